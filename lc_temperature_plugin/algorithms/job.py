@@ -24,6 +24,7 @@ from ..core.progress import Progress
 from ..core.text import tr
 from ..gui.styles import Style
 from . import destinations, sources, tables
+from .input_files import input_files
 
 if TYPE_CHECKING:
     from .base import Algorithm
@@ -59,7 +60,7 @@ class Job:
             if definition.name() in self.styles and (target := destinations.target(definition, self))
         }
         replaces = any(Path(target).exists() for target in targets.values())
-        inputs = sources.input_files(self.algorithm, self.parameters, self.context) if replaces else ()
+        inputs = input_files(self.algorithm, self.parameters, self.context) if replaces else ()
         with staged_outputs(inputs) as outputs:
             self._staged = {name: outputs.stage(target) for name, target in targets.items()}
             for target in targets.values():

@@ -1,9 +1,7 @@
-"""From what Processing passes as an input to what GDAL opens, and the files behind it."""
+"""From what Processing passes as an input to what GDAL opens."""
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Callable
@@ -11,7 +9,6 @@ from typing import Any, Callable
 from qgis.core import (
     QgsMapLayer,
     QgsProcessing,
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
@@ -98,29 +95,3 @@ def _with_corrections(layer: QgsRasterLayer) -> tuple[str, bool]:
     with gdal_errors(tr("The layer “{name}” cannot be read.").format(name=layer.name())):
         gdal.Translate(path, dataset, format="VRT", **options).FlushCache()
     return path, "noData" in options
-
-
-def input_files(
-    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
-) -> Iterator[str]:
-    for definition in algorithm.parameterDefinitions():
-        if definition.type() in ("raster", "multilayer", "source", "vector", "file"):
-            raster = takes_rasters(definition)
-            for item in given(parameters.get(definition.name()), context, raster):
-                yield from files_behind(item, raster)
-
-
-def files_behind(item: QgsMapLayer | str, raster: bool) -> Iterator[str]:
-    """The files that an input reads: also those in a NETCDF:"file":variable, and a mosaic's tiles."""
-    from ..core.rasters.access import open_raster
-
-    source = item if isinstance(item, str) else item.source()
-    yield from filter(os.path.isfile, [source, source.partition("|")[0], *re.findall('"([^"]+)"', source)])
-    if raster:
-        try:
-            files = open_raster(source).GetFileList() or []
-        except UserError:
-            return  # The algorithm says what is wrong with it.
-        for file in files:
-            nested = file != source and (file.lower().endswith(".vrt") or '"' in file)
-            yield from files_behind(file, file != files[0]) if nested else [file]

@@ -29,6 +29,7 @@ from ..core.text import tr
 from . import sources
 from .base import check_values
 from .catalogue import ICON, group_title
+from .input_files import files_behind, input_files
 
 _Source = QgsProcessingModelChildParameterSource
 _READING = ("MONTHS", "VARIABLE", "LEVEL", "QUANTITY")
@@ -71,9 +72,9 @@ class Workflow(QgsProcessingModelAlgorithm):
     ) -> dict[str, Any]:
         """Each step guards only its own inputs, so try the outputs against all of them first."""
         chosen = [parameters.get(definition.name()) for definition in self.destinationParameterDefinitions()]
-        existing = {file for item in sources.given(chosen, context) for file in sources.files_behind(item, False)}
+        existing = {file for item in sources.given(chosen, context) for file in files_behind(item, False)}
         try:
-            with staged_outputs(sources.input_files(self, parameters, context) if existing else ()) as outputs:
+            with staged_outputs(input_files(self, parameters, context) if existing else ()) as outputs:
                 for file in existing:
                     outputs.stage(file)
         except UserError as error:
