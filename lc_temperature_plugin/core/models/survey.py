@@ -10,6 +10,7 @@ from osgeo import gdal, ogr
 from ..cover.layer import CoverLayer
 from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors, read_raw
+from ..rasters.earth import transform_wkb
 from ..rasters.grid import Grid, Window, spatial_reference
 from ..scenarios.polygons import Scenario
 from ..scenarios.shapes import clean_shapes, polygons_in
@@ -69,7 +70,7 @@ class _Outline:
         shapes = clean_shapes(region, grid, SILENT).geometries
         driver = gdal.GetDriverByName("MEM" if int(gdal.VersionInfo()) >= 3_110_000 else "Memory")
         self._source = driver.Create("", 0, 0, 0, gdal.GDT_Unknown)
-        self._layer = self._source.CreateLayer("region", spatial_reference(wkt))
+        self._layer = self._source.CreateLayer("region", spatial_reference(grid.wkt))
         whole = polygons_in(*shapes)
         if whole.IsEmpty():
             return
@@ -79,7 +80,7 @@ class _Outline:
             # Short edges keep their course in the grid's CRS.
             shape.Segmentize(max(right - left, top - bottom) / 200)
             feature = ogr.Feature(self._layer.GetLayerDefn())
-            feature.SetGeometry(shape)
+            feature.SetGeometry(ogr.CreateGeometryFromWkb(transform_wkb(wkt, grid.wkt, bytes(shape.ExportToWkb()))))
             self._layer.CreateFeature(feature)
 
     def holds(self, window: Window) -> np.ndarray:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import math
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from osgeo import gdal, osr
+from osgeo import gdal, ogr, osr
 
 from ..errors import UserError
 from ..text import tr
+from .proj_thread import on_proj_thread
 
 
 def spatial_reference(definition: str) -> osr.SpatialReference:
@@ -55,46 +53,29 @@ def same_crs(first: str, second: str) -> bool:
     return bool(spatial_reference(first).IsSame(spatial_reference(second), criteria))
 
 
-# Transformations are slow to make and must not be used by two threads at once.
-_transforming = threading.Lock()
-_switching = threading.RLock()
-
-
-@contextmanager
-def installed_grids_only() -> Iterator[None]:
-    """Make transformations that download no datum grid. Offline, one that tries to gives no positions at all."""
-    with _switching:
-        online = osr.GetPROJEnableNetwork()
-        if online:
-            osr.SetPROJEnableNetwork(False)
-        try:
-            yield
-        finally:
-            if online:
-                osr.SetPROJEnableNetwork(True)
+def _no_transformation(source: str, target: str) -> UserError:
+    message = tr("Positions cannot be converted from {source} to {target}. Assign each layer its right CRS.")
+    return UserError(message.format(source=describe_crs(source).name, target=describe_crs(target).name))
 
 
 @lru_cache(maxsize=32)
 def _transformation(source: str, target: str) -> osr.CoordinateTransformation:
-    message = tr("Positions cannot be converted from {source} to {target}. Assign each layer its right CRS.")
-    failure = UserError(message.format(source=describe_crs(source).name, target=describe_crs(target).name))
     try:
-        with installed_grids_only():
-            transformation = osr.CreateCoordinateTransformation(spatial_reference(source), spatial_reference(target))
+        transformation = osr.CreateCoordinateTransformation(spatial_reference(source), spatial_reference(target))
     except RuntimeError as error:
-        raise failure from error
+        raise _no_transformation(source, target) from error
     if transformation is None:
-        raise failure
+        raise _no_transformation(source, target)
     return transformation
 
 
+@on_proj_thread
 def transform_points(source: str, target: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Positions in another CRS; NaN where there is none."""
-    points = np.stack([x, y], axis=-1, dtype="f8")
+    points = np.stack([x, y], axis=-1).astype("f8", copy=False)
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:
-        with _transforming:
-            moved = _transform(_transformation(source, target), points.reshape(-1, 2).tolist())
+        moved = _transform(_transformation(source, target), points.reshape(-1, 2).tolist())
     finally:
         gdal.PopErrorHandler()
         gdal.ErrorReset()
@@ -112,6 +93,19 @@ def _transform(transformation: osr.CoordinateTransformation, points: list[list[f
             return [(math.nan,) * 3]
         half = len(points) // 2
         return _transform(transformation, points[:half]) + _transform(transformation, points[half:])
+
+
+@on_proj_thread
+def transform_wkb(source: str, target: str, wkb: bytes) -> bytes:
+    """A geometry in another CRS."""
+    geometry, transformation = ogr.CreateGeometryFromWkb(wkb), _transformation(source, target)
+    try:
+        failed = geometry.Transform(transformation)
+    except RuntimeError:
+        failed = True
+    if failed:
+        raise _no_transformation(source, target)
+    return bytes(geometry.ExportToWkb())
 
 
 def ground_steps(wkt: str, x: np.ndarray, y: np.ndarray) -> np.ndarray:

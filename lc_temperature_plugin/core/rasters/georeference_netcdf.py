@@ -16,7 +16,7 @@ from ..text import tr
 from .access import gdal_errors
 from .grid import Grid, spatial_reference
 from .netcdf import Variable
-from .projections import LON_LAT, WRF_RADIUS, fitted_crs, project, rotated_pole, wkt_of
+from .projections import LON_LAT, WRF_RADIUS, fitted_crs, project, rotated_pole, wkt_of, unwrap_degrees
 
 _LARGEST_ORIGIN_KM = 20_000
 _NUMBER = re.compile(r"-?[0-9]+\.?[0-9]*(e[-+]?[0-9]{1,2})?")
@@ -92,10 +92,10 @@ def _grid_from_axes(variable: Variable, x: Variable, y: Variable, crs: osr.Spati
             xs, ys = (values * _metres(x) / crs.GetLinearUnits() for values in (xs, ys))
     elif crs is not None and len(xs) > 2:
         # A region across Greenwich may be stored as 350..359, 0..10 or as 0..10, 350..359.
-        steps = np.abs(np.diff(np.unwrap(xs, period=360)))
+        steps = np.abs(np.diff(unwrap_degrees(xs)))
         if steps.max() > 1.5 * np.median(steps):
             first = int(steps.argmax()) + 1
-        xs = np.unwrap(np.roll(xs, -first), period=360)
+        xs = unwrap_degrees(np.roll(xs, -first))
     left, dx = _even_axis(variable, np.arange(len(xs)), xs)
     top, dy = _even_axis(variable, np.arange(len(ys)), ys)
     return Grid((left, dx, 0, top, 0, dy), len(ys), len(xs), wkt_of(crs) if crs else ""), first

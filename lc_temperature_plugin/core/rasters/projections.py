@@ -30,7 +30,12 @@ def rotated_pole(latitude: float, longitude: float, turn: float) -> osr.SpatialR
 def project(crs: osr.SpatialReference, longitudes: np.ndarray, latitudes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Map x and y of a sequence of points. Angles run on across the date line."""
     x, y = transform_points(LON_LAT, wkt_of(crs), longitudes, latitudes)
-    return x if crs.IsProjected() else np.unwrap(x, period=360), y
+    return x if crs.IsProjected() else unwrap_degrees(x), y
+
+
+def unwrap_degrees(longitudes: np.ndarray) -> np.ndarray:
+    """A sequence of longitudes without jumps of a whole turn. Each keeps its exact value but for whole turns."""
+    return longitudes + 360 * np.round((np.degrees(np.unwrap(np.radians(longitudes))) - longitudes) / 360)
 
 
 def fitted_crs(

@@ -10,8 +10,8 @@ from osgeo import gdal, gdal_array
 from ..progress import SILENT, Progress
 from ..text import tr
 from .access import gdal_errors
-from .earth import installed_grids_only
 from .grid import Grid, Window
+from .proj_thread import on_proj_thread
 
 Reader = Callable[[Window], np.ndarray]  # (band, row, column) with NaN for nodata
 MOST_VALUES = 8_000_000  # read at once
@@ -67,12 +67,10 @@ def _padded(read: Reader, source: Grid, window: Window, bands: int, outside: flo
     return values
 
 
+@on_proj_thread
 def _warp(values: np.ndarray, source: Grid, target: Grid, at_centres: bool) -> np.ndarray:
     result = np.zeros((len(values), target.height, target.width), "f4")
-    with (
-        gdal_errors(tr("A raster cannot be brought onto the other grid. Check the CRS of both.")),
-        installed_grids_only(),
-    ):
+    with gdal_errors(tr("A raster cannot be brought onto the other grid. Check the CRS of both.")):
         datasets = [gdal_array.OpenArray(array) for array in (result, values)]
         target.apply_to(datasets[0])
         source.apply_to(datasets[1])

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from osgeo import ogr, osr
+from osgeo import ogr
 
 from ..rasters.access import gdal_errors
-from ..rasters.earth import installed_grids_only, same_crs, spatial_reference
+from ..rasters.earth import same_crs, transform_wkb
 from ..rasters.grid import Grid
 from ..text import tr
 from .placing import longest_edge
@@ -35,7 +35,6 @@ def site_shapes(
 def _in_crs(multipolygon: ogr.Geometry, source: str, target: str) -> list[ogr.Geometry]:
     if not same_crs(source, target):
         multipolygon.Segmentize(longest_edge(source))
-        with installed_grids_only():
-            multipolygon.Transform(osr.CoordinateTransformation(spatial_reference(source), spatial_reference(target)))
+        multipolygon = ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(multipolygon.ExportToWkb())))
     parts = (multipolygon.GetGeometryRef(index) for index in range(multipolygon.GetGeometryCount()))
     return [part.MakeValid() for part in parts]
