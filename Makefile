@@ -7,7 +7,7 @@ NAME := lc_temperature_plugin
 VERSION := $(shell sed -n 's/^version=//p' metadata.txt)
 DIST ?= dist
 
-.PHONY: demo test package bench lint generated screenshots
+.PHONY: demo test test-old package bench lint lock generated screenshots
 
 # The main job on the simulated sample: a QGIS project, a map and the reports, in demo/.
 demo:
@@ -18,6 +18,10 @@ test:
 	@$(NEED) zip zip
 	-@$(NEED) xvfb-run xvfb xauth
 	@$(PYTHON) --with test -m pytest $(ARGS)
+
+# The core's tests, without QGIS, on the oldest libraries that the plugin supports.
+test-old:
+	@scripts/old-python -m pytest $(or $(ARGS),tests/core)
 
 # The zip that users install. pb_tool is given a scratch folder, or it would redeploy the installed plugin.
 package:
@@ -39,6 +43,14 @@ lint:
 	$(TOOL) ruff format --check .
 	$(TOOL) mypy
 	$(TOOL) bandit -q -r __init__.py $(NAME)
+
+# Pins what scripts/requirements/*.in name, and all that it needs. ARGS=--upgrade takes the newest versions.
+LOCK = $(TOOL) uv pip compile -q --no-header --no-annotate $(ARGS) scripts/requirements/$(1).in -o scripts/requirements/$(1).txt
+lock:
+	$(call LOCK,test) --universal --python-version 3.9 --no-emit-package numpy
+	$(call LOCK,bench) --universal --python-version 3.9 --no-emit-package numpy
+	$(call LOCK,tools) --universal --python-version 3.11
+	$(call LOCK,old) --python-version 3.9
 
 # What is made from the source: the algorithm reference, the QGIS models and the translations.
 generated:

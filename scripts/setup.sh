@@ -1,7 +1,10 @@
 # Functions that find or install QGIS and the tools. Only their answers go to standard output.
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-CONDA_QGIS="qgis=3.44 scipy matplotlib scikit-learn libgdal-netcdf libgdal-hdf4 libgdal-hdf5 libgdal-grib"
+CONDA_DRIVERS="libgdal-netcdf libgdal-hdf4 libgdal-hdf5 libgdal-grib"
+CONDA_QGIS_3_44="qgis=3.44 python=3.12 gdal=3.12 numpy=2.5 scipy=1.18 matplotlib=3.11 scikit-learn=1.9 $CONDA_DRIVERS"
+CONDA_QGIS_3_40="qgis=3.40 python=3.11 gdal=3.10 numpy=2.4 scipy=1.17 matplotlib=3.10 scikit-learn=1.9 $CONDA_DRIVERS"
+CONDA_OLD="python=3.9 gdal=3.5 pip"
 DEBIAN_QGIS="qgis python3-qgis python3-gdal python3-scipy python3-matplotlib python3-sklearn python3-venv"
 
 fail() {
@@ -38,6 +41,7 @@ activate() {
     set +eu
     for script in "$prefix"/etc/conda/activate.d/*.sh; do . "$script" >/dev/null 2>&1; done
     set -eu
+    export PROJ_NETWORK=OFF # conda switches it on
 }
 
 has_qgis() {
@@ -55,20 +59,26 @@ find_qgis() {
     return 1
 }
 
-# The Python of conda-forge's QGIS: from any conda environment that has it, or else from a new one.
+# conda_create FOLDER PACKAGES
+conda_create() {
+    local conda
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    echo "Installing ${2%% *} from conda-forge into ${1#"$ROOT/"}. This takes a few minutes." >&2
+    # shellcheck disable=SC2086
+    "$conda" create -q -y -p "$1" --override-channels -c conda-forge $2 >&2
+}
+
+# conda_qgis [3.40]: the Python of conda-forge's QGIS, from any conda environment that has it or else from a new one.
 conda_qgis() {
-    local prefix conda
+    local version=${1:-3.44} own=$ROOT/.env/qgis${1:+-$1} prefix packages
     while read -r prefix; do
-        if compgen -G "$prefix/conda-meta/qgis-3.44.*" >/dev/null && has_qgis "$prefix/bin/python"; then
+        if compgen -G "$prefix/conda-meta/qgis-$version.*" >/dev/null && has_qgis "$prefix/bin/python"; then
             echo "$prefix/bin/python"
             return
         fi
-    done < <(echo "$ROOT/.env/qgis"; cat ~/.conda/environments.txt 2>/dev/null)
-    conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
-    echo "Installing QGIS from conda-forge into .env/qgis. This takes a few minutes." >&2
-    # shellcheck disable=SC2086
-    "$conda" create -q -y -p "$ROOT/.env/qgis" --override-channels -c conda-forge $CONDA_QGIS >&2 &&
-        echo "$ROOT/.env/qgis/bin/python"
+    done < <(echo "$own"; cat ~/.conda/environments.txt 2>/dev/null)
+    packages=CONDA_QGIS_${version/./_}
+    conda_create "$own" "${!packages}" && echo "$own/bin/python"
 }
 
 debian_qgis() {
