@@ -29,6 +29,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from ..core.errors import Cancelled, UserError
+from ..core.libraries import missing_libraries_explained, require_library
 from ..core.text import tr
 from ..gui.styles import Style
 from .catalogue import GROUP_OF, group_icon, group_title
@@ -95,7 +96,10 @@ class Algorithm(QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
         try:
-            return Job(self, parameters, context, feedback or QgsProcessingFeedback()).complete()
+            with missing_libraries_explained():
+                if parameters.get("REPORT") and self.parameterDefinition("REPORT"):
+                    require_library("matplotlib")  # now, rather than when the work is done
+                return Job(self, parameters, context, feedback or QgsProcessingFeedback()).complete()
         except UserError as error:
             message = str(error)
         except Cancelled:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ..text import tr
-from .estimators.library import require_scikit_learn
+from ..libraries import require_scikit_learn
 
 if TYPE_CHECKING:
     from ..progress import Progress

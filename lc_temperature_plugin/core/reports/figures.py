@@ -26,9 +26,9 @@ LONGEST_LABEL = 32
 _drawing = threading.Lock()  # matplotlib's text layout and fonts are shared between figures
 
 
-def new_figure(height: float, width: float = WIDTH, layout: str | None = "constrained") -> Figure:
-    """An empty figure, sized in inches. Placing the axes by hand (`layout=None`) draws in half the time."""
-    figure = Figure(figsize=(width, height), dpi=DPI, layout=layout, facecolor="white")
+def new_figure(height: float, width: float = WIDTH, constrained: bool = True) -> Figure:
+    """An empty figure, sized in inches. Placing the axes by hand (not `constrained`) draws in half the time."""
+    figure = Figure(figsize=(width, height), dpi=DPI, constrained_layout=constrained, facecolor="white")
     FigureCanvasAgg(figure)
     return figure
 

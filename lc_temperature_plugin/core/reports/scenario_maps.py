@@ -114,7 +114,7 @@ def _panels(grid: Grid, view: Window, count: int, columns: int, right: float, be
     shape = view.height * cell_height / (view.width * cell_width)
     width = min((WIDTH - right) / columns - GAP, TALLEST / (columns**0.5 * shape))
     height, rows = width * shape, -(-count // columns)
-    figure = new_figure(rows * (height + TITLE_ROOM) + below, layout=None)
+    figure = new_figure(rows * (height + TITLE_ROOM) + below, constrained=False)
     left, size = (WIDTH - right - columns * (width + GAP) + GAP) / 2, np.tile(figure.get_size_inches(), 2)
     places = (divmod(index, columns) for index in range(count))
     corners = (

@@ -14,6 +14,9 @@ from ...errors import UserError
 from ...text import tr
 from .predictors import KERNELS, LARGEST_VALUE, Core, Predictor, SupportVectors, Trees, Weights
 
+if not hasattr(ensemble, "HistGradientBoostingRegressor"):  # before scikit-learn 1.0
+    from sklearn.experimental import enable_hist_gradient_boosting  # noqa: F401
+
 _METHODS = (
     ("Random forest", (ensemble.RandomForestRegressor, ensemble.ExtraTreesRegressor)),
     ("Histogram gradient boosting", (ensemble.HistGradientBoostingRegressor,)),

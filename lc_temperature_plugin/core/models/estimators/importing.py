@@ -21,7 +21,7 @@ from ..loading import load_training_data
 from ..model import Model
 from ..training import assemble
 from ..validation import Validation
-from .library import require_scikit_learn
+from ...libraries import require_scikit_learn
 from .pilot import Pilot
 from .predictors import Predictor
 from .response import EstimatorResponse

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import threadpoolctl
 from joblib import Parallel, delayed, parallel_backend
 from sklearn import ensemble, linear_model, svm, tree
 from sklearn.model_selection import ParameterSampler
-from threadpoolctl import ThreadpoolController
 
 from ...executor import THREADS
 from ...progress import Progress
@@ -35,7 +36,9 @@ SEARCH = {
     "penalty": (0.01, 0.1, 0.3, 1, 3, 10, 30),
 }
 # Found once, before any fit runs: listing the loaded libraries while another thread loads one can deadlock.
-_OPENMP = ThreadpoolController().select(user_api="openmp")
+_OPENMP = None  # threadpoolctl 2 cannot remember them
+if hasattr(threadpoolctl, "ThreadpoolController"):
+    _OPENMP = threadpoolctl.ThreadpoolController().select(user_api="openmp")
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ class Recipe:
         record: dict[str, Any] = {**self.settings(features, target), "cells": len(target)}
         record["estimator"] = " ".join(estimator.__repr__(N_CHAR_MAX=10_000).split())
         # Fits already run side by side, and OpenMP's own threads would only get in their way.
-        with parallel_backend("threading"), _OPENMP.limit(limits=1):
+        with parallel_backend("threading"), _OPENMP.limit(limits=1) if _OPENMP else nullcontext():
             if self.method in AVERAGED:
                 _grow(estimator, features, target, progress, threads)
             else:
