@@ -9,15 +9,26 @@ from .job import Job
 
 
 def add_units(algorithm: Algorithm) -> None:
+    """UNITS, SCALE and OFFSET."""
     help = tr(
         "Set it if the file has no unit or a wrong one. Without a unit, values around 290 are read as K and "
-        "values up to 55 as °C. Landsat's ST_B10 files hold raw numbers and always need it."
+        "values that suit the place and month as °C. Landsat's ST_B10 files hold raw numbers and always need it."
     )
     algorithm.add_choice("UNITS", tr("Temperature units"), help, unit_labels(), optional=True)
+    help = tr(
+        "For scaled numbers, such as 0.01 for hundredths of a degree: temperature = number × scale + offset, in the "
+        "temperature units. It replaces a scale that the file states."
+    )
+    algorithm.add_number("SCALE", tr("Scale of the stored numbers"), help, optional=True, advanced=True)
+    help = tr("Added after the scale, in the temperature units. It replaces an offset that the file states.")
+    algorithm.add_number("OFFSET", tr("Offset of the stored numbers"), help, optional=True, advanced=True)
 
 
 def add_quantity(algorithm: Algorithm) -> None:
-    help = tr("What was measured, if the file does not say. Models, legends and reports repeat it.")
+    help = tr(
+        "What was measured, if the file does not say. Models, legends and reports repeat it. Among scenes of both "
+        "day and night, daytime or night-time takes only those."
+    )
     algorithm.add_choice("QUANTITY", tr("Kind of temperature"), help, quantity_labels(), optional=True, advanced=True)
 
 
@@ -35,8 +46,9 @@ def add_years(algorithm: Algorithm, name: str, label: str) -> None:
 
 def add_quality(algorithm: Algorithm, name: str, label: str) -> None:
     help = tr(
-        "Landsat's QA_PIXEL or MODIS's QC layers, one for each scene, matched by date and place. Clouds, their "
-        "shadows and values that may be off by more than 2 K are left out."
+        "Each scene's own quality layers, matched by date and place: Landsat's QA_PIXEL, the QC of MODIS, VIIRS or "
+        "ECOSTRESS, or a cloud mask with 1 for cloud and 0 for clear. Clouds, their shadows and values that may be "
+        "off by more than 2 K are left out."
     )
     algorithm.add_rasters(name, label, help, optional=True)
 
@@ -56,9 +68,8 @@ def add_reading(algorithm: Algorithm) -> None:
 
 
 def reading(job: Job) -> Reading:
-    return Reading(
-        UNITS[job.choice("UNITS")], QUANTITIES[job.choice("QUANTITY")], job.text("VARIABLE"), job.text("LEVEL")
-    )
+    units, quantity = UNITS[job.choice("UNITS")], QUANTITIES[job.choice("QUANTITY")]
+    return Reading(units, quantity, job.text("VARIABLE"), job.text("LEVEL"), job.number("SCALE"), job.number("OFFSET"))
 
 
 def listed(job: Job, name: str) -> str:

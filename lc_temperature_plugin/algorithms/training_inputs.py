@@ -113,7 +113,16 @@ def training_data(job: Job, progress: Progress) -> TrainingData:
 
     layers = job.raster("COVER"), job.raster("TEMPERATURE"), job.rasters("COVARIATES")
     given = reading(job)
-    return load_training_data(*layers, given.units, given.quantity, job.seed, progress, variable=given.variable)
+    return load_training_data(
+        *layers,
+        given.units,
+        given.quantity,
+        job.seed,
+        progress,
+        variable=given.variable,
+        scale=given.scale,
+        offset=given.offset,
+    )
 
 
 def announce(job: Job, model: Model) -> dict[str, float | None]:

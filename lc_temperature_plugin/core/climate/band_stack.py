@@ -15,6 +15,7 @@ from ..rasters.grid import Window
 from ..text import tr
 from .calendars import GREGORIAN, Step, calendar_of, decode_times, is_time_unit
 from .labels import date_bands, read_label
+from .options import Reading
 from .stack import Fetch, Packing, Stack, numbers_in, packing_of
 
 _UNIT_KEYS = ("units", "UNITS", "Units", "unit", "GRIB_UNIT")
@@ -130,15 +131,15 @@ def _read(
     return unpacked
 
 
-def band_stack(raster: Raster, variable: str, prefer: Preference | None) -> Stack:
-    """Without `prefer` or `variable`, every band is taken."""
+def band_stack(raster: Raster, reading: Reading, prefer: Preference | None) -> Stack:
+    """Without `prefer` or a variable, every band is taken."""
     dataset, source, path = raster.dataset, raster.source, raster.files[0]
     bands = [dataset.GetRasterBand(number + 1) for number in range(dataset.RasterCount)]
     file_tags = dataset.GetMetadata()
     bands = [band for band in bands if band.GetColorInterpretation() != gdal.GCI_AlphaBand or band.DataType > 2]
     tags = [_band_tags(band, file_tags) for band in bands]
     names = [_variable_name(*pair) for pair in zip(bands, tags)]
-    chosen = _choose_bands(path, names, tags, variable, prefer)
+    chosen = _choose_bands(path, names, tags, reading.variable, prefer)
     bands, tags, names = [bands[i] for i in chosen], [tags[i] for i in chosen], [names[i] for i in chosen]
     units = sorted({each["units"] for each in tags} - {""})
     if len(units) > 1:
@@ -148,6 +149,8 @@ def band_stack(raster: Raster, variable: str, prefer: Preference | None) -> Stac
     stacked = [_source_name(band) if len(bands) > 1 else "" for band in bands]
     distinct = bands[:1] if dataset.GetDriver().ShortName == "GRIB" else bands  # asking would decode each message
     packings = [_packing(*pair) for pair in zip(distinct, tags)]
+    if "KIND" not in file_tags:  # a layer of ours is in °C, whatever was said of the files that it came from
+        packings = [packing.rescaled(reading.scale, reading.offset) for packing in packings]
     uniform = len(set(packings)) == 1 and not any(map(_has_mask, distinct))
 
     def open_stored() -> Fetch:

@@ -16,7 +16,7 @@ from ..rasters.grid import Grid, Window
 from ..text import tr
 from . import units as unit_checks
 from .options import CHANGE, MEAN, Reading
-from .periods import period_name
+from .periods import parse_years, period_name
 from .quantities import temperature_preference
 from .source import Source, open_stack, report_assumptions, source_of
 from .stack import Stack
@@ -34,6 +34,10 @@ class TemperatureLayer:
         self.grid, self.files, self.quantity = stack.grid, stack.files, source.quantity
         self.periods = _period_names(stack)
         self.kind = kind  # "mean" or "change"; None if the file does not say
+        # The years on each side of a change; empty if the layer does not record them.
+        self.before_years, self.after_years = (
+            parse_years(str(stack.tags.get(key, "")), key) for key in ("BEFORE_YEARS", "AFTER_YEARS")
+        )
         self._celsius, self._fetch = source.celsius, stack.open()
 
     def read(self, window: Window | None = None) -> np.ndarray:
@@ -118,14 +122,17 @@ def open_temperature(
     expected_kind: str | None = None,
     variable: str = "",
     progress: Progress = SILENT,
+    scale: float | None = None,
+    offset: float | None = None,
 ) -> TemperatureLayer:
     """Open a layer to learn from. One that is evidently not of `expected_kind` is refused."""
-    stack = open_stack(source, variable, "", temperature_preference, every_band=True)
+    reading = Reading(units, quantity, variable, scale=scale, offset=offset)
+    stack = open_stack(source, reading, temperature_preference, every_band=True)
     kind = stated_kind(stack)
     _refuse_series(stack)
     stored = unit_checks.sample(stack, len(stack.steps))
     kind = kind or _evident_kind(stack, units, stored)
-    opened = source_of(stack, Reading(units, quantity), kind or expected_kind or MEAN, stored)
+    opened = source_of(stack, reading, kind or expected_kind or MEAN, stored)
     if (kind or expected_kind) == CHANGE:
         unit_checks.check_any_temperature(stack, opened.unit, opened.celsius, stored)
     elif "KIND" not in stack.tags:

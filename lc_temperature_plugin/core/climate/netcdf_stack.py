@@ -16,6 +16,7 @@ from ..rasters.netcdf_chunks import read_in_parallel
 from ..text import tr
 from .calendars import GREGORIAN, Step, calendar_of, decode_times, is_time_unit
 from .labels import date_bands, read_label
+from .options import Reading
 from .stack import Fetch, Packing, Stack, numbers_in, packing_of
 
 MOST_STEPS = 2_000_000
@@ -120,7 +121,7 @@ def _packing(variable: Variable) -> Packing:
     return packing_of(dtype, array.GetScale() or 1, array.GetOffset() or 0, list(map(float, fills)), tags)
 
 
-def netcdf_stack(raster: Raster, variable: Variable, level: str) -> Stack:
+def netcdf_stack(raster: Raster, variable: Variable, reading: Reading) -> Stack:
     shape, (y, x), path = variable.shape, variable.map_axes, variable.file.path
     others = {name: axis for axis, name in enumerate(variable.dimensions) if axis not in (y, x)}
     time = _time_variable(variable, list(others))
@@ -130,7 +131,7 @@ def netcdf_stack(raster: Raster, variable: Variable, level: str) -> Stack:
     corner = [0] * len(shape)
     for name, axis in others.items():
         if shape[axis] > 1 and name not in series + members:
-            corner[axis] = _level_index(variable, name, shape[axis], level)
+            corner[axis] = _level_index(variable, name, shape[axis], reading.level)
     # Steps run fastest along the longest dimension of time, so that one read takes many.
     axes = [others[name] for name in members + sorted(series, key=lambda name: shape[others[name]])]
     sizes = [shape[axis] for axis in axes]
@@ -139,7 +140,7 @@ def netcdf_stack(raster: Raster, variable: Variable, level: str) -> Stack:
         message = tr("{path} has {count:,} time steps, and a file may have from 1 to {limit:,}. Use another file.")
         raise UserError(message.format(path=path, count=count, limit=MOST_STEPS))
     steps = _steps(variable, time, [variable.dimensions[axis] for axis in axes], sizes)
-    packing, name = _packing(variable), variable.name
+    packing, name = _packing(variable).rescaled(reading.scale, reading.offset), variable.name
 
     def open_stored() -> Fetch:
         opened = NetcdfFile(path).variables[name]

@@ -28,6 +28,8 @@ class Reading:
     quantity: str = ""
     variable: str = ""
     level: str = ""
+    scale: float | None = None  # value = number × scale + offset, in `units`
+    offset: float | None = None
 
 
 def unit_labels() -> list[str]:

@@ -16,6 +16,7 @@ from ..outputs import PathLike
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from .calendars import Step
+from .options import Reading
 from .quantities import names_quality, unit_of
 from .source import Source, open_stack
 from .stack import Fetch, Stack
@@ -109,7 +110,7 @@ def pair_quality(
 ) -> list[dict[int, Flags]]:
     """For each source, the flags of its `used` steps: those of the same date and place, or else in the same order."""
     prefer = partial(_preference, any("night" in source.quantity for source in sources))
-    layers, stacks = [open_stack(path, "", "", prefer) for path in paths], [source.stack for source in sources]
+    layers, stacks = [open_stack(path, Reading(), prefer) for path in paths], [source.stack for source in sources]
     by_date = defaultdict(list)
     for layer in layers:
         for index, step in enumerate(layer.steps):

@@ -104,7 +104,7 @@ def _open_sources(files: Sequence[PathLike], reading: Reading, grids: list[Grid]
     sources: dict[tuple[str, str], Source] = {}
     for index, file in enumerate(files):
         progress.update(index / len(files))
-        stack = _on_known_grid(open_stack(file, reading.variable, reading.level, temperature_preference), grids)
+        stack = _on_known_grid(open_stack(file, reading, temperature_preference), grids)
         if stated_kind(stack) == CHANGE:
             message = tr("{title} is already a temperature change. Give the temperatures themselves.")
             raise UserError(message.format(title=stack.title))

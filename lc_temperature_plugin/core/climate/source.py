@@ -28,12 +28,14 @@ _QUALITY_LAYER = re.compile(r"(?<![a-z])(qa_pixel|qa_radsat|st_qa|qc_day|qc_nigh
 _OTHER_LANDSAT_LAYER = re.compile(r"_l1(tp|gt|gs)_|(?<![a-z])(sr_b\d|st_(atran|cdist|drad|emis|emsd|trad|urad))")
 
 
-def open_stack(source: PathLike, variable: str, level: str, prefer: Preference, every_band: bool = False) -> Stack:
-    raster = open_georeferenced(source, variable, prefer)
+def open_stack(source: PathLike, reading: Reading, prefer: Preference, every_band: bool = False) -> Stack:
+    if reading.scale == 0:
+        raise UserError(tr("SCALE cannot be 0. Leave it empty, or give the degrees that one stored unit stands for."))
+    raster = open_georeferenced(source, reading.variable, prefer)
     if raster.variable is not None:
-        return netcdf_stack(raster, raster.variable, level)
+        return netcdf_stack(raster, raster.variable, reading)
     grib = raster.dataset.GetDriver().ShortName == "GRIB"
-    return band_stack(raster, variable, None if every_band and not grib else prefer)
+    return band_stack(raster, reading, None if every_band and not grib else prefer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,7 @@ def source_of(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarr
     """`stored` is a sample of the stack, if one is at hand."""
     _refuse_other_layers(stack, reading)
     if not (1e-12 < abs(stack.packing.scale) < 1e6 and abs(stack.packing.offset) < 1e6):
-        message = tr("{title} states an impossible scale or offset. Repair or fetch the file again.")
+        message = tr("{title} has an impossible scale or offset. Set SCALE and OFFSET, or fetch the file again.")
         raise UserError(message.format(title=stack.title))
     # A layer of ours is in °C, whatever was said of the files that it came from.
     stated = "C" if "KIND" in stack.tags and unit_of(stack.unit) == "C" else units.stated_unit(stack, reading.units)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any, Callable
 
@@ -33,6 +33,11 @@ class Packing:
     @property
     def scaled(self) -> bool:
         return (self.scale, self.offset) != (1, 0)
+
+    def rescaled(self, scale: float | None, offset: float | None) -> Packing:
+        """With the user's scale and offset, where given, in place of the file's."""
+        scale, offset = self.scale if scale is None else scale, self.offset if offset is None else offset
+        return replace(self, scale=scale, offset=offset)
 
     def valid(self, stored: np.ndarray) -> np.ndarray:
         valid = (stored >= self.low) & (stored <= self.high)

@@ -111,6 +111,8 @@ def load_training_data(
     progress: Progress = SILENT,
     periods: Sequence[str] = ("Year",),
     variable: str = "",
+    scale: float | None = None,
+    offset: float | None = None,
 ) -> TrainingData:
     """Read and check what `train` learns from. Without a `temperature`, it is zero in each of `periods`."""
     layer = open_cover(cover)
@@ -120,7 +122,7 @@ def load_training_data(
     if temperature is not None:
         kind = "change" if layer.two_dates else "mean"
         source = open_temperature(
-            os.fspath(temperature), units, quantity, kind, variable, progress=progress.part(0, 0.2)
+            os.fspath(temperature), units, quantity, kind, variable, progress.part(0, 0.2), scale, offset
         )
         periods, quantity, names["TEMPERATURE"] = source.periods, source.quantity, _name(temperature)
         require_overlap(grid, source.grid, "COVER", "TEMPERATURE")
