@@ -1,11 +1,15 @@
 """A real QGIS with the plugin loaded from this checkout."""
 
+import os
+
 import checkout
 import pytest
 
 
 @pytest.fixture(scope="session")
 def plugin(tmp_path_factory):
+    if os.environ.get("LCTEMP_WITHOUT_QGIS"):
+        pytest.skip("this Python has no QGIS")
     return checkout.start_qgis(str(tmp_path_factory.mktemp("profile")))
 
 

@@ -16,6 +16,7 @@ from qgis.core import (
     QgsProcessingUtils,
     QgsProperty,
     QgsRasterLayer,
+    QgsRasterRange,
 )
 
 from ..core.errors import UserError
@@ -57,41 +58,27 @@ def raster_source(item: QgsMapLayer | str, warn: Callable[[str], object]) -> str
         raise UserError(message.format(name=item.name()))
     if not (isinstance(item, QgsRasterLayer) and item.isValid()):
         return str(item.source())
-    source, nodata_used = _with_corrections(item)
-    if item.dataProvider().userNoDataValues(1) and not nodata_used:
-        message = tr(
-            "The additional no-data values of the layer “{name}” count as data here. To leave them out, export the "
-            "layer as a GeoTIFF with those values as no data, and use that."
-        )
-        warn(message.format(name=item.name()))
-    return source
+    return _corrected(item)
 
 
-def _with_corrections(layer: QgsRasterLayer) -> tuple[str, bool]:
-    """The layer's file or, if the user has given the layer a CRS or a nodata value, a virtual copy that has them.
+def _corrected(layer: QgsRasterLayer) -> str:
+    """The layer's file or, if the user has given the layer a CRS or changed its nodata, a source that has those."""
+    from ..core.rasters.corrections import Corrections, corrected_source
+    from ..core.rasters.no_data import closed_range, joined
 
-    The second value says whether a nodata value went into it.
-    """
-    provider, options = layer.dataProvider(), {}
-    if layer.crs().isValid() and layer.crs() != provider.crs():
-        options["outputSRS"] = layer.crs().toWkt(layer.crs().WktVariant.WKT_PREFERRED_GDAL)
-    ranges = provider.userNoDataValues(1)
-    has_own = provider.sourceHasNoDataValue(1) and provider.useSourceNoDataValue(1)
-    if len(ranges) == 1 and ranges[0].min() == ranges[0].max() and not has_own:
-        options["noData"] = ranges[0].min()
-    if not options:
-        return str(layer.source()), False
-    from osgeo import gdal
+    provider, crs, bands = layer.dataProvider(), layer.crs(), range(1, layer.bandCount() + 1)
+    kinds = QgsRasterRange.BoundsType
 
-    from ..core.rasters.access import gdal_errors, open_raster
-    from ..core.rasters.georeference import require_crs
+    def closed(values: QgsRasterRange) -> tuple[float, float]:
+        ends = [values.bounds() in (kinds.IncludeMinAndMax, end) for end in (kinds.IncludeMin, kinds.IncludeMax)]
+        return closed_range(values.min(), values.max(), *ends)
 
-    dataset = open_raster(layer.source())
-    if dataset.GetDriver().ShortName.upper().startswith(("NETCDF", "HDF", "GRIB")):
-        if "outputSRS" in options:
-            require_crs(layer.source(), options["outputSRS"], layer.name())
-        return str(layer.source()), False  # A copy would lose the file's axes and attributes.
+    corrections = Corrections(
+        crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL) if crs.isValid() and crs != provider.crs() else "",
+        {band: joined(map(closed, ranges)) for band in bands if (ranges := provider.userNoDataValues(band))},
+        any(provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band) for band in bands),
+    )
+    if not any(corrections):
+        return str(layer.source())
     path = str(QgsProcessingUtils.generateTempFilename(Path(layer.source()).stem + ".vrt"))
-    with gdal_errors(tr("The layer “{name}” cannot be read.").format(name=layer.name())):
-        gdal.Translate(path, dataset, format="VRT", **options).FlushCache()
-    return path, "noData" in options
+    return corrected_source(layer.source(), corrections, path, layer.name())

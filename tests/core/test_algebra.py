@@ -4,7 +4,7 @@ import pytest
 
 from lc_temperature_plugin.core.algebra import one_thread_for_algebra
 
-threadpoolctl = pytest.importorskip("threadpoolctl")
+threadpoolctl = pytest.importorskip("threadpoolctl", "3.0")  # earlier ones are not used
 
 
 def threads():

@@ -106,3 +106,17 @@ def test_pip_gives_scripts_the_core_with_its_legends(tmp_path):
     resources = tmp_path / PLUGIN / "resources"
     assert found.stdout.strip() == str(resources)
     assert list(resources.glob("legends/*.csv")) and (resources / "translations" / "lctemp.pot").exists()
+
+
+@needs_qgis_process
+@pytest.mark.parametrize("library", ["scipy", "matplotlib"])
+def test_without_a_library_the_plugin_loads_and_says_how_to_get_it(plugin_zip, sample, tmp_path, library):
+    profile = Profile(tmp_path / "profile", enabled=True)
+    shutil.unpack_archive(plugin_zip, profile.plugins)
+    data = {"COVER": tmp_path / "cover.tif", "TEMPERATURE": tmp_path / "temperature.tif"}
+    run(profile, "seasonaltemperature", INPUT=sample["TEMPERATURE_AFTER"], MONTHS="7", OUTPUT=data["TEMPERATURE"])
+    run(profile, "landcovershares", INPUT=sample["COVER_AFTER"], GRID=data["TEMPERATURE"], OUTPUT=data["COVER"])
+    without(profile, library)
+    refused = attempt(profile, "train", **data, OUTPUT=tmp_path / "model.lctm", REPORT=tmp_path / "report.html")
+    assert f"pip install --upgrade {library}" in refused.stderr and "Traceback" not in refused.stderr
+    assert not (tmp_path / "model.lctm").exists()

@@ -62,11 +62,11 @@ class Model:
             return Sources(kept, sent)
         doubt = self.evidence.doubt(change, kept[0] if sent is None else kept[0] + sent[0], period)
         if sent is None:
-            return Sources(np.vstack([kept, doubt], dtype=kept.dtype))
+            return Sources(np.vstack([kept, doubt.astype(kept.dtype)]))
         sent_part = np.abs(sent[0]).sum() / max(np.abs(sent[0]).sum() + np.abs(kept[0]).sum(), 1e-30)
         return Sources(
-            np.vstack([kept, doubt * (1 - sent_part)], dtype=kept.dtype),
-            np.vstack([sent, doubt * sent_part], dtype=kept.dtype),
+            np.vstack([kept, (doubt * (1 - sent_part)).astype(kept.dtype)]),
+            np.vstack([sent, (doubt * sent_part).astype(kept.dtype)]),
         )
 
     def effect(self, change: Change, window: Window, period: int, errors: bool = True) -> np.ndarray:

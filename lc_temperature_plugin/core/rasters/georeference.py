@@ -19,6 +19,7 @@ from .access import open_raster, read_raw, read_values
 from .georeference_netcdf import cf_rotated_pole, stored_grid
 from .grid import Grid, Window, spatial_reference
 from .netcdf import NetcdfFile, Variable
+from .no_data import Ranges, split_ranges, within
 from .projections import LON_LAT, wkt_of
 
 # Given a variable's name and attributes: how well it suits the job. Zero is not at all.
@@ -61,6 +62,7 @@ class Raster:
     ) -> None:
         self.source, self.placement, self.grid = source, placement, placement.grid
         self.variable = variable  # for NetCDF
+        self.no_data: Ranges = ()  # what a user declared as nodata in a file that no virtual raster can stand for
         self._dataset = dataset
 
     @cached_property
@@ -91,12 +93,13 @@ class Raster:
 
     def read_values(self, band: gdal.Band, window: Window) -> np.ndarray:
         """`access.read_values` for a window of `grid`."""
-        return self.placement.read(window, lambda stored: read_values(band, stored))
+        values = self.placement.read(window, lambda stored: read_values(band, stored))
+        return np.where(within(values, self.no_data), np.float32(np.nan), values) if self.no_data else values
 
 
 def file_of(source: PathLike) -> str:
     """The file that a path or a variable's URI names."""
-    text = os.fspath(source)
+    text, _ = split_ranges(os.fspath(source))
     if uri := _NETCDF_URI.fullmatch(text):
         return uri["quoted"] or uri["bare"]
     quoted = re.match(r'\w{2,}:[^"]*"(.+)"', text)
@@ -105,8 +108,11 @@ def file_of(source: PathLike) -> str:
 
 def open_georeferenced(source: PathLike, variable: str = "", prefer: Preference | None = None) -> Raster:
     """Open a path or a variable's URI. Among a file's variables take the one named, or else the one preferred."""
+    source, no_data = split_ranges(os.fspath(source))
     # QGIS names a file in these ways when it loads it as a mesh or as a vector layer.
-    return _open(re.sub(r'^(?:GRIB|Ugrid):"(.+)"$|^(.+\.nc4?)\|.*$', r"\1\2", os.fspath(source)), variable, prefer)
+    raster = _open(re.sub(r'^(?:GRIB|Ugrid):"(.+)"$|^(.+\.nc4?)\|.*$', r"\1\2", source), variable, prefer)
+    raster.no_data = no_data
+    return raster
 
 
 def require_crs(source: PathLike, wkt: str, layer: str) -> None:

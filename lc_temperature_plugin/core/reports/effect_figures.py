@@ -13,7 +13,18 @@ from ..palette import EXTRAPOLATED_COLOUR
 from ..progress import Progress
 from ..text import tr
 from . import page
-from .figures import DIVERGING, NO_DATA, SERIES, embedded, label, new_figure, panels, symmetric_limit
+from .figures import (
+    DIVERGING,
+    NO_DATA,
+    SERIES,
+    embedded,
+    label,
+    label_panels,
+    name_ticks,
+    new_figure,
+    panels,
+    symmetric_limit,
+)
 from .page import Html
 
 LEADING = 10  # changes in the figure of intervals
@@ -103,7 +114,7 @@ def interval_figure(
         axes.errorbar(effect[:, index], place, xerr=np.nan_to_num(margin[:, index]), fmt=marker, **style)
     axes.axvline(0, color="#525c66", linewidth=0.8)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=unit)
-    axes.set_yticks(rows, names, fontsize=9)
+    name_ticks(axes.yaxis, rows, names)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     return embedded(figure, caption)
 
@@ -130,8 +141,8 @@ def draw_matrix(axes: Any, values: np.ndarray, names: Sequence[str], **style: An
     labels, places = [label(name, 26) for name in names], range(len(names))
     axes.set(facecolor=NO_DATA, xlabel=tr("To"), ylabel=tr("From"))
     image = axes.imshow(values, interpolation="nearest", **style)
-    axes.set_xticks(places, labels, fontsize=9, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(places, labels, fontsize=9)
+    name_ticks(axes.xaxis, places, labels, rotation=45, ha="right", rotation_mode="anchor")
+    name_ticks(axes.yaxis, places, labels)
     return image
 
 
@@ -186,8 +197,7 @@ def response_figure(model: Model, cells: Cells, insertions: Sequence[Insertion],
         axes.set(xlim=(0, 100))
         axes.set_title(change_label(model, entry, "\n"), fontsize=9)
     every[min(len(every), 3) - 1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
-    figure.supxlabel(tr("Part of the cell converted (%)"), fontsize=10)
-    figure.supylabel("°C", fontsize=10)
+    label_panels(every, tr("Part of the cell converted (%)"), "°C")
     caption = tr(
         "The response to the amount converted, in a cell that starts wholly in the first class. The band is the "
         "95% confidence interval for {period}. Amounts on purple lie beyond the data."

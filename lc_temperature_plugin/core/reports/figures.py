@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import base64
 import io
+import textwrap
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,21 @@ def panels(count: int, height: float, across: int = 5, margin: float = 0.5, **sh
     for axes in every[:count]:
         axes.tick_params(labelsize=9)
     return figure, every[:count]
+
+
+def label_panels(every: list[Any], across: str, up: str = "") -> None:
+    """Name the axes that panels share: under those with none below, and beside the first of each row."""
+    for index, axes in enumerate(every):
+        columns = axes.get_gridspec().ncols
+        if index + columns >= len(every):
+            axes.set_xlabel(textwrap.fill(across, 24), fontsize=9)
+        if index % columns == 0:
+            axes.set_ylabel(up, fontsize=9)
+
+
+def name_ticks(axis: Any, places: Iterable[float], names: Iterable[str], **style: Any) -> None:
+    axis.set_ticks(list(places))
+    axis.set_ticklabels(list(names), fontsize=9, **style)
 
 
 def symmetric_limit(values: np.ndarray, quantile: float = 1.0) -> float:

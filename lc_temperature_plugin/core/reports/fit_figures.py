@@ -13,7 +13,18 @@ from ..models.training import Trained
 from ..models.validation import FOLDS
 from ..rasters.grid import Grid
 from ..text import tr
-from .figures import DIVERGING, SERIES, draw_map, embedded, label, new_figure, panels, symmetric_limit
+from .figures import (
+    DIVERGING,
+    SERIES,
+    draw_map,
+    embedded,
+    label,
+    label_panels,
+    name_ticks,
+    new_figure,
+    panels,
+    symmetric_limit,
+)
 from .page import Html
 
 IMPORTANT_CLASSES = 15
@@ -46,8 +57,7 @@ def observed_figure(trained: Trained, errors: np.ndarray) -> Html:
         axes.plot(ends, ends, color="#d55e00", linewidth=0.8)
         axes.set_title(label(trained.model.periods[period], 20), fontsize=10)
         axes.locator_params(nbins=3)
-    figure.supxlabel(tr("Predicted (°C)"), fontsize=10)
-    figure.supylabel(tr("Observed (°C)"), fontsize=10)
+    label_panels(every, tr("Predicted (°C)"), tr("Observed (°C)"))
     caption = tr(
         "Observed against predicted: how much warmer each cell is than those around it, in blocks that the model "
         "had not seen. Brighter means more cells. A perfect model would follow the line."
@@ -103,7 +113,7 @@ def spill_figure(model: Model, leaving: np.ndarray) -> Html:
         axes.plot(0, 0, "k+", markersize=5)
         axes.set_title(f"{label(period, 14)}: {part:.0%}", fontsize=10)
         axes.locator_params(nbins=3)
-    figure.supxlabel(tr("Distance from the changed cell (km)"), fontsize=10)
+    label_panels(every, tr("Distance from the changed cell (km)"))
     caption = tr(
         "The spill-over that was learned: where the effect of a change at the cross lands. The percentage is the "
         "part of the effect that lands on other cells."
@@ -119,7 +129,7 @@ def importance_figure(names: Sequence[str], periods: Sequence[str], importance: 
         places = np.arange(len(order)) - 0.4 + thickness * (index + 0.5)
         style = {"color": SERIES[index % len(SERIES)], "alpha": 1 if index < len(SERIES) else 0.5}
         axes.barh(places, importance[index, order], thickness, label=label(period), **style)
-    axes.set_yticks(range(len(order)), [label(names[index]) for index in order], fontsize=9)
+    name_ticks(axes.yaxis, range(len(order)), [label(names[index]) for index in order])
     axes.set(ylim=(len(order) - 0.5, -0.5), xlabel=tr("Rise in the error (RMSE, °C)"))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9)
     caption = tr(

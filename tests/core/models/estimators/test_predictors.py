@@ -3,6 +3,7 @@
 import numpy as np
 import planted
 import pytest
+import sklearn
 from sklearn import ensemble, linear_model, svm, tree
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -10,11 +11,12 @@ from sklearn.preprocessing import StandardScaler
 from lc_temperature_plugin.core.models.estimators.convert import convert
 from lc_temperature_plugin.core.models.estimators.predictors import MOST_DEPTH, Predictor
 
+ABSOLUTE_LOSS = "least_absolute_deviation" if sklearn.__version__.startswith("0.") else "absolute_error"
 ESTIMATORS = [
     ensemble.RandomForestRegressor(7, random_state=0),
     ensemble.ExtraTreesRegressor(5, random_state=0),
     ensemble.HistGradientBoostingRegressor(max_iter=15),
-    ensemble.HistGradientBoostingRegressor(loss="absolute_error", max_iter=5),
+    ensemble.HistGradientBoostingRegressor(loss=ABSOLUTE_LOSS, max_iter=5),
     ensemble.BaggingRegressor(n_estimators=6, max_features=3, bootstrap_features=True, random_state=0),
     tree.DecisionTreeRegressor(random_state=0),
     tree.DecisionTreeRegressor(min_samples_leaf=10_000),
