@@ -87,6 +87,7 @@ def test_small_regions_give_the_same_results(tmp_path, monkeypatch):
     parts, again, files = applied(tmp_path, mixed(), polygons, model, weights=weights)
     assert again == pytest.approx(effect, abs=1e-5) and on_grid(files.upper) == pytest.approx(upper, abs=1e-5)
     for first, second in zip(whole.rows, parts.rows):
+        assert first.pop("note") == second.pop("note")
         assert first == pytest.approx(second, 1e-4)
 
 
