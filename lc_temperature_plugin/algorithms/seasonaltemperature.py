@@ -21,7 +21,8 @@ class SeasonalTemperature(Algorithm):
             "JJA, SON). Train a model on it together with the land cover shares of one date.\n"
             "It reads NetCDF, GRIB, HDF and GeoTIFF, and keeps their grid. Each calendar month is averaged first and "
             "then weighted by its length, so that cloudy months count as much as clear ones. A cell needs data in "
-            "every month of a season. Maps that complete no season give one band, named for their months."
+            "every month of a season. What there is of an incomplete season gets a band named for its months, "
+            "such as Jun+Aug."
         )
 
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:

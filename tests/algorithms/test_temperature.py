@@ -42,10 +42,16 @@ def test_every_option_reaches_the_job(run, tmp_path):
         run("temperaturechange", **files | {"AFTER_YEARS": "2005"}, **options)
 
 
+def test_scale_and_offset_reach_the_job(run, tmp_path):
+    path = write_series(tmp_path / "a.nc", ((YEAR_OF_MAPS + 50) * 100).round().astype("u2"), {})
+    options = {"UNITS": UNITS.index("C"), "SCALE": 0.01, "OFFSET": -50, "OUTPUT": ".tif"}
+    assert_clean_year(read_raster(run("seasonaltemperature", INPUT=[path], **options)["OUTPUT"]))
+
+
 def test_quality_layers_belong_to_their_own_side(run, tmp_path):
     flags = (YEAR_OF_MAPS[:, 2:, 2:3] < YEAR_OF_MAPS).astype("u1") * 2
-    path = write_series(tmp_path / "a.nc", QC_Day=(["time", "lat", "lon"], flags, {}))
-    other = write_series(tmp_path / "b.nc", YEAR_OF_MAPS + 1)
+    path = write_series(tmp_path / "a.nc", name="LST_Day_1km", QC_Day=(["time", "lat", "lon"], flags, {}))
+    other = write_series(tmp_path / "b.nc", YEAR_OF_MAPS + 1, name="LST_Day_1km")
     for sides in (
         {"BEFORE": [path], "AFTER": [other], "BEFORE_QUALITY": [path]},
         {"BEFORE": [other], "AFTER": [path], "AFTER_QUALITY": [path]},

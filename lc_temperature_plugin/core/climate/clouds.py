@@ -6,18 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..rasters.earth import transform_points
-from ..rasters.grid import Grid
 from .calendars import Step
 
 _CLOUD_PART = 0.1
 _WIDEST_CLEAR_SPREAD = 35  # °C between the coldest and the warmest tenth of a Landsat scene
 _UNKNOWN_SENSOR_MARGIN = 15  # °C, as its scenes may be of the night
-
-
-def middle_latitude(grid: Grid) -> float:
-    x, y = grid.to_map(np.array([grid.height / 2]), np.array([grid.width / 2]))
-    return float(transform_points(grid.wkt, "EPSG:4326", x, y)[1][0])
 
 
 def _coldest_ground(latitude: float, step: Step) -> float:

@@ -15,12 +15,13 @@ _WORD = (
     r"(?<![a-z])(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
 )
-_CLOCK = r"(?:[t_ ](?P<hour>[01]\d|2[0-3]):(?P<minute>[0-5]\d)(?::\d\d)?|t?(?:\d\d){1,3})?"
+_CLOCK = r"(?:[t_ ](?P<hour>[01]\d|2[0-3]):(?P<minute>[0-5]\d)(?::\d\d)?|t(?P<time>\d{4})(?:\d\d)?|t?(?:\d\d){1,3})?"
 # From the most to the least telling. The first that matches dates the text.
 _PATTERNS = [
     re.compile(rf"(?<!\d){pattern}(?!\d)", re.ASCII)
     for pattern in (
-        rf"(?:(?<![a-z])a|doy|l[cetom]\d{{7}}){_YEAR}(?P<ordinal>\d{{3}})(?:\d{{6}})?",  # MODIS, and early Landsat
+        # MODIS, ECOSTRESS and early Landsat
+        rf"(?:(?<![a-z])a|doy|l[cetom]\d{{7}}){_YEAR}(?P<ordinal>\d{{3}})(?:(?P<time>\d{{4}})\d\d)?",
         rf"(?P<year>\d{{4}})-{_MONTH}-(?P<day>\d\d)[t_ ](?P<hour>\d\d):(?P<minute>\d\d):\d\d",  # any model year
         rf"{_YEAR}(?P<mark>[-_./]?){_MONTH}(?P=mark)(?P<day>\d\d){_CLOCK}",
         rf"{_YEAR}(?P<mark>[-_./])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?![a-z])",
@@ -40,15 +41,18 @@ _SEASON = re.compile(r"(?<![a-z])(djf|mam|jja|son|jjas|djfm|mjjas|annual)(?![a-z
 _NUMBERED_MONTH = re.compile(rf"(?:tavg|tmean|tmin|tmax|tas|tasmin|tasmax|month)_?{_MONTH}(?!\d)")  # WorldClim, CHELSA
 _COORDINATE = re.compile(r"(?<![a-z\d.])\d{1,3}\.\d{3,}(?=[_ ,-])")
 _LANDSAT = re.compile(r"(?<![a-z])l[cetom]0?[4-9](?:_|\d{13})")
+LANDSAT_NAME = rf"{_LANDSAT.pattern}|landsat|(?<![a-z])st_b(10|6)(?!\d)"
 _LONGEST_LABEL = 300
 
 
 def _date(found: dict[str, str], calendar: Calendar) -> tuple[float, float] | None:
     """The first day number of what a pattern found, and the one after its last."""
-    year = int(found["year"])
+    year, clock = int(found["year"]), found.get("time") or "0000"
+    hour, minute = int(found.get("hour") or clock[:2]), int(found.get("minute") or clock[2:])
+    time = hour / 24 + minute / 1440 if hour < 24 and minute < 60 else 0
     if "ordinal" in found:
         start = calendar.day_number(year, 1) + int(found["ordinal"]) - 1
-        return (start, start + 1) if calendar.date(start)[0] == year else None
+        return (start + time, start + 1) if calendar.date(start)[0] == year else None
     if "either" in found:
         month, day = sorted((int(found["either"]), int(found["other"])))
         if month != day <= 12:  # day and month could be in either order
@@ -60,7 +64,7 @@ def _date(found: dict[str, str], calendar: Calendar) -> tuple[float, float] | No
     start = calendar.day_number(year, month, day)
     if "day" not in found and "either" not in found:
         return start, calendar.day_number(year, month + 1)
-    return start + int(found.get("hour") or 0) / 24 + int(found.get("minute") or 0) / 1440, start + 1
+    return start + time, start + 1
 
 
 def _dates(text: str, pattern: re.Pattern[str], calendar: Calendar) -> Iterator[tuple[re.Match[str], float, float]]:
@@ -122,7 +126,3 @@ def date_bands(descriptions: Sequence[str], path: str) -> list[Step]:
             first = GREGORIAN.day_number(named.year, months[0])
             return [GREGORIAN.stamp(first + index, 1) for index in range(len(steps))]
     return steps
-
-
-def names_landsat(text: str) -> bool:
-    return bool(_LANDSAT.search(text.lower()) or re.search(r"landsat|(?<![a-z])st_b(10|6)(?!\d)", text.lower()))

@@ -10,7 +10,7 @@ from ..errors import UserError
 from ..progress import Progress
 from ..rasters.grid import Grid, Window, no_overlap
 from ..text import tr
-from .periods import SEASONS, UNDATED, Months, period_name
+from .periods import SEASONS, UNDATED, YEAR, Months, period_name
 from .series import Series
 
 MOST_CELLS = 4_000_000_000
@@ -64,7 +64,16 @@ def plan_periods(all_series: Sequence[Series], months: Months) -> dict[str, list
             raise UserError(message.format(months=period_name(months), coverage=_coverage(all_series)))
         return plan
     shared = tuple(sorted(set.intersection(*map(_covered, all_series))))
-    plan = complete(SEASONS) or complete({period_name(shared) if shared else UNDATED: shared})
+    if plan := complete(SEASONS):
+        # What there is of the other seasons gets bands of its own, so that no month is lost.
+        rest = set(shared).difference(*(SEASONS[name] for name in plan))
+        parts = [tuple(sorted(rest.intersection(season))) for season in SEASONS.values() if season != YEAR]
+        for part in filter(None, parts):
+            if found := complete({period_name(part): part}):
+                plan |= found
+                rest.difference_update(part)
+        return plan | (complete({period_name(rest): tuple(sorted(rest))}) if rest else {})
+    plan = complete({period_name(shared) if shared else UNDATED: shared})
     if not plan:
         message = tr(
             "The inputs do not cover the same months ({coverage}), so the seasons would pass for a change. Give "

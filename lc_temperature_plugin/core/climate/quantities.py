@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
-from .labels import names_landsat
+from .products import DAY, NIGHT
 
 _DEGREES = r"(?:deg(?:rees?)?|°|º|˚|o)?"
 _UNITS = {
@@ -19,12 +19,24 @@ _NOT_THE_TEMPERATURE = re.compile(
     r"dew|wet.?bulb|soil|potential|virtual|apparent|\b(sea|lake|snow|ice|err|error|uncertainty|std|stderr|spread)\b"
     r"|\b(qc|qa|quality|emis|view|range)\b"
 )
-_SURFACE = re.compile(r"\b(lst|tsk|skt|ts|tskin)\b|skin temp|(?<!near )surface temp|land surface")
+_SURFACE = re.compile(r"\b(lst|lstday|lstnight|tsk|skt|ts|tskin)\b|skin temp|(?<!near )surface temp|land surface")
 _AIR = re.compile(
     r"(air|near surface) temp|\b2 ?m(etre|eter)?\b.*temp|temp.*\b2 ?m\b|\b(t2m?|2t|tas|tg|tavg|tmean|2 htgl tmp)\b"
 )
 _MAXIMUM = re.compile(r"\b(tasmax|tmax|tx|mx2t|t2max|tmmx)\b|maximum.*temp")
 _MINIMUM = re.compile(r"\b(tasmin|tmin|tn|mn2t|t2min|tmmn)\b|minimum.*temp")
+SURFACE_AT = {DAY: "daytime surface", NIGHT: "night-time surface", "": "surface"}
+_TIMES_OF_DAY = {
+    DAY: re.compile(r"(?<!\b\d )(?<!\b1[06] )\b(lst)?day\b|daytime"),  # but not "8 day"
+    NIGHT: re.compile(r"\b(lst)?night"),
+}
+
+
+def time_of_day_in(name: str) -> str:
+    """DAY or NIGHT, if a name has just one of the words."""
+    words = _words(name, {})
+    found = [time for time, pattern in _TIMES_OF_DAY.items() if pattern.search(words)]
+    return found[0] if len(found) == 1 else ""
 
 
 def unit_of(tag: str) -> str | None:
@@ -43,12 +55,8 @@ def quantity_of(name: str, attributes: Mapping[str, object]) -> str:
     words = _words(name, attributes)
     if _NOT_THE_TEMPERATURE.search(words):
         return ""
-    if names_landsat(name):
-        return "daytime surface"
     if _SURFACE.search(words) and "air temp" not in words:
-        if re.search(r"\bnight", words):
-            return "night-time surface"
-        return "daytime surface" if re.search(r"(?<!\d )\bday\b|daytime", words) else "surface"
+        return SURFACE_AT[time_of_day_in(words)]
     if _MAXIMUM.search(words):
         return "daily maximum air"
     if _MINIMUM.search(words):

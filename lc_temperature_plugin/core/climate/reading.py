@@ -18,9 +18,11 @@ from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from .periods import Months
 from .quality import read_clear
+from .quality_rules import UNNAMED_MASK, refuse_reversed_mask
 from .series import Part
 from .stack import Fetch, Stack
 from .totals import Totals
+from .units import celsius_values
 
 BLOCK_CELLS = 2**20
 BATCH_VALUES = 2**22  # read at once, unless one stored chunk is larger
@@ -58,12 +60,28 @@ class PartReader:
         cells = self.stack.grid.height * self.stack.grid.width
         self._stride = max(math.isqrt(min(cells, grid.height * grid.width) // sample_size), 1)
         self._samples: list[np.ndarray] = []
+        self._unnamed_masks = {
+            position: flags.stack
+            for position, index in enumerate(part.used.tolist())
+            for flags in part.flags.get(index, ())
+            if flags.rule is UNNAMED_MASK
+        }
+        self._masked: list[np.ndarray] = []  # what the samples lack, kept only to check such masks
         self._groups: list[Months] = list(dict.fromkeys(step.months for step in part.steps))
 
     @property
     def sample(self) -> np.ndarray:
         """Stored numbers (used step, value), with NaN where the file or its quality layer rules them out."""
         return np.concatenate([np.empty((self.part.used.size, 0), "f4"), *self._samples], axis=1)
+
+    def check(self) -> None:
+        """Refuse the file if what was read is not ground or air temperatures."""
+        source, sample = self.part.source, self.sample
+        if self._masked:
+            kept, masked = (celsius_values(each, source.celsius) for each in (sample, np.hstack(self._masked)))
+            for position, layer in self._unnamed_masks.items():
+                refuse_reversed_mask(layer, kept[position], masked[position])
+        source.check(sample, self.part.steps, screened=bool(self.part.flags))
 
     def blocks(self) -> list[Window]:
         """Blocks of the output grid that hold whole chunks of this file, so that none is decoded twice."""
@@ -116,7 +134,7 @@ class PartReader:
         part, fetch, stride = self.part, self.stack.open(), self._stride
         readers: dict[Stack, Fetch] = {}
         picked = np.s_[:, -window.row % stride :: stride, -window.column % stride :: stride]
-        samples = []
+        samples, masked = [], []
         for start, end in self._batches(window.height * window.width):
             progress.update(start / part.used.size)
             used = part.used[start:end]
@@ -126,8 +144,12 @@ class PartReader:
             clear = read_clear([part.flags[index] for index in used], window, readers) if part.flags else None
             kept = self.stack.packing.valid(stored[picked]) & (True if clear is None else clear[picked])
             samples.append(np.where(kept, stored[picked], np.float32(np.nan)).reshape(len(used), -1))
+            if self._unnamed_masks:
+                masked.append(np.where(kept, np.float32(np.nan), stored[picked]).reshape(len(used), -1))
             run(partial(self._add, totals, at, used, stored, clear))
         self._samples.append(np.concatenate(samples))
+        if masked:
+            self._masked.append(np.concatenate(masked))
 
     def _add(self, totals: Totals, at: Window, used: np.ndarray, stored: np.ndarray, clear: np.ndarray | None) -> None:
         start = 0

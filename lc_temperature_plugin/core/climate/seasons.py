@@ -16,11 +16,12 @@ from ..rasters.grid import Grid, Window
 from ..text import tr
 from .layer import create_temperature
 from .options import CHANGE, MEAN, Reading, describe_quantity
+from .overpass import require_comparable, sensor_notes
 from .periods import Months, parse_months, period_name, years_text
 from .plan import Recipe, plan_grid, plan_periods
 from .reading import PartReader, background
 from .series import Selection, Series, common_quantity, describe, open_series, parameter_of, screened
-from .source import report_assumptions
+from .source import refuse_one_scale_for_two, report_assumptions
 from .totals import Totals, period_mean
 from .units import COLDEST, HOTTEST
 
@@ -35,7 +36,7 @@ def seasonal_temperature(
     reading: Reading = _FROM_THE_FILE,
     progress: Progress = SILENT,
 ) -> tuple[str, ...]:
-    """Write the mean in °C of each period that the files complete, or of `months`. Returns the bands' names."""
+    """Write the mean in °C of each season, as far as the files cover it, or of `months`. Returns the bands' names."""
     return _prepare({"INPUT": temperatures}, output, parse_months(months), reading, progress)
 
 
@@ -61,9 +62,11 @@ def _prepare(
     ]
     sources = [part.source for series in given for part in series.parts]
     quantity = common_quantity(sources)
+    refuse_one_scale_for_two(sources, reading)
     report_assumptions(sources, progress)
     if len(given) == 2:
         _check_distinct(given[0], given[1], progress)
+        require_comparable(given[0].overpasses, given[1].overpasses)
     given = [screened(series, each.quality, progress) for series, each in zip(given, selections.values())]
     with staged_outputs(file for series in given for file in series.files) as outputs:
         path, available = outputs.stage(output), given
@@ -126,11 +129,12 @@ def _write(
     years = {parameter_of(series.name, "YEARS"): years_text(series.years) for series in all_series if series.years}
     found = _Found([set() for _ in all_series], np.zeros(len(plan), int))
     kind = CHANGE if len(all_series) == 2 else MEAN
-    with create_temperature(path, grid, list(plan), kind, quantity, years) as writer:
+    notes = years | sensor_notes([overpass for series in all_series for overpass in series.overpasses])
+    with create_temperature(path, grid, list(plan), kind, quantity, notes) as writer:
         _stream(grid, readers, partial(_finish_block, writer, grid, list(plan.values()), found), progress)
     for reader in (reader for each in readers for reader in each):
         source, sample = reader.part.source, reader.sample
-        source.check(sample, reader.part.steps, screened=bool(reader.part.flags))
+        reader.check()
         known = sample[np.isfinite(sample)]
         found.stray = max(found.stray, 1 - source.celsius.valid(known).mean() if known.size else 0)
     return found
@@ -191,7 +195,7 @@ def _report(
         describe(series, progress)
         covered = [{month for months in each.days() for month in months} for each in (whole, series)]
         if not custom and (unused := covered[0] - covered[1]):
-            message = tr("{name}: {months} left out, for want of a whole season in each input. MONTHS can choose them.")
+            message = tr("{name}: {months} left out, as an input has no valid temperature then.")
             progress.warn(message.format(name=series.name, months=period_name(unused)))
     if found.stray:
         message = tr("About {part:.2%} of a file's values lie outside {low} to {high} °C. They are read as missing.")

@@ -18,9 +18,10 @@ from ..text import tr
 from .calendars import Step
 from .layer import stated_kind
 from .options import CHANGE, Reading, describe_quantity
+from .overpass import Overpass, refuse_day_with_night
 from .periods import Months, parse_years, period_name, years_text
 from .quality import Flags, pair_quality
-from .quantities import temperature_preference
+from .quantities import temperature_preference, time_of_day_in
 from .source import Source, open_stack, source_of
 from .stack import Stack
 
@@ -45,7 +46,7 @@ class Part:
     source: Source
     used: np.ndarray  # indices of steps
     weights: np.ndarray  # of every step, within its months
-    flags: dict[int, Flags]  # empty without quality layers
+    flags: dict[int, tuple[Flags, ...]]  # empty without quality layers
 
     @property
     def steps(self) -> list[Step]:
@@ -62,12 +63,16 @@ class Series:
         return [step for part in self.parts for step in part.steps]
 
     @property
+    def overpasses(self) -> list[Overpass]:
+        return [part.source.overpasses[index] for part in self.parts for index in part.used.tolist()]
+
+    @property
     def years(self) -> set[int]:
         return {step.year for step in self.steps if step.year is not None}
 
     @property
     def files(self) -> list[str]:
-        stacks = {flags.stack for part in self.parts for flags in part.flags.values()}
+        stacks = {flags.stack for part in self.parts for each in part.flags.values() for flags in each}
         return [file for stack in (*stacks, *(part.source.stack for part in self.parts)) for file in stack.files]
 
     def days(self) -> dict[Months, float]:
@@ -187,14 +192,36 @@ def _in_years(sources: Sequence[Source], text: str, parameter: str, progress: Pr
     return [np.flatnonzero([not wanted or step.year in wanted for step in each]) for each in steps]
 
 
+def _at_time_of_day(series: Series, quantity: str, progress: Progress) -> Series:
+    """Only the maps of the day, or of the night, if `quantity` asks for one. Any other quantity takes both."""
+    if not quantity:
+        refuse_day_with_night(series.overpasses)
+    if not (wanted := time_of_day_in(quantity)):
+        return series
+    parts = [
+        replace(part, used=part.used[[part.source.overpasses[n].time_of_day in (wanted, "") for n in part.used]])
+        for part in series.parts
+    ]
+    kept = Series(series.name, [part for part in parts if part.used.size])
+    names = {"name": series.name, "quantity": describe_quantity(quantity)}
+    if not kept.parts:
+        message = tr("QUANTITY asks for {quantity}, but {name} has no map of that time of day. Change either.")
+        raise UserError(message.format(**names))
+    if count := len(series.steps) - len(kept.steps):
+        progress.warn(tr("{name}: {count} maps are left out, as they are not {quantity}.").format(count=count, **names))
+    return kept
+
+
 def open_series(selection: Selection, reading: Reading, name: str, grids: list[Grid], progress: Progress) -> Series:
     """`name` is INPUT, BEFORE or AFTER. `grids` gathers those of the job's files. Quality layers are paired later."""
     if not selection.files:
         raise UserError(tr("Choose at least one temperature file for {name}.").format(name=name))
     sources = _open_sources(selection.files, reading, grids, progress)
     used = _in_years(sources, selection.years, parameter_of(name, "YEARS"), progress)
-    parts = map(Part, sources, used, _weights(sources, progress), [{}] * len(sources))
-    return Series(name, [part for part in parts if part.used.size])
+    parts = [Part(source, each, np.empty(0), {}) for source, each in zip(sources, used) if each.size]
+    parts = _at_time_of_day(Series(name, parts), reading.quantity, progress).parts
+    weights = _weights([part.source for part in parts], progress)
+    return Series(name, [replace(part, weights=each) for part, each in zip(parts, weights)])
 
 
 def parameter_of(series: str, name: str) -> str:
@@ -205,9 +232,9 @@ def screened(series: Series, quality: Sequence[PathLike], progress: Progress) ->
     parameter = parameter_of(series.name, "QUALITY")
     sources, used = [part.source for part in series.parts], [part.used for part in series.parts]
     if not quality:
-        if any(source.unit == "landsat" for source in sources):
-            message = tr("Landsat's temperatures include clouds. Give each scene's QA_PIXEL layer as {parameter}.")
-            progress.warn(message.format(parameter=parameter))
+        if cloudy := [source.product.family for source in sources if source.product and source.product.keeps_clouds]:
+            message = tr("{product}'s scenes include clouds. Give each one's QA_PIXEL or cloud mask as {parameter}.")
+            progress.warn(message.format(product=cloudy[0], parameter=parameter))
         return series
     paired = pair_quality(sources, used, quality, parameter)
     return Series(series.name, [replace(part, flags=flags) for part, flags in zip(series.parts, paired)])

@@ -13,19 +13,22 @@ from ..outputs import PathLike
 from ..progress import Progress
 from ..rasters.georeference import Preference, open_georeferenced
 from ..text import tr
-from . import units
+from . import plausibility, units
 from .band_stack import band_stack
 from .calendars import Step
-from .clouds import evidently_cloudy, middle_latitude
-from .labels import names_landsat
+from .clouds import evidently_cloudy
 from .netcdf_stack import netcdf_stack
 from .options import MEAN, Reading
-from .quantities import quantity_in_file_name, quantity_of, unit_of
+from .overpass import Overpass, overpasses
+from .products import LANDSAT, RAW_UNITS, Product, product_named
+from .quantities import SURFACE_AT, quantity_in_file_name, quantity_of, unit_of
 from .stack import Packing, Stack
 
 _FINEST_SCREENED = 600  # metres; coarser satellite products come with their clouds removed
-_QUALITY_LAYER = re.compile(r"(?<![a-z])(qa_pixel|qa_radsat|st_qa|qc_day|qc_night)(?![a-z])|^qc$")
-_OTHER_LANDSAT_LAYER = re.compile(r"_l1(tp|gt|gs)_|(?<![a-z])(sr_b\d|st_(atran|cdist|drad|emis|emsd|trad|urad))")
+_QUALITY_LAYER = re.compile(
+    r"(?<![a-z])(qa_pixel|qa_radsat|st_qa|qc_day|qc_night|qc_doy\d+|sds_cloudmask)(?![a-z])|^qc$|\d_(qc|cloud)\.tif"
+)
+_LANDSAT_LEVEL_1 = re.compile(r"_l1(tp|gt|gs)_")
 
 
 def open_stack(source: PathLike, reading: Reading, prefer: Preference, every_band: bool = False) -> Stack:
@@ -45,64 +48,100 @@ class Source:
     assumed: bool  # neither the file nor the user gave the unit
     celsius: Packing
     quantity: str
-
-    @property
-    def landsat(self) -> bool:
-        return self.unit == "landsat" or names_landsat(self.stack.title)
+    product: Product | None
+    overpasses: list[Overpass]  # one for each step
 
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
         """Refuse the file if a sample (step, value) of its stored numbers is not ground or air temperatures."""
-        stack, latitude = self.stack, middle_latitude(self.stack.grid)
+        stack, latitude = self.stack, self.stack.middle[1]
         units.check_any_temperature(stack, self.unit, self.celsius, stored)
-        scene = self.landsat or ("air" not in self.quantity and max(stack.grid.nominal_cell_size) < _FINEST_SCREENED)
+        fine = "air" not in self.quantity and max(stack.grid.nominal_cell_size) < _FINEST_SCREENED
+        scene = fine or (self.product is not None and self.product.keeps_clouds)
         measured = (
             np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored) * self.celsius.scale + self.celsius.offset
         )
-        if scene and not screened and evidently_cloudy(measured, steps, latitude, self.landsat):
+        if scene and not screened and evidently_cloudy(measured, steps, latitude, self.product is LANDSAT):
             message = tr(
-                "Much of {title} is too cold to be ground: it is cloud. Give the scene's QA_PIXEL layer as QUALITY "
-                "(BEFORE_QUALITY or AFTER_QUALITY for a change) when you prepare the temperature layer."
+                "Much of {title} is too cold to be ground: it is cloud. Give the scene's QA_PIXEL or cloud mask as "
+                "QUALITY (BEFORE_QUALITY or AFTER_QUALITY for a change) when you prepare the temperature layer."
             )
             raise UserError(message.format(title=stack.title))
-        surface = "air" not in self.quantity and not (self.assumed and self.unit == "C")  # else it may be °F
+        if self.assumed and self.unit == "C":
+            plausibility.check_celsius(stack, stored, steps, self.quantity)
+        surface = "air" not in self.quantity
         units.check_each_step(stack, self.unit, self.celsius, stored, surface, polar=not abs(latitude) < 55)
 
 
-def _quantity(stack: Stack, unit: str) -> str:
+def _quantity(stack: Stack, unit: str, product: Product | None) -> str:
     if "QUANTITY" in stack.tags:
         return str(stack.tags["QUANTITY"]).replace("unspecified", "")
     found = quantity_of(stack.name, stack.tags) or quantity_in_file_name(PurePath(stack.file_name).stem)
-    return found or {"landsat": "daytime surface", "modis": "surface"}.get(unit, "")
+    return found or ("surface" if product or unit in RAW_UNITS else "")
 
 
-def _refuse_other_layers(stack: Stack, reading: Reading) -> None:
+def _refuse_other_layers(stack: Stack, reading: Reading, product: Product | None) -> None:
     """Their numbers could pass for temperatures, and they lie in the same folder."""
     name = (stack.name or stack.file_name).lower()
     if _QUALITY_LAYER.search(name):
         message = tr("{title} holds quality flags, not temperatures. Give it as QUALITY, beside its temperatures.")
         raise UserError(message.format(title=stack.title))
-    if reading.units == "landsat" and _OTHER_LANDSAT_LAYER.search(name):
+    other = product is not None and re.search(product.other_layers, name)
+    if product is LANDSAT and (other or (reading.units == "landsat" and _LANDSAT_LEVEL_1.search(name))):
         message = tr("{title} is not Landsat's surface temperature. Use ST_B10 or ST_B6 of the Level-2 product.")
         raise UserError(message.format(title=stack.title))
+    if other:
+        raise UserError(
+            tr("{title} is not its product's temperature. Give only the LST layers.").format(title=stack.title)
+        )
+
+
+def _may_be_masked_with_zero(stack: Stack, unit: str) -> bool:
+    """Our own layers and producers' files declare their fills, and in K a zero is no temperature anyway."""
+    produced = bool(stack.packing.fills) and ("_FillValue" in stack.tags or "missing_value" in stack.tags)
+    declared = unit_of(stack.unit) and (produced or "KIND" in stack.tags or "GRIB_UNIT" in stack.tags)
+    return not declared and bool(units.to_celsius(stack.packing, unit, MEAN).valid(np.zeros(1))[0])
 
 
 def source_of(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarray | None = None) -> Source:
     """`stored` is a sample of the stack, if one is at hand."""
-    _refuse_other_layers(stack, reading)
+    product = LANDSAT if reading.units == "landsat" else product_named(stack.names)
+    _refuse_other_layers(stack, reading, product)
     if not (1e-12 < abs(stack.packing.scale) < 1e6 and abs(stack.packing.offset) < 1e6):
         message = tr("{title} has an impossible scale or offset. Set SCALE and OFFSET, or fetch the file again.")
         raise UserError(message.format(title=stack.title))
     # A layer of ours is in °C, whatever was said of the files that it came from.
     stated = "C" if "KIND" in stack.tags and unit_of(stack.unit) == "C" else units.stated_unit(stack, reading.units)
+    stated = stated or plausibility.named_unit(stack)
     unit, zero_fill = stated or "C", False
-    if kind == MEAN and stated in ("", "C", "F") and not unit_of(stack.unit):
+    if kind == MEAN and not stated:
         stored = units.sample(stack) if stored is None else stored
-        unit, zero_fill = stated or units.evident_unit(stack, stored), units.zero_is_fill(stack, stored)
+        unit = plausibility.evident_unit(stack, stored, product)
     elif kind == MEAN and stated == "C" and "GRIB_UNIT" in stack.tags and not reading.units:
         # GDAL tags GRIB's temperatures as °C, but leaves some centres' values in K, such as ERA5's.
-        unit = units.evident_unit(stack, units.sample(stack, 1) if stored is None else stored)
+        unit = plausibility.evident_unit(stack, units.sample(stack, 1) if stored is None else stored, product)
+    if kind == MEAN and _may_be_masked_with_zero(stack, unit):
+        zero_fill = plausibility.zero_is_fill(stack, units.sample(stack) if stored is None else stored)
     celsius = units.to_celsius(stack.packing, unit, kind, zero_fill)
-    return Source(stack, unit, not stated, celsius, reading.quantity or _quantity(stack, unit))
+    quantity = _quantity(stack, unit, product)
+    passes = overpasses(stack, product, quantity)
+    if quantity == "surface" and len(times := {each.time_of_day for each in passes}) == 1:
+        quantity = SURFACE_AT[times.pop()]
+    return Source(stack, unit, not stated, celsius, reading.quantity or quantity, product, passes)
+
+
+def refuse_one_scale_for_two(sources: list[Source], reading: Reading) -> None:
+    """SCALE applies to every file, so one that is in degrees already would shrink to a plausible near-zero."""
+    stacks = [source.stack for source in sources if "KIND" not in source.stack.tags]
+    whole = next((stack for stack in stacks if stack.packing.dtype.kind != "f"), None)
+    if reading.scale in (None, 1) or whole is None:
+        return
+    for stack in stacks:
+        if stack.packing.dtype.kind == "f" and (units.measured(units.sample(stack, 1)) % 1).any():
+            message = tr(
+                "SCALE applies to every file, but {first} holds whole numbers and {second} does not. Prepare each "
+                "kind with “Seasonal temperature” first."
+            )
+            raise UserError(message.format(first=whole.title, second=stack.title))
 
 
 def report_assumptions(sources: list[Source], progress: Progress) -> None:
@@ -111,5 +150,5 @@ def report_assumptions(sources: list[Source], progress: Progress) -> None:
         message = tr("{title} states no unit and is read as °C. If it is in °F, set UNITS.")
         progress.warn(message.format(title=assumed[0].stack.title))
     if zeros := [source for source in sources if len(source.celsius.fills) > len(source.stack.packing.fills)]:
-        message = tr("{title} holds exact zeros far from its other values. They are read as missing.")
+        message = tr("{title} holds exact zeros that stand out from its other values. They are read as missing.")
         progress.info(message.format(title=zeros[0].stack.title))

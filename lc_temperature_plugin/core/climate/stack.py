@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Callable
 
 import numpy as np
 
+from ..rasters.earth import transform_points
 from ..rasters.georeference import Placement
 from ..rasters.grid import Grid, Window
 from .calendars import Step
@@ -102,6 +104,30 @@ class Stack:
     def title(self) -> str:
         """What messages call it."""
         return f"{self.file_name} ({self.name})" if self.name else self.file_name
+
+    @property
+    def names(self) -> str:
+        """All the text that may name its product."""
+        tags = (str(self.tags.get(key, "")) for key in ("SHORTNAME", "ShortName", "LOCALGRANULEID"))
+        return " ".join([self.file_name, self.name, *tags, *self.labels[:1]])
+
+    @cached_property
+    def _lon_lat(self) -> np.ndarray:
+        """Of its middle, and of the middles of its four edges."""
+        rows, columns = np.array([[0.5, 0, 1, 0.5, 0.5], [0.5, 0.5, 0.5, 0, 1]])
+        x, y = self.grid.to_map(rows * self.grid.height, columns * self.grid.width)
+        return np.array(transform_points(self.grid.wkt, "EPSG:4326", x, y))
+
+    @property
+    def middle(self) -> tuple[float, float]:
+        """Longitude and latitude."""
+        return float(self._lon_lat[0, 0]), float(self._lon_lat[1, 0])
+
+    @property
+    def latitudes(self) -> tuple[float, float]:
+        """About its southern and northern limit; the poles, if its edges lie off the globe."""
+        found = self._lon_lat[1]
+        return (float(found.min()), float(found.max())) if np.isfinite(found).all() else (-90, 90)
 
     def open(self) -> Fetch:
         """A reader of windows of `grid`. The file stays open as long as the reader lives."""

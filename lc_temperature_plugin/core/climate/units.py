@@ -9,31 +9,36 @@ import numpy as np
 from ..errors import UserError
 from ..text import tr
 from .options import CHANGE
+from .products import RAW_UNITS
 from .quantities import unit_of
 from .stack import Packing, Stack
 
 COLDEST, HOTTEST = -95, 90  # °C; beyond these a value is a fill or a fault
 _TO_CELSIUS = {"K": (1, -273.15), "C": (1, 0), "F": (5 / 9, -32 * 5 / 9)}
-_TO_KELVIN = {"landsat": (0.00341802, 149), "modis": (0.02, 0)}
 USUAL_FILLS = (0, -99, -999, -9999, -99999, 9999, -32768, -32767, 32767, 65535)
-_COLDEST_MAP, _HOTTEST_AIR, _HOTTEST_SURFACE = -65, 55, 80  # °C, of a whole map's median
+_COLDEST_MAP, HOTTEST_AIR, _HOTTEST_SURFACE = -65, 55, 80  # °C, of a whole map's median
 _SAMPLE_SIDE, _SAMPLE_SIZE = 256, 50_000
+_MOST_BLANK_WINDOWS = 4  # enough to show a mask of zeros, however large it is
 
 
-def sample(stack: Stack, most_steps: int = 6) -> np.ndarray:
+def sample(stack: Stack, most_steps: int = 0) -> np.ndarray:
     """Stored numbers that are not declared missing, from all over the stack, as (step, value) with NaN."""
+    # Every month of a year, unless each step costs the decoding of a long chunk.
+    most_steps = most_steps or (12 if stack.chunk[0] <= 12 else 4)
     fetch = stack.open()
     steps = np.unique(np.linspace(0, len(stack.steps) - 1, most_steps).astype(int))
     side = max(_SAMPLE_SIDE, stack.chunk[2])
     windows = list(stack.grid.whole.tiles(max(_SAMPLE_SIDE**2 // side, 1), side))
     parts: list[np.ndarray] = []
-    found = 0
+    found = blank = 0
     for index in np.random.default_rng(0).permutation(len(windows)):
         stored = np.stack([fetch(int(step), 1, windows[index]).ravel() for step in steps])
         stored = stored[:, :: 7 if stored.shape[1] > 10_000 else 1]
         stored = np.where(stack.packing.valid(stored), stored, np.nan)
         known = np.isfinite(stored) & (stored != 0)
-        if known.any() or not parts:
+        only_zeros = not known.any() and (stored == 0).any()
+        blank += only_zeros
+        if known.any() or not parts or (only_zeros and blank <= _MOST_BLANK_WINDOWS):
             parts.append(stored)
             found += known.sum()
         if found >= _SAMPLE_SIZE and len(parts) >= 16:
@@ -41,7 +46,7 @@ def sample(stack: Stack, most_steps: int = 6) -> np.ndarray:
     return np.concatenate(parts, axis=1)
 
 
-def _measured(stored: np.ndarray) -> np.ndarray:
+def measured(stored: np.ndarray) -> np.ndarray:
     """Without the fill values that a file failed to declare."""
     values = stored[np.isfinite(stored)]
     values = values[(np.abs(values) < 1e9) & ~np.isin(values, USUAL_FILLS)]
@@ -55,7 +60,7 @@ def _measured(stored: np.ndarray) -> np.ndarray:
 
 def typical(stack: Stack, stored: np.ndarray) -> float:
     """The median of a sample in the file's own unit; NaN if it has none."""
-    values = _measured(stored)
+    values = measured(stored)
     return float(np.median(values)) * stack.packing.scale + stack.packing.offset if values.size else np.nan
 
 
@@ -71,33 +76,11 @@ def stated_unit(stack: Stack, units: str) -> str:
     return unit
 
 
-def evident_unit(stack: Stack, stored: np.ndarray) -> str:
-    """K or C for a file without a unit, by a sample of it."""
-    median, packing = typical(stack, stored), stack.packing
-    whole = packing.dtype.kind != "f" and not packing.scaled  # may be class codes, or tenths of a degree
-    if 190 < median < 350 and not whole:
-        return "K"
-    if np.isnan(median) or (-75 < median <= _HOTTEST_AIR and not (whole and packing.dtype.itemsize == 1)):
-        return "C"
-    raise UserError(
-        tr(
-            "{title} states no unit, and its values (about {value:.5g}) do not show one. Set UNITS: it also has "
-            "the scales of Landsat's and MODIS's raw numbers."
-        ).format(title=stack.title, value=median)
-    )
-
-
-def zero_is_fill(stack: Stack, stored: np.ndarray) -> bool:
-    """Whether an export wrote 0 for its masked cells: many exact zeros, far from all other values."""
-    zeros, near = np.sum(stored == 0), np.sum(np.abs(stored * stack.packing.scale) < 2)
-    return bool(not stack.packing.offset and 0 < zeros < np.isfinite(stored).sum() and near - zeros <= zeros / 100)
-
-
 def to_celsius(packing: Packing, unit: str, kind: str, zero_fill: bool = False) -> Packing:
     """The packing that gives °C, and takes nothing outside the range of temperatures as valid."""
     scale, offset = packing.scale, packing.offset
-    if unit in _TO_KELVIN:
-        scale, offset = (scale, offset) if packing.scaled else _TO_KELVIN[unit]
+    if unit in RAW_UNITS and not packing.scaled:
+        scale, offset = RAW_UNITS[unit].scale, RAW_UNITS[unit].offset
     factor, shift = _TO_CELSIUS.get(unit, _TO_CELSIUS["K"])
     scale, offset = scale * factor, offset * factor + (0 if kind == CHANGE else shift)
     low, high = sorted((limit - offset) / scale for limit in (COLDEST, HOTTEST))
@@ -120,14 +103,14 @@ def _contradiction(stack: Stack, unit: str, stored: np.ndarray) -> UserError:
     return UserError(
         tr(
             "{title} holds values of about {value:.5g}, which are not temperatures in {unit}. Set UNITS to the "
-            "true unit, or to the scale of Landsat's or MODIS's raw numbers."
+            "true unit or to Landsat's or MODIS's raw numbers. For other scaled numbers, set SCALE and OFFSET too."
         ).format(title=stack.title, value=typical(stack, stored), unit=names[unit])
     )
 
 
 def check_any_temperature(stack: Stack, unit: str, celsius: Packing, stored: np.ndarray) -> None:
     """Refuse a sample (step, value) that has values but hardly a temperature among them."""
-    values = _measured(stored)
+    values = measured(stored)
     if values.size and celsius.valid(values).mean() < 0.02:
         raise _contradiction(stack, unit, stored)
 
@@ -137,11 +120,11 @@ def check_each_step(stack: Stack, unit: str, celsius: Packing, stored: np.ndarra
     valid = celsius.valid(stored)
     stray = np.isfinite(stored) & ~valid
     for step in np.flatnonzero(stray.sum(1) > valid.sum(1)):
-        values = _measured(stored[step])
+        values = measured(stored[step])
         if np.unique(values).size > 2 and celsius.valid(values).mean() < 0.5:
             raise _contradiction(stack, unit, stored[step])
     values = celsius_values(stored, celsius)
-    extreme = (values > (_HOTTEST_SURFACE if surface else _HOTTEST_AIR)) | (
+    extreme = (values > (_HOTTEST_SURFACE if surface else HOTTEST_AIR)) | (
         values < (COLDEST if polar else _COLDEST_MAP)
     )
     wrong = extreme.sum(1) > np.maximum(valid.sum(1) / 2, valid.sum(1).max() / 10)

@@ -77,8 +77,8 @@ def test_mixed_up_layers_are_refused(tmp_path):
 
 def test_modis_flags_whose_best_value_is_tagged_as_nodata(tmp_path):
     flags = np.array([[0, 0b0100_0001, 0b1000_0001, 0b1100_0001, 2, 3]], "u1")
-    file = write_raster(tmp_path / "day.tif", np.full((1, 6), 15_000, "u2"))
-    result = seasonal(tmp_path, file, quality=[write_raster(tmp_path / "flags.tif", flags, nodata=0)], units="modis")
+    file = write_raster(tmp_path / "MOD11A1_day.tif", np.full((1, 6), 15_000, "u2"))
+    result = seasonal(tmp_path, file, quality=[write_raster(tmp_path / "QC_Day.tif", flags, nodata=0)], units="modis")
     assert_close(result.bands["Mean"], [26.85, 26.85, *[np.nan] * 4])
 
 

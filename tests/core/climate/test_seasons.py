@@ -19,6 +19,7 @@ from climate_files import (
 from helpers import LEFT, TOP, read_raster, write_raster
 
 from lc_temperature_plugin.core.climate import reading
+from lc_temperature_plugin.core.climate.periods import parse_months
 from lc_temperature_plugin.core.climate.seasons import Selection, seasonal_temperature, temperature_change
 from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.progress import Progress
@@ -56,22 +57,40 @@ def test_cloudy_winters_do_not_warm_the_year(tmp_path):
 
 @pytest.mark.parametrize(
     ("months", "names"),
-    [([6, 7, 8, 9], ["JJA"]), (range(1, 12), ["MAM", "JJA", "SON"]), ([7], ["Jul"]), ([1, 7, 8], ["Jan+Jul-Aug"])],
+    [
+        ([6, 7, 8, 9], ["JJA", "Sep"]),
+        (range(1, 12), ["MAM", "JJA", "SON", "Jan-Feb"]),
+        ([3, 4, 5, 6, 8], ["MAM", "Jun+Aug"]),
+        ([1, 3, 4, 5, 6, 8], ["MAM", "Jan", "Jun+Aug"]),
+        ([7], ["Jul"]),
+        ([1, 7, 8], ["Jan+Jul-Aug"]),
+    ],
 )
-def test_only_complete_periods_are_written(tmp_path, months, names):
+def test_an_incomplete_season_is_named_for_its_months(tmp_path, months, names):
     result = seasonal(tmp_path, some_months(tmp_path / "a.nc", months))
-    assert result.names == names
-    picks = np.array(SEASON_MONTHS.get(names[0], months)) - 1
-    assert_close(result.values[0], np.average(YEAR_OF_MAPS[picks], 0, MONTH_DAYS[picks]))
-    assert ("left out" in result.warnings) == (len(months) > 3)
+    assert result.names == names and "left out" not in result.warnings
+    for name in names:
+        picks = np.array(parse_months(name)) - 1
+        assert_close(result.bands[name], np.average(YEAR_OF_MAPS[picks], 0, MONTH_DAYS[picks]))
+
+
+def test_a_change_keeps_a_summer_that_one_side_has_without_july(tmp_path):
+    before, after = (
+        some_months(tmp_path / "a.nc", range(3, 9)),
+        some_months(tmp_path / "b.nc", [3, 4, 5, 6, 8], 2011, 2),
+    )
+    result = change(tmp_path, before, after)
+    assert result.names == ["MAM", "Jun+Aug"]
+    assert (result.metadata["BEFORE_YEARS"], result.metadata["AFTER_YEARS"]) == ("2001", "2011")
+    assert_close(result.values, 2)
 
 
 def test_a_month_of_empty_maps_is_a_missing_month(tmp_path):
     values = YEAR_OF_MAPS.copy()
     values[0] = np.nan
     result = seasonal(tmp_path, write_series(tmp_path / "a.nc", values))
-    assert result.names == ["MAM", "JJA", "SON"]
-    assert_close(result.values, seasons_of()[2:])
+    assert result.names == ["MAM", "JJA", "SON", "Feb+Dec"] and "Jan left out" in result.warnings
+    assert_close(result.values[:3], seasons_of()[2:])
 
 
 def test_a_season_of_ones_own(tmp_path):
