@@ -3,6 +3,8 @@
 from types import SimpleNamespace
 
 import numpy as np
+from helpers import write_raster
+from osgeo import gdal
 
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput, land_cover_change, land_cover_shares
 from lc_temperature_plugin.core.cover.layer import open_cover
@@ -42,6 +44,13 @@ def build(folder, *maps, cell_size=500, **options):
         areas={(row.from_code, row.to_code): row.area_km2 for row in rows},
         said="\n".join(said),
     )
+
+
+def named_map(path, values, names, **options):
+    """A map with category names, given by code."""
+    dataset = gdal.Open(write_raster(path, values, **options), gdal.GA_Update)
+    dataset.GetRasterBand(1).SetCategoryNames([names.get(code, "") for code in range(max(names) + 1)])
+    return path
 
 
 def write_netcdf(path, variables, left=10.0, top=50.0, step=0.01):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .job import Job
+from .layer_classes import input_classes
 
 if TYPE_CHECKING:
     from ..core.cover.maps import CoverMap
@@ -16,4 +17,5 @@ def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:
     from ..core.models.file import load_model
 
     model = load_model(job.file("MODEL"))
-    return model, open_baseline(job.raster("BASELINE"), model.legend, job.band("BAND"), job.progress, model.grid)
+    source, style = job.raster("BASELINE"), input_classes(job, "BASELINE")
+    return model, open_baseline(source, model.legend, job.band("BAND"), job.progress, model.grid, style)

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qgis.core import QgsPalettedRasterRenderer
-
 from ..core.cover.builtin import LEAST_MAPPED, builtin_legends
 from ..core.text import tr
 from .base import Algorithm
 from .job import Job
+from .layer_classes import input_classes
 
 if TYPE_CHECKING:
     from ..core.cover.build import CoverOptions, MapInput
@@ -21,7 +20,7 @@ def add_cover_options(algorithm: Algorithm) -> None:
         tr("Legend"),
         tr(
             "The product that the map comes from, for its class names and colours. “From the file” takes them from "
-            "the layer's paletted style or the file's attribute table, and otherwise names each class by its code."
+            "the layer's style or the file's attribute table, and otherwise names each class by its code."
         ),
         list(builtin_legends().values()),
         optional=True,
@@ -90,16 +89,7 @@ def cover_options(job: Job) -> CoverOptions:
     )
 
 
-def layer_style(job: Job, name: str) -> dict[int, tuple[str, str]]:
-    """Names and colours by code from a layer's paletted style."""
-    layer = job.raster_layer(name)
-    renderer = layer.renderer() if layer else None
-    if not isinstance(renderer, QgsPalettedRasterRenderer):
-        return {}
-    return {int(entry.value): (entry.label, entry.color.name()) for entry in renderer.classes() if entry.value % 1 == 0}
-
-
 def map_input(job: Job, name: str, band: str) -> MapInput:
     from ..core.cover.build import MapInput
 
-    return MapInput(job.raster(name), job.band(band), layer_style(job, name))
+    return MapInput(job.raster(name), job.band(band), input_classes(job, name))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from ..core.text import tr
@@ -33,6 +34,12 @@ class LandCoverChange(Algorithm):
         self.add_raster("AFTER", tr("Later map"), tr("The land cover at the later date, with the same class codes."))
         self.add_band("AFTER_BAND", tr("Band of the later map"), band_help, "AFTER")
         add_cover_options(self)
+        self.add_boolean(
+            "SAME_CODES",
+            tr("Whole classes really were replaced"),
+            tr("Accept maps in which one class takes another's place everywhere, which looks like renumbered codes."),
+            advanced=True,
+        )
         self.add_raster_output(
             "OUTPUT",
             tr("Land-cover change"),
@@ -56,8 +63,9 @@ class LandCoverChange(Algorithm):
         from ..core.executor import open_executor
 
         before, after = map_input(job, "BEFORE", "BEFORE_BAND"), map_input(job, "AFTER", "AFTER_BAND")
+        options = replace(cover_options(job), same_codes=job.boolean("SAME_CODES"))
         with open_executor(job.cluster_address) as executor:
             transitions = land_cover_change(
-                before, after, job.main_output, job.output("TRANSITION_MAP"), cover_options(job), executor, job.progress
+                before, after, job.main_output, job.output("TRANSITION_MAP"), options, executor, job.progress
             )
         job.write_table("TRANSITIONS", _COLUMNS, (row._asdict() for row in transitions))

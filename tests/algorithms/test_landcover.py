@@ -5,7 +5,15 @@ import numpy as np
 import pytest
 from cover_maps import AFTER, BEFORE, counted, write_netcdf
 from helpers import read_raster, read_rows, write_raster
-from qgis.core import QgsPalettedRasterRenderer, QgsProcessingException, QgsProcessingFeedback, QgsRasterLayer
+from qgis.core import (
+    QgsColorRampShader,
+    QgsPalettedRasterRenderer,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsRasterLayer,
+    QgsRasterShader,
+    QgsSingleBandPseudoColorRenderer,
+)
 from qgis.PyQt.QtGui import QColor
 
 
@@ -63,6 +71,28 @@ def test_names_from_the_layers_paletted_style(run, maps):
         ("20", "#001400"),
         ("Grass", "#008200"),
     ]
+
+
+@pytest.mark.parametrize("kind", ["Exact", "Discrete", "Interpolated"])
+def test_names_from_a_labelled_pseudocolour_style_loaded_or_beside_the_file(run, maps, kind):
+    layer, ramp, shader = QgsRasterLayer(maps["BEFORE"], "map"), QgsColorRampShader(), QgsRasterShader()
+    labels = {10: "Wood", 20: "<= 20.0000", 130: "Grass"}
+    ramp.setColorRampType(getattr(QgsColorRampShader.Type, kind))
+    ramp.setColorRampItemList([ramp.ColorRampItem(code, QColor(0, code, 0), label) for code, label in labels.items()])
+    shader.setRasterShaderFunction(ramp)
+    layer.setRenderer(QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader))
+    layer.saveNamedStyle(str(Path(maps["BEFORE"]).with_suffix(".qml")))
+    for given in layer, maps["BEFORE"]:
+        tags = read_raster(run("landcovershares", INPUT=given, CELL_SIZE=500, OUTPUT=".tif")["OUTPUT"]).band_metadata
+        assert [band["NAME"] for band in tags[:3]] == ["Wood", "20", "Grass"]
+
+
+def test_swapped_classes_need_same_codes(run, maps, tmp_path):
+    maps["AFTER"] = write_raster(tmp_path / "swapped.tif", np.where(BEFORE < 130, 30 - BEFORE, BEFORE))
+    with pytest.raises(QgsProcessingException, match="SAME_CODES"):
+        run("landcoverchange", **maps, OUTPUT=".tif")
+    rows = read_rows(run("landcoverchange", **maps, SAME_CODES=True, OUTPUT=".tif", TRANSITIONS=".gpkg")["TRANSITIONS"])
+    assert {(row["from_code"], row["to_code"]) for row in rows} == {(10, 20), (20, 10), (130, 130)}
 
 
 def test_a_netcdf_path_or_variable(run, tmp_path):

@@ -64,6 +64,12 @@ def test_only_the_latest_edit_is_shown_and_the_model_stays_loaded(live, plans):
     assert last.rows[0]["converted_km2"] == pytest.approx(first.rows[0]["converted_km2"] / 2)
 
 
+def test_the_baselines_style_is_checked_against_the_model(live):
+    legend = latest(live).model.legend
+    live.set_up(live.setup._replace(style=dict.fromkeys(legend.by_code, ("Glacier", ""))))
+    assert '"Glacier" in the map' in latest(live).error
+
+
 def test_a_bad_edit_takes_the_old_numbers_away(live, plans, project):
     layers = ResultLayers(project)
     layers.show(latest(live), 0, None)

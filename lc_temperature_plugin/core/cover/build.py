@@ -20,15 +20,18 @@ from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window, no_overlap
 from ..text import tr
 from .builtin import LEAST_MAPPED
-from .classes import checked, found_classes, matched
+from .classes import checked, found_classes, matched, require_product
 from .layer import create_cover
 from .legend import Legend, parse_code
 from .legend_table import LegendTable, builtin_legend, read_legend
 from .maps import CoverMap, open_map, with_same_sign
+from .renumbering import refuse_renumbered
 from .shares import Survey, classify, cover_of
 from .tally import Tally
 from .target import check_size, common_ground, grid_over, open_grid
 from .transitions import Transition, create_transition_map, main_changes, pair_areas, transition_table
+from .years import years_of
+from .zero_fill import refuse_zero_fill
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ class CoverOptions:
     variable: str = ""
     no_data: Sequence[int] = ()  # more codes that are no land cover
     least_mapped: float = LEAST_MAPPED  # cells with a smaller mapped part are nodata
+    same_codes: bool = False  # the user vouches that no class was renumbered between the dates
 
 
 DEFAULTS = CoverOptions()
@@ -98,6 +102,11 @@ def _build(
     survey = Survey(maps, grid, executor, progress.part(0, 0.85))
     if not survey.overlaps:
         raise no_overlap(common_ground(maps), grid, maps[0].name, "GRID")
+    refuse_zero_fill(maps, grid, progress)
+    years = years_of(maps[0].year_clues, maps[-1].year_clues)
+    if years and years[0] > years[1]:
+        message = tr("BEFORE ({years[0]}) is later than AFTER ({years[1]}). The change runs backwards in time.")
+        progress.warn(message.format(years=years))
     with staged_outputs(filter(None, files)) as outputs:
         staged = outputs.stage(output), outputs.stage(transition_map) if transition_map else None
         # The classes are known only at the end, so the tallies wait on disk and the maps are read once.
@@ -111,7 +120,9 @@ def _build(
             if not tiles:
                 raise _nothing_mapped(maps, grid)
             tallies = _replayed(spool, tiles, progress.part(0.85, 1))
-            areas = _write(tallies, grid, legend, len(maps) == 2, staged, options.least_mapped)
+            areas = _write(tallies, grid, legend, len(maps) == 2, staged, options.least_mapped, years)
+        if len(maps) == 2 and not options.same_codes:
+            refuse_renumbered(maps, legend, areas)
     progress.info(tr("{count} classes: {classes}.").format(count=len(legend), classes=legend.listing()))
     if len(maps) == 2 and areas.sum() - areas.trace() < 1e-9 * areas.sum():
         progress.warn(tr("Nothing changed between the maps. Check BEFORE, AFTER and their bands."))
@@ -137,6 +148,9 @@ def _open_maps(inputs: Mapping[str, MapInput], options: CoverOptions, progress: 
     maps = [
         checked(each if each.stack else replace(each, no_data=each.no_data | (no_data - each.named))) for each in maps
     ]
+    if legend and not options.legend_file:
+        for each in maps:
+            require_product(each, legend)
     if len(maps) == 2:
         maps[1] = matched(*maps)
         if any(each.stack for each in maps):
@@ -185,11 +199,12 @@ def _write(
     two_dates: bool,
     paths: tuple[str, str | None],
     least_mapped: float,
+    years: tuple[int, int] | None,
 ) -> np.ndarray:
     """Write the cover layer and the map of main changes. Returns km² by (earlier class, later class)."""
     areas, usable, most_mapped = np.zeros((len(legend),) * 2), False, 0.0
     with ExitStack() as files:
-        layer = files.enter_context(create_cover(paths[0], grid, legend, two_dates))
+        layer = files.enter_context(create_cover(paths[0], grid, legend, two_dates, years))
         changes = None
         if paths[1]:
             changes = files.enter_context(create_transition_map(paths[1], grid, legend, {CRS_TAG: grid.wkt}))

@@ -15,7 +15,9 @@ from ..text import tr
 from .codes import NO_CODE, looks_interpolated, looks_measured, not_classes
 from .legend import MAX_CLASSES, Legend, name_key
 from .maps import CoverMap
-from .naming import merged
+from .matching import contradictions
+from .naming import labels_of, merged, names_in
+from .products import product_names
 
 MAX_UNNAMED = 64
 _LISTED = 25
@@ -74,22 +76,46 @@ def matched(before: CoverMap, after: CoverMap) -> CoverMap:
     earlier, later = _names(before), _names(after)
     code_of = {name: code for code, name in earlier.items()}
     clashes = [code for code, name in later.items() if name in code_of and earlier.get(code, name) != name]
-    if before.legend or not (clashes or (before.stack and after.stack and set(code_of) & set(later.values()))):
+    if before.legend:
         return after
-    if after.stack and all(code in later for code in after.stack.codes):
+    by_name = clashes or (before.stack and set(code_of) & set(later.values()))
+    if by_name and after.stack and all(code in later for code in after.stack.codes):
         # Its bands are named, and their order means nothing.
         spare = max(*earlier, *later) + 1
         codes = tuple(code_of.get(later[code], code + spare * (code in earlier)) for code in after.stack.codes)
         labels = {new: after.labels[old] for new, old in zip(codes, after.stack.codes)}
         return replace(after, stack=replace(after.stack, codes=codes), labels=labels)
+    names = _evident_names(before), _evident_names(after)
+    clashes = [code for code in clashes if code in names[0] and code in names[1]] or contradictions(*names)
     if not clashes:
         return after
     raise UserError(
         tr(
             'The maps number their classes differently: code {code} is "{earlier}" in BEFORE and "{later}" in AFTER. '
             "Reclassify one to the other's codes or, if only the names are wrong, set LEGEND or LEGEND_FILE."
-        ).format(code=clashes[0], earlier=before.labels[clashes[0]][0], later=after.labels[clashes[0]][0])
+        ).format(code=clashes[0], earlier=names[0][clashes[0]], later=names[1][clashes[0]])
     )
+
+
+def _evident_names(cover_map: CoverMap) -> dict[int, str]:
+    """The map's own names or else those of the product that it evidently is."""
+    names = names_in(cover_map.labels)
+    if names or cover_map.stack or not cover_map.products:
+        return names
+    codes = np.unique(np.concatenate([sample.ravel() for sample in cover_map.samples()]))
+    return product_names(cover_map.products, cover_map.class_codes(codes.tolist()))
+
+
+def require_product(cover_map: CoverMap, legend: Legend) -> None:
+    """Refuse a built-in legend for a map that says it is something else."""
+    names, known = _evident_names(cover_map), names_in(labels_of(legend))
+    if clashes := contradictions(names, known):
+        message = tr(
+            'LEGEND does not fit {name}: code {code} is "{own}" in the map and "{known}" in the legend. Choose the '
+            "map's own product or, if its names are wrong, give a LEGEND_FILE."
+        )
+        code = clashes[0]
+        raise UserError(message.format(name=cover_map.name, code=code, own=names[code], known=known[code]))
 
 
 def found_classes(maps: Sequence[CoverMap], seen: Sequence[Mapping[int, float]], progress: Progress) -> Legend:

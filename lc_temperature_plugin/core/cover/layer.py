@@ -22,6 +22,7 @@ from .legend import LandClass, Legend, default_colour
 
 FORMAT_KEY = "LCTEMP_FORMAT"
 FORMAT = 1
+_YEAR_KEYS = ("BEFORE_YEAR", "AFTER_YEAR")
 
 
 class Cover(NamedTuple):
@@ -40,6 +41,12 @@ class CoverLayer:
     legend: Legend
     grid: Grid
     two_dates: bool
+
+    @property
+    def years(self) -> list[int] | None:
+        """Of the maps given as BEFORE and AFTER, if they told."""
+        texts = [self.dataset.GetMetadataItem(key) or "" for key in _YEAR_KEYS]
+        return list(map(int, texts)) if all(map(str.isdecimal, texts)) else None
 
     def read(self, window: Window | None = None) -> Cover:
         """The whole layer or a window, which may reach outside it."""
@@ -121,7 +128,9 @@ class CoverWriter:
 
 
 @contextmanager
-def create_cover(path: PathLike, grid: Grid, legend: Legend, two_dates: bool) -> Iterator[CoverWriter]:
+def create_cover(
+    path: PathLike, grid: Grid, legend: Legend, two_dates: bool, years: tuple[int, int] | None = None
+) -> Iterator[CoverWriter]:
     """A new cover layer. Give it a staged path (see `outputs`)."""
     titles = {"change": tr("{name}: change"), "before": tr("{name}: share before"), "share": tr("{name}: share")}
     bands = [(role, land_class) for role in _roles(two_dates) for land_class in legend.classes]
@@ -130,6 +139,6 @@ def create_cover(path: PathLike, grid: Grid, legend: Legend, two_dates: bool) ->
         {"ROLE": role, "NAME": entry.name, "COLOUR": entry.colour, "CODES": ",".join(map(str, entry.codes))}
         for role, entry in bands
     ]
-    metadata = {FORMAT_KEY: str(FORMAT), CRS_TAG: grid.wkt}
+    metadata = {FORMAT_KEY: str(FORMAT), CRS_TAG: grid.wkt, **dict(zip(_YEAR_KEYS, map(str, years or ())))}
     with create_raster(path, grid, descriptions, metadata, [*tags, {"ROLE": "mapped"}]) as raster:
         yield CoverWriter(raster)

@@ -1,11 +1,11 @@
-"""Land-cover maps: a band of class codes, or a stack of class shares."""
+"""Opening land-cover maps, on their own or as the baseline of a model."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from pathlib import PurePath
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -13,174 +13,27 @@ from osgeo import gdal, gdal_array
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import open_raster
-from ..rasters.georeference import Placement, Raster, file_of, open_georeferenced
+from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
-from ..rasters.netcdf import NetcdfFile
 from ..text import tr
-from .codes import FILL_CODES, NO_CODE, compact, nodata_codes, whole_numbers
+from .codes import NO_CODE, nodata_codes
+from .cover_map import STRAY_PART, CoverMap, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
-from .legend_table import LegendTable
 from .masks import Mask, alpha_band, mosaic_tiles
-from .naming import Labels, file_labels, merged
+from .matching import match_classes, match_codes
+from .naming import file_labels, labels_of, merged, named_no_data
+from .products import by_colours, by_title
 from .stack import Stack, find_stack, stack_of_layer
+from .years import year_clues
+from .zero_fill import refuse_zero_fill
 
-# A baseline may hold this part of codes that its model never saw. They count as unmapped.
-STRAY_PART = 0.02
-_SAMPLE_SIDE = 96
+__all__ = ["CoverMap", "open_baseline", "open_map", "with_same_sign"]
+
 _MAIN_LAYERS = {
     *("lccs_class", "lu_index", "lc_type1", "land_cover_type_1", "majority_land_cover_type_1"),
     *("label", "landcover", "discrete_classification"),
 }
-
-
-@dataclass(frozen=True)
-class CoverMap:
-    """Holds no open file, so that any thread or worker can read it. Windows may reach outside the map."""
-
-    name: str  # the parameter that it was given as
-    source: str
-    variable: str  # of a NetCDF file
-    placement: Placement
-    files: tuple[str, ...]
-    block: tuple[int, int]  # the height and width in which the file is stored
-    band: int
-    stack: Stack | None
-    mask: Mask
-    unsigned: bool  # signed storage that stands for unsigned codes
-    signed_bytes: bool
-    legend: Legend | None
-    labels: Labels  # what the file itself calls its codes
-    no_data: frozenset[int]  # codes that are declared to be no land cover
-
-    @property
-    def grid(self) -> Grid:
-        return self.placement.grid
-
-    @property
-    def is_stack(self) -> bool:
-        return self.stack is not None
-
-    @cached_property
-    def named(self) -> frozenset[int]:
-        """The codes that the legend names or, without one, the file."""
-        return frozenset(
-            self.legend.by_code if self.legend else (code for code, (name, _) in self.labels.items() if name)
-        )
-
-    @cached_property
-    def unmapped(self) -> frozenset[int]:
-        """The codes that are no land cover, declared or not."""
-        return self.no_data | (FILL_CODES - self.named) | {NO_CODE}
-
-    def _open(self) -> Raster:
-        if self.variable:
-            return Raster(
-                self.source, self.placement, variable=NetcdfFile(file_of(self.source)).variables[self.variable]
-            )
-        return Raster(self.source, self.placement, open_raster(self.source))
-
-    def read(self, window: Window) -> np.ndarray:
-        """Integer codes (row, column) or, of a stack, shares (row, column, band)."""
-        inside = window.clipped(self.grid.whole)
-        if inside == window and not window.empty:
-            return self._read(self._open(), window)
-        if self.stack:
-            values = np.zeros((window.height, window.width, len(self.stack.codes)), "f4")
-        else:
-            values = np.full((window.height, window.width), NO_CODE, "i4")
-        if not inside.empty:
-            values[inside.within(window).slices] = self._read(self._open(), inside)
-        return values
-
-    def _read(self, raster: Raster, window: Window) -> np.ndarray:
-        band = raster.dataset.GetRasterBand(self.band)
-        if not self.stack and self._is_hole(band, window):
-            return np.broadcast_to(np.int32(NO_CODE), (window.height, window.width))
-        missing = self.mask.read(raster, band, window)
-        if self.stack:
-            shares = self.stack.read(raster, window)
-            return shares if missing is None else shares * ~missing[..., None]
-        values = np.ascontiguousarray(raster.read_raw(band, window))
-        if self.unsigned:
-            values = values.view(f"u{values.itemsize}")
-        nodata, scale, offset = band.GetNoDataValue(), band.GetScale() or 1, band.GetOffset() or 0
-        if nodata is not None and abs(nodata) < 2**31 and (nodata % 1 or (scale, offset) != (1, 0)):
-            missing = np.isclose(values, nodata, 1e-7, 0) | (False if missing is None else missing)
-        if (scale, offset) != (1, 0):
-            values = values * float(scale) + offset
-        if missing is None or not missing.any():
-            return whole_numbers(values, self.name)
-        codes = whole_numbers(np.where(missing, values.dtype.type(0), values), self.name).astype("i4")
-        codes[missing] = NO_CODE
-        return codes
-
-    def _is_hole(self, band: gdal.Band, window: Window) -> bool:
-        """Whether a sparse file or a mosaic stores nothing in the window, which then need not be read."""
-        if not (self.placement.as_stored and (self.mask.tiles or (band.GetNoDataValue() or 0) in self.unmapped)):
-            return False
-        status, _ = band.GetDataCoverageStatus(
-            window.column, window.row, window.width, window.height, gdal.GDAL_DATA_COVERAGE_STATUS_DATA
-        )
-        return bool(status == gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY)
-
-    def samples(self, window: Window | None = None) -> list[np.ndarray]:
-        """What `read` gives for a few small parts of the map, or of a window inside it."""
-        raster = self._open()
-        return [self._read(raster, part) for part in _sample_windows(window or self.grid.whole)]
-
-    def classes_of(self, codes: np.ndarray) -> np.ndarray:
-        """Each code's index in the legend; -1 if it is no land cover, -2 if the legend lacks it."""
-        known = self.legend.by_code if self.legend else {}
-        background = self.unmapped if 0 in known else self.unmapped | {0}
-        return np.array([-1 if code in background else known.get(code, -2) for code in codes.tolist()], "i2")
-
-    def check_fit(self, codes: np.ndarray, amounts: np.ndarray, tolerated: float = STRAY_PART) -> list[int]:
-        """Refuse `amounts` of `codes` that do not fit the legend. Returns the few strays that are let through."""
-        classes = self.classes_of(codes)
-        stray = (classes == -2) & (amounts > 0)
-        part = amounts[stray].sum() / max(amounts[classes != -1].sum(), 1e-30)
-        strays = np.unique(codes[stray]).tolist()
-        if part > tolerated:
-            raise UserError(
-                tr(
-                    "The codes of {name} do not fit the model: {part:.0%} of the land read has codes that the model "
-                    "does not know ({codes}). Its classes are: {known}. Use a map with the codes that the model was "
-                    "trained on, and check BAND."
-                ).format(
-                    name=self.name,
-                    part=part,
-                    codes=", ".join(map(str, strays[:20])),
-                    known=self.legend.listing() if self.legend else "",
-                )
-            )
-        return strays
-
-    def read_classes(self, window: Window) -> np.ndarray:
-        """Of a map of codes: each pixel's index in the legend as int16, or -1 where it is unmapped."""
-        codes, places = compact(self.read(window))
-        self.check_fit(codes, np.bincount(places.ravel(), minlength=len(codes)))
-        return np.maximum(self.classes_of(codes), -1).take(places)
-
-    def read_shares(self, window: Window) -> np.ndarray:
-        """(row, column, class) as float32. A pixel's shares add up to its mapped part."""
-        count = len(self.legend or ())
-        if not self.stack:
-            return (self.read_classes(window)[..., None] == np.arange(count)).astype("f4")
-        shares, codes = self.read(window), np.array(self.stack.codes)
-        self.check_fit(codes, shares.sum((0, 1)))
-        return shares @ (self.classes_of(codes)[:, None] == np.arange(count)).astype("f4")
-
-
-def _sample_windows(whole: Window) -> list[Window]:
-    if whole.height * whole.width <= 9 * _SAMPLE_SIDE**2:
-        return [whole]
-    rows, columns = (
-        sorted({start + max((size - _SAMPLE_SIDE) * sixth // 6, 0) for sixth in (1, 3, 5)})
-        for start, size in ((whole.row, whole.height), (whole.column, whole.width))
-    )
-    return [Window(row, column, _SAMPLE_SIDE, _SAMPLE_SIDE).clipped(whole) for row in rows for column in columns]
 
 
 def _preference(name: str, attributes: Mapping[str, object]) -> float:
@@ -204,11 +57,11 @@ def open_map(
 ) -> CoverMap:
     """`band` counts from 1. `no_data` are more codes of no land cover; `style` has the layer's names and colours."""
     raster = open_georeferenced(source, variable, _preference)
-    dataset, alpha = raster.dataset, alpha_band(raster, _sample_windows(raster.grid.whole))
+    dataset, alpha = raster.dataset, alpha_band(raster, sample_windows(raster.grid.whole))
     if is_cover_layer(dataset):
         layer = open_cover(raster.source)
         stack: Stack | None = stack_of_layer(layer)
-        band, labels = 1, {code: (entry.name, entry.colour) for entry in layer.legend.classes for code in entry.codes}
+        band, labels = 1, labels_of(layer.legend)
     else:
         band, stack = _choose_band(raster, band, dataset.RasterCount - bool(alpha), legend, name)
         labels = file_labels(raster, dataset.GetRasterBand(band))
@@ -218,8 +71,10 @@ def open_map(
                 labels = {code: (title, "") for code, title in zip(stack.codes, titles)}
     stored = dataset.GetRasterBand(band)
     dtype, unsigned = _code_type(stored, legend)
+    title = " ".join([PurePath(file_of(raster.source)).stem, dataset.GetMetadataItem("title") or ""])
+    products = (*by_colours(labels), *by_colours(style or {}), *by_title(title))
     labels = merged({} if stack else style or {}, labels)
-    declared = set(LegendTable.of((code, *label) for code, label in labels.items()).no_data)
+    declared = set(named_no_data(labels))
     if not stack and (stored.GetScale() or 1, stored.GetOffset() or 0) == (1, 0):
         missing_values = map(parse_code, re.findall(r"[^{},\s]+", stored.GetMetadataItem("missing_value") or ""))
         # The fill values of signed bytes remain so when the bytes are read as unsigned.
@@ -241,6 +96,10 @@ def open_map(
         legend,
         labels,
         frozenset(declared.difference(legend.by_code if legend else ()).union(no_data)),
+        frozenset(declared),
+        stored.GetNoDataValue() not in (None, 0),
+        products,
+        year_clues(raster, stored),
     )
 
 
@@ -276,7 +135,7 @@ def _choose_band(
     static = bool(raster.variable and "MMINLU" in raster.variable.file.attributes)  # WRF repeats its land cover
     if band in (None, 1) or len(steps) > 1:
         step = next(step for step in steps if (band or 1) in step)
-        stack = find_stack(raster, step, _sample_windows(raster.grid.whole), legend)
+        stack = find_stack(raster, step, sample_windows(raster.grid.whole), legend)
         if stack and (band or static or len(steps) == 1):
             return stack.bands[0], stack
     if band is None and count > 1 and not static:
@@ -305,39 +164,62 @@ def with_same_sign(maps: Sequence[CoverMap]) -> list[CoverMap]:
     ]
 
 
-def _check_names(labels: Labels, legend: Legend) -> None:
-    """Refuse a baseline that mostly gives the model's class names to other codes."""
-    meant = {code: legend.find(name) for code, (name, _) in labels.items() if name and code in legend.by_code}
-    named = [code for code, index in meant.items() if index is not None]
-    clashes = [code for code in named if meant[code] != legend.by_code[code]]
-    if len(clashes) > len(named) / 2:
-        code = clashes[0]
-        raise UserError(
-            tr(
-                'The codes of BASELINE do not fit the model: {code} is "{name}" in the map and "{known}" in the model. '
-                "Reclassify the map to the model's codes: {classes}."
-            ).format(
-                code=code, name=labels[code][0], known=legend.names[legend.by_code[code]], classes=legend.listing()
-            )
-        )
-
-
 def open_baseline(
-    source: PathLike, legend: Legend, band: int | None = None, progress: Progress = SILENT, within: Grid | None = None
+    source: PathLike,
+    legend: Legend,
+    band: int | None = None,
+    progress: Progress = SILENT,
+    within: Grid | None = None,
+    style: Mapping[int, tuple[str, str]] | None = None,
 ) -> CoverMap:
-    """A map matched to a model's legend, and refused if a sample of it does not fit. `within` is the model's grid."""
-    baseline = open_map(source, band, legend)
-    _check_names(baseline.labels, legend)
+    """A map read in a model's codes, and refused if a sample of it does not fit. `within` is the model's grid."""
+    baseline = open_map(source, band, legend, style=style)
     window = baseline.grid.covering(within) if within else baseline.grid.whole
     if window.empty:
         return baseline
-    samples = baseline.samples(window)
-    if baseline.stack:
-        codes, amounts = np.array(baseline.stack.codes), np.sum([sample.sum((0, 1)) for sample in samples], axis=0)
-    else:
-        codes, amounts = np.unique(np.concatenate([sample.ravel() for sample in samples]), return_counts=True)
+    baseline = _in_codes_of(legend, baseline, window, progress)
     # Beyond the model's area, other classes are to be expected.
-    if strays := baseline.check_fit(codes, amounts, STRAY_PART if within else 0.5):
+    if strays := baseline.check_fit(*_sampled(baseline, window), STRAY_PART if within else 0.5):
         message = tr("BASELINE has some land with codes that the model does not know ({codes}). It counts as unmapped.")
         progress.warn(message.format(codes=", ".join(map(str, strays[:20]))))
+    refuse_zero_fill([baseline], within, progress)
     return baseline
+
+
+def _sampled(cover_map: CoverMap, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """Codes, and how many pixels of a sample have each."""
+    samples = cover_map.samples(window)
+    if cover_map.stack:
+        return np.array(cover_map.stack.codes), np.sum([sample.sum((0, 1)) for sample in samples], axis=0)
+    codes, counts = np.unique(np.concatenate([sample.ravel() for sample in samples]), return_counts=True)
+    return codes, counts
+
+
+def _in_codes_of(legend: Legend, baseline: CoverMap, window: Window, progress: Progress) -> CoverMap:
+    """The map, read so that each class has the code that its name has in the model's legend."""
+    stack, labels = baseline.stack, baseline.labels
+    matches: dict[int, int | None]
+    if stack and stack.mapped_band:
+        indices = match_classes(baseline.name, open_cover(baseline.source).legend, legend)
+        matches = {
+            code: None if index is None else legend.classes[index].codes[0]
+            for code, index in zip(stack.codes, indices)
+            if legend.by_code.get(code) != index
+        }
+    else:
+        baseline = replace(baseline, no_data=baseline.no_data | named_no_data(labels))
+        codes, amounts = _sampled(baseline, window)
+        present = baseline.class_codes(codes[amounts > 0].tolist())
+        # A tagged code that the map does not name is a class only if the numbering is the model's.
+        tagged = {code for code in baseline.nodata_tags if not labels.get(code, ("", ""))[0]}
+        matches = match_codes(baseline.name, labels, present - tagged, legend, baseline.products)
+        matches.update({code: NO_CODE for code in baseline.no_data | tagged if matches and code in matches})
+    if not matches:
+        return baseline
+    progress.info(tr("BASELINE numbers its classes differently from the model, so they are matched by name."))
+    spare = max(*legend.by_code, *labels, 2**16) + 1  # for classes that the model lacks
+    recoded = {old: spare + rank if new is None else new for rank, (old, new) in enumerate(matches.items())}
+    if stack:
+        return replace(baseline, stack=replace(stack, codes=tuple(recoded.get(code, code) for code in stack.codes)))
+    recoded = {**dict.fromkeys(baseline.no_data, NO_CODE), **recoded}
+    return replace(baseline, recoded=recoded, no_data=frozenset())

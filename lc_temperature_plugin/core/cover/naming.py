@@ -13,8 +13,8 @@ from osgeo import gdal
 from ..rasters.access import gdal_errors
 from ..rasters.georeference import Raster
 from ..text import tr
-from .legend import hex_colour, parse_code, tidy
-from .legend_table import builtin_legend
+from .legend import Legend, hex_colour, parse_code, tidy
+from .legend_table import LegendTable, builtin_legend
 
 Labels = dict[int, tuple[str, str]]  # name and colour by code; either may be empty
 _CODE_COLUMNS = ("value", "code", "class_code", "gridcode")
@@ -49,6 +49,21 @@ def merged(*sources: Mapping[int, tuple[str, str]]) -> Labels:
             name = "" if parse_code(name) == code else tidy(name)
             labels[code] = known_name or name, known_colour or colour
     return labels
+
+
+def labels_of(legend: Legend) -> Labels:
+    return {code: (entry.name, entry.colour) for entry in legend.classes for code in entry.codes}
+
+
+def named_no_data(labels: Labels) -> frozenset[int]:
+    """The codes with a name such as "No data" or "Clouds"."""
+    return LegendTable.of((code, name, "") for code, (name, _) in labels.items() if name).no_data
+
+
+def names_in(labels: Labels) -> dict[int, str]:
+    """The names of the codes that are land cover."""
+    no_data = named_no_data(labels)
+    return {code: name for code, (name, _) in merged(labels).items() if name and code not in no_data}
 
 
 def _table_columns(raster: Raster, band: gdal.Band) -> dict[str, list[Any]]:
@@ -119,7 +134,7 @@ def _flags(tags: Mapping[str, str]) -> Labels:
 def _product(tags: Mapping[str, str], band: gdal.Band) -> Labels:
     """The ways in which WRF, MODIS and WorldCover state their classes."""
     if tags.get("MMINLU", "").strip() == "MODIFIED_IGBP_MODIS_NOAH":
-        return {entry.codes[0]: (entry.name, entry.colour) for entry in builtin_legend("wrf").legend.classes}
+        return labels_of(builtin_legend("wrf").legend)
     band_tags = band.GetMetadata()
     if band_tags.get("units") == "class number":
         listed = {name: parse_code(value) for name, value in band_tags.items()}

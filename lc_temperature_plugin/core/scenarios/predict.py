@@ -12,6 +12,7 @@ import numpy as np
 from ..algebra import one_thread_for_algebra
 from ..cover.layer import CoverLayer, open_cover
 from ..cover.legend import Legend, name_key, parse_code
+from ..cover.matching import match_classes
 from ..errors import UserError
 from ..executor import THREADS
 from ..models.contract import half_width
@@ -60,7 +61,7 @@ def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Pro
         raise UserError(
             tr('COVER holds one date, so it shows no change. Make it from two maps with "Land-cover change".')
         )
-    merging = match_classes(layer.legend, model.legend, progress)
+    merging = _merging(layer.legend, model.legend, progress)
     extent = require_overlap(model.grid, layer.grid, "MODEL", "COVER")
     for warning in model_warnings(model):
         progress.warn(warning)
@@ -86,25 +87,14 @@ def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Pro
         progress.warn(left_out_text(model.legend, [(old, new, left_out[old, new]) for old, new in pairs]))
 
 
-def match_classes(given: Legend, known: Legend, progress: Progress) -> np.ndarray:
-    """The matrix that merges the given classes into the model's by code, and the rest into one more."""
-    merging, renamed = np.zeros((len(given), len(known) + 1), "f4"), []
-    for row, land_class in zip(merging, given.classes):
-        matches = sorted({known.by_code[code] for code in land_class.codes if code in known.by_code})
-        if len(matches) > 1:
-            message = tr(
-                'The class "{name}" of COVER joins classes that the model keeps apart ({classes}). '
-                "Make COVER with the legend that the model was trained with."
-            )
-            raise UserError(message.format(name=land_class.name, classes=", ".join(known.names[i] for i in matches)))
-        row[matches or -1] = 1
-        names = [land_class.name, *(known.names[index] for index in matches)]
-        if len({name_key(name) for name in names if parse_code(name) is None}) > 1:
-            renamed.append(" → ".join(names))
-    if renamed:
-        message = tr("Classes are matched by code, and these have another name in the model: {classes}.")
-        progress.warn(message.format(classes="; ".join(renamed)))
-    return merging
+def _merging(given: Legend, known: Legend, progress: Progress) -> np.ndarray:
+    """The matrix that merges the given classes into the model's, and the rest into one more."""
+    indices = match_classes("COVER", given, known)
+    pairs = [(name, known.names[index]) for name, index in zip(given.names, indices) if index is not None]
+    if renamed := [pair for pair in pairs if len({name_key(name) for name in pair if parse_code(name) is None}) > 1]:
+        message = tr("These classes of COVER have another name in the model: {classes}.")
+        progress.warn(message.format(classes="; ".join(map(" → ".join, renamed))))
+    return np.eye(len(known) + 1, dtype="f4")[[len(known) if index is None else index for index in indices]]
 
 
 def _report_foreign(given: Legend, known: Legend, merging: np.ndarray, areas: np.ndarray, progress: Progress) -> None:

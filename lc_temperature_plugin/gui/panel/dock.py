@@ -9,9 +9,11 @@ from typing import Any
 
 from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsMessageLog, QgsProject, QgsVectorLayer
 from qgis.gui import QgsDockWidget, QgsScrollArea
+from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
 from ...algorithms.destinations import protect_other_layers
+from ...algorithms.layer_classes import style_classes
 from ...algorithms.sources import raster_source
 from ...core.errors import UserError
 from ...core.outputs import staged_outputs
@@ -43,6 +45,7 @@ class ScenarioPanel(QgsDockWidget):
         scroller.setVerticalOnly(True)
         scroller.setWidget(self.controls)
         self.setWidget(scroller)
+        self._styled: Any = None
         self._outside = ((self._project.writeProject, self._save), (self._project.cleared, self._forget))
         for signal, slot in (*self._outside, *self._own_connections()):
             signal.connect(slot)
@@ -55,6 +58,7 @@ class ScenarioPanel(QgsDockWidget):
         picks = (ui.from_class.currentIndexChanged, ui.to_class.currentIndexChanged, ui.percent.valueChanged)
         return [
             (ui.baseline.layerChanged, self._list_bands),
+            (ui.baseline.layerChanged, self._follow_style),
             *((signal, self._set_up) for signal in choices),
             *((signal, lambda _: self._project.setDirty(True)) for signal in by_user),
             *((signal, self._pick) for signal in picks),
@@ -75,6 +79,7 @@ class ScenarioPanel(QgsDockWidget):
         self._save()
         for signal, slot in self._outside:
             signal.disconnect(slot)
+        self._follow_style(None)
         self.live.close()
         if self._sample_task is not None:
             self._sample_task.abandon()
@@ -122,6 +127,14 @@ class ScenarioPanel(QgsDockWidget):
         self.controls.band.setLayer(layer)
         self.controls.band.setBand(-1)
 
+    def _follow_style(self, layer: Any) -> None:
+        """The style may name the baseline's classes."""
+        if self._styled is not None and not sip.isdeleted(self._styled):
+            self._styled.rendererChanged.disconnect(self._set_up)
+        self._styled = layer
+        if layer is not None:
+            layer.rendererChanged.connect(self._set_up)
+
     def _set_up(self, *_: object) -> None:
         ui = self.controls
         baseline, scenario = ui.baseline.currentLayer(), ui.scenario.currentLayer()
@@ -132,7 +145,7 @@ class ScenarioPanel(QgsDockWidget):
             source, problem = raster_source(baseline, QgsMessageLog.logMessage) if baseline else "", ""
         except UserError as error:
             source, problem = "", str(error)
-        self.live.set_up(Setup(ui.model.filePath(), source, band, scenario, problem))
+        self.live.set_up(Setup(ui.model.filePath(), source, band, scenario, problem, style_classes(baseline)))
 
     def _show(self, outcome: Outcome) -> None:
         ui = self.controls

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -44,6 +44,7 @@ class Setup(NamedTuple):
     band: int | None = None
     scenario: QgsVectorLayer | None = None
     problem: str = ""  # why the chosen baseline cannot be used
+    style: Mapping[int, tuple[str, str]] | None = None  # the names and colours in the baseline's style
 
 
 @dataclass
@@ -79,13 +80,13 @@ class _Opened:
         """The map, and the warnings from opening it."""
         from ...core.cover.maps import open_baseline
 
-        key = _version(setup.baseline), setup.band, model.legend, model.grid
+        key = _version(setup.baseline), setup.band, setup.style, model.legend, model.grid
         if self._baseline is None or self._baseline[0] != key:
             warnings: list[str] = []
             progress = replace(progress, warn=warnings.append)
             self._baseline = (
                 key,
-                open_baseline(setup.baseline, model.legend, setup.band, progress, model.grid),
+                open_baseline(setup.baseline, model.legend, setup.band, progress, model.grid, setup.style),
                 warnings,
             )
         return self._baseline[1:]

@@ -45,7 +45,10 @@ def test_a_background_that_only_one_date_declares(tmp_path):
 
 def test_classes_are_those_of_either_date(tmp_path, before):
     result = build(
-        tmp_path, before, write_raster(tmp_path / "after.tif", np.where(BEFORE == 10, 15, BEFORE).astype("u1"))
+        tmp_path,
+        before,
+        write_raster(tmp_path / "after.tif", np.where(BEFORE == 10, 15, BEFORE).astype("u1")),
+        same_codes=True,
     )
     assert result.codes == (10, 15, 20, 130)
     np.testing.assert_array_equal(result.change[..., 1], result.shares[..., 0])

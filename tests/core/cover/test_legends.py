@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from cover_maps import AFTER, BEFORE, GAP, build, counted
+from cover_maps import AFTER, BEFORE, GAP, build, counted, named_map
 from helpers import write_raster
 from osgeo import gdal
 
@@ -136,22 +136,16 @@ def test_a_frame_of_zeros(tmp_path):
     assert blank.legend.classes[-1] == LandClass("130", (130,), "#820000")
 
 
-def with_categories(path, values, names):
-    dataset = gdal.Open(write_raster(path, values), gdal.GA_Update)
-    dataset.GetRasterBand(1).SetCategoryNames([names.get(code, "") for code in range(max(names) + 1)])
-    return path
-
-
 def test_names_from_categories(tmp_path):
-    source = with_categories(tmp_path / "map.tif", BEFORE * ~GAP, {0: "Unclassified", 10: "Wood", 130: "<b>Grass"})
+    source = named_map(tmp_path / "map.tif", BEFORE * ~GAP, {0: "Unclassified", 10: "Wood", 130: "<b>Grass"})
     result = build(tmp_path, source)
     assert result.legend.names == ["Wood", "20", "<b>Grass"]
     np.testing.assert_allclose(result.shares, counted(BEFORE, ~GAP), atol=1e-6)
 
 
 def test_maps_that_number_their_classes_differently_are_refused(tmp_path):
-    before = with_categories(tmp_path / "before.tif", BEFORE, {10: "Wood", 20: "Crops"})
-    after = with_categories(tmp_path / "after.tif", AFTER, {10: "Crops", 20: "Wood"})
+    before = named_map(tmp_path / "before.tif", BEFORE, {10: "Wood", 20: "Crops"})
+    after = named_map(tmp_path / "after.tif", AFTER, {10: "Crops", 20: "Wood"})
     with pytest.raises(UserError, match='code 10 is "Wood" in BEFORE and "Crops" in AFTER'):
         build(tmp_path, before, after)
 

@@ -104,8 +104,8 @@ def test_a_stack_or_a_cover_layer_as_a_baseline(tmp_path):
 
 
 def test_a_baseline_whose_own_names_contradict_the_model(tmp_path):
-    flags = {"flag_values": np.array(CODES, "i2"), "flag_meanings": "grass crops wood"}
-    with pytest.raises(UserError, match='10 is "grass" in the map and "Wood" in the model'):
+    flags = {"flag_values": np.array(CODES, "i2"), "flag_meanings": "meadow crops forest"}
+    with pytest.raises(UserError, match='10 is "meadow" in the map and "Wood" in the model'):
         open_baseline(write_netcdf(tmp_path / "map.nc", {"cover": (BEFORE.astype("i2"), flags)}), LEGEND)
 
 

@@ -85,11 +85,19 @@ def test_changes_without_evidence_get_no_number(tmp_path, target, name):
     [
         ([(1, "A", ""), (2, "B", ""), (10, "Forest", "")], "do not fit the model"),
         ([(10, "Green", ""), (20, "Green", ""), (30, "Urban", "")], "keeps apart"),
+        ([(10, "Arable", ""), (20, "Trees", ""), (30, "Urban", "")], '10 is "Arable" in the map'),
     ],
 )
 def test_another_legend_is_refused(tmp_path, entries, message):
     with pytest.raises(UserError, match=message):
         predicted(tmp_path, write_change(tmp_path, some_amounts(), 1, 0, Legend.of(entries)))
+
+
+def test_classes_with_other_codes_are_matched_by_name(tmp_path):
+    expected = predicted(tmp_path, write_change(tmp_path, some_amounts(), 1, 0))[0]
+    swapped = Legend.of([(10, "crops", ""), (20, "forest", ""), (30, "urban", "")])
+    effect = predicted(tmp_path, write_change(tmp_path, some_amounts(), 0, 1, swapped))[0]
+    assert effect == pytest.approx(expected, abs=1e-5) and expected.min() < -0.1
 
 
 def test_one_date_and_another_place_are_refused(tmp_path):

@@ -1,0 +1,193 @@
+"""Reading a land-cover map: a band of class codes, or a stack of class shares."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from osgeo import gdal
+
+from ..errors import UserError
+from ..rasters.access import open_raster
+from ..rasters.georeference import Placement, Raster, file_of
+from ..rasters.grid import Grid, Window
+from ..rasters.netcdf import NetcdfFile
+from ..text import tr
+from .codes import FILL_CODES, NO_CODE, compact, whole_numbers
+from .legend import Legend
+from .masks import Mask
+from .naming import Labels
+from .stack import Stack
+from .years import YearClues
+
+# A baseline may hold this part of codes that its model never saw. They count as unmapped.
+STRAY_PART = 0.02
+_SAMPLE_SIDE = 96
+
+
+@dataclass(frozen=True)
+class CoverMap:
+    """Holds no open file, so that any thread or worker can read it. Windows may reach outside the map."""
+
+    name: str  # the parameter that it was given as
+    source: str
+    variable: str  # of a NetCDF file
+    placement: Placement
+    files: tuple[str, ...]
+    block: tuple[int, int]  # the height and width in which the file is stored
+    band: int
+    stack: Stack | None
+    mask: Mask
+    unsigned: bool  # signed storage that stands for unsigned codes
+    signed_bytes: bool
+    legend: Legend | None
+    labels: Labels  # what the file itself calls its codes
+    no_data: frozenset[int]  # codes that are declared to be no land cover
+    nodata_tags: frozenset[int]  # codes that the file calls nodata, although the legend may name them
+    marks_gaps: bool  # the file has a nodata value other than 0, so a 0 is no gap
+    products: tuple[str, ...]  # built-in legends that its colours or its title point to
+    year_clues: YearClues
+    recoded: Mapping[int, int] = field(default_factory=dict)  # stored codes that are read as others
+
+    @property
+    def grid(self) -> Grid:
+        return self.placement.grid
+
+    @property
+    def is_stack(self) -> bool:
+        return self.stack is not None
+
+    @cached_property
+    def named(self) -> frozenset[int]:
+        """The codes that the legend names or, without one, the file."""
+        return frozenset(
+            self.legend.by_code if self.legend else (code for code, (name, _) in self.labels.items() if name)
+        )
+
+    @cached_property
+    def unmapped(self) -> frozenset[int]:
+        """The codes that are no land cover, declared or not."""
+        return self.no_data | (FILL_CODES - self.named) | {NO_CODE}
+
+    def class_codes(self, codes: Iterable[int]) -> set[int]:
+        """Those of the codes that are land cover. A legend without a 0 makes it background."""
+        return set(codes) - self.unmapped - ({0} if self.legend and 0 not in self.named else set())
+
+    def _open(self) -> Raster:
+        if self.variable:
+            return Raster(
+                self.source, self.placement, variable=NetcdfFile(file_of(self.source)).variables[self.variable]
+            )
+        return Raster(self.source, self.placement, open_raster(self.source))
+
+    def read(self, window: Window) -> np.ndarray:
+        """Integer codes (row, column) or, of a stack, shares (row, column, band)."""
+        inside = window.clipped(self.grid.whole)
+        if inside == window and not window.empty:
+            return self._read(self._open(), window)
+        if self.stack:
+            values = np.zeros((window.height, window.width, len(self.stack.codes)), "f4")
+        else:
+            values = np.full((window.height, window.width), NO_CODE, "i4")
+        if not inside.empty:
+            values[inside.within(window).slices] = self._read(self._open(), inside)
+        return values
+
+    def _read(self, raster: Raster, window: Window) -> np.ndarray:
+        values = self._read_stored(raster, window)
+        if not self.recoded:
+            return values
+        codes, places = compact(values)
+        return np.array([self.recoded.get(code, code) for code in codes.tolist()], "i4").take(places)
+
+    def _read_stored(self, raster: Raster, window: Window) -> np.ndarray:
+        band = raster.dataset.GetRasterBand(self.band)
+        if not self.stack and self._is_hole(band, window):
+            return np.broadcast_to(np.int32(NO_CODE), (window.height, window.width))
+        missing = self.mask.read(raster, band, window)
+        if self.stack:
+            shares = self.stack.read(raster, window)
+            return shares if missing is None else shares * ~missing[..., None]
+        values = np.ascontiguousarray(raster.read_raw(band, window))
+        if self.unsigned:
+            values = values.view(f"u{values.itemsize}")
+        nodata, scale, offset = band.GetNoDataValue(), band.GetScale() or 1, band.GetOffset() or 0
+        if nodata is not None and abs(nodata) < 2**31 and (nodata % 1 or (scale, offset) != (1, 0)):
+            missing = np.isclose(values, nodata, 1e-7, 0) | (False if missing is None else missing)
+        if (scale, offset) != (1, 0):
+            values = values * float(scale) + offset
+        if missing is None or not missing.any():
+            return whole_numbers(values, self.name)
+        codes = whole_numbers(np.where(missing, values.dtype.type(0), values), self.name).astype("i4")
+        codes[missing] = NO_CODE
+        return codes
+
+    def _is_hole(self, band: gdal.Band, window: Window) -> bool:
+        """Whether a sparse file or a mosaic stores nothing in the window, which then need not be read."""
+        fill = band.GetNoDataValue() or 0
+        if not (self.placement.as_stored and (self.mask.tiles or self.recoded.get(fill, fill) in self.unmapped)):
+            return False
+        status, _ = band.GetDataCoverageStatus(
+            window.column, window.row, window.width, window.height, gdal.GDAL_DATA_COVERAGE_STATUS_DATA
+        )
+        return bool(status == gdal.GDAL_DATA_COVERAGE_STATUS_EMPTY)
+
+    def samples(self, window: Window | None = None) -> list[np.ndarray]:
+        """What `read` gives for a few small parts of the map, or of a window inside it."""
+        raster = self._open()
+        return [self._read(raster, part) for part in sample_windows(window or self.grid.whole)]
+
+    def classes_of(self, codes: np.ndarray) -> np.ndarray:
+        """Each code's index in the legend; -1 if it is no land cover, -2 if the legend lacks it."""
+        known = self.legend.by_code if self.legend else {}
+        background = self.unmapped if 0 in known else self.unmapped | {0}
+        return np.array([-1 if code in background else known.get(code, -2) for code in codes.tolist()], "i2")
+
+    def check_fit(self, codes: np.ndarray, amounts: np.ndarray, tolerated: float = STRAY_PART) -> list[int]:
+        """Refuse `amounts` of `codes` that do not fit the legend. Returns the few strays that are let through."""
+        classes = self.classes_of(codes)
+        stray = (classes == -2) & (amounts > 0)
+        part = amounts[stray].sum() / max(amounts[classes != -1].sum(), 1e-30)
+        stored = {new: old for old, new in self.recoded.items()}
+        strays = sorted({stored.get(code, code) for code in codes[stray].tolist()})
+        if part > tolerated:
+            raise UserError(
+                tr(
+                    "The codes of {name} do not fit the model: {part:.0%} of the land read has codes that the model "
+                    "does not know ({codes}). Its classes are: {known}. Use a map with the codes that the model was "
+                    "trained on, and check BAND."
+                ).format(
+                    name=self.name,
+                    part=part,
+                    codes=", ".join(map(str, strays[:20])),
+                    known=self.legend.listing() if self.legend else "",
+                )
+            )
+        return strays
+
+    def read_classes(self, window: Window) -> np.ndarray:
+        """Of a map of codes: each pixel's index in the legend as int16, or -1 where it is unmapped."""
+        codes, places = compact(self.read(window))
+        self.check_fit(codes, np.bincount(places.ravel(), minlength=len(codes)))
+        return np.maximum(self.classes_of(codes), -1).take(places)
+
+    def read_shares(self, window: Window) -> np.ndarray:
+        """(row, column, class) as float32. A pixel's shares add up to its mapped part."""
+        count = len(self.legend or ())
+        if not self.stack:
+            return (self.read_classes(window)[..., None] == np.arange(count)).astype("f4")
+        shares, codes = self.read(window), np.array(self.stack.codes)
+        self.check_fit(codes, shares.sum((0, 1)))
+        return shares @ (self.classes_of(codes)[:, None] == np.arange(count)).astype("f4")
+
+
+def sample_windows(whole: Window) -> list[Window]:
+    if whole.height * whole.width <= 9 * _SAMPLE_SIDE**2:
+        return [whole]
+    rows, columns = (
+        sorted({start + max((size - _SAMPLE_SIDE) * sixth // 6, 0) for sixth in (1, 3, 5)})
+        for start, size in ((whole.row, whole.height), (whole.column, whole.width))
+    )
+    return [Window(row, column, _SAMPLE_SIDE, _SAMPLE_SIDE).clipped(whole) for row in rows for column in columns]

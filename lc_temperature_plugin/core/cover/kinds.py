@@ -1,0 +1,72 @@
+"""The kinds of land that a class's name speaks of, in English and the larger European languages."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import product
+
+from .legend import name_key
+
+# Beginnings of words, without accents. A name may be of several kinds, and an unknown name is of none.
+_WORDS = {
+    "water": r"water|lakes?\b|river|seas?\b|ocean|lagoon|estuar|reservoir"
+    r"|\w*wasser|eaux?\b|agua|acqu[ae]|vann\b|wod[ay]",
+    "wetland": r"wetland|marsh|swamp|bogs?\b|peat|mangrov|manglar|flooded|salines|intertidal|moors?\b|sumpf|feucht"
+    r"|marais|\w*h?umid|humedal|myr\b",
+    "snow": r"snow|ice\b|glaci|schnee|gletscher|neige|nieve|neve\b",
+    "built": r"urba[ni]|built|building|settlement|developed|artificial|impervious|sealed|paved|residential|industr"
+    r"|commercial|city|town|roads?\b|siedlung|bebau|stadt|versiegel|bati|ville|construi|edifica|bebouw|bebygg|zabudow",
+    "crops": r"crop|agri[ck]|agro|arable|farm|culti[vw]|cultures?\b|orchard|vineyard|fruit|olive|rice|padd(y|ies)"
+    r"|hay\b|fields?\b|plantation|acker|akker|landwirt|landbouw|feld|coltiv|seminativ|lavoura|jordbruk",
+    "forest": r"forest|trees?\b|wood|conifer|broad ?lea|needle ?lea|mangrov|savann|canopy|plantation|orchard"
+    r"|parks?\b|green urban|\w*wald|baum|foret|arbres?\b|bosque|arbol|bosc[oh]|florest|bos\b|\w*skog|lasy?\b",
+    "shrub": r"shrub|scrub|bush|heath|savann|range|tundra|moors?\b|strauch|\w*busch|heide|arbust|matorral|landes\b",
+    "grass": r"pastur|meadow|herb|lawn|parks?\b|green urban|savann|range|tundra|steppe|fields?\b|moss|lichen|gras"
+    r"|open space|wiese|weide|grunland|prairie|pelouse|pasto|pastizal|pastagem|prader|prat[io]\b",
+    "bare": r"bare|barren|sparse|desert|rock|sand|soil|dunes?\b|beach|tundra"
+    r"|fels|\w*boden\b|sols? nus?\b|desnudo|nudo",
+}
+# Kinds that legends often put in one class.
+_RELATED = {
+    "wetland": {"water", "forest", "shrub", "grass"},
+    "shrub": {"forest", "grass", "bare"},
+    "grass": {"crops", "bare"},
+    "bare": {"snow", "built"},
+    "snow": {"water"},
+}
+_OPPOSITES = (("needle|conifer|nadel", "broad ?lea|laub|feuillu"), ("evergreen", "deciduous"))
+_NEGATED = re.compile(r"\b(non|not|no|without|nicht|kein\w*|sans|sin) \w+")
+
+
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """A name's words, without accents, punctuation or a code in front."""
+    letters = "".join(each for each in unicodedata.normalize("NFKD", name_key(name)) if not unicodedata.combining(each))
+    return " ".join(re.findall(r"\w+|[<>]", re.sub(r"^\d+[ .:)=–-]+(?=[^\W\d])", "", letters))) or letters
+
+
+@lru_cache(maxsize=1024)
+def kinds_of(name: str) -> frozenset[str]:
+    words = _NEGATED.sub("", plain(name))
+    return frozenset(kind for kind, pattern in _WORDS.items() if re.search(rf"\b(?:{pattern})", words))
+
+
+def agree(first: str, second: str) -> bool:
+    """Whether two names evidently can mean the same land."""
+    if not kinds_of(first) & kinds_of(second):
+        return False
+    for opposites in _OPPOSITES:
+        traits = [{each for each in opposites if re.search(each, plain(name))} for name in (first, second)]
+        if all(traits) and not traits[0] & traits[1]:
+            return False
+    return True
+
+
+def contradict(first: str, second: str, merged: bool) -> bool:
+    """Whether two names evidently mean different land. A `merged` class may also hold land of related kinds."""
+    pairs = list(product(kinds_of(first), kinds_of(second)))
+    if merged and any(a == b or a in _RELATED.get(b, ()) or b in _RELATED.get(a, ()) for a, b in pairs):
+        return False
+    return bool(pairs) and not agree(first, second)

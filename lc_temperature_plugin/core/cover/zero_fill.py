@@ -1,0 +1,148 @@
+"""Gaps that an export filled with 0, in a map where 0 is also a class, such as Dynamic World's water.
+
+No pixel says which it is, and water that touches a gap cannot be told from it. So a map is refused where its
+zeros have a shape, or come and go, as water does not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from ..errors import UserError
+from ..progress import Progress
+from ..rasters.grid import Grid, Window
+from ..text import tr
+from .codes import NO_CODE
+from .cover_map import CoverMap
+from .kinds import kinds_of
+from .naming import labels_of
+
+_SIDE = 512  # the most pixels along an overview
+_READ_SIDE = 2048
+_SOLID = np.ones((5, 5), bool)  # what is thinner is a river, a canal or a shifting shore
+_LEAST_GAP = 0.002  # of the map
+_LEAST_FLOODED = 0.015  # of the land, in solid patches; few real lakes come or go on that scale
+_SHORTEST_EDGE = 30  # pixels: shorter shores are straight by chance
+_EDGE_PART = 0.12  # of the map's side
+_QUAY_PART = 0.5  # a quay or a beach is straight too, but is of one class, not forest, and shorter than this
+_CANAL_WIDTH = 15  # pixels: a canal has another bank within this
+_ONE_CLASS = 0.85
+_SHARPNESS = 2.5  # pixels on a line for each beside it; the tangent of a curve has about 1.2
+_OUTLINE_RIM = 0.6  # the part of the rim that lies outside a clipped outline, at least
+
+
+class _Overview(NamedTuple):
+    """Evenly spaced pixels of a window, with NO_CODE where they are unmapped."""
+
+    codes: np.ndarray
+    grid: Grid  # of the whole window
+    step: int
+
+
+def refuse_zero_fill(maps: Sequence[CoverMap], area: Grid | None, progress: Progress) -> None:
+    """Check one map, or two dates, where they cover `area`."""
+    suspects = [not (each.stack or each.marks_gaps) and 0 in each.class_codes({0}) for each in maps]
+    windows = [each.grid.covering(area) if area else each.grid.whole for each in maps]
+    if not any(suspects) or any(window.empty for window in windows):
+        return
+    views = [None if each.stack else _overview(each, window, progress) for each, window in zip(maps, windows)]
+    for cover_map, suspect, view, other in zip(maps, suspects, views, views[::-1]):
+        if not (suspect and view):
+            continue
+        zeros = ndimage.binary_opening(view.codes == 0, _SOLID)
+        if zeros.mean() < _LEAST_GAP:
+            continue
+        if other and other is not view and _flooded_part(view, other) >= _LEAST_FLOODED:
+            raise _ambiguous(cover_map, tr("it covers wide areas that are land at the other date"))
+        if _has_straight_edge(view.codes, zeros, _forest_codes(cover_map)):
+            raise _ambiguous(cover_map, tr("it ends along a straight line"))
+        if _is_clipped(cover_map, progress):
+            raise _ambiguous(cover_map, tr("it surrounds the land as if the map were clipped to an outline"))
+
+
+def _ambiguous(cover_map: CoverMap, evidence: str) -> UserError:
+    return UserError(
+        tr(
+            "In {name}, code 0 seems to fill a gap as well as to be a class such as water: {evidence}. Earth Engine "
+            "writes 0 where a map is masked: export it again with unmask(255, false) and 255 as its nodata value. If "
+            "every 0 really is that class, assign the nodata value 255 with Raster > Conversion > Translate. If none "
+            "is, put 0 in NO_DATA when you make a cover layer."
+        ).format(name=cover_map.name, evidence=evidence)
+    )
+
+
+def _overview(cover_map: CoverMap, window: Window, progress: Progress) -> _Overview:
+    step = -(-max(window.height, window.width) // _SIDE)
+    codes = np.empty((-(-window.height // step), -(-window.width // step)), "i4")
+    side = step * max(_READ_SIDE // step, 1)
+    for tile in Window(0, 0, window.height, window.width).tiles(side, side):
+        progress.check()
+        part = cover_map.read(tile._replace(row=tile.row + window.row, column=tile.column + window.column))
+        part = part[::step, ::step]
+        codes[Window(tile.row // step, tile.column // step, *part.shape).slices] = part
+    codes[np.isin(codes, list(cover_map.unmapped))] = NO_CODE
+    return _Overview(codes, cover_map.grid.part(window), step)
+
+
+def _flooded_part(view: _Overview, other: _Overview) -> float:
+    """The part of the mapped land that is solid 0 in `view` and another class in `other`."""
+    rows, columns = np.indices(view.codes.shape) * view.step + 0.5
+    places = np.nan_to_num(np.array(other.grid.locate(view.grid, rows, columns)), nan=-1, posinf=-1, neginf=-1)
+    there = ndimage.map_coordinates(other.codes, places // other.step, order=0, cval=NO_CODE)
+    mapped = (there != NO_CODE) & (view.codes != NO_CODE)
+    flooded = ndimage.binary_opening(mapped & (view.codes == 0) & (there != 0), _SOLID)
+    return float(flooded.sum() / max(mapped.sum(), 1))
+
+
+def _forest_codes(cover_map: CoverMap) -> set[int]:
+    labels = labels_of(cover_map.legend) if cover_map.legend else cover_map.labels
+    return {code for code, (name, _) in labels.items() if kinds_of(name) == {"forest"}}
+
+
+def _has_straight_edge(codes: np.ndarray, zeros: np.ndarray, forest: Collection[int]) -> bool:
+    """A Hough transform of the land that borders solid zeros, in bins of half a pixel."""
+    rows, columns = np.nonzero(ndimage.binary_dilation(zeros) & (codes != 0) & (codes != NO_CODE))
+    shortest = max(_SHORTEST_EDGE, _EDGE_PART * np.sqrt(codes.size))
+    if len(rows) < shortest:
+        return False
+    for angle in np.linspace(0, np.pi, 4 * max(codes.shape), endpoint=False):
+        distances = rows * np.sin(angle) + columns * np.cos(angle)
+        bins = np.rint(2 * (distances - distances.min())).astype(int)
+        counts = np.bincount(bins)
+        on_line = ndimage.convolve1d(counts, np.ones(3), mode="constant")
+        if on_line.max() < shortest:
+            continue
+        beside = ndimage.convolve1d(counts, np.ones(15), mode="constant") - on_line
+        for line in np.flatnonzero((on_line >= shortest) & (on_line >= _SHARPNESS * beside)):
+            on = np.abs(bins - line) <= 1
+            if _is_cut(codes, np.array([rows[on], columns[on]]), angle, forest):
+                return True
+    return False
+
+
+def _is_cut(codes: np.ndarray, edge: np.ndarray, angle: float, forest: Collection[int]) -> bool:
+    """Whether a straight edge, given as rows and columns, is neither a quay nor the bank of a canal."""
+    classes, counts = np.unique(codes[tuple(edge)], return_counts=True)
+    uniform = counts.max() >= _ONE_CLASS * counts.sum() and classes[counts.argmax()] not in forest
+    if uniform and counts.sum() < _QUAY_PART * np.sqrt(codes.size):
+        return False
+    across = _CANAL_WIDTH * np.array([[np.sin(angle)], [np.cos(angle)]])
+    beyond = (ndimage.map_coordinates(codes, edge + way * across, order=0, cval=0) for way in (1, -1))
+    return any(np.isin(each, (0, NO_CODE)).mean() > 0.5 for each in beyond)
+
+
+def _is_clipped(cover_map: CoverMap, progress: Progress) -> bool:
+    """An export spans just its outline, so the land touches every side. A map of an island has sea to spare."""
+    whole = cover_map.grid.whole
+    corners = product((0, whole.height - 1), (0, whole.width - 1))
+    if sum(cover_map.read(Window(row, column, 1, 1))[0, 0] == 0 for row, column in corners) < 3:
+        return False
+    codes = _overview(cover_map, whole, progress).codes
+    sides = codes, codes[::-1], codes.T, codes.T[::-1]
+    outside = np.concatenate([ndimage.binary_opening(each[: len(_SOLID)] == 0, _SOLID[:1])[0] for each in sides])
+    return bool(outside.mean() >= _OUTLINE_RIM) and all(each[:3].any() for each in sides)
