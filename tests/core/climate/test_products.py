@@ -15,7 +15,7 @@ BEST, MARGINAL = 3 << 14, 1 << 14
 
 
 def scene(folder, name, celsius=25.0, cells=4, **more):
-    kelvin = np.broadcast_to(np.add(celsius, 273.15), (1, cells))
+    kelvin = np.full((1, cells), 273.15) + celsius
     return write_raster(folder / f"{name}.tif", kelvin, metadata={"units": "K"}, **more)
 
 
