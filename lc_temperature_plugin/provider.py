@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsProcessingProvider
+from typing import Any
+
+from qgis.core import QgsProcessingContext, QgsProcessingDestinationParameter, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms.catalogue import ICON
@@ -75,10 +77,21 @@ class Provider(QgsProcessingProvider):
             self.addAlgorithm(kind())
 
     def supportsNonFileBasedOutput(self) -> bool:
-        return False
+        """Or dialogs would not offer "Save to GeoPackage"."""
+        return True
+
+    def isSupportedOutputValue(
+        self, value: Any, parameter: QgsProcessingDestinationParameter, context: QgsProcessingContext
+    ) -> tuple[bool, str]:
+        """QGIS would turn down `file.gpkg|layername=name`. Each run checks its own outputs before it starts."""
+        return True, ""
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
         return ["tif", "tiff"]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        """What QGIS 4 asks instead."""
+        return [("GTiff", extension) for extension in self.supportedOutputRasterLayerExtensions()]
 
     def supportedOutputVectorLayerExtensions(self) -> list[str]:
         return list(TABLE_DRIVERS)

@@ -19,12 +19,11 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
-from ..core.outputs import staged_outputs
 from ..core.progress import Progress
 from ..core.text import tr
-from ..gui.styles import Style
-from . import destinations, sources, tables
-from .input_files import input_files
+from ..gui.styles import Style, save_with_file
+from . import destinations, sources, tables, text_geometry
+from .saving import saving
 
 if TYPE_CHECKING:
     from .base import Algorithm
@@ -54,23 +53,17 @@ class Job:
 
     def complete(self) -> dict[str, Any]:
         """Run the algorithm. Its files appear together, styled, or not at all."""
-        targets = {
-            definition.name(): target
-            for definition in self.algorithm.destinationParameterDefinitions()
-            if definition.name() in self.styles and (target := destinations.target(definition, self))
-        }
-        replaces = any(Path(target).exists() for target in targets.values())
-        inputs = input_files(self.algorithm, self.parameters, self.context) if replaces else ()
-        with staged_outputs(inputs) as outputs:
-            self._staged = {name: outputs.stage(target) for name, target in targets.items()}
-            for target in targets.values():
-                destinations.protect_other_layers(target)
+        targets = destinations.chosen_targets(self.algorithm, self.parameters, self.context)
+        with saving(targets, self.algorithm, self.parameters, self.context) as self._staged:
             results = self.algorithm.execute(self) or {}
-            written = {name: target for name, target in targets.items() if Path(self._staged[name]).exists()}
-            for name, target in written.items():
-                destinations.store_style(self._staged[name], target, self.styles[name])
+            written = {name: str(targets[name]) for name, draft in self._staged.items() if Path(draft).exists()}
+            for name in written:
+                if style := self.styles[name]:
+                    save_with_file(self._staged[name], style)
             self.progress.update(1)
-        destinations.prepare_loading(self.context, {target: self.styles[name] for name, target in targets.items()})
+        for name in targets.keys() - written.keys():
+            destinations.load_instead(self.context, str(targets[name]), None)
+        destinations.prepare_loading(self.context, {source: self.styles[name] for name, source in written.items()})
         return {**results, **written}
 
     def output(self, name: str) -> str | None:
@@ -103,7 +96,12 @@ class Job:
 
     def features(self, name: str) -> QgsProcessingFeatureSource | None:
         """With unsaved edits, and only the selected features if the user said so."""
-        return self.algorithm.parameterAsSource(self.parameters, name, self.context)
+        source = self.algorithm.parameterAsSource(self.parameters, name, self.context)
+        restored = None if source is None else text_geometry.restore(source)
+        if restored is None:
+            return source
+        self.context.temporaryLayerStore().addMapLayer(restored)
+        return self.algorithm.parameterAsSource({name: restored.id()}, name, self.context)
 
     def file(self, name: str) -> str:
         return str(self.algorithm.parameterAsFile(self.parameters, name, self.context))

@@ -12,6 +12,7 @@ from ..core.outputs import staged_outputs
 from ..core.text import tr
 from ..gui import styles
 from .base import Algorithm
+from .containers import protect_other_layers
 from .destinations import prepare_loading
 from .job import Job
 
@@ -57,6 +58,8 @@ class SampleData(Algorithm):
             "COVER_AFTER": styles.classes,
             "PLANS": partial(set_up_scenario_layer, legend=LEGEND),
         }
+        for name in FILES.values():
+            protect_other_layers(str(Path(folder) / name))
         with staged_outputs() as outputs:
             staged = {key: outputs.stage(Path(folder) / name) for key, name in FILES.items()}
             write_sample(staged, job.seed, job.progress)

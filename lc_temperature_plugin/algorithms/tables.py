@@ -24,6 +24,7 @@ from qgis.PyQt import QtCore
 
 from ..core.errors import UserError
 from ..core.text import tr
+from . import text_geometry
 
 TABLE_DRIVERS = {
     "gpkg": "GPKG",
@@ -33,7 +34,8 @@ TABLE_DRIVERS = {
     "fgb": "FlatGeobuf",
     "shp": "ESRI Shapefile",
 }
-_LAYER_OPTIONS = {"CSV": ["WRITE_BOM=YES"], "FlatGeobuf": ["SPATIAL_INDEX=NO"]}
+DESCRIPTION = "Made by Land Cover Temperature"  # tells an earlier output from a layer of the user's
+_LAYER_OPTIONS = {"GPKG": [f"DESCRIPTION={DESCRIPTION}"], "CSV": ["WRITE_BOM=YES"], "FlatGeobuf": ["SPATIAL_INDEX=NO"]}
 _SHAPEFILE_NAME_BYTES = 10
 
 
@@ -78,12 +80,18 @@ def write_features(
     options.layerOptions = _LAYER_OPTIONS.get(driver, [])
     if driver == "ESRI Shapefile" and any(len(name.encode()) > _SHAPEFILE_NAME_BYTES for name in fields.names()):
         raise UserError(tr("A shapefile would cut this table's column names short. Save it as a GeoPackage (.gpkg)."))
+    crs = crs or QgsCoordinateReferenceSystem()
+    if driver in ("CSV", "XLSX") and wkb_type != QgsWkbTypes.Type.NoGeometry:
+        longest = text_geometry.WORKBOOK_CELL if driver == "XLSX" else None
+        fields, features = _with_geometry_as_text(fields, list(features), crs, longest)
+        wkb_type = QgsWkbTypes.Type.NoGeometry
+        if driver == "CSV" and crs.isValid():
+            Path(path).with_suffix(".prj").write_text(crs.toWkt(), encoding="utf-8")
     if driver == "CSV":
         fields = QgsFields(fields)
         for index, name in enumerate(fields.names()):
             fields.rename(index, _inert(name))
     flags = QgsFeatureSink.SinkFlags(QgsFeatureSink.SinkFlag.RegeneratePrimaryKey)
-    crs = crs or QgsCoordinateReferenceSystem()
     if driver == "GeoJSON" and crs.isValid() and not crs.authid().startswith("EPSG:"):
         options.layerOptions = ["RFC7946=YES", "COORDINATE_PRECISION=12"]  # it can name no other CRS: use WGS 84
     with _through_memory(Path(path)) as draft:
@@ -101,6 +109,22 @@ def write_features(
                 raise UserError(message.format(name=Path(path).name, error=writer.errorMessage()))
         finally:
             del writer  # closes the file
+
+
+def _with_geometry_as_text(
+    fields: QgsFields, features: list[QgsFeature], crs: QgsCoordinateReferenceSystem, longest: int | None
+) -> tuple[QgsFields, list[QgsFeature]]:
+    """The geometry's columns come last, in place of any that the features were read with."""
+    columns = text_geometry.as_text((feature.geometry() for feature in features), crs, longest)
+    kept = [index for index, name in enumerate(fields.names()) if not text_geometry.is_geometry_column(name)]
+    flat = QgsFields()
+    for index in kept:
+        flat.append(fields.at(index))
+    flat.extend(make_fields(dict.fromkeys(columns, str)))
+    rows = [QgsFeature(flat) for _ in features]
+    for row, feature, *texts in zip(rows, features, *columns.values()):
+        row.setAttributes([*map(feature.attribute, kept), *texts])
+    return flat, rows
 
 
 @contextmanager

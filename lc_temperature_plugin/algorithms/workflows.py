@@ -6,6 +6,7 @@ They borrow their parameters from the algorithms, so labels, help and options st
 from __future__ import annotations
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -18,20 +19,22 @@ from qgis.core import (
     QgsProcessingModelChildParameterSource,
     QgsProcessingModelOutput,
     QgsProcessingModelParameter,
+    QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterDefinition,
+    QgsProperty,
 )
 from qgis.PyQt.QtCore import QPointF
 from qgis.PyQt.QtGui import QIcon
 
-from ..core.errors import UserError
-from ..core.outputs import staged_outputs
+from ..core.errors import Cancelled, UserError
 from ..core.text import tr
-from . import sources
 from .base import check_values
 from .catalogue import ICON, group_title
-from .input_files import files_behind, input_files
+from .destinations import chosen_targets, load_instead
+from .saving import saving
 
 _Source = QgsProcessingModelChildParameterSource
+_UNITS = ("UNITS", "SCALE", "OFFSET")
 _READING = ("MONTHS", "VARIABLE", "LEVEL", "QUANTITY")
 # The layout in the model designer: inputs, steps and outputs each have a column.
 _INPUTS_X, _STEPS_X, _OUTPUTS_X, _INPUT_GAP, _STEP_GAP = 130, 520, 860, 55, 190
@@ -70,16 +73,22 @@ class Workflow(QgsProcessingModelAlgorithm):
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
-        """Each step guards only its own inputs, so try the outputs against all of them first."""
-        chosen = [parameters.get(definition.name()) for definition in self.destinationParameterDefinitions()]
-        existing = {file for item in sources.given(chosen, context) for file in files_behind(item, False)}
+        """The steps write drafts, which take the place of earlier files only when the last step has ended well."""
         try:
-            with staged_outputs(input_files(self, parameters, context) if existing else ()) as outputs:
-                for file in existing:
-                    outputs.stage(file)
+            targets = chosen_targets(self, parameters, context)
+            with saving(targets, self, parameters, context) as drafts:
+                redirected = {name: _redirected(parameters[name], draft) for name, draft in drafts.items()}
+                results = super().processAlgorithm({**parameters, **redirected}, context, feedback)
+                if feedback and feedback.isCanceled():
+                    raise Cancelled
+                saved = {draft: str(targets[name]) for name, draft in drafts.items() if Path(draft).exists()}
         except UserError as error:
             raise QgsProcessingException(str(error)) from None
-        return dict(super().processAlgorithm(parameters, context, feedback))
+        except Cancelled:
+            raise QgsProcessingException(tr("Cancelled. No file was written.")) from None
+        for draft, source in saved.items():
+            load_instead(context, draft, source)
+        return dict(_renamed(results, saved))
 
     def step(self, name: str, asked: Mapping[str, Any], fed: Mapping[str, str], outputs: Mapping[str, Any]) -> None:
         """Add an algorithm. Each mapping's keys are its parameters.
@@ -134,6 +143,21 @@ class Workflow(QgsProcessingModelAlgorithm):
         )
 
 
+def _redirected(value: Any, draft: str) -> Any:
+    """An output's value with another file, and the same wish to load it."""
+    if not isinstance(value, QgsProcessingOutputLayerDefinition):
+        return draft
+    copy = QgsProcessingOutputLayerDefinition(value)
+    copy.sink = QgsProperty.fromValue(draft)
+    return copy
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _renamed(each, names) for key, each in value.items()}
+    return names.get(value, value) if isinstance(value, str) else value
+
+
 def _named(definition: QgsProcessingParameterDefinition, own: str | tuple[str, str]) -> tuple[str, str]:
     return (own, definition.description()) if isinstance(own, str) else own
 
@@ -161,7 +185,7 @@ class TwoDates(Workflow):
         temperatures = {
             "BEFORE": ("TEMPERATURE_BEFORE", tr("Earlier temperatures")),
             "AFTER": ("TEMPERATURE_AFTER", tr("Later temperatures")),
-            **_same("BEFORE_YEARS", "AFTER_YEARS", "UNITS", "BEFORE_QUALITY", "AFTER_QUALITY", *_READING),
+            **_same("BEFORE_YEARS", "AFTER_YEARS", *_UNITS, "BEFORE_QUALITY", "AFTER_QUALITY", *_READING),
         }
         self.step("temperaturechange", temperatures, {}, {})
         maps = _same("BEFORE", "BEFORE_BAND", "AFTER", "AFTER_BAND", "LEGEND", "LEGEND_FILE", "NO_DATA")
@@ -185,7 +209,7 @@ class OneDate(Workflow):
         )
 
     def build(self) -> None:
-        temperatures = {"INPUT": ("TEMPERATURE", tr("Temperatures")), **_same("YEARS", "UNITS", "QUALITY", *_READING)}
+        temperatures = {"INPUT": ("TEMPERATURE", tr("Temperatures")), **_same("YEARS", *_UNITS, "QUALITY", *_READING)}
         self.step("seasonaltemperature", temperatures, {}, {})
         self.step(
             "landcovershares",

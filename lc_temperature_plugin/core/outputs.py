@@ -3,68 +3,132 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
+import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Union
+from typing import Callable, Union
 
 from .errors import UserError
+from .staging import StagingFolder, clear_abandoned
 from .text import tr
 
 PathLike = Union[str, "os.PathLike[str]"]
 # Side files that describe an earlier file of the same name, and would misdescribe the new one.
-_STALE_SUFFIXES = (".aux.xml", ".ovr", ".msk", "-wal", "-shm")
+_STALE_SUFFIXES = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
+_PARTS = {".shp": (".shx", ".dbf", ".prj", ".qpj", ".cpg", ".qix", ".sbn", ".sbx"), ".csv": (".csvt",)}
 
 
-def _same_file(first: Path, second: Path) -> bool:
+def same_file(first: Path, second: Path) -> bool:
     return first.samefile(second) if first.exists() and second.exists() else first.resolve() == second.resolve()
+
+
+def parts_of(file: Path) -> list[Path]:
+    """The existing files that a format keeps under other extensions, such as a shapefile's .dbf."""
+    parts = (file.with_suffix(suffix) for suffix in _PARTS.get(file.suffix.lower(), ()))
+    return [part for part in parts if part.is_file()]
+
+
+def _replaced_with(target: Path) -> list[Path]:
+    stale = (target.with_name(target.name + suffix) for suffix in _STALE_SUFFIXES)
+    return [file for file in (target, *stale) if file.is_file()] + parts_of(target)
+
+
+def require_writable(file: Path) -> None:
+    if not (os.access(file, os.W_OK) and file.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)):
+        raise UserError(tr("{path} is read-only. Allow writing to it, or choose another name.").format(path=file))
+
+
+def _require_replaceable(file: Path) -> None:
+    require_writable(file)
+    try:
+        file.replace(file)  # changes nothing, but Windows refuses it for a file that is open
+    except OSError as error:
+        message = tr(
+            "{path} is in use and cannot be replaced. Remove its layer from QGIS and close it in other programs, or "
+            "choose another name."
+        )
+        raise UserError(message.format(path=file)) from error
 
 
 class Outputs:
     """A job's files: written in hidden folders beside their targets, and moved together on success."""
 
-    def __init__(self, inputs: Iterable[PathLike] = ()) -> None:
+    def __init__(self, inputs: Iterable[PathLike], cleanup: ExitStack) -> None:
         self._inputs = [Path(path) for path in inputs]
-        self._folders: dict[Path, Path] = {}
+        self._cleanup = cleanup
+        self._folders: dict[Path, StagingFolder] = {}
+        self._cleared: set[Path] = set()
+        self._commits: list[Callable[[], object]] = []
 
     def stage(self, path: PathLike) -> str:
         """Where to write `path`. Side files written beside it move with it."""
         target = Path(path).absolute()
-        if any(_same_file(target, source) for source in self._inputs):
-            raise UserError(tr("{path} is also an input. Choose another name for the output.").format(path=target))
-        if any(_same_file(target, other) for other in self._folders):
+        if any(same_file(target, other) for other in self._folders):
             raise UserError(tr("Two outputs are both named {path}. Give each its own name.").format(path=target))
         if target.is_dir():
             raise UserError(tr("{path} is a folder. Give the output a file name.").format(path=target))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        self._folders[target] = Path(tempfile.mkdtemp(prefix=".lctemp-", dir=target.parent))
-        return str(self._folders[target] / target.name)
+        folder = self._folder_in(target.parent)
+        self._protect_inputs(target)
+        for file in _replaced_with(target):
+            self._protect_inputs(file)
+            if not target.exists() and file in parts_of(target):
+                message = tr("{path} would replace {part}, which belongs to another file. Choose another name.")
+                raise UserError(message.format(path=target, part=file.name))
+            _require_replaceable(file)
+        self._folders[target] = folder
+        return str(folder.new / target.name)
+
+    def scratch(self, path: PathLike) -> str:
+        """Where to write a file that is never published, under the name of `path` and on its disk."""
+        target = Path(path).absolute()
+        return str(self._folder_in(target.parent).new / target.name)
+
+    def finish_with(self, commit: Callable[[], object]) -> None:
+        """Call `commit` once the files are in place. If it fails, the earlier files come back."""
+        self._commits.append(commit)
+
+    def _protect_inputs(self, file: Path) -> None:
+        if any(same_file(file, source) for source in self._inputs):
+            raise UserError(tr("{path} is also an input. Choose another name for the output.").format(path=file))
+
+    def _folder_in(self, parent: Path) -> StagingFolder:
+        if parent not in self._cleared:
+            self._cleared.add(parent)
+            clear_abandoned(parent)
+        folder = StagingFolder(parent)
+        self._cleanup.callback(folder.remove)
+        folder.create()
+        return folder
 
     def _publish(self) -> None:
+        """All earlier files leave before any new one arrives, so the two are never mixed."""
+        leaving, arriving = {}, {}
         for target, folder in self._folders.items():
-            staged = folder / target.name
-            if not staged.exists():
-                continue
-            staged.replace(target)
-            for suffix in _STALE_SUFFIXES:
-                target.with_name(target.name + suffix).unlink(missing_ok=True)
-            for side_file in folder.iterdir():
-                side_file.replace(target.with_name(side_file.name))
-
-    def _discard(self) -> None:
-        for folder in self._folders.values():
-            shutil.rmtree(folder, ignore_errors=True)
+            if (folder.new / target.name).exists():
+                new = {file: target.with_name(file.name) for file in folder.new.iterdir() if file.is_file()}
+                earlier = [*_replaced_with(target), *filter(Path.is_file, new.values())]
+                leaving.update({file: folder.earlier / file.name for file in earlier})
+                arriving.update(new)
+        for file in leaving:
+            self._protect_inputs(file)
+        with ExitStack() as undo:
+            for source, destination in (*leaving.items(), *arriving.items()):
+                source.replace(destination)
+                undo.callback(destination.replace, source)
+            for commit in self._commits:
+                commit()
+            undo.pop_all()
 
 
 @contextmanager
 def staged_outputs(inputs: Iterable[PathLike] = ()) -> Iterator[Outputs]:
     """Publish the staged files if the block ends well. `inputs` are files that must not be overwritten."""
-    outputs = Outputs(inputs)
     try:
-        yield outputs
-        outputs._publish()
+        with ExitStack() as cleanup:
+            outputs = Outputs(inputs, cleanup)
+            yield outputs
+            outputs._publish()
     except OSError as error:
         raise UserError(
             tr(
@@ -72,5 +136,3 @@ def staged_outputs(inputs: Iterable[PathLike] = ()) -> Iterator[Outputs]:
                 "permissions, and remove the file from any map that shows it."
             ).format(error=error)
         ) from error
-    finally:
-        outputs._discard()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable
@@ -37,7 +38,8 @@ Style = Callable[[QgsMapLayer], object]
 # in a worker thread, and may then take a new provider at the same address for a dead one.
 _NO_INPUT = None
 _SAMPLED_TILES = 16
-_MARK = "styled_by_lctemp"
+MARK = "styled_by_lctemp"
+_OWNER = "lctemp_style_of"
 # Custom properties of results, as against maps to show them on.
 _RESULT, _SHARED_LIMIT = "lctemp/result", "lctemp/shared_limit"
 
@@ -52,7 +54,7 @@ def save_with_file(path: str, style: Style) -> None:
     else:
         layer = QgsVectorLayer(path, "", "ogr")
     style(layer)
-    layer.setCustomProperty(_MARK, True)
+    layer.setCustomProperty(MARK, _OWNER + suffix)
     if suffix == ".gpkg":
         if hasattr(layer, "saveStyleToDatabaseV2"):  # QGIS 3.44
             error = layer.saveStyleToDatabaseV2("default", "", True, "")[1]
@@ -66,8 +68,11 @@ def save_with_file(path: str, style: Style) -> None:
         Path(path).with_suffix(".qml").write_text(document.toString(2), encoding="utf-8")
 
 
-def is_ours(qml: Path) -> bool:
-    return _MARK.encode() in qml.read_bytes()
+def owner_of(qml: Path) -> str | None:
+    """The extension of the output that a style was stored for: "" if it does not say, None if it is the user's."""
+    text = qml.read_text("utf-8", "replace")
+    owner = re.search(_OWNER + r"(\.\w+)", text)
+    return owner[1] if owner else "" if MARK in text else None
 
 
 def _open(layer: QgsRasterLayer) -> gdal.Dataset:

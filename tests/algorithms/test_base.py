@@ -20,44 +20,12 @@ from qgis.core import (
     QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import Qt
+from small_algorithm import Copy
 
-from lc_temperature_plugin.algorithms.base import Algorithm
-from lc_temperature_plugin.algorithms.sources import raster_source
 from lc_temperature_plugin.algorithms.tables import TABLE_DRIVERS, make_fields, write_features
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.outputs import staged_outputs
-from lc_temperature_plugin.core.rasters.access import open_raster
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
-from lc_temperature_plugin.gui import styles
-
-
-class Copy(Algorithm):
-    def displayName(self):
-        return "Copy"
-
-    def initAlgorithm(self, config=None):
-        self.add_rasters("INPUT", "Input", "")
-        self.add_polygons("POLYGONS", "Polygons", "", optional=True)
-        self.add_text("THEN", "Then", "", optional=True)
-        self.add_number("NUMBER", "Number", "", optional=True)
-        self.add_band("BAND", "Band", "", "INPUT")
-        self.add_raster_output("OUTPUT", "Copied", "", styles.effect)
-        self.add_polygon_output("TABLE", "Table", "", styles.outline)
-        self.add_report_output("")
-
-    def execute(self, job):
-        gdal.GetDriverByName("GTiff").CreateCopy(job.main_output, open_raster(job.raster("INPUT")))
-        rows = [{"name": "=1+1", "value": np.float32(-2.5)}, {"name": "Forêt", "value": np.nan}]
-        square = ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()
-        crs = spatial_reference(CRS).ExportToWkt()
-        job.write_table("TABLE", {"name": str, "value": float}, rows, [square] * 2, crs)
-        if job.output("REPORT"):
-            Path(job.output("REPORT")).write_text("report")
-        if job.text("THEN") == "fail":
-            raise UserError("Cause and remedy.")
-        if job.text("THEN") == "cancel":
-            job.feedback.cancel()
-        return {"NUMBER": job.number("NUMBER"), "BAND": job.band("BAND")}
 
 
 @pytest.fixture
@@ -128,7 +96,7 @@ def test_text_stays_text(copy, tmp_path):
     rows = read_rows(copy(TABLE=tmp_path / "таблица 1.gpkg")["TABLE"])
     assert rows == [{"name": "=1+1", "value": -2.5}, {"name": "Forêt", "value": None}]
     lines = Path(copy(TABLE=tmp_path / "table.csv")["TABLE"]).read_text("utf-8-sig").splitlines()
-    assert lines == ["name,value", "'=1+1,-2.5", "Forêt,"]
+    assert [line.rsplit(",", 6)[0] for line in lines[1:]] == ["'=1+1,-2.5", "Forêt,"]
 
 
 @pytest.mark.parametrize("extension", TABLE_DRIVERS)
@@ -177,13 +145,6 @@ def test_a_crs_and_nodata_given_in_qgis_are_used(copy, tmp_path):
     result = read_raster(copy(INPUT=[layer])["OUTPUT"])
     assert "LAEA" in result.wkt
     np.testing.assert_array_equal(result.values, [[[np.nan, 1]]])
-
-
-def test_nodata_given_in_qgis_that_cannot_be_used_is_reported(tmp_path, plugin):
-    layer, warnings = QgsRasterLayer(write_raster(tmp_path / "map.tif", np.array([[-99, 1]], "f4")), "Map"), []
-    layer.dataProvider().setUserNoDataValue(1, [QgsRasterRange(-200, -50)])
-    assert raster_source(layer, warnings.append) == layer.source()
-    assert "“Map” count as data" in warnings[0]
 
 
 @pytest.mark.parametrize("extension", ["gpkg", "geojson", "fgb", "shp"])

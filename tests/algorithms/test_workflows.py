@@ -6,7 +6,14 @@ import numpy as np
 import pytest
 from helpers import box, read_raster, read_rows, write_polygons
 from osgeo import gdal
-from qgis.core import QgsApplication, QgsProcessingException, QgsProcessingModelAlgorithm
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingOutputLayerDefinition,
+)
 
 from lc_temperature_plugin.core.about import RESOURCES
 from lc_temperature_plugin.core.sample.landscape import CROPS, FOREST, PIXEL, PIXELS_PER_CELL
@@ -78,3 +85,31 @@ def test_no_step_overwrites_the_input_of_another(plugin, sample, inputs, tmp_pat
     with pytest.raises(QgsProcessingException, match="also an input"):
         run_model(from_toolbox("onedate"), {**inputs["onedate"], "TEMPERATURE": [str(temperature)]}, Effect=temperature)
     assert temperature.read_bytes() == before
+    with pytest.raises(QgsProcessingException, match="also an input"):
+        parameters = {**inputs["onedate"], "TEMPERATURE": [str(temperature)]}
+        run_model(from_toolbox("onedate"), parameters, Effect=temperature.with_suffix(""))
+
+
+def test_a_late_failure_leaves_the_earlier_model(plugin, inputs, tmp_path):
+    folder = tmp_path / "results"
+    folder.mkdir()
+    (folder / "model.lctm").write_text("earlier")
+    with pytest.raises(QgsProcessingException):
+        run_model(from_toolbox("onedate"), {**inputs["onedate"], "PERIOD": "Monsoon"}, Model=folder / "model.lctm")
+    assert [file.read_text() for file in folder.iterdir()] == ["earlier"]
+
+
+def test_results_are_loaded_styled_from_where_they_are_saved(project, inputs, tmp_path):
+    import processing
+
+    model, plan, context = from_toolbox("onedate"), inputs["onedate"]["SCENARIO"], QgsProcessingContext()
+    context.setProject(project)
+    names = {each.description(): each.name() for each in model.destinationParameterDefinitions()}
+    sources = {"Effect": str(tmp_path / "effect.tif"), "Summary": plan + "|layername=summary"}
+    chosen = {names[label]: QgsProcessingOutputLayerDefinition(path, project) for label, path in sources.items()}
+    parameters = {**inputs["onedate"], **chosen, names["Model"]: str(tmp_path / "model")}
+    results = processing.runAndLoadResults(model, parameters, QgsProcessingFeedback(), context)
+    layers = project.mapLayers().values()
+    assert {layer.source() for layer in layers} == set(sources.values())
+    assert all(layer.isValid() and layer.customProperty("lctemp/result") for layer in layers)
+    assert Path(results[names["Model"]]).samefile(tmp_path / "model.lctm") and ".lctemp-" not in str(results)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -12,6 +13,7 @@ from osgeo import gdal, gdal_array
 from ..errors import UserError
 from ..outputs import PathLike
 from ..text import tr
+from .drivers import require_driver
 from .grid import Grid, Window
 
 
@@ -32,10 +34,16 @@ def gdal_errors(failure: str) -> Iterator[None]:
 
 def open_raster(source: PathLike) -> gdal.Dataset:
     failure = tr("{source} cannot be opened as a raster. Check its path and that it is whole.").format(source=source)
-    with gdal_errors(failure):
-        dataset = gdal.Open(os.fspath(source))
-    if dataset is None:
-        raise UserError(failure)
+    try:
+        with gdal_errors(failure):
+            dataset = gdal.Open(os.fspath(source))
+        if dataset is None:
+            raise UserError(failure)
+    except UserError:
+        require_driver(os.fspath(source))
+        raise
+    if dataset.GetDriver().ShortName.startswith("HDF5"):  # also opens NetCDF, but without its axes
+        require_driver(os.fspath(source))
     return dataset
 
 
@@ -67,7 +75,7 @@ class RasterWriter:
 
     def write(self, values: np.ndarray, row: int = 0, column: int = 0, first_band: int = 0) -> None:
         """Write (band, row, column) values with their corner at `row`, `column`."""
-        with gdal_errors(_write_failure()):
+        with _writing():
             for index, plane in enumerate(values, first_band + 1):
                 self.dataset.GetRasterBand(index).WriteArray(plane, column, row)
 
@@ -75,6 +83,38 @@ class RasterWriter:
         dataset, self.dataset = self.dataset, None
         if hasattr(dataset, "Close"):  # before GDAL 3.8, dropping it is the only way
             dataset.Close()
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    """On a full disk, GDAL 3.10 crashes if its exceptions are on. They are off here, for this thread only."""
+    without_exceptions = gdal.ExceptionMgr(useExceptions=False) if hasattr(gdal, "ExceptionMgr") else nullcontext()
+    with without_exceptions, gdal_errors(_write_failure()):
+        yield
+
+
+def _block_ends(dataset: gdal.Dataset) -> list[int]:
+    """Where in its file each block of a GeoTIFF ends; 0 if it was never written."""
+    width, height = dataset.GetRasterBand(1).GetBlockSize()
+    bands = [dataset.GetRasterBand(index + 1) for index in range(dataset.RasterCount)]
+    columns, rows = range(-(-dataset.RasterXSize // width)), range(-(-dataset.RasterYSize // height))
+    return [
+        sum(int(band.GetMetadataItem(f"BLOCK_{item}_{column}_{row}", "TIFF") or 0) for item in ("OFFSET", "SIZE"))
+        for band, column, row in itertools.product(bands, columns, rows)
+    ]
+
+
+def _close_whole(writer: RasterWriter, path: str) -> None:
+    """GDAL can overlook that the last bytes found no room, so check the closed file against what was written."""
+    with _writing():
+        writer.dataset.FlushCache()
+    with _writing():
+        written = _block_ends(writer.dataset)
+        writer.close()
+    with _writing():
+        stored = gdal.Open(path)
+        if stored is None or _block_ends(stored) != written or max(written) > gdal.VSIStatL(path).size:
+            raise UserError(_write_failure())
 
 
 def _write_failure() -> str:
@@ -96,17 +136,16 @@ def create_raster(
     kind = gdal_array.NumericTypeCodeToGDALTypeCode(np.dtype(dtype))
     options = ["TILED=YES", "COMPRESS=DEFLATE", "ZLEVEL=1", "INTERLEAVE=BAND", "SPARSE_OK=YES", "BIGTIFF=IF_SAFER"]
     options += ["PHOTOMETRIC=MINISBLACK", "NUM_THREADS=ALL_CPUS"]
-    with gdal_errors(_write_failure()):
+    with _writing():
         driver = gdal.GetDriverByName("GTiff")
         writer = RasterWriter(driver.Create(os.fspath(path), grid.width, grid.height, len(bands), kind, options))
     try:
-        _describe(writer.dataset, grid, bands, metadata or {}, band_metadata, nodata, unit)
+        with _writing():
+            _describe(writer.dataset, grid, bands, metadata or {}, band_metadata, nodata, unit)
         yield writer
-        with gdal_errors(_write_failure()):
-            writer.dataset.FlushCache()
-            writer.close()
+        _close_whole(writer, os.fspath(path))
     finally:
-        with suppress(UserError), gdal_errors(""):  # the first failure is the one to report
+        with suppress(UserError), _writing():  # the first failure is the one to report
             writer.close()
 
 
