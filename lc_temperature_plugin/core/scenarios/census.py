@@ -20,9 +20,10 @@ from ..progress import Progress
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from .edges import Edges, Runs, coverage, cut_into_cells, cut_into_tiles, inside, window_around
+from .multipolygons import SLIVER
 from .placing import between_grids, onto_grid
 from .polygons import Scenario
-from .shapes import SLIVER, Shapes
+from .shapes import Shapes
 
 TILE_PIXELS = 1024  # along a side
 TILE_CELLS = 256

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,11 +16,14 @@ from ..rasters.earth import describe_crs, same_crs, transform_points
 from ..rasters.grid import Grid
 from ..text import tr
 from .edges import Edges
+from .multipolygons import polygon_through, polygons_in
+from .overlaps import Overlaps
 from .placing import full_turn
 from .polygons import Polygon, Scenario
 
+__all__ = ["Shapes", "clean_shapes", "extent_of", "polygon_through", "polygons_in"]
+
 ARC_STEP = 0.5  # degrees between the points that replace a curve
-SLIVER = 1e-6  # of a polygon: less is rounding
 
 
 @dataclass(frozen=True)
@@ -28,11 +31,16 @@ class Shapes:
     """What remains of each polygon, in the scenario's CRS."""
 
     geometries: list[ogr.Geometry]  # multipolygons, possibly empty
-    drawn: np.ndarray  # whether the feature had any area
+    areas: np.ndarray  # as drawn, in the CRS's units
     repaired: np.ndarray
     near: np.ndarray  # the part that is near enough to the map to be kept
     overlapped: np.ndarray  # the part of that which later polygons took
     wkt: str
+
+    @property
+    def drawn(self) -> np.ndarray:
+        """Whether each feature had any area."""
+        return self.areas > 0
 
     def edges(self) -> Edges:
         rings = [(number, *ring) for number, shape in enumerate(self.geometries) for ring in _rings(shape)]
@@ -49,54 +57,32 @@ def clean_shapes(scenario: Scenario, grid: Grid, progress: Progress) -> Shapes:
     """`grid` is the map: what lies far outside it is cut off, because its CRS may not be able to show it."""
     count, wkt = len(scenario.polygons), scenario.wkt or grid.wkt
     (left, bottom, right, top), surroundings = _surroundings(grid, wkt)
-    geometries, drawn, repaired, near = [], np.zeros(count, bool), np.zeros(count, bool), np.ones(count)
+    geometries, areas, repaired, near = [], np.zeros(count), np.zeros(count, bool), np.ones(count)
     for number, polygon in enumerate(scenario.polygons):
         if number % 256 == 0:
             progress.update(number / count / 2)
         with gdal_errors(_unusable(polygon)):
             geometry, repaired[number] = _valid(polygon)
-            area = geometry.GetArea()
-            drawn[number] = area > 0
+            area = areas[number] = geometry.GetArea()
             least_x, most_x, least_y, most_y = geometry.GetEnvelope()
             if area > 0 and (least_x < left or most_x > right or least_y < bottom or most_y > top):
                 geometry = polygons_in(geometry.Intersection(surroundings))
                 near[number] = geometry.GetArea() / area
         geometries.append(geometry)
-    visible, overlapped = list(geometries), np.zeros(count)
-    for done, (number, later) in enumerate(_later_neighbours(geometries)):
-        progress.update(0.5 + done / count / 2)
+    visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps(geometries)
+    for done, number in enumerate(overlaps.last_to_first):
+        if done % 16 == 0:
+            progress.update(0.5 + done / count / 2)
         with gdal_errors(_unusable(scenario.polygons[number])):
-            visible[number] = _uncovered(geometries[number], [geometries[other] for other in later])
+            visible[number] = overlaps.uncovered(number)
         overlapped[number] = 1 - visible[number].GetArea() / geometries[number].GetArea()
-    return Shapes(visible, drawn, repaired, near, overlapped, wkt)
+    return Shapes(visible, areas, repaired, near, overlapped, wkt)
 
 
 def extent_of(scenario: Scenario) -> tuple[float, float, float, float]:
     """The least and greatest x, and the least and greatest y, of a scenario that `clean_shapes` accepts."""
     with gdal_errors(""):
         return tuple(polygons_in(*(_valid(polygon)[0] for polygon in scenario.polygons)).GetEnvelope())
-
-
-def polygons_in(*geometries: ogr.Geometry) -> ogr.Geometry:
-    """One multipolygon of all the polygons in these geometries, without their lines and points."""
-    result = ogr.Geometry(ogr.wkbMultiPolygon)
-    pending = list(geometries)
-    while pending:
-        geometry = pending.pop()
-        if geometry.GetGeometryType() == ogr.wkbPolygon:
-            if not geometry.IsEmpty():
-                result.AddGeometry(geometry)
-        elif geometry.GetDimension() == 2:
-            pending.extend(geometry.GetGeometryRef(index) for index in range(geometry.GetGeometryCount()))
-    return result
-
-
-def polygon_through(x: np.ndarray, y: np.ndarray) -> ogr.Geometry:
-    ring, polygon = ogr.Geometry(ogr.wkbLinearRing), ogr.Geometry(ogr.wkbPolygon)
-    for point in (*zip(x, y), (x[0], y[0])):
-        ring.AddPoint_2D(*map(float, point))
-    polygon.AddGeometry(ring)
-    return polygon
 
 
 def _unusable(polygon: Polygon) -> str:
@@ -150,35 +136,6 @@ def _surroundings(grid: Grid, wkt: str) -> tuple[tuple[float, ...], ogr.Geometry
         polygon_through(np.add([left, right, right, left], shift), np.repeat([bottom, top], 2)) for shift in shifts
     )
     return (left, bottom, right, top), polygons_in(*boxes)
-
-
-def _later_neighbours(geometries: Sequence[ogr.Geometry]) -> Iterator[tuple[int, list[int]]]:
-    """Each geometry whose bounding box overlaps those of later ones, with their numbers."""
-    numbers = np.flatnonzero([not geometry.IsEmpty() for geometry in geometries])
-    boxes = np.array([geometries[int(number)].GetEnvelope() for number in numbers]).reshape(-1, 4)
-    order = np.argsort(boxes[:, 0])
-    numbers, (left, right, bottom, top) = numbers[order], boxes[order].T.copy()
-    later: dict[int, list[int]] = {}
-    for first, stop in enumerate(left.searchsorted(right).tolist()):
-        rest = slice(first + 1, stop)
-        for other in numbers[rest][(bottom[rest] < top[first]) & (top[rest] > bottom[first])].tolist():
-            earlier, latest = sorted((int(numbers[first]), other))
-            later.setdefault(earlier, []).append(latest)
-    return iter(later.items())
-
-
-def _uncovered(geometry: ogr.Geometry, others: Sequence[ogr.Geometry]) -> ogr.Geometry:
-    """Batches that grow are quick both for many small holes and for a pile of copies."""
-    least, done = SLIVER * geometry.GetArea(), 0
-    while done < len(others):
-        batch = others[done : done + max(done // 2, 1)]
-        done += len(batch)
-        cover = batch[0] if len(batch) == 1 else polygons_in(*batch).UnionCascaded()
-        if geometry.Intersects(cover):
-            geometry = polygons_in(geometry.Difference(cover))
-            if geometry.GetArea() <= least:
-                return polygons_in()
-    return geometry
 
 
 def _rings(multipolygon: ogr.Geometry) -> Iterator[tuple[bool, np.ndarray]]:

@@ -9,8 +9,9 @@ from ..rasters.access import gdal_errors
 from ..rasters.earth import same_crs, transform_wkb
 from ..rasters.grid import Grid
 from ..text import tr
+from .multipolygons import polygon_through, polygons_in
 from .placing import longest_edge
-from .shapes import Shapes, polygon_through, polygons_in
+from .shapes import Shapes
 
 
 def site_shapes(
