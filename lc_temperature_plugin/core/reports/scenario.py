@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..outputs import PathLike
-from ..scenarios.notes import area_text, plan_warnings, unskilled_periods
+from ..scenarios.notes import area_text, plan_warnings, unskilled_periods, weights_warnings
 from ..scenarios.plan import Plan
 from ..scenarios.polygons import Scenario, describe_instruction
 from ..scenarios.summary import Row, bounded_names, summary_rows
-from ..scenarios.totals import Ledger
+from ..scenarios.totals import Ledger, lacks_weights
 from ..text import tr
 from .figures import embedded
 from .page import Html, Tone, facts, heading, interval, number, paragraph, percent, table, verdict, write_page
@@ -41,7 +41,7 @@ def write_scenario_report(
     main_map = effect_figure(maps[:1], limit, 1)
     name_polygons(main_map.axes[0], plan.edges, [polygon.label for polygon in scenario.polygons])
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
-    parts = [_finding(plan, whole, rows, name), embedded(main_map, caption)]
+    parts = [_finding(plan, whole, rows, sums, name), embedded(main_map, caption)]
     parts += [heading(tr("All the polygons together")), _whole_table(model, whole, list(sums)), _reading_help()]
     parts += [heading(tr("Each polygon in {period}").format(period=name)), *_polygon_tables(plan, scenario, rows, name)]
     if maps[1:]:
@@ -97,9 +97,9 @@ def _digits(*values: float) -> int:
     )
 
 
-def _finding(plan: Plan, whole: Row, rows: Sequence[Row], period: str) -> Html:
+def _finding(plan: Plan, whole: Row, rows: Sequence[Row], sums: Mapping[str, Ledger], period: str) -> Html:
     value, lower, upper = (whole[name] for name in bounded_names("dt", period))
-    warnings = [*unskilled_periods(plan.model), *plan_warnings(plan)]
+    warnings = [*unskilled_periods(plan.model), *plan_warnings(plan), *weights_warnings(lacks_weights(sums))]
     if value is None:
         return finding(
             plan.model, False, tr("The model has no evidence for this change, so it gives no number."), *warnings

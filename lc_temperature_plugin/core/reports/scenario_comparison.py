@@ -79,7 +79,9 @@ def _ranking_figure(comparison: Comparison) -> Any:
         axes.set_xlabel(measure_titles()[measure], fontsize=9)
         axes.tick_params(labelsize=9)
         axes.locator_params("x", nbins=4)
-        axes.spines[["top", "right"]].set_visible(False)
-    panels[0].set_yticks(range(len(rows)), [label(row["plan"]) for row in rows])
+        for side in "top", "right":
+            axes.spines[side].set_visible(False)
+    panels[0].set_yticks(range(len(rows)))
+    panels[0].set_yticklabels([label(row["plan"]) for row in rows])
     panels[0].invert_yaxis()
     return figure

@@ -20,15 +20,15 @@ from ..rasters.grid import Window
 from ..reports.trust import displacement_note
 from .edges import inside, window_around
 from .future import write_cover_change, write_land_cover
-from .notes import model_warnings, plan_warnings
+from .notes import model_warnings, plan_warnings, weights_warnings
 from .patch import UNCHANGED, Patch
 from .plan import Plan, make_plan, require_on_map
 from .polygons import Scenario, period_index
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters
 from .regions import MARGIN, Region, find_regions, members, regrouped
 from .summary import Row, summary_rows
-from .totals import Attribution, Ledger, Sums, summing
-from .weights import Weights, open_weights, weightings
+from .totals import Attribution, Ledger, Sums, lacks_weights, measures, settle_unknown, summing
+from .weights import Weights, open_weights
 
 # In a larger extent, the space between far-apart polygons stays nodata, so that it costs nothing.
 LARGEST_FILLED = 1_000_000  # cells
@@ -62,7 +62,7 @@ def apply_scenario(
     summary: bool = True,
     period: str = "",
 ) -> ScenarioResult:
-    """`baseline` comes from `open_baseline`. `weights` is a raster of counts, such as people.
+    """`baseline` comes from `open_baseline`. `weights` is a raster of people, or of other counts.
 
     Every period is worked out; `period` is the one that the report leads with.
     """
@@ -78,6 +78,9 @@ def apply_scenario(
     for warning in warnings:
         progress.warn(warning)
     mapped = map_plan(plan, files, summary or bool(files.report), counts, progress.part(0.4, 0.85))
+    for warning in weights_warnings(lacks_weights(mapped.sums)) if mapped.sums else ():
+        progress.warn(warning)
+        warnings.append(warning)
     if files.land_cover:
         write_land_cover(files.land_cover, plan, baseline, extent_of_effect(plan), progress.part(0.85, 0.9))
     if files.cover_change:
@@ -113,8 +116,8 @@ def map_plan(plan: Plan, files: EffectFiles, summary: bool, weights: Weights | N
     """Write a plan's rasters and, for a `summary`, gather its sums."""
     model, extent = plan.model, extent_of_effect(plan)
     regions = find_regions(plan.change, model.reach + MARGIN, extent)
-    measures = (["dt", "total"] + ["weighted"] * bool(weights)) * summary
-    ledgers = {measure: Ledger(len(model.periods), plan.polygon_count) for measure in measures}
+    summed = ["dt", *measures(bool(weights))] if summary else []
+    ledgers = {measure: Ledger(len(model.periods), plan.polygon_count) for measure in summed}
     task = _Task(plan, files, summary, weights, progress)
     with create_effect_rasters(files, model, extent) as writer:
         if extent.height * extent.width <= LARGEST_FILLED:
@@ -125,6 +128,7 @@ def map_plan(plan: Plan, files: EffectFiles, summary: bool, weights: Weights | N
             for ledger, each in zip(ledgers.values(), sums):
                 ledger.add(each)
             progress.update(done / len(regions))
+    settle_unknown(ledgers)
     return Mapped(writer.limit, ledgers)
 
 
@@ -140,8 +144,8 @@ def _map_region(task: _Task, region: Region) -> tuple[EffectMaps, list[Sums]]:
         pieces, cell = members(plan.piece_cell, own)
         polygons, over_area = summing(plan.piece_polygon[pieces], cell, plan.piece_area[pieces], len(own))
         attribution = Attribution(plan, reaching, window, plan.owner)
-        weights = weightings(task.weights, window, model.reach)
-        sums = [Sums(polygons, []), *(Sums(attribution.owners, []) for _ in weights)]
+        counts = task.weights.around(window, model.reach) if task.weights else None
+        sums = [Sums(polygons, []), *(Sums(attribution.owners, []) for _ in measures(bool(counts)))]
     effect, width = np.empty((2, len(model.periods), window.height, window.width), "f4")
     for period in range(len(model.periods)):
         task.progress.check()
@@ -150,7 +154,7 @@ def _map_region(task: _Task, region: Region) -> tuple[EffectMaps, list[Sums]]:
         effect[period], width[period] = ensemble[0], half_width(ensemble)
         if task.summary:
             under = (over_area @ ensemble.reshape(len(ensemble), -1)[:, place].T).T
-            for each, found in zip(sums, [under, *attribution.totals(sources, period, weights)]):
+            for each, found in zip(sums, [under, *attribution.totals(sources, period, counts)]):
                 each.ensembles.append(found)
     blank = patch.blank
     blank.flat[place[plan.mapped[own] == 0]] = True

@@ -15,20 +15,20 @@ from ..cover.legend import name_key
 from ..cover.maps import CoverMap
 from ..errors import UserError
 from ..executor import THREADS
-from ..models.contract import half_width
-from ..models.model import Model, split_doubt
+from ..models.model import Model
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..text import tr
 from .apply import map_plan
-from .notes import model_warnings, plan_warnings
+from .notes import model_warnings, no_weights_text, plan_warnings
 from .plan import Plan, make_plan, require_on_map
 from .polygons import Polygon, Scenario, is_blank, period_index
+from .ranking import MOST_MISSING, conversion_kinds, rankable
 from .rasters import EffectFiles
 from .regions import Region, find_regions
 from .summary import Row, area_columns, as_rows, bounded_names, with_bounds
-from .totals import Attribution, Ledger, Sums
-from .weights import Weights, open_weights, weightings
+from .totals import Attribution, Ledger, Sums, lacks_weights, measures, settle_unknown
+from .weights import Weights, open_weights
 
 MAX_PLANS = 2000
 MAPPED_PLANS = 6  # in the report
@@ -68,8 +68,8 @@ def compare_scenarios(
     comparison = _compare(names, plans, sums, ranked)
     for warning in model_warnings(model):
         progress.warn(warning)
-    for name, plan in zip(names, plans):
-        for warning in plan_warnings(plan):
+    for name, plan, own in zip(names, plans, sums):
+        for warning in _warnings(plan, own):
             progress.warn(f"{name}: {warning}")
     progress.info(comparison.conclusion)
     if report:
@@ -95,23 +95,24 @@ def _grouped(polygons: Sequence[Polygon], groups: Sequence[object]) -> dict[str,
     return grouped
 
 
-def _plan_totals(plan: Plan, weights: Weights | None, progress: Progress) -> list[Ledger]:
+def _plan_totals(plan: Plan, weights: Weights | None, progress: Progress) -> dict[str, Ledger]:
     """The whole plan's total and, with weights, its weighted total."""
     model, change, owner = plan.model, plan.change, np.zeros_like(plan.owner)
 
     def totals(_: None, region: Region) -> list[Sums]:
         attribution = Attribution(plan, region.cells, region.window, owner)
-        joint, counts = attribution.joint, weightings(weights, region.window, model.reach)
+        joint, counts = attribution.joint, weights.around(region.window, model.reach) if weights else None
         by_period = [
             attribution.totals(model.sources(joint, period) if len(joint) else None, period, counts)
             for period in range(len(model.periods))
         ]
         return [Sums(attribution.owners, list(ensembles)) for ensembles in zip(*by_period)]
 
-    ledgers = [Ledger(len(model.periods), 1) for _ in range(2 if weights else 1)]
+    ledgers = {measure: Ledger(len(model.periods), 1) for measure in measures(bool(weights))}
     for sums in THREADS.map(totals, find_regions(change, 0, model.grid.whole), progress):
-        for ledger, each in zip(ledgers, sums):
+        for ledger, each in zip(ledgers.values(), sums):
             ledger.add(each)
+    settle_unknown(ledgers)
     progress.update(1)
     return ledgers
 
@@ -122,78 +123,64 @@ def _side_by_side(ensembles: Sequence[np.ndarray]) -> np.ndarray:
     return np.hstack([np.pad(ensemble, [(0, size - len(ensemble)), (0, 0)]) for ensemble in ensembles])
 
 
-def _kinds(plans: Sequence[Plan]) -> np.ndarray:
-    """Unit vectors (kind of conversion, plan) of the areas that each plan converts."""
-    classes = len(plans[0].model.legend)
-    pairs = [plan.change.conversions.source * classes + plan.change.conversions.target for plan in plans]
-    kinds = np.unique(np.concatenate(pairs))
-    areas = np.array(
-        [
-            np.bincount(np.searchsorted(kinds, pair), plan.converted * plan.known, len(kinds))
-            for pair, plan in zip(pairs, plans)
-        ]
-    ).T
-    return areas / np.maximum(np.linalg.norm(areas, axis=0), 1e-300)
+def _warnings(plan: Plan, sums: dict[str, Ledger]) -> list[str]:
+    return plan_warnings(plan) + ([no_weights_text()] if lacks_weights(sums).any() else [])
 
 
-def _ties(ensemble: np.ndarray, kinds: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """(plan, plan): whether the 95% interval of the difference holds zero.
-
-    Errors that plans share cancel. The doubt about extrapolating is shared only as far as the plans make the same
-    conversions.
-    """
-    fitted, doubt = split_doubt(ensemble)
-    ensemble = np.vstack([fitted, doubt * kinds])
-    rounding = 1e-5 * np.abs(ensemble[0])
-    differences = (ensemble - own[:, None] for own in ensemble.T)
-    tied = ~np.array([np.abs(difference[0]) > half_width(difference) + rounding for difference in differences])
-    np.fill_diagonal(tied, False)
-    return tied & tied.T & given & given[:, None]
-
-
-def _compare(names: list[str], plans: list[Plan], sums: list[list[Ledger]], ranked: int) -> Comparison:
-    model = plans[0].model
+def _compare(names: list[str], plans: list[Plan], sums: list[dict[str, Ledger]], ranked: int) -> Comparison:
+    model, missing = plans[0].model, np.array([plan.missing for plan in plans])
     each, given_each = zip(*(area_columns(plan, whole=True) for plan in plans))
     areas = {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
-    given, converted = np.concatenate(given_each), areas["converted_km2"]
-    periods = range(len(model.periods))
-    totals, *weighted = (
-        [_side_by_side([own.ensembles[i] for own in ledgers]) for i in periods] for ledgers in zip(*sums)
-    )
-    measures = {
-        "total": (totals, given),
-        "per_km2": ([ensemble / np.maximum(converted, 1e-300) for ensemble in totals], converted > 0),
+    given, converted = np.concatenate(given_each) & (missing <= MOST_MISSING), areas["converted_km2"]
+    totals = {
+        measure: [_side_by_side([own[measure].ensembles[i] for own in sums]) for i in range(len(model.periods))]
+        for measure in sums[0]
     }
-    if weighted:
-        measures["weighted"] = (weighted[0], given)
+    per_km2 = [ensemble / np.maximum(converted, 1e-300) for ensemble in totals["total"]]
+    # Each measure's ensembles, the plans that have a value, and the part of each value that is missing.
+    measured = {"total": (totals["total"], given, missing), "per_km2": (per_km2, given & (converted > 0), 0 * missing)}
+    if "weighted" in totals:
+        measured["weighted"] = (totals["weighted"], given & ~np.concatenate([*map(lacks_weights, sums)]), missing)
     ranks: dict[str, Any] = {}
     values: dict[str, Any] = {}
     notes = [[model.warning] if model.warning else [] for _ in plans]
-    ties, kinds = {}, _kinds(plans)
-    for measure, (ensembles, has_value) in measures.items():
+    ties, kinds, incomplete = {}, conversion_kinds(plans), missing > MOST_MISSING
+    for measure, (ensembles, has_value, lacking) in measured.items():
+        has_rank, tied = rankable(ensembles[ranked], has_value, lacking, kinds)
+        incomplete |= has_value & ~has_rank
         for period, ensemble in zip(model.periods, ensembles):
-            values.update(zip(bounded_names(measure, period), with_bounds(ensemble, has_value)))
-        order = np.argsort(np.where(has_value, ensembles[ranked][0], np.inf), kind="stable")
-        places = zip(np.argsort(order).tolist(), has_value)
+            values.update(zip(bounded_names(measure, period), with_bounds(ensemble, has_rank)))
+        order = np.argsort(np.where(has_rank, ensembles[ranked][0], np.inf), kind="stable")
+        places = zip(np.argsort(order).tolist(), has_rank)
         ranks["rank" if measure == "total" else f"rank_{measure}"] = [
             place + 1 if has else None for place, has in places
         ]
-        ties[measure] = [
-            [names[other] for other in order[tied[order]]] for tied in _ties(ensembles[ranked], kinds, has_value)
-        ]
+        ties[measure] = [[names[other] for other in order[others[order]]] for others in tied]
         for note, others in zip(notes, ties[measure]):
             note += [_tie_text(measure).format(plans=_listed(others))] if others else []
+    advice = tr(
+        "Too much of it is off the map for every rank to be given. Use a BASELINE and a MODEL that cover it, or cut "
+        "it to the mapped land."
+    )
+    for index in np.flatnonzero(incomplete):
+        notes[index].append(advice)
+    off_map = [names[index] for index in np.flatnonzero(incomplete) if ranks["rank"][index] is None]
     columns = {
         "plan": names,
         **ranks,
         "tied_with": [_listed(others) for others in ties["total"]],
         **areas,
+        "missing": missing.round(6),
         **values,
-        "note": [" ".join(note + plan_warnings(plan)) for note, plan in zip(notes, plans)],
+        "note": [" ".join(note + _warnings(plan, own)) for note, plan, own in zip(notes, plans, sums)],
     }
     rows = sorted(as_rows(columns), key=lambda row: row["rank"] or len(plans) + 1)
     period = model.periods[ranked]
-    return Comparison(rows, period, tuple(measures), *_conclusion(rows, period))
+    conclusion, clear = _conclusion(rows, period)
+    if off_map:
+        message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
+        conclusion += " " + message.format(plans=_listed(off_map))
+    return Comparison(rows, period, tuple(measured), conclusion, clear and not off_map)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -62,6 +62,9 @@ def plan_warnings(plan: Plan) -> list[str]:
         warnings.append(
             tr("Polygons that are empty or off the map, and so have no result: {count}.").format(count=lost)
         )
+    if plan.on_map and plan.missing > NOTICEABLE:
+        message = tr("{part:.0%} of the polygons' area is off the map or has no land cover, and is not counted.")
+        warnings.append(message.format(part=plan.missing))
     if 0 < plan.instructions[:, -1].max() <= 0.01:
         warnings.append(tr("No polygon converts more than 1%. The percent runs from 0 to 100, not from 0 to 1."))
     extrapolated = plan.converted[plan.support == EXTRAPOLATED].sum()
@@ -73,11 +76,23 @@ def plan_warnings(plan: Plan) -> list[str]:
     return warnings
 
 
-def polygon_notes(plan: Plan) -> list[str]:
+def no_weights_text() -> str:
+    return tr("It has no weighted effect, because WEIGHTS does not cover the land that it affects.")
+
+
+def weights_warnings(lacks_weights: np.ndarray) -> list[str]:
+    message = tr(
+        "Polygons that have no weighted effect, because WEIGHTS does not cover the land that they affect: {count:,}. "
+        "Use a raster that reaches further, with 0 where nobody lives."
+    )
+    return [message.format(count=np.count_nonzero(lacks_weights))] if lacks_weights.any() else []
+
+
+def polygon_notes(plan: Plan, lacks_weights: np.ndarray) -> list[str]:
     notes: list[list[str]] = [[] for _ in range(plan.polygon_count)]
     for number, sentence in left_out(plan, plan.owner).items():
         notes[number].append(sentence)
-    for applies, sentence in _findings(plan):
+    for applies, sentence in (*_findings(plan), (lacks_weights, no_weights_text())):
         for number in np.flatnonzero(applies).tolist():
             notes[number].append(sentence)
     warning = [plan.model.warning] if plan.model.warning else []

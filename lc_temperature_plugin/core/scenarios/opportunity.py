@@ -30,7 +30,7 @@ from .regions import find_regions, regrouped
 from .shapes import clean_shapes
 from .site_shapes import site_shapes
 from .summary import Row, as_rows, bounded_names, with_bounds
-from .weights import Counts, Weights, open_weights
+from .weights import Counts, Weights, open_weights, too_unknown
 
 DEFAULT_BUDGET = 0.01  # of the land that could be converted
 CHUNK = 50_000  # candidates scored at once
@@ -107,7 +107,7 @@ def find_opportunities(
     for warning in model_warnings(model):
         progress.warn(warning)
     found: list[_Candidates] = []
-    convertible = 0.0
+    convertible = unweighted = 0.0  # km²
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
     most = np.ones(len(sources)) if search.extrapolate else model.evidence.largest[:, target]
     names, unit = (
@@ -122,12 +122,18 @@ def find_opportunities(
             if not len(change.conversions.cell):
                 continue
             known = model.evidence.known[change.conversions.source, target]
-            convertible += change.only(known).per_cell(change.conversions.amount[known]) @ census.land
-            writer.write(_map(model, change, census.land, window, periods, counts, files.bounded))
+            areas = change.only(known).per_cell(change.conversions.amount[known]) * census.land
+            maps = _map(model, change, census.land, window, periods, counts, files.bounded)
+            writer.write(maps)
+            unknown = np.isnan(maps.effect[0, census.rows - window.row, census.columns - window.column])
+            convertible += areas[~unknown].sum()
+            unweighted += areas[unknown].sum()
             for tried in _candidates(census, change.only(known), most) if sites else ():
                 found.append(_best([_scored(model, tried, target, least_support, ranked, counts)]))
                 if sum(len(each.score) for each in found) > 4 * MAX_POLYGONS:
                     found = [_best(found)]
+    if unweighted:
+        _report_unweighted(unweighted, convertible, progress)
     if not convertible:
         raise _nothing_to_convert(model, baseline)
     if not sites:
@@ -165,6 +171,17 @@ def _nothing_to_convert(model: Model, baseline: CoverMap) -> UserError:
     return UserError(message.format(baseline=baseline.grid.extent_text, model=model.grid.extent_text))
 
 
+def _report_unweighted(unweighted: float, weighted: float, progress: Progress) -> None:
+    """The km² that could be converted, without and with known weights around them."""
+    message = tr(
+        "WEIGHTS does not cover {area} of the land that could be converted, which gets no number and no site. Use a "
+        "raster that reaches further, with 0 where nobody lives, or set MASK to the area that it covers."
+    ).format(area=area_text(unweighted))
+    if not weighted:
+        raise UserError(message)
+    progress.warn(message)
+
+
 def _everything(census: Census, sources: np.ndarray, target: int) -> Change:
     """All the land of the source classes, converted."""
     areas = np.add.reduceat(census.areas, np.searchsorted(census.cell, np.arange(len(census.rows))))
@@ -182,9 +199,12 @@ def _masked_part(census: Census) -> np.ndarray:
 def _per_km2(
     model: Model, change: Change, land: np.ndarray, period: int, counts: Counts | None, errors: bool
 ) -> np.ndarray:
-    """The ensemble (member, cell) of each cell's total effect over its converted area."""
-    amount = change.per_cell(change.conversions.amount)
-    return model.totals(change, period, counts, errors) / (amount if counts is None else amount * land)
+    """The ensemble (member, cell) of each cell's total effect over its converted area; NaN for unknown counts."""
+    amount, sources = change.per_cell(change.conversions.amount), model.sources(change, period, errors)
+    if counts is None:
+        return model.summed(sources, change, period) / amount
+    unknown = too_unknown(counts.unknown_effect(model, sources, change, period))
+    return np.where(unknown, np.nan, counts.weighted(model, sources, change, period) / (amount * land))
 
 
 def _map(
@@ -227,7 +247,7 @@ def _scored(
     tried = tried.take(np.flatnonzero(model.evidence.support(tried.change(target)) >= least_support))
     if len(tried.score):
         tried.score[:] = _per_km2(model, tried.change(target), tried.land, period, counts, False)[0]
-    return tried
+    return tried.take(np.flatnonzero(np.isfinite(tried.score)))
 
 
 def _best(found: Sequence[_Candidates]) -> _Candidates:

@@ -53,6 +53,17 @@ class Plan:
         return bool(self.piece_area.any())
 
     @cached_property
+    def missing(self) -> float:
+        """The part of the plan that is off the baseline, on its nodata or off the model. Polygons count by percent."""
+        shapes, (source, target, part) = self.shapes, self.instructions.T
+        near = shapes.areas * shapes.near * (1 - shapes.overlapped)
+        mapped_size = np.bincount(self.piece_polygon, self.piece_size, self.polygon_count)
+        mapped = near * np.minimum(mapped_size / np.maximum(self.edges.areas(self.polygon_count), 1e-300), 1)
+        weight = part * (source != target)
+        whole = weight @ (near + shapes.areas * (1 - shapes.near))
+        return float(1 - weight @ mapped / whole) if whole else 0.0
+
+    @cached_property
     def known(self) -> np.ndarray:
         """Which conversions have evidence."""
         return self.model.evidence.known[self.change.conversions.source, self.change.conversions.target]

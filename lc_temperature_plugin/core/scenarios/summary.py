@@ -10,7 +10,7 @@ import numpy as np
 from ..models.contract import half_width
 from .notes import polygon_notes
 from .plan import Plan
-from .totals import Ledger
+from .totals import Ledger, lacks_weights
 
 Row = dict[str, Any]
 
@@ -62,4 +62,5 @@ def summary_rows(plan: Plan, sums: Mapping[str, Ledger], whole: bool = False) ->
             ensemble = ensemble.sum(1, keepdims=True) if whole else ensemble
             divisor = np.maximum(areas["area_km2"], 1e-300) if measure == "dt" else 1
             columns.update(zip(bounded_names(measure, period), with_bounds(ensemble / divisor, given)))
-    return as_rows({**columns, "supported": supported, "note": [""] if whole else polygon_notes(plan)})
+    notes = [""] if whole else polygon_notes(plan, lacks_weights(sums))
+    return as_rows({**columns, "supported": supported, "note": notes})

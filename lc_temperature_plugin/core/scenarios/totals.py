@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from ..rasters.grid import Window
 from .edges import inside
 from .plan import Plan
 from .regions import members, regrouped
-from .weights import Counts
+from .weights import Counts, too_unknown
 
 
 class Sums(NamedTuple):
@@ -35,6 +35,24 @@ class Ledger:
             if missing > 0:
                 self.ensembles[period] = np.pad(self.ensembles[period], [(0, missing), (0, 0)])
             self.ensembles[period][: len(ensemble), sums.polygons] += ensemble
+
+
+def measures(weighted: bool) -> list[str]:
+    """What `Attribution.totals` gives."""
+    return ["total", "weighted", "unknown"] if weighted else ["total"]
+
+
+def settle_unknown(ledgers: dict[str, Ledger]) -> None:
+    """Replace the finished ledger of unknown counts with NaN for the weighted sums that lack too many of them."""
+    if "unknown" in ledgers:
+        lacking = np.any([too_unknown(sums) for sums in ledgers.pop("unknown").ensembles], axis=0)
+        for ensemble in ledgers["weighted"].ensembles:
+            ensemble[0, lacking] = np.nan
+
+
+def lacks_weights(ledgers: Mapping[str, Ledger]) -> np.ndarray:
+    """For each polygon, whether `settle_unknown` took its weighted sums away."""
+    return np.isnan(ledgers.get("weighted", ledgers["total"]).ensembles[0][0])
 
 
 def summing(
@@ -69,26 +87,28 @@ class Attribution:
         self._alone = regrouped(plan.change, conversions[shared[piece]], piece[shared[piece]])
         first = first[shared]
         ones, entries, self._alone_land = np.ones(len(first)), np.arange(len(first)), self._land[cell[first]]
-        in_cell = sparse.csr_matrix((ones, (cell[first], entries)), (len(joint), len(first)))
+        self._in_cell = sparse.csr_matrix((ones, (cell[first], entries)), (len(joint), len(first)))
         place = np.searchsorted(self.owners, owner[first])
-        own = sparse.csr_matrix((ones, (place, entries)), (len(self.owners), len(first)))
-        self._correction = own - self._by_area @ in_cell
+        self._own = sparse.csr_matrix((ones, (place, entries)), (len(self.owners), len(first)))
 
-    def totals(self, sources: Sources | None, period: int, weights: Sequence[Counts | None]) -> list[np.ndarray]:
-        """For each of `weights`, the ensemble (member, owner) in °C times them or, for None, in °C·km².
+    def totals(self, sources: Sources | None, period: int, counts: Counts | None) -> list[np.ndarray]:
+        """Ensembles (member, owner) in °C·km² and in °C times any `counts`, and then their `unknown_effect`.
 
         `sources` are those of `joint`, or None if that is empty.
         """
         if sources is None:
-            return [np.zeros((1, 0)) for _ in weights]
-        model, parts = self._model, [(self._by_area, sources, self.joint, self._land)]
+            return [np.zeros((1, 0)) for _ in measures(counts is not None)]
+        model, parts = self._model, [(sources, self.joint, self._land)]
         if len(self._alone):
-            parts.append((self._correction, model.sources(self._alone, period), self._alone, self._alone_land))
-        results = []
-        for counts in weights:
-            sums = 0
-            for shares, each, change, land in parts:
-                totals = model.summed(each, change, period, counts).T
-                sums += shares @ (totals if counts else totals * land[:, None])
-            results.append(np.transpose(sums))
-        return results
+            parts.append((model.sources(self._alone, period), self._alone, self._alone_land))
+        sums = [self._shared_out(*(model.summed(each, change, period) * land for each, change, land in parts))]
+        if counts:
+            sums.append(self._shared_out(*(counts.weighted(model, each, change, period) for each, change, _ in parts)))
+            sums.append(self._shared_out(counts.unknown_effect(model, sources, self.joint, period)))
+        return sums
+
+    def _shared_out(self, joint: np.ndarray, alone: np.ndarray | None = None) -> np.ndarray:
+        """(member, owner) from the totals of each cell and, in shared cells, of each owner alone."""
+        if alone is None:
+            return (self._by_area @ joint.T).T
+        return (self._own @ alone.T + self._by_area @ (joint.T - self._in_cell @ alone.T)).T

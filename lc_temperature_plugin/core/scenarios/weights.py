@@ -1,51 +1,113 @@
-"""Counts, such as people, summed into a model's cells."""
+"""Counts, such as people, summed into a model's cells, and where they are not known."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import UserError
+from ..models.change import Change
+from ..models.contract import Sources
+from ..models.model import Model
 from ..outputs import PathLike
 from ..rasters.georeference import open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.overlap import overlap
-from ..text import tr
+from .weight_values import density_area, read_weights, require_counts
 
 BLOCK = 1024  # pixels along a side
-Counts = tuple[np.ndarray, Window]
+SAMPLES = 512  # pixels along a side that show where a raster's values end
+UNBROKEN = 0.8  # of its outline: a raster that spreads fractions of people over all land lacks only the water
+MOST_UNKNOWN = 0.05  # of an effect: the faint edge of its spill-over may land where the weights are not known
+
+
+class Counts(NamedTuple):
+    """Maps of a window of the model's grid."""
+
+    window: Window
+    values: np.ndarray
+    outside: np.ndarray  # the part of each cell that lies beyond the raster's edge
+    blank: np.ndarray  # whether a cell lies in a margin of nodata, which may be sea or land
+
+    def weighted(self, model: Model, sources: Sources, change: Change, period: int) -> np.ndarray:
+        """The ensemble (member, cell) of each changed cell's effect, times the counts where it lands."""
+        return model.summed(sources, change, period, (self.values, self.window))
+
+    def unknown_effect(self, model: Model, sources: Sources, change: Change, period: int) -> np.ndarray:
+        """(2, cell): the size of each changed cell's effect that lands on unknown counts, and of all its effect.
+
+        A cell that changes is land, so its count is unknown if it is blank. Blank cells around it may be sea.
+        """
+        sizes = Sources(np.abs(sources.kept[:1]), None if sources.sent is None else np.abs(sources.sent[:1]))
+        whole, outside = (model.summed(sizes, change, period, on) for on in (None, (self.outside, self.window)))
+        blank = self.blank[change.rows - self.window.row, change.columns - self.window.column]
+        return np.vstack([np.where(blank, whole, outside), whole])
+
+
+def too_unknown(unknown_effect: np.ndarray) -> np.ndarray:
+    """Where a weighted effect cannot be given, from `Counts.unknown_effect` or from sums of it."""
+    return unknown_effect[0] > MOST_UNKNOWN * unknown_effect[-1]
 
 
 @dataclass(frozen=True)
 class Weights:
-    """A raster's first band, as a count in each pixel. Any thread may use it."""
+    """A raster's first band. Any thread may use it."""
 
     source: str
     grid: Grid
     model_grid: Grid
+    density_area: float | None  # the km² that a value is a number for; None: its pixel
 
     def around(self, window: Window, reach: int) -> Counts:
-        """The count in each cell of `window` and within `reach` of it, as `Model.totals` takes them."""
+        """The counts in `window` and within `reach` of it."""
         window = window.grown(reach)
-        cells, counts = self.model_grid.part(window), np.zeros((window.height, window.width))
-        raster = open_georeferenced(self.source)
+        cells, raster = self.model_grid.part(window), open_georeferenced(self.source)
+        counts, covered, valued = np.zeros((3, window.height, window.width))
         for block in self.grid.covering(cells).tiles(BLOCK, BLOCK):
-            values = np.nan_to_num(raster.read_values(raster.dataset.GetRasterBand(1), block), posinf=-1)
-            if values.min() < 0:
-                message = tr("WEIGHTS holds the value {value:g}, but counts cannot be negative. Mark it as nodata.")
-                raise UserError(message.format(value=values.min()))
-            if values.any():
-                counts += overlap(self.grid.part(block), cells).sums(values / self.grid.cell_areas(block))
-        return counts, window
+            values, parts = read_weights(raster, block), overlap(self.grid.part(block), cells)
+            require_counts(raster, block, values)
+            counts += parts.sums(np.nan_to_num(values) / (self.density_area or self.grid.cell_areas(block)))
+            covered += parts.covered.reshape(covered.shape)
+            valued += parts.sums(np.isfinite(values))
+        # No more can be asked of a raster than that it covers the model's area.
+        outside, modelled = np.zeros_like(covered), window.clipped(self.model_grid.whole).within(window).slices
+        outside[modelled] = (1 - covered[modelled]).clip(0, 1)
+        blank = (valued <= 0) & (covered > 0)
+        if blank.any():
+            rows, columns = np.nonzero(blank)
+            blank[blank] = self._in_margin(*self.grid.locate(cells, rows + 0.5, columns + 0.5))
+        return Counts(window, counts, outside, blank)
+
+    def _in_margin(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        window, step, margin = self._margin
+        places = zip((rows - window.row, columns - window.column), margin.shape)
+        return margin[tuple(np.nan_to_num(at // step).clip(0, size - 1).astype(np.intp) for at, size in places)]
+
+    @cached_property
+    def _margin(self) -> tuple[Window, int, np.ndarray]:
+        """For every so many pixels of a window, whether they lie beyond the values, as after clipping to a city.
+
+        Nodata between values means nobody. So does all the nodata of a raster that has no other way to say so.
+        """
+        raster, window = open_georeferenced(self.source), self.grid.covering(self.model_grid)
+        step = -(-max(window.height, window.width) // SAMPLES)
+        lines = (window._replace(row=window.row + row, height=1) for row in range(0, window.height, step))
+        sample = np.vstack([read_weights(raster, line)[:, ::step] for line in lines])
+        valued = np.isfinite(sample)
+        enclosed, values = _between(valued) | _between(valued.T).T, sample[valued]
+        surface = (values % 1).any() and len(values) >= UNBROKEN * np.count_nonzero(enclosed)
+        settlements_only = len(values) > 0 and values.all() and not surface
+        return window, step, ~(enclosed | settlements_only)
 
 
-def weightings(weights: Weights | None, window: Window, reach: int) -> list[Counts | None]:
-    """What totals are summed by: area, which is None, and any weights."""
-    return [None, weights.around(window, reach)] if weights else [None]
+def _between(marked: np.ndarray) -> np.ndarray:
+    """From the first to the last marked place in each column."""
+    return np.logical_or.accumulate(marked) & np.logical_or.accumulate(marked[::-1])[::-1]
 
 
 def open_weights(source: PathLike, model_grid: Grid) -> Weights:
     raster = open_georeferenced(source)
     require_overlap(model_grid, raster.grid, "MODEL", "WEIGHTS")
-    return Weights(raster.source, raster.grid, model_grid)
+    return Weights(raster.source, raster.grid, model_grid, density_area(raster))

@@ -159,12 +159,6 @@ def test_weights_are_counts_where_the_effect_lands(tmp_path, pixel):
         assert row["weighted_JJA"] == pytest.approx((landed(local) * per_cell).sum(), 1e-4)
 
 
-def test_untagged_nodata_in_the_weights_is_refused(tmp_path):
-    weights = write_raster(tmp_path / "people.tif", np.full((CELLS, CELLS), -99999, "f4"), 1000)
-    with pytest.raises(UserError, match="-99999"):
-        applied(tmp_path, uniform(CROPS), TWO, weights=weights)
-
-
 def test_the_land_cover_after_the_change(tmp_path):
     codes = uniform(CROPS)
     codes[60, 60] = codes[60, 90] = WATER

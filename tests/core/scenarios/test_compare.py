@@ -1,9 +1,11 @@
 """Ranking alternative plans."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import write_raster
-from known_model import CELLS, CROPS, URBAN, WATER, baseline_of, cells, known_model, scenario_of, uniform
+from known_model import CELLS, CROPS, GRID, URBAN, WATER, baseline_of, cells, known_model, scenario_of, uniform
 
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.scenarios.compare import compare_scenarios
@@ -83,3 +85,41 @@ def test_refusals(tmp_path, name, period, message):
 def test_an_empty_layer_is_refused(tmp_path):
     with pytest.raises(UserError, match="no polygon"):
         compared(tmp_path, [])
+
+
+@pytest.mark.parametrize("cause", ["short baseline", "nodata", "short model", "far polygon"])
+def test_a_plan_that_is_mostly_off_the_map_is_not_ranked(tmp_path, cause):
+    codes, model, large = uniform(CROPS), known_model(), [cells(11, 3, 19, 6)]
+    if cause == "short baseline":
+        codes = codes[:, :120]
+    elif cause == "nodata":
+        codes[:, 120:] = 0
+    elif cause == "short model":
+        model = known_model(replace(GRID, width=12))
+    else:
+        large = [cells(11, 3, 12, 6), cells(900, 3, 907, 6)]
+    plans = [("Small", cells(3, 3, 5, 5), "Forest"), ("Medium", cells(3, 3, 6, 6), "Forest")]
+    plans += [("Large", wkt, "Forest") for wkt in large]
+    comparison, rows = compared(tmp_path, plans, codes, model, report=tmp_path / "report.html")
+    assert {name: row["rank"] for name, row in rows.items()} == {"Medium": 1, "Small": 2, "Large": None}
+    assert rows["Large"]["rank_per_km2"] is rows["Large"]["total_JJA"] is None
+    assert rows["Large"]["missing"] == pytest.approx(7 / 8) and "cut it to the mapped land" in rows["Large"]["note"]
+    assert not comparison.clear and "might do better: Large" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("beyond", "rival", "rank", "tied_with"),
+    [(0.1, 10.05, 2, ""), (0.8, 10.5, 2, "Rival"), (5, 12, None, ""), (5, 16, 2, ""), (5, 8, 1, "")],
+)
+def test_missing_land_counts_where_it_could_change_the_order(tmp_path, beyond, rival, rank, tied_with):
+    plans = [("Edge", cells(14, 3, 24 + beyond, 4), "Forest"), ("Rival", cells(2, 9, 2 + rival, 10), "Forest")]
+    edge = compared(tmp_path, plans)[1]["Edge"]
+    assert (edge["rank"], edge["tied_with"]) == (rank, tied_with) and edge["per_km2_JJA"] == pytest.approx(-1, 1e-5)
+
+
+def test_a_plan_beyond_the_weights_has_no_weighted_rank(tmp_path):
+    weights = write_raster(tmp_path / "people.tif", np.ones((CELLS, 12), "f4"), 1000)
+    plans = [("Beyond", cells(10, 3, 20, 6), "Forest"), ("Within", cells(3, 3, 6, 6), "Forest")]
+    rows = compared(tmp_path, plans, weights=weights, report=tmp_path / "report.html")[1]
+    assert [(row["rank"], row["rank_weighted"]) for row in rows.values()] == [(1, None), (2, 1)]
+    assert rows["Beyond"]["weighted_JJA"] is None and "WEIGHTS does not cover" in rows["Beyond"]["note"]

@@ -117,3 +117,13 @@ def test_sites_that_warm_are_called_so(tmp_path):
 def test_refusals(tmp_path, search, message):
     with pytest.raises(UserError, match=message):
         searched(tmp_path, uniform(CROPS), search)
+
+
+def test_land_beyond_the_weights_gets_no_number_and_no_site(tmp_path):
+    """Building where the people are unknown would otherwise seem to harm nobody."""
+    weights = write_raster(tmp_path / "people.tif", np.ones((CELLS, 12), "f4"), 1000)
+    values, _, summary, warnings = searched(tmp_path, uniform(CROPS), Search("Urban", budget_km2=3, weights=weights))
+    assert np.isfinite(values[:, :, :11]).all() and np.isnan(values[:, :, 11:]).all()
+    assert all(row["weighted_JJA"] > 1 for row in summary) and "WEIGHTS does not cover 312 km²" in warnings
+    with pytest.raises(UserError, match="WEIGHTS does not cover 4 km²"):
+        searched(tmp_path, uniform(CROPS), Search("Urban", mask=scenario_of([(cells(18, 3, 20, 5),)]), weights=weights))
