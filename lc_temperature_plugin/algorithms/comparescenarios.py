@@ -7,6 +7,7 @@ from typing import Any
 from ..core.text import tr
 from . import scenario_features as inputs
 from .base import Algorithm
+from .baseline_input import model_and_baseline
 from .job import Job
 
 
@@ -21,7 +22,7 @@ class CompareScenarios(Algorithm):
             "Draw all the plans in one layer, with a field that names each polygon's plan. Each plan is worked out "
             "alone, so plans may overlap.\n\n"
             "Two plans are told apart only if the 95% interval of their difference excludes zero. The table and the "
-            "report say when it does not."
+            "report say when it does not. A plan gets no rank if too much of it lies off the map."
         )
 
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:
@@ -44,7 +45,7 @@ class CompareScenarios(Algorithm):
         features, group = inputs.read_features(source), inputs.field_index(job, source, "GROUP_FIELD")
         scenario = inputs.read_scenario(job, source, features)
         groups = [inputs.value_of(feature, group) for feature in features]
-        model, baseline = inputs.model_and_baseline(job)
+        model, baseline = model_and_baseline(job)
         rows = compare_scenarios(
             model,
             baseline,

@@ -8,6 +8,7 @@ from typing import Any
 from ..core.text import tr
 from . import scenario_features as inputs
 from .base import Algorithm
+from .baseline_input import model_and_baseline
 from .job import Job
 from .scenario_outputs import add_effect_outputs, effect_paths
 
@@ -47,7 +48,7 @@ class Opportunity(Algorithm):
         from ..core.scenarios.rasters import EffectFiles
         from ..gui.scenario_form import set_up_scenario_layer
 
-        model, baseline = inputs.model_and_baseline(job)
+        model, baseline = model_and_baseline(job)
         mask = None
         if job.parameters.get("MASK"):
             source = inputs.required_source(job, "MASK")

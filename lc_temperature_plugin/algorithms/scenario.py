@@ -67,11 +67,12 @@ class ScenarioAlgorithm(Algorithm):
     def execute(self, job: Job) -> None:
         from ..core.scenarios.apply import ScenarioFiles, apply_scenario
         from ..core.scenarios.polygons import period_index
+        from .baseline_input import model_and_baseline
 
         source = inputs.required_source(job, "SCENARIO")
         features = inputs.read_features(source)
         scenario = inputs.read_scenario(job, source, features)
-        model, baseline = inputs.model_and_baseline(job)
+        model, baseline = model_and_baseline(job)
         band = period_index(model.periods, job.text("PERIOD")) + 1
         for name in "OUTPUT", "LOWER", "UPPER":
             job.styles[name] = partial(styles.effect, band=band)

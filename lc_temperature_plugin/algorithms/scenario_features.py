@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qgis.core import (
     NULL,
@@ -22,10 +22,21 @@ from ..core.scenarios.polygons import FROM_FIELD, MAX_POLYGONS, PERCENT_FIELD, T
 from ..core.text import tr
 from .base import Algorithm
 from .job import Job
+from .json_fields import SavedLayer, json_as_text
+from .sources import given
 
-if TYPE_CHECKING:
-    from ..core.cover.maps import CoverMap
-    from ..core.models.model import Model
+
+class PolygonLayer:
+    """A parameter's layer, with text for the fields that mix numbers and text."""
+
+    def __init__(self, source: QgsProcessingFeatureSource, saved: SavedLayer) -> None:
+        self.source, self.saved = source, saved
+
+    def fields(self) -> QgsFields:
+        return json_as_text(self.source.fields())
+
+    def sourceCrs(self) -> QgsCoordinateReferenceSystem:
+        return self.source.sourceCrs()
 
 
 def in_drawing_order(features: Iterable[QgsFeature]) -> list[QgsFeature]:
@@ -95,10 +106,11 @@ def _require_no_text(wkt: object, label: str) -> None:
         raise UserError(message.format(feature=label, text=textwrap.shorten(str(wkt), 60, placeholder="…")))
 
 
-def read_features(source: QgsProcessingFeatureSource) -> list[QgsFeature]:
+def read_features(layer: PolygonLayer) -> list[QgsFeature]:
     """Also those with invalid geometry, which is repaired later. One more than a scenario may hold is enough."""
     request = QgsFeatureRequest().setLimit(MAX_POLYGONS + 1)
-    return in_drawing_order(source.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks))
+    features = layer.source.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
+    return in_drawing_order(layer.saved.with_json_as_text(features))
 
 
 def add_baseline(algorithm: Algorithm) -> None:
@@ -148,8 +160,8 @@ def add_weights(algorithm: Algorithm) -> None:
         "WEIGHTS",
         tr("People, or other weights"),
         tr(
-            "A raster of counts in each pixel (not densities), on any grid. Effects are then also summed over "
-            "those who feel them."
+            "A raster of counts in each pixel, on any grid, or of densities if its unit or name says so. Effects are "
+            "then also summed over those who feel them."
         ),
         optional=True,
     )
@@ -159,15 +171,7 @@ def add_period(algorithm: Algorithm, label: str, help: str) -> None:
     algorithm.add_text("PERIOD", label, tr("A period of the model, such as Year or JJA.") + " " + help, optional=True)
 
 
-def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:
-    from ..core.cover.maps import open_baseline
-    from ..core.models.file import load_model
-
-    model = load_model(job.file("MODEL"))
-    return model, open_baseline(job.raster("BASELINE"), model.legend, job.band("BAND"), job.progress, model.grid)
-
-
-def required_source(job: Job, name: str) -> QgsProcessingFeatureSource:
+def required_source(job: Job, name: str) -> PolygonLayer:
     source = job.features(name)
     if source is None:
         raise UserError(tr("{name} cannot be opened as a layer of polygons. Check its path.").format(name=name))
@@ -177,10 +181,10 @@ def required_source(job: Job, name: str) -> QgsProcessingFeatureSource:
             "WKT: delete any title above that row. The columns found are: {fields}."
         )
         raise UserError(message.format(name=name, fields=", ".join(source.fields().names())))
-    return source
+    return PolygonLayer(source, SavedLayer.of(next(given(job.parameters.get(name), job.context, rasters=False), "")))
 
 
-def field_index(job: Job, source: QgsProcessingFeatureSource, parameter: str, layer: str = "SCENARIO") -> int:
+def field_index(job: Job, source: PolygonLayer, parameter: str, layer: str = "SCENARIO") -> int:
     """The field that a parameter names."""
     index = _find_field(source.fields(), job.text(parameter))
     if index < 0:
@@ -193,7 +197,7 @@ def field_index(job: Job, source: QgsProcessingFeatureSource, parameter: str, la
     return index
 
 
-def read_scenario(job: Job, source: QgsProcessingFeatureSource, features: list[QgsFeature]) -> Scenario:
+def read_scenario(job: Job, source: PolygonLayer, features: list[QgsFeature]) -> Scenario:
     names = []
     for parameter, default in ("TO_FIELD", TO_FIELD), ("FROM_FIELD", FROM_FIELD), ("PERCENT_FIELD", PERCENT_FIELD):
         names.append(job.text(parameter) or default)

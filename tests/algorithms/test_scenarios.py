@@ -1,5 +1,6 @@
 """The algorithms that apply a model, through Processing, with a model trained on the simulated sample."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -302,3 +303,54 @@ def test_an_empty_layer_of_no_geometry_type_asks_for_a_polygon(scenario, tmp_pat
     del source
     with pytest.raises(QgsProcessingException, match="Draw one"):
         scenario(str(tmp_path / "empty.gpkg"))
+
+
+MIXED = [
+    {"plan": 1, "to_class": 1, "from_class": None, "percent": 10},
+    {"plan": "1.10", "to_class": "Forest", "from_class": 3, "percent": "40%"},
+    {"plan": "1.1", "to_class": 1, "from_class": "Cropland", "percent": 2.5},
+]
+CLEAN = [
+    {"plan": "1", "to_class": "Forest", "from_class": "", "percent": 10.0},
+    {"plan": "1.10", "to_class": "Forest", "from_class": "Cropland", "percent": 40.0},
+    {"plan": "1.1", "to_class": "Forest", "from_class": "Cropland", "percent": 2.5},
+]
+
+
+@pytest.fixture
+def geojson(km, tmp_path):
+    def write(name, properties):
+        shapes = (ogr.CreateGeometryFromWkt(km(18, top, 22, top + 2)) for top in (11, 13, 15))
+        features = [
+            {"type": "Feature", "properties": values, "geometry": json.loads(shape.ExportToJson())}
+            for shape, values in zip(shapes, properties)
+        ]
+        crs, path = {"type": "name", "properties": {"name": "EPSG:3035"}}, tmp_path / f"{name}.geojson"
+        path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))
+        return str(path)
+
+    return write
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_fields_that_mix_numbers_and_text_are_read_and_kept(run, given, scenario, geojson, step):
+    mixed, clean = geojson("mixed", MIXED[::step]), geojson("clean", CLEAN[::step])
+    rows, expected = scenario(mixed)[1], [row["converted_km2"] for row in scenario(clean)[1]]
+    assert [row["converted_km2"] for row in rows] == pytest.approx(expected) and min(expected) > 0
+    for row, typed in zip(rows, MIXED[::step]):
+        assert {name: row[name] for name in typed} == {name: value and str(value) for name, value in typed.items()}
+    ranked, wanted = (
+        read_rows(run("comparescenarios", **given, SCENARIO=path, GROUP_FIELD="plan", OUTPUT=".gpkg")["OUTPUT"])
+        for path in (mixed, clean)
+    )
+    assert ranked == wanted and len(ranked) == 3
+
+
+def test_a_mixed_field_follows_selections_and_unsaved_edits(scenario, geojson, project):
+    layer = project.addMapLayer(QgsVectorLayer(geojson("mixed", MIXED), "plan"))
+    layer.startEditing()
+    assert layer.changeAttributeValue(1, layer.fields().indexOf("percent"), "20%")
+    layer.selectByIds([1, 2])
+    rows = scenario(QgsProcessingFeatureSourceDefinition(layer.id(), True))[1]
+    assert [row["percent"] for row in rows] == ["20%", "2.5"]
+    layer.rollBack()
