@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import os
 import re
 import sqlite3
 import zipfile
@@ -10,6 +11,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from qgis.core import QgsVectorLayer
 
 from ..core.errors import UserError
 from ..core.text import tr
@@ -19,6 +22,7 @@ from .tables import DESCRIPTION
 if TYPE_CHECKING:
     from osgeo import gdal, ogr
 
+_CLOCK_STEP = 2  # seconds: the coarsest that a file system keeps time, on FAT
 _STYLES = "layer_styles"
 _BOOKKEEPING = ("gpkg_", "rtree_", "sqlite_", "ogr_empty_table")
 
@@ -94,6 +98,20 @@ def require_unlocked(file: Path) -> None:
             database.executescript("BEGIN IMMEDIATE; SELECT 1 FROM gpkg_contents; ROLLBACK")
     except sqlite3.DatabaseError as error:
         raise UserError(f"{_failure(file)} ({error})") from error
+
+
+def announce_change(path: str, layer: str) -> None:
+    """Make QGIS reopen a GeoPackage, or it may not find the new layer.
+
+    It shares open files among layers until they are newer than when it last opened a layer by name.
+    """
+    with suppress(OSError):
+        files = [file for file in (Path(path), Path(path + "-wal")) if file.exists()]
+        for file in files:
+            os.utime(file, (file.stat().st_mtime - _CLOCK_STEP,) * 2)
+        QgsVectorLayer(f"{path}|layername={layer}", "", "ogr")
+        for file in files:
+            os.utime(file)
 
 
 class Transaction:

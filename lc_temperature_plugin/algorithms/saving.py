@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -31,15 +32,14 @@ def saving(
         drafts = {name: saver.draft(target) for name, target in targets.items()}
         yield drafts
         saver.prepare({targets[name]: draft for name, draft in drafts.items() if Path(draft).exists()}, transactions)
+    for target, name in saver.changed_in_place.items():
+        containers.announce_change(target.path, name)
 
 
 def _may_replace(targets: Mapping[str, Target]) -> bool:
     """Listing a mosaic's files takes time, and is needless if no file has an output's name."""
-    files = [target.file for target in targets.values() if target.file.parent.is_dir()]
-    return any(
-        file.exists() or any(other.name.startswith(file.stem + ".") for other in file.parent.iterdir())
-        for file in files
-    )
+    files = [target.file for target in targets.values()]
+    return any(is_file(file) or glob.glob(glob.escape(str(file.with_suffix(""))) + ".*") for file in files)  # noqa: PTH207
 
 
 class _Saver:
@@ -47,6 +47,7 @@ class _Saver:
         self._outputs, self._input_files, self._input_layers = outputs, files, layers
         self._layers: dict[Target, str] = {}  # the outputs that go into a GeoPackage, and their names there
         self._packages: dict[Path, Path] = {}  # where each such GeoPackage is written
+        self.changed_in_place: dict[Target, str] = {}
         self._unmarked: dict[Target, containers.Table] = {}
 
     def draft(self, target: Target) -> str:
@@ -110,6 +111,7 @@ class _Saver:
                     transaction.put(drafts[target], self._layers[target])
                 if written == file:
                     self._outputs.finish_with(transaction.commit)
+                    self.changed_in_place.update({target: self._layers[target] for target in layers})
                     transactions.push(stack.pop_all())
                 else:
                     transaction.commit()

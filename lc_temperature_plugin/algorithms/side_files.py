@@ -13,6 +13,7 @@ from ..gui import styles
 
 # Files that are no layers, or that keep their style and CRS inside.
 _INDEPENDENT = {".qml", ".prj", ".qmd", ".gpkg", ".xlsx", ".html", ".lctm", ".qgz", ".qgs", ".pdf", ".zip", ".tfw"}
+_WITH_OWN_CRS = {".tif", ".tiff", ".geojson", ".fgb"}
 
 
 def _namesakes(file: Path) -> list[Path]:
@@ -36,7 +37,8 @@ def yield_to_others(draft: Path, file: Path, claimed: dict[Path, Path]) -> None:
             new.unlink()
     new, there = draft.with_suffix(".prj"), file.with_suffix(".prj")
     if new.exists():
-        shared = there.exists() and (_namesakes(file) or not file.exists())
+        users = [other for other in _namesakes(file) if other.suffix.lower() not in _WITH_OWN_CRS]
+        shared = there.exists() and (users or not file.exists())
         first = claimed.setdefault(there, there if shared else new)
         if first != new:
             if _crs(first) != _crs(new):

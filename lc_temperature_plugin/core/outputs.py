@@ -31,7 +31,7 @@ def parts_of(file: Path) -> list[Path]:
 
 def _replaced_with(target: Path) -> list[Path]:
     stale = (target.with_name(target.name + suffix) for suffix in _STALE_SUFFIXES)
-    return [file for file in (target, *stale) if file.is_file()] + parts_of(target)
+    return [file for file in (target, *stale) if file.is_file()] + (parts_of(target) if target.exists() else [])
 
 
 def require_writable(file: Path) -> None:
@@ -72,10 +72,10 @@ class Outputs:
         self._protect_inputs(target)
         for file in _replaced_with(target):
             self._protect_inputs(file)
-            if not target.exists() and file in parts_of(target):
-                message = tr("{path} would replace {part}, which belongs to another file. Choose another name.")
-                raise UserError(message.format(path=target, part=file.name))
             _require_replaceable(file)
+        if not target.exists() and target.suffix.lower() == ".shp" and target.with_suffix(".dbf").exists():
+            message = tr("{path} would replace the table {table}. Choose another name.")
+            raise UserError(message.format(path=target, table=target.with_suffix(".dbf").name))
         self._folders[target] = folder
         return str(folder.new / target.name)
 

@@ -21,6 +21,7 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
     QgsProcessingParameterFeatureSink,
+    QgsProcessingUtils,
     QgsProject,
     QgsVectorLayer,
     QgsWkbTypes,
@@ -130,6 +131,15 @@ def test_a_layer_joins_the_open_geopackage_of_the_input_and_is_loaded(save, city
     assert read_rows(city) == [{"owner": "edited"}]
 
 
+def test_a_next_step_finds_the_layer_while_processing_holds_the_geopackage(save, city):
+    context = QgsProcessingContext()
+    assert QgsProcessingUtils.mapLayerFromString(city, context).featureCount() == 1
+    for output, columns in ("TABLE", ["fid", "name", "value"]), ("SECOND", ["fid", "count"]):
+        saved = save(POLYGONS=city, **{output: dialog(city, "result")})[output]
+        layer = QgsVectorLayer(saved)
+        assert layer.fields().names() == columns and list(layer.getFeatures())
+
+
 def test_a_loaded_earlier_output_shows_the_new_rows(save, tmp_path, project):
     path = save(TABLE=tmp_path / "result.gpkg")["TABLE"]
     query(path, "DELETE FROM result WHERE fid = 1")
@@ -234,6 +244,13 @@ def test_an_input_is_kept_however_it_is_reached(refused, city, tmp_path, monkeyp
     refused("also an input", OUTPUT="input")
     for given in city, city + "|layerid=0", city + "|layername=polygons|subset=fid > 0", "city.vrt":
         refused("also an input", POLYGONS=given, TABLE=dialog(city, "Polygons"))
+
+
+def test_a_shapefile_joins_a_csv_of_its_name_but_takes_no_table(save, refused, tmp_path):
+    save(TABLE=tmp_path / "site.csv")
+    assert len(read_rows(save(TABLE=tmp_path / "site.shp")["TABLE"])) == 2
+    (tmp_path / "census.dbf").write_text("people")
+    refused("would replace the table", TABLE=tmp_path / "census.shp")
 
 
 def test_files_of_one_name_keep_their_own_style_and_crs(save, tmp_path):
