@@ -3,15 +3,26 @@
 import shutil
 import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from helpers import box
-from qgis.core import QgsGeometry, QgsVectorLayer, QgsVectorLayerUtils
+from qgis.core import (
+    QgsGeometry,
+    QgsPalettedRasterRenderer,
+    QgsProcessingException,
+    QgsRasterLayer,
+    QgsVectorLayer,
+    QgsVectorLayerUtils,
+)
 from qgis.PyQt.QtCore import QObject, Qt
+from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QMainWindow
 
 from lc_temperature_plugin.core.sample.contents import FILES
 from lc_temperature_plugin.gui import sample
+from lc_temperature_plugin.gui.panel.dock import ScenarioPanel
 from lc_temperature_plugin.gui.panel.layers import ResultLayers
 from lc_temperature_plugin.gui.panel.live import LiveScenario, Setup
 from lc_temperature_plugin.gui.panel.pen import Pen
@@ -64,10 +75,21 @@ def test_only_the_latest_edit_is_shown_and_the_model_stays_loaded(live, plans):
     assert last.rows[0]["converted_km2"] == pytest.approx(first.rows[0]["converted_km2"] / 2)
 
 
-def test_the_baselines_style_is_checked_against_the_model(live):
-    legend = latest(live).model.legend
-    live.set_up(live.setup._replace(style=dict.fromkeys(legend.by_code, ("Glacier", ""))))
-    assert '"Glacier" in the map' in latest(live).error
+def test_the_baselines_style_is_checked_in_the_panel_and_in_processing(trained, plans, project, run):
+    window, model = QMainWindow(), str(trained / sample.MODEL)
+    panel = ScenarioPanel(SimpleNamespace(mainWindow=lambda: window), "test")
+    panel.live.outcomes = []
+    panel.live.updated.connect(panel.live.outcomes.append)
+    baseline = project.addMapLayer(QgsRasterLayer(str(trained / FILES["COVER_AFTER"]), "map"))
+    panel.choose(model, baseline, None)
+    first = latest(panel.live)
+    classes = [QgsPalettedRasterRenderer.Class(code, QColor("white"), "Glacier") for code in first.model.legend.by_code]
+    baseline.setRenderer(QgsPalettedRasterRenderer(baseline.dataProvider(), 1, classes))
+    restyled = latest(panel.live)
+    panel.shut_down()
+    assert not first.error and '"Glacier" in the map' in restyled.error
+    with pytest.raises(QgsProcessingException, match='"Glacier" in the map'):
+        run("scenario", MODEL=model, BASELINE=baseline, SCENARIO=plans, OUTPUT=".tif")
 
 
 def test_a_bad_edit_takes_the_old_numbers_away(live, plans, project):

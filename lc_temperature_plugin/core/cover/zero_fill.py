@@ -6,7 +6,7 @@ zeros have a shape, or come and go, as water does not.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -19,20 +19,13 @@ from ..rasters.grid import Grid, Window
 from ..text import tr
 from .codes import NO_CODE
 from .cover_map import CoverMap
-from .kinds import kinds_of
-from .naming import labels_of
+from .straight_edges import has_straight_edge
 
 _SIDE = 512  # the most pixels along an overview
 _READ_SIDE = 2048
 _SOLID = np.ones((5, 5), bool)  # what is thinner is a river, a canal or a shifting shore
 _LEAST_GAP = 0.002  # of the map
 _LEAST_FLOODED = 0.015  # of the land, in solid patches; few real lakes come or go on that scale
-_SHORTEST_EDGE = 30  # pixels: shorter shores are straight by chance
-_EDGE_PART = 0.12  # of the map's side
-_QUAY_PART = 0.5  # a quay or a beach is straight too, but is of one class, not forest, and shorter than this
-_CANAL_WIDTH = 15  # pixels: a canal has another bank within this
-_ONE_CLASS = 0.85
-_SHARPNESS = 2.5  # pixels on a line for each beside it; the tangent of a curve has about 1.2
 _OUTLINE_RIM = 0.6  # the part of the rim that lies outside a clipped outline, at least
 
 
@@ -59,7 +52,7 @@ def refuse_zero_fill(maps: Sequence[CoverMap], area: Grid | None, progress: Prog
             continue
         if other and other is not view and _flooded_part(view, other) >= _LEAST_FLOODED:
             raise _ambiguous(cover_map, tr("it covers wide areas that are land at the other date"))
-        if _has_straight_edge(view.codes, zeros, _forest_codes(cover_map)):
+        if has_straight_edge(view.codes, zeros):
             raise _ambiguous(cover_map, tr("it ends along a straight line"))
         if _is_clipped(cover_map, progress):
             raise _ambiguous(cover_map, tr("it surrounds the land as if the map were clipped to an outline"))
@@ -97,43 +90,6 @@ def _flooded_part(view: _Overview, other: _Overview) -> float:
     mapped = (there != NO_CODE) & (view.codes != NO_CODE)
     flooded = ndimage.binary_opening(mapped & (view.codes == 0) & (there != 0), _SOLID)
     return float(flooded.sum() / max(mapped.sum(), 1))
-
-
-def _forest_codes(cover_map: CoverMap) -> set[int]:
-    labels = labels_of(cover_map.legend) if cover_map.legend else cover_map.labels
-    return {code for code, (name, _) in labels.items() if kinds_of(name) == {"forest"}}
-
-
-def _has_straight_edge(codes: np.ndarray, zeros: np.ndarray, forest: Collection[int]) -> bool:
-    """A Hough transform of the land that borders solid zeros, in bins of half a pixel."""
-    rows, columns = np.nonzero(ndimage.binary_dilation(zeros) & (codes != 0) & (codes != NO_CODE))
-    shortest = max(_SHORTEST_EDGE, _EDGE_PART * np.sqrt(codes.size))
-    if len(rows) < shortest:
-        return False
-    for angle in np.linspace(0, np.pi, 4 * max(codes.shape), endpoint=False):
-        distances = rows * np.sin(angle) + columns * np.cos(angle)
-        bins = np.rint(2 * (distances - distances.min())).astype(int)
-        counts = np.bincount(bins)
-        on_line = ndimage.convolve1d(counts, np.ones(3), mode="constant")
-        if on_line.max() < shortest:
-            continue
-        beside = ndimage.convolve1d(counts, np.ones(15), mode="constant") - on_line
-        for line in np.flatnonzero((on_line >= shortest) & (on_line >= _SHARPNESS * beside)):
-            on = np.abs(bins - line) <= 1
-            if _is_cut(codes, np.array([rows[on], columns[on]]), angle, forest):
-                return True
-    return False
-
-
-def _is_cut(codes: np.ndarray, edge: np.ndarray, angle: float, forest: Collection[int]) -> bool:
-    """Whether a straight edge, given as rows and columns, is neither a quay nor the bank of a canal."""
-    classes, counts = np.unique(codes[tuple(edge)], return_counts=True)
-    uniform = counts.max() >= _ONE_CLASS * counts.sum() and classes[counts.argmax()] not in forest
-    if uniform and counts.sum() < _QUAY_PART * np.sqrt(codes.size):
-        return False
-    across = _CANAL_WIDTH * np.array([[np.sin(angle)], [np.cos(angle)]])
-    beyond = (ndimage.map_coordinates(codes, edge + way * across, order=0, cval=0) for way in (1, -1))
-    return any(np.isin(each, (0, NO_CODE)).mean() > 0.5 for each in beyond)
 
 
 def _is_clipped(cover_map: CoverMap, progress: Progress) -> bool:

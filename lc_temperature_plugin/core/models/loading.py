@@ -13,6 +13,7 @@ import numpy as np
 
 from ..climate.layer import TemperatureLayer, open_temperature, wrong_kind
 from ..cover.layer import Cover, CoverLayer, open_cover
+from ..cover.years import require_same_order
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
@@ -125,6 +126,7 @@ def load_training_data(
             os.fspath(temperature), units, quantity, kind, variable, progress.part(0, 0.2), scale, offset
         )
         periods, quantity, names["TEMPERATURE"] = source.periods, source.quantity, _name(temperature)
+        require_same_order(layer.years, source.before_years, source.after_years)
         require_overlap(grid, source.grid, "COVER", "TEMPERATURE")
         grid, at_centres = _measured_grid(layer.grid, source)
         notes += _grid_notes(grid, layer.grid, source.grid)

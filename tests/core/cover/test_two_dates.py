@@ -9,6 +9,7 @@ from osgeo import gdal
 from lc_temperature_plugin.core.cover.build import MapInput
 from lc_temperature_plugin.core.cover.layer import open_cover
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.models.loading import load_training_data
 
 _random = np.random.default_rng(3)
 LAND, _OTHER = _random.choice(np.arange(1, 6, dtype="u1"), (2, 100, 100), p=[0.5, 0.3, 0.15, 0.03, 0.02])
@@ -66,3 +67,19 @@ def test_years_from_band_descriptions_and_a_time_axis(tmp_path):
         dataset.GetRasterBand(band).SetMetadataItem("NETCDF_DIM_time", days)
     del dataset
     assert open_cover(build(tmp_path, MapInput(source, 1), MapInput(source, 2)).path).years == [2001, 2013]
+
+
+@pytest.mark.parametrize("maps_forward", [True, False])
+@pytest.mark.parametrize("temperatures_forward", [True, False])
+def test_training_needs_both_changes_to_run_the_same_way(tmp_path, maps_forward, temperatures_forward):
+    maps = [write_raster(tmp_path / f"map_{year}.tif", land) for year, land in ((2005, LAND), (2020, REMAPPED))]
+    cover = build(tmp_path, *maps[:: 1 if maps_forward else -1]).path
+    years = ["2004-2006", "2019, 2021"][:: 1 if temperatures_forward else -1]
+    tags = {"LCTEMP_FORMAT": "1", "KIND": "change", "BEFORE_YEARS": years[0], "AFTER_YEARS": years[1]}
+    change = np.random.default_rng(0).normal(size=(20, 20)).astype("f4")
+    temperature = write_raster(tmp_path / "change.tif", change, 500, names=["JJA"], metadata=tags)
+    if maps_forward == temperatures_forward:
+        np.testing.assert_allclose(load_training_data(cover, temperature, units="C").temperature[0], change, atol=1e-6)
+    else:
+        with pytest.raises(UserError, match=r"opposite orders.*2004-2006"):
+            load_training_data(cover, temperature, units="C")
