@@ -121,8 +121,9 @@ class Transaction:
         from osgeo import gdal
 
         self._file, self._pending = file, False
+        self._existed = file.exists() and file.stat().st_size > 0
         with self._errors():
-            if file.exists() and file.stat().st_size:
+            if self._existed:
                 self._dataset = gdal.OpenEx(str(file), gdal.OF_VECTOR | gdal.OF_UPDATE, ["GPKG"])
             else:
                 self._dataset = gdal.GetDriverByName("GPKG").Create(str(file), 0, 0, 0, gdal.GDT_Unknown)
@@ -147,7 +148,9 @@ class Transaction:
             for feature in original:
                 _append(layer, feature)
             _check(layer.SyncToDisk() == 0)
-            if source.GetLayerCount() > 1:
+            # Like QGIS, add no table of styles to a user's file, except for the form of an empty layer to draw in.
+            has_styles = self._dataset.GetLayerByName(_STYLES) is not None
+            if source.GetLayerCount() > 1 and (has_styles or not self._existed or not original.GetFeatureCount()):
                 self._put_style(source.GetLayerByName(_STYLES), name)
 
     def _put_style(self, drafts: ogr.Layer, name: str) -> None:

@@ -28,10 +28,13 @@ from qgis.core import (
 )
 from small_algorithm import Copy
 
+from lc_temperature_plugin.algorithms.containers import Transaction
 from lc_temperature_plugin.algorithms.job import Job
 from lc_temperature_plugin.algorithms.tables import make_fields, write_features
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
+from lc_temperature_plugin.core.sample.contents import LEGEND
 from lc_temperature_plugin.gui import styles
+from lc_temperature_plugin.gui.scenario_form import create_scenario_layer
 
 
 class Save(Copy):
@@ -107,10 +110,13 @@ def dialog(path, name):
 @pytest.mark.parametrize("exists", [True, False])
 def test_two_layers_are_added_to_a_geopackage_and_replaced_by_the_next_run(save, city, tmp_path, form, exists):
     path = city if exists else str(tmp_path / "new folder" / "new.gpkg")
+    styles.save_with_file(city, styles.outline)
     for _ in range(2):
         results = save(TABLE=form(path, "Plan 1.5"), SECOND=form(path, "second"))
     assert counts(path) == {"Plan 1.5": 2, "second": 1, **({"polygons": 1} if exists else {})}
-    assert query(path, "SELECT f_table_name, useAsDefault FROM layer_styles") == [("Plan 1.5", 1)]
+    assert query(path, "SELECT f_table_name, useAsDefault FROM layer_styles") == [("polygons", 1)] * exists + [
+        ("Plan 1.5", 1)
+    ]
     assert query(path, 'SELECT count(*) FROM "rtree_Plan 1.5_geom"') == [(2,)]
     layer = QgsVectorLayer(results["TABLE"])
     assert layer.customProperty(styles.MARK) and layer.crs().authid() == CRS
@@ -149,11 +155,27 @@ def test_a_loaded_earlier_output_shows_the_new_rows(save, tmp_path, project):
     assert len(list(layer.getFeatures())) == len(list(QgsVectorLayer(path).getFeatures())) == 2
 
 
+def test_a_table_of_styles_is_added_only_for_a_form(save, city, tmp_path):
+    save(TABLE=dialog(city, "result"))
+    assert query(city, "SELECT table_name FROM gpkg_contents ORDER BY 1") == [("polygons",), ("result",)]
+    draft = str(tmp_path / "draft.gpkg")
+    create_scenario_layer(draft, LEGEND, QgsCoordinateReferenceSystem(CRS))
+    with closing(Transaction(Path(city))) as transaction:
+        transaction.put(draft, "plans")
+        transaction.commit()
+    layer = QgsVectorLayer(city + "|layername=plans")
+    assert layer.editorWidgetSetup(layer.fields().indexOf("to_class")).type() == "ValueMap"
+
+
 def test_the_users_style_of_a_replaced_layer_stays(save, city):
+    styles.save_with_file(city, styles.outline)
     save(TABLE=dialog(city, "result"))
     query(city, "UPDATE layer_styles SET styleName = 'mine'")
     save(TABLE=dialog(city, "result"))
-    assert query(city, "SELECT styleName, useAsDefault FROM layer_styles") == [("mine", 0), ("default", 1)]
+    assert query(city, "SELECT styleName, useAsDefault FROM layer_styles WHERE f_table_name = 'result'") == [
+        ("mine", 0),
+        ("default", 1),
+    ]
 
 
 def test_a_file_that_cannot_be_moved_takes_the_new_layers_back(save, city, tmp_path, monkeypatch):
