@@ -22,7 +22,7 @@ _KINDS = {
     "enum": "choice",
     "boolean": "yes or no",
     "rasterDestination": "raster",
-    "vectorDestination": "table or layer",
+    "sink": "table or layer",
     "fileDestination": "file",
     "folderDestination": "folder",
 }

@@ -15,6 +15,7 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterDefinition,
     QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFeatureSource,
     QgsProcessingParameterField,
     QgsProcessingParameterFile,
@@ -24,7 +25,6 @@ from qgis.core import (
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
-    QgsProcessingParameterVectorDestination,
 )
 from qgis.PyQt.QtGui import QIcon
 
@@ -192,13 +192,13 @@ class Algorithm(QgsProcessingAlgorithm):
     def add_table_output(
         self, name: str, label: str, help: str, style: Style | None = None, by_default: bool = True
     ) -> None:
-        parameter = QgsProcessingParameterVectorDestination(name, label, _Source.TypeVector)
+        parameter = QgsProcessingParameterFeatureSink(name, label, _Source.TypeVector)
         self.add_output(parameter, help, style, by_default)
 
     def add_polygon_output(
         self, name: str, label: str, help: str, style: Style | None = None, by_default: bool = True
     ) -> None:
-        parameter = QgsProcessingParameterVectorDestination(name, label, _Source.TypeVectorPolygon)
+        parameter = QgsProcessingParameterFeatureSink(name, label, _Source.TypeVectorPolygon)
         self.add_output(parameter, help, style, by_default)
 
     def add_model_output(self, name: str, label: str, help: str) -> None:

@@ -85,6 +85,14 @@ def protect_other_layers(path: str) -> None:
         raise UserError(message.format(path=path, names=", ".join(sheets)))
 
 
+def protect_drawing(source: str) -> None:
+    """Refuse to put an empty layer in place of one with polygons."""
+    layer = QgsVectorLayer(source, "", "ogr") if Path(source.partition("|")[0]).is_file() else None
+    if layer is not None and layer.isValid() and layer.featureCount():
+        message = tr("{path} already holds polygons, which would be lost. Give the new layer another name.")
+        raise UserError(message.format(path=source))
+
+
 def _failure(file: Path) -> str:
     return tr(
         "The GeoPackage {path} cannot be written. Check the free space, save or discard edits to its layers, and close "

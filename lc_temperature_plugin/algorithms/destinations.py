@@ -24,7 +24,6 @@ from qgis.PyQt.QtCore import QUrl
 from ..core.errors import UserError
 from ..core.text import tr
 from ..gui import styles
-from .containers import protect_other_layers as protect_other_layers  # for the panel
 from .tables import TABLE_DRIVERS
 
 _SORTS_LAYERS = hasattr(QgsProcessingContext.LayerDetails, "layerSortKey")  # QGIS 3.32

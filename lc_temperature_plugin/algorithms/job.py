@@ -49,11 +49,12 @@ class Job:
             feedback.pushWarning,
         )
         self.styles: dict[str, Style | None] = dict(algorithm.styles)  # `execute` may replace any
+        self.targets: dict[str, destinations.Target] = {}  # where the outputs end up
         self._staged: dict[str, str] = {}
 
     def complete(self) -> dict[str, Any]:
         """Run the algorithm. Its files appear together, styled, or not at all."""
-        targets = destinations.chosen_targets(self.algorithm, self.parameters, self.context)
+        targets = self.targets = destinations.chosen_targets(self.algorithm, self.parameters, self.context)
         with saving(targets, self.algorithm, self.parameters, self.context) as self._staged:
             results = self.algorithm.execute(self) or {}
             written = {name: str(targets[name]) for name, draft in self._staged.items() if Path(draft).exists()}
@@ -78,7 +79,7 @@ class Job:
     def rasters(self, name: str) -> list[str]:
         """Sources that GDAL opens."""
         given = sources.given(self.parameters.get(name), self.context)
-        found = [sources.raster_source(item, self.progress.warn) for item in given]
+        found = [sources.raster_source(item) for item in given]
         definition = self.algorithm.parameterDefinition(name)
         if not found and not definition.checkValueIsAcceptable(None):
             raise UserError(

@@ -11,6 +11,7 @@ from qgis.core import QgsCoordinateReferenceSystem
 from ..core.errors import UserError
 from ..core.text import tr
 from .base import Algorithm
+from .containers import protect_drawing
 from .job import Job
 
 
@@ -39,6 +40,7 @@ class NewScenario(Algorithm):
             raise UserError(
                 tr("That format cannot hold an empty layer to draw in. Save OUTPUT as a GeoPackage (.gpkg).")
             )
+        protect_drawing(str(job.targets["OUTPUT"]))
         model = load_model(job.file("MODEL"))
         write_empty_layer(job.main_output, QgsCoordinateReferenceSystem.fromWkt(model.grid.wkt))
         job.styles["OUTPUT"] = partial(set_up_scenario_layer, legend=model.legend)

@@ -19,8 +19,8 @@ class Predict(Algorithm):
         return tr(
             "Maps what a change between two land-cover maps does to temperature: a past change, or one from today's "
             "map to a projected one. First give the two maps to Land-cover change.\n\n"
-            "The change is averaged onto the model's grid, and its classes are matched to the model's by code. "
-            "Conversions that the model has no evidence for are left out and listed in the log."
+            "The change is averaged onto the model's grid, and its classes are matched to the model's by name and "
+            "code. Conversions that the model has no evidence for are left out and listed in the log."
         )
 
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:

@@ -11,7 +11,6 @@ from qgis.core import (
     QgsField,
     QgsFields,
     QgsProcessingContext,
-    QgsProcessingFeatureSource,
     QgsProcessingFeedback,
     QgsWkbTypes,
 )
@@ -23,6 +22,7 @@ from ..gui import styles
 from . import scenario_features as inputs
 from . import tables
 from .base import Algorithm
+from .baseline_input import model_and_baseline
 from .job import Job
 from .scenario_outputs import add_effect_outputs, effect_paths, load_now
 
@@ -67,7 +67,6 @@ class ScenarioAlgorithm(Algorithm):
     def execute(self, job: Job) -> None:
         from ..core.scenarios.apply import ScenarioFiles, apply_scenario
         from ..core.scenarios.polygons import period_index
-        from .baseline_input import model_and_baseline
 
         source = inputs.required_source(job, "SCENARIO")
         features = inputs.read_features(source)
@@ -108,7 +107,7 @@ class ScenarioAlgorithm(Algorithm):
 
 
 def _write_summary(
-    path: str, source: QgsProcessingFeatureSource, features: Sequence[QgsFeature], rows: Sequence[Mapping[str, Any]]
+    path: str, source: inputs.PolygonLayer, features: Sequence[QgsFeature], rows: Sequence[Mapping[str, Any]]
 ) -> None:
     """The features with their own fields, renamed where a result takes the name, and then the results."""
     results = tables.make_fields({name: str if name == "note" else float for name in rows[0]})

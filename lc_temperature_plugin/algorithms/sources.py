@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any
 
 from qgis.core import (
     QgsMapLayer,
@@ -49,7 +49,7 @@ def given(value: Any, context: QgsProcessingContext, rasters: bool = True) -> It
         yield text if layer is None else layer
 
 
-def raster_source(item: QgsMapLayer | str, warn: Callable[[str], object]) -> str:
+def raster_source(item: QgsMapLayer | str) -> str:
     """What GDAL opens for a layer or a path."""
     if isinstance(item, str):
         return item

@@ -101,13 +101,15 @@ def test_regions_that_are_tiny_empty_or_elsewhere(run, world, tmp_path):
         table(run, world[1], REGIONS=str(tmp_path / "some.gpkg"), REGION_FIELD="nome")
 
 
-def test_classes_are_matched_by_code_and_foreign_codes_are_refused(run, world, tmp_path):
+def test_classes_are_matched_by_code_or_name_and_foreign_ones_are_refused(run, world, tmp_path):
     data, inputs = world
     backwards = replace(
         data, legend=Legend(data.legend.classes[::-1]), shares=data.shares[..., ::-1], change=data.change[..., ::-1]
     )
     assert table(run, {**inputs, "COVER": planted.write_world(backwards, tmp_path)["COVER"]}) == table(run, inputs)
-    foreign = replace(data, legend=Legend.of((code, name, "") for code, name in enumerate(planted.NAMES)))
+    renumbered = replace(data, legend=Legend.of((code, name, "") for code, name in enumerate(planted.NAMES)))
+    assert table(run, {**inputs, "COVER": planted.write_world(renumbered, tmp_path)["COVER"]}) == table(run, inputs)
+    foreign = replace(data, legend=Legend.of((code, f"Zone {code}", "") for code in range(4)))
     with pytest.raises(QgsProcessingException, match="COVER has no land in the model's classes"):
         table(run, {**inputs, "COVER": planted.write_world(foreign, tmp_path)["COVER"]})
 

@@ -354,3 +354,13 @@ def test_a_mixed_field_follows_selections_and_unsaved_edits(scenario, geojson, p
     rows = scenario(QgsProcessingFeatureSourceDefinition(layer.id(), True))[1]
     assert [row["percent"] for row in rows] == ["20%", "2.5"]
     layer.rollBack()
+
+
+def test_a_new_scenario_layer_never_replaces_a_drawing(run, given, tmp_path):
+    path = run("newscenario", MODEL=given["MODEL"], OUTPUT=str(tmp_path / "plan.gpkg"))["OUTPUT"]
+    run("newscenario", MODEL=given["MODEL"], OUTPUT=path)
+    layer = QgsVectorLayer(path, "plan")
+    layer.dataProvider().addFeatures([QgsFeature(layer.fields())])
+    with pytest.raises(QgsProcessingException, match="already holds polygons"):
+        run("newscenario", MODEL=given["MODEL"], OUTPUT=path)
+    assert len(read_rows(path)) == 1

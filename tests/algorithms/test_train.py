@@ -98,7 +98,9 @@ def test_without_scikit_learn_the_default_trains_and_a_forest_says_how_to_instal
     for name in ("sklearn", "joblib"):
         monkeypatch.setitem(sys.modules, name, None)
     assert run("train", **layers, OUTPUT=".lctm")["SKILL"] > 0.5
-    with pytest.raises(QgsProcessingException, match=r"(?s)Windows.*pip install scikit-learn.*macOS.*Linux.*conda"):
+    with pytest.raises(
+        QgsProcessingException, match=r"(?s)Windows.*pip install --upgrade scikit-learn.*macOS.*Linux.*conda"
+    ):
         run("train", **layers, METHOD=FOREST, OUTPUT=str(tmp_path / "forest.lctm"))
     assert not (tmp_path / "forest.lctm").exists()
 

@@ -36,9 +36,9 @@ def open_stack(source: PathLike, reading: Reading, prefer: Preference, every_ban
         raise UserError(tr("SCALE cannot be 0. Leave it empty, or give the degrees that one stored unit stands for."))
     raster = open_georeferenced(source, reading.variable, prefer)
     if raster.variable is not None:
-        return netcdf_stack(raster, raster.variable, reading)
+        return netcdf_stack(raster, raster.variable, reading).without(raster.no_data)
     grib = raster.dataset.GetDriver().ShortName == "GRIB"
-    return band_stack(raster, reading, None if every_band and not grib else prefer)
+    return band_stack(raster, reading, None if every_band and not grib else prefer).without(raster.no_data)
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ import numpy as np
 from ..rasters.earth import transform_points
 from ..rasters.georeference import Placement
 from ..rasters.grid import Grid, Window
+from ..rasters.no_data import Ranges, as_stored, within
 from .calendars import Step
 
 # Stored numbers (step, row, column), given the first step, the number of steps and a window.
@@ -128,6 +129,23 @@ class Stack:
         """About its southern and northern limit; the poles, if its edges lie off the globe."""
         found = self._lon_lat[1]
         return (float(found.min()), float(found.max())) if np.isfinite(found).all() else (-90, 90)
+
+    def without(self, ranges: Ranges) -> Stack:
+        """With the values in `ranges` as nodata."""
+        if not ranges:
+            return self
+        hidden = as_stored(ranges, self.packing.scale, self.packing.offset)
+
+        def open_stored() -> Fetch:
+            fetch = self.open_stored()
+
+            def masked(first: int, count: int, window: Window) -> np.ndarray:
+                stored = fetch(first, count, window)
+                return np.where(within(stored, hidden), np.nan, stored).astype("f4")
+
+            return masked
+
+        return replace(self, open_stored=open_stored, packing=replace(self.packing, dtype=np.dtype("f4")))
 
     def open(self) -> Fetch:
         """A reader of windows of `grid`. The file stays open as long as the reader lives."""

@@ -90,7 +90,7 @@ def open_map(
         (height, width),
         band,
         stack,
-        Mask(alpha, () if stack else mosaic_tiles(stored)),
+        Mask(alpha, () if stack else mosaic_tiles(stored), raster.no_data),
         unsigned,
         dtype == "i1",
         legend,

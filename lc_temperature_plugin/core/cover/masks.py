@@ -11,6 +11,7 @@ from osgeo import gdal
 
 from ..rasters.georeference import Raster
 from ..rasters.grid import Window
+from ..rasters.no_data import Ranges, within
 
 _TILE = re.compile(r'<DstRect xOff="([^"]+)" yOff="([^"]+)" xSize="([^"]+)" ySize="([^"]+)"')
 
@@ -19,6 +20,7 @@ _TILE = re.compile(r'<DstRect xOff="([^"]+)" yOff="([^"]+)" xSize="([^"]+)" ySiz
 class Mask:
     alpha_band: int = 0
     tiles: tuple[Window, ...] = ()  # of a mosaic, in stored rows and columns
+    no_data: Ranges = ()
 
     def read(self, raster: Raster, band: gdal.Band, window: Window) -> np.ndarray | None:
         """True where a pixel is unmapped; None if none is."""
@@ -27,6 +29,8 @@ class Mask:
             hidden.append(raster.read_raw(band.GetMaskBand(), window) == 0)
         if self.alpha_band:
             hidden.append(raster.read_raw(raster.dataset.GetRasterBand(self.alpha_band), window) == 0)
+        if self.no_data:
+            hidden.append(within(raster.read_values(band, window), self.no_data))
         if self.tiles:
             hidden.append(raster.placement.read(window, self._gaps))
         return np.any(hidden, axis=0) if any(each.any() for each in hidden) else None

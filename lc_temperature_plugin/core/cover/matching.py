@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
+
 from ..errors import UserError
+from ..progress import Progress
 from ..text import tr
 from .kinds import agree, contradict, plain
-from .legend import Legend
+from .legend import Legend, name_key, parse_code
 from .naming import Labels, labels_of, names_in
 from .products import by_codes, by_colours, product_names
 
@@ -105,3 +108,13 @@ def match_classes(name: str, given: Legend, known: Legend) -> list[int | None]:
             raise UserError(message.format(joined=land_class.name, name=name, classes=classes))
         indices.append(matches[0] if matches else None)
     return indices
+
+
+def merging_matrix(given: Legend, known: Legend, progress: Progress) -> np.ndarray:
+    """The matrix that merges the given classes into the model's, and the rest into one more."""
+    indices = match_classes("COVER", given, known)
+    pairs = [(name, known.names[index]) for name, index in zip(given.names, indices) if index is not None]
+    if renamed := [pair for pair in pairs if len({name_key(name) for name in pair if parse_code(name) is None}) > 1]:
+        message = tr("These classes of COVER have another name in the model: {classes}.")
+        progress.warn(message.format(classes="; ".join(map(" → ".join, renamed))))
+    return np.eye(len(known) + 1, dtype="f4")[[len(known) if index is None else index for index in indices]]

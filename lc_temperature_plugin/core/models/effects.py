@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ..cover.layer import open_cover
+from ..cover.matching import merging_matrix
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import require_overlap
 from ..scenarios.notes import model_warnings
 from ..scenarios.polygons import Scenario
-from ..scenarios.predict import match_classes
 from ..text import tr
 from .collinearity import HIGH_INFLATION, Collinearity, collinearity
 from .insertion import Cells, Estimates, Insertion, estimate, frequent_changes
@@ -126,7 +126,7 @@ def tabulate_effects(
         message = tr("There are more than {limit:,} regions. Choose a REGION_FIELD that groups them.")
         raise UserError(message.format(limit=MOST_REGIONS))
     layer = open_cover(cover)
-    merging = match_classes(layer.legend, model.legend, progress)
+    merging = merging_matrix(layer.legend, model.legend, progress)
     require_overlap(layer.grid, model.grid, "COVER", "MODEL")
     whole = survey(model, layer, merging, None, progress.part(0, 0.1))
     if not whole.count:

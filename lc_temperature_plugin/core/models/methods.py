@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..text import tr
 from ..libraries import require_scikit_learn
+from ..text import tr
 
 if TYPE_CHECKING:
     from ..progress import Progress

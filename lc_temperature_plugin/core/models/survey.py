@@ -35,7 +35,7 @@ class Survey:
 
 
 def survey(model: Model, cover: CoverLayer, merging: np.ndarray, region: Scenario | None, progress: Progress) -> Survey:
-    """Of the model's cells whose centre lies in the region. `merging` comes from `match_classes`."""
+    """Of the model's cells whose centre lies in the region. `merging` comes from `merging_matrix`."""
     classes, window = len(model.legend), model.grid.covering(cover.grid)
     outline = None if region is None else _Outline(region, model.grid)
     window = window if outline is None else window.clipped(outline.window)

@@ -59,9 +59,11 @@ def read_raw(band: gdal.Band, window: Window) -> np.ndarray:
 
 def read_values(band: gdal.Band, window: Window) -> np.ndarray:
     """A band's values as float32, after its scale and offset, with NaN for nodata."""
-    values = read_raw(band, window).astype("f4", copy=False)
-    nodata = band.GetNoDataValue()
-    if band.GetMaskFlags() != gdal.GMF_ALL_VALID and not (nodata is not None and np.isnan(nodata)):
+    stored, nodata, flags = read_raw(band, window), band.GetNoDataValue(), band.GetMaskFlags()
+    values = stored.astype("f4", copy=False)
+    if nodata is not None and flags != gdal.GMF_NODATA:  # a mask of its own leaves the nodata value out
+        values[np.isclose(stored, nodata, 1e-7, 0)] = np.nan
+    if flags != gdal.GMF_ALL_VALID and not (flags == gdal.GMF_NODATA and np.isnan(nodata)):
         values[read_raw(band.GetMaskBand(), window) == 0] = np.nan
     scale, offset = band.GetScale() or 1, band.GetOffset() or 0
     return values if (scale, offset) == (1, 0) else values * np.float32(scale) + np.float32(offset)

@@ -31,6 +31,7 @@ def corrected_source(source: str, corrections: Corrections, path: str, layer_nam
         gdal.Translate(path, dataset, format="VRT", **options).FlushCache()
         if corrections.no_data:
             tree = gdal.ParseXMLString(Path(path).read_text("utf-8"))
+            tree[2:] = [node for node in tree[2:] if node[1] != "MaskBand"]  # each band gets its own
             for number, node in enumerate((node for node in tree[2:] if node[1] == "VRTRasterBand"), 1):
                 node.append(_mask_band(dataset, number, corrections.no_data.get(number, ())))
             Path(path).write_text(gdal.SerializeXMLTree(tree), "utf-8")

@@ -11,8 +11,8 @@ import numpy as np
 
 from ..algebra import one_thread_for_algebra
 from ..cover.layer import CoverLayer, open_cover
-from ..cover.legend import Legend, name_key, parse_code
-from ..cover.matching import match_classes
+from ..cover.legend import Legend
+from ..cover.matching import merging_matrix
 from ..errors import UserError
 from ..executor import THREADS
 from ..models.contract import half_width
@@ -61,7 +61,7 @@ def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Pro
         raise UserError(
             tr('COVER holds one date, so it shows no change. Make it from two maps with "Land-cover change".')
         )
-    merging = _merging(layer.legend, model.legend, progress)
+    merging = merging_matrix(layer.legend, model.legend, progress)
     extent = require_overlap(model.grid, layer.grid, "MODEL", "COVER")
     for warning in model_warnings(model):
         progress.warn(warning)
@@ -85,16 +85,6 @@ def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Pro
     if left_out.any():
         pairs = zip(*np.nonzero(left_out))
         progress.warn(left_out_text(model.legend, [(old, new, left_out[old, new]) for old, new in pairs]))
-
-
-def _merging(given: Legend, known: Legend, progress: Progress) -> np.ndarray:
-    """The matrix that merges the given classes into the model's, and the rest into one more."""
-    indices = match_classes("COVER", given, known)
-    pairs = [(name, known.names[index]) for name, index in zip(given.names, indices) if index is not None]
-    if renamed := [pair for pair in pairs if len({name_key(name) for name in pair if parse_code(name) is None}) > 1]:
-        message = tr("These classes of COVER have another name in the model: {classes}.")
-        progress.warn(message.format(classes="; ".join(map(" → ".join, renamed))))
-    return np.eye(len(known) + 1, dtype="f4")[[len(known) if index is None else index for index in indices]]
 
 
 def _report_foreign(given: Legend, known: Legend, merging: np.ndarray, areas: np.ndarray, progress: Progress) -> None:

@@ -14,6 +14,7 @@ from ..models.model import Model
 from ..outputs import PathLike
 from ..rasters.georeference import open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
+from ..rasters.no_data import with_ranges
 from ..rasters.overlap import overlap
 from .weight_values import density_area, read_weights, require_counts
 
@@ -110,4 +111,4 @@ def _between(marked: np.ndarray) -> np.ndarray:
 def open_weights(source: PathLike, model_grid: Grid) -> Weights:
     raster = open_georeferenced(source)
     require_overlap(model_grid, raster.grid, "MODEL", "WEIGHTS")
-    return Weights(raster.source, raster.grid, model_grid, density_area(raster))
+    return Weights(with_ranges(raster.source, raster.no_data), raster.grid, model_grid, density_area(raster))

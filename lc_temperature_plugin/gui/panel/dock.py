@@ -7,12 +7,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsMessageLog, QgsProject, QgsVectorLayer
+from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
 from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
-from ...algorithms.destinations import protect_other_layers
+from ...algorithms.containers import protect_drawing, protect_other_layers
 from ...algorithms.layer_classes import style_classes
 from ...algorithms.sources import raster_source
 from ...core.errors import UserError
@@ -142,7 +142,7 @@ class ScenarioPanel(QgsDockWidget):
             self._pen.release()
         band = ui.band.currentBand() if ui.band.currentBand() > 0 else None
         try:
-            source, problem = raster_source(baseline, QgsMessageLog.logMessage) if baseline else "", ""
+            source, problem = raster_source(baseline) if baseline else "", ""
         except UserError as error:
             source, problem = "", str(error)
         self.live.set_up(Setup(ui.model.filePath(), source, band, scenario, problem, style_classes(baseline)))
@@ -248,6 +248,7 @@ class ScenarioPanel(QgsDockWidget):
         in_use = [layer.source().partition("|")[0] for layer in self._project.mapLayers().values()]
         try:
             protect_other_layers(str(path))
+            protect_drawing(str(path))
             with staged_outputs(filter(os.path.isfile, in_use)) as outputs:
                 create_scenario_layer(
                     outputs.stage(path), model.legend, QgsCoordinateReferenceSystem.fromWkt(model.grid.wkt)

@@ -14,6 +14,7 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsVectorLayer, QgsVectorLay
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
+from ...algorithms.json_fields import SavedLayer
 from ...core.errors import UserError
 from ...core.progress import Progress
 from ...core.scenarios.polygons import Polygon
@@ -158,7 +159,7 @@ class LiveScenario(QObject):
             return
         layer = self.setup.scenario
         # A snapshot, unsaved edits included, that another thread may read.
-        snapshot = None if layer is None else (QgsVectorLayerFeatureSource(layer), layer.crs())
+        snapshot = None if layer is None else (QgsVectorLayerFeatureSource(layer), layer.crs(), SavedLayer.of(layer))
         self._task = Task(tr("Updating the scenario"), partial(self._compute, self.setup, snapshot), self._finish)
         self._task.start()
 
@@ -172,7 +173,7 @@ class LiveScenario(QObject):
     def _compute(
         self,
         setup: Setup,
-        snapshot: tuple[QgsVectorLayerFeatureSource, QgsCoordinateReferenceSystem] | None,
+        snapshot: tuple[QgsVectorLayerFeatureSource, QgsCoordinateReferenceSystem, SavedLayer] | None,
         progress: Progress,
     ) -> Outcome:
         from ...algorithms.scenario_features import in_drawing_order, scenario_from_features
@@ -184,7 +185,7 @@ class LiveScenario(QObject):
         effect, support = self._folder / "effect.tif", self._folder / "support.tif"
         try:
             baseline, warnings = self._opened.baseline(setup, model, progress)
-            features = in_drawing_order(snapshot[0].getFeatures()) if snapshot else []
+            features = in_drawing_order(snapshot[2].with_json_as_text(snapshot[0].getFeatures())) if snapshot else []
             if snapshot is None or not features:
                 return Outcome(model)
             scenario = scenario_from_features(features, snapshot[1])

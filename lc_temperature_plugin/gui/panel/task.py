@@ -8,6 +8,7 @@ from typing import Any, Callable
 from qgis.core import Qgis, QgsApplication, QgsMessageLog, QgsProcessingException, QgsTask
 
 from ...core.errors import Cancelled, UserError
+from ...core.libraries import missing_libraries_explained
 from ...core.progress import Progress
 from ...core.text import tr
 
@@ -38,7 +39,8 @@ class Task(QgsTask):
         # Warnings come back with the result.
         progress = Progress(lambda part: self.setProgress(100 * part), self.isCanceled, warn=lambda text: None)
         try:
-            self.result = self._work(progress)
+            with missing_libraries_explained():
+                self.result = self._work(progress)
         except Cancelled:
             self.error = tr("Cancelled.")
         except (UserError, QgsProcessingException) as error:

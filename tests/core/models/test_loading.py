@@ -25,7 +25,8 @@ def write_cover(path, data, zoom=1):
 
 
 def upsampled(values, zoom, order):
-    return ndimage.zoom(values, zoom, order=order, mode="nearest", grid_mode=True)
+    centres = (np.indices([round(size * zoom) for size in values.shape]) + 0.5) / zoom - 0.5
+    return ndimage.map_coordinates(values, centres, order=order, mode="nearest")
 
 
 @pytest.fixture(scope="module")

@@ -13,6 +13,7 @@ import numpy as np
 from ...climate.options import Reading
 from ...cover.legend import Legend, name_key
 from ...errors import UserError
+from ...libraries import require_scikit_learn
 from ...outputs import PathLike
 from ...progress import SILENT, Progress
 from ...text import tr
@@ -21,7 +22,6 @@ from ..loading import load_training_data
 from ..model import Model
 from ..training import assemble
 from ..validation import Validation
-from ...libraries import require_scikit_learn
 from .pilot import Pilot
 from .predictors import Predictor
 from .response import EstimatorResponse
@@ -61,7 +61,17 @@ def import_estimator(
     name = period or tr("Unstated")
     reading = reading or Reading()
     data = load_training_data(
-        cover, temperature, (), reading.units, reading.quantity, 0, progress.part(0, 0.4), (name,), reading.variable
+        cover,
+        temperature,
+        (),
+        reading.units,
+        reading.quantity,
+        0,
+        progress.part(0, 0.4),
+        (name,),
+        reading.variable,
+        reading.scale,
+        reading.offset,
     )
     data = _one_period(data, period)
     estimator = _unpickled(path)
