@@ -42,6 +42,7 @@ lint:
 	$(TOOL) ruff check .
 	$(TOOL) ruff format --check .
 	$(TOOL) mypy
+	$(TOOL) lint-imports --no-cache --no-logo
 	$(TOOL) bandit -q -r __init__.py $(NAME)
 
 # Pins what scripts/requirements/*.in name, and all that it needs. ARGS=--upgrade takes the newest versions.

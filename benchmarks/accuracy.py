@@ -23,9 +23,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.models.change import Change, Conversions
-from lc_temperature_plugin.core.models.contract import half_width
 from lc_temperature_plugin.core.models.loading import load_training_data
 from lc_temperature_plugin.core.models.model import Model
+from lc_temperature_plugin.core.models.response import half_width
 from lc_temperature_plugin.core.models.training import train
 from lc_temperature_plugin.core.rasters.access import create_raster
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
@@ -69,7 +69,7 @@ def trained_on(world: World, folder: Path) -> Model:
 
 
 def predicted(world: World, model: Model) -> np.ndarray:
-    """The scenario's ensemble (member, period, row, column); NaN where a conversion has no evidence."""
+    """The scenario's estimate (component, period, row, column); NaN where a conversion has no evidence."""
     window = model.grid.aligned_window(grid_of(world))
     if window is None:
         raise ValueError("the model does not work on the cells that were measured")
@@ -82,10 +82,10 @@ def predicted(world: World, model: Model) -> np.ndarray:
         before,
         Conversions(np.arange(len(amount)), source, target, amount),
     )
-    known = model.evidence.known[source, target]
-    ensemble = np.stack([model.effect(change.only(known), window, period) for period in range(len(PERIODS))], axis=1)
-    ensemble[:, :, cells[0][~known], cells[1][~known]] = np.nan
-    return ensemble
+    known = model.support.known[source, target]
+    estimate = np.stack([model.effect(change.only(known), window, period) for period in range(len(PERIODS))], axis=1)
+    estimate[:, :, cells[0][~known], cells[1][~known]] = np.nan
+    return estimate
 
 
 def baselines(world: World) -> list[np.ndarray]:
@@ -93,7 +93,7 @@ def baselines(world: World) -> list[np.ndarray]:
 
     They get the temperatures as measured, before any upsampling, and elevation where it matters.
     """
-    from sklearn.ensemble import RandomForestRegressor
+    from sklearn.estimate import RandomForestRegressor
     from sklearn.linear_model import Ridge
 
     one_date, changed = world.recipe.one_date, world.amount > 0
@@ -122,9 +122,9 @@ def error_of(world: World, effect: np.ndarray) -> float:
 
 
 def judge(world: World, model: Model, baseline_error: float) -> Result:
-    ensemble, scored = predicted(world, model), world.amount > COUNTED
-    error, width = error_of(world, ensemble[0]), half_width(ensemble)[:, scored]
-    coverage = np.mean(np.abs(ensemble[0] - world.truth)[:, scored] <= width)
+    estimate, scored = predicted(world, model), world.amount > COUNTED
+    error, width = error_of(world, estimate[0]), half_width(estimate)[:, scored]
+    coverage = np.mean(np.abs(estimate[0] - world.truth)[:, scored] <= width)
     return Result(error, baseline_error, float(coverage), float(width.mean() / error))
 
 

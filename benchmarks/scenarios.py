@@ -14,9 +14,9 @@ from osgeo import gdal, ogr
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.layer import open_cover
+from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
 from lc_temperature_plugin.core.rasters.access import create_raster
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
-from lc_temperature_plugin.core.scenarios.shapes import polygon_through
 
 PERIODS = ("Year", "DJF", "MAM", "JJA", "SON")
 PLANS = 10

@@ -2,47 +2,29 @@
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any
 
-from qgis.core import QgsProcessingContext, QgsProcessingDestinationParameter, QgsProcessingProvider
+from qgis.core import (
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingDestinationParameter,
+    QgsProcessingProvider,
+)
 from qgis.PyQt.QtGui import QIcon
 
-from .algorithms.catalogue import ICON
-from .algorithms.compare import Compare
-from .algorithms.comparescenarios import CompareScenarios
-from .algorithms.effects import Effects
-from .algorithms.job import CLUSTER_SETTING
-from .algorithms.landcoverchange import LandCoverChange
-from .algorithms.landcovershares import LandCoverShares
-from .algorithms.loadmodel import LoadModel
-from .algorithms.newscenario import NewScenario
-from .algorithms.opportunity import Opportunity
-from .algorithms.predict import Predict
-from .algorithms.sampledata import SampleData
-from .algorithms.scenario import ScenarioAlgorithm
-from .algorithms.seasonaltemperature import SeasonalTemperature
-from .algorithms.tables import TABLE_DRIVERS
-from .algorithms.temperaturechange import TemperatureChange
-from .algorithms.train import Train
-from .algorithms.workflows import WORKFLOWS
+from .algorithms.framework.catalogue import GROUP_OF, ICON
+from .algorithms.framework.job import CLUSTER_SETTING
 from .core.text import tr
+from .qgis_layers.tables import TABLE_DRIVERS
 
-ALGORITHMS = (
-    SampleData,
-    SeasonalTemperature,
-    TemperatureChange,
-    LandCoverShares,
-    LandCoverChange,
-    Train,
-    Compare,
-    Effects,
-    LoadModel,
-    NewScenario,
-    ScenarioAlgorithm,
-    CompareScenarios,
-    Opportunity,
-    Predict,
-)
+
+def _algorithm(name: str) -> QgsProcessingAlgorithm:
+    """From the one class that the module of that name defines."""
+    module = import_module(f".algorithms.{name}", __package__)
+    return next(
+        each for each in vars(module).values() if isinstance(each, type) and each.__module__ == module.__name__
+    )()
 
 
 class Provider(QgsProcessingProvider):
@@ -73,8 +55,8 @@ class Provider(QgsProcessingProvider):
         ProcessingConfig.removeSetting(CLUSTER_SETTING)
 
     def loadAlgorithms(self) -> None:
-        for kind in (*ALGORITHMS, *WORKFLOWS):
-            self.addAlgorithm(kind())
+        for name in reversed(GROUP_OF):  # the ready-made models after their steps
+            self.addAlgorithm(_algorithm(name))
 
     def supportsNonFileBasedOutput(self) -> bool:
         """Or dialogs would not offer "Save to GeoPackage"."""

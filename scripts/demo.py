@@ -11,7 +11,7 @@ from qgis.core import QgsLayoutExporter, QgsProject, QgsRasterLayer, QgsReferenc
 
 from lc_temperature_plugin.core.sample.contents import FILES
 from lc_temperature_plugin.gui import sample
-from lc_temperature_plugin.gui.layout import add_scenario_layout
+from lc_temperature_plugin.qgis_layers.layout import add_scenario_layout
 
 PERIOD = "JJA"
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import checkout
 
-from lc_temperature_plugin.algorithms.catalogue import GROUP_OF, group_title
-from lc_temperature_plugin.algorithms.workflows import WORKFLOWS
+from lc_temperature_plugin.algorithms.framework.catalogue import GROUP_OF, group_title
+from lc_temperature_plugin.algorithms.framework.workflow import Workflow
 from lc_temperature_plugin.gui.help import anchor_of
 
 REFERENCE = checkout.ROOT / "docs" / "algorithms.md"
@@ -61,7 +61,7 @@ def _row(parameter: Any) -> str:
 def _section(algorithm: Any) -> Iterator[str]:
     yield f"\n## {algorithm.displayName()}\n\n`{algorithm.id()}`\n"
     yield from (f"{_text(paragraph)}\n" for paragraph in algorithm.shortHelpString().splitlines() if paragraph)
-    if algorithm.name() not in GROUP_OF:
+    if isinstance(algorithm, Workflow):
         steps = ", ".join(f"`{name}`" for name in algorithm.steps)
         yield f"Its steps and their parameters are those of {steps}."
         yield f"To change it, open `resources/models/{algorithm.name()}.model3` in the model designer."
@@ -76,7 +76,6 @@ def _section(algorithm: Any) -> Iterator[str]:
 
 def reference(provider: Any) -> str:
     algorithms = [provider.algorithm(name) for name in GROUP_OF]
-    algorithms[1:1] = [provider.algorithm(workflow().name()) for workflow in WORKFLOWS]
     lines = [_INTRODUCTION, "| Group | Algorithm | Id |\n|---|---|---|"]
     for algorithm in algorithms:
         anchor = anchor_of(algorithm.displayName())
@@ -88,8 +87,10 @@ def reference(provider: Any) -> str:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as profile:
-        REFERENCE.write_text(reference(checkout.start_qgis(profile).provider), encoding="utf-8")
+        provider = checkout.start_qgis(profile).provider
+        REFERENCE.write_text(reference(provider), encoding="utf-8")
         MODELS.mkdir(exist_ok=True)
-        for workflow in WORKFLOWS:
-            workflow().toFile(str(MODELS / f"{workflow().name()}.model3"))
+        for name in GROUP_OF:
+            if isinstance(workflow := provider.algorithm(name), Workflow):
+                workflow.toFile(str(MODELS / f"{name}.model3"))
     checkout.leave()

@@ -1,5 +1,6 @@
 """Small rasters and vector layers for tests."""
 
+from dataclasses import fields, replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -47,6 +48,14 @@ def read_raster(path):
         transform=dataset.GetGeoTransform(),
         wkt=dataset.GetProjection(),
     )
+
+
+def altered(data, **values):
+    """Training data with other values, whichever of its records holds them."""
+    for name in "predictors", "observed":
+        own = {each.name: values.pop(each.name) for each in fields(getattr(data, name)) if each.name in values}
+        values[name] = replace(getattr(data, name), **own)
+    return replace(data, **values)
 
 
 def box(left, bottom, right, top):

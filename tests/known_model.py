@@ -9,12 +9,13 @@ from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
-from lc_temperature_plugin.core.models.contract import Response, Sources
-from lc_temperature_plugin.core.models.evidence import Evidence
 from lc_temperature_plugin.core.models.model import Model
-from lc_temperature_plugin.core.models.validation import Scores
+from lc_temperature_plugin.core.models.response import CellEffects, Response
+from lc_temperature_plugin.core.models.scores import Scores
+from lc_temperature_plugin.core.models.support import Support
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
+from lc_temperature_plugin.core.reports.scenario import write_scenario_report
 from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
 from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 
@@ -36,7 +37,7 @@ class KnownResponse(Response):
     levels: np.ndarray
     bend: float = 0.0  # how much more the first of a class counts
     slope: float = 0.0  # how much stronger effects get with each column
-    spill = SPILL
+    kernel = SPILL
 
     def _parts(self, change):
         before, after = (
@@ -44,14 +45,14 @@ class KnownResponse(Response):
         )
         return (after - before).T * (1 + self.slope * change.columns)
 
-    def sources(self, change, errors=True):
+    def cell_effects(self, change, errors=True):
         parts = self._parts(change)
         local = np.vstack([self.levels @ parts, *([ERROR * parts] if errors else [])]).astype("f4")
-        return Sources((1 - SENT) * local, SENT * local)
+        return CellEffects((1 - SENT) * local, SENT * local)
 
     def contributions(self, change):
         local = self.levels[:, None] * self._parts(change)
-        return Sources((1 - SENT) * local, SENT * local)
+        return CellEffects((1 - SENT) * local, SENT * local)
 
     def arrays(self):
         return {"levels": self.levels}
@@ -67,7 +68,7 @@ def known_model(grid=GRID, largest=1.0, skill=0.5, **response):
     events[:3, :3] = 100 - 100 * np.eye(3)
     events[2, 1] = 0
     seen, table = events > 0, np.ones((2, 5))
-    evidence = Evidence(
+    support = Support(
         events=events,
         event_rate=seen * 0.1,
         typical=seen * largest / 2,
@@ -79,7 +80,7 @@ def known_model(grid=GRID, largest=1.0, skill=0.5, **response):
     )
     scores = Scores(100 * table, (1 - skill) * table, table, table, table)
     responses = KnownResponse(LEVELS, **response), KnownResponse(LEVELS / 2, **response)
-    return Model("Local effects", LEGEND, grid, ("JJA", "DJF"), "simulated air", True, responses, evidence, scores, {})
+    return Model("Local effects", LEGEND, grid, ("JJA", "DJF"), "simulated air", True, responses, support, scores, {})
 
 
 def landed(local):
@@ -128,11 +129,13 @@ def listening(messages):
     return Progress(warn=messages.append)
 
 
-def applied(folder, codes, polygons, model=None, crs=CRS, weights=None, raster=(), **files):
+def applied(folder, codes, polygons, model=None, crs=CRS, weights=None, raster=(), report=None, **files):
     """The result, the effect (period, row, column) on the whole grid, and the files."""
     model = model or known_model()
     names = "effect", "lower", "upper", "support"
     files = replace(ScenarioFiles(*(folder / f"{name}.tif" for name in names)), **files)
     baseline = baseline_of(folder, codes, model, **dict(raster))
     result = apply_scenario(model, baseline, scenario_of(polygons, crs), files, weights)
+    if report:
+        write_scenario_report(report, result, baseline, scenario_of(polygons, crs), files.effect)
     return result, on_grid(files.effect, model.grid), files

@@ -1,15 +1,13 @@
 """Small simulated training data with a known response, held in memory."""
 
-from dataclasses import replace
-
 import numpy as np
-from helpers import CRS, LEFT, TOP
+from helpers import CRS, LEFT, TOP, altered
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.models.change import Change
-from lc_temperature_plugin.core.models.contract import half_width
-from lc_temperature_plugin.core.models.data import TrainingData
+from lc_temperature_plugin.core.models.data import Observations, Predictors, TrainingData
+from lc_temperature_plugin.core.models.response import half_width
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
 NAMES = ("forest", "crops", "town", "water")
@@ -45,19 +43,18 @@ def landscape(seed=0, shape=(64, 64), two_dates=True, response=proportional, spr
     return TrainingData(
         Legend.of([(code, name, "") for code, name in enumerate(NAMES, 1)]),
         grid(shape),
-        ("JJA",),
-        "simulated air",
-        two_dates,
-        (before if two_dates else after).astype("f4"),
-        (after - before).astype("f4") if two_dates else None,
-        temperature[None].astype("f4"),
-        np.zeros((*shape, 0), "f4"),
-        *np.indices(shape),
+        Predictors(
+            (before if two_dates else after).astype("f4"),
+            (after - before).astype("f4") if two_dates else None,
+            np.zeros((*shape, 0), "f4"),
+            *np.indices(shape),
+        ),
+        Observations(("JJA",), "simulated air", temperature[None].astype("f4")),
     )
 
 
 def with_temperature(data, values):
-    return replace(data, temperature=np.asarray(values, "f4").reshape(data.temperature.shape))
+    return altered(data, temperature=np.asarray(values, "f4").reshape(data.observed.temperature.shape))
 
 
 def conversion(row=30, column=30, source=CROPS, target=TOWN, amount=0.5, before=(0.1, 0.7, 0.1, 0.1)):
@@ -66,5 +63,5 @@ def conversion(row=30, column=30, source=CROPS, target=TOWN, amount=0.5, before=
 
 def total(model, change):
     """The change's whole effect in °C times cells, and half its 95% interval."""
-    ensemble = model.totals(change, 0).sum(1)
-    return float(ensemble[0]), float(half_width(ensemble))
+    estimate = model.totals(change, 0).sum(1)
+    return float(estimate[0]), float(half_width(estimate))

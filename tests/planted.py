@@ -2,17 +2,16 @@
 
 import html
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from helpers import CRS, LEFT, TOP
+from helpers import CRS, LEFT, TOP, altered
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.models.change import Change
-from lc_temperature_plugin.core.models.data import TrainingData
+from lc_temperature_plugin.core.models.data import Observations, Predictors, TrainingData
 from lc_temperature_plugin.core.rasters.access import create_raster
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
@@ -54,36 +53,41 @@ def world(
         values += background * smooth(random, size, size / 4) + noise * random.standard_normal((size, size))
     grid = Grid((LEFT, CELL, 0, TOP, 0, -CELL), size, size, spatial_reference(CRS).ExportToWkt())
     legend = Legend.of((10 * (index + 1), name, "") for index, name in enumerate(names))
-    arrays = shares, change if two_dates else None, temperature.astype("f4"), np.zeros((size, size, 0), "f4")
-    return TrainingData(legend, grid, tuple(periods), "simulated air", two_dates, *arrays, *np.indices((size, size)))
+    arrays = shares, change if two_dates else None, np.zeros((size, size, 0), "f4")
+    predictors = Predictors(*arrays, *np.indices((size, size)))
+    return TrainingData(
+        legend, grid, predictors, Observations(tuple(periods), "simulated air", temperature.astype("f4"))
+    )
 
 
 def with_temperature(data, values):
-    return replace(data, temperature=np.broadcast_to(values, data.temperature.shape).astype("f4"))
+    return altered(data, temperature=np.broadcast_to(values, data.observed.temperature.shape).astype("f4"))
 
 
 def write_world(data, folder):
     """The parameters COVER and TEMPERATURE."""
     with create_cover(folder / "cover.tif", data.grid, data.legend, data.two_dates) as writer:
-        writer.write(Cover(data.shares, data.change, np.ones(data.known.shape, "f4")))
-    tags = {"KIND": "change" if data.two_dates else "mean", "QUANTITY": data.quantity}
-    with create_raster(folder / "t.tif", data.grid, data.periods, tags, unit="°C") as raster:
-        raster.write(data.temperature)
+        writer.write(Cover(data.predictors.shares, data.predictors.change, np.ones(data.observed.known.shape, "f4")))
+    tags = {"KIND": "change" if data.two_dates else "mean", "QUANTITY": data.observed.quantity}
+    with create_raster(folder / "t.tif", data.grid, data.observed.periods, tags, unit="°C") as raster:
+        raster.write(data.observed.temperature)
     return {"COVER": str(folder / "cover.tif"), "TEMPERATURE": str(folder / "t.tif")}
 
 
 def conversion(data, source, target, amount):
     """In every cell that has room for it."""
-    rows, columns = np.nonzero(data.shares[..., source] >= amount)
+    rows, columns = np.nonzero(data.predictors.shares[..., source] >= amount)
     return Change.single(
-        rows, columns, data.shares[rows, columns].astype("f8"), source, target, np.full(len(rows), amount)
+        rows, columns, data.predictors.shares[rows, columns].astype("f8"), source, target, np.full(len(rows), amount)
     )
 
 
 def observed_change(model, data):
     """The training data's own change, in every cell."""
-    before, change = (values.reshape(-1, len(data.legend)).astype("f8") for values in (data.shares, data.change))
-    return model.evidence.explain(data.rows.ravel(), data.columns.ravel(), before, before + change)
+    before, change = (
+        values.reshape(-1, len(data.legend)).astype("f8") for values in (data.predictors.shares, data.predictors.change)
+    )
+    return model.support.explain(data.predictors.rows.ravel(), data.predictors.columns.ravel(), before, before + change)
 
 
 def page_text(path):

@@ -6,11 +6,11 @@ import numpy as np
 from helpers import CRS, box
 from osgeo import gdal, ogr
 
-from lc_temperature_plugin.algorithms.base import Algorithm
+from lc_temperature_plugin.algorithms.framework.base import Algorithm
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.access import open_raster
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
-from lc_temperature_plugin.gui import styles
+from lc_temperature_plugin.qgis_layers import styles
 
 
 class Copy(Algorithm):

@@ -1,1 +1,1 @@
-"""The Processing algorithms: parameters in, one core call, outputs out."""
+"""One file for each tool of the Processing toolbox: parameters in, one call, outputs out."""

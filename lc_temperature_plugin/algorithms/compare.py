@@ -7,11 +7,11 @@ from typing import Any
 
 from qgis.core import QgsProcessingOutputString
 
-from ..core.models.methods import METHODS
+from ..core.models.methods.registry import METHODS
 from ..core.text import tr
-from . import training_inputs
-from .base import Algorithm
-from .job import Job
+from .framework import training_inputs
+from .framework.base import Algorithm
+from .framework.job import Job
 
 
 class Compare(Algorithm):
@@ -44,8 +44,8 @@ class Compare(Algorithm):
         self.addOutput(QgsProcessingOutputString("WINNER", tr("Best method")))
 
     def execute(self, job: Job) -> dict[str, Any]:
+        from ..core.analysis.method_comparison import COLUMNS, compare
         from ..core.executor import open_executor
-        from ..core.models.compare import COLUMNS, compare
         from ..core.models.file import save_model
 
         methods = [name for index, name in enumerate(METHODS) if index in job.choices("METHODS")]
@@ -57,7 +57,7 @@ class Compare(Algorithm):
         save_model(model, job.main_output)
         job.write_table("SCORES", COLUMNS, comparison.rows())
         if report := job.output("REPORT"):
-            from ..core.reports.compare import write_comparison_report
+            from ..core.reports.method_comparison import write_comparison_report
 
             write_comparison_report(comparison, report, job.progress.part(0.9, 1))
         job.progress.info(comparison.finding)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.text import tr
-from . import scenario_features as inputs
-from .base import Algorithm
-from .baseline_input import model_and_baseline
-from .job import Job
+from ..qgis_layers.features import value_of
+from .framework import scenario_inputs as inputs
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.scenario_inputs import model_and_baseline
 
 
 class CompareScenarios(Algorithm):
@@ -38,22 +39,18 @@ class CompareScenarios(Algorithm):
         self.add_report_output(tr("The ranking in plain words, with a chart and maps on one colour scale."))
 
     def execute(self, job: Job) -> None:
-        from ..core.scenarios.compare import compare_scenarios
+        from ..core.analysis.plan_comparison import compare_scenarios
         from ..core.scenarios.summary import column_types
 
         source = inputs.required_source(job, "SCENARIO")
         features, group = inputs.read_features(source), inputs.field_index(job, source, "GROUP_FIELD")
         scenario = inputs.read_scenario(job, source, features)
-        groups = [inputs.value_of(feature, group) for feature in features]
+        groups = [value_of(feature, group) for feature in features]
         model, baseline = model_and_baseline(job)
-        rows = compare_scenarios(
-            model,
-            baseline,
-            scenario,
-            groups,
-            job.text("PERIOD"),
-            job.raster("WEIGHTS"),
-            job.output("REPORT"),
-            job.progress,
-        ).rows
-        job.write_table("OUTPUT", column_types(rows), rows)
+        period, weights, report = job.text("PERIOD"), job.raster("WEIGHTS"), job.output("REPORT")
+        comparison = compare_scenarios(model, baseline, scenario, groups, period, weights, job.progress.part(0, 0.9))
+        job.write_table("OUTPUT", column_types(comparison.rows), comparison.rows)
+        if report:
+            from ..core.reports.plan_comparison import write_comparison_report
+
+            write_comparison_report(report, comparison, job.progress.part(0.9, 1))

@@ -8,13 +8,14 @@ from typing import Any
 from qgis.core import QgsProcessingOutputNumber
 
 from ..core.errors import UserError
-from ..core.models.methods import FREQUENT_EVENTS
+from ..core.models.methods.registry import FREQUENT_EVENTS
 from ..core.scenarios.polygons import Polygon, Scenario, is_blank
 from ..core.text import tr
-from . import scenario_features as layers
-from .base import Algorithm
-from .job import Job
-from .training_inputs import announce
+from ..qgis_layers.features import scenario_from_features, value_of
+from .framework import scenario_inputs as layers
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.training_inputs import announce
 
 
 class Effects(Algorithm):
@@ -49,7 +50,7 @@ class Effects(Algorithm):
         self.addOutput(QgsProcessingOutputNumber("LEFT_OUT", tr("Changes left out as too rare")))
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..core.models.effects import tabulate_effects
+        from ..core.analysis.effects import tabulate_effects
         from ..core.models.file import load_model
 
         model, percent, report = load_model(job.file("MODEL")), job.number("PERCENT"), job.output("REPORT")
@@ -77,10 +78,10 @@ def _regions(job: Job) -> dict[str, Scenario]:
     features = layers.read_features(source)
     if not features:
         raise UserError(tr("REGIONS has no polygons. Choose another layer, or leave it empty for the whole area."))
-    whole = layers.scenario_from_features(features, source.sourceCrs())
+    whole = scenario_from_features(features, source.sourceCrs())
     groups: dict[str, list[Polygon]] = {}
     for feature, polygon in zip(features, whole.polygons):
-        name = layers.value_of(feature, field)
+        name = value_of(feature, field)
         name = polygon.label if is_blank(name) else f"{name:.15g}" if isinstance(name, float) else str(name).strip()
         groups.setdefault(name, []).append(polygon)
     return {name: Scenario(polygons, whole.wkt) for name, polygons in groups.items()}

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.text import tr
-from ..gui import styles
-from .base import Algorithm
-from .job import Job
-from .landcover_inputs import add_cover_options, cover_options, map_input
+from ..qgis_layers import styles
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.landcover_inputs import add_cover_options, cover_options, map_input
 
 _COLUMNS = {"from_code": int, "to_code": int, "from_class": str, "to_class": str, "area_km2": float, "map_value": int}
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.text import tr
-from ..gui import styles
-from .base import Algorithm
-from .job import Job
-from .landcover_inputs import add_cover_options, cover_options, map_input
+from ..qgis_layers import styles
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.landcover_inputs import add_cover_options, cover_options, map_input
 
 
 class LandCoverShares(Algorithm):

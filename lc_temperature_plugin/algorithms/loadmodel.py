@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.text import tr
-from . import training_inputs
-from .base import Algorithm
-from .job import Job
-from .temperature_parameters import add_quantity, add_units, add_variable, reading
+from .framework import training_inputs
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.temperature_inputs import add_quantity, add_units, add_variable, reading
 
 
 class LoadModel(Algorithm):
@@ -50,8 +50,8 @@ class LoadModel(Algorithm):
         training_inputs.add_skill_output(self)
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..core.models.estimators.importing import import_estimator, is_model_file
         from ..core.models.file import load_model, save_model
+        from ..core.models.importing import import_estimator, is_model_file
         from ..core.reports.trust import describe_model
 
         path = job.file("INPUT")

@@ -10,9 +10,9 @@ from qgis.core import QgsCoordinateReferenceSystem
 
 from ..core.errors import UserError
 from ..core.text import tr
-from .base import Algorithm
-from .containers import protect_drawing
-from .job import Job
+from ..qgis_layers.containers import protect_drawing
+from .framework.base import Algorithm
+from .framework.job import Job
 
 
 class NewScenario(Algorithm):
@@ -34,7 +34,7 @@ class NewScenario(Algorithm):
 
     def execute(self, job: Job) -> None:
         from ..core.models.file import load_model
-        from ..gui.scenario_form import set_up_scenario_layer, write_empty_layer
+        from ..qgis_layers.scenario_layer import set_up_scenario_layer, write_empty_layer
 
         if Path(job.main_output).suffix.lower() not in (".gpkg", ".shp"):
             raise UserError(

@@ -6,11 +6,12 @@ from functools import partial
 from typing import Any
 
 from ..core.text import tr
-from . import scenario_features as inputs
-from .base import Algorithm
-from .baseline_input import model_and_baseline
-from .job import Job
-from .scenario_outputs import add_effect_outputs, effect_paths
+from ..qgis_layers.features import scenario_from_features
+from .framework import scenario_inputs as inputs
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.scenario_inputs import model_and_baseline
+from .framework.scenario_outputs import add_effect_outputs, effect_paths
 
 
 class Opportunity(Algorithm):
@@ -44,15 +45,15 @@ class Opportunity(Algorithm):
         self.add_polygon_output("SITES", tr("Best sites"), help)
 
     def execute(self, job: Job) -> None:
-        from ..core.scenarios.opportunity import Search, find_opportunities
+        from ..core.analysis.opportunity import Search, find_opportunities
         from ..core.scenarios.rasters import EffectFiles
-        from ..gui.scenario_form import set_up_scenario_layer
+        from ..qgis_layers.scenario_layer import set_up_scenario_layer
 
         model, baseline = model_and_baseline(job)
         mask = None
         if job.parameters.get("MASK"):
             source = inputs.required_source(job, "MASK")
-            mask = inputs.scenario_from_features(inputs.read_features(source), source.sourceCrs())
+            mask = scenario_from_features(inputs.read_features(source), source.sourceCrs())
         search = Search(
             job.text("TO_CLASS"),
             job.text("FROM_CLASS"),

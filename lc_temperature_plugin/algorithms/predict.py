@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.text import tr
-from ..gui import styles
-from .base import Algorithm
-from .job import Job
-from .scenario_outputs import add_effect_outputs, effect_paths
+from ..qgis_layers import styles
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.scenario_outputs import add_effect_outputs, effect_paths
 
 
 class Predict(Algorithm):

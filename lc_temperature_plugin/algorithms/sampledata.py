@@ -10,11 +10,11 @@ from qgis.core import QgsProcessingContext, QgsProcessingParameterFolderDestinat
 
 from ..core.outputs import staged_outputs
 from ..core.text import tr
-from ..gui import styles
-from .base import Algorithm
-from .containers import protect_other_layers
-from .destinations import prepare_loading
-from .job import Job
+from ..qgis_layers import styles
+from ..qgis_layers.containers import protect_other_layers
+from .framework.base import Algorithm
+from .framework.destinations import prepare_loading
+from .framework.job import Job
 
 
 class SampleData(Algorithm):
@@ -48,7 +48,7 @@ class SampleData(Algorithm):
     def execute(self, job: Job) -> dict[str, Any]:
         from ..core.sample.contents import FILES, LEGEND
         from ..core.sample.files import write_sample
-        from ..gui.scenario_form import set_up_scenario_layer
+        from ..qgis_layers.scenario_layer import set_up_scenario_layer
 
         folder = self.parameterAsFileOutput(job.parameters, "OUTPUT", job.context)
         layer_styles: dict[str, styles.Style] = {

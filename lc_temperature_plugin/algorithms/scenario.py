@@ -18,13 +18,12 @@ from qgis.PyQt.QtCore import QThread
 
 from ..core.errors import UserError
 from ..core.text import tr
-from ..gui import styles
-from . import scenario_features as inputs
-from . import tables
-from .base import Algorithm
-from .baseline_input import model_and_baseline
-from .job import Job
-from .scenario_outputs import add_effect_outputs, effect_paths, load_now
+from ..qgis_layers import styles, tables
+from .framework import scenario_inputs as inputs
+from .framework.base import Algorithm
+from .framework.job import Job
+from .framework.scenario_inputs import model_and_baseline
+from .framework.scenario_outputs import add_effect_outputs, effect_paths, load_now
 
 
 class ScenarioAlgorithm(Algorithm):
@@ -75,12 +74,16 @@ class ScenarioAlgorithm(Algorithm):
         band = period_index(model.periods, job.text("PERIOD")) + 1
         for name in "OUTPUT", "LOWER", "UPPER":
             job.styles[name] = partial(styles.effect, band=band)
-        files = ScenarioFiles(*effect_paths(job), *map(job.output, ("LAND_COVER", "COVER_CHANGE", "REPORT")))
-        summary = job.output("SUMMARY")
+        files = ScenarioFiles(*effect_paths(job), *map(job.output, ("LAND_COVER", "COVER_CHANGE")))
+        summary, report = job.output("SUMMARY"), job.output("REPORT")
         if job.boolean("ADD_LAYOUT") and not summary:
             raise UserError(tr("The print layout needs the summary. Do not skip SUMMARY, or untick ADD_LAYOUT."))
         weights, period = job.raster("WEIGHTS"), model.periods[band - 1]
-        result = apply_scenario(model, baseline, scenario, files, weights, job.progress, bool(summary), period)
+        result = apply_scenario(model, baseline, scenario, files, weights, job.progress, bool(summary or report))
+        if report:
+            from ..core.reports.scenario import write_scenario_report
+
+            write_scenario_report(report, result, baseline, scenario, job.main_output, band - 1)
         if summary:
             _write_summary(summary, source, features, result.rows)
         self._layout_period = period if job.boolean("ADD_LAYOUT") else ""
@@ -97,7 +100,7 @@ class ScenarioAlgorithm(Algorithm):
         if self._layout_period and not (project and project.thread() == QThread.currentThread()):
             feedback.pushWarning(tr("No print layout was added: run this algorithm by itself, in an open project."))
         elif self._layout_period:
-            from ..gui.layout import add_scenario_layout
+            from ..qgis_layers.layout import add_scenario_layout
 
             layers = load_now(self, context, self._results, ("OUTPUT", "SUPPORT", "SUMMARY"))
             add_scenario_layout(

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ..core.text import tr
-from ..gui import styles
-from . import temperature_parameters as parameters
-from .base import Algorithm
-from .job import Job
+from ..qgis_layers import styles
+from .framework import temperature_inputs as parameters
+from .framework.base import Algorithm
+from .framework.job import Job
 
 
 class TemperatureChange(Algorithm):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..core.models.methods import METHODS
+from ..core.models.methods.registry import METHODS
 from ..core.text import tr
-from . import training_inputs
-from .base import Algorithm
-from .job import Job
+from .framework import training_inputs
+from .framework.base import Algorithm
+from .framework.job import Job
 
 
 class Train(Algorithm):

@@ -1,1 +1,1 @@
-"""Styles, forms and the scenario panel."""
+"""Widgets: the scenario panel, the menu and the help window."""

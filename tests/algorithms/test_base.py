@@ -22,10 +22,10 @@ from qgis.core import (
 from qgis.PyQt.QtCore import Qt
 from small_algorithm import Copy
 
-from lc_temperature_plugin.algorithms.tables import TABLE_DRIVERS, make_fields, write_features
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.outputs import staged_outputs
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
+from lc_temperature_plugin.qgis_layers.tables import TABLE_DRIVERS, make_fields, write_features
 
 
 @pytest.fixture

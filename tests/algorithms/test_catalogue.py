@@ -8,13 +8,15 @@ import sys
 import generate
 from checkout import ROOT
 
-from lc_temperature_plugin.algorithms.catalogue import GROUP_OF
+from lc_temperature_plugin.algorithms.framework.catalogue import GROUP_OF
 from lc_temperature_plugin.core import text
 
 
 def test_every_algorithm_and_parameter_has_help(plugin):
     algorithms = plugin.provider.algorithms()
-    assert {algorithm.name() for algorithm in algorithms} == {*GROUP_OF, "onedate", "twodates"}
+    assert {algorithm.name() for algorithm in algorithms} == set(GROUP_OF)
+    files = {path.stem for path in (ROOT / "lc_temperature_plugin" / "algorithms").glob("[a-z]*.py")}
+    assert files == set(GROUP_OF)
     for algorithm in algorithms:
         assert len(algorithm.shortHelpString()) > 80 and not algorithm.icon().isNull()
         assert [each.name() for each in algorithm.parameterDefinitions() if not each.help()] == []
@@ -64,7 +66,7 @@ def test_the_cluster_address_is_a_provider_setting(plugin):
     from processing.core.ProcessingConfig import ProcessingConfig
     from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
-    from lc_temperature_plugin.algorithms.job import CLUSTER_SETTING, Job
+    from lc_temperature_plugin.algorithms.framework.job import CLUSTER_SETTING, Job
 
     job = Job(plugin.provider.algorithm("compare"), {}, QgsProcessingContext(), QgsProcessingFeedback())
     assert job.cluster_address == ""

@@ -1,15 +1,13 @@
-from dataclasses import replace
-
 import numpy as np
 import planted
 import pytest
-from helpers import CRS, LEFT, TOP, box, read_rows, write_polygons
+from helpers import CRS, LEFT, TOP, altered, box, read_rows, write_polygons
 from osgeo import ogr
 from planted import CELL, CROPS, FOREST, LEVELS, URBAN, WATER
 from qgis.core import QgsProcessingException
 
+from lc_temperature_plugin.core.analysis import occurrence as survey
 from lc_temperature_plugin.core.cover.legend import Legend
-from lc_temperature_plugin.core.models import survey
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 
 SIZE, NOISE = 48, 0.05
@@ -26,8 +24,8 @@ def world(run, tmp_path_factory):
     levels = np.tile(LEVELS, (2, SIZE, SIZE, 1))
     levels[0, : SIZE // 2, :, FOREST] = 1
     data = planted.world(size=SIZE, levels=levels, periods=("DJF", "JJA"), noise=NOISE)
-    for at in list(zip(*np.nonzero(~data.change.any(-1) & (data.shares[..., CROPS] > 0.1))))[:8]:
-        data.change[at][[CROPS, WATER]] = -0.05, 0.05
+    for at in list(zip(*np.nonzero(~data.predictors.change.any(-1) & (data.predictors.shares[..., CROPS] > 0.1))))[:8]:
+        data.predictors.change[at][[CROPS, WATER]] = -0.05, 0.05
     layers = planted.write_world(data, tmp_path_factory.mktemp("world"))
     return data, {"COVER": layers["COVER"], "MODEL": run("train", **layers, OUTPUT=".lctm")["OUTPUT"]}
 
@@ -43,7 +41,9 @@ def test_planted_effects_event_rates_and_both_intervals(run, world):
     assert set(rows) == {("Whole area", planted.NAMES[old], planted.NAMES[new]) for old, new in planted.CONVERSIONS}
     for old, new in planted.CONVERSIONS:
         row, truth = rows["Whole area", planted.NAMES[old], planted.NAMES[new]], 0.2 * (LEVELS[new] - LEVELS[old])
-        assert row["event_rate"] == pytest.approx(((data.change[..., old] < 0) & (data.change[..., new] > 0)).mean())
+        assert row["event_rate"] == pytest.approx(
+            ((data.predictors.change[..., old] < 0) & (data.predictors.change[..., new] > 0)).mean()
+        )
         assert row["percent"] == 20 and row["supported"] == 1 and row["dt_JJA"] == pytest.approx(truth, rel=0.1)
         assert row["prediction_lower_JJA"] < row["lower_JJA"] < truth < row["upper_JJA"] < row["prediction_upper_JJA"]
         assert 1.8 * NOISE < row["prediction_upper_JJA"] - row["dt_JJA"] < 3 * NOISE
@@ -67,7 +67,7 @@ def test_opposite_signs_in_two_regions_in_any_crs(run, world, tmp_path, monkeypa
     assert (north["dt_DJF"], south["dt_DJF"]) == pytest.approx((0.3, -0.3), abs=0.05)
     assert north["lower_DJF"] > 0 > south["upper_DJF"]
     assert (north["dt_JJA"], south["dt_JJA"]) == pytest.approx((-0.3, -0.3), abs=0.05)
-    assert north["events"] == np.count_nonzero(data.change[:20, :, FOREST] > 0)
+    assert north["events"] == np.count_nonzero(data.predictors.change[:20, :, FOREST] > 0)
     assert north["event_rate"] == pytest.approx(north["events"] / (20 * SIZE))
 
 
@@ -103,22 +103,25 @@ def test_regions_that_are_tiny_empty_or_elsewhere(run, world, tmp_path):
 
 def test_classes_are_matched_by_code_or_name_and_foreign_ones_are_refused(run, world, tmp_path):
     data, inputs = world
-    backwards = replace(
-        data, legend=Legend(data.legend.classes[::-1]), shares=data.shares[..., ::-1], change=data.change[..., ::-1]
+    backwards = altered(
+        data,
+        legend=Legend(data.legend.classes[::-1]),
+        shares=data.predictors.shares[..., ::-1],
+        change=data.predictors.change[..., ::-1],
     )
     assert table(run, {**inputs, "COVER": planted.write_world(backwards, tmp_path)["COVER"]}) == table(run, inputs)
-    renumbered = replace(data, legend=Legend.of((code, name, "") for code, name in enumerate(planted.NAMES)))
+    renumbered = altered(data, legend=Legend.of((code, name, "") for code, name in enumerate(planted.NAMES)))
     assert table(run, {**inputs, "COVER": planted.write_world(renumbered, tmp_path)["COVER"]}) == table(run, inputs)
-    foreign = replace(data, legend=Legend.of((code, f"Zone {code}", "") for code in range(4)))
+    foreign = altered(data, legend=Legend.of((code, f"Zone {code}", "") for code in range(4)))
     with pytest.raises(QgsProcessingException, match="COVER has no land in the model's classes"):
         table(run, {**inputs, "COVER": planted.write_world(foreign, tmp_path)["COVER"]})
 
 
 def test_one_date_lists_both_directions_of_classes_that_occur_nearby(run, tmp_path):
     data = planted.world(two_dates=False, size=24)
-    data.shares[8:, :, CROPS] += data.shares[8:, :, WATER]
-    data.shares[8:, :, WATER] = 0
-    layers = planted.write_world(planted.with_temperature(data, 15 + data.shares @ LEVELS), tmp_path)
+    data.predictors.shares[8:, :, CROPS] += data.predictors.shares[8:, :, WATER]
+    data.predictors.shares[8:, :, WATER] = 0
+    layers = planted.write_world(planted.with_temperature(data, 15 + data.predictors.shares @ LEVELS), tmp_path)
     model = run("train", **layers, METHOD=5, OUTPUT=".lctm")["OUTPUT"]
     log, regions = planted.recorder(), write_polygons(tmp_path / "regions.gpkg", [(band(0, 8), {})])
     rows = table(run, {"MODEL": model, "COVER": layers["COVER"]}, log, PERCENT=10, REGIONS=regions)

@@ -8,8 +8,8 @@ from helpers import read_raster, write_raster
 from osgeo import gdal
 from qgis.core import QgsRasterLayer, QgsRasterRange
 
-from lc_temperature_plugin.algorithms.sources import raster_source
 from lc_temperature_plugin.core.rasters.georeference import open_georeferenced
+from lc_temperature_plugin.qgis_layers.sources import raster_source
 
 WARM = np.linspace(15.1, 30, 64, dtype="f4").reshape(8, 8)
 Bounds = QgsRasterRange.BoundsType

@@ -15,7 +15,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from lc_temperature_plugin.core.models.file import load_model
 
 DATA = planted.world(size=20, periods=("DJF", "JJA"))
-FEATURES, TARGET = DATA.change.reshape(-1, 4).astype("f8"), DATA.temperature[1].ravel()
+FEATURES, TARGET = DATA.predictors.change.reshape(-1, 4).astype("f8"), DATA.observed.temperature[1].ravel()
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_an_imported_estimator_predicts_as_it_did_and_has_bounds(run, layers, im
     effect, lower = predicted(run, layers, model)
     np.testing.assert_allclose(effect, estimator.predict(FEATURES) - estimator.predict(np.zeros((1, 4))), atol=1e-6)
     assert (lower < effect)[FEATURES.any(1)].all()
-    assert load_model(model).method == method and "not been validated" in load_model(model).warning
+    assert load_model(model).method == method and "not been validated" in load_model(model).diagnostics.veto
 
 
 @pytest.mark.parametrize("scaled", [False, True])

@@ -28,13 +28,13 @@ from qgis.core import (
 )
 from small_algorithm import Copy
 
-from lc_temperature_plugin.algorithms.containers import Transaction
-from lc_temperature_plugin.algorithms.job import Job
-from lc_temperature_plugin.algorithms.tables import make_fields, write_features
+from lc_temperature_plugin.algorithms.framework.job import Job
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.sample.contents import LEGEND
-from lc_temperature_plugin.gui import styles
-from lc_temperature_plugin.gui.scenario_form import create_scenario_layer
+from lc_temperature_plugin.qgis_layers import styles
+from lc_temperature_plugin.qgis_layers.containers import Transaction
+from lc_temperature_plugin.qgis_layers.scenario_layer import create_scenario_layer
+from lc_temperature_plugin.qgis_layers.tables import make_fields, write_features
 
 
 class Save(Copy):

@@ -111,7 +111,7 @@ def test_variable_settles_a_file_with_two_temperatures(run, tmp_path):
     variables = {
         "lat": (["lat"], 50 - steps, {"units": "degrees_north"}),
         "lon": (["lon"], 10 + steps, {"units": "degrees_east"}),
-        "tasmax": (["lat", "lon"], data.temperature[0], {"units": "degC"}),
+        "tasmax": (["lat", "lon"], data.observed.temperature[0], {"units": "degC"}),
         "tasmin": (["lat", "lon"], np.full((16, 16), 5, "f4"), {"units": "degC"}),
     }
     layers = {**planted.write_world(data, tmp_path), "TEMPERATURE": write_netcdf(tmp_path / "two.nc", variables)}

@@ -24,7 +24,7 @@ def finest(maps: Sequence[CoverMap]) -> CoverMap:
     return min(maps, key=lambda each: round(math.log(math.prod(each.grid.cell_size)) * 100))
 
 
-def plan_blocks(maps: Sequence[CoverMap], grid: Grid) -> Iterator[tuple[Window, Block]]:
+def divide_into_blocks(maps: Sequence[CoverMap], grid: Grid) -> Iterator[tuple[Window, Block]]:
     """Each block with its tile's window on `grid`, tile by tile."""
     lead = finest(maps)
     per_cell = math.prod(grid.cell_size) / math.prod(lead.grid.cell_size)

@@ -26,7 +26,7 @@ from .legend import Legend, parse_code
 from .legend_table import LegendTable, builtin_legend, read_legend
 from .maps import CoverMap, open_map, with_same_sign
 from .renumbering import refuse_renumbered
-from .shares import Survey, classify, cover_of
+from .shares import MapScan, classify, cover_of
 from .tally import Tally
 from .target import check_size, common_ground, grid_over, open_grid
 from .transitions import Transition, create_transition_map, main_changes, pair_areas, transition_table
@@ -99,8 +99,8 @@ def _build(
     maps = _open_maps(inputs, options, progress)
     grid, grid_files = _choose_grid(maps, options, progress)
     files = [*grid_files, *(file for each in maps for file in each.files), options.legend_file]
-    survey = Survey(maps, grid, executor, progress.part(0, 0.85))
-    if not survey.overlaps:
+    scan = MapScan(maps, grid, executor, progress.part(0, 0.85))
+    if not scan.overlaps:
         raise no_overlap(common_ground(maps), grid, maps[0].name, "GRID")
     refuse_zero_fill(maps, grid, progress)
     years = years_of(maps[0].year_clues, maps[-1].year_clues)
@@ -112,11 +112,11 @@ def _build(
         # The classes are known only at the end, so the tallies wait on disk and the maps are read once.
         with tempfile.TemporaryFile(dir=Path(staged[0]).parent) as spool:
             tiles = []
-            for tile, tally in survey:
+            for tile, tally in scan:
                 tiles.append(tile)
                 for array in tally:
                     np.save(spool, array)
-            legend = found_classes(maps, survey.seen, progress)
+            legend = found_classes(maps, scan.seen, progress)
             if not tiles:
                 raise _nothing_mapped(maps, grid)
             tallies = _replayed(spool, tiles, progress.part(0.85, 1))

@@ -19,7 +19,7 @@ from .codes import FILL_CODES, NO_CODE, compact, whole_numbers
 from .legend import Legend
 from .masks import Mask
 from .naming import Labels
-from .stack import Stack
+from .stack import ShareStack
 from .years import YearClues
 
 # A baseline may hold this part of codes that its model never saw. They count as unmapped.
@@ -38,7 +38,7 @@ class CoverMap:
     files: tuple[str, ...]
     block: tuple[int, int]  # the height and width in which the file is stored
     band: int
-    stack: Stack | None
+    stack: ShareStack | None
     mask: Mask
     unsigned: bool  # signed storage that stands for unsigned codes
     signed_bytes: bool

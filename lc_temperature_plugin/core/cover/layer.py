@@ -14,9 +14,11 @@ from osgeo import gdal
 
 from ..errors import UserError
 from ..outputs import PathLike
+from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, create_raster, open_raster, read_values
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
+from ..rasters.resample import average_onto
 from ..text import tr
 from .legend import LandClass, Legend, default_colour
 
@@ -142,3 +144,19 @@ def create_cover(
     metadata = {FORMAT_KEY: str(FORMAT), CRS_TAG: grid.wkt, **dict(zip(_YEAR_KEYS, map(str, years or ())))}
     with create_raster(path, grid, descriptions, metadata, [*tags, {"ROLE": "mapped"}]) as raster:
         yield CoverWriter(raster)
+
+
+def cover_on(layer: CoverLayer, grid: Grid, progress: Progress = SILENT) -> Cover:
+    """A cover layer averaged onto any grid, each cell counting by its mapped land."""
+    if (window := layer.grid.aligned_window(grid)) is not None:
+        return layer.read(window)
+
+    def read(window: Window) -> np.ndarray:
+        cover = layer.read(window)
+        parts = [part * cover.mapped[..., None] for part in (cover.shares, cover.change) if part is not None]
+        return np.moveaxis(np.nan_to_num(np.concatenate([*parts, cover.mapped[..., None]], axis=-1)), -1, 0)
+
+    values = np.moveaxis(average_onto(read, layer.grid, grid, outside=0, progress=progress), 0, -1)
+    mapped, classes = np.nan_to_num(values[..., -1]), len(layer.legend)
+    values = values[..., :-1] / np.where(mapped > 0, mapped, np.nan)[..., None]
+    return Cover(values[..., :classes], values[..., classes:] if layer.two_dates else None, mapped)

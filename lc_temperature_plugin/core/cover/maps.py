@@ -24,7 +24,7 @@ from .masks import Mask, alpha_band, mosaic_tiles
 from .matching import match_classes, match_codes
 from .naming import file_labels, labels_of, merged, named_no_data
 from .products import by_colours, by_title
-from .stack import Stack, find_stack, stack_of_layer
+from .stack import ShareStack, find_stack, stack_of_layer
 from .years import year_clues
 from .zero_fill import refuse_zero_fill
 
@@ -60,7 +60,7 @@ def open_map(
     dataset, alpha = raster.dataset, alpha_band(raster, sample_windows(raster.grid.whole))
     if is_cover_layer(dataset):
         layer = open_cover(raster.source)
-        stack: Stack | None = stack_of_layer(layer)
+        stack: ShareStack | None = stack_of_layer(layer)
         band, labels = 1, labels_of(layer.legend)
     else:
         band, stack = _choose_band(raster, band, dataset.RasterCount - bool(alpha), legend, name)
@@ -116,7 +116,7 @@ def _code_type(band: gdal.Band, legend: Legend | None) -> tuple[np.dtype, bool]:
 
 def _choose_band(
     raster: Raster, band: int | None, count: int, legend: Legend | None, name: str
-) -> tuple[int, Stack | None]:
+) -> tuple[int, ShareStack | None]:
     """Among `count` bands, that of the codes or, for a stack of shares, its first band and the stack."""
     bands = range(1, count + 1)
     parameter = f"{name}_BAND" if name in ("BEFORE", "AFTER") else "BAND"

@@ -15,7 +15,7 @@ from scipy import sparse
 from ..executor import THREADS, Executor
 from ..progress import SILENT, Progress
 from ..rasters.grid import Grid, Window
-from .blocks import plan_blocks
+from .blocks import divide_into_blocks
 from .layer import Cover
 from .legend import Legend
 from .maps import CoverMap
@@ -24,22 +24,22 @@ from .tally import Counted, Tally, count_block
 _STRIP_PIECES = 2**20
 
 
-class Survey:
+class MapScan:
     """One pass over one or two maps. Iterating gives each part of the grid that has mapped land, with its tally."""
 
     def __init__(
         self, maps: Sequence[CoverMap], grid: Grid, executor: Executor = THREADS, progress: Progress = SILENT
     ) -> None:
         self._maps, self._executor, self._progress = tuple(maps), executor, progress
-        self._plan = list(plan_blocks(maps, grid))
+        self._blocks = list(divide_into_blocks(maps, grid))
         self.seen: list[Counter[int]] = [Counter() for _ in maps]  # km² by code for each date, so far
 
     @property
     def overlaps(self) -> bool:
-        return bool(self._plan)
+        return bool(self._blocks)
 
     def __iter__(self) -> Iterator[tuple[Window, Tally]]:
-        for tile, group in groupby(self._blocks(), itemgetter(0)):
+        for tile, group in groupby(self._counted(), itemgetter(0)):
             blocks = [counted for _, counted in group]
             # Speckled maps fill a tile with so many pieces that strips of it are much quicker to handle.
             strips = sum(block.areas.nnz for block in blocks) // _STRIP_PIECES + 1
@@ -49,20 +49,20 @@ class Survey:
                 if inside:
                     yield strip, Tally.of([block.between(first, first + size) for block in inside], size)
 
-    def _blocks(self) -> Iterator[tuple[Window, Counted]]:
-        blocks = (block for _, block in self._plan)
+    def _counted(self) -> Iterator[tuple[Window, Counted]]:
+        blocks = (block for _, block in self._blocks)
         results = self._executor.map(count_block, blocks, self._progress, self._maps)
-        if len(self._plan) == 1:  # not worth a thread, or a trip to a cluster
+        if len(self._blocks) == 1:  # not worth a thread, or a trip to a cluster
             results = (count_block(self._maps, block) for block in blocks)
         with closing(results):
             for index, counted in enumerate(results):
-                self._progress.update((index + 1) / len(self._plan))
+                self._progress.update((index + 1) / len(self._blocks))
                 if counted is None:
                     continue
                 for total, areas in zip(self.seen, counted.seen):
                     total.update(areas)
                 if counted.areas.nnz:
-                    yield self._plan[index][0], counted
+                    yield self._blocks[index][0], counted
 
 
 class Classified(NamedTuple):
@@ -111,8 +111,8 @@ def shares_on(cover_map: CoverMap, grid: Grid, window: Window, progress: Progres
     legend = cover_map.legend or Legend(())
     shares = np.full((window.height, window.width, len(legend)), np.nan, "f4")
     mapped = np.zeros(shares.shape[:2], "f4")
-    survey = Survey([cover_map], grid.part(window), progress=progress)
-    for tile, tally in survey:
+    scan = MapScan([cover_map], grid.part(window), progress=progress)
+    for tile, tally in scan:
         shares[tile.slices], _, mapped[tile.slices] = cover_of(classify(tally, legend), tile, legend)
-    cover_map.check_fit(np.array(list(survey.seen[0]), int), np.array(list(survey.seen[0].values())))
+    cover_map.check_fit(np.array(list(scan.seen[0]), int), np.array(list(scan.seen[0].values())))
     return Cover(shares, None, mapped)

@@ -19,7 +19,7 @@ _SLACK = 0.03  # rounded shares add up to about 1
 
 
 @dataclass(frozen=True)
-class Stack:
+class ShareStack:
     bands: tuple[int, ...]
     codes: tuple[int, ...]  # one for each band
     whole: float = 1  # what a pixel's shares add up to: 1 or 100
@@ -48,16 +48,18 @@ def _read_bands(raster: Raster, bands: Sequence[int], window: Window) -> np.ndar
     return np.nan_to_num(values, copy=False, posinf=0, neginf=0)
 
 
-def stack_of_layer(layer: CoverLayer) -> Stack:
+def stack_of_layer(layer: CoverLayer) -> ShareStack:
     """A cover layer at its only or later date."""
     count, codes = len(layer.legend), tuple(entry.codes[0] for entry in layer.legend.classes)
     first = tuple(range(1, count + 1))
     if layer.two_dates:
-        return Stack(tuple(band + count for band in first), codes, 1, first, 2 * count + 1)
-    return Stack(first, codes, mapped_band=count + 1)
+        return ShareStack(tuple(band + count for band in first), codes, 1, first, 2 * count + 1)
+    return ShareStack(first, codes, mapped_band=count + 1)
 
 
-def find_stack(raster: Raster, bands: Sequence[int], windows: Sequence[Window], legend: Legend | None) -> Stack | None:
+def find_stack(
+    raster: Raster, bands: Sequence[int], windows: Sequence[Window], legend: Legend | None
+) -> ShareStack | None:
     """The bands as a stack, if in the sampled `windows` they are shares that add up to 1 or to 100."""
     if len(bands) < 2:
         return None
@@ -70,7 +72,9 @@ def find_stack(raster: Raster, bands: Sequence[int], windows: Sequence[Window], 
         return None
     for whole in 1, 100:
         if totals.max() <= whole * (1 + _SLACK) and np.mean(totals >= whole * (1 - _SLACK)) >= 0.5:
-            return Stack(tuple(bands), _codes([raster.dataset.GetRasterBand(band) for band in bands], legend), whole)
+            return ShareStack(
+                tuple(bands), _codes([raster.dataset.GetRasterBand(band) for band in bands], legend), whole
+            )
     return None
 
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..geometry.grid_overlap import Overlap, overlap, positions
 from ..rasters.grid import Grid, Window
-from ..rasters.overlap import Overlap, overlap, positions
 from ..text import tr
 from .codes import compact, not_classes
 from .maps import CoverMap

@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.edges import inside
+from ..rasters.grid import Window
+
 
 class Conversions(NamedTuple):
     """Land that turns from one class into another: four arrays of equal length."""
 
     cell: np.ndarray  # index into the change's cells
-    source: np.ndarray  # class index
-    target: np.ndarray  # class index
+    old: np.ndarray  # class index
+    new: np.ndarray  # class index
     amount: np.ndarray  # part of the cell's mapped land
 
 
@@ -33,11 +36,11 @@ class Change:
 
     @classmethod
     def single(
-        cls, rows: np.ndarray, columns: np.ndarray, before: np.ndarray, source: int, target: int, amount: np.ndarray
+        cls, rows: np.ndarray, columns: np.ndarray, before: np.ndarray, old: int, new: int, amount: np.ndarray
     ) -> Change:
         """One conversion in every cell."""
         count = len(rows)
-        conversions = Conversions(np.arange(count), np.full(count, source), np.full(count, target), amount)
+        conversions = Conversions(np.arange(count), np.full(count, old), np.full(count, new), amount)
         return cls(rows, columns, before, conversions)
 
     def __len__(self) -> int:
@@ -45,15 +48,22 @@ class Change:
 
     @cached_property
     def after(self) -> np.ndarray:
-        cell, source, target, amount = self.conversions
+        cell, old, new, amount = self.conversions
         start, size = cell.astype(np.intp) * self.before.shape[1], self.before.size
-        moved = np.bincount(start + target, amount, size) - np.bincount(start + source, amount, size)
+        moved = np.bincount(start + new, amount, size) - np.bincount(start + old, amount, size)
         after = self.before + moved.reshape(self.before.shape)
         return after if self.rounding is None else after + self.rounding
 
     def per_cell(self, values: np.ndarray) -> np.ndarray:
         """The sum in each cell of one value for each conversion."""
         return np.bincount(self.conversions.cell, values, len(self))
+
+    def placed(self, values: np.ndarray, window: Window, elsewhere: float = 0) -> np.ndarray:
+        """Values (..., cell) as maps (..., row, column) of `window`. Cells outside it are left out."""
+        kept = inside(self.rows, self.columns, window)
+        maps = np.full((*values.shape[:-1], window.height, window.width), elsewhere, values.dtype)
+        maps[..., self.rows[kept] - window.row, self.columns[kept] - window.column] = values[..., kept]
+        return maps
 
     def only(self, keep: np.ndarray) -> Change:
         """The same cells with only the conversions where `keep` is true."""

@@ -15,22 +15,14 @@ MAX_PERIODS = 12
 
 
 @dataclass(frozen=True)
-class TrainingData:
-    """Maps of one shape (row, column): the whole grid or, for a large one, a mosaic of sampled blocks."""
+class Predictors:
+    """What may explain temperature, as maps (row, column, ...) of the whole grid or of a mosaic of sampled blocks."""
 
-    legend: Legend
-    grid: Grid  # the model's
-    periods: tuple[str, ...]
-    quantity: str
-    two_dates: bool
     shares: np.ndarray  # (row, column, class) at the only or the earlier date; NaN where unmapped
     change: np.ndarray | None  # (row, column, class), as the cover layer stores it
-    temperature: np.ndarray  # (period, row, column) in °C; NaN where it or any other input is missing
     covariates: np.ndarray  # (row, column, covariate); NaN where missing
-    rows: np.ndarray  # (row, column): where each cell lies on `grid`
+    rows: np.ndarray  # (row, column): where each cell lies on the model's grid
     columns: np.ndarray
-    notes: tuple[str, ...] = ()  # what was done to the input, for the log and the report
-    inputs: Mapping[str, str] = field(default_factory=dict)  # file names, by parameter
     mapped: np.ndarray | None = None  # (row, column): the part of each cell with land cover, if not all
 
     @property
@@ -38,7 +30,30 @@ class TrainingData:
         """The share differences for two dates, the shares for one."""
         return self.shares if self.change is None else self.change
 
+
+@dataclass(frozen=True)
+class Observations:
+    """What was measured, in the cells of the predictors."""
+
+    periods: tuple[str, ...]
+    quantity: str
+    temperature: np.ndarray  # (period, row, column) in °C; NaN where it or any predictor is missing
+
     @cached_property
     def known(self) -> np.ndarray:
         """Cells with a temperature in some period."""
         return np.isfinite(self.temperature).any(0)
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    legend: Legend
+    grid: Grid  # the model's
+    predictors: Predictors
+    observed: Observations
+    notes: tuple[str, ...] = ()  # what was done to the input, for the log and the report
+    inputs: Mapping[str, str] = field(default_factory=dict)  # file names, by parameter
+
+    @property
+    def two_dates(self) -> bool:
+        return self.predictors.change is not None

@@ -20,10 +20,10 @@ from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid
 from ..text import tr
 from .data import MAX_PERIODS
-from .evidence import Evidence
-from .methods import response_type
+from .methods.registry import response_type
 from .model import Model
-from .validation import FOLDS, Scores
+from .scores import FOLDS, Scores
+from .support import Support
 
 FORMAT = 1
 DOCUMENT = "model.json"
@@ -38,7 +38,7 @@ _DAMAGE = (
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    groups: dict[str, Mapping[str, Any]] = {"evidence": _fields(model.evidence)}
+    groups: dict[str, Mapping[str, Any]] = {"evidence": _fields(model.support)}
     if model.scores:
         groups["scores"] = _fields(model.scores)
     groups |= {f"period{index}": response.arrays() for index, response in enumerate(model.responses)}
@@ -147,7 +147,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
         document["quantity"],
         document["two_dates"],
         tuple(responses),
-        _evidence(groups["evidence"], len(legend), len(periods)),
+        _support(groups["evidence"], len(legend), len(periods)),
         _scores(groups["scores"], len(periods)) if "scores" in groups else None,
         _provenance(document["provenance"], len(periods)),
     )
@@ -181,14 +181,14 @@ def _checked(values: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarra
     return values
 
 
-def _evidence(arrays: Mapping[str, np.ndarray], classes: int, periods: int) -> Evidence:
+def _support(arrays: Mapping[str, np.ndarray], classes: int, periods: int) -> Support:
     _, _, down, across = arrays["places"].shape
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(("events", "event_rate", "typical", "largest"), (classes,) * 2)
     shapes |= {"largest_change": (classes,), "effect_scale": (periods,), "places": (classes, classes, down, across)}
     tables = {name: _checked(arrays[name], shape, name) for name, shape in shapes.items()}
     zone_size = int(arrays["zone_size"].item())
     _require(0 < zone_size <= MAX_SIDE and down and across and tables["places"].dtype == bool, "zones")
-    return Evidence(zone_size=zone_size, **tables)
+    return Support(zone_size=zone_size, **tables)
 
 
 def _scores(arrays: Mapping[str, np.ndarray], periods: int) -> Scores:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..climate.layer import TemperatureLayer, open_temperature, wrong_kind
-from ..cover.layer import Cover, CoverLayer, open_cover
+from ..cover.layer import CoverLayer, cover_on, open_cover
 from ..cover.years import require_same_order
 from ..errors import UserError
 from ..outputs import PathLike
@@ -21,10 +21,10 @@ from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.resample import average_onto
 from ..text import tr
-from .contrasts import explained_part
-from .data import MAX_PERIODS, TrainingData
+from .data import MAX_PERIODS, Observations, Predictors, TrainingData
+from .methods.contrasts import neighbour_regression
 from .resolution import LEAST_FACTOR, Lattice, find_lattice
-from .sampling import BLOCK, MOST_BLOCKS, MOST_VALUES, RIM, mosaic, spread_out
+from .sampling import BLOCK, MOST_BLOCKS, MOST_VALUES, RIM, evenly_ordered, mosaic
 
 LEAST_CELLS = 100
 MAX_COVARIATES = 20
@@ -33,23 +33,7 @@ LARGE_CHANGE = 5.0  # °C
 PROBE = 768  # pixels along the square in which the resolution is examined
 
 
-def cover_on(layer: CoverLayer, grid: Grid, progress: Progress = SILENT) -> Cover:
-    """A cover layer averaged onto any grid, each cell counting by its mapped land."""
-    if (window := layer.grid.aligned_window(grid)) is not None:
-        return layer.read(window)
-
-    def read(window: Window) -> np.ndarray:
-        cover = layer.read(window)
-        parts = [part * cover.mapped[..., None] for part in (cover.shares, cover.change) if part is not None]
-        return np.moveaxis(np.nan_to_num(np.concatenate([*parts, cover.mapped[..., None]], axis=-1)), -1, 0)
-
-    values = np.moveaxis(average_onto(read, layer.grid, grid, outside=0, progress=progress), 0, -1)
-    mapped, classes = np.nan_to_num(values[..., -1]), len(layer.legend)
-    values = values[..., :-1] / np.where(mapped > 0, mapped, np.nan)[..., None]
-    return Cover(values[..., :classes], values[..., classes:] if layer.two_dates else None, mapped)
-
-
-class _Cells(NamedTuple):
+class _Maps(NamedTuple):
     """Maps (row, column, ...) of one window."""
 
     shares: np.ndarray
@@ -69,7 +53,7 @@ class _Inputs:
     grid: Grid
     at_centres: bool
 
-    def read(self, window: Window, progress: Progress) -> _Cells | None:
+    def read(self, window: Window, progress: Progress) -> _Maps | None:
         """None if no cell there has everything."""
         part, shape = self.grid.part(window), (window.height, window.width)
         temperature = np.zeros((*shape, len(self.periods)), "f4")
@@ -90,7 +74,7 @@ class _Inputs:
         places = np.moveaxis(np.indices(shape, "i4"), 0, -1) + np.array(window[:2], "i4")
         change = np.zeros((*shape, 0), "f4") if cover.change is None else cover.change
         places = np.minimum(places, np.array((self.grid.height - 1, self.grid.width - 1), "i4"))
-        return _Cells(cover.shares, change, temperature, covariates, places, cover.mapped)
+        return _Maps(cover.shares, change, temperature, covariates, places, cover.mapped)
 
 
 def _covariate(raster: Raster, grid: Grid, progress: Progress) -> np.ndarray:
@@ -148,22 +132,10 @@ def load_training_data(
     for note in notes:
         progress.info(note)
     progress.update(1)
-    return TrainingData(
-        legend=layer.legend,
-        grid=grid,
-        periods=tuple(periods),
-        quantity=quantity,
-        two_dates=layer.two_dates,
-        shares=cells.shares,
-        change=cells.change if layer.two_dates else None,
-        temperature=np.ascontiguousarray(np.moveaxis(cells.temperature, -1, 0)),
-        covariates=cells.covariates,
-        rows=cells.places[..., 0],
-        columns=cells.places[..., 1],
-        notes=tuple(notes),
-        inputs=names,
-        mapped=cells.mapped,
-    )
+    change, (rows, columns) = cells.change if layer.two_dates else None, np.moveaxis(cells.places, -1, 0)
+    predictors = Predictors(cells.shares, change, cells.covariates, rows, columns, cells.mapped)
+    observed = Observations(tuple(periods), quantity, np.ascontiguousarray(np.moveaxis(cells.temperature, -1, 0)))
+    return TrainingData(layer.legend, grid, predictors, observed, tuple(notes), names)
 
 
 def _name(source: PathLike) -> str:
@@ -184,16 +156,17 @@ def _check_limits(periods: Sequence[str], covariates: Sequence[Raster], grid: Gr
         require_overlap(grid, raster.grid, "COVER", "COVARIATES")
 
 
-def _refuse_absolute(cells: _Cells, name: str) -> None:
+def _refuse_absolute(cells: _Maps, name: str) -> None:
     """Mild temperatures could be differences, but not if they follow the land cover more than its change."""
     for values in np.moveaxis(cells.temperature, -1, 0):
         if abs(np.nanmedian(values)) > LARGE_CHANGE:
-            by_change = explained_part(values, cells.change)
-            if explained_part(values, np.dstack([cells.change, cells.shares])) > 2 * max(by_change, 0) + 0.05:
+            predictors = cells.change, np.dstack([cells.change, cells.shares])
+            by_change, by_both = (neighbour_regression(values, each, np.isfinite(values))[1] for each in predictors)
+            if by_both > 2 * max(by_change, 0) + 0.05:
                 raise wrong_kind(name, "mean", stated=False)
 
 
-def _usable_periods(cells: _Cells | None, periods: Sequence[str], notes: list[str]) -> tuple[_Cells, list[str]]:
+def _usable_periods(cells: _Maps | None, periods: Sequence[str], notes: list[str]) -> tuple[_Maps, list[str]]:
     """Leave out the periods with too few cells, and say so."""
     counts = np.zeros(len(periods), int) if cells is None else np.isfinite(cells.temperature).sum((0, 1))
     if cells is None or counts.max() < LEAST_CELLS:
@@ -212,11 +185,11 @@ def _usable_periods(cells: _Cells | None, periods: Sequence[str], notes: list[st
     return cells._replace(temperature=cells.temperature[..., enough]), [p for p, kept in zip(periods, enough) if kept]
 
 
-def _sample(inputs: _Inputs, area: Window, seed: int, progress: Progress) -> tuple[_Cells | None, str]:
+def _sample(inputs: _Inputs, area: Window, seed: int, progress: Progress) -> tuple[_Maps | None, str]:
     """A mosaic of blocks from all over the area, and what to say about it."""
-    blocks: list[_Cells] = []
+    blocks: list[_Maps] = []
     step, count = BLOCK - 2 * RIM, 0
-    for window in spread_out(area, step, seed):
+    for window in evenly_ordered(area, step, seed):
         progress.update(min(count / (MOST_BLOCKS * step**2), 1))
         if count >= MOST_BLOCKS * step**2 or len(blocks) == 2 * MOST_BLOCKS:
             note = tr(
@@ -238,7 +211,7 @@ def _sample(inputs: _Inputs, area: Window, seed: int, progress: Progress) -> tup
         note = tr("The grid is large, so the maps in the report show its blocks with data side by side.")
     if not blocks:
         return None, ""
-    return _Cells(*(mosaic(list(maps), 0 if maps[0].dtype.kind == "i" else np.nan) for maps in zip(*blocks))), note
+    return _Maps(*(mosaic(list(maps), 0 if maps[0].dtype.kind == "i" else np.nan) for maps in zip(*blocks))), note
 
 
 def _measured_grid(cover: Grid, temperature: TemperatureLayer) -> tuple[Grid, bool]:
@@ -260,7 +233,7 @@ def _measured_grid(cover: Grid, temperature: TemperatureLayer) -> tuple[Grid, bo
 def _probe(temperature: TemperatureLayer, area: Window) -> tuple[Window, np.ndarray]:
     """A square with many temperatures, and those of its fullest period."""
     best = area, np.full((1, 1), np.nan)
-    for tried, square in enumerate(spread_out(area, PROBE, 0)):
+    for tried, square in enumerate(evenly_ordered(area, PROBE, 0)):
         # Moved inside, where it would be a sliver at the edge.
         row, column = (
             min(square.row, area.row + area.height - PROBE),

@@ -14,7 +14,7 @@ RIM = 4  # cells around a block whose land cover counts, but not their temperatu
 MOST_BLOCKS = 25
 
 
-def spread_out(area: Window, size: int, seed: int) -> Iterator[Window]:
+def evenly_ordered(area: Window, size: int, seed: int) -> Iterator[Window]:
     """The squares of `area` in an order whose every beginning covers it evenly."""
     down, across = -(-area.height // size), -(-area.width // size)
     rows, columns = np.indices((down, across)).reshape(2, -1)

@@ -16,12 +16,14 @@ from osgeo import gdal
 from ..about import VERSION
 from ..progress import SILENT, Progress
 from .change import Change, Conversions
-from .contract import Fit, Options, Response
 from .data import TrainingData
-from .evidence import Evidence, gather_evidence
-from .methods import LOCAL_EFFECTS, METHODS
+from .methods.contract import Fit, Options
+from .methods.cross_validation import Validation
+from .methods.registry import LOCAL_EFFECTS, METHODS, require_methods
 from .model import Model
-from .validation import Scores, Validation
+from .response import Response
+from .scores import Scores
+from .support import Support, gather_support
 
 DEFAULTS = Options()
 PROBES = 2000  # conversions that are tried to find the size of a typical effect
@@ -44,6 +46,7 @@ def train(
     validation: Validation | None = None,
 ) -> Trained:
     """Fit one of `METHODS` to every period and score it on held-out blocks."""
+    require_methods([method])
     start = time.perf_counter()
     validation = validation or Validation(data, options.seed)
     fits = METHODS[method].fit(data, validation, options, progress.part(0, 0.95))
@@ -63,39 +66,44 @@ def assemble(
     data: TrainingData, method: str, responses: Sequence[Response], scores: Scores | None, provenance: dict[str, Any]
 ) -> Model:
     """A model from fitted responses, with the evidence that `data` holds."""
-    evidence = gather_evidence(data)
-    scale = [_effect_scale(data, evidence, response) for response in responses]
+    support = gather_support(data)
+    scale = [_effect_scale(data, support, response) for response in responses]
     versions = {"Land Cover Temperature": VERSION, "Python": platform.python_version(), "GDAL": gdal.__version__}
     versions |= {"numpy": np.__version__, "scipy": scipy.__version__}
     if method != LOCAL_EFFECTS and (sklearn := sys.modules.get("sklearn")):
         versions["scikit-learn"] = sklearn.__version__
-    about_data = {"cells": int(data.known.sum()), "inputs": dict(data.inputs), "notes": list(data.notes)}
+    about_data = {"cells": int(data.observed.known.sum()), "inputs": dict(data.inputs), "notes": list(data.notes)}
     return Model(
         method,
         data.legend,
         data.grid,
-        data.periods,
-        data.quantity,
+        data.observed.periods,
+        data.observed.quantity,
         data.two_dates,
         tuple(responses),
-        replace(evidence, effect_scale=np.array(scale)),
+        replace(support, effect_scale=np.array(scale)),
         scores,
         {**about_data, "versions": versions, **provenance},
     )
 
 
-def _effect_scale(data: TrainingData, evidence: Evidence, response: Response) -> float:
+def _effect_scale(data: TrainingData, support: Support, response: Response) -> float:
     """The root mean square °C of a whole-cell conversion, over those seen, at their typical amounts."""
-    source, target = np.nonzero(evidence.seen)
-    if not len(source):
+    old, new = np.nonzero(support.seen)
+    if not len(old):
         return 0.0
-    places = max(1, min(PROBES // len(source), 25))
-    picked = np.linspace(0, data.known.sum() - 1, places + 2)[1:-1].astype(int)
-    rows, columns = (np.tile(position[data.known][picked], len(source)) for position in (data.rows, data.columns))
-    source, target = source.repeat(places), target.repeat(places)
-    amount, cells = evidence.typical[source, target].clip(1e-3, 1), np.arange(len(source))
+    places = max(1, min(PROBES // len(old), 25))
+    picked = np.linspace(0, data.observed.known.sum() - 1, places + 2)[1:-1].astype(int)
+    rows, columns = (
+        np.tile(position[data.observed.known][picked], len(old))
+        for position in (data.predictors.rows, data.predictors.columns)
+    )
+    old, new = old.repeat(places), new.repeat(places)
+    amount, cells = support.typical[old, new].clip(1e-3, 1), np.arange(len(old))
     before = np.zeros((len(cells), len(data.legend)))
-    before[cells, source], before[cells, target] = (1 + amount) / 2, (1 - amount) / 2
-    kept, sent = response.sources(Change(rows, columns, before, Conversions(cells, source, target, amount)), False)
-    effect = kept[0] if sent is None else kept[0] + sent[0]
-    return float(np.sqrt(np.average((effect / amount) ** 2, weights=evidence.events[source, target] * amount**2)))
+    before[cells, old], before[cells, new] = (1 + amount) / 2, (1 - amount) / 2
+    direct, spillover = response.cell_effects(
+        Change(rows, columns, before, Conversions(cells, old, new, amount)), False
+    )
+    effect = direct[0] if spillover is None else direct[0] + spillover[0]
+    return float(np.sqrt(np.average((effect / amount) ** 2, weights=support.events[old, new] * amount**2)))

@@ -103,7 +103,7 @@ def file_of(source: PathLike) -> str:
     if uri := _NETCDF_URI.fullmatch(text):
         return uri["quoted"] or uri["bare"]
     quoted = re.match(r'\w{2,}:[^"]*"(.+)"', text)
-    return quoted[1] if quoted else text
+    return quoted[1] if quoted else text.partition("|layername=")[0]
 
 
 def open_georeferenced(source: PathLike, variable: str = "", prefer: Preference | None = None) -> Raster:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..models.insertion import Cells, Estimates, Insertion, estimate
+from ..analysis.marginal_effects import Cells, Intervention, MarginalEffects, average_marginal_effects
 from ..models.model import Model
 from ..palette import EXTRAPOLATED_COLOUR
 from ..progress import Progress
@@ -34,38 +34,38 @@ MARKERS = "osD^v<>P"
 AMOUNTS = np.array([0.025, 0.05, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0])
 
 
-def change_name(model: Model, entry: Insertion) -> str:
-    return f"{model.legend.names[entry.source]} → {model.legend.names[entry.target]}"
+def change_name(model: Model, entry: Intervention) -> str:
+    return f"{model.legend.names[entry.old]} → {model.legend.names[entry.new]}"
 
 
-def change_label(model: Model, entry: Insertion, between: str = " ") -> str:
-    return f"{label(model.legend.names[entry.source], 24)}{between}→ {label(model.legend.names[entry.target], 24)}"
+def change_label(model: Model, entry: Intervention, between: str = " ") -> str:
+    return f"{label(model.legend.names[entry.old], 24)}{between}→ {label(model.legend.names[entry.new], 24)}"
 
 
 def amount_text(amount: float) -> str:
     return f"{100 * amount:.3g}%"
 
 
-def leading(model: Model, insertions: Sequence[Insertion], count: int = LEADING) -> list[int]:
+def leading(model: Model, interventions: Sequence[Intervention], count: int = LEADING) -> list[int]:
     """The first changes' indices. With one date, a change and its reverse count once, towards the rarer class."""
     if model.two_dates:
-        return list(range(min(count, len(insertions))))
-    common = model.evidence.event_rate.sum(1)
+        return list(range(min(count, len(interventions))))
+    common = model.support.event_rate.sum(1)
     pairs: dict[frozenset[int], int] = {}
-    for index, entry in enumerate(insertions):
-        if common[entry.source] > common[entry.target] or frozenset(entry[:2]) not in pairs:
+    for index, entry in enumerate(interventions):
+        if common[entry.old] > common[entry.new] or frozenset(entry[:2]) not in pairs:
             pairs[frozenset(entry[:2])] = index
     return list(pairs.values())[:count]
 
 
-def clearest_finding(model: Model, insertions: Sequence[Insertion], estimates: Estimates) -> str:
+def clearest_finding(model: Model, interventions: Sequence[Intervention], marginal: MarginalEffects) -> str:
     """One effect in words, if the model has skill and an effect is clear."""
-    chosen = leading(model, insertions)
+    chosen = leading(model, interventions)
     if model.scores is None or not model.scores.has_skill or not chosen:
         return ""
     period = int(model.scores.period_skill.argmax())
-    best = max(chosen, key=lambda index: abs(estimates.effect[index, period]) - estimates.confidence[index, period])
-    entry, effect, margin = insertions[best], estimates.effect[best, period], estimates.confidence[best, period]
+    best = max(chosen, key=lambda index: abs(marginal.effect[index, period]) - marginal.confidence[index, period])
+    entry, effect, margin = interventions[best], marginal.effect[best, period], marginal.confidence[best, period]
     if not abs(effect) > margin:
         return ""
     text = (
@@ -78,23 +78,23 @@ def clearest_finding(model: Model, insertions: Sequence[Insertion], estimates: E
     least, most = page.number(abs(effect) - margin), page.number(abs(effect) + margin)
     return text.format(
         amount=amount_text(entry.amount),
-        old=model.legend.names[entry.source],
-        new=model.legend.names[entry.target],
+        old=model.legend.names[entry.old],
+        new=model.legend.names[entry.new],
         size=page.number(abs(effect)),
         range=tr("likely {lower} to {upper}").format(lower=least, upper=most),
         period=model.periods[period],
     )
 
 
-def effect_cells(estimates: Estimates, index: int, margins: np.ndarray) -> list[Html]:
+def effect_cells(marginal: MarginalEffects, index: int, margins: np.ndarray) -> list[Html]:
     """One change's effect in each period, above its interval."""
-    pairs = zip(estimates.effect[index], margins[index])
+    pairs = zip(marginal.effect[index], margins[index])
     return [page.interval(effect, effect - margin, effect + margin) for effect, margin in pairs]
 
 
-def comparable(insertions: Sequence[Insertion]) -> tuple[np.ndarray, str]:
+def comparable(interventions: Sequence[Intervention]) -> tuple[np.ndarray, str]:
     """Factors that make the effects comparable, and their unit."""
-    amounts = np.array([entry.amount for entry in insertions])
+    amounts = np.array([entry.amount for entry in interventions])
     shown = amounts[0] if np.all(amounts == amounts[0]) else 0.1
     return shown / amounts, tr("°C for {amount} of a cell converted").format(amount=amount_text(shown))
 
@@ -119,21 +119,21 @@ def interval_figure(
     return embedded(figure, caption)
 
 
-def season_figure(model: Model, insertions: Sequence[Insertion], estimates: Estimates) -> Html:
-    chosen = leading(model, insertions)
-    factors, unit = comparable([insertions[index] for index in chosen])
-    effect, margin = (values[chosen] * factors[:, None] for values in (estimates.effect, estimates.confidence))
+def season_figure(model: Model, interventions: Sequence[Intervention], marginal: MarginalEffects) -> Html:
+    chosen = leading(model, interventions)
+    factors, unit = comparable([interventions[index] for index in chosen])
+    effect, margin = (values[chosen] * factors[:, None] for values in (marginal.effect, marginal.confidence))
     caption = tr(
         "The commonest changes in each period, with 95% confidence intervals. Left of the line cools and right of "
         "it warms; an interval that crosses the line may be no effect at all."
     )
-    names = [change_label(model, insertions[index]) for index in chosen]
+    names = [change_label(model, interventions[index]) for index in chosen]
     return interval_figure(names, model.periods, effect, margin, unit, caption)
 
 
-def main_classes(insertions: Sequence[Insertion], count: int = HEAT_MAP_CLASSES) -> list[int]:
+def main_classes(interventions: Sequence[Intervention], count: int = HEAT_MAP_CLASSES) -> list[int]:
     """The classes of the first changes."""
-    return sorted(list(dict.fromkeys(index for entry in insertions for index in entry[:2]))[:count])
+    return sorted(list(dict.fromkeys(index for entry in interventions for index in entry[:2]))[:count])
 
 
 def draw_matrix(axes: Any, values: np.ndarray, names: Sequence[str], **style: Any) -> Any:
@@ -146,15 +146,15 @@ def draw_matrix(axes: Any, values: np.ndarray, names: Sequence[str], **style: An
     return image
 
 
-def heat_map(model: Model, insertions: Sequence[Insertion], estimates: Estimates, period: int) -> Html:
+def heat_map(model: Model, interventions: Sequence[Intervention], marginal: MarginalEffects, period: int) -> Html:
     """Every period shares one scale."""
-    classes, (factors, unit) = main_classes(insertions), comparable(insertions)
+    classes, (factors, unit) = main_classes(interventions), comparable(interventions)
     values, clear = np.full((2, len(model.legend), len(model.legend)), np.nan)
-    source, target = np.array([entry[:2] for entry in insertions]).T
-    values[source, target] = estimates.effect[:, period] * factors
-    clear[source, target] = np.abs(estimates.effect[:, period]) > estimates.confidence[:, period]
+    old, new = np.array([entry[:2] for entry in interventions]).T
+    values[old, new] = marginal.effect[:, period] * factors
+    clear[old, new] = np.abs(marginal.effect[:, period]) > marginal.confidence[:, period]
     values, clear = (matrix[np.ix_(classes, classes)] for matrix in (values, clear))
-    limit = symmetric_limit(estimates.effect * factors[:, None], 0.98)
+    limit = symmetric_limit(marginal.effect * factors[:, None], 0.98)
     side = min(2.4 + 0.27 * len(classes), 8.3)
     figure = new_figure(side, side + 1.1)
     axes = figure.subplots()
@@ -177,18 +177,18 @@ def heat_map(model: Model, insertions: Sequence[Insertion], estimates: Estimates
     return embedded(figure, f"{caption} {doubt}")
 
 
-def response_figure(model: Model, cells: Cells, insertions: Sequence[Insertion], progress: Progress) -> Html:
-    chosen = [insertions[index] for index in leading(model, insertions, CURVES)]
+def response_figure(model: Model, cells: Cells, interventions: Sequence[Intervention], progress: Progress) -> Html:
+    chosen = [interventions[index] for index in leading(model, interventions, CURVES)]
     steps = [entry._replace(amount=amount, room=1.0) for entry in chosen for amount in AMOUNTS]
-    estimates = estimate(model, cells, steps, 30, progress)
+    marginal = average_marginal_effects(model, cells, steps, 30, progress)
     effects, margins = (
         np.pad(values.reshape(len(chosen), len(AMOUNTS), -1), ((0, 0), (1, 0), (0, 0)))
-        for values in (estimates.effect, estimates.confidence)
+        for values in (marginal.effect, marginal.confidence)
     )
     figure, every = panels(len(chosen), 2.3, 3, sharex=True)
     percents = 100 * np.append(0, AMOUNTS)
     for axes, entry, effect, margin in zip(every, chosen, effects, margins):
-        axes.axvspan(100 * model.evidence.largest[entry[:2]], 100, color=EXTRAPOLATED_COLOUR, alpha=0.1, linewidth=0)
+        axes.axvspan(100 * model.support.largest[entry[:2]], 100, color=EXTRAPOLATED_COLOUR, alpha=0.1, linewidth=0)
         axes.axhline(0, color="#525c66", linewidth=0.8)
         axes.fill_between(percents, (effect - margin)[:, 0], (effect + margin)[:, 0], color=SERIES[0], alpha=0.15, lw=0)
         for period, name in enumerate(model.periods):

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..models.collinearity import HIGH_INFLATION, MOST_INFLATION
-from ..models.effects import Effects, RegionEffects
+from ..analysis.collinearity import HIGH_INFLATION, MOST_INFLATION
+from ..analysis.effects import EffectsTable, RegionEffects
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..text import tr
@@ -21,31 +21,34 @@ LISTED_CHANGES, LISTED_REGIONS = 60, 30  # the table output has them all
 
 
 def write_effects_report(
-    effects: Effects, path: PathLike, given: Mapping[str, object] | None = None, progress: Progress = SILENT
+    effects: EffectsTable, path: PathLike, given: Mapping[str, object] | None = None, progress: Progress = SILENT
 ) -> None:
     """`given` are the run's parameters, by name."""
     model, (whole, *regions) = effects.model, effects.regions
-    insertions, estimates = whole.insertions, whole.estimates
-    finding = effect_figures.clearest_finding(model, insertions, estimates)
+    interventions, marginal = whole.interventions, whole.marginal
+    finding = effect_figures.clearest_finding(model, interventions, marginal)
     parts = [
         model_verdict(model, finding, *effects.warnings),
         scope_note(model),
         page.heading(whole.name),
         page.paragraph(effects.selection_note),
     ]
-    if insertions:
-        parts += [effect_figures.season_figure(model, insertions, estimates), *_tables(effects, whole, explained=True)]
+    if interventions:
+        parts += [
+            effect_figures.season_figure(model, interventions, marginal),
+            *_tables(effects, whole, explained=True),
+        ]
         heat_maps = []
         for period in range(len(model.periods)):
             progress.update(0.7 * period / len(model.periods))
-            heat_maps.append(effect_figures.heat_map(model, insertions, estimates, period))
+            heat_maps.append(effect_figures.heat_map(model, interventions, marginal, period))
         parts.append(page.element("div", *heat_maps, style="side-by-side"))
-        parts.append(effect_figures.response_figure(model, effects.sample, insertions, progress.part(0.7, 0.9)))
+        parts.append(effect_figures.response_figure(model, effects.sample, interventions, progress.part(0.7, 0.9)))
     if regions:
         parts += [page.heading(tr("Regions")), *_region_figure(effects)]
     for region in regions[:LISTED_REGIONS]:
         text = tr("Cells: {cells:,}. Changes listed: {listed}. Left out as too rare: {left_out}.")
-        counts = text.format(cells=region.cells, listed=len(region.insertions), left_out=region.left_out)
+        counts = text.format(cells=region.cells, listed=len(region.interventions), left_out=region.left_out)
         parts += [page.element("h3", region.name), page.paragraph(counts), *_tables(effects, region)]
     if len(regions) > LISTED_REGIONS:
         parts.append(page.paragraph(tr("The other regions are in the table output.")))
@@ -53,20 +56,20 @@ def write_effects_report(
     page.write_page(path, tr("What each land-cover change does"), parts)
 
 
-def _tables(effects: Effects, region: RegionEffects, explained: bool = False) -> list[Html]:
-    if not region.insertions:
+def _tables(effects: EffectsTable, region: RegionEffects, explained: bool = False) -> list[Html]:
+    if not region.interventions:
         return []
-    model, estimates = effects.model, region.estimates
+    model, marginal = effects.model, region.marginal
 
     def table(margins: np.ndarray) -> Html:
         rows = [
             [
                 effect_figures.change_name(model, entry),
                 page.percent(region.events[index] / region.cells, 1),
-                page.Number(effect_figures.amount_text(entry.amount) + "*" * bool(estimates.supported[index] < 0.5)),
-                *effect_figures.effect_cells(estimates, index, margins),
+                page.Number(effect_figures.amount_text(entry.amount) + "*" * bool(marginal.supported[index] < 0.5)),
+                *effect_figures.effect_cells(marginal, index, margins),
             ]
-            for index, entry in enumerate(region.insertions[:LISTED_CHANGES])
+            for index, entry in enumerate(region.interventions[:LISTED_CHANGES])
         ]
         return page.table([tr("Change"), tr("Event rate"), tr("Converted"), *model.periods], rows)
 
@@ -81,15 +84,15 @@ def _tables(effects: Effects, region: RegionEffects, explained: bool = False) ->
         confidence.append(page.escaped(" " + text))
         text = tr("A prediction interval says what a single cell might show, with its own place and its noise.")
         prediction.append(page.paragraph(text))
-    parts = [page.paragraph(*confidence), table(estimates.confidence)]
-    if len(region.insertions) > LISTED_CHANGES:
+    parts = [page.paragraph(*confidence), table(marginal.confidence)]
+    if len(region.interventions) > LISTED_CHANGES:
         parts.append(page.paragraph(tr("The rarer changes are in the table output.")))
-    return [*parts, page.element("details", *prediction, table(estimates.prediction))]
+    return [*parts, page.element("details", *prediction, table(marginal.prediction))]
 
 
-def _region_figure(effects: Effects) -> list[Html]:
+def _region_figure(effects: EffectsTable) -> list[Html]:
     model, whole, shown = effects.model, effects.regions[0], effects.regions[: len(SERIES)]
-    chosen = [whole.insertions[index] for index in effect_figures.leading(model, whole.insertions)]
+    chosen = [whole.interventions[index] for index in effect_figures.leading(model, whole.interventions)]
     if not chosen:
         return []
     factors, unit = effect_figures.comparable(chosen)
@@ -97,9 +100,9 @@ def _region_figure(effects: Effects) -> list[Html]:
     values = np.full((2, len(chosen), len(shown)), np.nan)
     for column, region in enumerate(shown):
         for row, entry in enumerate(chosen):
-            if entry in region.insertions:
-                index = region.insertions.index(entry)
-                values[:, row, column] = region.estimates.effect[index, 0], region.estimates.confidence[index, 0]
+            if entry in region.interventions:
+                index = region.interventions.index(entry)
+                values[:, row, column] = region.marginal.effect[index, 0], region.marginal.confidence[index, 0]
     effect, margin = values * factors[:, None]
     caption = tr("The commonest changes by region, for {period}, with 95% confidence intervals.")
     series = [region.name for region in shown]
@@ -108,7 +111,7 @@ def _region_figure(effects: Effects) -> list[Html]:
     ]
 
 
-def _collinearity(effects: Effects) -> list[Html]:
+def _collinearity(effects: EffectsTable) -> list[Html]:
     names = effects.model.legend.names
     rows = [
         [

@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.colors import ListedColormap, LogNorm
 
 from ..models.model import Model
+from ..models.scores import FOLDS
 from ..models.training import Trained
-from ..models.validation import FOLDS
 from ..rasters.grid import Grid
 from ..text import tr
 from .figures import (
@@ -67,12 +67,12 @@ def observed_figure(trained: Trained, errors: np.ndarray) -> Html:
 
 def fold_figure(trained: Trained, errors: np.ndarray) -> Html:
     data = trained.data
-    figure, (first, *others) = _map_panels(1 + len(errors), data.grid, data.known.shape)
-    folds = np.where(data.known, trained.validation.folds, np.nan)
+    figure, (first, *others) = _map_panels(1 + len(errors), data.grid, data.observed.known.shape)
+    folds = np.where(data.observed.known, trained.validation.folds, np.nan)
     colours = ListedColormap(SERIES[1 : FOLDS + 1])
     draw_cells(first, data.grid, folds, tr("Folds"), cmap=colours, vmin=-0.5, vmax=FOLDS - 0.5)
     limit = symmetric_limit(errors[:, ::2, ::2], 0.99)
-    for axes, values, period in zip(others, errors, data.periods):
+    for axes, values, period in zip(others, errors, data.observed.periods):
         title = tr("Residual: {period}").format(period=period)
         image = draw_cells(axes, data.grid, values, title, cmap=DIVERGING, vmin=-limit, vmax=limit)
     figure.colorbar(image, ax=[first, *others], label="°C", shrink=0.7, extend="both")
@@ -85,8 +85,8 @@ def fold_figure(trained: Trained, errors: np.ndarray) -> Html:
 
 def background_figure(trained: Trained) -> Html:
     data = trained.data
-    figure, every = _map_panels(len(data.periods), data.grid, data.known.shape)
-    for axes, fit, temperature, period in zip(every, trained.fits, data.temperature, data.periods):
+    figure, every = _map_panels(len(data.observed.periods), data.grid, data.observed.known.shape)
+    for axes, fit, temperature, period in zip(every, trained.fits, data.observed.temperature, data.observed.periods):
         values = np.where(np.isfinite(temperature), np.nan if fit.background is None else fit.background, np.nan)
         image = draw_cells(axes, data.grid, values, period, cmap="cividis")
         figure.colorbar(image, cax=axes.inset_axes((1.03, 0.1, 0.04, 0.8))).ax.tick_params(labelsize=8)
@@ -97,12 +97,12 @@ def background_figure(trained: Trained) -> Html:
     return embedded(figure, caption)
 
 
-def spill_figure(model: Model, leaving: np.ndarray) -> Html:
+def kernel_figure(model: Model, leaving: np.ndarray) -> Html:
     """`leaving` is the part of the effect in each period that lands on other cells."""
     figure, every = panels(len(model.periods), 1.9, margin=0.8)
     height, width = np.divide(model.grid.cell_size, 1000)
     for axes, response, period, part in zip(every, model.responses, model.periods, leaving):
-        kernel = np.zeros((3, 3)) if response.spill is None else response.spill[0].copy()
+        kernel = np.zeros((3, 3)) if response.kernel is None else response.kernel[0].copy()
         radius = len(kernel) // 2
         kernel[radius, radius] = np.nan
         ends = np.outer((width, height), (-radius - 0.5, radius + 0.5)).ravel()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..models.methods import method_label
+from ..models.methods.registry import method_label
 from ..models.model import Model
 from ..outputs import PathLike
 from ..text import tr
@@ -36,20 +36,20 @@ def about_section(model: Model) -> list[Html]:
 def skill_section(model: Model) -> list[Html]:
     scores = model.scores
     if scores is None:
-        return [page.heading(tr("How good it is")), page.paragraph(model.warning)]
+        return [page.heading(tr("How good it is")), page.paragraph(model.diagnostics.veto)]
     header = [tr("Period"), tr("Skill"), tr("Spread over the folds"), tr("Has skill")]
     header += [tr("RMSE (°C)"), tr("RMSE without land cover (°C)"), tr("MAE (°C)")]
     columns = [
         model.periods,
         scores.period_skill,
-        scores.period_spread,
-        [tr("yes") if skilled else tr("no") for skilled in model.period_has_skill],
+        scores.period_skill_sd,
+        [tr("yes") if skilled else tr("no") for skilled in model.diagnostics.period_has_skill],
         *(
             [page.number(value, 3) for value in errors]
             for errors in (scores.rmse, np.sqrt(scores.pooled(scores.baseline_squared_error)), scores.mae)
         ),
     ]
-    overall = [tr("All"), scores.skill, scores.skill_spread, tr("yes") if scores.has_skill else tr("no"), "", "", ""]
+    overall = [tr("All"), scores.skill, scores.skill_sd, tr("yes") if scores.has_skill else tr("no"), "", "", ""]
     rows = [*zip(*columns), *[overall] * (len(model.periods) > 1)]
     return [page.heading(tr("How good it is")), page.paragraph(skill_explanation()), page.table(header, rows)]
 
@@ -64,37 +64,37 @@ def skill_explanation() -> str:
 
 
 def evidence_section(model: Model) -> list[Html]:
-    evidence, names = model.evidence, model.legend.names
+    support, names = model.support, model.legend.names
     title = page.heading(tr("Which changes it knows"))
-    source, target = np.nonzero(evidence.seen if model.two_dates else np.triu(evidence.seen))
-    if not len(source):
+    old, new = np.nonzero(support.seen if model.two_dates else np.triu(support.seen))
+    if not len(old):
         return [title, page.paragraph(tr("The data shows no change often enough, so no change gets a number."))]
-    classes = np.sort(np.argsort(-(evidence.events + evidence.events.T).sum(1), kind="stable")[:HEAT_MAP_CLASSES])
+    classes = np.sort(np.argsort(-(support.events + support.events.T).sum(1), kind="stable")[:HEAT_MAP_CLASSES])
     side = min(3 + 0.25 * len(classes), 8)
     figure = new_figure(side, side + 1.3)
     axes = figure.subplots()
-    largest = np.where(evidence.seen, 100 * evidence.largest, np.nan)[np.ix_(classes, classes)]
+    largest = np.where(support.seen, 100 * support.largest, np.nan)[np.ix_(classes, classes)]
     image = draw_matrix(axes, largest, [names[index] for index in classes], cmap="YlGn", vmin=0, vmax=100)
     figure.colorbar(image, ax=axes, label=tr("Most of a cell seen converted (%)"), shrink=0.8)
     caption = tr(
         "Larger amounts are extrapolated. Grey changes were not seen: they get a number, marked as extrapolated, "
         "only if the reverse change was."
     )
-    order = np.argsort(-(evidence.events * evidence.typical)[source, target], kind="stable")[:LISTED_CHANGES]
+    order = np.argsort(-(support.events * support.typical)[old, new], kind="stable")[:LISTED_CHANGES]
     header = [tr("From"), tr("To"), tr("Cells"), tr("Usual amount"), tr("Largest amount"), tr("Part of the grid")]
     rows = [
         [
             *(names[index] for index in pair),
-            evidence.events[pair],
-            *(page.Number(amount_text(round(amounts[pair], 3))) for amounts in (evidence.typical, evidence.largest)),
-            page.percent(evidence.places[pair].mean()),
+            support.events[pair],
+            *(page.Number(amount_text(round(amounts[pair], 3))) for amounts in (support.typical, support.largest)),
+            page.percent(support.places[pair].mean()),
         ]
-        for pair in zip(source[order], target[order])
+        for pair in zip(old[order], new[order])
     ]
     text = tr(
         "It has seen {count} changes, and the commonest follow. “Part of the grid” is where each was seen "
         "near enough to count as evidence."
-    ).format(count=len(source))
+    ).format(count=len(old))
     reverse = "" if model.two_dates else " " + tr("With one date, each also stands for its reverse.")
     return [title, embedded(figure, caption), page.paragraph(text, reverse), page.table(header, rows)]
 

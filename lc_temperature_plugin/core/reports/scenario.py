@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..outputs import PathLike
-from ..scenarios.notes import area_text, plan_warnings, unskilled_periods, weights_warnings
-from ..scenarios.plan import Plan
+from ..scenarios.apply import ScenarioResult
+from ..scenarios.notes import area_text, overlay_warnings, weights_warnings
+from ..scenarios.overlay import Overlay
 from ..scenarios.polygons import Scenario, describe_instruction
 from ..scenarios.summary import Row, bounded_names, summary_rows
 from ..scenarios.totals import Ledger, lacks_weights
@@ -23,31 +24,28 @@ MOST_MAPS = 12
 
 
 def write_scenario_report(
-    path: PathLike,
-    plan: Plan,
-    baseline: CoverMap,
-    scenario: Scenario,
-    rows: Sequence[Row],
-    sums: Mapping[str, Ledger],
-    effect: PathLike,
-    period: int,
+    path: PathLike, result: ScenarioResult, baseline: CoverMap, scenario: Scenario, effect: PathLike, period: int = 0
 ) -> None:
-    """`effect` is the plan's raster, and `period` the one to lead with."""
-    model, (whole,) = plan.model, summary_rows(plan, sums, whole=True)
+    """`result` has a summary, `effect` is its raster, and `period` is the one to lead with."""
+    overlay, rows, sums = result.overlay, result.rows, result.sums
+    model, (whole,) = overlay.model, summary_rows(overlay, sums, whole=True)
     name = model.periods[period]
     order = [period, *(index for index in range(len(model.periods)) if index != period)][:MOST_MAPS]
-    maps = [read_effect(model.periods[index], plan, effect, index) for index in order]
+    maps = [read_effect(model.periods[index], overlay, effect, index) for index in order]
     limit = shared_limit(maps)
     main_map = effect_figure(maps[:1], limit, 1)
-    name_polygons(main_map.axes[0], plan.edges, [polygon.label for polygon in scenario.polygons])
+    name_polygons(main_map.axes[0], overlay.edges, [polygon.label for polygon in scenario.polygons])
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
-    parts = [_finding(plan, whole, rows, sums, name), embedded(main_map, caption)]
+    parts = [_finding(overlay, whole, rows, sums, name), embedded(main_map, caption)]
     parts += [heading(tr("All the polygons together")), _whole_table(model, whole, list(sums)), _reading_help()]
-    parts += [heading(tr("Each polygon in {period}").format(period=name)), *_polygon_tables(plan, scenario, rows, name)]
+    parts += [
+        heading(tr("Each polygon in {period}").format(period=name)),
+        *_polygon_tables(overlay, scenario, rows, name),
+    ]
     if maps[1:]:
         caption = tr("The colour scale is that of the first map.")
         parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps[1:], limit, 2), caption)]
-    if figure := baseline_figure(plan, baseline, maps[0].extent):
+    if figure := baseline_figure(overlay, baseline, maps[0].extent):
         parts += [heading(tr("The land today")), embedded(figure, tr("The baseline map under the polygons."))]
     write_page(path, tr("What this scenario would do to temperature"), [*parts, *about_model(model)])
 
@@ -65,8 +63,8 @@ def about_model(model: Model) -> list[Html]:
 def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:
     """A report's opening box. What is wrong with the model comes before any result."""
     tone, doubt, _ = judgement(model)
-    if model.warning:
-        return verdict(tone, model.warning, headline, *sentences)
+    if model.diagnostics.veto:
+        return verdict(tone, model.diagnostics.veto, headline, *sentences)
     own: Tone = "good" if sure and tone == "good" else "caution"
     return verdict(own, headline, *sentences, doubt if tone != "good" else "", quantity_note(model))
 
@@ -97,18 +95,24 @@ def _digits(*values: float) -> int:
     )
 
 
-def _finding(plan: Plan, whole: Row, rows: Sequence[Row], sums: Mapping[str, Ledger], period: str) -> Html:
+def _finding(overlay: Overlay, whole: Row, rows: Sequence[Row], sums: Mapping[str, Ledger], period: str) -> Html:
     value, lower, upper = (whole[name] for name in bounded_names("dt", period))
-    warnings = [*unskilled_periods(plan.model), *plan_warnings(plan), *weights_warnings(lacks_weights(sums))]
+    warnings = [
+        *overlay.model.diagnostics.period_warnings,
+        *overlay_warnings(overlay),
+        *weights_warnings(lacks_weights(sums)),
+    ]
     if value is None:
         return finding(
-            plan.model, False, tr("The model has no evidence for this change, so it gives no number."), *warnings
+            overlay.model, False, tr("The model has no evidence for this change, so it gives no number."), *warnings
         )
     if not whole["converted_km2"]:
-        return finding(plan.model, True, tr("These polygons change no land, so they change no temperature."), *warnings)
+        return finding(
+            overlay.model, True, tr("These polygons change no land, so they change no temperature."), *warnings
+        )
     if lower is None:
         headline = tr("{period}: the estimate under the polygons is {value} °C, but the model gives no range for it.")
-        return finding(plan.model, False, headline.format(period=period, value=number(value, 2, True)), *warnings)
+        return finding(overlay.model, False, headline.format(period=period, value=number(value, 2, True)), *warnings)
     clear, digits = lower > 0 or upper < 0, _digits(lower, upper)
     cooler = sum((row[f"upper_{period}"] or 0) < 0 for row in rows)
     warmer = sum((row[f"lower_{period}"] or 0) > 0 for row in rows)
@@ -136,7 +140,7 @@ def _finding(plan: Plan, whole: Row, rows: Sequence[Row], sums: Mapping[str, Led
         converted=area_text(whole["converted_km2"]),
     )
     headline = headline.format(period=period, size=number(abs(value), digits))
-    return finding(plan.model, clear and not warnings, headline, detail, *warnings)
+    return finding(overlay.model, clear and not warnings, headline, detail, *warnings)
 
 
 def _whole_table(model: Model, whole: Row, measures: Sequence[str]) -> Html:
@@ -153,7 +157,7 @@ def _reading_help() -> Html:
     )
 
 
-def _polygon_tables(plan: Plan, scenario: Scenario, rows: Sequence[Row], period: str) -> list[Html]:
+def _polygon_tables(overlay: Overlay, scenario: Scenario, rows: Sequence[Row], period: str) -> list[Html]:
     largest = sorted(range(len(rows)), key=lambda index: -abs(rows[index][f"total_{period}"] or 0))
     shown = sorted(largest[:MOST_ROWS])
     header = [tr("Polygon"), tr("Change"), tr("Area (km²)"), tr("Converted (km²)"), tr("Within the evidence")]
@@ -163,19 +167,19 @@ def _polygon_tables(plan: Plan, scenario: Scenario, rows: Sequence[Row], period:
         row, name = rows[index], scenario.polygons[index].label
         lines.append(
             [
-                *(name, describe_instruction(plan.instructions[index], plan.model.legend)),
+                *(name, describe_instruction(overlay.instructions[index], overlay.model.legend)),
                 *(area_cell(row["area_km2"]), area_cell(row["converted_km2"]), percent(row["supported"])),
                 *(bounded(row, measure, period) for measure in ("dt", "total")),
             ]
         )
-        if note := row["note"].removeprefix(plan.model.warning).strip():
+        if note := row["note"].removeprefix(overlay.model.diagnostics.veto).strip():
             notes.append((name, note))
     parts = [table(header, lines)]
     if len(shown) < len(rows):
         message = tr("These are the {shown} of {count:,} polygons with the largest totals. The summary layer has all.")
         parts.append(paragraph(message.format(shown=len(shown), count=len(rows))))
     parts += [facts(notes)] if notes else []
-    periods = plan.model.periods
+    periods = overlay.model.periods
     if len(periods) > 1:
         means = (
             [scenario.polygons[index].label, *(bounded(rows[index], "dt", each) for each in periods)] for index in shown

@@ -14,15 +14,15 @@ from matplotlib.path import Path
 
 from .. import palette
 from ..cover.maps import CoverMap
-from ..models.evidence import EXTRAPOLATED, NO_EVIDENCE
+from ..geometry.edges import Edges
+from ..geometry.placing import between_grids
+from ..models.support import EXTRAPOLATED, NO_EVIDENCE
 from ..outputs import PathLike
 from ..rasters.access import open_raster
 from ..rasters.grid import Grid, Window
-from ..scenarios.edges import Edges
 from ..scenarios.future import largest_class
+from ..scenarios.overlay import Overlay
 from ..scenarios.patch import cell_support
-from ..scenarios.placing import between_grids
-from ..scenarios.plan import Plan
 from ..text import tr
 from .figures import NO_DATA, WIDTH, label, new_figure, symmetric_limit
 
@@ -40,19 +40,19 @@ RAMP = LinearSegmentedColormap.from_list("effect", list(palette.EFFECT_COLOURS))
 
 class EffectMap(NamedTuple):
     title: str
-    plan: Plan
+    overlay: Overlay
     extent: Window  # of the model's grid
     values: np.ndarray  # (row, column), perhaps thinned
 
 
-def read_effect(title: str, plan: Plan, path: PathLike, period: int) -> EffectMap:
+def read_effect(title: str, overlay: Overlay, path: PathLike, period: int) -> EffectMap:
     dataset = open_raster(path)
     grid = Grid.of(dataset)
     step = -(-max(grid.height, grid.width) // LARGEST_PICTURE)
     band = dataset.GetRasterBand(period + 1)
     values = band.ReadAsArray(buf_xsize=-(-grid.width // step), buf_ysize=-(-grid.height // step))
-    row, column = (round(float(at)) for at in plan.model.grid.to_cells(*grid.to_map(0, 0)))
-    return EffectMap(title, plan, Window(row, column, grid.height, grid.width), values)
+    row, column = (round(float(at)) for at in overlay.model.grid.to_cells(*grid.to_map(0, 0)))
+    return EffectMap(title, overlay, Window(row, column, grid.height, grid.width), values)
 
 
 def shared_limit(maps: Sequence[EffectMap]) -> float:
@@ -61,7 +61,7 @@ def shared_limit(maps: Sequence[EffectMap]) -> float:
 
 def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int) -> Any:
     """Panels on one colour scale, which all show the same area."""
-    model, view = maps[0].plan.model, _union([each.extent for each in maps])
+    model, view = maps[0].overlay.model, _union([each.extent for each in maps])
     figure, panels = _panels(model.grid, view, len(maps), min(columns, len(maps)), BAR_ROOM, 0.4)
     marks: dict[str, Any] = {}
     for axes, each in zip(panels, maps):
@@ -69,11 +69,11 @@ def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int) -> Any:
             each.values, RAMP, vmin=-limit, vmax=limit, extent=_sides(each.extent), interpolation="nearest"
         )
         marks.update(_mark_support(axes, each))
-        _finish(axes, model.grid, view, each.plan.edges, each.title, RAMP(0.5))
+        _finish(axes, model.grid, view, each.overlay.edges, each.title, RAMP(0.5))
     corner = panels[min(columns, len(maps)) - 1].get_position()
     bar = figure.colorbar(image, figure.add_axes([corner.x1 + 0.015, corner.y0, 0.018, corner.height]))
     bar.set_label(tr("Change in °C") + (f"\n({label(model.quantity, 60)})" if model.quantity else ""))
-    outlined = any(_outlined(each.plan.edges) for each in maps)
+    outlined = any(_outlined(each.overlay.edges) for each in maps)
     _legend_below(figure, [Line2D([], [], color=OUTLINE, label=tr("Polygons"))] * outlined + list(marks.values()))
     return figure
 
@@ -86,10 +86,10 @@ def name_polygons(axes: Any, edges: Edges, names: Sequence[str]) -> None:
         axes.annotate(label(names[shape]), (column, row), (0, 3), textcoords="offset points", ha="center", fontsize=8)
 
 
-def baseline_figure(plan: Plan, baseline: CoverMap, extent: Window) -> Any:
+def baseline_figure(overlay: Overlay, baseline: CoverMap, extent: Window) -> Any:
     """Today's land cover under the polygons; None if that would mean reading a very large map."""
-    classes = plan.model.legend.classes
-    window = baseline.grid.covering(plan.model.grid.part(extent))
+    classes = overlay.model.legend.classes
+    window = baseline.grid.covering(overlay.model.grid.part(extent))
     if window.height * window.width * (len(classes) if baseline.is_stack else 1) > MOST_PIXELS:
         return None
     step = -(-max(window.height, window.width) // LARGEST_PICTURE)
@@ -101,7 +101,7 @@ def baseline_figure(plan: Plan, baseline: CoverMap, extent: Window) -> Any:
     figure, (axes,) = _panels(baseline.grid, view, 1, 1, 0, 0.2 + 0.22 * -(-len(shown) // LEGEND_COLUMNS))
     colours = to_rgba_array([*(land_class.colour for land_class in classes), NO_DATA])
     axes.imshow(colours[found], extent=_sides(window), interpolation="nearest")
-    edges = between_grids(plan.edges, plan.model.grid, baseline.grid)
+    edges = between_grids(overlay.edges, overlay.model.grid, baseline.grid)
     _finish(axes, baseline.grid, view, edges, tr("Land cover before the change"), NO_DATA)
     handles = [Patch(facecolor=classes[index].colour, label=label(classes[index].name)) for index in shown]
     _legend_below(figure, handles)
@@ -169,8 +169,8 @@ def _scale_bar(axes: Any, width: float) -> None:
 
 def _mark_support(axes: Any, effect: EffectMap) -> dict[str, Any]:
     """Hatch extrapolated cells, and fill those without a number. Returns the legend's entries."""
-    change, extent, shape = effect.plan.change, effect.extent, effect.values.shape
-    levels = cell_support(change, effect.plan.support)
+    change, extent, shape = effect.overlay.change, effect.extent, effect.values.shape
+    levels = cell_support(change, effect.overlay.support_levels)
     rows = (change.rows - extent.row) * shape[0] // extent.height
     columns = (change.columns - extent.column) * shape[1] // extent.width
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..models.importance import permutation_importance
-from ..models.insertion import Cells, Insertion, estimate, frequent_changes, part_leaving
-from ..models.methods import FREQUENT_EVENTS, method_label
+from ..analysis.importance import permutation_importance
+from ..analysis.marginal_effects import Cells, Intervention, average_marginal_effects, frequent_changes, part_leaving
+from ..models.methods.registry import FREQUENT_EVENTS, method_label
 from ..models.training import Trained
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
@@ -31,14 +31,18 @@ def write_training_report(trained: Trained, path: PathLike, progress: Progress =
 def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[Html]]:
     """The clearest effect in a sentence, and the report's body."""
     model, data = trained.model, trained.data
-    at = np.flatnonzero(data.known)
+    at = np.flatnonzero(data.observed.known)
     if len(at) > SAMPLE:
         at = np.sort(np.random.default_rng(0).choice(at, SAMPLE, replace=False))
-    cells = Cells(data.rows.ravel()[at], data.columns.ravel()[at], data.shares.reshape(-1, len(data.legend))[at])
-    insertions = frequent_changes(model, model.evidence.events, FREQUENT_EVENTS, None)
-    classes = effect_figures.main_classes(insertions, CLASSES)
-    insertions = [entry for entry in insertions if entry.source in classes and entry.target in classes]
-    finding, parts = _effect_section(trained, cells, insertions, progress.part(0, 0.4))
+    cells = Cells(
+        data.predictors.rows.ravel()[at],
+        data.predictors.columns.ravel()[at],
+        data.predictors.shares.reshape(-1, len(data.legend))[at],
+    )
+    interventions = frequent_changes(model, model.support.events, FREQUENT_EVENTS, None)
+    classes = effect_figures.main_classes(interventions, CLASSES)
+    interventions = [entry for entry in interventions if entry.old in classes and entry.new in classes]
+    finding, parts = _effect_section(trained, cells, interventions, progress.part(0, 0.4))
 
     errors = np.stack([trained.validation.errors(fit.held_out, period) for period, fit in enumerate(trained.fits)])
     parts += [*skill_section(model), fit_figures.observed_figure(trained, errors)]
@@ -58,40 +62,44 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
             page.paragraph(tr("No background was removed: all of the temperatures were put down to land cover."))
         )
     progress.update(0.9)
-    if model.reach and insertions:
-        parts.append(fit_figures.spill_figure(model, part_leaving(model, cells, insertions[: effect_figures.LEADING])))
+    if model.reach and interventions:
+        parts.append(
+            fit_figures.kernel_figure(model, part_leaving(model, cells, interventions[: effect_figures.LEADING]))
+        )
     else:
         parts.append(page.paragraph(tr("This model has no spill-over: each effect stays in its own cell.")))
     return finding, [*parts, *about_section(model)]
 
 
 def _effect_section(
-    trained: Trained, cells: Cells, insertions: list[Insertion], progress: Progress
+    trained: Trained, cells: Cells, interventions: list[Intervention], progress: Progress
 ) -> tuple[str, list[Html]]:
     model, parts = trained.model, [page.heading(tr("What each change does"))]
-    if not insertions:
+    if not interventions:
         text = tr("No change is shown by as many as {least} cells, so none is listed.")
         return "", [*parts, page.paragraph(text.format(least=FREQUENT_EVENTS))]
-    estimates = estimate(model, cells, insertions, min(TRIES // len(insertions), 400), progress.part(0, 0.5))
+    marginal = average_marginal_effects(
+        model, cells, interventions, min(TRIES // len(interventions), 400), progress.part(0, 0.5)
+    )
     rows = [
         [
-            effect_figures.change_name(model, insertions[index]),
-            page.Number(effect_figures.amount_text(insertions[index].amount)),
-            *effect_figures.effect_cells(estimates, index, estimates.confidence),
+            effect_figures.change_name(model, interventions[index]),
+            page.Number(effect_figures.amount_text(interventions[index].amount)),
+            *effect_figures.effect_cells(marginal, index, marginal.confidence),
         ]
-        for index in effect_figures.leading(model, insertions)
+        for index in effect_figures.leading(model, interventions)
     ]
     text = tr(
         "The commonest changes, in °C with their 95% confidence intervals, averaged over the area. Each converts as "
         "much of a cell as is usual in the data. For every change, and for regions, run “Effects of each change”."
     )
-    if model.warning:
-        parts.append(page.paragraph(page.element("b", model.warning)))
-    return effect_figures.clearest_finding(model, insertions, estimates), [
+    if model.diagnostics.veto:
+        parts.append(page.paragraph(page.element("b", model.diagnostics.veto)))
+    return effect_figures.clearest_finding(model, interventions, marginal), [
         *parts,
         page.paragraph(text),
         page.table([tr("Change"), tr("Converted"), *model.periods], rows),
-        effect_figures.season_figure(model, insertions, estimates),
-        effect_figures.heat_map(model, insertions, estimates, 0),
-        effect_figures.response_figure(model, cells, insertions, progress.part(0.7, 0.9)),
+        effect_figures.season_figure(model, interventions, marginal),
+        effect_figures.heat_map(model, interventions, marginal, 0),
+        effect_figures.response_figure(model, cells, interventions, progress.part(0.7, 0.9)),
     ]

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from ..climate.options import describe_quantity
-from ..models.methods import method_label
+from ..models.methods.registry import method_label
 from ..models.model import Model
 from ..rasters.earth import transform_points
 from ..rasters.grid import spatial_reference
 from ..text import tr
 from .page import Html, Tone, number, paragraph, percent, verdict
 
-DISPLACED_PART, DISPLACED_CELLS = 0.85, 0.75
-_SPILL_SETTINGS = ("part spread", "drift down (cells)", "drift right (cells)")
 GOOD_SKILL = 0.1
 _UNSTATED = ("", "unspecified")
 
@@ -22,8 +18,8 @@ def judgement(model: Model) -> tuple[Tone, str, list[str]]:
     """A tone, a headline and the sentences that explain it, all as plain text."""
     scores = model.scores
     if scores is None:
-        return "caution", tr("Do not rely on this model yet: it has not been tested."), [model.warning]
-    background_kept = model.provenance.get("remove_background") is False
+        return "caution", tr("Do not rely on this model yet: it has not been tested."), [model.diagnostics.veto]
+    background_kept = model.diagnostics.background_kept
     if not scores.has_skill:
         remedy = (
             tr(
@@ -35,17 +31,21 @@ def judgement(model: Model) -> tuple[Tone, str, list[str]]:
         )
         if background_kept:
             remedy = tr("Unless the temperatures are from paired simulations, train again with the background removed.")
-        return "bad", tr("Do not use this model: it found no dependable effect of land cover."), [model.warning, remedy]
+        return (
+            "bad",
+            tr("Do not use this model: it found no dependable effect of land cover."),
+            [model.diagnostics.veto, remedy],
+        )
     sentences = [
         tr(
             "Tested in places that it had not seen, it explained {skill} of the differences in temperature "
             "between nearby cells."
         ).format(skill=percent(scores.skill, int(scores.skill < 0.01)))
     ]
-    unskilled = [name for name, skilled in zip(model.periods, model.period_has_skill) if not skilled]
+    unskilled = [name for name, skilled in zip(model.periods, model.diagnostics.period_has_skill) if not skilled]
     if unskilled:
         sentences.append(tr("It has no skill for {periods}: leave those out.").format(periods=", ".join(unskilled)))
-    sentences += displacement_note(model)
+    sentences += model.diagnostics.register_warnings
     if background_kept:
         sentences.append(
             tr(
@@ -59,24 +59,6 @@ def judgement(model: Model) -> tuple[Tone, str, list[str]]:
         return "caution", tr("Use this model with care: land cover has a real but faint signal here."), sentences
     sentences.append(tr("Quote each effect with its range, and only for changes that the data has shown."))
     return "good", tr("This model can be used: land cover clearly shapes temperature here."), sentences
-
-
-def displacement_note(model: Model) -> list[str]:
-    """The sentence, if one is needed, about an effect that lands beside its cause and hardly on it."""
-    drifts = [
-        (settings["drift down (cells)"], settings["drift right (cells)"])
-        for settings, skilled in zip(model.provenance.get("settings", ()), model.period_has_skill)
-        if skilled and all(isinstance(settings.get(key), float) for key in _SPILL_SETTINGS)
-        if settings["part spread"] > DISPLACED_PART
-    ]
-    drift = np.median(drifts, axis=0) if drifts else np.zeros(2)
-    if not np.hypot(*drift) > DISPLACED_CELLS:
-        return []
-    message = tr(
-        "Nearly all of an effect lands about {distance:.2g} km to one side of its cause. Unless wind explains that, "
-        "the map and the temperatures are out of register: the totals hold, but the effect maps are shifted."
-    )
-    return [message.format(distance=np.hypot(*(drift * model.grid.cell_size)) / 1000)]
 
 
 def model_verdict(model: Model, *findings: str) -> Html:

@@ -10,31 +10,31 @@ from ..cover.builtin import LEAST_MAPPED
 from ..cover.layer import Cover, create_cover
 from ..cover.maps import CoverMap
 from ..cover.shares import shares_on
+from ..geometry.edges import Edges, coverage, cut_into_tiles, expanded, inside
+from ..geometry.placing import between_grids
 from ..outputs import PathLike
 from ..progress import Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Window
 from ..text import tr
-from .edges import Edges, coverage, cut_into_tiles, expanded, inside
-from .placing import between_grids
-from .plan import Plan
+from .overlay import Overlay
 from .polygons import EVERY_CLASS
-from .regions import MARGIN, find_regions, members, regrouped
+from .regions import MARGIN, entries_of, find_regions, regrouped
 
 TILE = 512  # pixels along a side
 LARGEST_FILLED = 64_000_000  # pixels: a larger map holds only the tiles that polygons touch
 SCATTER = (0.5698402910, 0.7548776662)  # steps down and across that spread pixels evenly (the R2 sequence)
 
 
-def write_land_cover(path: PathLike, plan: Plan, baseline: CoverMap, extent: Window, progress: Progress) -> None:
+def write_land_cover(path: PathLike, overlay: Overlay, baseline: CoverMap, extent: Window, progress: Progress) -> None:
     """The baseline within `extent` of the model's grid, with the pixels that polygons mostly cover converted.
 
     Those get their new class's lowest code. The others keep their own, although a class may have several.
     """
-    legend = plan.model.legend
-    window = baseline.grid.covering(plan.model.grid.part(extent))
+    legend = overlay.model.legend
+    window = baseline.grid.covering(overlay.model.grid.part(extent))
     grid = baseline.grid.part(window)
-    touched = cut_into_tiles(between_grids(plan.edges, plan.model.grid, grid), TILE)
+    touched = cut_into_tiles(between_grids(overlay.edges, overlay.model.grid, grid), TILE)
     touched = {tile.clipped(grid.whole): edges for tile, edges in touched.items()}
     small = window.height * window.width <= LARGEST_FILLED
     tiles = [tile for tile in (grid.whole.tiles(TILE, TILE) if small else touched) if not tile.empty]
@@ -44,15 +44,15 @@ def write_land_cover(path: PathLike, plan: Plan, baseline: CoverMap, extent: Win
     with create_raster(path, grid, [tr("Land cover")], {}, dtype=dtype, nodata=nodata) as raster:
         for done, tile in enumerate(tiles):
             progress.update(done / len(tiles))
-            source = Window(tile.row + window.row, tile.column + window.column, tile.height, tile.width)
-            before = largest_class(baseline, source)
+            part = Window(tile.row + window.row, tile.column + window.column, tile.height, tile.width)
+            before = largest_class(baseline, part)
             after = before.copy()
             if tile in touched:
-                _convert(after, touched[tile], tile, plan.instructions)
+                _convert(after, touched[tile], tile, overlay.instructions)
             codes = lowest[after]
             if not baseline.is_stack and len(legend.by_code) > len(legend):
                 kept = (after == before) & (before >= 0)
-                codes[kept] = baseline.read(source)[kept]
+                codes[kept] = baseline.read(part)[kept]
                 shown.update(np.unique(codes).tolist())
             raster.write(codes[None], tile.row, tile.column)
         entries = [[code, each.name, each.colour] for each in legend.classes for code in each.codes if code in shown]
@@ -70,23 +70,24 @@ def _convert(classes: np.ndarray, edges: Edges, tile: Window, instructions: np.n
     runs = coverage(edges, tile)
     run, step = expanded(runs.length * (np.abs(runs.coverage) > 0.5))
     rows, columns = runs.row[run], runs.column[run] + step
-    source, target, part = instructions[runs.shape[run]].T
-    old = classes[rows, columns]
+    old, new, part = instructions[runs.shape[run]].T
+    present = classes[rows, columns]
     chance = ((rows + tile.row) * SCATTER[0] + (columns + tile.column) * SCATTER[1]) % 1
-    chosen = (old >= 0) & ((source == EVERY_CLASS) | (source == old)) & (chance < part)
-    classes[rows[chosen], columns[chosen]] = target[chosen]
+    chosen = (present >= 0) & ((old == EVERY_CLASS) | (old == present)) & (chance < part)
+    classes[rows[chosen], columns[chosen]] = new[chosen]
 
 
-def write_cover_change(path: PathLike, plan: Plan, baseline: CoverMap, extent: Window, progress: Progress) -> None:
+def write_cover_change(
+    path: PathLike, overlay: Overlay, baseline: CoverMap, extent: Window, progress: Progress
+) -> None:
     """The exact change in shares, as a cover layer on `extent` of the model's grid."""
-    model, change = plan.model, plan.change
+    model, change = overlay.model, overlay.change
     regions = find_regions(change, model.reach + MARGIN, extent)
     with create_cover(path, model.grid.part(extent), model.legend, True) as writer:
         for done, (window, cells) in enumerate(regions):
             shares, _, mapped = shares_on(baseline, model.grid, window, progress.step(done, len(regions)))
             shares[mapped < LEAST_MAPPED] = np.nan
             cells = cells[inside(change.rows[cells], change.columns[cells], window)]
-            own = regrouped(change, members(change.conversions.cell, cells)[0])
-            difference = shares * 0
-            difference[own.rows - window.row, own.columns - window.column] += own.after - own.before
+            own = regrouped(change, entries_of(change.conversions.cell, cells)[0])
+            difference = shares * 0 + np.moveaxis(own.placed((own.after - own.before).T, window), 0, -1)
             writer.write(Cover(shares, difference, mapped), *window.within(extent)[:2])

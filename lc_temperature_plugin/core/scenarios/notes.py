@@ -8,24 +8,12 @@ import numpy as np
 
 from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
-from ..models.evidence import EXTRAPOLATED
-from ..models.model import Model
+from ..models.support import EXTRAPOLATED
 from ..text import tr
-from .plan import Plan
+from .overlay import Overlay
 
 NOTICEABLE = 0.02  # of a polygon: less missing land is within the error of areas in coarse cells
 LISTED = 5  # conversions in one message
-
-
-def unskilled_periods(model: Model) -> list[str]:
-    """The sentence, if one is needed, about the periods in which a model that has skill has none."""
-    names = ", ".join(name for name, skilled in zip(model.periods, model.period_has_skill) if not skilled)
-    message = tr("The model has no skill for {periods}: do not quote those numbers.")
-    return [message.format(periods=names)] if names and not model.warning else []
-
-
-def model_warnings(model: Model) -> list[str]:
-    return [model.warning] if model.warning else unskilled_periods(model)
 
 
 def area_text(km2: float) -> str:
@@ -33,45 +21,45 @@ def area_text(km2: float) -> str:
 
 
 def left_out_text(legend: Legend, conversions: Iterable[tuple[int, int, float]]) -> str:
-    """`conversions` are a source, a target and km²."""
+    """`conversions` are an old class, a new one and km²."""
     names, largest = legend.names, sorted(conversions, key=lambda conversion: -conversion[2])
     items = [
-        tr("{source} to {target} ({area})").format(source=names[source], target=names[target], area=area_text(area))
-        for source, target, area in largest[:LISTED]
+        tr("{old} to {new} ({area})").format(old=names[old], new=names[new], area=area_text(area))
+        for old, new, area in largest[:LISTED]
     ]
     if len(largest) > LISTED:
         items.append(tr("{count} more").format(count=len(largest) - LISTED))
     return tr("Left out, because the model has no evidence for it: {conversions}.").format(conversions=", ".join(items))
 
 
-def left_out(plan: Plan, owner: np.ndarray) -> dict[int, str]:
+def left_out(overlay: Overlay, owner: np.ndarray) -> dict[int, str]:
     """For each `owner` of conversions without evidence, the sentence that lists them."""
-    _, source, target, _ = plan.change.conversions
-    keys, same = np.unique(np.stack([owner, source, target], 1)[~plan.known], axis=0, return_inverse=True)
+    _, old, new, _ = overlay.change.conversions
+    keys, same = np.unique(np.stack([owner, old, new], 1)[~overlay.known], axis=0, return_inverse=True)
     found: dict[int, list[tuple[int, int, float]]] = {}
-    for (number, old, new), area in zip(keys.tolist(), np.bincount(same.ravel(), plan.converted[~plan.known])):
+    for (number, old, new), area in zip(keys.tolist(), np.bincount(same.ravel(), overlay.converted[~overlay.known])):
         found.setdefault(number, []).append((old, new, area))
-    return {number: left_out_text(plan.model.legend, conversions) for number, conversions in found.items()}
+    return {number: left_out_text(overlay.model.legend, conversions) for number, conversions in found.items()}
 
 
-def plan_warnings(plan: Plan) -> list[str]:
-    """What the log says about a whole plan, besides `model_warnings`."""
-    warnings = list(left_out(plan, np.zeros_like(plan.owner)).values())
-    lost = np.count_nonzero((_per_polygon(plan, plan.piece_area) == 0) & (plan.shapes.overlapped < 1))
+def overlay_warnings(overlay: Overlay) -> list[str]:
+    """What the log says about a whole overlay, besides the model's own warnings."""
+    warnings = list(left_out(overlay, np.zeros_like(overlay.owner)).values())
+    lost = np.count_nonzero((_per_polygon(overlay, overlay.pieces.area) == 0) & (overlay.shapes.overlapped < 1))
     if lost:
         warnings.append(
             tr("Polygons that are empty or off the map, and so have no result: {count}.").format(count=lost)
         )
-    if plan.on_map and plan.missing > NOTICEABLE:
+    if overlay.on_map and overlay.missing > NOTICEABLE:
         message = tr("{part:.0%} of the polygons' area is off the map or has no land cover, and is not counted.")
-        warnings.append(message.format(part=plan.missing))
-    if 0 < plan.instructions[:, -1].max() <= 0.01:
+        warnings.append(message.format(part=overlay.missing))
+    if 0 < overlay.instructions[:, -1].max() <= 0.01:
         warnings.append(tr("No polygon converts more than 1%. The percent runs from 0 to 100, not from 0 to 1."))
-    extrapolated = plan.converted[plan.support == EXTRAPOLATED].sum()
+    extrapolated = overlay.converted[overlay.support_levels == EXTRAPOLATED].sum()
     if extrapolated:
         message = tr("Of the {converted} converted, {area} go beyond the model's evidence and are extrapolated.")
         warnings.append(
-            message.format(converted=area_text(plan.converted[plan.known].sum()), area=area_text(extrapolated))
+            message.format(converted=area_text(overlay.converted[overlay.known].sum()), area=area_text(extrapolated))
         )
     return warnings
 
@@ -88,39 +76,39 @@ def weights_warnings(lacks_weights: np.ndarray) -> list[str]:
     return [message.format(count=np.count_nonzero(lacks_weights))] if lacks_weights.any() else []
 
 
-def polygon_notes(plan: Plan, lacks_weights: np.ndarray) -> list[str]:
-    notes: list[list[str]] = [[] for _ in range(plan.polygon_count)]
-    for number, sentence in left_out(plan, plan.owner).items():
+def polygon_notes(overlay: Overlay, lacks_weights: np.ndarray) -> list[str]:
+    notes: list[list[str]] = [[] for _ in range(overlay.polygon_count)]
+    for number, sentence in left_out(overlay, overlay.owner).items():
         notes[number].append(sentence)
-    for applies, sentence in (*_findings(plan), (lacks_weights, no_weights_text())):
+    for applies, sentence in (*_findings(overlay), (lacks_weights, no_weights_text())):
         for number in np.flatnonzero(applies).tolist():
             notes[number].append(sentence)
-    warning = [plan.model.warning] if plan.model.warning else []
+    warning = [overlay.model.diagnostics.veto] if overlay.model.diagnostics.veto else []
     return [" ".join(warning + sentences) for sentences in notes]
 
 
-def _per_polygon(plan: Plan, values: np.ndarray) -> np.ndarray:
-    return np.bincount(plan.piece_polygon, values, plan.polygon_count)
+def _per_polygon(overlay: Overlay, values: np.ndarray) -> np.ndarray:
+    return np.bincount(overlay.pieces.polygon, values, overlay.polygon_count)
 
 
-def _findings(plan: Plan) -> Iterator[tuple[np.ndarray, str]]:
+def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
     """Sentences, each with the polygons that it applies to."""
-    shapes, evidence = plan.shapes, plan.model.evidence
-    size, mapped_size = plan.edges.areas(plan.polygon_count), _per_polygon(plan, plan.piece_size)
+    shapes, support = overlay.shapes, overlay.model.support
+    size, mapped_size = overlay.edges.areas(overlay.polygon_count), _per_polygon(overlay, overlay.pieces.size)
     on_map, hidden = mapped_size > 0, shapes.overlapped >= 1
     yield ~shapes.drawn, tr("It has no geometry, or one without an area.")
     yield hidden, tr("Later polygons cover all of it, and count instead.")
     yield shapes.drawn & ~on_map & ~hidden, tr("It is off the map: outside the model's area or the mapped land.")
-    yield on_map & (plan.per_polygon(plan.converted) == 0), tr("Nothing in it changes.")
+    yield on_map & (overlay.per_polygon(overlay.converted) == 0), tr("Nothing in it changes.")
 
-    _, source, target, _ = plan.change.conversions
-    beyond, elsewhere = evidence.extrapolation(plan.change)
+    _, old, new, _ = overlay.change.conversions
+    beyond, elsewhere = support.extrapolation(overlay.change)
     for doubtful, sentence in (
-        (~evidence.seen[source, target], tr("Extrapolated: the model has seen a conversion here only in reverse.")),
+        (~support.seen[old, new], tr("Extrapolated: the model has seen a conversion here only in reverse.")),
         (beyond > 0, tr("Extrapolated: it converts more of a cell than the model has seen.")),
         (elsewhere, tr("Extrapolated: the model has seen a conversion here only in other places.")),
     ):
-        yield plan.per_polygon(doubtful & plan.known) > 0, sentence
+        yield overlay.per_polygon(doubtful & overlay.known) > 0, sentence
 
     yield (
         on_map & (size < 1 - 1e-4),
@@ -131,8 +119,8 @@ def _findings(plan: Plan) -> Iterator[tuple[np.ndarray, str]]:
         tr("Part of it is off the map or has no land cover, and is not counted."),
     )
     yield (
-        _per_polygon(plan, plan.piece_area * (plan.mapped < LEAST_MAPPED)[plan.piece_cell])
-        > NOTICEABLE * _per_polygon(plan, plan.piece_area),
+        _per_polygon(overlay, overlay.pieces.area * (overlay.mapped < LEAST_MAPPED)[overlay.pieces.cell])
+        > NOTICEABLE * _per_polygon(overlay, overlay.pieces.area),
         tr("It lies in cells that are mostly unmapped, whose unmapped part is taken to stay as it is."),
     )
     yield on_map & (shapes.overlapped > 1e-4), tr("Later polygons cover part of it, and count there instead.")

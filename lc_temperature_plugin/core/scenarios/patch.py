@@ -9,9 +9,9 @@ import numpy as np
 from scipy import ndimage
 
 from ..models.change import Change
-from ..models.contract import Sources
-from ..models.evidence import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
 from ..models.model import Model
+from ..models.response import CellEffects
+from ..models.support import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
 from ..rasters.grid import Window
 from .regions import regrouped
 
@@ -30,19 +30,19 @@ class Patch:
 
     @cached_property
     def known(self) -> Change:
-        _, source, target, _ = self.change.conversions
-        known = self.change.only(self.model.evidence.known[source, target])
+        _, old, new, _ = self.change.conversions
+        known = self.change.only(self.model.support.known[old, new])
         return regrouped(known, np.arange(len(known.conversions.cell)))
 
-    def sources(self, period: int, errors: bool) -> Sources | None:
+    def cell_effects(self, period: int, errors: bool) -> CellEffects | None:
         """Those of the conversions that have evidence, if there are any."""
-        return self.model.sources(self.known, period, errors) if len(self.known) else None
+        return self.model.cell_effects(self.known, period, errors) if len(self.known) else None
 
-    def effect(self, sources: Sources | None, period: int) -> np.ndarray:
-        """Their ensemble (member, row, column)."""
-        if sources is None:
+    def effect(self, effects: CellEffects | None, period: int) -> np.ndarray:
+        """Their estimate (component, row, column)."""
+        if effects is None:
             return np.zeros((1, self.window.height, self.window.width), "f4")
-        return self.model.landed(sources, self.known, self.window, period, len(sources.kept) > 1)
+        return self.model.landed(effects, self.known, self.window, period, len(effects.direct) > 1)
 
     def contributions(self, period: int) -> np.ndarray:
         if not len(self.known):
@@ -51,28 +51,19 @@ class Patch:
 
     @property
     def support(self) -> np.ndarray:
-        levels = cell_support(self.change, self.model.evidence.support(self.change), self.foreign)
-        return self._core(self._placed(self.change, levels, UNCHANGED))
+        levels = cell_support(self.change, self.model.support.levels(self.change), self.foreign)
+        return self.change.placed(levels, self.window, UNCHANGED)
 
     @property
     def blank(self) -> np.ndarray:
         """Cells whose own change has no evidence, and those that nothing but such a change reaches."""
         changed = self.change.per_cell(self.change.conversions.amount) + self.foreign > 0
-        known, size = self._placed(self.known, np.array(True), False), 2 * self.model.reach + 1
-        blank = self._placed(self.change, changed, False) & ~known
+        canvas, size = self.window.grown(self.model.reach), 2 * self.model.reach + 1
+        known = self.known.placed(np.ones(len(self.known), bool), canvas)
+        blank = self.change.placed(changed, canvas) & ~known
         if blank.any():
             blank |= ndimage.maximum_filter(blank, size) & ~ndimage.maximum_filter(known, size)
-        return self._core(blank)
-
-    def _placed(self, change: Change, values: np.ndarray, elsewhere: int) -> np.ndarray:
-        """A map of the window and the reach around it."""
-        canvas = self.window.grown(self.model.reach)
-        placed = np.full((canvas.height, canvas.width), elsewhere, values.dtype)
-        placed[change.rows - canvas.row, change.columns - canvas.column] = values
-        return placed
-
-    def _core(self, placed: np.ndarray) -> np.ndarray:
-        return placed[self.window.within(self.window.grown(self.model.reach)).slices]
+        return blank[self.window.within(canvas).slices]
 
 
 def cell_support(change: Change, levels: np.ndarray, foreign: np.ndarray | float = 0.0) -> np.ndarray:

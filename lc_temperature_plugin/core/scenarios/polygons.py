@@ -44,8 +44,8 @@ class Scenario:
 class Instruction(NamedTuple):
     """What a polygon does to the land in it."""
 
-    source: int  # a class index, or EVERY_CLASS
-    target: int
+    old: int  # a class index, or EVERY_CLASS
+    new: int
     part: float  # from 0 to 1
 
 
@@ -54,6 +54,12 @@ NOTHING = Instruction(0, 0, 0)
 
 def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value)) or not str(value).strip()
+
+
+def find_field(fields: Sequence[str], name: str) -> int:
+    """Also finds "From class" and "Percent (%)": to overlook those would convert too much land. -1 if none."""
+    wanted, *keys = ("".join(filter(str.isalnum, text.casefold())) for text in (name, *fields))
+    return fields.index(name) if name in fields else keys.index(wanted) if wanted in keys else -1
 
 
 def instructions_of(scenario: Scenario, legend: Legend) -> list[Instruction]:
@@ -74,8 +80,8 @@ def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
                 "The classes are: {known}."
             )
             raise UserError(message.format(known=legend.listing()))
-        source = EVERY_CLASS if is_blank(polygon.from_class) else legend.index(polygon.from_class)
-        return Instruction(source, legend.index(polygon.to_class), _percent(polygon.percent) / 100)
+        old = EVERY_CLASS if is_blank(polygon.from_class) else legend.index(polygon.from_class)
+        return Instruction(old, legend.index(polygon.to_class), _percent(polygon.percent) / 100)
     except UserError as error:
         raise UserError(f"{polygon.label}: {error}") from error
 
@@ -101,8 +107,8 @@ def period_index(periods: Sequence[str], name: str) -> int:
 
 
 def describe_instruction(instruction: Sequence[float], legend: Legend) -> str:
-    source, target, part = instruction
-    if source == target or not part:
+    old, new, part = instruction
+    if old == new or not part:
         return tr("No change")
-    old = tr("Every class") if source == EVERY_CLASS else legend.names[int(source)]
-    return f"{old} → {legend.names[int(target)]}" + (f" ({100 * part:.3g}%)" if part < 1 else "")
+    name = tr("Every class") if old == EVERY_CLASS else legend.names[int(old)]
+    return f"{name} → {legend.names[int(new)]}" + (f" ({100 * part:.3g}%)" if part < 1 else "")

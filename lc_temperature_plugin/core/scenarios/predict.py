@@ -10,24 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra import one_thread_for_algebra
-from ..cover.layer import CoverLayer, open_cover
+from ..cover.layer import CoverLayer, cover_on, open_cover
 from ..cover.legend import Legend
 from ..cover.matching import merging_matrix
 from ..errors import UserError
 from ..executor import THREADS
-from ..models.contract import half_width
-from ..models.loading import cover_on
 from ..models.model import Model
+from ..models.response import half_width
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Window, require_overlap
 from ..text import tr
-from .census import counted_part
-from .notes import area_text, left_out_text, model_warnings
+from .notes import area_text, left_out_text
 from .patch import Patch
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters, model_metadata
 from .regions import LARGEST
+from .tabulation import counted_part
 
 LEAST_CHANGE = 1e-6  # of a cell: less is the rounding of stored shares
 
@@ -46,7 +45,7 @@ class _Tile(NamedTuple):
     land: np.ndarray  # (row, column) km²
 
 
-class _Outcome(NamedTuple):
+class _TileResult(NamedTuple):
     maps: EffectMaps
     contributions: np.ndarray | None  # (period × class, row, column)
     left_out: np.ndarray  # (from, to) km²
@@ -63,7 +62,7 @@ def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Pro
         )
     merging = merging_matrix(layer.legend, model.legend, progress)
     extent = require_overlap(model.grid, layer.grid, "MODEL", "COVER")
-    for warning in model_warnings(model):
+    for warning in model.diagnostics.warnings:
         progress.warn(warning)
     windows = list(extent.tiles(LARGEST, LARGEST))
     tiles = (_read(layer, merging, model, window) for window in windows)
@@ -74,12 +73,12 @@ def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Pro
             names, tags = zip(*_contribution_bands(model))
             grid, metadata = model.grid.part(extent), model_metadata(model, "contribution")
             parts = stack.enter_context(create_raster(files.contributions, grid, names, metadata, tags, unit="°C"))
-        for done, outcome in enumerate(THREADS.map(_predict_tile, tiles, progress, (model, files, progress)), 1):
-            writer.write(outcome.maps)
-            if outcome.contributions is not None:
-                parts.write(outcome.contributions, *outcome.maps.window.within(extent)[:2])
-            left_out += outcome.left_out
-            areas += outcome.areas
+        for done, result in enumerate(THREADS.map(_predict_tile, tiles, progress, (model, files, progress)), 1):
+            writer.write(result.maps)
+            if result.contributions is not None:
+                parts.write(result.contributions, *result.maps.window.within(extent)[:2])
+            left_out += result.left_out
+            areas += result.areas
             progress.update(done / len(windows))
     _report_foreign(layer.legend, model.legend, merging, areas, progress)
     if left_out.any():
@@ -118,30 +117,30 @@ def _read(layer: CoverLayer, merging: np.ndarray, model: Model, window: Window) 
     return _Tile(window, shares @ merging, change @ merging * (mapped / counted)[..., None], land)
 
 
-def _predict_tile(job: tuple[Model, PredictionFiles, Progress], tile: _Tile) -> _Outcome:
+def _predict_tile(job: tuple[Model, PredictionFiles, Progress], tile: _Tile) -> _TileResult:
     model, files, progress = job
     window, canvas = tile.window, tile.window.grown(model.reach)
     core = np.zeros(tile.land.shape, bool)
     core[window.within(canvas).slices] = True
     at = np.nonzero((np.abs(tile.change) > LEAST_CHANGE).any(-1))
     before, difference, foreign = tile.before[at][:, :-1].astype("f8"), *_without_foreign(tile.change[at])
-    change = model.evidence.explain(at[0] + canvas.row, at[1] + canvas.column, before, before + difference)
+    change = model.support.explain(at[0] + canvas.row, at[1] + canvas.column, before, before + difference)
     patch = Patch(model, change, window, foreign)
     blank = patch.blank | np.isnan(tile.land[window.within(canvas).slices])
     effect, width = np.empty((2, len(model.periods), window.height, window.width), "f4")
     parts = []
     for period in range(len(model.periods)):
         progress.check()
-        ensemble = patch.effect(patch.sources(period, files.bounded), period)
-        effect[period], width[period] = np.where(blank, np.nan, ensemble[0]), half_width(ensemble)
+        estimate = patch.effect(patch.cell_effects(period, files.bounded), period)
+        effect[period], width[period] = np.where(blank, np.nan, estimate[0]), half_width(estimate)
         if files.contributions:
             parts.append(np.where(blank, np.nan, patch.contributions(period)).astype("f4"))
     land = np.nan_to_num(tile.land) * core
-    cell, source, target, amount = change.conversions
-    moved = np.bincount(source * len(model.legend) + target, amount * land[at][cell], len(model.legend) ** 2)
-    left_out = moved.reshape(len(model.legend), -1) * ~model.evidence.known
+    cell, old, new, amount = change.conversions
+    moved = np.bincount(old * len(model.legend) + new, amount * land[at][cell], len(model.legend) ** 2)
+    left_out = moved.reshape(len(model.legend), -1) * ~model.support.known
     areas = np.array([land.sum(), np.nansum(land * tile.before[..., -1]), land[at] @ foreign])
-    return _Outcome(
+    return _TileResult(
         EffectMaps(window, effect, width, patch.support if files.support else None),
         np.vstack(parts) if parts else None,
         left_out,

@@ -40,7 +40,7 @@ class EffectMaps(NamedTuple):
 
 def model_metadata(model: Model, kind: str) -> dict[str, str]:
     """What every layer that comes from a model says about itself."""
-    entries = {"KIND": kind, "QUANTITY": model.quantity, "METHOD": model.method, "WARNING": model.warning}
+    entries = {"KIND": kind, "QUANTITY": model.quantity, "METHOD": model.method, "WARNING": model.diagnostics.veto}
     return {key: value for key, value in entries.items() if value}
 
 

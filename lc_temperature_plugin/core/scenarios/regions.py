@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.edges import expanded, inside, window_around
 from ..models.change import Change, Conversions
 from ..rasters.grid import Window
-from .edges import expanded, inside, window_around
 
 LARGEST = 256  # cells along a side
 MARGIN = 1  # cells that outputs show beyond the effect's reach
@@ -42,7 +42,7 @@ def find_regions(change: Change, reach: int, limit: Window) -> list[Region]:
     return cheapest(np.arange(len(change)), limit)[1]
 
 
-def members(cell_of: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def entries_of(cell_of: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The entries of the ascending `cell_of` that belong to `cells`, and each one's place in `cells`."""
     first = np.searchsorted(cell_of, cells)
     place, step = expanded(np.searchsorted(cell_of, cells, "right") - first)
@@ -51,9 +51,9 @@ def members(cell_of: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 def regrouped(change: Change, conversions: np.ndarray, groups: np.ndarray | None = None) -> Change:
     """A change of only some conversions, with one cell for each of their cells or else for each of their `groups`."""
-    cell, source, target, amount = (column[conversions] for column in change.conversions)
+    cell, old, new, amount = (column[conversions] for column in change.conversions)
     _, first, place = np.unique(cell if groups is None else groups, return_index=True, return_inverse=True)
     cells = cell[first]
-    chosen = Conversions(place, source, target, amount)
+    chosen = Conversions(place, old, new, amount)
     rounding = None if change.rounding is None else change.rounding[cells]
     return Change(change.rows[cells], change.columns[cells], change.before[cells], chosen, rounding)

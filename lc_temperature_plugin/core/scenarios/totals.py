@@ -8,33 +8,33 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ..models.contract import Sources
+from ..geometry.edges import inside
+from ..models.response import CellEffects
 from ..rasters.grid import Window
-from .edges import inside
-from .plan import Plan
-from .regions import members, regrouped
+from .overlay import Overlay
+from .regions import entries_of, regrouped
 from .weights import Counts, too_unknown
 
 
 class Sums(NamedTuple):
-    """Ensembles (member, polygon) for some polygons: one for each period."""
+    """Estimates (component, polygon) for some polygons: one for each period."""
 
     polygons: np.ndarray
-    ensembles: list[np.ndarray]
+    estimates: list[np.ndarray]
 
 
 class Ledger:
-    """Adds up sums from separate regions. Members are the same everywhere, so their errors stay joint."""
+    """Adds up sums from separate regions. Components are the same everywhere, so their errors stay joint."""
 
     def __init__(self, periods: int, polygons: int) -> None:
-        self.ensembles = [np.zeros((1, polygons)) for _ in range(periods)]
+        self.estimates = [np.zeros((1, polygons)) for _ in range(periods)]
 
     def add(self, sums: Sums) -> None:
-        for period, ensemble in enumerate(sums.ensembles):
-            missing = len(ensemble) - len(self.ensembles[period])
+        for period, estimate in enumerate(sums.estimates):
+            missing = len(estimate) - len(self.estimates[period])
             if missing > 0:
-                self.ensembles[period] = np.pad(self.ensembles[period], [(0, missing), (0, 0)])
-            self.ensembles[period][: len(ensemble), sums.polygons] += ensemble
+                self.estimates[period] = np.pad(self.estimates[period], [(0, missing), (0, 0)])
+            self.estimates[period][: len(estimate), sums.polygons] += estimate
 
 
 def measures(weighted: bool) -> list[str]:
@@ -45,14 +45,14 @@ def measures(weighted: bool) -> list[str]:
 def settle_unknown(ledgers: dict[str, Ledger]) -> None:
     """Replace the finished ledger of unknown counts with NaN for the weighted sums that lack too many of them."""
     if "unknown" in ledgers:
-        lacking = np.any([too_unknown(sums) for sums in ledgers.pop("unknown").ensembles], axis=0)
-        for ensemble in ledgers["weighted"].ensembles:
-            ensemble[0, lacking] = np.nan
+        lacking = np.any([too_unknown(sums) for sums in ledgers.pop("unknown").estimates], axis=0)
+        for estimate in ledgers["weighted"].estimates:
+            estimate[0, lacking] = np.nan
 
 
 def lacks_weights(ledgers: Mapping[str, Ledger]) -> np.ndarray:
     """For each polygon, whether `settle_unknown` took its weighted sums away."""
-    return np.isnan(ledgers.get("weighted", ledgers["total"]).ensembles[0][0])
+    return np.isnan(ledgers.get("weighted", ledgers["total"]).estimates[0][0])
 
 
 def summing(
@@ -69,46 +69,46 @@ class Attribution:
     Where owners share a cell, each gets what it would do alone. What they do only together goes by area.
     """
 
-    def __init__(self, plan: Plan, cells: np.ndarray, window: Window, owner: np.ndarray) -> None:
-        """`cells` are the plan's cells in `window`, and perhaps more. `owner` has one for each conversion."""
-        conversions = members(plan.change.conversions.cell, cells)[0]
-        conversions = conversions[plan.known[conversions]]
-        self.joint = joint = regrouped(plan.change, conversions)
+    def __init__(self, overlay: Overlay, cells: np.ndarray, window: Window, owner: np.ndarray) -> None:
+        """`cells` are the overlay's cells in `window`, and perhaps more. `owner` has one for each conversion."""
+        conversions = entries_of(overlay.change.conversions.cell, cells)[0]
+        conversions = conversions[overlay.known[conversions]]
+        self.joint = joint = regrouped(overlay.change, conversions)
         counted = inside(joint.rows, joint.columns, window)[joint.conversions.cell]
         cell, amount = joint.conversions.cell[counted], joint.conversions.amount[counted]
         conversions = conversions[counted]
-        owner, self._model, self._land = owner[conversions], plan.model, np.zeros(len(joint))
-        self._land[cell] = plan.land[plan.change.conversions.cell[conversions]]
+        owner, self._model, self._land = owner[conversions], overlay.model, np.zeros(len(joint))
+        self._land[cell] = overlay.land[overlay.change.conversions.cell[conversions]]
         part = amount / np.maximum(np.bincount(cell, amount), 1e-300)[cell]
         self.owners, self._by_area = summing(owner, cell, part, len(joint))
 
         _, first, piece = np.unique(cell * (owner.max(initial=0) + 1) + owner, return_index=True, return_inverse=True)
         shared = np.bincount(cell[first])[cell[first]] > 1
-        self._alone = regrouped(plan.change, conversions[shared[piece]], piece[shared[piece]])
+        self._alone = regrouped(overlay.change, conversions[shared[piece]], piece[shared[piece]])
         first = first[shared]
         ones, entries, self._alone_land = np.ones(len(first)), np.arange(len(first)), self._land[cell[first]]
         self._in_cell = sparse.csr_matrix((ones, (cell[first], entries)), (len(joint), len(first)))
         place = np.searchsorted(self.owners, owner[first])
         self._own = sparse.csr_matrix((ones, (place, entries)), (len(self.owners), len(first)))
 
-    def totals(self, sources: Sources | None, period: int, counts: Counts | None) -> list[np.ndarray]:
-        """Ensembles (member, owner) in °C·km² and in °C times any `counts`, and then their `unknown_effect`.
+    def totals(self, effects: CellEffects | None, period: int, counts: Counts | None) -> list[np.ndarray]:
+        """Estimates (component, owner) in °C·km² and in °C times any `counts`, and then their `unknown_effect`.
 
-        `sources` are those of `joint`, or None if that is empty.
+        `cell_effects` are those of `joint`, or None if that is empty.
         """
-        if sources is None:
+        if effects is None:
             return [np.zeros((1, 0)) for _ in measures(counts is not None)]
-        model, parts = self._model, [(sources, self.joint, self._land)]
+        model, parts = self._model, [(effects, self.joint, self._land)]
         if len(self._alone):
-            parts.append((model.sources(self._alone, period), self._alone, self._alone_land))
+            parts.append((model.cell_effects(self._alone, period), self._alone, self._alone_land))
         sums = [self._shared_out(*(model.summed(each, change, period) * land for each, change, land in parts))]
         if counts:
             sums.append(self._shared_out(*(counts.weighted(model, each, change, period) for each, change, _ in parts)))
-            sums.append(self._shared_out(counts.unknown_effect(model, sources, self.joint, period)))
+            sums.append(self._shared_out(counts.unknown_effect(model, effects, self.joint, period)))
         return sums
 
     def _shared_out(self, joint: np.ndarray, alone: np.ndarray | None = None) -> np.ndarray:
-        """(member, owner) from the totals of each cell and, in shared cells, of each owner alone."""
+        """(component, owner) from the totals of each cell and, in shared cells, of each owner alone."""
         if alone is None:
             return (self._by_area @ joint.T).T
         return (self._own @ alone.T + self._by_area @ (joint.T - self._in_cell @ alone.T)).T

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.grid_overlap import overlap
 from ..models.change import Change
-from ..models.contract import Sources
 from ..models.model import Model
+from ..models.response import CellEffects
 from ..outputs import PathLike
 from ..rasters.georeference import open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.no_data import with_ranges
-from ..rasters.overlap import overlap
 from .weight_values import density_area, read_weights, require_counts
 
 BLOCK = 1024  # pixels along a side
@@ -32,16 +32,18 @@ class Counts(NamedTuple):
     outside: np.ndarray  # the part of each cell that lies beyond the raster's edge
     blank: np.ndarray  # whether a cell lies in a margin of nodata, which may be sea or land
 
-    def weighted(self, model: Model, sources: Sources, change: Change, period: int) -> np.ndarray:
-        """The ensemble (member, cell) of each changed cell's effect, times the counts where it lands."""
-        return model.summed(sources, change, period, (self.values, self.window))
+    def weighted(self, model: Model, effects: CellEffects, change: Change, period: int) -> np.ndarray:
+        """The estimate (component, cell) of each changed cell's effect, times the counts where it lands."""
+        return model.summed(effects, change, period, (self.values, self.window))
 
-    def unknown_effect(self, model: Model, sources: Sources, change: Change, period: int) -> np.ndarray:
+    def unknown_effect(self, model: Model, effects: CellEffects, change: Change, period: int) -> np.ndarray:
         """(2, cell): the size of each changed cell's effect that lands on unknown counts, and of all its effect.
 
         A cell that changes is land, so its count is unknown if it is blank. Blank cells around it may be sea.
         """
-        sizes = Sources(np.abs(sources.kept[:1]), None if sources.sent is None else np.abs(sources.sent[:1]))
+        sizes = CellEffects(
+            np.abs(effects.direct[:1]), None if effects.spillover is None else np.abs(effects.spillover[:1])
+        )
         whole, outside = (model.summed(sizes, change, period, on) for on in (None, (self.outside, self.window)))
         blank = self.blank[change.rows - self.window.row, change.columns - self.window.column]
         return np.vstack([np.where(blank, whole, outside), whole])

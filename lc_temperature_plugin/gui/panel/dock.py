@@ -12,15 +12,15 @@ from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
-from ...algorithms.containers import protect_drawing, protect_other_layers
-from ...algorithms.layer_classes import style_classes
-from ...algorithms.sources import raster_source
 from ...core.errors import UserError
 from ...core.outputs import staged_outputs
 from ...core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD
 from ...core.text import tr
+from ...qgis_layers.containers import protect_drawing, protect_other_layers
+from ...qgis_layers.layer_classes import style_classes
+from ...qgis_layers.scenario_layer import create_scenario_layer
+from ...qgis_layers.sources import raster_source
 from .. import sample
-from ..scenario_form import create_scenario_layer
 from .layers import ResultLayers
 from .live import LiveScenario, Outcome, Setup
 from .pen import Pen
@@ -187,7 +187,9 @@ class ScenarioPanel(QgsDockWidget):
         elif not outcome.rows:
             ui.say(tr("Pick a change and press Draw. Click the corners on the map, and right-click to finish."))
         else:
-            ui.say(" ".join(text for text in outcome.warnings if outcome.model and text != outcome.model.warning))
+            ui.say(
+                " ".join(text for text in outcome.warnings if outcome.model and text != outcome.model.diagnostics.veto)
+            )
 
     def _select(self, *_: object) -> None:
         layer = self.controls.scenario.currentLayer()

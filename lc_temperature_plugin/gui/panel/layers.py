@@ -8,7 +8,7 @@ from pathlib import Path
 from qgis.core import QgsCoordinateReferenceSystem, QgsDataProvider, QgsMapLayer, QgsProject, QgsRasterLayer
 
 from ...core.text import tr
-from .. import styles
+from ...qgis_layers import styles
 from .live import Outcome
 
 _ROLE = "lctemp/live"

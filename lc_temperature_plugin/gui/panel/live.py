@@ -14,11 +14,11 @@ from qgis.core import QgsCoordinateReferenceSystem, QgsVectorLayer, QgsVectorLay
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
-from ...algorithms.json_fields import SavedLayer
 from ...core.errors import UserError
 from ...core.progress import Progress
 from ...core.scenarios.polygons import Polygon
 from ...core.text import tr
+from ...qgis_layers.json_fields import SavedLayer
 from .task import Task
 
 if TYPE_CHECKING:
@@ -176,8 +176,8 @@ class LiveScenario(QObject):
         snapshot: tuple[QgsVectorLayerFeatureSource, QgsCoordinateReferenceSystem, SavedLayer] | None,
         progress: Progress,
     ) -> Outcome:
-        from ...algorithms.scenario_features import in_drawing_order, scenario_from_features
         from ...core.scenarios.apply import ScenarioFiles, apply_scenario
+        from ...qgis_layers.features import in_drawing_order, scenario_from_features
 
         model = self._opened.model(setup.model)
         if not setup.baseline:

@@ -103,7 +103,7 @@ class Controls(QWidget):
         from ...core.reports.trust import judgement, quantity_note
 
         tone, headline, sentences = judgement(model)
-        if not model.warning and not model.period_has_skill[period]:
+        if not model.diagnostics.veto and not model.diagnostics.period_has_skill[period]:
             tone, headline = "bad", tr("This model has no skill for {period}.").format(period=model.periods[period])
         _show(self.verdict, f"{headline} {quantity_note(model)}", tone)
         self.verdict.setToolTip(f"<p>{html.escape(' '.join(sentences))}</p>")

@@ -40,8 +40,8 @@ def applied_or_refused(path):
     change = conversion(5, 5)
     with np.errstate(all="ignore"):
         assert model.effect(change, model.grid.whole._replace(height=9, width=9), 0).shape[1:] == (9, 9)
-    assert model.evidence.support(change).shape == (1,)
-    assert isinstance(model.warning, str)
+    assert model.support.levels(change).shape == (1,)
+    assert isinstance(model.diagnostics.veto, str)
     return False
 
 

@@ -1,8 +1,6 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from helpers import CRS, LEFT, TOP, write_raster
+from helpers import CRS, LEFT, TOP, altered, write_raster
 from landscapes import conversion, field, grid, landscape, total
 from osgeo import gdal
 from scipy import ndimage
@@ -17,7 +15,8 @@ from lc_temperature_plugin.core.models.training import train
 
 def write_cover(path, data, zoom=1):
     shares, change = (
-        None if maps is None else maps.repeat(zoom, 0).repeat(zoom, 1) for maps in (data.shares, data.change)
+        None if maps is None else maps.repeat(zoom, 0).repeat(zoom, 1)
+        for maps in (data.predictors.shares, data.predictors.change)
     )
     with create_cover(path, grid(shares.shape[:2], 1000 / zoom), data.legend, data.two_dates) as writer:
         writer.write(Cover(shares, change, np.ones(shares.shape[:2], "f4")))
@@ -41,7 +40,7 @@ def cover(data, tmp_path):
 
 @pytest.mark.parametrize("order", [0, 1, 3])
 def test_upsampling_tenfold_changes_neither_the_effect_nor_its_interval_much(data, tmp_path, order):
-    temperature = write_raster(tmp_path / "fine.tif", upsampled(data.temperature[0], 10, order))
+    temperature = write_raster(tmp_path / "fine.tif", upsampled(data.observed.temperature[0], 10, order))
     fine = load_training_data(write_cover(tmp_path / "cover.tif", data, 10), temperature)
     assert fine.grid.aligned_window(data.grid) == (0, 0, 48, 48)
     assert "1,000 m" in fine.notes[0]
@@ -85,22 +84,22 @@ def test_temperatures_with_detail_in_every_cell_are_left_alone(alter):
 
 
 def test_finer_temperatures_are_averaged_and_mostly_clouded_cells_left_out(data, cover, tmp_path):
-    fine = upsampled(data.temperature[0], 2, 0) + np.tile([[0.3, -0.3], [-0.1, 0.1]], (48, 48)).astype("f4")
+    fine = upsampled(data.observed.temperature[0], 2, 0) + np.tile([[0.3, -0.3], [-0.1, 0.1]], (48, 48)).astype("f4")
     fine[0, :2] = fine[1, 0] = np.nan
     loaded = load_training_data(cover, write_raster(tmp_path / "fine.tif", fine, pixel=500))
-    assert np.isnan(loaded.temperature[0, 0, 0])
-    np.testing.assert_allclose(loaded.temperature[0, 1:], data.temperature[0, 1:], atol=1e-5)
+    assert np.isnan(loaded.observed.temperature[0, 0, 0])
+    np.testing.assert_allclose(loaded.observed.temperature[0, 1:], data.observed.temperature[0, 1:], atol=1e-5)
 
 
 def test_coarser_temperatures_set_the_grid(data, tmp_path):
-    temperature = write_raster(tmp_path / "t.tif", data.temperature, pixel=1000)
+    temperature = write_raster(tmp_path / "t.tif", data.observed.temperature, pixel=1000)
     loaded = load_training_data(write_cover(tmp_path / "cover.tif", data, 4), temperature)
-    np.testing.assert_allclose(loaded.temperature, data.temperature, atol=1e-6)
-    np.testing.assert_allclose(loaded.change, data.change, atol=1e-6)
+    np.testing.assert_allclose(loaded.observed.temperature, data.observed.temperature, atol=1e-6)
+    np.testing.assert_allclose(loaded.predictors.change, data.predictors.change, atol=1e-6)
 
 
 def test_temperatures_in_another_crs_give_the_same_total_effect(data, cover, tmp_path):
-    source = write_raster(tmp_path / "t.tif", upsampled(data.temperature[0], 3, 0), pixel=1000 / 3)
+    source = write_raster(tmp_path / "t.tif", upsampled(data.observed.temperature[0], 3, 0), pixel=1000 / 3)
     gdal.Warp(str(tmp_path / "degrees.tif"), source, dstSRS="EPSG:4326", dstNodata=np.nan).FlushCache()
     loaded = load_training_data(cover, tmp_path / "degrees.tif")
     assert loaded.grid.aligns_with(data.grid)
@@ -111,9 +110,11 @@ def test_a_covariate_is_averaged_and_its_gaps_leave_cells_out(data, cover, tmp_p
     height = np.arange(96, dtype="i2")[None].repeat(96, 0)
     height[:2, :2] = -9999
     covariate = write_raster(tmp_path / "height.tif", height, pixel=500, nodata=-9999)
-    loaded = load_training_data(cover, write_raster(tmp_path / "t.tif", data.temperature, pixel=1000), [covariate])
-    np.testing.assert_allclose(loaded.covariates[5, :, 0], np.arange(48) * 2 + 0.5)
-    assert np.argwhere(~loaded.known).tolist() == [[0, 0]]
+    loaded = load_training_data(
+        cover, write_raster(tmp_path / "t.tif", data.observed.temperature, pixel=1000), [covariate]
+    )
+    np.testing.assert_allclose(loaded.predictors.covariates[5, :, 0], np.arange(48) * 2 + 0.5)
+    assert np.argwhere(~loaded.observed.known).tolist() == [[0, 0]]
     assert loaded.inputs == {"COVER": "cover.tif", "TEMPERATURE": "t.tif", "COVARIATES": "height.tif"}
 
 
@@ -121,19 +122,21 @@ def test_a_large_grid_is_sampled_in_whole_blocks_and_says_so(tmp_path, monkeypat
     monkeypatch.setattr(loading, "MOST_VALUES", 500_000)
     monkeypatch.setattr(loading, "MOST_BLOCKS", 4)
     data = landscape(shape=(480, 480))
-    temperature = write_raster(tmp_path / "t.tif", data.temperature, pixel=1000)
+    temperature = write_raster(tmp_path / "t.tif", data.observed.temperature, pixel=1000)
     loaded = load_training_data(write_cover(tmp_path / "cover.tif", data), temperature)
     assert "230,400 cells" in loaded.notes[0]
-    rows, columns = loaded.rows[loaded.known], loaded.columns[loaded.known]
+    rows, columns = loaded.predictors.rows[loaded.observed.known], loaded.predictors.columns[loaded.observed.known]
     assert len(set(zip(rows // 240, columns // 240))) == 4
-    np.testing.assert_array_equal(loaded.temperature[0][loaded.known], data.temperature[0, rows, columns])
+    np.testing.assert_array_equal(
+        loaded.observed.temperature[0][loaded.observed.known], data.observed.temperature[0, rows, columns]
+    )
     assert total(train(loaded).model, conversion(400, 100))[0] == pytest.approx(1, abs=0.05)
 
 
 def test_a_period_without_data_is_left_out_and_named(data, cover, tmp_path):
-    values = [data.temperature[0], np.nan * data.temperature[0]]
+    values = [data.observed.temperature[0], np.nan * data.observed.temperature[0]]
     loaded = load_training_data(cover, write_raster(tmp_path / "t.tif", values, pixel=1000, names=["JJA", "DJF"]))
-    assert loaded.periods == ("JJA",)
+    assert loaded.observed.periods == ("JJA",)
     assert "DJF is left out" in loaded.notes[0]
 
 
@@ -147,7 +150,7 @@ def test_a_period_without_data_is_left_out_and_named(data, cover, tmp_path):
 )
 def test_refusals_name_the_cause(data, cover, tmp_path, options, message):
     with pytest.raises(UserError, match=message):
-        load_training_data(cover, write_raster(tmp_path / "t.tif", data.temperature, crs=CRS, **options))
+        load_training_data(cover, write_raster(tmp_path / "t.tif", data.observed.temperature, crs=CRS, **options))
 
 
 def test_mild_absolute_temperatures_are_told_from_a_large_change(data, cover, tmp_path):
@@ -155,10 +158,14 @@ def test_mild_absolute_temperatures_are_told_from_a_large_change(data, cover, tm
     with pytest.raises(UserError, match=r"holds absolute temperatures.*set UNITS"):
         load_training_data(cover, write_raster(tmp_path / "mean.tif", absolute, 1000))
     assert load_training_data(cover, tmp_path / "mean.tif", units="C").known.all()
-    assert load_training_data(cover, write_raster(tmp_path / "change.tif", data.temperature + 9, 1000)).known.all()
+    assert load_training_data(
+        cover, write_raster(tmp_path / "change.tif", data.observed.temperature + 9, 1000)
+    ).known.all()
 
 
 def test_one_date_with_a_temperature_change_is_refused(data, tmp_path):
-    cover = write_cover(tmp_path / "cover.tif", replace(data, change=None, two_dates=False))
+    cover = write_cover(tmp_path / "cover.tif", altered(data, change=None))
     with pytest.raises(UserError, match="easonal temperature"):
-        load_training_data(cover, write_raster(tmp_path / "t.tif", data.temperature, 1000, metadata={"KIND": "change"}))
+        load_training_data(
+            cover, write_raster(tmp_path / "t.tif", data.observed.temperature, 1000, metadata={"KIND": "change"})
+        )

@@ -9,10 +9,11 @@ import pytest
 from planted import CROPS, FOREST, LEVELS, URBAN, WATER
 
 from lc_temperature_plugin.core.errors import Cancelled
-from lc_temperature_plugin.core.models.contract import Options, half_width
-from lc_temperature_plugin.core.models.evidence import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
 from lc_temperature_plugin.core.models.file import load_model, save_model
-from lc_temperature_plugin.core.models.methods import METHODS
+from lc_temperature_plugin.core.models.methods.contract import Options
+from lc_temperature_plugin.core.models.methods.registry import METHODS
+from lc_temperature_plugin.core.models.response import half_width
+from lc_temperature_plugin.core.models.support import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
 from lc_temperature_plugin.core.models.training import train
 from lc_temperature_plugin.core.progress import Progress
 
@@ -28,7 +29,7 @@ def trained(method, two_dates=True, remove_background=True):
 
 
 def effect(result, source, target, amount):
-    """The ensemble of the mean effect."""
+    """The estimate of the mean effect."""
     return result.model.totals(planted.conversion(result.data, source, target, amount), 0).mean(1)
 
 
@@ -87,7 +88,7 @@ def test_amounts_beyond_the_data_are_marked_and_less_certain(method):
     within = planted.conversion(result.data, CROPS, URBAN, 0.2)
     whole = np.eye(4)[[CROPS] * len(within)]
     beyond = replace(within, before=whole, conversions=within.conversions._replace(amount=np.ones(len(within))))
-    support = result.model.evidence.support
+    support = result.model.support.support
     assert set(support(within)) == {SUPPORTED} and set(support(beyond)) == {EXTRAPOLATED}
     assert set(support(planted.conversion(result.data, CROPS, WATER, 0.2))) == {NO_EVIDENCE}
     found = result.model.totals(beyond, 0).mean(1)
@@ -99,8 +100,14 @@ def test_amounts_beyond_the_data_are_marked_and_less_certain(method):
 @pytest.mark.parametrize("remove_background", [True, False])
 def test_a_covariate_is_allowed_for_and_not_needed_later(method, remove_background):
     data = planted.world(size=24, background=0)
-    height = 500 - 600 * data.change[..., URBAN] + np.random.default_rng(1).normal(0, 60, data.known.shape)
-    data = replace(planted.with_temperature(data, data.temperature - 0.0065 * height), covariates=height[..., None])
+    height = (
+        500
+        - 600 * data.predictors.change[..., URBAN]
+        + np.random.default_rng(1).normal(0, 60, data.observed.known.shape)
+    )
+    data = replace(
+        planted.with_temperature(data, data.observed.temperature - 0.0065 * height), covariates=height[..., None]
+    )
     result = train(data, method, replace(QUICK, remove_background=remove_background))
     # Unadjusted, the lower ground of the new towns would triple their effect.
     assert effect(result, CROPS, URBAN, 0.2)[0] == pytest.approx(0.4, rel=0.3)
@@ -109,10 +116,10 @@ def test_a_covariate_is_allowed_for_and_not_needed_later(method, remove_backgrou
 @each_method
 def test_there_is_no_skill_where_there_is_no_effect(method):
     data = planted.world(size=24, levels=0, noise=0.2)
-    data.temperature[:, 3:9, 5:12] = np.nan
+    data.observed.temperature[:, 3:9, 5:12] = np.nan
     result = train(data, method, QUICK)
     found = effect(result, CROPS, URBAN, 0.2)
-    assert "no skill" in result.model.warning and abs(found[0]) < half_width(found)
+    assert "no skill" in result.model.diagnostics.veto and abs(found[0]) < half_width(found)
 
 
 @each_method

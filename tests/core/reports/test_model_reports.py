@@ -6,12 +6,12 @@ import numpy as np
 import planted
 import pytest
 
-from lc_temperature_plugin.core.models.compare import compare
-from lc_temperature_plugin.core.models.contract import Options
-from lc_temperature_plugin.core.models.effects import tabulate_effects
+from lc_temperature_plugin.core.analysis.effects import tabulate_effects
+from lc_temperature_plugin.core.analysis.method_comparison import compare
+from lc_temperature_plugin.core.models.methods.contract import Options
 from lc_temperature_plugin.core.models.training import train
-from lc_temperature_plugin.core.reports.compare import write_comparison_report
 from lc_temperature_plugin.core.reports.effects import write_effects_report
+from lc_temperature_plugin.core.reports.method_comparison import write_comparison_report
 from lc_temperature_plugin.core.reports.model import write_model_report
 from lc_temperature_plugin.core.reports.trust import judgement
 

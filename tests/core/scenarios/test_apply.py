@@ -30,6 +30,7 @@ from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.access import create_raster, open_raster
 from lc_temperature_plugin.core.rasters.grid import Grid
+from lc_temperature_plugin.core.reports.scenario import write_scenario_report
 from lc_temperature_plugin.core.scenarios import regions
 from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
 
@@ -139,11 +140,11 @@ def test_extrapolation_is_marked(tmp_path, code, target, percent, reason):
 def test_a_model_without_skill_says_so_everywhere(tmp_path):
     model = known_model(skill=0)
     result, _, files = applied(tmp_path, uniform(CROPS), TWO, model, report=tmp_path / "report.html")
-    assert "no skill" in model.warning and result.warnings[0] == model.warning
-    assert all(row["note"].startswith(model.warning) for row in result.rows)
-    assert read_raster(files.effect).metadata["WARNING"] == model.warning
-    page = files.report.read_text("utf-8")
-    assert page.index(model.warning) < page.index("<img")
+    assert "no skill" in model.diagnostics.veto and result.warnings[0] == model.diagnostics.veto
+    assert all(row["note"].startswith(model.diagnostics.veto) for row in result.rows)
+    assert read_raster(files.effect).metadata["WARNING"] == model.diagnostics.veto
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert page.index(model.diagnostics.veto) < page.index("<img")
 
 
 @pytest.mark.parametrize("pixel", [250, 1000, 3000])
@@ -196,9 +197,10 @@ def test_the_land_cover_keeps_the_codes_of_land_that_does_not_change(tmp_path):
 def test_the_report_keeps_text_as_text(tmp_path):
     model, scenario = known_model(), scenario_of(TWO)
     object.__setattr__(scenario.polygons[0], "label", "<script>$x^$")
-    files = ScenarioFiles(report=tmp_path / "report.html")
-    result = apply_scenario(model, baseline_of(tmp_path, uniform(CROPS), model), scenario, files, period="djf")
-    page = files.report.read_text("utf-8")
+    baseline, files = baseline_of(tmp_path, uniform(CROPS), model), ScenarioFiles(tmp_path / "effect.tif")
+    result = apply_scenario(model, baseline, scenario, files)
+    write_scenario_report(tmp_path / "report.html", result, baseline, scenario, files.effect, period=1)
+    page = (tmp_path / "report.html").read_text("utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and "simulated" in page
     assert f"{result.rows[0]['dt_DJF']:+.2f}" in page and page.count("<img") == 3
 
@@ -220,7 +222,7 @@ def test_a_model_without_errors_gives_values_but_no_bounds(tmp_path, monkeypatch
     result, effect, files = applied(tmp_path, uniform(CROPS), TWO, report=tmp_path / "report.html")
     assert result.rows[0]["total_JJA"] == pytest.approx(7.5, 1e-5) and result.rows[0]["lower_JJA"] is None
     assert np.isfinite(effect).all() and np.isnan(on_grid(files.lower)[:, 5:8, 5:10]).all()
-    assert "gives no range" in files.report.read_text("utf-8")
+    assert "gives no range" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_the_supported_part_is_that_in_cells_which_the_map_shows_as_supported(tmp_path):

@@ -23,14 +23,14 @@ def ten_in_each_cell(dtype="f4"):
 def test_people_beyond_the_raster_are_unknown(tmp_path, width, second):
     """At a width of 21, only a hundredth of the effect spills over its edge."""
     weights = write_raster(tmp_path / "people.tif", ten_in_each_cell()[:, :width], 1000)
-    result, _, files = applied(tmp_path, uniform(CROPS), WOODS, weights=weights, report=tmp_path / "report.html")
+    result, _, _ = applied(tmp_path, uniform(CROPS), WOODS, weights=weights, report=tmp_path / "report.html")
     first, last = result.rows
     assert first["weighted_JJA"] == pytest.approx(-160, 1e-4) and last["total_JJA"] == pytest.approx(-16, 1e-4)
     if second is None:
         assert last["weighted_JJA"] is last["weighted_lower_DJF"] is None
     else:
         assert last["weighted_JJA"] == pytest.approx(second, 1e-4)
-    for text in last["note"], " ".join(result.warnings), files.report.read_text("utf-8"):
+    for text in last["note"], " ".join(result.warnings), (tmp_path / "report.html").read_text("utf-8"):
         assert ("WEIGHTS does not cover" in text) == (second is None)
 
 

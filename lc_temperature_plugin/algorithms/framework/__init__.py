@@ -1,0 +1,1 @@
+"""What the algorithms share: parameters, one run, and saving its outputs."""

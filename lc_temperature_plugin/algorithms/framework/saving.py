@@ -1,0 +1,140 @@
+"""A run's outputs from start to end: checked before the work, written as drafts, and saved together."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsMapLayer, QgsProcessingAlgorithm, QgsProcessingContext
+
+from ...core.errors import UserError
+from ...core.outputs import Outputs, require_writable, same_file, staged_outputs
+from ...core.text import tr
+from ...qgis_layers import containers
+from . import side_files
+from .destinations import Target
+from .input_files import input_files, input_layers, is_file
+
+
+@contextmanager
+def saving(
+    targets: Mapping[str, Target],
+    algorithm: QgsProcessingAlgorithm,
+    parameters: dict[str, Any],
+    context: QgsProcessingContext,
+) -> Iterator[dict[str, str]]:
+    """The file to write for each target. Those that exist when the block ends well are saved."""
+    inputs = [Path(file) for file in input_files(algorithm, parameters, context)] if _may_replace(targets) else []
+    with ExitStack() as transactions, staged_outputs(inputs) as outputs:
+        saver = _Saver(outputs, inputs, list(input_layers(algorithm, parameters, context)))
+        drafts = {name: saver.draft(target) for name, target in targets.items()}
+        yield drafts
+        saver.prepare({targets[name]: draft for name, draft in drafts.items() if Path(draft).exists()}, transactions)
+    for target, name in saver.changed_in_place.items():
+        containers.announce_change(target.path, name)
+
+
+def _may_replace(targets: Mapping[str, Target]) -> bool:
+    """Listing a mosaic's files takes time, and is needless if no file has an output's name."""
+    files = [target.file for target in targets.values()]
+    return any(is_file(file) or glob.glob(glob.escape(str(file.with_suffix(""))) + ".*") for file in files)  # noqa: PTH207
+
+
+class _Saver:
+    def __init__(self, outputs: Outputs, files: list[Path], layers: list[QgsMapLayer | str]) -> None:
+        self._outputs, self._input_files, self._input_layers = outputs, files, layers
+        self._layers: dict[Target, str] = {}  # the outputs that go into a GeoPackage, and their names there
+        self._packages: dict[Path, Path] = {}  # where each such GeoPackage is written
+        self.changed_in_place: dict[Target, str] = {}
+        self._unmarked: dict[Target, containers.Table] = {}
+
+    def draft(self, target: Target) -> str:
+        file, tables = target.file, containers.tables_in(target.file)
+        if target.layer:
+            self._require_free(target, tables)
+            return self._draft_layer(target, target.layer)
+        if tables and any(same_file(file, source) for source in self._input_files):
+            raise _also_an_input(target)
+        if [(each.name, each.kind, each.ours) for each in tables] == [(file.stem, "attributes", False)]:
+            self._unmarked[target] = tables[0]  # perhaps from version 0.1.0: its columns will tell
+        else:
+            containers.protect_other_layers(str(file))
+        return self._draft_layer(target, tables[0].name) if tables else self._outputs.stage(file)
+
+    def _require_free(self, target: Target, tables: list[containers.Table]) -> None:
+        """A layer that the user names is replaced, unless it is an input or no vector layer."""
+        table = next((each for each in tables if each.name.lower() == target.layer.lower()), None)
+        if target.layer.lower() == "layer_styles" or (table and table.kind not in ("features", "attributes")):
+            message = tr("{path} already uses the name “{name}” for something else. Choose another layer name.")
+            raise UserError(message.format(path=target.file, name=target.layer))
+        if table and any(same_file(target.file, source) for source in self._input_files):
+            read = {_layer_name(item, target.file) for item in self._input_layers} - {""}
+            # Read in an indirect way, as through a VRT, any layer may be the input.
+            if table.name.lower() in read or not (read or table.ours):
+                raise _also_an_input(target)
+
+    def _draft_layer(self, target: Target, name: str) -> str:
+        for other, taken in self._layers.items():
+            if same_file(other.file, target.file) and (
+                taken.lower() == name.lower() or not (other.layer and target.layer)
+            ):
+                raise UserError(tr("Two outputs are both named {path}. Give each its own name.").format(path=target))
+        self._layers[target] = name
+        file = target.file.resolve()
+        if file not in self._packages and file.is_file() and file.stat().st_size:
+            require_writable(file)
+            containers.require_unlocked(file)
+            self._packages[file] = file
+        elif file not in self._packages:
+            self._packages[file] = Path(self._outputs.stage(file))
+        return self._outputs.scratch(target.file)
+
+    def prepare(self, drafts: Mapping[Target, str], transactions: ExitStack) -> None:
+        """Do all that can still fail, short of changing what the user sees."""
+        claimed: dict[Path, Path] = {}
+        for target, draft in drafts.items():
+            if target not in self._layers:
+                side_files.yield_to_others(Path(draft), target.file, claimed)
+            elif target in self._unmarked:
+                new = [table.columns for table in containers.tables_in(Path(draft))]
+                if new != [self._unmarked[target].columns]:
+                    containers.protect_other_layers(str(target.file))
+        for file, written in self._packages.items():
+            layers = [target for target in drafts if target in self._layers and target.file.resolve() == file]
+            if not layers:
+                continue
+            with ExitStack() as stack:
+                transaction = stack.enter_context(closing(containers.Transaction(written)))
+                for target in layers:
+                    transaction.put(drafts[target], self._layers[target])
+                if written == file:
+                    self._outputs.finish_with(transaction.commit)
+                    self.changed_in_place.update({target: self._layers[target] for target in layers})
+                    transactions.push(stack.pop_all())
+                else:
+                    transaction.commit()
+
+
+def _also_an_input(target: Target) -> UserError:
+    return UserError(tr("{path} is also an input. Choose another name for the output.").format(path=target))
+
+
+def _layer_name(item: QgsMapLayer | str, file: Path) -> str:
+    """In lower case, the layer of `file` that an input names, or "" if it is elsewhere."""
+    from osgeo import gdal
+
+    from ...core.rasters.access import gdal_errors
+
+    path, *rest = (item if isinstance(item, str) else item.source()).split("|")
+    if not (is_file(path) and same_file(Path(path), file)):
+        return ""
+    options = dict(option.partition("=")[::2] for option in rest)
+    if "layername" in options:
+        return options["layername"].lower()
+    with gdal_errors(tr("{path} cannot be opened. Check that it is whole.").format(path=path)):
+        dataset = gdal.OpenEx(path, gdal.OF_VECTOR)
+        layer = dataset and dataset.GetLayer(int(options.get("layerid", 0)))
+        return "" if layer is None else str(layer.GetName()).lower()

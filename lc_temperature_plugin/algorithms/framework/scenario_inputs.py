@@ -1,0 +1,163 @@
+"""The parameters that `scenario` and its relatives share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsFields,
+    QgsProcessingFeatureSource,
+    QgsWkbTypes,
+)
+
+from ...core.errors import UserError
+from ...core.scenarios.polygons import FROM_FIELD, MAX_POLYGONS, PERCENT_FIELD, TO_FIELD, Scenario, find_field, is_blank
+from ...core.text import tr
+from ...qgis_layers.features import in_drawing_order, scenario_from_features, value_of
+from ...qgis_layers.json_fields import SavedLayer, json_as_text
+from ...qgis_layers.sources import given
+from .base import Algorithm
+from .job import Job
+from .landcover_inputs import input_classes
+
+if TYPE_CHECKING:
+    from ...core.cover.maps import CoverMap
+    from ...core.models.model import Model
+
+
+class PolygonLayer:
+    """A parameter's layer, with text for the fields that mix numbers and text."""
+
+    def __init__(self, source: QgsProcessingFeatureSource, saved: SavedLayer) -> None:
+        self.source, self.saved = source, saved
+
+    def fields(self) -> QgsFields:
+        return json_as_text(self.source.fields())
+
+    def sourceCrs(self) -> QgsCoordinateReferenceSystem:
+        return self.source.sourceCrs()
+
+
+def read_features(layer: PolygonLayer) -> list[QgsFeature]:
+    """Also those with invalid geometry, which is repaired later. One more than a scenario may hold is enough."""
+    request = QgsFeatureRequest().setLimit(MAX_POLYGONS + 1)
+    features = layer.source.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
+    return in_drawing_order(layer.saved.with_json_as_text(features))
+
+
+def add_baseline(algorithm: Algorithm) -> None:
+    algorithm.add_model()
+    algorithm.add_raster(
+        "BASELINE",
+        tr("Land cover today"),
+        tr(
+            "The map that the changes start from, with the class codes that the model was trained on. It may have any "
+            "pixel size and CRS, and may be a stack of class shares."
+        ),
+    )
+    help = tr("The band of the date to start from, if the map holds several.")
+    algorithm.add_band("BAND", tr("Band of the land cover"), help, "BASELINE")
+
+
+def add_scenario(algorithm: Algorithm) -> None:
+    help = tr("Where the land changes, in any CRS. Where polygons overlap, the later one counts.")
+    algorithm.add_polygons("SCENARIO", tr("Polygons"), help)
+
+
+def add_fields(algorithm: Algorithm) -> None:
+    algorithm.add_text(
+        "TO_CLASS",
+        tr("Class to change to, where a polygon names none"),
+        tr("A class's name or code. With it, any polygon layer is a scenario."),
+        optional=True,
+    )
+    for name, label, help in (
+        ("TO_FIELD", tr("Field of the new class"), tr("Holds a class's name or code. Empty: the field to_class.")),
+        (
+            "FROM_FIELD",
+            tr("Field of the class to convert"),
+            tr("Only this class is converted or, without a value, every class. Empty: the field from_class, if any."),
+        ),
+        (
+            "PERCENT_FIELD",
+            tr("Field of the percent converted"),
+            tr("From 0 to 100, and 100 without a value. Empty: the field percent, if any."),
+        ),
+    ):
+        algorithm.add_field(name, label, help, "SCENARIO", optional=True, advanced=True)
+
+
+def add_weights(algorithm: Algorithm) -> None:
+    algorithm.add_raster(
+        "WEIGHTS",
+        tr("People, or other weights"),
+        tr(
+            "A raster of counts in each pixel, on any grid, or of densities if its unit or name says so. Effects are "
+            "then also summed over those who feel them."
+        ),
+        optional=True,
+    )
+
+
+def add_period(algorithm: Algorithm, label: str, help: str) -> None:
+    algorithm.add_text("PERIOD", label, tr("A period of the model, such as Year or JJA.") + " " + help, optional=True)
+
+
+def required_source(job: Job, name: str) -> PolygonLayer:
+    source = job.features(name)
+    if source is None:
+        raise UserError(tr("{name} cannot be opened as a layer of polygons. Check its path.").format(name=name))
+    if source.wkbType() == QgsWkbTypes.Type.NoGeometry and source.featureCount():
+        message = tr(
+            "{name} is a table without polygons. In a CSV file, the first row must name the columns, and one must be "
+            "WKT: delete any title above that row. The columns found are: {fields}."
+        )
+        raise UserError(message.format(name=name, fields=", ".join(source.fields().names())))
+    return PolygonLayer(source, SavedLayer.of(next(given(job.parameters.get(name), job.context, rasters=False), "")))
+
+
+def field_index(job: Job, source: PolygonLayer, parameter: str, layer: str = "SCENARIO") -> int:
+    """The field that a parameter names."""
+    index = find_field(source.fields().names(), job.text(parameter))
+    if index < 0:
+        message = tr('{layer} has no field "{name}". Set {parameter} to one of: {fields}.')
+        raise UserError(
+            message.format(
+                layer=layer, name=job.text(parameter), parameter=parameter, fields=", ".join(source.fields().names())
+            )
+        )
+    return index
+
+
+def read_scenario(job: Job, source: PolygonLayer, features: list[QgsFeature]) -> Scenario:
+    names = []
+    for parameter, default in ("TO_FIELD", TO_FIELD), ("FROM_FIELD", FROM_FIELD), ("PERCENT_FIELD", PERCENT_FIELD):
+        names.append(job.text(parameter) or default)
+        if names[-1] != default:
+            field_index(job, source, parameter)
+    if not source.sourceCrs().isValid():
+        job.progress.warn(tr("SCENARIO has no CRS, so it is taken to be in the model's."))
+    if find_field(source.fields().names(), names[1]) < 0:
+        job.progress.info(tr("SCENARIO has no field from_class and FROM_FIELD is empty, so every class is converted."))
+    if find_field(source.fields().names(), names[2]) < 0:
+        job.progress.info(tr("SCENARIO has no field percent and PERCENT_FIELD is empty, so 100% is converted."))
+    to_field, from_field, percent_field = names
+    to_index = find_field(source.fields().names(), to_field)
+    if job.text("TO_CLASS") and features and not any(is_blank(value_of(each, to_index)) for each in features):
+        message = tr('TO_CLASS is not used, because every polygon names its own class in the field "{name}".')
+        job.progress.warn(message.format(name=to_field))
+    return scenario_from_features(
+        features, source.sourceCrs(), to_field, from_field, percent_field, job.text("TO_CLASS")
+    )
+
+
+def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:
+    from ...core.cover.maps import open_baseline
+    from ...core.models.file import load_model
+
+    model = load_model(job.file("MODEL"))
+    source, style = job.raster("BASELINE"), input_classes(job, "BASELINE")
+    return model, open_baseline(source, model.legend, job.band("BAND"), job.progress, model.grid, style)

@@ -1,0 +1,169 @@
+"""Ready-made QGIS models that go from raw files to a scenario map in one dialog.
+
+They borrow their parameters from the algorithms, so labels, help and options stay in step.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    QgsApplication,
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingFeedback,
+    QgsProcessingModelAlgorithm,
+    QgsProcessingModelChildAlgorithm,
+    QgsProcessingModelChildParameterSource,
+    QgsProcessingModelOutput,
+    QgsProcessingModelParameter,
+    QgsProcessingOutputLayerDefinition,
+    QgsProcessingParameterDefinition,
+    QgsProperty,
+)
+from qgis.PyQt.QtCore import QPointF
+from qgis.PyQt.QtGui import QIcon
+
+from ...core.errors import Cancelled, UserError
+from ...core.text import tr
+from .base import check_values
+from .catalogue import ICON, group_title
+from .destinations import chosen_targets, load_instead
+from .saving import saving
+
+_Source = QgsProcessingModelChildParameterSource
+UNIT_PARAMETERS = ("UNITS", "SCALE", "OFFSET")
+READING_PARAMETERS = ("MONTHS", "VARIABLE", "LEVEL", "QUANTITY")
+# The layout in the model designer: inputs, steps and outputs each have a column.
+_INPUTS_X, _STEPS_X, _OUTPUTS_X, _INPUT_GAP, _STEP_GAP = 130, 520, 860, 55, 190
+
+
+class Workflow(QgsProcessingModelAlgorithm):
+    def __init__(self) -> None:
+        super().__init__(self.displayName(), self.group(), self.groupId())
+        self.steps: list[str] = []
+        self.build()
+        self.updateDestinationParameters()
+        help = {parameter.name(): parameter.help() for parameter in self.parameterDefinitions()}
+        self.setHelpContent({"ALG_DESC": self.shortHelpString(), **help})
+
+    def build(self) -> None:
+        raise NotImplementedError
+
+    def createInstance(self) -> Workflow:
+        return type(self)()
+
+    def name(self) -> str:
+        return type(self).__module__.rpartition(".")[2]
+
+    def groupId(self) -> str:
+        return "start"
+
+    def group(self) -> str:
+        return group_title(self.groupId())
+
+    def icon(self) -> QIcon:
+        return QIcon(ICON)
+
+    def svgIconPath(self) -> str:
+        return ICON
+
+    def checkParameterValues(self, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
+        return check_values(self, parameters, context)
+
+    def processAlgorithm(
+        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> dict[str, Any]:
+        """The steps write drafts, which take the place of earlier files only when the last step has ended well."""
+        try:
+            targets = chosen_targets(self, parameters, context)
+            with saving(targets, self, parameters, context) as drafts:
+                redirected = {name: _redirected(parameters[name], draft) for name, draft in drafts.items()}
+                results = super().processAlgorithm({**parameters, **redirected}, context, feedback)
+                if feedback and feedback.isCanceled():
+                    raise Cancelled
+                saved = {draft: str(targets[name]) for name, draft in drafts.items() if Path(draft).exists()}
+        except UserError as error:
+            raise QgsProcessingException(str(error)) from None
+        except Cancelled:
+            raise QgsProcessingException(tr("Cancelled. No file was written.")) from None
+        for draft, source in saved.items():
+            load_instead(context, draft, source)
+        return dict(_renamed(results, saved))
+
+    def step(self, name: str, asked: Mapping[str, Any], fed: Mapping[str, str], outputs: Mapping[str, Any]) -> None:
+        """Add an algorithm. Each mapping's keys are its parameters.
+
+        `asked` and `outputs` give their name in the model, or (name, label) to label them anew.
+        `fed` gives the step whose OUTPUT goes in.
+        """
+        child = QgsProcessingModelChildAlgorithm("lctemp:" + name)
+        algorithm = QgsApplication.processingRegistry().algorithmById("lctemp:" + name)
+        level_with_inputs = _INPUT_GAP * (len(self.parameterComponents()) + len(asked) / 2)
+        top = max(
+            level_with_inputs, self.childAlgorithm(self.steps[-1]).position().y() + _STEP_GAP if self.steps else 0
+        )
+        self.steps.append(name)
+        child.setChildId(name)
+        child.setDescription(algorithm.displayName())
+        child.setPosition(QPointF(_STEPS_X, top))
+        for key, own in asked.items():
+            own_name, label = _named(algorithm.parameterDefinition(key), own)
+            if self.parameterDefinition(own_name) is None:
+                self._ask(algorithm.parameterDefinition(key).clone(), own_name, label)
+            child.addParameterSources(key, [_Source.fromModelParameter(own_name)])
+        for key, step in fed.items():
+            child.addParameterSources(key, [_Source.fromChildOutput(step, "OUTPUT")])
+        results = {}
+        for place, (key, own) in enumerate(outputs.items()):
+            own_name, label = _named(algorithm.parameterDefinition(key), own)
+            results[own_name] = output = QgsProcessingModelOutput(own_name, label)
+            output.setChildId(name)
+            output.setChildOutputName(key)
+            output.setPosition(QPointF(_OUTPUTS_X, top + _INPUT_GAP * place))
+        child.setModelOutputs(results)
+        self.addChildAlgorithm(child)
+
+    def _ask(self, parameter: QgsProcessingParameterDefinition, name: str, label: str) -> None:
+        parameter.setName(name)
+        parameter.setDescription(label)
+        order = [each.parameterName() for each in self.orderedParameters()]
+        component = QgsProcessingModelParameter(name)
+        component.setPosition(QPointF(_INPUTS_X, 40 + _INPUT_GAP * len(order)))
+        self.addModelParameter(parameter, component)
+        self.setParameterOrder([*order, name])
+
+    def train_and_apply(self, cover: str, temperature: str, baseline: str, band: str) -> None:
+        fed = {"COVER": cover, "TEMPERATURE": temperature}
+        self.step("train", {}, fed, {"OUTPUT": "Model", "REPORT": ("Model report", tr("Model report"))})
+        self.step(
+            "scenario",
+            {"BASELINE": baseline, "BAND": band, **same_names("SCENARIO", "TO_CLASS", "PERIOD")},
+            {"MODEL": "train"},
+            {"OUTPUT": "Effect", "SUPPORT": "Support", "SUMMARY": "Summary", "REPORT": "Report"},
+        )
+
+
+def _redirected(value: Any, draft: str) -> Any:
+    """An output's value with another file, and the same wish to load it."""
+    if not isinstance(value, QgsProcessingOutputLayerDefinition):
+        return draft
+    copy = QgsProcessingOutputLayerDefinition(value)
+    copy.sink = QgsProperty.fromValue(draft)
+    return copy
+
+
+def _renamed(value: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _renamed(each, names) for key, each in value.items()}
+    return names.get(value, value) if isinstance(value, str) else value
+
+
+def _named(definition: QgsProcessingParameterDefinition, own: str | tuple[str, str]) -> tuple[str, str]:
+    return (own, definition.description()) if isinstance(own, str) else own
+
+
+def same_names(*names: str) -> dict[str, str]:
+    return {name: name for name in names}

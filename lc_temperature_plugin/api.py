@@ -1,0 +1,278 @@
+"""The toolbox for scripts: paths in, files and plain results out. It needs GDAL, but not QGIS.
+
+Temperatures and effects are in °C, areas in km², and intervals hold 95%. A table is a list of dicts with the columns of
+the tool's own table. Files appear whole or not at all, and never replace an input. Input that cannot be used raises
+`UserError`. Warnings go to the logger "lctemp", unless `progress` takes them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Optional
+
+from .core.analysis import method_comparison, opportunity, plan_comparison
+from .core.analysis.effects import tabulate_effects
+from .core.climate import seasons
+from .core.climate.options import Reading
+from .core.cover import build
+from .core.cover.maps import open_baseline
+from .core.models import training
+from .core.models.file import load_model, save_model
+from .core.models.loading import load_training_data
+from .core.models.methods.contract import Options
+from .core.models.methods.registry import LOCAL_EFFECTS, METHODS
+from .core.outputs import PathLike, staged_outputs
+from .core.progress import SILENT, Progress
+from .core.rasters.georeference import file_of
+from .core.sample import contents, files
+from .core.scenarios import predict as prediction
+from .core.scenarios.apply import ScenarioFiles, apply_scenario
+from .core.scenarios.rasters import EffectFiles
+from .core.scenarios.vector_file import read_polygons
+
+Table = list[dict[str, Any]]
+Skippable = Optional[PathLike]
+
+
+@contextmanager
+def _drafts(inputs: Sequence[Skippable], *outputs: Skippable) -> Iterator[list[Any]]:
+    with staged_outputs(file_of(path) for path in inputs if path) as staged:
+        yield [path and staged.stage(path) for path in outputs]
+
+
+def sample_data(folder: PathLike, seed: int = 0) -> dict[str, str]:
+    """Write the simulated sample into `folder`. Returns its files' paths, by keys such as "COVER_AFTER" and "PLANS"."""
+    paths = {key: str(Path(folder) / name) for key, name in contents.FILES.items()}
+    with _drafts((), *paths.values()) as drafts:
+        files.write_sample(dict(zip(paths, drafts)), seed)
+    return paths
+
+
+def seasonal_temperature(
+    inputs: Sequence[PathLike],
+    output: PathLike,
+    years: str = "",
+    months: str = "",
+    quality: Sequence[PathLike] = (),
+    progress: Progress = SILENT,
+    **reading: Any,
+) -> tuple[str, ...]:
+    """Average temperature files into a GeoTIFF in °C, with a band for each season. Returns the bands' names.
+
+    years: such as "2012-2014"; empty for all.
+    months: one season of your own, such as "5-9".
+    quality: the scenes' quality layers or cloud masks.
+    reading: what the files do not say. `units` is "K", "C", "F", "landsat" or "modis", and `quantity` such as "air" or
+        "daytime surface". `variable` and `level` choose within a file. A value is number × `scale` + `offset`.
+    """
+    selection = seasons.Selection(inputs, years, quality)
+    return seasons.seasonal_temperature(selection, output, months, Reading(**reading), progress)
+
+
+def temperature_change(
+    before: Sequence[PathLike],
+    after: Sequence[PathLike],
+    output: PathLike,
+    years: tuple[str, str] = ("", ""),
+    months: str = "",
+    quality: tuple[Sequence[PathLike], Sequence[PathLike]] = ((), ()),
+    progress: Progress = SILENT,
+    **reading: Any,
+) -> tuple[str, ...]:
+    """Write the later mean minus the earlier in °C, with a band for each season. Returns the bands' names.
+
+    `years` and `quality` are pairs, for before and after. All else is as for `seasonal_temperature`.
+    """
+    earlier, later = map(seasons.Selection, (before, after), years, quality)
+    return seasons.temperature_change(earlier, later, output, months, Reading(**reading), progress)
+
+
+def land_cover_shares(
+    cover_map: PathLike, output: PathLike, band: int | None = None, progress: Progress = SILENT, **options: Any
+) -> None:
+    """Write a cover layer: each class's share, from 0 to 1, of each cell.
+
+    band: counted from 1, for a file with several dates.
+    options: `grid`, a raster whose cells to take, or `cell_size` in metres; `legend`, such as "worldcover", or
+        `legend_file`; `no_data`, further codes to leave out; `variable`; and `least_mapped`, from 0 to 1.
+    """
+    build.land_cover_shares(build.MapInput(cover_map, band), output, build.CoverOptions(**options), progress=progress)
+
+
+def land_cover_change(
+    before: PathLike,
+    after: PathLike,
+    output: PathLike,
+    bands: tuple[int | None, int | None] = (None, None),
+    progress: Progress = SILENT,
+    **options: Any,
+) -> Table:
+    """Write a cover layer of the change in each class's share. Returns the km² that went from each class to each.
+
+    `bands` are for before and after. `options` are as for `land_cover_shares`, and `same_codes`.
+    """
+    earlier, later = map(build.MapInput, (before, after), bands)
+    rows = build.land_cover_change(earlier, later, output, None, build.CoverOptions(**options), progress=progress)
+    return [row._asdict() for row in rows]
+
+
+def train(
+    cover: PathLike,
+    temperature: PathLike,
+    output: PathLike,
+    report: Skippable = None,
+    method: str = LOCAL_EFFECTS,
+    covariates: Sequence[PathLike] = (),
+    options: Options = training.DEFAULTS,
+    progress: Progress = SILENT,
+    **reading: Any,
+) -> dict[str, Any]:
+    """Train a model and save it as a .lctm file. Returns what `inspect_model` does.
+
+    cover, temperature: the layers of one date, or the changes between two.
+    report: an HTML file to write.
+    method: a name in METHODS, such as "Random forest".
+    covariates: rasters of other causes, such as elevation.
+    options: `Options(remove_background, tune, seed, settings)`, with settings such as {"trees": 50}.
+    reading: as for `seasonal_temperature`, without `level`.
+    """
+    with _drafts([cover, temperature, *covariates], output, report) as (model_file, page):
+        data = load_training_data(cover, temperature, covariates, seed=options.seed, progress=progress, **reading)
+        trained = training.train(data, method, options, progress)
+        save_model(trained.model, model_file)
+        if page:
+            from .core.reports.training import write_training_report
+
+            write_training_report(trained, page, progress)
+    return inspect_model(output)
+
+
+def compare_methods(
+    cover: PathLike,
+    temperature: PathLike,
+    output: PathLike,
+    methods: Sequence[str] = tuple(METHODS),
+    covariates: Sequence[PathLike] = (),
+    options: Options = training.DEFAULTS,
+    progress: Progress = SILENT,
+    **reading: Any,
+) -> Table:
+    """Score `methods` on the same held-out blocks, and save the best model. Returns a row for each method and period.
+
+    All else is as for `train`.
+    """
+    with _drafts([cover, temperature, *covariates], output) as (model_file,):
+        data = load_training_data(cover, temperature, covariates, seed=options.seed, progress=progress, **reading)
+        comparison = method_comparison.compare(data, methods, options, progress)
+        save_model(comparison.winner.model, model_file)
+    return comparison.rows()
+
+
+def inspect_model(model: PathLike) -> dict[str, Any]:
+    """A model file's `method`, `classes`, `periods`, `quantity`, `skill` (None if untested) and `warnings`."""
+    opened = load_model(model)
+    facts = {"method": opened.method, "classes": list(opened.legend.names), "periods": list(opened.periods)}
+    skill = opened.scores and opened.scores.skill
+    return {**facts, "quantity": opened.quantity, "skill": skill, "warnings": opened.diagnostics.warnings}
+
+
+def effects(model: PathLike, cover: PathLike, percent: float | None = None, progress: Progress = SILENT) -> Table:
+    """A row for each frequent change in `cover`: its effect in °C, as `dt_JJA` and so on, with its bounds.
+
+    percent: of a cell that is converted; by default, an amount that is usual for each change.
+    """
+    return tabulate_effects(load_model(model), cover, percent, progress=progress).rows()
+
+
+def scenario(
+    model: PathLike,
+    baseline: PathLike,
+    polygons: PathLike,
+    output: Skippable = None,
+    report: Skippable = None,
+    to_class: str = "",
+    band: int | None = None,
+    weights: Skippable = None,
+    progress: Progress = SILENT,
+    **rasters: PathLike,
+) -> Table:
+    """Map the effect of polygons. Returns a row for each: its areas, its mean effect in °C and its total in °C·km².
+
+    baseline, band: the land-cover map to start from.
+    polygons: a vector file with the fields to_class and, if you like, from_class and percent. "file|layername=name"
+        chooses a layer. `to_class` stands in where a polygon names none.
+    output: the effect in °C on the model's grid, with a band for each period.
+    report: an HTML file to write. It needs `output`.
+    weights: a raster of people, or of other counts.
+    rasters: further outputs, named `lower`, `upper`, `support`, `land_cover` and `cover_change`.
+    """
+    if report and not output:
+        raise ValueError("a report needs an output")
+    opened, drawn = load_model(model), read_polygons(polygons, to_class).scenario
+    cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
+    with _drafts([model, *cover.files, polygons, weights], output, report, *rasters.values()) as (effect, page, *more):
+        result = apply_scenario(
+            opened, cover, drawn, ScenarioFiles(effect, **dict(zip(rasters, more))), weights, progress
+        )
+        if page:
+            from .core.reports.scenario import write_scenario_report
+
+            write_scenario_report(page, result, cover, drawn, effect)
+    return result.rows
+
+
+def compare_scenarios(
+    model: PathLike,
+    baseline: PathLike,
+    polygons: PathLike,
+    group_field: str = "plan",
+    period: str = "",
+    band: int | None = None,
+    weights: Skippable = None,
+    progress: Progress = SILENT,
+) -> Table:
+    """Rank the plans that `group_field` names by their effect in `period`. Returns a row for each, the coolest first.
+
+    An empty `period` is the model's first. All else is as for `scenario`.
+    """
+    opened, (drawn, groups) = load_model(model), read_polygons(polygons, group_field=group_field)
+    cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
+    return plan_comparison.compare_scenarios(opened, cover, drawn, groups, period, weights, progress).rows
+
+
+def best_sites(
+    model: PathLike,
+    baseline: PathLike,
+    to_class: str,
+    output: Skippable = None,
+    mask: Skippable = None,
+    band: int | None = None,
+    progress: Progress = SILENT,
+    **search: Any,
+) -> Table:
+    """Where converting land to `to_class` cools most. Returns a row for each site, with its `wkb` in the model's CRS.
+
+    output: the total effect in °C·km² for each km² converted in a cell.
+    mask: a vector file of the land to search.
+    search: `from_class`, `period`, `budget_km2`, `weights`, and `extrapolate` to go beyond the evidence.
+    """
+    opened = load_model(model)
+    cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
+    wanted = opportunity.Search(to_class, mask=read_polygons(mask).scenario if mask else None, **search)
+    with _drafts([model, *cover.files, mask, wanted.weights], output) as (effect,):
+        sites = opportunity.find_opportunities(opened, cover, wanted, EffectFiles(effect), progress=progress)
+    return [{**row, "wkb": wkb} for row, wkb in zip(sites.rows, sites.polygons)] if sites else []
+
+
+def predict(
+    model: PathLike, cover: PathLike, output: PathLike, progress: Progress = SILENT, **rasters: PathLike
+) -> None:
+    """Map the effect in °C of a two-date cover layer, on the model's grid, with a band for each period.
+
+    rasters: further outputs, named `lower`, `upper`, `support` and `contributions`.
+    """
+    with _drafts([model, cover], output, *rasters.values()) as (effect, *more):
+        outputs = prediction.PredictionFiles(effect, **dict(zip(rasters, more)))
+        prediction.predict(load_model(model), cover, outputs, progress)

@@ -1,0 +1,202 @@
+"""Alternative plans, ranked, and whether their differences are more than their uncertainty."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..algebra import one_thread_for_algebra
+from ..cover.legend import name_key
+from ..cover.maps import CoverMap
+from ..errors import UserError
+from ..executor import THREADS
+from ..models.model import Model
+from ..outputs import PathLike
+from ..progress import SILENT, Progress
+from ..scenarios.notes import no_weights_text, overlay_warnings
+from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
+from ..scenarios.polygons import Polygon, Scenario, is_blank, period_index
+from ..scenarios.regions import Region, find_regions
+from ..scenarios.summary import Row, area_columns, as_rows, bounded_names, with_bounds
+from ..scenarios.totals import Attribution, Ledger, Sums, lacks_weights, measures, settle_unknown
+from ..scenarios.weights import Weights, open_weights
+from ..text import tr
+from .ranking import MOST_MISSING, conversion_kinds, rankable
+
+MAX_PLANS = 2000
+LISTED = 5  # plans in one note
+
+
+@dataclass(frozen=True)
+class PlanComparison:
+    rows: list[Row]  # one for each plan, the coolest first
+    period: str  # the one that is ranked
+    measures: tuple[str, ...]  # "total", "per_km2" and, with weights, "weighted"
+    conclusion: str
+    clear: bool  # whether the first plan can be told from all the others
+    overlays: dict[str, Overlay]  # by name
+
+
+@one_thread_for_algebra()
+def compare_scenarios(
+    model: Model,
+    baseline: CoverMap,
+    scenario: Scenario,
+    groups: Sequence[object],
+    period: str = "",
+    weights: PathLike | None = None,
+    progress: Progress = SILENT,
+) -> PlanComparison:
+    """`groups` names each polygon's plan. Plans are worked out apart, so they may overlap."""
+    ranked = period_index(model.periods, period)
+    counts = open_weights(weights, model.grid) if weights else None
+    alternatives = _grouped(scenario.polygons, groups)
+    names, overlays, sums = list(alternatives), [], []
+    for done, polygons in enumerate(alternatives.values()):
+        step = progress.step(done, len(names))
+        overlays.append(overlay_scenario(model, baseline, replace(scenario, polygons=polygons), step.part(0, 0.5)))
+        sums.append(_whole_totals(overlays[-1], counts, step.part(0.5, 1)))
+    require_on_map(overlays, baseline, scenario)
+    comparison = _compare(names, overlays, sums, ranked)
+    for warning in model.diagnostics.warnings:
+        progress.warn(warning)
+    for name, overlay, own in zip(names, overlays, sums):
+        for warning in _warnings(overlay, own):
+            progress.warn(f"{name}: {warning}")
+    progress.info(comparison.conclusion)
+    return comparison
+
+
+def _grouped(polygons: Sequence[Polygon], groups: Sequence[object]) -> dict[str, list[Polygon]]:
+    """Polygons by their plan's name, whose letter case and spacing do not count."""
+    names: dict[str, str] = {}
+    grouped: dict[str, list[Polygon]] = {}
+    for polygon, group in zip(polygons, groups):
+        if is_blank(group) and not polygon.wkb:
+            continue
+        if is_blank(group):
+            message = tr("{feature}: It belongs to no plan. Fill in its GROUP_FIELD, or leave the feature out.")
+            raise UserError(message.format(feature=polygon.label))
+        name = f"{group:.15g}" if isinstance(group, float) else str(group).strip()
+        grouped.setdefault(names.setdefault(name_key(name), name), []).append(polygon)
+    if len(grouped) > MAX_PLANS:
+        message = tr("GROUP_FIELD names more than {limit:,} plans. To rank single polygons, sort a scenario's summary.")
+        raise UserError(message.format(limit=MAX_PLANS))
+    return grouped
+
+
+def _whole_totals(overlay: Overlay, weights: Weights | None, progress: Progress) -> dict[str, Ledger]:
+    """The whole plan's total and, with weights, its weighted total."""
+    model, change, owner = overlay.model, overlay.change, np.zeros_like(overlay.owner)
+
+    def totals(_: None, region: Region) -> list[Sums]:
+        attribution = Attribution(overlay, region.cells, region.window, owner)
+        joint, counts = attribution.joint, weights.around(region.window, model.reach) if weights else None
+        by_period = [
+            attribution.totals(model.cell_effects(joint, period) if len(joint) else None, period, counts)
+            for period in range(len(model.periods))
+        ]
+        return [Sums(attribution.owners, list(estimates)) for estimates in zip(*by_period)]
+
+    ledgers = {measure: Ledger(len(model.periods), 1) for measure in measures(bool(weights))}
+    for sums in THREADS.map(totals, find_regions(change, 0, model.grid.whole), progress):
+        for ledger, each in zip(ledgers.values(), sums):
+            ledger.add(each)
+    settle_unknown(ledgers)
+    progress.update(1)
+    return ledgers
+
+
+def _side_by_side(estimates: Sequence[np.ndarray]) -> np.ndarray:
+    """(component, plan) from each plan's (component, 1). A plan that changes nothing has no error components."""
+    size = max(2, *map(len, estimates))
+    return np.hstack([np.pad(estimate, [(0, size - len(estimate)), (0, 0)]) for estimate in estimates])
+
+
+def _warnings(overlay: Overlay, sums: dict[str, Ledger]) -> list[str]:
+    return overlay_warnings(overlay) + ([no_weights_text()] if lacks_weights(sums).any() else [])
+
+
+def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Ledger]], ranked: int) -> PlanComparison:
+    model, missing = overlays[0].model, np.array([overlay.missing for overlay in overlays])
+    each, given_each = zip(*(area_columns(overlay, whole=True) for overlay in overlays))
+    areas = {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
+    given, converted = np.concatenate(given_each) & (missing <= MOST_MISSING), areas["converted_km2"]
+    totals = {
+        measure: [_side_by_side([own[measure].estimates[i] for own in sums]) for i in range(len(model.periods))]
+        for measure in sums[0]
+    }
+    per_km2 = [estimate / np.maximum(converted, 1e-300) for estimate in totals["total"]]
+    # Each measure's estimates, the plans that have a value, and the part of each value that is missing.
+    measured = {"total": (totals["total"], given, missing), "per_km2": (per_km2, given & (converted > 0), 0 * missing)}
+    if "weighted" in totals:
+        measured["weighted"] = (totals["weighted"], given & ~np.concatenate([*map(lacks_weights, sums)]), missing)
+    ranks: dict[str, Any] = {}
+    values: dict[str, Any] = {}
+    notes = [[model.diagnostics.veto] if model.diagnostics.veto else [] for _ in overlays]
+    ties, kinds, incomplete = {}, conversion_kinds(overlays), missing > MOST_MISSING
+    for measure, (estimates, has_value, lacking) in measured.items():
+        has_rank, tied = rankable(estimates[ranked], has_value, lacking, kinds)
+        incomplete |= has_value & ~has_rank
+        for period, estimate in zip(model.periods, estimates):
+            values.update(zip(bounded_names(measure, period), with_bounds(estimate, has_rank)))
+        order = np.argsort(np.where(has_rank, estimates[ranked][0], np.inf), kind="stable")
+        places = zip(np.argsort(order).tolist(), has_rank)
+        ranks["rank" if measure == "total" else f"rank_{measure}"] = [
+            place + 1 if has else None for place, has in places
+        ]
+        ties[measure] = [[names[other] for other in order[others[order]]] for others in tied]
+        for note, others in zip(notes, ties[measure]):
+            note += [_tie_text(measure).format(plans=_listed(others))] if others else []
+    advice = tr(
+        "Too much of it is off the map for every rank to be given. Use a BASELINE and a MODEL that cover it, or cut "
+        "it to the mapped land."
+    )
+    for index in np.flatnonzero(incomplete):
+        notes[index].append(advice)
+    off_map = [names[index] for index in np.flatnonzero(incomplete) if ranks["rank"][index] is None]
+    columns = {
+        "plan": names,
+        **ranks,
+        "tied_with": [_listed(others) for others in ties["total"]],
+        **areas,
+        "missing": missing.round(6),
+        **values,
+        "note": [" ".join(note + _warnings(overlay, own)) for note, overlay, own in zip(notes, overlays, sums)],
+    }
+    rows = sorted(as_rows(columns), key=lambda row: row["rank"] or len(overlays) + 1)
+    period = model.periods[ranked]
+    conclusion, clear = _conclusion(rows, period)
+    if off_map:
+        message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
+        conclusion += " " + message.format(plans=_listed(off_map))
+    return PlanComparison(rows, period, tuple(measured), conclusion, clear and not off_map, dict(zip(names, overlays)))
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = [tr("{count} more").format(count=len(names) - LISTED)] if len(names) > LISTED else []
+    return ", ".join([*names[:LISTED], *more])
+
+
+def _tie_text(measure: str) -> str:
+    return {
+        "total": tr("Its total effect cannot be told apart from that of: {plans}."),
+        "per_km2": tr("Its effect per km² cannot be told apart from that of: {plans}."),
+        "weighted": tr("Its weighted effect cannot be told apart from that of: {plans}."),
+    }[measure]
+
+
+def _conclusion(rows: Sequence[Row], period: str) -> tuple[str, bool]:
+    first = rows[0]
+    if len(rows) < 2 or rows[1]["rank"] is None:
+        return tr("Fewer than two plans have a result, so there is nothing to rank."), False
+    if first["tied_with"]:
+        message = tr("“{plan}” comes out coolest in {period}, but it cannot be told apart from: {others}.")
+    elif first[f"total_{period}"] < 0:
+        message = tr("“{plan}” cools most in {period}, by more than the uncertainty of the comparison.")
+    else:
+        message = tr("“{plan}” warms least in {period}, by more than the uncertainty of the comparison.")
+    return message.format(plan=first["plan"], period=period, others=first["tied_with"]), not first["tied_with"]

@@ -1,0 +1,1 @@
+"""Polygons as edges, and the exact area that they or pixels have in a grid's cells."""

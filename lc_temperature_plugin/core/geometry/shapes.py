@@ -1,0 +1,157 @@
+"""Users' geometries made valid, limited to the map and free of overlaps."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from osgeo import ogr
+
+from ..errors import UserError
+from ..progress import Progress
+from ..rasters.access import gdal_errors
+from ..rasters.earth import describe_crs, same_crs, transform_points
+from ..rasters.grid import Grid
+from ..text import tr
+from .edges import Edges
+from .multipolygons import polygon_through, polygons_in
+from .placing import full_turn
+from .stacking import Overlaps
+
+ARC_STEP = 0.5  # degrees between the points that replace a curve
+
+
+class Feature(Protocol):
+    @property
+    def label(self) -> str: ...  # names it in messages
+    @property
+    def wkb(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """What remains of each polygon, in their own CRS."""
+
+    geometries: list[ogr.Geometry]  # multipolygons, possibly empty
+    areas: np.ndarray  # as drawn, in the CRS's units
+    repaired: np.ndarray
+    near: np.ndarray  # the part that is near enough to the map to be kept
+    overlapped: np.ndarray  # the part of that which later polygons took
+    wkt: str
+
+    @property
+    def drawn(self) -> np.ndarray:
+        """Whether each feature had any area."""
+        return self.areas > 0
+
+    def edges(self) -> Edges:
+        rings = [(number, *ring) for number, shape in enumerate(self.geometries) for ring in _rings(shape)]
+        if not rings:
+            return Edges(np.zeros((2, 0)), np.zeros((2, 0)), np.zeros(0, np.intp))
+        numbers, outer, points = zip(*rings)
+        ring = np.arange(len(rings)).repeat([len(each) - 1 for each in points])
+        start, end = (np.concatenate([each[part] for each in points]).T[::-1] for part in (np.s_[:-1], np.s_[1:]))
+        edges = Edges(start, end, ring)
+        return edges.turned(((edges.areas() > 0) != outer)[ring])._replace(shape=np.array(numbers)[ring])
+
+
+def clean_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Progress) -> Shapes:
+    """`grid` is the map: what lies far outside it is cut off, because its CRS may not be able to show it."""
+    count, wkt = len(features), wkt or grid.wkt
+    (left, bottom, right, top), surroundings = _surroundings(grid, wkt)
+    geometries, areas, repaired, near = [], np.zeros(count), np.zeros(count, bool), np.ones(count)
+    for number, polygon in enumerate(features):
+        if number % 256 == 0:
+            progress.update(number / count / 2)
+        with gdal_errors(_unusable(polygon)):
+            geometry, repaired[number] = _valid(polygon)
+            area = areas[number] = geometry.GetArea()
+            least_x, most_x, least_y, most_y = geometry.GetEnvelope()
+            if area > 0 and (least_x < left or most_x > right or least_y < bottom or most_y > top):
+                geometry = polygons_in(geometry.Intersection(surroundings))
+                near[number] = geometry.GetArea() / area
+        geometries.append(geometry)
+    visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps(geometries)
+    for done, number in enumerate(overlaps.last_to_first):
+        if done % 16 == 0:
+            progress.update(0.5 + done / count / 2)
+        with gdal_errors(_unusable(features[number])):
+            visible[number] = overlaps.uncovered(number)
+        overlapped[number] = 1 - visible[number].GetArea() / geometries[number].GetArea()
+    return Shapes(visible, areas, repaired, near, overlapped, wkt)
+
+
+def extent_of(features: Sequence[Feature]) -> tuple[float, float, float, float]:
+    """The least and greatest x, and the least and greatest y, of features that `clean_shapes` accepts."""
+    with gdal_errors(""):
+        return tuple(polygons_in(*(_valid(polygon)[0] for polygon in features)).GetEnvelope())
+
+
+def _unusable(polygon: Feature) -> str:
+    return tr("{feature}: Its geometry cannot be used. Draw it again, or run Fix geometries.").format(
+        feature=polygon.label
+    )
+
+
+def _valid(polygon: Feature) -> tuple[ogr.Geometry, bool]:
+    """A flat, straight-edged, valid multipolygon, and whether it had to be repaired."""
+    geometry = ogr.CreateGeometryFromWkb(polygon.wkb) if polygon.wkb else polygons_in()
+    if geometry is None:
+        raise UserError(_unusable(polygon))
+    if geometry.IsEmpty():
+        return polygons_in(), False
+    if geometry.GetDimension() < 2:
+        message = tr("{feature}: It is a point or a line, which has no area. Buffer it to make a polygon.")
+        raise UserError(message.format(feature=polygon.label))
+    geometry.FlattenTo2D()
+    if geometry.HasCurveGeometry():
+        geometry = geometry.GetLinearGeometry(ARC_STEP)
+    if geometry.GetGeometryType() != ogr.wkbMultiPolygon:
+        geometry = polygons_in(geometry) if geometry.GetGeometryType() == ogr.wkbGeometryCollection else geometry
+        geometry = ogr.ForceToMultiPolygon(geometry)
+    geometry.CloseRings()
+    if not np.isfinite(geometry.GetArea()):
+        raise UserError(_unusable(polygon))
+    if geometry.IsValid():
+        return geometry, False
+    # By structure, parts that overlap are merged. By default they would cancel.
+    repaired = geometry.MakeValid(["METHOD=STRUCTURE"])
+    if repaired is None:
+        raise UserError(_unusable(polygon))
+    return polygons_in(repaired), True
+
+
+def _surroundings(grid: Grid, wkt: str) -> tuple[tuple[float, ...], ogr.Geometry]:
+    """Generous bounds of the grid in another CRS, and the area within them, repeated east and west for degrees."""
+    x, y = grid.to_map(*np.meshgrid(np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9)))
+    if not same_crs(wkt, grid.wkt):
+        x, y = transform_points(grid.wkt, wkt, x, y)
+        if np.isnan(x).any() or grid.size_metres > 1.5e7:
+            x = y = np.array([-1e9, 1e9])
+    margin = 0.1 * max(np.ptp(x), np.ptp(y))
+    left, bottom, right, top = x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
+    shifts = [0.0]
+    if describe_crs(wkt).geographic:
+        turn = full_turn(wkt)
+        left, right, shifts = (-turn, turn, shifts) if right - left > turn / 2 else (left, right, [-turn, 0, turn])
+    boxes = (
+        polygon_through(np.add([left, right, right, left], shift), np.repeat([bottom, top], 2)) for shift in shifts
+    )
+    return (left, bottom, right, top), polygons_in(*boxes)
+
+
+def _rings(multipolygon: ogr.Geometry) -> Iterator[tuple[bool, np.ndarray]]:
+    """Whether each ring is an outer one, and its points. Reading the WKB is many times faster than asking OGR."""
+    wkb = bytes(multipolygon.ExportToWkb(ogr.wkbNDR))
+    offset = 9
+    while offset < len(wkb):
+        (rings,) = struct.unpack_from("<I", wkb, offset + 5)
+        offset += 9
+        for ring in range(rings):
+            (count,) = struct.unpack_from("<I", wkb, offset)
+            if count:
+                yield ring == 0, np.frombuffer(wkb, "<f8", 2 * count, offset + 4).reshape(count, 2)
+            offset += 4 + 16 * count

@@ -1,0 +1,111 @@
+"""What is left of each polygon where later ones count instead, in a time that follows the number of polygons.
+
+Polygons of like size and place form a cluster. Going from the last polygon to the first, each cluster keeps the union
+of its members so far. A polygon is then cut by a few unions, however many polygons lie on top of it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from osgeo import ogr
+
+from .multipolygons import SLIVER, polygons_in
+
+MOST_UNMERGED = 4  # covers in a cluster: so few are quicker to subtract than to merge
+SUBTRACTED_SINGLY = 12  # covers: about as many as the clusters around a polygon. More are small, and go in batches
+
+
+class _Boxed(NamedTuple):
+    """A multipolygon and its bounding box."""
+
+    geometry: ogr.Geometry
+    left: float
+    right: float
+    bottom: float
+    top: float
+
+    @classmethod
+    def of(cls, geometry: ogr.Geometry) -> _Boxed:
+        return cls(geometry, *geometry.GetEnvelope())
+
+    def may_overlap(self, other: _Boxed) -> bool:
+        return (
+            self.left < other.right and other.left < self.right and self.bottom < other.top and other.bottom < self.top
+        )
+
+
+class Overlaps:
+    """Call `uncovered` for each number in `last_to_first`, in that order."""
+
+    def __init__(self, geometries: Sequence[ogr.Geometry]) -> None:
+        self._shapes = {number: _Boxed.of(each) for number, each in enumerate(geometries) if each.GetArea() > 0}
+        self.last_to_first = list(self._shapes)[::-1]
+        boxes = np.array([shape[1:] for shape in self._shapes.values()]).reshape(-1, 4)
+        cluster = _clusters(boxes)
+        self._cluster = dict(zip(self._shapes, cluster.tolist()))
+        self._covers: list[list[_Boxed]] = [[] for _ in range(cluster.max(initial=-1) + 1)]
+        self._around = [[covers] for covers in self._covers]  # a cluster's own come first: they hide most
+        for first, second in _overlapping_boxes(_enclosing_boxes(boxes, cluster, len(self._covers))):
+            self._around[first].append(self._covers[second])
+            self._around[second].append(self._covers[first])
+
+    def uncovered(self, number: int) -> ogr.Geometry:
+        shape, cluster = self._shapes[number], self._cluster[number]
+        later: list[_Boxed] = []
+        for covers in self._around[cluster]:
+            near = [cover for cover in covers if cover.may_overlap(shape)]
+            if near and len(covers) > MOST_UNMERGED:
+                near = covers[:] = [_Boxed.of(_union(covers))]
+            later += near
+        remainder = _difference(shape, later) if later else shape.geometry
+        if not remainder.IsEmpty():  # a hidden polygon hides nothing more
+            self._covers[cluster].append(shape)
+        return polygons_in() if _is_sliver(remainder, shape.geometry) else remainder
+
+
+def _clusters(boxes: np.ndarray) -> np.ndarray:
+    """Each box's cluster: the square that holds its centre, in a grid whose side is a power of two near its size."""
+    left, right, bottom, top = boxes.T
+    side = 2 ** np.round(np.log2(np.maximum(right - left, top - bottom)))
+    keys = np.stack([side, (left + right) / 2 // side, (bottom + top) / 2 // side], 1)
+    return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+
+
+def _enclosing_boxes(boxes: np.ndarray, cluster: np.ndarray, count: int) -> np.ndarray:
+    outwards, enclosing = np.array([-1, 1, -1, 1]), np.full((count, 4), -np.inf)
+    np.maximum.at(enclosing, cluster, boxes * outwards)
+    return enclosing * outwards
+
+
+def _overlapping_boxes(boxes: np.ndarray) -> Iterator[tuple[int, int]]:
+    """Each pair once, by a sweep from left to right."""
+    order = np.argsort(boxes[:, 0])
+    left, right, bottom, top = boxes[order].T.copy()
+    for first, stop in enumerate(left.searchsorted(right).tolist()):
+        rest = slice(first + 1, stop)
+        for other in order[rest][(bottom[rest] < top[first]) & (top[rest] > bottom[first])].tolist():
+            yield int(order[first]), other
+
+
+def _union(covers: Sequence[_Boxed]) -> ogr.Geometry:
+    if len(covers) == 1:
+        return covers[0].geometry
+    return polygons_in(*(cover.geometry for cover in covers)).UnionCascaded()
+
+
+def _is_sliver(part: ogr.Geometry, whole: ogr.Geometry) -> bool:
+    return bool(part.GetArea() <= SLIVER * whole.GetArea())
+
+
+def _difference(shape: _Boxed, covers: Sequence[_Boxed]) -> ogr.Geometry:
+    whole, done = shape.geometry, 0
+    while done < len(covers) and not _is_sliver(shape.geometry, whole):
+        size = 1 if done < SUBTRACTED_SINGLY else done // 2
+        batch = [cover for cover in covers[done : done + size] if cover.may_overlap(shape)]
+        done += size
+        if batch and shape.geometry.Intersects(union := _union(batch)):
+            shape = _Boxed.of(polygons_in(shape.geometry.Difference(union)))
+    return shape.geometry

@@ -1,0 +1,1 @@
+"""The ways to fit a model, and the cross-validation that scores them all alike."""

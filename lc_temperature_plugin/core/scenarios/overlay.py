@@ -1,0 +1,156 @@
+"""A scenario worked out on a model's grid: which land turns into what, and by which polygon."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cover.maps import CoverMap
+from ..errors import UserError
+from ..geometry.edges import Edges
+from ..geometry.shapes import Shapes, clean_shapes, extent_of
+from ..models.change import Change, Conversions
+from ..models.model import Model
+from ..models.support import SUPPORTED
+from ..progress import Progress
+from ..rasters.earth import describe_crs
+from ..rasters.grid import Window, require_overlap
+from ..text import tr
+from .patch import cell_support
+from .polygons import EVERY_CLASS, Scenario, instructions_of
+from .tabulation import ZonalTable, edges_in_cells, tabulate_zones
+
+MAX_CELLS = 10_000_000  # under one scenario's polygons
+
+
+class Pieces(NamedTuple):
+    """One for each polygon in each cell, in order of cell."""
+
+    polygon: np.ndarray
+    cell: np.ndarray
+    area: np.ndarray  # km² that have land cover
+    size: np.ndarray  # the same as a part of the cell
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Every cell that a polygon touches. Conversions are in order of cell, and include those without evidence."""
+
+    model: Model
+    shapes: Shapes
+    edges: Edges  # in cells
+    instructions: np.ndarray  # (polygon, field of `Instruction`)
+    change: Change
+    mapped: np.ndarray  # (cell,): the part that has land cover
+    land: np.ndarray  # (cell,): the km² that shares and amounts are parts of
+    owner: np.ndarray  # (conversion,): the polygon
+    converted: np.ndarray  # (conversion,) km²
+    pieces: Pieces
+
+    @property
+    def polygon_count(self) -> int:
+        return len(self.shapes.geometries)
+
+    @property
+    def on_map(self) -> bool:
+        return bool(self.pieces.area.any())
+
+    @cached_property
+    def missing(self) -> float:
+        """The part that is off the baseline, on its nodata or off the model. Polygons count by percent."""
+        shapes, (old, new, part) = self.shapes, self.instructions.T
+        near = shapes.areas * shapes.near * (1 - shapes.overlapped)
+        mapped_size = np.bincount(self.pieces.polygon, self.pieces.size, self.polygon_count)
+        mapped = near * np.minimum(mapped_size / np.maximum(self.edges.areas(self.polygon_count), 1e-300), 1)
+        weight = part * (old != new)
+        whole = weight @ (near + shapes.areas * (1 - shapes.near))
+        return float(1 - weight @ mapped / whole) if whole else 0.0
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        """Which conversions have evidence."""
+        return self.model.support.known[self.change.conversions.old, self.change.conversions.new]
+
+    @cached_property
+    def support_levels(self) -> np.ndarray:
+        """Each conversion's level of support."""
+        return self.model.support.levels(self.change)
+
+    @cached_property
+    def supported(self) -> np.ndarray:
+        """Which conversions are counted and lie in cells that the map of support shows as within the evidence."""
+        return self.known & (cell_support(self.change, self.support_levels) == SUPPORTED)[self.change.conversions.cell]
+
+    def per_polygon(self, values: np.ndarray) -> np.ndarray:
+        """The sum for each polygon of one value for each conversion."""
+        return np.bincount(self.owner, values, self.polygon_count)
+
+
+def common_window(model: Model, baseline: CoverMap) -> Window:
+    """The model's cells that the baseline reaches."""
+    return require_overlap(model.grid, baseline.grid, "MODEL", "BASELINE")
+
+
+def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progress: Progress) -> Overlay:
+    instructions = np.array(instructions_of(scenario, model.legend)).reshape(-1, 3)
+    window = common_window(model, baseline)
+    shapes = clean_shapes(scenario.polygons, scenario.wkt, model.grid.part(window), progress.part(0, 0.2))
+    edges = edges_in_cells(shapes, scenario, model.grid)
+    if min(edges.areas(len(instructions)).sum(), window.height * window.width) > MAX_CELLS:
+        message = tr("The polygons cover more than {limit:,} of the model's cells. Run the area in parts.")
+        raise UserError(message.format(limit=MAX_CELLS))
+    table = ZonalTable.joined(
+        tabulate_zones(edges, model.grid, window, baseline, progress.part(0.2, 1)), len(model.legend)
+    )
+    piece, conversions, converted = _conversions(table, instructions)
+    area = table.areas.sum(1)
+    return Overlay(
+        model=model,
+        shapes=shapes,
+        edges=edges,
+        instructions=instructions,
+        change=Change(table.rows, table.columns, table.shares, conversions),
+        mapped=table.mapped,
+        land=table.land,
+        owner=table.polygon[piece],
+        converted=converted,
+        pieces=Pieces(table.polygon, table.cell, area, area / table.cell_areas[table.cell]),
+    )
+
+
+def require_on_map(overlays: Sequence[Overlay], baseline: CoverMap, scenario: Scenario) -> None:
+    """Refuse a scenario of which no polygon lies on mapped land."""
+    if not any(overlay.shapes.drawn.any() for overlay in overlays):
+        raise UserError(
+            tr("SCENARIO has no polygon with an area. Draw one or, if only selected features count, select one.")
+        )
+    if not any(overlay.on_map for overlay in overlays):
+        left, right, bottom, top = extent_of(scenario.polygons)
+        message = tr(
+            "No polygon of SCENARIO overlaps mapped land within the model's area. The polygons cover x {left:.8g} to "
+            "{right:.8g}, y {bottom:.8g} to {top:.8g} in {crs}; BASELINE covers {baseline}; MODEL covers {model}. "
+            "Draw on the map, and check that each layer has the right CRS."
+        )
+        extents = {"baseline": baseline.grid.extent_text, "model": overlays[0].model.grid.extent_text}
+        crs = describe_crs(scenario.wkt).name
+        raise UserError(message.format(left=left, right=right, bottom=bottom, top=top, crs=crs, **extents))
+
+
+def _conversions(table: ZonalTable, instructions: np.ndarray) -> tuple[np.ndarray, Conversions, np.ndarray]:
+    """The piece of each conversion, the conversions, and their km²."""
+    classes = np.arange(table.shares.shape[1])
+    old_classes, new_classes, parts = instructions[table.polygon].T
+    chosen = ((old_classes[:, None] == EVERY_CLASS) | (old_classes[:, None] == classes)) & (
+        new_classes[:, None] != classes
+    )
+    piece, old = np.nonzero(chosen & (table.areas > 0) & (parts[:, None] > 0))
+    cell, converted = table.cell[piece], table.areas[piece, old] * parts[piece]
+    amount = converted / table.land[cell]
+    # Rounding must not take more of a class than a cell has.
+    stock = cell * len(classes) + old
+    amount *= np.minimum(1, table.shares.take(stock) / np.bincount(stock, amount)[stock])
+    return piece, Conversions(cell, old, new_classes[piece].astype(np.intp), amount), converted

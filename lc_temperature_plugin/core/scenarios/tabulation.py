@@ -1,0 +1,193 @@
+"""Zonal tabulation: how much of each class lies in each polygon and model cell."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from ..cover.builtin import LEAST_MAPPED
+from ..cover.codes import compact
+from ..cover.maps import CoverMap
+from ..cover.shares import shares_on
+from ..errors import UserError
+from ..executor import THREADS
+from ..geometry.edges import Edges, Runs, coverage, cut_into_cells, cut_into_tiles, inside, window_around
+from ..geometry.multipolygons import SLIVER
+from ..geometry.placing import between_grids, onto_grid
+from ..geometry.shapes import Shapes
+from ..progress import Progress
+from ..rasters.grid import Grid, Window
+from ..text import tr
+from .polygons import Scenario
+
+TILE_PIXELS = 1024  # along a side
+TILE_CELLS = 256
+DENSE = 0.02  # of their extent: polygons that cover more are quicker in tiles of twice the side
+BLOCK_VALUES = 4_000_000  # read at once
+AREA_NODES = 17  # columns of a block at which true pixel areas are worked out
+
+
+class ZonalTable(NamedTuple):
+    """Cells that polygons touch, and pieces: one for each polygon in each cell, in order of cell."""
+
+    rows: np.ndarray  # (cell,)
+    columns: np.ndarray
+    shares: np.ndarray  # (cell, class); zeros where nothing is mapped
+    mapped: np.ndarray  # (cell,): the part that has land cover
+    cell_areas: np.ndarray  # (cell,) km²
+    polygon: np.ndarray  # (piece,)
+    cell: np.ndarray
+    size: np.ndarray  # (piece,): the part of its cell
+    areas: np.ndarray  # (piece, class) km²
+
+    @classmethod
+    def joined(cls, tiles: Iterable[ZonalTable], classes: int) -> ZonalTable:
+        index, values, shares = np.zeros(0, np.intp), np.zeros(0), np.zeros((0, classes), "f4")
+        parts, cells = [cls(index, index, shares, values, values, index, index, values, shares)], 0
+        for tile in tiles:
+            parts.append(tile._replace(cell=tile.cell + cells))
+            cells += len(tile.rows)
+        return cls(*map(np.concatenate, zip(*parts)))
+
+    @property
+    def land(self) -> np.ndarray:
+        """The km² of each cell that its shares are parts of."""
+        return self.cell_areas * counted_part(self.mapped)
+
+
+def counted_part(mapped: np.ndarray) -> np.ndarray:
+    """The part of a cell that shares refer to: its mapped land, as in training.
+
+    Where too little is mapped for training, the rest is taken to stay as it is, and the whole cell counts.
+    Otherwise a map cropped to one field would pass that field off as the whole cell.
+    """
+    return np.where(mapped < LEAST_MAPPED, 1, mapped)
+
+
+def edges_in_cells(shapes: Shapes, scenario: Scenario, grid: Grid) -> Edges:
+    drawn = shapes.edges()
+    edges = onto_grid(drawn, shapes.wkt, grid)
+    lost = np.setdiff1d(drawn.shape, edges.shape)
+    if len(lost):
+        message = tr("{feature}: It lies off the globe, or beyond what the model's CRS shows. Check the layer's CRS.")
+        raise UserError(message.format(feature=scenario.polygons[lost[0]].label))
+    return edges
+
+
+@dataclass(frozen=True)
+class _Tabulation:
+    grid: Grid
+    window: Window  # of `grid`: the cells that count
+    baseline: CoverMap
+    least_size: np.ndarray  # (polygon,): smaller pieces are rounding
+    progress: Progress
+
+
+def tabulate_zones(
+    edges: Edges, grid: Grid, window: Window, baseline: CoverMap, progress: Progress
+) -> Iterator[ZonalTable]:
+    """Tile by tile, the land inside `edges`, which are in cells of `grid`. Only cells in `window` count."""
+    if not len(edges.shape):
+        return
+    pixels = math.sqrt(math.prod(grid.nominal_cell_size) / math.prod(baseline.grid.nominal_cell_size))
+    sizes, extent = edges.areas(), edges.window()
+    tile_pixels = TILE_PIXELS * (2 if sizes.sum() > DENSE * extent.height * extent.width else 1)
+    side = 2 ** round(math.log2(np.clip(tile_pixels / pixels, 1, TILE_CELLS)))
+    wanted = [part for tile, part in cut_into_tiles(edges, side).items() if not tile.clipped(window).empty]
+    least_size = SLIVER * sizes.clip(1e-9, 1)
+    job = _Tabulation(grid, window, baseline, least_size, Progress(cancelled=progress.cancelled))
+    for done, table in enumerate(THREADS.map(_count, wanted, progress, job), 1):
+        progress.update(done / len(wanted))
+        if table is not None:
+            yield table
+
+
+def _count(job: _Tabulation, edges: Edges) -> ZonalTable | None:
+    pieces, polygon, rows, columns = cut_into_cells(edges)
+    size = pieces.areas(len(polygon))
+    keep = inside(rows, columns, job.window) & (size > job.least_size[polygon])
+    if not keep.any():
+        return None
+    pieces, polygon, rows, columns, size = pieces.only(keep), polygon[keep], rows[keep], columns[keep], size[keep]
+    window = window_around(rows, columns)
+    places, cell = np.unique((rows - window.row) * window.width + columns - window.column, return_inverse=True)
+    at = np.divmod(places, window.width)
+    cover = shares_on(job.baseline, job.grid, window, job.progress)
+    shares, mapped, cell_areas = np.nan_to_num(cover.shares[at]), cover.mapped[at], job.grid.cell_areas(window)[at]
+    areas = shares[cell] * (mapped * cell_areas)[cell, None]
+    partial = (size < 1 - 1e-9) & (mapped[cell] > 0)
+    if partial.any():
+        areas[partial] = _class_areas(job, pieces.only(partial), (size * cell_areas[cell])[partial])
+        areas[areas < (job.least_size[polygon] * cell_areas[cell])[:, None]] = 0
+    order = np.argsort(cell, kind="stable")
+    cells = at[0] + window.row, at[1] + window.column, shares, mapped, cell_areas
+    return ZonalTable(*cells, polygon[order], cell[order], size[order], areas[order])
+
+
+def _class_areas(job: _Tabulation, pieces: Edges, piece_areas: np.ndarray) -> np.ndarray:
+    """The km² (piece, class) inside pieces of cells, whose whole areas are about `piece_areas`."""
+    baseline, count = job.baseline, len(piece_areas)
+    areas = np.zeros((count, len(baseline.legend or ())))
+    edges = between_grids(pieces, job.grid, baseline.grid)
+    window = edges.window().clipped(baseline.grid.whole) if len(edges.shape) else Window(0, 0, 0, 0)
+    if window.empty:
+        return areas
+    runs = coverage(edges, window)
+    coarse = math.prod(baseline.grid.nominal_cell_size) >= math.prod(job.grid.nominal_cell_size)
+    # The finer grid tells true areas better.
+    if coarse:
+        weights = runs.coverage * piece_areas[runs.shape] / edges.areas()[runs.shape]
+    else:
+        weights = runs.coverage * _pixel_areas(baseline.grid, window, runs)
+    depth = areas.shape[1] if baseline.is_stack else 1
+    for block in window.tiles(max(BLOCK_VALUES // (window.width * depth), 1), window.width):
+        job.progress.check()
+        first = block.row - window.row
+        here = np.flatnonzero((runs.row >= first) & (runs.row < first + block.height))
+        if len(here):
+            start = (runs.row[here] - first) * window.width + runs.column[here]
+            areas += _tally(baseline, block, runs.shape[here], start, runs.length[here], weights[here], count)
+    return areas
+
+
+def _pixel_areas(grid: Grid, window: Window, runs: Runs) -> np.ndarray:
+    """The true km² of a pixel in the middle of each run."""
+    step = -(-window.width // (AREA_NODES - 1))
+    rows = np.arange(window.row, window.row + window.height)
+    nodes = grid.areas_at(rows, window.column + step * np.arange(AREA_NODES))
+    position = (runs.column + (runs.length - 1) / 2) / step
+    node = position.astype(np.intp)
+    at = runs.row * AREA_NODES + node
+    return nodes.take(at) + (nodes.take(at + 1) - nodes.take(at)) * (position - node)
+
+
+def _tally(
+    baseline: CoverMap,
+    block: Window,
+    piece: np.ndarray,
+    start: np.ndarray,
+    length: np.ndarray,
+    weight: np.ndarray,
+    count: int,
+) -> np.ndarray:
+    """The weighted pixels (piece, class) of runs that begin at `start` in the flattened block."""
+    offsets = np.concatenate([[0], np.cumsum(length)]).astype("i4")
+    pixel = np.ones(offsets[-1], np.intp)  # steps from each pixel to the next
+    pixel[offsets[:-1]] = start - np.concatenate([[0], (start + length - 1)[:-1]])
+    np.cumsum(pixel, out=pixel)
+    firsts = offsets[np.searchsorted(piece, np.arange(count + 1))]
+    values = baseline.read(block)
+    if baseline.stack:
+        codes, shares = np.array(baseline.stack.codes), values.reshape(-1, values.shape[-1])
+        by_code = sparse.csr_matrix((weight.repeat(length), pixel, firsts), (count, len(shares))) @ shares
+    else:
+        codes, places = compact(values.take(pixel))
+        by_code = sparse.csr_matrix((weight.repeat(length), places, firsts), (count, len(codes))).toarray()
+    classes = baseline.classes_of(codes)
+    known = np.flatnonzero(classes >= 0)
+    return by_code[:, known] @ np.eye(len(baseline.legend or ()))[classes[known]]

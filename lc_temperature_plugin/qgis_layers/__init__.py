@@ -1,0 +1,1 @@
+"""QGIS without widgets: reading layers, writing tables, styles, the scenario layer and print layouts."""

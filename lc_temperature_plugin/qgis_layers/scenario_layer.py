@@ -1,0 +1,125 @@
+"""A scenario layer's fields, form, colours and labels."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from qgis.core import (
+    QgsCategorizedSymbolRenderer,
+    QgsCoordinateReferenceSystem,
+    QgsDefaultValue,
+    QgsEditorWidgetSetup,
+    QgsExpression,
+    QgsFieldConstraints,
+    QgsFillSymbol,
+    QgsPalLayerSettings,
+    QgsRendererCategory,
+    QgsValueMapFieldFormatter,
+    QgsVectorLayer,
+    QgsVectorLayerSimpleLabeling,
+    QgsWkbTypes,
+)
+from qgis.PyQt.QtGui import QColor
+
+from ..core.cover.legend import Legend
+from ..core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD
+from ..core.text import tr
+from . import styles
+from .tables import make_fields, write_features
+
+FIELDS = {TO_FIELD: str, FROM_FIELD: str, PERCENT_FIELD: float, "name": str, "plan": str}
+
+
+def write_empty_layer(path: str, crs: QgsCoordinateReferenceSystem) -> None:
+    write_features(path, make_fields(FIELDS), [], QgsWkbTypes.Type.MultiPolygon, crs)
+
+
+def create_scenario_layer(path: str, legend: Legend, crs: QgsCoordinateReferenceSystem) -> None:
+    """An empty GeoPackage with its form, colours and labels inside."""
+    write_empty_layer(path, crs)
+    styles.save_with_file(path, partial(set_up_scenario_layer, legend=legend))
+
+
+def set_up_scenario_layer(layer: QgsVectorLayer, legend: Legend, labels: bool = True) -> None:
+    if not layer.isSpatial():
+        return
+    _set_form(layer, legend)
+    _set_colours(layer, legend)
+    _set_labels(layer, labels)
+    layer.triggerRepaint()
+
+
+def _set_form(layer: QgsVectorLayer, legend: Legend) -> None:
+    classes = [{name: name} for name in legend.names]
+    every_class = {tr("Every class"): QgsValueMapFieldFormatter.NULL_VALUE}
+    slider = {"Style": "Slider", "Min": 0.0, "Max": 100.0, "Step": 1.0, "AllowNull": True, "Suffix": " %"}
+    listed = ", ".join(map(QgsExpression.quotedString, legend.names))
+    widgets = {
+        TO_FIELD: (tr("Change to"), "ValueMap", {"map": classes}),
+        FROM_FIELD: (tr("Change from"), "ValueMap", {"map": [every_class, *classes]}),
+        PERCENT_FIELD: (tr("Percent converted"), "Range", slider),
+        "name": (tr("Name (optional)"), "TextEdit", {}),
+        "plan": (tr("Plan (to compare alternatives)"), "TextEdit", {}),
+        "fid": ("", "Hidden", {}),
+    }
+    rules = {
+        TO_FIELD: (f"{TO_FIELD} IN ({listed})", tr("Choose the class that this land becomes.")),
+        FROM_FIELD: (
+            f"{FROM_FIELD} IS NULL OR {FROM_FIELD} IS NOT {TO_FIELD}",
+            tr("Choose another class than the one that the land becomes."),
+        ),
+        PERCENT_FIELD: (
+            f"{PERCENT_FIELD} IS NULL OR ({PERCENT_FIELD} >= 0 AND {PERCENT_FIELD} <= 100)",
+            tr("Give a percent from 0 to 100."),
+        ),
+    }
+    for name, (alias, widget, settings) in widgets.items():
+        index = layer.fields().lookupField(name)
+        if index < 0:
+            continue
+        layer.setFieldAlias(index, alias)
+        layer.setEditorWidgetSetup(index, QgsEditorWidgetSetup(widget, settings))
+        if name in rules:
+            layer.setConstraintExpression(index, *rules[name])
+            layer.setFieldConstraint(index, QgsFieldConstraints.Constraint.ConstraintExpression)
+        if name == TO_FIELD:
+            layer.setFieldConstraint(index, QgsFieldConstraints.Constraint.ConstraintNotNull)
+        if name == PERCENT_FIELD:
+            layer.setDefaultValueDefinition(index, QgsDefaultValue("100"))
+
+
+def _symbol(colour: str) -> QgsFillSymbol:
+    """An outline alone: over the effect, a red or blue fill would read as warming or cooling."""
+    symbol = QgsFillSymbol.createSimple({"outline_width": "0.8", "style": "no"})
+    symbol.setColor(QColor(colour))
+    symbol.symbolLayer(0).setStrokeColor(QColor(colour).darker(130))
+    return symbol
+
+
+def _set_colours(layer: QgsVectorLayer, legend: Legend) -> None:
+    categories = [QgsRendererCategory(each.name, _symbol(each.colour), each.name) for each in legend.classes]
+    categories.append(QgsRendererCategory("", _symbol("#808080"), tr("Other")))
+    layer.setRenderer(QgsCategorizedSymbolRenderer(TO_FIELD, categories))
+
+
+def _set_labels(layer: QgsVectorLayer, shown: bool) -> None:
+    expression = (
+        f"concat({FROM_FIELD} || ' ', '→ ', {TO_FIELD}, "
+        f"if({PERCENT_FIELD} < 100, ' (' || round({PERCENT_FIELD}, 1) || '%)', ''))"
+    )
+    layer.setLabeling(haloed_labels(expression))
+    layer.setLabelsEnabled(shown)
+
+
+def haloed_labels(expression: str) -> QgsVectorLayerSimpleLabeling:
+    """Labels that can be read on any background."""
+    settings = QgsPalLayerSettings()
+    settings.fieldName, settings.isExpression = expression, True
+    text = settings.format()
+    halo = text.buffer()
+    halo.setEnabled(True)
+    halo.setSize(0.8)
+    text.setBuffer(halo)
+    text.setSize(9)
+    settings.setFormat(text)
+    return QgsVectorLayerSimpleLabeling(settings)

@@ -1,0 +1,129 @@
+"""Finding the best sites, under a model whose effects grow to the east."""
+
+import numpy as np
+import pytest
+from helpers import CRS, write_raster
+from known_model import (
+    CELLS,
+    CROPS,
+    FOREST,
+    URBAN,
+    WATER,
+    WKT,
+    baseline_of,
+    cells,
+    known_model,
+    listening,
+    mixed,
+    on_grid,
+    scenario_of,
+    uniform,
+)
+from osgeo import ogr, osr
+
+from lc_temperature_plugin.core.analysis.opportunity import Search, find_opportunities
+from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.rasters.grid import spatial_reference
+from lc_temperature_plugin.core.scenarios import tabulation as table
+from lc_temperature_plugin.core.scenarios.apply import apply_scenario
+from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
+from lc_temperature_plugin.core.scenarios.rasters import EffectFiles
+
+
+def searched(folder, codes, search, largest=1.0):
+    """The map, the sites, their summary as a scenario, and the warnings."""
+    model, files, warnings = known_model(slope=0.1, largest=largest), EffectFiles(folder / "map.tif"), []
+    baseline = baseline_of(folder, codes, model)
+    sites = find_opportunities(model, baseline, search, files, progress=listening(warnings))
+    fields = "to_class", "from_class", "percent"
+    polygons = [Polygon("", wkb, *map(row.get, fields)) for wkb, row in zip(sites.polygons, sites.rows)]
+    summary = apply_scenario(model, baseline, Scenario(polygons, WKT), weights=search.weights).rows if polygons else []
+    return on_grid(files.effect, fill=np.nan), sites, summary, " ".join(warnings)
+
+
+def column_sum(rows, name):
+    return sum(row[name] for row in rows)
+
+
+def test_the_map_and_the_sites_agree_with_the_scenario(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "TILE_PIXELS", 80)
+    codes = mixed()
+    codes[:10, :10] = FOREST
+    values, sites, summary, warnings = searched(tmp_path, codes, Search("forest", "crops", "DJF", 5))
+    expected = np.tile(-0.5 * (1 + 0.1 * np.arange(CELLS)), (1, CELLS, 1))
+    expected[0, 0, 0] = np.nan
+    assert values == pytest.approx(expected, 1e-4, nan_ok=True) and not warnings
+    assert column_sum(summary, "converted_km2") == pytest.approx(5, 1e-5)
+    assert column_sum(summary, "total_DJF") == pytest.approx(5 * -0.5 * 3.3, 1e-5)
+    for site, row in zip(sites.rows, summary):
+        assert site["site_km2"] * site["per_km2_upper_DJF"] == pytest.approx(row["total_upper_DJF"], 1e-4)
+
+
+def test_sites_stay_within_the_evidence(tmp_path):
+    codes = mixed(codes=(CROPS, URBAN, WATER))
+    _, sites, summary, _ = searched(tmp_path, codes, Search("Forest", budget_km2=3), largest=0.1)
+    assert len(sites.rows) == 30 and {row["from_class"] for row in sites.rows} == {"Urban"}
+    assert {(row["supported"], row["unsupported_km2"]) for row in summary} == {(1, 0)}
+
+
+def test_sites_beyond_the_evidence_must_be_asked_for(tmp_path):
+    _, sites, _, warnings = searched(tmp_path, uniform(URBAN), Search("Crops"))
+    assert not sites.rows and "EXTRAPOLATE" in warnings
+    _, sites, summary, _ = searched(tmp_path, uniform(URBAN), Search("Crops", extrapolate=True))
+    assert {row["support"] for row in sites.rows} == {1}
+    assert column_sum(summary, "converted_km2") == pytest.approx(0.01 * CELLS**2, 1e-5)
+
+
+@pytest.mark.parametrize("crs", [CRS, "EPSG:4326"])
+def test_sites_lie_within_the_mask(tmp_path, crs):
+    parts = [ogr.CreateGeometryFromWkt(cells(*sides)) for sides in ((3.5, 3.5, 6.25, 5.5), (4, 4.5, 6.25, 6.5))]
+    area = parts[0].Union(parts[1])
+    for part in parts:
+        part.Segmentize(100)
+        part.Transform(osr.CoordinateTransformation(spatial_reference(CRS), spatial_reference(crs)))
+    mask = scenario_of([(part.ExportToWkt(),) for part in parts], crs)
+    values, sites, summary, warnings = searched(tmp_path, uniform(CROPS), Search("Forest", budget_km2=50, mask=mask))
+    assert np.count_nonzero(np.isfinite(values[0])) == 15
+    assert column_sum(summary, "converted_km2") == pytest.approx(area.GetArea() / 1e6, 1e-4)
+    assert all(ogr.CreateGeometryFromWkb(wkb).Within(area.Buffer(0.1)) for wkb in sites.polygons)
+    assert "only 7.75 km² of the budget" in warnings
+
+
+def test_weights_draw_the_sites_to_people(tmp_path):
+    people = np.zeros((CELLS, CELLS), "f4")
+    people[10, 10] = 1000
+    search = Search("Forest", budget_km2=2, weights=write_raster(tmp_path / "people.tif", people, 1000))
+    values, _, summary, _ = searched(tmp_path, uniform(CROPS), search)
+    expected = [-1000 * 2 * (0.6 + 0.4 * 0.3), -1000 * 1.9 * 0.4 * 0.4]
+    assert [values[0, 10, 10], values[0, 10, 9]] == pytest.approx(expected, 1e-4)
+    assert [row["weighted_JJA"] for row in summary] == pytest.approx(expected, 1e-4)
+
+
+def test_sites_that_warm_are_called_so(tmp_path):
+    assert "would warm" in searched(tmp_path, uniform(CROPS), Search("Urban"))[3]
+
+
+@pytest.mark.parametrize(
+    ("search", "message"),
+    [
+        (Search("Forest", "Water"), "no evidence.*Crops, Urban"),
+        (Search("Forest", "10"), "same class"),
+        (Search("Forest", "Urban"), "no land to convert"),
+        (Search("Forest", budget_km2=0), "above zero"),
+        (Search("Forest", mask=scenario_of([(cells(100, 100, 101, 101),)])), "MASK overlaps"),
+        (Search("Forest", mask=scenario_of([])), "MASK overlaps"),
+    ],
+)
+def test_refusals(tmp_path, search, message):
+    with pytest.raises(UserError, match=message):
+        searched(tmp_path, uniform(CROPS), search)
+
+
+def test_land_beyond_the_weights_gets_no_number_and_no_site(tmp_path):
+    """Building where the people are unknown would otherwise seem to harm nobody."""
+    weights = write_raster(tmp_path / "people.tif", np.ones((CELLS, 12), "f4"), 1000)
+    values, _, summary, warnings = searched(tmp_path, uniform(CROPS), Search("Urban", budget_km2=3, weights=weights))
+    assert np.isfinite(values[:, :, :11]).all() and np.isnan(values[:, :, 11:]).all()
+    assert all(row["weighted_JJA"] > 1 for row in summary) and "WEIGHTS does not cover 312 km²" in warnings
+    with pytest.raises(UserError, match="WEIGHTS does not cover 4 km²"):
+        searched(tmp_path, uniform(CROPS), Search("Urban", mask=scenario_of([(cells(18, 3, 20, 5),)]), weights=weights))

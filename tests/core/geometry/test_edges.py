@@ -1,0 +1,52 @@
+"""Cutting and coverage against GEOS, which intersects each polygon with each cell."""
+
+import numpy as np
+import pytest
+from helpers import box
+from osgeo import ogr
+
+from lc_temperature_plugin.core.geometry.edges import coverage, cut_into_cells, cut_into_tiles
+from lc_temperature_plugin.core.geometry.multipolygons import polygon_through, polygons_in
+from lc_temperature_plugin.core.geometry.shapes import Shapes
+from lc_temperature_plugin.core.rasters.grid import Window
+
+SIDE = 7
+
+
+def random_shapes(seed):
+    """Holed, multipart shapes. Odd seeds put every corner on a grid line or half-way between two."""
+    random = np.random.default_rng(seed)
+    shapes = []
+    for _ in range(3):
+        points = random.uniform(-1, SIDE + 1, (2, 9))
+        shapes.append(polygons_in(polygon_through(*(np.round(points * 2) / 2 if seed % 2 else points)).MakeValid()))
+    return shapes, Shapes(shapes, *np.zeros((4, 3)), "").edges()
+
+
+def exact(shapes):
+    squares = [[ogr.CreateGeometryFromWkt(box(x, y, x + 1, y + 1)) for x in range(SIDE)] for y in range(SIDE)]
+    return np.array(
+        [[[polygons_in(shape.Intersection(s)).GetArea() for s in row] for row in squares] for shape in shapes]
+    )
+
+
+def painted(runs, count):
+    values = np.zeros((count, SIDE, SIDE))
+    for shape, row, column, length, part in zip(*runs):
+        values[shape, row, column : column + length] += part
+    return values
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_coverage_and_pieces_are_exact(seed):
+    shapes, edges = random_shapes(seed)
+    expected, window = exact(shapes), Window(0, 0, SIDE, SIDE)
+    assert painted(coverage(edges, window), 3) == pytest.approx(expected, abs=1e-9)
+
+    pieces, shape, rows, columns = cut_into_cells(edges)
+    found = np.zeros((3, SIDE + 4, SIDE + 4))
+    found[shape, rows + 1, columns + 1] = pieces.areas(len(shape))
+    assert found[:, 1 : SIDE + 1, 1 : SIDE + 1] == pytest.approx(expected, abs=1e-9)
+
+    by_tile = sum(painted(coverage(part, window), 3) for part in cut_into_tiles(edges, 4).values())
+    assert by_tile == pytest.approx(expected, abs=1e-9)

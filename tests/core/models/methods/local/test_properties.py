@@ -1,0 +1,151 @@
+"""What must hold for Local effects on any data."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+from helpers import altered
+from landscapes import CROPS, FOREST, LEVELS, TOWN, conversion, landscape, total, with_temperature
+from scipy import ndimage
+
+from lc_temperature_plugin.core.cover.legend import Legend
+from lc_temperature_plugin.core.errors import Cancelled, UserError
+from lc_temperature_plugin.core.models.change import Change
+from lc_temperature_plugin.core.models.response import half_width
+from lc_temperature_plugin.core.models.training import train
+from lc_temperature_plugin.core.progress import Progress
+
+seeds = pytest.mark.parametrize("seed", range(3))
+
+
+@cache
+def world(seed):
+    data = landscape(
+        seed,
+        two_dates=seed != 1,
+        response=lambda shares: shares**0.8 @ LEVELS,
+        spread=lambda effect: 0.6 * effect + 0.4 * ndimage.gaussian_filter(effect, 1.3),
+    )
+    return data, train(data).model
+
+
+def scattered(data, seed, source=CROPS, target=TOWN):
+    random = np.random.default_rng(seed)
+    rows, columns = np.nonzero(random.random(data.observed.known.shape) < 0.1)
+    before = data.predictors.shares[rows, columns].astype("f8")
+    return Change.single(rows, columns, before, source, target, before[:, source] * random.random(len(rows)))
+
+
+def effect(model, change):
+    return model.effect(change, model.grid.whole, 0)
+
+
+@seeds
+def test_no_change_is_exactly_zero(seed):
+    data, model = world(seed)
+    assert not effect(model, scattered(data, seed, CROPS, CROPS)).any()
+
+
+@seeds
+def test_undoing_a_conversion_reverses_its_effect(seed):
+    data, model = world(seed)
+    forth = scattered(data, seed)
+    back = Change.single(forth.rows, forth.columns, forth.after, TOWN, CROPS, forth.conversions.amount)
+    assert effect(model, forth)[0].max() > 0.5
+    np.testing.assert_allclose(effect(model, back)[0], -effect(model, forth)[0], atol=1e-5)
+
+
+@seeds
+def test_the_parts_of_a_change_add_up_to_it_with_their_errors(seed):
+    data, model = world(seed)
+    change = scattered(data, seed)
+    west = change.columns < 30
+    parts = effect(model, change.only(west)) + effect(model, change.only(~west))
+    np.testing.assert_allclose(parts[0], effect(model, change)[0], atol=1e-5)
+    np.testing.assert_allclose(half_width(parts), half_width(effect(model, change)), atol=2e-3)
+
+
+@seeds
+def test_renumbering_the_classes_changes_nothing(seed):
+    data, model = world(seed)
+    order = np.array([2, 3, 1, 0])
+    renumbered = altered(
+        data,
+        legend=Legend.of([(10 * code, data.legend.names[old], "") for code, old in enumerate(order)]),
+        shares=data.predictors.shares[..., order],
+        change=None if data.predictors.change is None else data.predictors.change[..., order],
+    )
+    change, place = scattered(data, seed), np.argsort(order)
+    amount = change.conversions.amount
+    same = Change.single(change.rows, change.columns, change.before[:, order], place[CROPS], place[TOWN], amount)
+    first, second = effect(model, change), effect(train(renumbered).model, same)
+    np.testing.assert_allclose(second[0], first[0], atol=1e-3)
+    np.testing.assert_allclose(half_width(second), half_width(first), atol=2e-3)
+
+
+@seeds
+def test_adding_a_constant_to_the_temperatures_changes_nothing(seed):
+    data, model = world(seed)
+    warmer = train(with_temperature(data, data.observed.temperature + 7)).model
+    change = scattered(data, seed)
+    np.testing.assert_allclose(effect(warmer, change), effect(model, change), atol=1e-3)
+    assert warmer.scores.skill == pytest.approx(model.scores.skill, abs=1e-4)
+
+
+@seeds
+def test_a_seed_gives_the_same_model_twice(seed):
+    data, model = world(seed)
+    again = train(data).model.responses[0].arrays()
+    for name, values in model.responses[0].arrays().items():
+        np.testing.assert_array_equal(again[name], values)
+
+
+def test_a_total_is_the_sum_of_the_map_and_weights_count_where_the_effect_lands():
+    _, model = world(0)
+    weights = np.random.default_rng(0).random((64, 64))
+    landed = effect(model, conversion())
+    np.testing.assert_allclose(model.totals(conversion(), 0)[:, 0], landed.sum((1, 2)), atol=1e-5)
+    weighted = model.totals(conversion(), 0, (weights, model.grid.whole))[:, 0]
+    np.testing.assert_allclose(weighted, (landed * weights).sum((1, 2)), atol=1e-5)
+    assert landed[0, 30, 32] > 0
+    assert not landed[:, :, 45:].any()
+
+
+def test_errors_of_neighbouring_cells_do_not_average_out():
+    _, model = world(0)
+    rows, columns = np.indices((5, 5)).reshape(2, -1) + 28
+    block = Change.single(rows, columns, np.tile((0.1, 0.7, 0.1, 0.1), (25, 1)), CROPS, FOREST, np.full(25, 0.5))
+    assert total(model, block)[1] > 20 * total(model, conversion(target=FOREST))[1]
+
+
+@pytest.mark.parametrize("shape", [(10, 10), (1, 300), (200, 3), (23, 23)])
+@pytest.mark.parametrize("two_dates", [True, False])
+def test_small_and_narrow_grids_give_honest_answers(shape, two_dates):
+    value, width = total(train(landscape(shape=shape, two_dates=two_dates)).model, conversion(0, 0))
+    assert abs(value - 1) <= width < 1
+
+
+def test_temperatures_without_noise_give_the_exact_effect():
+    value, width = total(train(landscape(noise=0, weather=0)).model, conversion())
+    assert value == pytest.approx(1, abs=2e-3)
+    assert width < 0.05
+
+
+def test_a_constant_temperature_gives_no_effect_and_no_skill():
+    model = train(with_temperature(landscape(), np.full((64, 64), 0.4))).model
+    assert total(model, conversion())[0] == pytest.approx(0, abs=1e-6)
+    assert "no skill" in model.diagnostics.veto
+
+
+def test_land_that_never_changed_is_refused():
+    data = landscape()
+    with pytest.raises(UserError, match="nothing to learn"):
+        train(altered(data, change=0 * data.predictors.change))
+
+
+def test_training_reports_progress_and_can_be_cancelled():
+    seen = []
+    with pytest.raises(Cancelled):
+        train(landscape(), progress=Progress(seen.append, lambda: len(seen) > 2))
+    assert seen == sorted(seen)
+    assert 0 < seen[-1] < 0.9
