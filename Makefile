@@ -21,7 +21,7 @@ test:
 
 # The core's tests, without QGIS, on the oldest libraries that the plugin supports.
 test-old:
-	@scripts/old-python -m pytest $(or $(ARGS),tests/core)
+	@scripts/old-python -m pytest $(or $(ARGS),tests/core tests/test_api.py)
 
 # The zip that users install. pb_tool is given a scratch folder, or it would redeploy the installed plugin.
 package:

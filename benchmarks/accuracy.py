@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from osgeo import gdal
 from scipy import ndimage
-from worlds import PERIODS, PIXELS, RECIPES, Recipe, World
+from worlds import DIFFICULTIES, PERIODS, PIXELS, Difficulty, World
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
@@ -49,22 +49,25 @@ def grid_of(world: World, zoom: int = 1) -> Grid:
 
 def trained_on(world: World, folder: Path) -> Model:
     """The default model, from files as a user would have them."""
-    recipe = world.recipe
-    zoom = 10 if recipe.upsampled >= 0 else 1
-    grid, legend = grid_of(world, zoom), Legend.of([(code + 1, str(code + 1), "") for code in range(recipe.classes)])
+    difficulty = world.difficulty
+    zoom = 10 if difficulty.upsampled >= 0 else 1
+    grid, legend = (
+        grid_of(world, zoom),
+        Legend.of([(code + 1, str(code + 1), "") for code in range(difficulty.classes)]),
+    )
     before, after = (shares.repeat(zoom, 0).repeat(zoom, 1) for shares in (world.before, world.after))
-    with create_cover(folder / "cover.tif", grid, legend, not recipe.one_date) as cover:
+    with create_cover(folder / "cover.tif", grid, legend, not difficulty.one_date) as cover:
         mapped = np.ones(after.shape[:2], "f4")
-        cover.write(Cover(after, None, mapped) if recipe.one_date else Cover(before, after - before, mapped))
+        cover.write(Cover(after, None, mapped) if difficulty.one_date else Cover(before, after - before, mapped))
     temperature = world.temperature
     if zoom > 1:
-        options = {"order": recipe.upsampled, "mode": "nearest", "grid_mode": True}
+        options = {"order": difficulty.upsampled, "mode": "nearest", "grid_mode": True}
         temperature = np.stack([ndimage.zoom(period, zoom, **options) for period in temperature])
     with create_raster(folder / "temperature.tif", grid, PERIODS, unit="°C") as raster:
         raster.write(temperature)
     with create_raster(folder / "elevation.tif", grid_of(world), ["m"]) as raster:
         raster.write(1200 + 400 * world.elevation[None])
-    covariates = [folder / "elevation.tif"] * bool(recipe.relief)
+    covariates = [folder / "elevation.tif"] * bool(difficulty.relief)
     return train(load_training_data(folder / "cover.tif", folder / "temperature.tif", covariates)).model
 
 
@@ -96,8 +99,8 @@ def baselines(world: World) -> list[np.ndarray]:
     from sklearn.estimate import RandomForestRegressor
     from sklearn.linear_model import Ridge
 
-    one_date, changed = world.recipe.one_date, world.amount > 0
-    extra = world.elevation[..., None][..., : bool(world.recipe.relief)]
+    one_date, changed = world.difficulty.one_date, world.amount > 0
+    extra = world.elevation[..., None][..., : bool(world.difficulty.relief)]
     features = np.dstack([world.after if one_date else world.after - world.before, extra])
     start = np.dstack([world.after * one_date, extra])[changed]
     change = np.dstack([world.change, 0 * extra])[changed]
@@ -140,13 +143,13 @@ def real_world(paths: list[str], seed: int) -> World:
     squares = [np.s_[row : row + side, column : column + side] for row, column in corners]
     square = max(squares, key=lambda at: np.count_nonzero(first[at] != second[at]))
     codes, maps = np.unique([first[square], second[square]], return_inverse=True)
-    recipe = replace(Recipe(coincidence=0.3), cells=side // PIXELS, classes=len(codes))
-    return World(recipe, seed, tuple(maps.reshape(2, side, side)))
+    difficulty = replace(Difficulty(coincidence=0.3), cells=side // PIXELS, classes=len(codes))
+    return World(difficulty, seed, tuple(maps.reshape(2, side, side)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("worlds", nargs="*", help=", ".join(RECIPES))
+    parser.add_argument("worlds", nargs="*", help=", ".join(DIFFICULTIES))
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--first-seed", type=int, default=301)
     parser.add_argument("--real-maps", nargs=2, metavar="MAP", help="two land-cover maps on one grid")
@@ -155,10 +158,10 @@ def main() -> int:
     print("| Simulated world | Error, °C | Best baseline, °C | Ratio | Worst seed | Coverage | Half-width ÷ error |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     missed, coverages = [], []
-    for name in arguments.worlds or [*RECIPES, *[REAL] * bool(arguments.real_maps)]:
+    for name in arguments.worlds or [*DIFFICULTIES, *[REAL] * bool(arguments.real_maps)]:
         results = []
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
-            world = real_world(arguments.real_maps, seed) if name == REAL else World(RECIPES[name], seed)
+            world = real_world(arguments.real_maps, seed) if name == REAL else World(DIFFICULTIES[name], seed)
             with tempfile.TemporaryDirectory() as folder:
                 model = trained_on(world, Path(folder))
             results.append(judge(world, model, min(error_of(world, effect) for effect in baselines(world))))
@@ -171,7 +174,7 @@ def main() -> int:
         )
         coverages.append(mean.coverage)
         missed += [name] * (
-            not (ratio <= MOST_ERROR if world.recipe.strength else mean.coverage >= 1 - MOST_FALSE_ALARMS)
+            not (ratio <= MOST_ERROR if world.difficulty.strength else mean.coverage >= 1 - MOST_FALSE_ALARMS)
         )
     missed += ["coverage"] * (not np.mean(coverages) >= LEAST_COVERAGE)
     print(f"\nMean coverage {np.mean(coverages):.0%}. Missed: {', '.join(missed) or 'nothing'}.")

@@ -16,6 +16,7 @@ from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.executor import THREADS
 from lc_temperature_plugin.core.rasters.access import create_raster
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
+from lc_temperature_plugin.core.sample.landscape import smooth_noise
 
 CLASSES, PERIODS = 21, ("Year", "DJF", "MAM", "JJA", "SON")
 SHAPES = {"small": (148, 151), "large": (467, 479)}  # a tenth of the cells, and all
@@ -29,10 +30,7 @@ def simulate(shape: tuple[int, int], classes: int) -> tuple[np.ndarray, np.ndarr
     """Shares, their change and temperatures: a few classes to a cell, with change in most cells."""
     random = np.random.default_rng(0)
 
-    def field(scale: float) -> np.ndarray:
-        values = ndimage.gaussian_filter(random.standard_normal(shape, "f4"), scale)
-        return values / values.std()
-
+    field = partial(smooth_noise, random, shape)
     weights = np.stack([np.exp(2 * (field(12) + field(1)) - 3 * index / classes) for index in range(classes)], axis=-1)
     weights[weights < 0.03 * weights.max(-1, keepdims=True)] = 0
     before = np.floor(PIXELS * weights / weights.sum(-1, keepdims=True))

@@ -18,6 +18,7 @@ from .core.climate import seasons
 from .core.climate.options import Reading
 from .core.cover import build
 from .core.cover.maps import open_baseline
+from .core.errors import UserError as UserError
 from .core.models import training
 from .core.models.file import load_model, save_model
 from .core.models.loading import load_training_data

@@ -2,6 +2,7 @@
 
 import html
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.models.change import Change
 from lc_temperature_plugin.core.models.data import Observations, Predictors, TrainingData
+from lc_temperature_plugin.core.models.response import half_width
 from lc_temperature_plugin.core.rasters.access import create_raster
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
@@ -22,9 +24,38 @@ CONVERSIONS = ((CROPS, FOREST), (CROPS, URBAN), (FOREST, CROPS))
 CELL = 1000
 
 
-def smooth(random, size, scale):
-    field = ndimage.gaussian_filter(random.standard_normal((size, size)), scale, mode="wrap")
-    return (field - field.mean()) / field.std()
+def field(random, shape, scale):
+    values = ndimage.gaussian_filter(random.standard_normal(shape), scale)
+    return (values - values.mean()) / values.std()
+
+
+def grid(shape, cell=CELL):
+    return Grid((LEFT, cell, 0, TOP, 0, -cell), *shape, spatial_reference(CRS).ExportToWkt())
+
+
+def proportional(shares):
+    return shares @ LEVELS
+
+
+def _independent_cells(random, shape, classes, conversions):
+    """Shares and their change in hundredths, as from a map."""
+    before = np.array([random.multinomial(100, mix) for mix in random.dirichlet([1.0] * classes, np.prod(shape))])
+    change, cells = np.zeros_like(before), np.arange(len(before))
+    old, new = np.array(conversions)[random.integers(len(conversions), size=len(cells))].T
+    moved = np.round(before[cells, old] * random.random(len(cells)) * (random.random(len(cells)) < 0.7)).astype(int)
+    change[cells, old] -= moved
+    change[cells, new] += moved
+    return ((counts / 100).astype("f4").reshape(*shape, -1) for counts in (before, change))
+
+
+def _patches(random, shape, classes, conversions):
+    weights = np.stack([np.exp(1.5 * field(random, shape, 0.6) + bias) for bias in (0, 1, -0.5, -1)[:classes]], -1)
+    before, change = weights / weights.sum(-1, keepdims=True), np.zeros_like(weights)
+    for old, new in conversions:
+        moved = (before + change)[..., old] * (field(random, shape, 0.6) - 0.5).clip(0, 1)
+        change[..., old] -= moved
+        change[..., new] += moved
+    return before.astype("f4"), change.astype("f4")
 
 
 def world(
@@ -37,27 +68,43 @@ def world(
     background=0.3,
     noise=0.03,
     seed=0,
+    patchy=False,
+    response=None,
+    spillover=np.asarray,
 ):
-    """Shares come in hundredths, as from a map. `levels` broadcasts to (period, row, column, class)."""
-    random = np.random.default_rng(seed)
-    before = np.array([random.multinomial(100, mix) for mix in random.dirichlet([1.0] * len(names), size * size)])
-    after, cells = before.copy(), np.arange(size * size)
-    source, target = np.array(conversions)[random.integers(len(conversions), size=len(cells))].T
-    moved = np.round(before[cells, source] * random.random(len(cells)) * (random.random(len(cells)) < 0.7)).astype(int)
-    after[cells, source] -= moved
-    after[cells, target] += moved
-    shares, change = ((counts / 100).astype("f4").reshape(size, size, -1) for counts in (before, after - before))
-    levels = np.broadcast_to(levels, (len(periods), *shares.shape))
-    temperature = (levels * (change if two_dates else shares)).sum(-1) + 15 * (not two_dates)
+    """`levels` broadcast to (period, row, column, class), unless `response` turns shares into °C.
+
+    `size` is a side or a shape, and `spillover` moves a map of effects.
+    """
+    random, shape = np.random.default_rng(seed), tuple(np.broadcast_to(size, 2).tolist())
+    shares, change = (_patches if patchy else _independent_cells)(random, shape, len(names), conversions)
+    if patchy and not two_dates:
+        shares = shares + change
+    if response:
+        effect = (response(shares + change) - response(shares) if two_dates else response(shares))[None]
+    else:
+        effect = (np.broadcast_to(levels, (len(periods), *shares.shape)) * (change if two_dates else shares)).sum(-1)
+    temperature = np.array([spillover(values) + 15.0 * (not two_dates) for values in effect])
     for values in temperature:
-        values += background * smooth(random, size, size / 4) + noise * random.standard_normal((size, size))
-    grid = Grid((LEFT, CELL, 0, TOP, 0, -CELL), size, size, spatial_reference(CRS).ExportToWkt())
+        values += background * field(random, shape, min(shape[0] / 4, 12)) + noise * random.standard_normal(shape)
     legend = Legend.of((10 * (index + 1), name, "") for index, name in enumerate(names))
-    arrays = shares, change if two_dates else None, np.zeros((size, size, 0), "f4")
-    predictors = Predictors(*arrays, *np.indices((size, size)))
-    return TrainingData(
-        legend, grid, predictors, Observations(tuple(periods), "simulated air", temperature.astype("f4"))
-    )
+    predictors = Predictors(shares, change if two_dates else None, np.zeros((*shape, 0), "f4"), *np.indices(shape))
+    observed = Observations(tuple(periods), "simulated air", temperature.astype("f4"))
+    return TrainingData(legend, grid(shape), predictors, observed)
+
+
+# Patches of crops turn into forest and into town; water never changes.
+landscape = partial(world, size=64, conversions=CONVERSIONS[:2], background=0.6, noise=0.08, patchy=True)
+
+
+def one_conversion(row=30, column=30, old=CROPS, new=URBAN, amount=0.5, before=(0.1, 0.7, 0.1, 0.1)):
+    return Change.single(np.array([row]), np.array([column]), np.array([before]), old, new, np.array([amount]))
+
+
+def total(model, change):
+    """The change's whole effect in °C times cells, and half its 95% interval."""
+    estimate = model.totals(change, 0).sum(1)
+    return float(estimate[0]), float(half_width(estimate))
 
 
 def with_temperature(data, values):
@@ -74,11 +121,11 @@ def write_world(data, folder):
     return {"COVER": str(folder / "cover.tif"), "TEMPERATURE": str(folder / "t.tif")}
 
 
-def conversion(data, source, target, amount):
+def conversion(data, old, new, amount):
     """In every cell that has room for it."""
-    rows, columns = np.nonzero(data.predictors.shares[..., source] >= amount)
+    rows, columns = np.nonzero(data.predictors.shares[..., old] >= amount)
     return Change.single(
-        rows, columns, data.predictors.shares[rows, columns].astype("f8"), source, target, np.full(len(rows), amount)
+        rows, columns, data.predictors.shares[rows, columns].astype("f8"), old, new, np.full(len(rows), amount)
     )
 
 

@@ -74,7 +74,7 @@ def test_least_squares_on_shares_with_a_fixed_sum_gives_sensible_contributions(i
     scale = estimator[0].scale_ if scaled else 1
     estimator[-1].coef_ = (planted.LEVELS + 1e6) * scale  # as rounding can make them
     model = load_model(imported(estimator)["OUTPUT"])
-    parts = model.responses[0].contributions(planted.conversion(DATA, planted.CROPS, planted.URBAN, 0.2)).kept
+    parts = model.responses[0].contributions(planted.conversion(DATA, planted.CROPS, planted.URBAN, 0.2)).direct
     assert np.abs(parts).max() < 1 and parts.sum(0) == pytest.approx(0.4)
     estimator[-1].coef_ = (planted.LEVELS + 1e15) * scale
     with pytest.raises(QgsProcessingException, match=r"rounding spoils.*Ridge"):

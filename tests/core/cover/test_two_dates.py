@@ -79,7 +79,9 @@ def test_training_needs_both_changes_to_run_the_same_way(tmp_path, maps_forward,
     change = np.random.default_rng(0).normal(size=(20, 20)).astype("f4")
     temperature = write_raster(tmp_path / "change.tif", change, 500, names=["JJA"], metadata=tags)
     if maps_forward == temperatures_forward:
-        np.testing.assert_allclose(load_training_data(cover, temperature, units="C").temperature[0], change, atol=1e-6)
+        np.testing.assert_allclose(
+            load_training_data(cover, temperature, units="C").observed.temperature[0], change, atol=1e-6
+        )
     else:
         with pytest.raises(UserError, match=r"opposite orders.*2004-2006"):
             load_training_data(cover, temperature, units="C")

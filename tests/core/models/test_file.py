@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from landscapes import conversion, landscape, total
+from planted import landscape, one_conversion, total
 
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.models import file
@@ -37,7 +37,7 @@ def applied_or_refused(path):
         model = load_model(path)
     except UserError:
         return True
-    change = conversion(5, 5)
+    change = one_conversion(5, 5)
     with np.errstate(all="ignore"):
         assert model.effect(change, model.grid.whole._replace(height=9, width=9), 0).shape[1:] == (9, 9)
     assert model.support.levels(change).shape == (1,)
@@ -46,20 +46,20 @@ def applied_or_refused(path):
 
 
 def test_a_model_comes_back_as_it_was_saved(tmp_path):
-    model, path = train(landscape(shape=(32, 32))).model, tmp_path / "modèle 模型.lctm"
+    model, path = train(landscape(size=(32, 32))).model, tmp_path / "modèle 模型.lctm"
     save_model(model, path)
     loaded = load_model(path)
     for name in ("method", "legend", "grid", "periods", "quantity", "two_dates", "provenance"):
         assert getattr(loaded, name) == getattr(model, name)
     assert loaded.scores.skill == model.scores.skill
-    np.testing.assert_array_equal(*(each.effect(conversion(), model.grid.whole, 0) for each in (model, loaded)))
+    np.testing.assert_array_equal(*(each.effect(one_conversion(), model.grid.whole, 0) for each in (model, loaded)))
     save_model(loaded, tmp_path / "again.lctm")
     assert (tmp_path / "again.lctm").read_bytes() == path.read_bytes()
 
 
 @pytest.mark.parametrize("name", STORED)
 def test_stored_models_still_give_their_numbers(name):
-    assert total(load_model(FIXTURES / name), conversion(10, 10)) == pytest.approx(STORED[name], rel=1e-4)
+    assert total(load_model(FIXTURES / name), one_conversion(10, 10)) == pytest.approx(STORED[name], rel=1e-4)
 
 
 def test_a_newer_format_asks_for_an_update(tmp_path):
@@ -107,7 +107,7 @@ def test_cut_or_altered_bytes_never_give_another_number(tmp_path, name):
         altered[position] ^= 1 << int(random.integers(8))
         path.write_bytes(altered)
         if not applied_or_refused(path):  # a date or a like field of the zip
-            assert total(load_model(path), conversion(10, 10)) == pytest.approx(STORED[name], rel=1e-4)
+            assert total(load_model(path), one_conversion(10, 10)) == pytest.approx(STORED[name], rel=1e-4)
 
 
 @pytest.mark.parametrize("name", STORED)

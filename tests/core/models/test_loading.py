@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 from helpers import CRS, LEFT, TOP, altered, write_raster
-from landscapes import conversion, field, grid, landscape, total
 from osgeo import gdal
+from planted import field, grid, landscape, one_conversion, total
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
@@ -30,7 +30,7 @@ def upsampled(values, zoom, order):
 
 @pytest.fixture(scope="module")
 def data():
-    return landscape(shape=(48, 48), spread=lambda effect: 0.7 * effect + 0.3 * ndimage.gaussian_filter(effect, 1.2))
+    return landscape(size=(48, 48), spillover=lambda effect: 0.7 * effect + 0.3 * ndimage.gaussian_filter(effect, 1.2))
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_upsampling_tenfold_changes_neither_the_effect_nor_its_interval_much(dat
     fine = load_training_data(write_cover(tmp_path / "cover.tif", data, 10), temperature)
     assert fine.grid.aligned_window(data.grid) == (0, 0, 48, 48)
     assert "1,000 m" in fine.notes[0]
-    (value, width), (fine_value, fine_width) = (total(train(each).model, conversion()) for each in (data, fine))
+    (value, width), (fine_value, fine_width) = (total(train(each).model, one_conversion()) for each in (data, fine))
     assert fine_value == pytest.approx(value, abs=0.03)
     assert fine_width == pytest.approx(width, rel=0.25)
 
@@ -103,7 +103,7 @@ def test_temperatures_in_another_crs_give_the_same_total_effect(data, cover, tmp
     gdal.Warp(str(tmp_path / "degrees.tif"), source, dstSRS="EPSG:4326", dstNodata=np.nan).FlushCache()
     loaded = load_training_data(cover, tmp_path / "degrees.tif")
     assert loaded.grid.aligns_with(data.grid)
-    assert total(train(loaded).model, conversion())[0] == pytest.approx(1, abs=0.12)
+    assert total(train(loaded).model, one_conversion())[0] == pytest.approx(1, abs=0.12)
 
 
 def test_a_covariate_is_averaged_and_its_gaps_leave_cells_out(data, cover, tmp_path):
@@ -121,7 +121,7 @@ def test_a_covariate_is_averaged_and_its_gaps_leave_cells_out(data, cover, tmp_p
 def test_a_large_grid_is_sampled_in_whole_blocks_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "MOST_VALUES", 500_000)
     monkeypatch.setattr(loading, "MOST_BLOCKS", 4)
-    data = landscape(shape=(480, 480))
+    data = landscape(size=(480, 480))
     temperature = write_raster(tmp_path / "t.tif", data.observed.temperature, pixel=1000)
     loaded = load_training_data(write_cover(tmp_path / "cover.tif", data), temperature)
     assert "230,400 cells" in loaded.notes[0]
@@ -130,7 +130,7 @@ def test_a_large_grid_is_sampled_in_whole_blocks_and_says_so(tmp_path, monkeypat
     np.testing.assert_array_equal(
         loaded.observed.temperature[0][loaded.observed.known], data.observed.temperature[0, rows, columns]
     )
-    assert total(train(loaded).model, conversion(400, 100))[0] == pytest.approx(1, abs=0.05)
+    assert total(train(loaded).model, one_conversion(400, 100))[0] == pytest.approx(1, abs=0.05)
 
 
 def test_a_period_without_data_is_left_out_and_named(data, cover, tmp_path):
@@ -154,13 +154,13 @@ def test_refusals_name_the_cause(data, cover, tmp_path, options, message):
 
 
 def test_mild_absolute_temperatures_are_told_from_a_large_change(data, cover, tmp_path):
-    absolute = landscape(shape=(48, 48), two_dates=False).temperature - 6
+    absolute = landscape(size=(48, 48), two_dates=False).observed.temperature - 6
     with pytest.raises(UserError, match=r"holds absolute temperatures.*set UNITS"):
         load_training_data(cover, write_raster(tmp_path / "mean.tif", absolute, 1000))
-    assert load_training_data(cover, tmp_path / "mean.tif", units="C").known.all()
+    assert load_training_data(cover, tmp_path / "mean.tif", units="C").observed.known.all()
     assert load_training_data(
         cover, write_raster(tmp_path / "change.tif", data.observed.temperature + 9, 1000)
-    ).known.all()
+    ).observed.known.all()
 
 
 def test_one_date_with_a_temperature_change_is_refused(data, tmp_path):

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import planted
 import pytest
+from helpers import altered
 from planted import CROPS, FOREST, LEVELS, URBAN, WATER
 
 from lc_temperature_plugin.core.errors import Cancelled
@@ -88,7 +89,7 @@ def test_amounts_beyond_the_data_are_marked_and_less_certain(method):
     within = planted.conversion(result.data, CROPS, URBAN, 0.2)
     whole = np.eye(4)[[CROPS] * len(within)]
     beyond = replace(within, before=whole, conversions=within.conversions._replace(amount=np.ones(len(within))))
-    support = result.model.support.support
+    support = result.model.support.levels
     assert set(support(within)) == {SUPPORTED} and set(support(beyond)) == {EXTRAPOLATED}
     assert set(support(planted.conversion(result.data, CROPS, WATER, 0.2))) == {NO_EVIDENCE}
     found = result.model.totals(beyond, 0).mean(1)
@@ -105,7 +106,7 @@ def test_a_covariate_is_allowed_for_and_not_needed_later(method, remove_backgrou
         - 600 * data.predictors.change[..., URBAN]
         + np.random.default_rng(1).normal(0, 60, data.observed.known.shape)
     )
-    data = replace(
+    data = altered(
         planted.with_temperature(data, data.observed.temperature - 0.0065 * height), covariates=height[..., None]
     )
     result = train(data, method, replace(QUICK, remove_background=remove_background))

@@ -1,10 +1,9 @@
 """Every report about a model can be written, whatever the data and its names."""
 
-from dataclasses import replace
-
 import numpy as np
 import planted
 import pytest
+from helpers import altered
 
 from lc_temperature_plugin.core.analysis.effects import tabulate_effects
 from lc_temperature_plugin.core.analysis.method_comparison import compare
@@ -17,7 +16,7 @@ from lc_temperature_plugin.core.reports.trust import judgement
 
 AWKWARD = ("<script>x</script>", r"$\oops{$", "_Wald & {Wiese}", "A very long name " * 9)
 WORLDS = {
-    "awkward names": lambda: replace(planted.world(size=20, names=AWKWARD, periods=["<i>$_$"]), quantity="<i>air"),
+    "awkward names": lambda: altered(planted.world(size=20, names=AWKWARD, periods=["<i>$_$"]), quantity="<i>air"),
     "no change": lambda: planted.world(size=12, conversions=[(0, 0)]),
     "one temperature": lambda: planted.world(False, 12, levels=0, background=0, noise=0),
     "one class": lambda: planted.world(False, 12, levels=0, names=["Forest"], conversions=[(0, 0)]),

@@ -237,8 +237,8 @@ def test_the_supported_part_is_that_in_cells_which_the_map_shows_as_supported(tm
 def test_a_summary_evaluates_the_model_once_for_each_period(tmp_path, monkeypatch):
     model, calls = known_model(), []
     response = type(model.responses[0])
-    sources = response.sources
-    monkeypatch.setattr(response, "sources", lambda *arguments: calls.append(1) or sources(*arguments))
+    sources = response.cell_effects
+    monkeypatch.setattr(response, "cell_effects", lambda *arguments: calls.append(1) or sources(*arguments))
     people = write_raster(tmp_path / "people.tif", np.ones((24, 24), "f4"), 1000)
     result, _, _ = applied(tmp_path, uniform(CROPS), [(cells(5, 5, 9, 6), "Forest")], model, weights=people)
     assert len(calls) == len(model.periods) and result.rows[0]["weighted_JJA"] == pytest.approx(-4, 1e-4)

@@ -2,12 +2,12 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import planted
 import pytest
+from checkout import ROOT
+from helpers import altered
 from planted import CROPS, URBAN
 from sklearn import ensemble, linear_model, svm, tree
 
@@ -17,7 +17,6 @@ from lc_temperature_plugin.core.models.methods.cross_validation import Validatio
 from lc_temperature_plugin.core.models.methods.estimators import settings
 from lc_temperature_plugin.core.models.training import train
 
-ROOT = Path(__file__).resolve().parents[4]
 BY_HAND = {"trees": 9, "depth": 7, "leaf_size": 3, "features_per_split": 0.5, "learning_rate": 0.3, "penalty": 0.002}
 SHAPE = {"max_depth": 7, "min_samples_leaf": 3}
 
@@ -57,7 +56,7 @@ def test_a_fold_has_no_say_in_its_own_prediction_even_with_tuning(remove_backgro
     fold = validation.folds == 2
     altered = planted.with_temperature(data, np.where(fold, -data.observed.temperature, data.observed.temperature))
     other = Validation(altered, 0)
-    other.wild = validation.outliers
+    other.outliers = validation.outliers
     options = Options(remove_background, tune=True)
     first, second = (train(each.data, "Decision tree", options, validation=each) for each in (validation, other))
     np.testing.assert_allclose(first.fits[0].held_out[fold], second.fits[0].held_out[fold], atol=1e-9)
@@ -83,7 +82,7 @@ def test_support_vectors_learn_from_a_sample_that_favours_change(monkeypatch):
     monkeypatch.setattr(settings, "SUPPORT_VECTOR_CELLS", 150)
     data = planted.world(size=48, levels=0, background=0)
     change = data.predictors.change * (np.random.default_rng(0).random((48, 48, 1)) < 0.06)
-    data = replace(planted.with_temperature(data, data.observed.temperature + change @ planted.LEVELS), change=change)
+    data = altered(planted.with_temperature(data, data.observed.temperature + change @ planted.LEVELS), change=change)
     result = train(data, "Support vector")
     assert result.fits[0].settings["cells"] == 150
     assert result.model.totals(planted.conversion(data, CROPS, URBAN, 0.2), 0)[0].mean() == pytest.approx(0.4, abs=0.08)
@@ -92,7 +91,9 @@ def test_support_vectors_learn_from_a_sample_that_favours_change(monkeypatch):
 def test_the_background_that_is_removed_is_the_planted_one():
     data, still = planted.world(background=2), planted.world(background=0)
     background = train(data, "Linear").fits[0].background
-    assert np.corrcoef(background.ravel(), (data.observed.temperature - still.temperature).ravel())[0, 1] > 0.95
+    assert (
+        np.corrcoef(background.ravel(), (data.observed.temperature - still.observed.temperature).ravel())[0, 1] > 0.95
+    )
 
 
 def test_wild_temperatures_do_not_reach_the_trees():
@@ -108,7 +109,7 @@ sys.modules.update(sklearn=None, joblib=None, threadpoolctl=None)
 import numpy as np
 from lc_temperature_plugin.core.models.file import load_model
 model, cells = load_model(sys.argv[1]), np.load(sys.argv[2])
-change = model.evidence.explain(cells["rows"], cells["columns"], cells["before"], cells["after"])
+change = model.support.explain(cells["rows"], cells["columns"], cells["before"], cells["after"])
 print(json.dumps(model.totals(change, 0)[0].tolist()))
 """
 

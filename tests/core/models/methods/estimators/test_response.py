@@ -20,5 +20,5 @@ def test_the_arrays_of_format_1_still_give_their_values(kind, effect, margin):
     with np.load(Path(__file__).with_name("format-1.npz")) as stored:
         arrays = {name.partition("/")[2]: stored[name] for name in stored.files if name.startswith(kind)}
     change = Change.single(np.zeros(1, int), np.zeros(1, int), np.full((1, 4), 0.25), 1, 2, np.array([0.2]))
-    ensemble = response_type("estimator").from_arrays(arrays, 4, None).cell_effects(change).kept[:, 0]
+    ensemble = response_type("estimator").from_arrays(arrays, 4, None).cell_effects(change).direct[:, 0]
     assert (ensemble[0], half_width(ensemble)) == pytest.approx((effect, margin), abs=1e-7)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from helpers import altered
-from landscapes import CROPS, FOREST, LEVELS, TOWN, conversion, landscape, total, with_temperature
+from planted import CROPS, FOREST, LEVELS, URBAN, landscape, one_conversion, total, with_temperature
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.legend import Legend
@@ -21,19 +21,19 @@ seeds = pytest.mark.parametrize("seed", range(3))
 @cache
 def world(seed):
     data = landscape(
-        seed,
+        seed=seed,
         two_dates=seed != 1,
         response=lambda shares: shares**0.8 @ LEVELS,
-        spread=lambda effect: 0.6 * effect + 0.4 * ndimage.gaussian_filter(effect, 1.3),
+        spillover=lambda effect: 0.6 * effect + 0.4 * ndimage.gaussian_filter(effect, 1.3),
     )
     return data, train(data).model
 
 
-def scattered(data, seed, source=CROPS, target=TOWN):
+def scattered(data, seed, old=CROPS, new=URBAN):
     random = np.random.default_rng(seed)
     rows, columns = np.nonzero(random.random(data.observed.known.shape) < 0.1)
     before = data.predictors.shares[rows, columns].astype("f8")
-    return Change.single(rows, columns, before, source, target, before[:, source] * random.random(len(rows)))
+    return Change.single(rows, columns, before, old, new, before[:, old] * random.random(len(rows)))
 
 
 def effect(model, change):
@@ -50,7 +50,7 @@ def test_no_change_is_exactly_zero(seed):
 def test_undoing_a_conversion_reverses_its_effect(seed):
     data, model = world(seed)
     forth = scattered(data, seed)
-    back = Change.single(forth.rows, forth.columns, forth.after, TOWN, CROPS, forth.conversions.amount)
+    back = Change.single(forth.rows, forth.columns, forth.after, URBAN, CROPS, forth.conversions.amount)
     assert effect(model, forth)[0].max() > 0.5
     np.testing.assert_allclose(effect(model, back)[0], -effect(model, forth)[0], atol=1e-5)
 
@@ -77,7 +77,7 @@ def test_renumbering_the_classes_changes_nothing(seed):
     )
     change, place = scattered(data, seed), np.argsort(order)
     amount = change.conversions.amount
-    same = Change.single(change.rows, change.columns, change.before[:, order], place[CROPS], place[TOWN], amount)
+    same = Change.single(change.rows, change.columns, change.before[:, order], place[CROPS], place[URBAN], amount)
     first, second = effect(model, change), effect(train(renumbered).model, same)
     np.testing.assert_allclose(second[0], first[0], atol=1e-3)
     np.testing.assert_allclose(half_width(second), half_width(first), atol=2e-3)
@@ -103,9 +103,9 @@ def test_a_seed_gives_the_same_model_twice(seed):
 def test_a_total_is_the_sum_of_the_map_and_weights_count_where_the_effect_lands():
     _, model = world(0)
     weights = np.random.default_rng(0).random((64, 64))
-    landed = effect(model, conversion())
-    np.testing.assert_allclose(model.totals(conversion(), 0)[:, 0], landed.sum((1, 2)), atol=1e-5)
-    weighted = model.totals(conversion(), 0, (weights, model.grid.whole))[:, 0]
+    landed = effect(model, one_conversion())
+    np.testing.assert_allclose(model.totals(one_conversion(), 0)[:, 0], landed.sum((1, 2)), atol=1e-5)
+    weighted = model.totals(one_conversion(), 0, (weights, model.grid.whole))[:, 0]
     np.testing.assert_allclose(weighted, (landed * weights).sum((1, 2)), atol=1e-5)
     assert landed[0, 30, 32] > 0
     assert not landed[:, :, 45:].any()
@@ -115,25 +115,25 @@ def test_errors_of_neighbouring_cells_do_not_average_out():
     _, model = world(0)
     rows, columns = np.indices((5, 5)).reshape(2, -1) + 28
     block = Change.single(rows, columns, np.tile((0.1, 0.7, 0.1, 0.1), (25, 1)), CROPS, FOREST, np.full(25, 0.5))
-    assert total(model, block)[1] > 20 * total(model, conversion(target=FOREST))[1]
+    assert total(model, block)[1] > 20 * total(model, one_conversion(new=FOREST))[1]
 
 
 @pytest.mark.parametrize("shape", [(10, 10), (1, 300), (200, 3), (23, 23)])
 @pytest.mark.parametrize("two_dates", [True, False])
 def test_small_and_narrow_grids_give_honest_answers(shape, two_dates):
-    value, width = total(train(landscape(shape=shape, two_dates=two_dates)).model, conversion(0, 0))
+    value, width = total(train(landscape(size=shape, two_dates=two_dates)).model, one_conversion(0, 0))
     assert abs(value - 1) <= width < 1
 
 
 def test_temperatures_without_noise_give_the_exact_effect():
-    value, width = total(train(landscape(noise=0, weather=0)).model, conversion())
+    value, width = total(train(landscape(noise=0, background=0)).model, one_conversion())
     assert value == pytest.approx(1, abs=2e-3)
     assert width < 0.05
 
 
 def test_a_constant_temperature_gives_no_effect_and_no_skill():
     model = train(with_temperature(landscape(), np.full((64, 64), 0.4))).model
-    assert total(model, conversion())[0] == pytest.approx(0, abs=1e-6)
+    assert total(model, one_conversion())[0] == pytest.approx(0, abs=1e-6)
     assert "no skill" in model.diagnostics.veto
 
 

@@ -1,11 +1,9 @@
 """Local effects finds planted effects. By default, turning half a cell from crops to town adds 1 °C."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from helpers import altered
-from landscapes import LEVELS, TOWN, conversion, field, landscape, proportional, total, with_temperature
+from planted import LEVELS, URBAN, field, landscape, one_conversion, proportional, total, with_temperature
 from scipy import ndimage
 
 from lc_temperature_plugin.core.models.methods.contract import Options
@@ -14,7 +12,7 @@ from lc_temperature_plugin.core.reports.trust import judgement
 
 
 def assert_finds(model, expected=1.0, tolerance=0.1, **place):
-    value, width = total(model, conversion(**place))
+    value, width = total(model, one_conversion(**place))
     assert value == pytest.approx(expected, abs=tolerance)
     assert abs(value - expected) <= 1.3 * width
     assert width < 3 * tolerance
@@ -29,15 +27,15 @@ def test_an_effect_under_weather(two_dates):
 
 
 def test_paired_simulations_with_the_background_kept():
-    trained = train(landscape(weather=0), options=Options(remove_background=False))
+    trained = train(landscape(background=0), options=Options(remove_background=False))
     assert_finds(trained.model, tolerance=0.05)
     assert trained.fits[0].background is None
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_weather_that_follows_the_change_is_not_taken_for_its_effect(seed):
-    data = landscape(seed, shape=(96, 96), response=lambda shares: 0 * shares[..., 0])
-    followed = ndimage.gaussian_filter(data.predictors.change[..., TOWN], 8)
+    data = landscape(seed=seed, size=(96, 96), response=lambda shares: 0 * shares[..., 0])
+    followed = ndimage.gaussian_filter(data.predictors.change[..., URBAN], 8)
     model = train(with_temperature(data, data.observed.temperature + 0.6 * followed / followed.std())).model
     assert_finds(model, expected=0, tolerance=0.08)
     assert "no skill" in model.diagnostics.veto
@@ -46,7 +44,7 @@ def test_weather_that_follows_the_change_is_not_taken_for_its_effect(seed):
 def test_opposite_signs_on_the_two_sides_of_a_front():
     rows, columns = np.indices((80, 80))
     sign = np.where(columns > 40 + 0.2 * (rows - 40), -1, 1)
-    trained = train(landscape(shape=(80, 80), response=lambda shares: sign * proportional(shares)))
+    trained = train(landscape(size=(80, 80), response=lambda shares: sign * proportional(shares)))
     assert trained.fits[0].settings["fronts"] == 1
     assert_finds(trained.model, row=40, column=37)
     assert_finds(trained.model, expected=-1, row=40, column=44)
@@ -65,7 +63,7 @@ def test_a_response_that_saturates():
 
     model = train(landscape(response=saturating)).model
     for amount in (0.1, 0.6):
-        change = conversion(amount=amount)
+        change = one_conversion(amount=amount)
         assert_finds(model, expected=(saturating(change.after) - saturating(change.before))[0], amount=amount)
 
 
@@ -74,12 +72,12 @@ def test_the_strength_reach_and_direction_of_the_spill_over(sent):
     def downwind(effect):
         return (1 - sent) * effect + sent * ndimage.shift(ndimage.gaussian_filter(effect, 1.2), (-1, 2), mode="reflect")
 
-    trained = train(landscape(shape=(96, 96), spread=downwind, noise=0.04))
+    trained = train(landscape(size=(96, 96), spillover=downwind, noise=0.04))
     settings = trained.fits[0].settings
     assert settings["part spread"] == pytest.approx(sent, abs=0.06)
     assert settings["reach (cells)"] == pytest.approx(1.2, abs=0.2)
     assert (settings["drift down (cells)"], settings["drift right (cells)"]) == pytest.approx((-1, 2), abs=0.2)
-    effect = trained.model.effect(conversion(), trained.model.grid.whole, 0)[0]
+    effect = trained.model.effect(one_conversion(), trained.model.grid.whole, 0)[0]
     assert effect[29, 32] > 10 * effect[31, 28]
     assert any("2.2 km to one side" in sentence for sentence in judgement(trained.model)[2]) == (sent == 1)
     assert_finds(trained.model)
@@ -92,42 +90,42 @@ def test_wild_values_gaps_and_sea():
     values[field(random, wild.shape, 2) > 0.8] = values[:, :12] = np.nan
     shares, change = data.predictors.shares.copy(), data.predictors.change.copy()
     shares[:, :12] = change[:, :12] = np.nan
-    trained = train(replace(with_temperature(data, values), shares=shares, change=change))
+    trained = train(altered(with_temperature(data, values), shares=shares, change=change))
     assert_finds(trained.model, tolerance=0.06)
     assert trained.fits[0].settings["wild cells left out"] == pytest.approx((wild & np.isfinite(values)).sum(), abs=5)
     assert trained.model.scores.skill > 0.7
 
 
 def test_flicker_in_the_maps_does_not_weaken_the_effect():
-    data, random = landscape(shape=(96, 96), noise=0.04), np.random.default_rng(1)
+    data, random = landscape(size=(96, 96), noise=0.04), np.random.default_rng(1)
     flicker = random.normal(0, 0.035, data.predictors.change.shape)
     trained = train(
         altered(data, change=(data.predictors.change + flicker - flicker.mean(-1, keepdims=True)).astype("f4"))
     )
     assert trained.fits[0].settings["map flicker (part of a cell)"] > 0
-    assert total(trained.model, conversion())[0] == pytest.approx(1, abs=0.1)
+    assert total(trained.model, one_conversion())[0] == pytest.approx(1, abs=0.1)
 
 
 def test_a_covariate_removes_its_confounding():
     data = landscape(two_dates=False)
-    height = 300 * field(np.random.default_rng(1), (64, 64), 1) - 400 * data.predictors.shares[..., TOWN]
+    height = 300 * field(np.random.default_rng(1), (64, 64), 1) - 400 * data.predictors.shares[..., URBAN]
     data = with_temperature(data, data.observed.temperature - 0.0065 * height)
-    assert total(train(data).model, conversion())[0] > 1.5
+    assert total(train(data).model, one_conversion())[0] > 1.5
     assert_finds(train(altered(data, covariates=height[..., None].astype("f4"))).model)
 
 
 def test_a_grid_large_enough_to_be_scouted():
     slope = np.linspace(1.5, 0.5, 256)
-    model = train(landscape(shape=(256, 256), response=lambda shares: slope * proportional(shares))).model
+    model = train(landscape(size=(256, 256), response=lambda shares: slope * proportional(shares))).model
     for column in (20, 230):
         assert_finds(model, expected=slope[column], tolerance=0.05, column=column)
 
 
 def test_effects_that_vary_more_finely_than_the_patterns_of_a_large_grid():
     strength = 1 + 0.4 * field(np.random.default_rng(1), (300, 300), 10)
-    model = train(landscape(shape=(300, 300), response=lambda shares: strength * proportional(shares))).model
+    model = train(landscape(size=(300, 300), response=lambda shares: strength * proportional(shares))).model
     places = [(row, column) for row in range(10, 300, 20) for column in range(10, 300, 20)]
-    values, widths = np.transpose([total(model, conversion(*place)) for place in places])
+    values, widths = np.transpose([total(model, one_conversion(*place)) for place in places])
     errors = values - strength[tuple(np.transpose(places))]
     assert errors.std() < 0.1
     assert np.mean(np.abs(errors) <= widths) > 0.85
@@ -135,11 +133,11 @@ def test_effects_that_vary_more_finely_than_the_patterns_of_a_large_grid():
 
 def test_the_sea_in_coastal_cells_is_not_taken_for_an_effect_of_coastal_towns():
     data = landscape(two_dates=False)
-    islands = field(np.random.default_rng(1), (64, 64), 2.5) + 1.5 - 2 * data.predictors.shares[..., TOWN]
+    islands = field(np.random.default_rng(1), (64, 64), 2.5) + 1.5 - 2 * data.predictors.shares[..., URBAN]
     mapped = np.where(islands > 0.5, islands.clip(0, 1), 0).astype("f4")
     temperature = np.where(mapped > 0, data.observed.temperature - 3 * (1 - mapped), np.nan)
-    coastal = replace(
+    coastal = altered(
         with_temperature(data, temperature), shares=np.where(mapped[..., None], data.predictors.shares, np.nan)
     )
-    assert total(train(coastal).model, conversion())[0] > 1.5
-    assert_finds(train(replace(coastal, mapped=mapped)).model)
+    assert total(train(coastal).model, one_conversion())[0] > 1.5
+    assert_finds(train(altered(coastal, mapped=mapped)).model)
