@@ -63,8 +63,17 @@ def _is_cut(
         if crosses and not (land[offsets > 1].any() and land[offsets < -1].any()):
             return True
     counts = np.unique(codes[tuple(edge)], return_counts=True)[1]
-    if counts.max() >= _ONE_CLASS * on.sum() and on.sum() < _QUAY_PART * np.sqrt(codes.size):
+    like_quay = counts.max() >= _ONE_CLASS * on.sum() and on.sum() < _QUAY_PART * np.sqrt(codes.size)
+    if like_quay and not _has_corner(along, normal @ shore, on, _length(_SHORTEST, codes)):
         return False
     # Scattered stretches of shore line up by chance.
     unbroken = max(map(len, np.split(np.sort(along[on]), np.flatnonzero(np.diff(np.sort(along[on])) > 2) + 1)))
     return bool(unbroken >= _length(_SHORTEST if np.abs(normal).min() < 1e-9 else _SHORTEST_OTHER, codes))
+
+
+def _has_corner(along: np.ndarray, across: np.ndarray, on: np.ndarray, shortest: float) -> bool:
+    """Whether another ruled edge meets that of the shore's pixels `on` at a right angle."""
+    beside = np.abs(across - across[on].mean()) <= 2 * shortest
+    beside &= (along >= along[on].min() - _NEAR) & (along <= along[on].max() + _NEAR)
+    places = np.sort(along[beside])
+    return bool((np.searchsorted(places, places + 1 - 1e-6) - np.arange(len(places))).max() >= shortest)

@@ -27,6 +27,7 @@ _SOLID = np.ones((5, 5), bool)  # what is thinner is a river, a canal or a shift
 _LEAST_GAP = 0.002  # of the map
 _LEAST_FLOODED = 0.015  # of the land, in solid patches; few real lakes come or go on that scale
 _OUTLINE_RIM = 0.6  # the part of the rim that lies outside a clipped outline, at least
+_OUTLINE_MARGIN = 8, 0.03  # the most that an export leaves around an outline, in pixels and as a part of its side
 
 
 class _Overview(NamedTuple):
@@ -93,7 +94,7 @@ def _flooded_part(view: _Overview, other: _Overview) -> float:
 
 
 def _is_clipped(cover_map: CoverMap, progress: Progress) -> bool:
-    """An export spans just its outline, so the land touches every side. A map of an island has sea to spare."""
+    """An export spans just its outline, so the land nears every side. A map of an island has sea to spare."""
     whole = cover_map.grid.whole
     corners = product((0, whole.height - 1), (0, whole.width - 1))
     if sum(cover_map.read(Window(row, column, 1, 1))[0, 0] == 0 for row, column in corners) < 3:
@@ -101,4 +102,6 @@ def _is_clipped(cover_map: CoverMap, progress: Progress) -> bool:
     codes = _overview(cover_map, whole, progress).codes
     sides = codes, codes[::-1], codes.T, codes.T[::-1]
     outside = np.concatenate([ndimage.binary_opening(each[: len(_SOLID)] == 0, _SOLID[:1])[0] for each in sides])
-    return bool(outside.mean() >= _OUTLINE_RIM) and all(each[:3].any() for each in sides)
+    pixels, part = _OUTLINE_MARGIN
+    nears = (each[: max(pixels, round(part * len(each))) + 1].any() for each in sides)
+    return bool(outside.mean() >= _OUTLINE_RIM) and all(nears)

@@ -27,6 +27,7 @@ GAPS = {
     "corner": ROW + COLUMN < 70,
     "missing tile": (abs(ROW - 100) < 30) & (abs(COLUMN - 180) < 30),
     "outline": RADIUS > 150,
+    "outline with a margin": RADIUS > 145,
 }
 WATERS = {
     "lakes": ROW < 0,
@@ -65,6 +66,12 @@ def test_cloud_holes_at_one_of_two_dates_are_refused(tmp_path, order):
     maps = exported(tmp_path, ROW < 0), exported(tmp_path, field(7, 12) > 1.5, "cloudy.tif")
     with pytest.raises(UserError, match="land at the other date"):
         build(tmp_path, *maps[::order], legend="dynamic_world")
+
+
+@pytest.mark.parametrize("gap", [GAPS["missing tile"], (ROW < 60) & (COLUMN < 60)])
+def test_a_square_gap_in_a_city_is_no_quay(tmp_path, gap):
+    with pytest.raises(UserError, match="straight line"):
+        build(tmp_path, write_raster(tmp_path / "city.tif", np.where(gap, 0, 6).astype("u1")), legend="dynamic_world")
 
 
 def test_the_remedies_work(tmp_path):
