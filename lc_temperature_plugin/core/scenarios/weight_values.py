@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,10 @@ from ..text import tr
 # Fill values that cannot be counts: GHSL's -200, WorldPop's -99999, rows of nines and the ends of integer types.
 CERTAIN_FILLS = np.array([-200, -999, -9999, -99999, -999999, -32767, -32768, -(2**31), 2**31 - 1, 2**32 - 1], "f4")
 LEAST_HUGE_FILL = 1e15  # in size: NetCDF's 1e20 and 9.97e36, and the ends of floating-point types
-POSSIBLE_FILLS = (9999, 32767, 65535, 99999, 999999)  # and 255 in a raster of bytes
+POSSIBLE_FILLS = (9999, 32767, 65535, 99999, 999999)  # doubtful even in one pixel, as is 255 in a raster of bytes
+LEAST_FILL = 250  # smaller whole numbers often repeat as counts
+OFTEN = 10  # times that the greatest value repeats before it may be any other fill value
+FAR = 20  # times the next value: more than between districts that each have one value
 SIMILAR = 0.1  # a true count has others within this part of it, and a fill value stands alone
 
 _SQUARE = r"(?:(?:square|sq) ?(?:{0})|(?:{0}) ?(?:-?2|squared|sq|carres?|cuadrados?))"
@@ -34,6 +37,7 @@ _PEOPLE = r"\b(?:people|persons?|inhabitants|inh|hab|ew|pop|population|density|d
 _PER_AREA = (
     rf"(?:{_PER}(?:1 ?)?|{_PEOPLE}(?!ha\b|acre)|(?:^|\b1 |{_PEOPLE})(?=\w+-\d$))(?:{{}})\b(?! grid| pixel| cell)"
 )
+_WORD_KM2 = r"(?:[^\W\d]|\b\d{4})(?<!grid)(?<!cell)(?<!pixel) (?:km ?-?2|qkm|sq ?km)\b(?! grid| pixel| cell)"
 _PER_PIXEL = _PER + r"(?:\d+ ?k?m2? )?(?:grid ?)?(?:pixel|cell|square$)|\bppp\b|\bcounts?$"
 _PRODUCTS = {r"\bpd \d{4} 1km\b|\bgpw v4 population density\b": 1.0, r"\bpph\b": 0.01}  # WorldPop's and GPW's names
 _DENSITY = (
@@ -55,6 +59,8 @@ def density_area(raster: Raster) -> float | None:
         for name, km2 in _PRODUCTS.items():
             if re.search(name, text):
                 return km2
+        if re.search(_WORD_KM2, text) and not re.search(_PER_PIXEL, text):  # people in any language
+            return 1.0
         if re.search(_PER_PIXEL, text):
             if not unsettled or "per pixel" in text:
                 return None
@@ -94,8 +100,11 @@ def read_weights(raster: Raster, window: Window) -> np.ndarray:
     return values
 
 
-def require_counts(raster: Raster, window: Window, values: np.ndarray) -> None:
-    """Refuse `values`, from `read_weights`, of which some are neither counts nor certain to be fill values."""
+def require_counts(raster: Raster, window: Window, values: np.ndarray, sample: Callable[[], np.ndarray]) -> None:
+    """Refuse `values`, from `read_weights`, of which some are neither counts nor certain to be fill values.
+
+    `sample` gives values from all over the raster, since a window may lie wholly in the fill.
+    """
     if (values < 0).any():
         message = tr("WEIGHTS holds the value {value:g}, but counts cannot be negative. Mark it as nodata.")
         raise UserError(message.format(value=np.nanmin(values)))
@@ -104,8 +113,23 @@ def require_counts(raster: Raster, window: Window, values: np.ndarray) -> None:
     for fill in (255,) if band.DataType == gdal.GDT_Byte else POSSIBLE_FILLS:
         equal = np.count_nonzero(stored == fill)
         if equal and equal > np.count_nonzero(np.abs(stored - fill) < SIMILAR * fill) - equal:
-            message = tr(
-                "WEIGHTS holds the value {value}, which looks like a fill value and not a count. Mark it as nodata in "
-                "the layer's properties, under Transparency."
-            )
-            raise UserError(message.format(value=fill))
+            raise _doubtful(fill)
+    if stored.size and stored.max() >= LEAST_FILL and stored.max() % 1 == 0 and _stands_apart(values, sample()):
+        raise _doubtful(int(stored.max()))
+
+
+def _stands_apart(values: np.ndarray, sample: np.ndarray) -> bool:
+    """Whether the greatest of `values` repeats often, far above all others or above values that hardly repeat."""
+    levels, repeats = np.unique(np.append(values[values > 0], sample[sample > 0]), return_counts=True)
+    if len(levels) < 2 or levels[-1] > np.nanmax(values) or repeats[-1] < OFTEN:
+        return False
+    lone_spike = repeats[-1] >= OFTEN * repeats[-OFTEN:-1].max() and levels[-2] < (1 - SIMILAR) * levels[-1]
+    return bool(levels[-1] > FAR * levels[-2] or (lone_spike and len(levels) >= OFTEN))
+
+
+def _doubtful(value: int) -> UserError:
+    message = tr(
+        "WEIGHTS holds the value {value}, which looks like a fill value and not a count. Mark it as nodata in "
+        "the layer's properties, under Transparency."
+    )
+    return UserError(message.format(value=value))

@@ -20,7 +20,7 @@ from .weight_values import density_area, read_weights, require_counts
 
 BLOCK = 1024  # pixels along a side
 SAMPLES = 512  # pixels along a side that show where a raster's values end
-UNBROKEN = 0.8  # of its outline: a raster that spreads fractions of people over all land lacks only the water
+UNBROKEN = 0.8  # of its outline: a raster that gives all land a value lacks only the water
 MOST_UNKNOWN = 0.05  # of an effect: the faint edge of its spill-over may land where the weights are not known
 
 
@@ -54,6 +54,14 @@ def too_unknown(unknown_effect: np.ndarray) -> np.ndarray:
     return unknown_effect[0] > MOST_UNKNOWN * unknown_effect[-1]
 
 
+class _Sample(NamedTuple):
+    """Every `step`-th pixel of the raster's window over the model's area."""
+
+    window: Window
+    step: int
+    values: np.ndarray
+
+
 @dataclass(frozen=True)
 class Weights:
     """A raster's first band. Any thread may use it."""
@@ -70,7 +78,7 @@ class Weights:
         counts, covered, valued = np.zeros((3, window.height, window.width))
         for block in self.grid.covering(cells).tiles(BLOCK, BLOCK):
             values, parts = read_weights(raster, block), overlap(self.grid.part(block), cells)
-            require_counts(raster, block, values)
+            require_counts(raster, block, values, lambda: self._sample.values)
             counts += parts.sums(np.nan_to_num(values) / (self.density_area or self.grid.cell_areas(block)))
             covered += parts.covered.reshape(covered.shape)
             valued += parts.sums(np.isfinite(values))
@@ -84,25 +92,27 @@ class Weights:
         return Counts(window, counts, outside, blank)
 
     def _in_margin(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        window, step, margin = self._margin
+        (window, step, _), margin = self._sample, self._margin
         places = zip((rows - window.row, columns - window.column), margin.shape)
         return margin[tuple(np.nan_to_num(at // step).clip(0, size - 1).astype(np.intp) for at, size in places)]
 
     @cached_property
-    def _margin(self) -> tuple[Window, int, np.ndarray]:
-        """For every so many pixels of a window, whether they lie beyond the values, as after clipping to a city.
-
-        Nodata between values means nobody. So does all the nodata of a raster that has no other way to say so.
-        """
+    def _sample(self) -> _Sample:
         raster, window = open_georeferenced(self.source), self.grid.covering(self.model_grid)
         step = -(-max(window.height, window.width) // SAMPLES)
         lines = (window._replace(row=window.row + row, height=1) for row in range(0, window.height, step))
-        sample = np.vstack([read_weights(raster, line)[:, ::step] for line in lines])
-        valued = np.isfinite(sample)
-        enclosed, values = _between(valued) | _between(valued.T).T, sample[valued]
-        surface = (values % 1).any() and len(values) >= UNBROKEN * np.count_nonzero(enclosed)
-        settlements_only = len(values) > 0 and values.all() and not surface
-        return window, step, ~(enclosed | settlements_only)
+        return _Sample(window, step, np.vstack([read_weights(raster, line)[:, ::step] for line in lines]))
+
+    @cached_property
+    def _margin(self) -> np.ndarray:
+        """Whether each sampled pixel lies beyond the values, as after clipping to a city.
+
+        Nodata between values means nobody. So does all the nodata around scattered values without a zero.
+        """
+        valued = np.isfinite(self._sample.values)
+        enclosed, values = _between(valued) | _between(valued.T).T, self._sample.values[valued]
+        settlements_only = values.all() and len(values) < UNBROKEN * np.count_nonzero(enclosed)
+        return ~(enclosed | settlements_only)
 
 
 def _between(marked: np.ndarray) -> np.ndarray:

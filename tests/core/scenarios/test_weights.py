@@ -50,7 +50,7 @@ def test_a_raster_of_the_models_area_is_enough_at_its_edge(tmp_path):
     ("nodata", "has_zeros", "expected"),
     [
         (np.s_[1:12, 14:23], True, 0),  # between values
-        (np.s_[:, 12:], False, 0),  # settlements only
+        (np.s_[:, 12:], False, None),  # clipped, without zeros
         (np.s_[:, 12:], True, None),  # clipped
         (np.s_[:, 20:], True, -150.4),  # the sea, beside the polygon
     ],
@@ -63,13 +63,19 @@ def test_what_nodata_means(tmp_path, nodata, has_zeros, expected):
     assert second is None if expected is None else second == pytest.approx(expected, abs=0.01)
 
 
-def test_the_margin_of_an_unbroken_surface_of_fractions_is_unknown(tmp_path):
+@pytest.mark.parametrize("count", [2.5, 3])
+def test_the_margin_of_an_unbroken_block_is_unknown(tmp_path, count):
     """Such a raster spreads people over all the land, so it needs no zeros. One of settlements is full of holes."""
-    people = np.full((CELLS, CELLS), 2.5, "f4")
+    people = np.full((CELLS, CELLS), count, "f4")
     people[:, 12:] = np.nan
-    assert weighted(tmp_path, write_raster(tmp_path / "clipped.tif", people, 1000)) == [pytest.approx(-40, 1e-4), None]
+    assert weighted(tmp_path, write_raster(tmp_path / "clipped.tif", people, 1000)) == [
+        pytest.approx(-16 * count, 1e-4),
+        None,
+    ]
     people[12:22, 1:11] = np.nan
-    assert weighted(tmp_path, write_raster(tmp_path / "settled.tif", people, 1000)) == pytest.approx([-40, 0], abs=0.01)
+    assert weighted(tmp_path, write_raster(tmp_path / "settled.tif", people, 1000)) == pytest.approx(
+        [-16 * count, 0], abs=0.01
+    )
 
 
 def test_a_raster_of_nothing_but_fill_gives_no_number(tmp_path):
@@ -97,6 +103,21 @@ def test_a_doubtful_value_is_refused_until_it_is_marked(tmp_path, value, dtype):
     assert weighted(tmp_path, marked) == pytest.approx([-150, -160], 1e-4)
 
 
+@pytest.mark.parametrize("fill", [999, 32768, 65534, 99999999])
+@pytest.mark.parametrize("most", [1, 500])
+def test_a_repeated_maximum_far_from_the_rest_is_refused(tmp_path, fill, most):
+    people = np.random.default_rng(0).integers(0, most + 1, (CELLS, CELLS)).astype("f4")
+    people[:, 12:] = fill
+    with pytest.raises(UserError, match="looks like a fill value"):
+        weighted(tmp_path, write_raster(tmp_path / "people.tif", people, 1000), WOODS[1:])
+
+
+def test_districts_of_one_value_each_are_counts(tmp_path):
+    people = np.full((CELLS, CELLS), 300, "f4")
+    people[:, 12:] = 4000
+    assert weighted(tmp_path, write_raster(tmp_path / "p.tif", people, 1000)) == pytest.approx([-4800, -64000], 1e-4)
+
+
 def test_a_count_may_happen_to_equal_a_fill_value(tmp_path):
     people = np.full((CELLS, CELLS), 10_000, "i2")
     people[6, 6] = 9999
@@ -120,6 +141,7 @@ def labelled(folder, value, unit="", band="", file="people", metadata=None):
         (10, {"band": "Population density (people per sq. km)"}),
         (10, {"band": "population_density", "file": "town_per_km2"}),
         *((10, {"file": name}) for name in ("deu_pd_2020_1km_UNadj", "gpw_v4_population_density_rev11", "PopPerKm2")),
+        *((10, {"file": name}) for name in ("Einwohner_km2", "residents_km2", "inwoners_2020_km2")),
         (0.1, {"unit": "people/ha"}),
         (0.1, {"file": "UKR_pph_v2b_2020"}),
         (1e-5, {"unit": "m-2"}),
