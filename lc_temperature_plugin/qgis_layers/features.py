@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from qgis.core import (
@@ -17,11 +18,25 @@ from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 from ..core.errors import UserError
 from ..core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD, Polygon, Scenario, find_field, is_blank
 from ..core.text import tr
+from .csv_checks import require_sound_csv
+from .json_fields import SavedLayer
 
 
 def in_drawing_order(features: Iterable[QgsFeature]) -> list[QgsFeature]:
     """Saved features by id, and then unsaved ones, whose ids count down from zero."""
     return sorted(features, key=lambda feature: (feature.id() < 0, abs(feature.id())))
+
+
+def plain_features(features: Iterable[QgsFeature], saved: SavedLayer) -> list[QgsFeature]:
+    """A layer's features in drawing order, with JSON as text, and without a table's blank rows."""
+    kept = [each for each in saved.with_json_as_text(features) if each.hasGeometry() or _has_values(each)]
+    if kept and saved.file.lower().endswith((".csv", ".tsv", ".txt")) and Path(saved.file).is_file():
+        require_sound_csv(Path(saved.file), kept)
+    return in_drawing_order(kept)
+
+
+def _has_values(feature: QgsFeature) -> bool:
+    return not all(is_blank(value_of(feature, index)) for index in range(len(feature.attributes())))
 
 
 def value_of(feature: QgsFeature, index: int) -> Any:

@@ -33,15 +33,17 @@ class SavedLayer(NamedTuple):
     """Where a layer's values are stored. Any thread may use it."""
 
     uri: str  # empty unless OGR reads it
+    file: str  # empty unless it is read from one
     edited: frozenset[tuple[int, int]] = frozenset()  # the feature id and field index of each unsaved value
 
     @classmethod
     def of(cls, layer: QgsVectorLayer | str) -> SavedLayer:
         if isinstance(layer, str):
-            return cls(layer)
+            return cls(layer, layer.partition("|")[0])
         changes = layer.editBuffer().changedAttributeValues() if layer.editBuffer() else {}
         edited = frozenset((number, index) for number, values in changes.items() for index in values)
-        return cls(layer.source() if layer.providerType() == "ogr" else "", edited)
+        file = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path") or ""
+        return cls(layer.source() if layer.providerType() == "ogr" else "", file, edited)
 
     def with_json_as_text(self, features: Iterable[QgsFeature]) -> list[QgsFeature]:
         """The layer's features, on the fields of `json_as_text`."""

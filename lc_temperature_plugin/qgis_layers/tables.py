@@ -137,6 +137,10 @@ def _through_memory(path: Path) -> Iterator[str]:
     try:
         yield f"{folder}/{path.name}"
         for name in gdal.ReadDir(folder):
-            path.with_name(name).write_bytes(gdal.VSIGetMemFileBuffer_unsafe(f"{folder}/{name}") or b"")
+            size = gdal.VSIStatL(f"{folder}/{name}").size
+            if name == path.name and not size:  # as old GDALs leave a FlatGeobuf file without geometry
+                message = tr("This QGIS cannot write {name} in that format. Save it as a GeoPackage (.gpkg).")
+                raise UserError(message.format(name=name))
+            path.with_name(name).write_bytes(gdal.VSIGetMemFileBuffer_unsafe(f"{folder}/{name}") if size else b"")
     finally:
         gdal.RmdirRecursive(folder)

@@ -191,3 +191,17 @@ def test_another_crs_given_to_a_netcdf_layer_is_not_ignored(copy, source, tmp_pa
     layer.setCrs(QgsCoordinateReferenceSystem("EPSG:3857"))
     with pytest.raises(QgsProcessingException, match="CRS that differs"):
         copy(INPUT=[layer])
+
+
+@pytest.mark.parametrize("extension", ["gpkg", "csv", "xlsx", "geojson", "fgb", "shp"])
+def test_a_table_without_geometry_is_saved_whole_or_refused(plugin, tmp_path, extension):
+    fields, path = make_fields({"name": str, "kind": str}), tmp_path / f"table.{extension}"
+    feature = QgsFeature(fields)
+    feature.setAttributes(["Oak", "Tree"])
+    try:
+        write_features(str(path), fields, [feature])
+    except UserError as error:
+        assert extension == "fgb" and "Save it as a GeoPackage" in str(error) and not path.exists()
+    else:
+        source = ogr.Open(str(path.with_suffix(".dbf") if extension == "shp" else path))
+        assert [row.GetField(0) for row in source.GetLayer(0)][-1] == "Oak"

@@ -18,6 +18,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
+    QgsRasterLayer,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QSize
@@ -364,3 +365,23 @@ def test_a_new_scenario_layer_never_replaces_a_drawing(run, given, tmp_path):
     with pytest.raises(QgsProcessingException, match="already holds polygons"):
         run("newscenario", MODEL=given["MODEL"], OUTPUT=path)
     assert len(read_rows(path)) == 1
+
+
+@pytest.mark.parametrize(
+    ("cells", "encoding", "refusal"),
+    [
+        ("Münster,12.5", "cp1252", "Save it as CSV UTF-8"),
+        ("Münster,12,5", "utf-8", "Row 2 .* more cells than the header"),
+        ('"Münster, Nord",12.5\n,,,,\n', "utf-8", None),
+    ],
+)
+def test_a_csv_scenario_is_read_whole_or_refused(run, given, km, tmp_path, cells, encoding, refusal):
+    crs = QgsRasterLayer(given["BASELINE"]).crs().authid()
+    table = tmp_path / "plan.csv"
+    table.write_text(f'WKT,WKT_CRS,to_class,name,percent\n"{km(5, 5, 8, 8)}",{crs},Forest,{cells}\n', encoding)
+    parameters = {**given, "SCENARIO": str(table), "OUTPUT": ".tif", "SUMMARY": ".gpkg"}
+    if refusal:
+        with pytest.raises(QgsProcessingException, match=refusal):
+            run("scenario", **parameters)
+    else:
+        assert [row["name"] for row in read_rows(run("scenario", **parameters)["SUMMARY"])] == ["Münster, Nord"]

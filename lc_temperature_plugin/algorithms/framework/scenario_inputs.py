@@ -16,7 +16,7 @@ from qgis.core import (
 from ...core.errors import UserError
 from ...core.scenarios.polygons import FROM_FIELD, MAX_POLYGONS, PERCENT_FIELD, TO_FIELD, Scenario, find_field, is_blank
 from ...core.text import tr
-from ...qgis_layers.features import in_drawing_order, scenario_from_features, value_of
+from ...qgis_layers.features import plain_features, scenario_from_features, value_of
 from ...qgis_layers.json_fields import SavedLayer, json_as_text
 from ...qgis_layers.sources import given
 from .base import Algorithm
@@ -45,7 +45,7 @@ def read_features(layer: PolygonLayer) -> list[QgsFeature]:
     """Also those with invalid geometry, which is repaired later. One more than a scenario may hold is enough."""
     request = QgsFeatureRequest().setLimit(MAX_POLYGONS + 1)
     features = layer.source.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
-    return in_drawing_order(layer.saved.with_json_as_text(features))
+    return plain_features(features, layer.saved)
 
 
 def add_baseline(algorithm: Algorithm) -> None:

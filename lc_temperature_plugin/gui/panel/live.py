@@ -177,7 +177,7 @@ class LiveScenario(QObject):
         progress: Progress,
     ) -> Outcome:
         from ...core.scenarios.apply import ScenarioFiles, apply_scenario
-        from ...qgis_layers.features import in_drawing_order, scenario_from_features
+        from ...qgis_layers.features import plain_features, scenario_from_features
 
         model = self._opened.model(setup.model)
         if not setup.baseline:
@@ -185,7 +185,7 @@ class LiveScenario(QObject):
         effect, support = self._folder / "effect.tif", self._folder / "support.tif"
         try:
             baseline, warnings = self._opened.baseline(setup, model, progress)
-            features = in_drawing_order(snapshot[2].with_json_as_text(snapshot[0].getFeatures())) if snapshot else []
+            features = plain_features(snapshot[0].getFeatures(), snapshot[2]) if snapshot else []
             if snapshot is None or not features:
                 return Outcome(model)
             scenario = scenario_from_features(features, snapshot[1])

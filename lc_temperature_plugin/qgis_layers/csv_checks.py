@@ -1,0 +1,35 @@
+"""Faults in a CSV file that QGIS reads without a word, and wrongly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from qgis.core import QgsFeature
+
+from ..core.errors import UserError
+from ..core.text import tr
+
+_SEPARATORS = ",;\t|"
+
+
+def require_sound_csv(file: Path, features: Sequence[QgsFeature]) -> None:
+    """Refuse the `features` of a file if letters or cells were lost in reading them."""
+    names = features[0].fields().names()
+    if any("\ufffd" in str(value) for values in (names, *(each.attributes() for each in features)) for value in values):
+        message = tr("{path} is not UTF-8 text, so some of its letters cannot be read. Save it as CSV UTF-8.")
+        raise UserError(message.format(path=file))
+    text = file.read_text("utf-8-sig", "replace")
+    lines = re.sub(r'"([^"]*)"', lambda quoted: re.sub(f"[{_SEPARATORS}\n]", " ", quoted[1]), text).split("\n")
+    header = next((line for line in lines if set(names) & set(re.split(f"[{_SEPARATORS}]", line))), "")
+    separator = max(_SEPARATORS, key=header.count)
+    for row, line in enumerate(lines, 1) if header else ():
+        extra = line.split(separator)[header.count(separator) + 1 :]
+        # A decimal comma before an empty last cell adds only an empty one.
+        if "".join(extra).strip() or (extra and separator == "," and re.search(r"(^|,)\d+,\d+,", line)):
+            message = tr(
+                "Row {row} of {path} has more cells than the header. Write numbers with a decimal point, as in 12.5, "
+                "and put WKT and other text with commas in quotes."
+            )
+            raise UserError(message.format(row=row, path=file))
