@@ -15,13 +15,18 @@ _WORD = (
     r"(?<![a-z])(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)(?![a-z])"
 )
-_CLOCK = r"(?:[t_ ](?P<hour>[01]\d|2[0-3]):(?P<minute>[0-5]\d)(?::\d\d)?|t(?P<time>\d{4})(?:\d\d)?|t?(?:\d\d){1,3})?"
+# Without a T, only a whole time or one with a colon is told from a second date or a serial number.
+_BEFORE_CLOCK = r"(?:[-_ ]?t|[-_ .](?=\d{6}(?!\d)|\d\d[-_.]\d\d[-_.]\d\d(?!\d)|\d\d[:h]\d\d))?"
+_CLOCK = (
+    rf"(?:{_BEFORE_CLOCK}(?P<hour>[01]\d|2[0-3])(?P<tick>[-_:.h]?)(?P<minute>[0-5]\d)(?:(?P=tick)[0-5]\d)?"
+    r"|t?(?:\d\d){1,3})?"
+)
 # From the most to the least telling. The first that matches dates the text.
 _PATTERNS = [
     re.compile(rf"(?<!\d){pattern}(?!\d)", re.ASCII)
     for pattern in (
         # MODIS, ECOSTRESS and early Landsat
-        rf"(?:(?<![a-z])a|doy|l[cetom]\d{{7}}){_YEAR}(?P<ordinal>\d{{3}})(?:(?P<time>\d{{4}})\d\d)?",
+        rf"(?:(?<![a-z])a|doy|l[cetom]\d{{7}}){_YEAR}(?P<ordinal>\d{{3}}){_CLOCK}",
         rf"(?P<year>\d{{4}})-{_MONTH}-(?P<day>\d\d)[t_ ](?P<hour>\d\d):(?P<minute>\d\d):\d\d",  # any model year
         rf"{_YEAR}(?P<mark>[-_./]?){_MONTH}(?P=mark)(?P<day>\d\d){_CLOCK}",
         rf"{_YEAR}(?P<mark>[-_./])(?P<month>\d\d?)(?P=mark)(?P<day>\d\d?)(?![a-z])",
@@ -47,8 +52,7 @@ _LONGEST_LABEL = 300
 
 def _date(found: dict[str, str], calendar: Calendar) -> tuple[float, float] | None:
     """The first day number of what a pattern found, and the one after its last."""
-    year, clock = int(found["year"]), found.get("time") or "0000"
-    hour, minute = int(found.get("hour") or clock[:2]), int(found.get("minute") or clock[2:])
+    year, hour, minute = (int(found.get(part) or 0) for part in ("year", "hour", "minute"))
     time = hour / 24 + minute / 1440 if hour < 24 and minute < 60 else 0
     if "ordinal" in found:
         start = calendar.day_number(year, 1) + int(found["ordinal"]) - 1

@@ -29,6 +29,7 @@ class Overpass:
     hour: float | None  # local solar time, for a sensor that passes at any hour
     platforms: frozenset[str]
     families: frozenset[str]
+    hour_missing: bool = False  # it could be of the day or of the night
 
 
 def named_time_of_day(stack: Stack, product: Product | None) -> str:
@@ -57,7 +58,8 @@ def overpasses(stack: Stack, product: Product | None, quantity: str) -> list[Ove
         hour, time = sun.solar_hour(step, longitude) if any_hour else None, time_of_day_in(label) or whole
         if hour is not None:
             time = DAY if _DAY_HOURS[0] <= hour <= _DAY_HOURS[1] and sun.is_up(step, hour, latitude) else NIGHT
-        found.append(Overpass(stack.title, time, hour, platforms, families))
+        missing = any_hour and not time and "KIND" not in stack.tags and bool(step.day or not step.months)
+        found.append(Overpass(stack.title, time, hour, platforms, families, missing))
     return found
 
 
@@ -69,6 +71,15 @@ def refuse_day_with_night(passes: Sequence[Overpass]) -> None:
             "daytime or night-time surface temperature, which takes only those maps."
         )
         raise UserError(message.format(day=titles[DAY], night=titles[NIGHT]))
+
+
+def refuse_unknown_hours(passes: Sequence[Overpass]) -> None:
+    if len(passes) > 1 and (titles := [each.title for each in passes if each.hour_missing]):
+        message = tr(
+            "{title} may be of the day or of the night, as its satellite passes at any hour. Put each scene's UTC "
+            "time in its name, as in 20200708T120000, or set QUANTITY to say what all the scenes are."
+        )
+        raise UserError(message.format(title=titles[0]))
 
 
 def sensor_notes(passes: Sequence[Overpass]) -> dict[str, str]:

@@ -16,9 +16,9 @@ from .products import Product
 from .stack import Stack
 from .units import HOTTEST_AIR, measured, typical
 
-# Generous limits of a map's median in °C, by the sun's height at noon in degrees. At 50° N they give 19 for
-# January, and in July 69 for the ground and 49 for the air.
-_GROUND_PER_DEGREE = 1.1
+# Generous limits of a map's median in °C, by the sun's height at noon in degrees. The same sun heats the ground less
+# far from the tropics, where it is moist and has had a winter. At 50° N they give 15 for January and 52 for July.
+_GROUND_LATITUDES, _GROUND_PER_DEGREE = (30, 42, 55), (1.1, 0.9, 0.8)
 _AIR_AT_HORIZON, _AIR_PER_DEGREE = 13, 0.58
 _MILDEST_LIMIT = 15  # oceans and föhn winds bring this much to the polar night
 _SEASONAL_LAG = 15  # days by which warmth follows the sun
@@ -45,13 +45,14 @@ def _noon_sun(latitudes: tuple[float, float], step: Step) -> np.ndarray:
 
 def _warmest(latitudes: tuple[float, float], step: Step, quantity: str) -> float:
     heights = _noon_sun(latitudes, step)
-    limits = np.maximum(_GROUND_PER_DEGREE * heights, _MILDEST_LIMIT)
+    per_degree = np.interp(abs(np.clip(0, *latitudes)), _GROUND_LATITUDES, _GROUND_PER_DEGREE)
+    limits = np.maximum(per_degree * heights, _MILDEST_LIMIT)
     shaded = "air" in quantity or "night" in quantity
     if shaded:
         limits = np.minimum(limits, np.maximum(_AIR_AT_HORIZON + _AIR_PER_DEGREE * heights, _MILDEST_LIMIT))
     subtropical = _DESERT_LATITUDES[0] < abs(sum(latitudes) / 2) < _DESERT_LATITUDES[1]
     desert = "surface" in quantity and not shaded and subtropical
-    limits = np.minimum(limits, np.where(desert & (heights > _DESERT_SUN), _HOTTEST_DESERT, HOTTEST_AIR))
+    limits = np.where(desert & (heights > _DESERT_SUN), _HOTTEST_DESERT, np.minimum(limits, HOTTEST_AIR))
     return float(limits.mean() if step.months else limits.max())
 
 

@@ -71,7 +71,7 @@ _ECOSTRESS_1_CLOUD = QualityRule(r"eco2cld|l2_cloud|sds_cloudmask|^cloudmask$", 
 _MODIS = {"Terra": r"mod[12]1|(?<![a-z])terra(?![a-z])", "Aqua": r"myd[12]1|(?<![a-z])aqua(?![a-z])"}
 _VIIRS = {"VIIRS": r"(vnp|vj[12])21|viirs"}
 _ECOSTRESS = {"ECOSTRESS": r"ecostress|eco2|ecov0|eco_l2"}
-_MODIS_OTHERS = r"emis_\d|view_(time|angl)|clear_sky|lst_(day_|night_)?err|count_(day|night)"
+_MODIS_OTHERS = r"emis_\d|view_(time|angl)|clear_sky_(days|nights)|lst_(day_|night_)?err|count_(day|night)"
 _ECOSTRESS_OTHERS = r"lst_err|emis(wb|\d)|(^|\d_)(height|water|water_mask|view_zenith|pwv)(_doy|\.|$)"
 _DAILY_FILES = (("21a1d", DAY), ("21a1n", NIGHT))
 
@@ -133,6 +133,8 @@ def product_named(names: str) -> Product | None:
 
 
 def platforms_named(names: str) -> frozenset[str]:
-    known = [product] if (product := product_named(names)) else PRODUCTS
-    patterns = {name: pattern for each in known for name, pattern in each.platforms.items()}
-    return frozenset(name for name, pattern in patterns.items() if re.search(pattern, names.lower()))
+    """A product's code outranks a word such as terra, which may be part of a place's name."""
+    product = product_named(names)
+    codes = " ".join(match[0] for match in re.finditer(product.pattern, names.lower())) if product else ""
+    patterns = {name: text for each in ([product] if product else PRODUCTS) for name, text in each.platforms.items()}
+    return frozenset(name for name, pattern in patterns.items() if re.search(pattern, codes or names.lower()))

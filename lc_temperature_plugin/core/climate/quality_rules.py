@@ -15,12 +15,17 @@ from .quantities import unit_of
 from .stack import Stack
 
 CLOUD_MASK = QualityRule(r"cloud", lambda flags: flags == 0)
-# A mask whose name does not say what 1 means. It is read as cloud, unless the temperatures show otherwise.
-UNNAMED_MASK = QualityRule("", CLOUD_MASK.usable)
-_CLOUD_COOLING = 3  # °C, the least by which kept cells must be the colder to show a mask's sense reversed
+# A mask whose name does not say what 1 means, or says both. It is read as cloud.
+_UNNAMED_MASK = QualityRule("", CLOUD_MASK.usable)
 _CLEAR_MASK = QualityRule(
-    r"(?<![a-z])(clear|valid|good|usable|cloud_?(free|less)|no_?clouds?)(?![a-z])", lambda flags: flags == 1
+    r"(?<![a-z])(is)?(clear|valid|good|usable|cloud[-_ ]?(free|less)|no[-_ ]?clouds?)(sky)?(mask|pixels?)?(?![a-z])",
+    lambda flags: flags == 1,
 )
+PLAIN_MASKS = CLOUD_MASK, _CLEAR_MASK, _UNNAMED_MASK
+_NEGATION = (
+    r"(?<![a-z])((not?|non|un)[-_ ]?(cloud|clear|valid|good|usable)|(not|without|inv|inverted|inverse)(?![a-z]))"
+)
+_CLOUD_COOLING = 3  # °C, the least by which some cells must be colder than the others to be taken for the cloud
 _MASK_VALUES = (0, 1, 255)  # the last is a byte's usual fill
 _TEMPERATURES = r"st_b\d|lst_day|lst_night"
 
@@ -54,6 +59,13 @@ def not_a_quality_layer(layer: Stack) -> UserError:
     return UserError(message.format(title=layer.title))
 
 
+def _mask_rule(name: str) -> QualityRule:
+    rest, clear = re.subn(_CLEAR_MASK.layer, "", name)
+    if bool(clear) == ("cloud" in rest) or re.search(_NEGATION, re.sub(r"no[-_ ]?cloud", "", name)):
+        return _UNNAMED_MASK
+    return _CLEAR_MASK if clear else CLOUD_MASK
+
+
 def rule_for(layer: Stack, product: Product | None) -> QualityRule:
     """`product` is the one that the layer names, or else that of its temperatures."""
     names = [name.lower() for name in (layer.name, layer.file_name) if name]
@@ -63,14 +75,14 @@ def rule_for(layer: Stack, product: Product | None) -> QualityRule:
     own = product.quality if product else ()
     # A rule with distinctive values has a distinctive name too, which needs no product beside it.
     distinctive = [rule for each in PRODUCTS for rule in each.quality if rule.possible]
-    for name in names:
-        if rule := next((rule for rule in (*own, *distinctive) if re.search(rule.layer, name)), None):
-            return rule
+    named = next((rule for name in names for rule in (*own, *distinctive) if re.search(rule.layer, name)), None)
+    # A mask made from a product's flags often keeps their name. The product's own cloud layer is no such mask.
+    if named and ("cloud" in named.layer or not re.search(r"cloud|clear|mask(?!ed)", " ".join(names))):
+        return named
     flags = _sampled_flags(layer)
     if np.isin(flags, _MASK_VALUES).all():
-        masks = _CLEAR_MASK, CLOUD_MASK, UNNAMED_MASK
-        return next(rule for rule in masks if re.search(rule.layer, " ".join(names)))
-    if rule := next((rule for rule in own if rule.possible and rule.possible(flags).all()), None):
+        return _mask_rule(next((name for name in names if re.search(f"cloud|{_CLEAR_MASK.layer}", name)), ""))
+    if rule := named or next((rule for rule in own if rule.possible and rule.possible(flags).all()), None):
         return rule
     message = tr(
         "{title} is not a quality layer of a known product, and products give the same flags opposite meanings. "
@@ -80,17 +92,20 @@ def rule_for(layer: Stack, product: Product | None) -> QualityRule:
     raise UserError(message.format(title=layer.title))
 
 
+def _colder(first: np.ndarray, second: np.ndarray) -> bool:
+    first, second = first[np.isfinite(first)], second[np.isfinite(second)]
+    if not (first.size and second.size):
+        return False
+    return bool(np.median(first) < min(np.median(second) - _CLOUD_COOLING, np.quantile(second, 0.1)))
+
+
 def refuse_reversed_mask(layer: Stack, kept: np.ndarray, masked: np.ndarray) -> None:
-    """By samples in °C of one scene: cloud is colder than ground."""
-    kept, masked = kept[np.isfinite(kept)], masked[np.isfinite(masked)]
-    if (
-        kept.size
-        and masked.size
-        and np.median(kept) < min(np.median(masked) - _CLOUD_COOLING, np.quantile(masked, 0.1))
-    ):
+    """By samples (step, value) in °C: cloud is colder than ground, in most scenes if not in all."""
+    if sum(map(_colder, kept, masked)) > sum(map(_colder, masked, kept)):
         message = tr(
-            "{title} marks the warm cells and not the cold ones, so its 1 may mean clear. Put “clear” in the "
-            "file's name if it does, or “cloud” if 1 means cloud."
+            "{title} would keep the cold cells and drop the warm ones, so its 1 may mean the opposite. Name it only "
+            "“clear” if 1 means clear, or only “cloud” if 1 means cloud. If it is named so already, its clouds are "
+            "warmer than the ground: set them to nodata in the scene, and give no mask."
         )
         raise UserError(message.format(title=layer.title))
 

@@ -18,7 +18,7 @@ from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from .periods import Months
 from .quality import read_clear
-from .quality_rules import UNNAMED_MASK, refuse_reversed_mask
+from .quality_rules import PLAIN_MASKS, refuse_reversed_mask
 from .series import Part
 from .stack import Fetch, Stack
 from .totals import Totals
@@ -60,12 +60,11 @@ class PartReader:
         cells = self.stack.grid.height * self.stack.grid.width
         self._stride = max(math.isqrt(min(cells, grid.height * grid.width) // sample_size), 1)
         self._samples: list[np.ndarray] = []
-        self._unnamed_masks = {
-            position: flags.stack
-            for position, index in enumerate(part.used.tolist())
-            for flags in part.flags.get(index, ())
-            if flags.rule is UNNAMED_MASK
-        }
+        self._masks: dict[Stack, list[int]] = {}  # the positions in `used` that each plain mask screens
+        for position, index in enumerate(part.used.tolist()):
+            for flags in part.flags.get(index, ()):
+                if flags.rule in PLAIN_MASKS:
+                    self._masks.setdefault(flags.stack, []).append(position)
         self._masked: list[np.ndarray] = []  # what the samples lack, kept only to check such masks
         self._groups: list[Months] = list(dict.fromkeys(step.months for step in part.steps))
 
@@ -79,8 +78,8 @@ class PartReader:
         source, sample = self.part.source, self.sample
         if self._masked:
             kept, masked = (celsius_values(each, source.celsius) for each in (sample, np.hstack(self._masked)))
-            for position, layer in self._unnamed_masks.items():
-                refuse_reversed_mask(layer, kept[position], masked[position])
+            for layer, positions in self._masks.items():
+                refuse_reversed_mask(layer, kept[positions], masked[positions])
         source.check(sample, self.part.steps, screened=bool(self.part.flags))
 
     def blocks(self) -> list[Window]:
@@ -144,7 +143,7 @@ class PartReader:
             clear = read_clear([part.flags[index] for index in used], window, readers) if part.flags else None
             kept = self.stack.packing.valid(stored[picked]) & (True if clear is None else clear[picked])
             samples.append(np.where(kept, stored[picked], np.float32(np.nan)).reshape(len(used), -1))
-            if self._unnamed_masks:
+            if self._masks:
                 masked.append(np.where(kept, np.float32(np.nan), stored[picked]).reshape(len(used), -1))
             run(partial(self._add, totals, at, used, stored, clear))
         self._samples.append(np.concatenate(samples))

@@ -16,7 +16,7 @@ from ..rasters.grid import Grid, Window
 from ..text import tr
 from .layer import create_temperature
 from .options import CHANGE, MEAN, Reading, describe_quantity
-from .overpass import require_comparable, sensor_notes
+from .overpass import refuse_unknown_hours, require_comparable, sensor_notes
 from .periods import Months, parse_months, period_name, years_text
 from .plan import Recipe, plan_grid, plan_periods
 from .reading import PartReader, background
@@ -61,6 +61,8 @@ def _prepare(
         for index, (name, selection) in enumerate(selections.items())
     ]
     sources = [part.source for series in given for part in series.parts]
+    if not reading.quantity:
+        refuse_unknown_hours([overpass for series in given for overpass in series.overpasses])
     quantity = common_quantity(sources)
     refuse_one_scale_for_two(sources, reading)
     report_assumptions(sources, progress)

@@ -25,6 +25,11 @@ def at(folder, name, values, latitude=50, **more):
         ("lst_annual_2020.tif", 52, 50),
         ("lst_2020-07.tif", 55, 64),
         ("t2m_2020-07.tif", 30, 62),
+        ("temp_2020-06-15.tif", 64, 45),
+        ("temp_2020-07-01.tif", 69.6, 44),
+        ("lst_2020-05-05.tif", 60, 42),
+        ("lst_2020-04-10.tif", 42, 48),
+        ("lst_2020-10-10.tif", -46, 45),
     ],
 )
 def test_untagged_fahrenheit_is_refused(tmp_path, name, latitude, middle):
@@ -47,6 +52,10 @@ def test_untagged_fahrenheit_is_refused(tmp_path, name, latitude, middle):
         ("lst_2020-07-10.tif", 30, 62),
         ("lst_2020-07.tif", 68, 30),
         ("t2m_2020-07.tif", 30, 46),
+        ("temp_2019_08.tif", 42, 48),
+        ("lst_2024-08-28.tif", 52, 39),
+        ("lst_2020-07-10.tif", 43, 64),
+        ("lst_2020-04-15.tif", 25, 53),
     ],
 )
 def test_plausible_celsius_passes(tmp_path, name, latitude, middle):

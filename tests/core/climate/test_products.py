@@ -70,7 +70,7 @@ def test_unknown_flags_are_refused(tmp_path, temperature, quality):
 
 
 def test_a_mask_that_keeps_only_the_cold_cells_is_refused(tmp_path):
-    with pytest.raises(UserError, match="may mean clear"):
+    with pytest.raises(UserError, match="keep the cold cells"):
         kept(tmp_path, scene(tmp_path, "lst", [25, 26, 24, 12]), flags(tmp_path, "mask", [1, 1, 1, 0]))
 
 
@@ -106,6 +106,10 @@ def test_another_overpass_does_not_lend_its_flags(tmp_path, temperature, quality
     [
         ("ECO_L2_LSTE.002_LST_doy2023184122551", "ECO_L2_LSTE.002_LST_doy2023190012551", 8),
         ("ECOv002_L2T_LSTE_20230703T210000_LST", "ECOv002_L2T_LSTE_20230709T110000_LST", -118),
+        ("ECOSTRESS_LST_20200708_120000", "ECOSTRESS_LST_20200714_010000", 8),
+        ("ECOSTRESS_LST_20200708120000", "ECOSTRESS_LST_20200714010000", 8),
+        ("ECOSTRESS_LST_2020-07-08T12-00-00", "ECOSTRESS_LST_2020-07-14T01-00-00", 8),
+        ("ECOSTRESS_LST_2020_07_08_12_00_00", "ECOSTRESS_LST_doy2020196_010000", 8),
         ("MYD21A1D.061_LST_1KM_doy2019193", "MYD21A1N.061_LST_1KM_doy2019193", 8),
         ("MOD11A1_LST_Day_1km_2019-07-12", "MOD11A1_LST_Night_1km_2019-07-12", 8),
         ("lst_2019-07-12_day", "lst_2019-07-13_night", 8),
@@ -164,3 +168,40 @@ def test_a_change_needs_one_hour_but_not_one_landsat(tmp_path):
     assert_close(change(tmp_path, noon, scene(tmp_path, name.format("2023193124000"), 27)), 2)
     landsats = scene(tmp_path, "LT05_L2SP_190033_20050712_ST_B6"), scene(tmp_path, "LC09_L2SP_190033_20230712_ST_B10")
     assert_close(change(tmp_path, *landsats), 0)
+
+
+CLOUDY_SCENE, CLOUDS = ("MOD11A1_LST_Day_2020-07-03", [25, 26, 24, 5]), np.array([0, 0, 0, 1])
+ONE_IS_CLOUD = "cloud_mask not_clear Clear_Lake_cloud_mask Good_Hope_cloud qc_cloud_mask MOD11A1_QC_mask not_cloud"
+ONE_IS_CLEAR = "clear_sky_mask ClearMask clearsky no_clouds cloud-free MOD11A1_QC_clear"
+
+
+@pytest.mark.parametrize("name", [*ONE_IS_CLOUD.split(), *ONE_IS_CLEAR.split()])
+def test_a_plain_mask_never_keeps_only_the_clouds(tmp_path, name):
+    file, values = scene(tmp_path, *CLOUDY_SCENE), CLOUDS if name in ONE_IS_CLOUD.split() else 1 - CLOUDS
+    assert kept(tmp_path, file, flags(tmp_path, f"{name}_2020-07-03", values)) == [True, True, True, False]
+    with pytest.raises(UserError, match="keep the cold cells"):
+        kept(tmp_path, file, flags(tmp_path, f"{name}_2020-07-03", 1 - values))
+
+
+def test_one_warm_cloud_does_not_condemn_a_series_of_masks(tmp_path):
+    names = ["2020-07-01", "2020-07-02", "2020-07-03"]
+    values = np.array([[[20.0, 20, 20, cloud]] for cloud in (5, 5, 28)])
+    file = write_raster(tmp_path / "lst.tif", values, names=names)
+    masks = write_raster(tmp_path / "cloud.tif", np.tile(CLOUDS, (3, 1, 1)).astype("u1"), names=names)
+    assert kept(tmp_path, file, masks) == [True, True, True, False]
+
+
+def test_scenes_of_unknown_hour_need_a_quantity(tmp_path):
+    files = scene(tmp_path, "ECOSTRESS_LST_20200708", 30), scene(tmp_path, "ECOSTRESS_LST_20200714", 20)
+    for tool in seasonal, change:
+        with pytest.raises(UserError, match=r"any hour.*QUANTITY"):
+            tool(tmp_path, *files)
+    assert_close(seasonal(tmp_path, files[0]).values, 30)
+    assert_close(seasonal(tmp_path, *files, quantity="daytime surface").values, 25)
+
+
+def test_the_product_code_outranks_a_place_name(tmp_path):
+    before = scene(tmp_path, "MYD11A1_LST_Day_2010-07-03_terra_alta")
+    assert_close(change(tmp_path, before, scene(tmp_path, "MYD11A1_LST_Day_2020-07-03", 27)), 2)
+    with pytest.raises(UserError, match=r"Aqua.*Terra"):
+        change(tmp_path, before, scene(tmp_path, "MOD11A1_LST_Day_2020-07-03_aqua_park"))
