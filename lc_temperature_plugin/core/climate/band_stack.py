@@ -166,16 +166,16 @@ def band_stack(raster: Raster, reading: Reading, prefer: Preference | None) -> S
     together = len(bands) if dataset.GetMetadataItem("INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL" else 1
     name = source.rpartition(":")[2].strip('"') if source != path else names[0] if len(set(names)) == 1 else ""
     return Stack(
-        source,
-        raster.files,
-        name,
-        raster.placement,
-        _steps(path, stacked if all(stacked) and not any(labels) else labels, tags),
-        labels,
-        tags[0],
-        "".join(units),
-        packings[0] if uniform else Packing(np.dtype("f4")),
-        (together, rows, columns),
-        len(bands),
-        open_stored,
+        source=source,
+        files=raster.files,
+        name=name,
+        placement=raster.placement,
+        steps=_steps(path, stacked if all(stacked) and not any(labels) else labels, tags),
+        labels=labels,
+        tags=tags[0],
+        unit="".join(units),
+        packing=packings[0] if uniform else Packing(np.dtype("f4")),
+        chunk=(together, rows, columns),
+        run=len(bands),
+        open_stored=open_stored,
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from .calendars import GREGORIAN, Calendar, Step
-from .periods import YEAR, month_number, month_range, read_months
+from .periods import SEASONS, YEAR, month_number, month_range, read_months
 
 _YEAR = r"(?P<year>(?:18[5-9]|19\d|2[0-2]\d)\d)"
 _MONTH = r"(?P<month>0[1-9]|1[0-2])"
@@ -42,7 +42,8 @@ _PATTERNS = [
 ]
 _LONE_YEAR = re.compile(rf"(?<!\d){_YEAR}(?!\d|k?m(?![a-z]))", re.ASCII)
 _MONTH_WORD = re.compile(_WORD)
-_SEASON = re.compile(r"(?<![a-z])(djf|mam|jja|son|jjas|djfm|mjjas|annual)(?![a-z])")
+_QUARTERS = "|".join(name.lower() for name, months in SEASONS.items() if months != YEAR)
+_SEASON = re.compile(rf"(?<![a-z])({_QUARTERS}|jjas|djfm|mjjas|annual)(?![a-z])")
 _NUMBERED_MONTH = re.compile(rf"(?:tavg|tmean|tmin|tmax|tas|tasmin|tasmax|month)_?{_MONTH}(?!\d)")  # WorldClim, CHELSA
 _COORDINATE = re.compile(r"(?<![a-z\d.])\d{1,3}\.\d{3,}(?=[_ ,-])")
 _LANDSAT = re.compile(r"(?<![a-z])l[cetom]0?[4-9](?:_|\d{13})")

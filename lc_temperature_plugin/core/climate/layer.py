@@ -18,8 +18,8 @@ from . import units as unit_checks
 from .options import CHANGE, MEAN, Reading
 from .periods import parse_years, period_name
 from .quantities import temperature_preference
-from .source import Source, open_stack, report_assumptions, source_of
 from .stack import Stack
+from .temperature_file import TemperatureFile, interpret, open_stack, report_assumptions
 
 FORMAT = 1
 MOST_PERIODS = 24
@@ -29,16 +29,16 @@ _LARGEST_CHANGE = 15  # °C; a map whose median is beyond this holds absolute te
 class TemperatureLayer:
     """Use it from one thread at a time."""
 
-    def __init__(self, source: Source, kind: str | None) -> None:
-        stack = source.stack
-        self.grid, self.files, self.quantity = stack.grid, stack.files, source.quantity
+    def __init__(self, file: TemperatureFile, kind: str | None) -> None:
+        stack = file.stack
+        self.grid, self.files, self.quantity = stack.grid, stack.files, file.quantity
         self.periods = _period_names(stack)
         self.kind = kind  # "mean" or "change"; None if the file does not say
         # The years on each side of a change; empty if the layer does not record them.
         self.before_years, self.after_years = (
             parse_years(str(stack.tags.get(key, "")), key) for key in ("BEFORE_YEARS", "AFTER_YEARS")
         )
-        self._celsius, self._fetch = source.celsius, stack.open()
+        self._celsius, self._fetch = file.celsius, stack.open()
 
     def read(self, window: Window | None = None) -> np.ndarray:
         """(period, row, column) as float32 °C, with NaN for nodata. The window may overhang."""
@@ -93,14 +93,14 @@ def wrong_kind(title: str, kind: str, stated: bool) -> UserError:
             "{title} holds absolute temperatures, but the land cover is a change between two dates. Make a "
             "difference with “Temperature change” (temperaturechange), or use the shares of one date (landcovershares)."
         )
-        doubt = tr("If it does hold differences, set UNITS.")
+        remedy = tr("If it does hold differences, set UNITS.")
     else:
         message = tr(
             "{title} holds a temperature change, but the land cover is of one date. Use “Seasonal temperature” "
             "(seasonaltemperature), or the change between two dates (landcoverchange)."
         )
-        doubt = tr("If it holds temperatures in another unit than K, set UNITS.")
-    return UserError(message.format(title=title) + ("" if stated else f" {doubt}"))
+        remedy = tr("If it holds temperatures in another unit than K, set UNITS.")
+    return UserError(message.format(title=title) + ("" if stated else f" {remedy}"))
 
 
 def stated_kind(stack: Stack) -> str | None:
@@ -132,7 +132,7 @@ def open_temperature(
     _refuse_series(stack)
     stored = unit_checks.sample(stack, len(stack.steps))
     kind = kind or _evident_kind(stack, units, stored)
-    opened = source_of(stack, reading, kind or expected_kind or MEAN, stored)
+    opened = interpret(stack, reading, kind or expected_kind or MEAN, stored)
     if (kind or expected_kind) == CHANGE:
         unit_checks.check_any_temperature(stack, opened.unit, opened.celsius, stored)
     elif "KIND" not in stack.tags:

@@ -161,16 +161,16 @@ def netcdf_stack(raster: Raster, variable: Variable, reading: Reading) -> Stack:
     # Data that is not chunked is best read in whole rows, and whole along whatever varies faster.
     chunk = [size or (shape[axis] if axis > min(y, x) else 1) for axis, size in enumerate(block)]
     return Stack(
-        raster.source,
-        raster.files,
-        name,
-        raster.placement,
-        steps,
-        [""] * count,
-        {key: value for key, value in variable.file.attributes.items() if key.isupper()} | variable.attributes,
-        variable.text("units") or variable.text("unit") or variable.text("Units"),
-        packing,
-        (chunk[axes[-1]] if axes else 1, chunk[y], chunk[x]),
-        sizes[-1] if axes else 1,
-        open_stored,
+        source=raster.source,
+        files=raster.files,
+        name=name,
+        placement=raster.placement,
+        steps=steps,
+        labels=[""] * count,
+        tags={key: value for key, value in variable.file.attributes.items() if key.isupper()} | variable.attributes,
+        unit=variable.text("units") or variable.text("unit") or variable.text("Units"),
+        packing=packing,
+        chunk=(chunk[axes[-1]] if axes else 1, chunk[y], chunk[x]),
+        run=sizes[-1] if axes else 1,
+        open_stored=open_stored,
     )

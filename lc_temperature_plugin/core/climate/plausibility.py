@@ -1,4 +1,4 @@
-"""What a sample of stored numbers shows about a file: its unit, and whether 0 stands for missing."""
+"""What a sample of stored numbers shows about a file: its unit, whether 0 stands for missing, and cloud."""
 
 from __future__ import annotations
 
@@ -24,10 +24,13 @@ _MILDEST_LIMIT = 15  # oceans and föhn winds bring this much to the polar night
 _SEASONAL_LAG = 15  # days by which warmth follows the sun
 # Only deserts under a high sun pass the limit for air, and there the same number in °F would be too cool.
 _DESERT_LATITUDES, _DESERT_SUN, _HOTTEST_DESERT = (12, 45), 65, 70
-_WIDEST_SPREAD = 45  # °C between a regional map's extreme twentieths; whole numbers beyond it are tenths
+_WIDEST_RANGE = 45  # °C between a regional map's extreme twentieths; whole numbers beyond it are tenths
 _REGION = 10  # degrees of latitude
 _SPIKE = 5  # times as many zeros as of any value beside them; cutting off decimals only doubles them
 _FEWEST_ZEROS = _FEWEST_LEVELS = 10  # with fewer, or fewer other values, a spike may be chance
+_CLOUD_PART = 0.1
+_WIDEST_CLEAR_RANGE = 35  # °C between the coldest and the warmest tenth of a Landsat scene
+_UNKNOWN_SENSOR_MARGIN = 15  # °C, as its scenes may be of the night
 _NAMED_UNITS = {"F": r"fahrenheit|deg_?f(?![a-z])|°f", "C": r"celsius|deg_?c(?![a-z])|°c"}
 
 
@@ -75,8 +78,8 @@ def _date(step: Step) -> Step:
 
 def _too_varied(stack: Stack, stored: np.ndarray) -> bool:
     south, north = stack.latitudes
-    spreads = [np.ptp(np.quantile(values, [0.05, 0.95])) for values in map(measured, stored) if values.size]
-    return bool(north - south < _REGION and max(spreads, default=0) > _WIDEST_SPREAD)
+    ranges = [np.ptp(np.quantile(values, [0.05, 0.95])) for values in map(measured, stored) if values.size]
+    return bool(north - south < _REGION and max(ranges, default=0) > _WIDEST_RANGE)
 
 
 def evident_unit(stack: Stack, stored: np.ndarray, product: Product | None) -> str:
@@ -116,3 +119,24 @@ def zero_is_fill(stack: Stack, stored: np.ndarray) -> bool:
     zeros, near = np.sum(stored == 0), np.sum(np.abs(stored * stack.packing.scale) < 2)
     apart = 0 < zeros < np.isfinite(stored).sum() and near - zeros <= zeros / 100
     return bool(apart or any(map(_zeros_stand_out, stored)))
+
+
+def _coldest_ground(latitude: float, step: Step) -> float:
+    """A generous lower limit in °C for daytime ground."""
+    summer = {6, 7, 8} if latitude > 0 else {12, 1, 2}
+    if step.months and set(step.months) <= summer and abs(latitude) < 60:
+        return -10
+    return -10 - 1.4 * max(abs(latitude) - 25, 0)
+
+
+def evidently_cloudy(celsius: np.ndarray, steps: Sequence[Step], latitude: float, landsat: bool) -> bool:
+    """Whether a tenth of some step in a sample (step, value) is too cold to be ground."""
+    for step, values in zip(steps, celsius):
+        values = values[(values > -124) & (values < 100)]  # the range of Landsat's product
+        if values.size and values.min() < 0:
+            cold, warm = np.quantile(values, [_CLOUD_PART, 1 - _CLOUD_PART])
+            if cold < _coldest_ground(latitude, step) - (0 if landsat else _UNKNOWN_SENSOR_MARGIN):
+                return True
+            if landsat and cold < 0 and warm - cold > _WIDEST_CLEAR_RANGE:
+                return True
+    return False

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Callable
 
 import numpy as np
@@ -26,7 +26,7 @@ class QualityRule:
     cloud: FlagTest | None = None  # only for a layer that may not record clouds: where it does
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Product:
     """Temperatures of the land surface."""
 
@@ -70,9 +70,7 @@ _ECOSTRESS_1_CLOUD = QualityRule(r"eco2cld|l2_cloud|sds_cloudmask|^cloudmask$", 
 
 _MODIS = {"Terra": r"mod[12]1|(?<![a-z])terra(?![a-z])", "Aqua": r"myd[12]1|(?<![a-z])aqua(?![a-z])"}
 _VIIRS = {"VIIRS": r"(vnp|vj[12])21|viirs"}
-_ECOSTRESS = {"ECOSTRESS": r"ecostress|eco2|ecov0|eco_l2"}
 _MODIS_OTHERS = r"emis_\d|view_(time|angl)|clear_sky_(days|nights)|lst_(day_|night_)?err|count_(day|night)"
-_ECOSTRESS_OTHERS = r"lst_err|emis(wb|\d)|(^|\d_)(height|water|water_mask|view_zenith|pwv)(_doy|\.|$)"
 _DAILY_FILES = (("21a1d", DAY), ("21a1n", NIGHT))
 
 LANDSAT = Product(
@@ -87,38 +85,33 @@ LANDSAT = Product(
     time_of_day=(("", DAY),),
     keeps_clouds=True,
 )
-MOD11 = Product("MOD11", r"m[oy]d11", _MODIS, 0.02, 0, 1000, (_MOD11_QC,), _MODIS_OTHERS)
+MOD11 = Product(
+    "MOD11", r"m[oy]d11", _MODIS, scale=0.02, offset=0, footprint=1000, quality=(_MOD11_QC,), other_layers=_MODIS_OTHERS
+)
+_MOD21 = replace(MOD11, family="MOD21", pattern=r"m[oy]d21(a2|c\d)", quality=(_MOD21_COMPOSITE_QC,))
+_VNP21 = replace(_MOD21, family="VNP21", pattern=r"(vnp|vj[12])21(a2|c\d)", platforms=_VIIRS, footprint=750)
+_ECOSTRESS_2 = Product(  # and later versions, whose clouds are in a plain mask
+    "ECOSTRESS",
+    r"ecov00\d|eco_l2[gt]?_|ecostress",
+    {"ECOSTRESS": r"ecostress|eco2|ecov0|eco_l2"},
+    scale=0.02,
+    offset=0,
+    footprint=70,
+    quality=(_ECOSTRESS_2_QC,),
+    other_layers=r"lst_err|emis(wb|\d)|(^|\d_)(height|water|water_mask|view_zenith|pwv)(_doy|\.|$)",
+    any_hour=True,
+    keeps_clouds=True,
+)
+_ECOSTRESS_1_NAME = r"eco2(lste|cld)|ecostress_l2_(lste|cloud)_\d{5}"
 # The first that matches is taken.
 PRODUCTS = (
     MOD11,
-    Product("MOD21", r"m[oy]d21a1", _MODIS, 0.02, 0, 1000, (_MOD21_DAILY_QC,), _MODIS_OTHERS, _DAILY_FILES),
-    Product("MOD21", r"m[oy]d21(a2|c\d)", _MODIS, 0.02, 0, 1000, (_MOD21_COMPOSITE_QC,), _MODIS_OTHERS),
-    Product("VNP21", r"(vnp|vj[12])21a1", _VIIRS, 0.02, 0, 750, (_MOD21_DAILY_QC,), _MODIS_OTHERS, _DAILY_FILES),
-    Product("VNP21", r"(vnp|vj[12])21(a2|c\d)", _VIIRS, 0.02, 0, 750, (_MOD21_COMPOSITE_QC,), _MODIS_OTHERS),
-    Product(  # version 1
-        "ECOSTRESS",
-        r"eco2(lste|cld)|ecostress_l2_(lste|cloud)_\d{5}",
-        _ECOSTRESS,
-        scale=0.02,
-        offset=0,
-        footprint=70,
-        quality=(_ECOSTRESS_1_QC, _ECOSTRESS_1_CLOUD),
-        other_layers=_ECOSTRESS_OTHERS,
-        any_hour=True,
-        keeps_clouds=True,
-    ),
-    Product(  # version 2 and later, whose clouds are in a plain mask
-        "ECOSTRESS",
-        r"ecov00\d|eco_l2[gt]?_|ecostress",
-        _ECOSTRESS,
-        scale=0.02,
-        offset=0,
-        footprint=70,
-        quality=(_ECOSTRESS_2_QC,),
-        other_layers=_ECOSTRESS_OTHERS,
-        any_hour=True,
-        keeps_clouds=True,
-    ),
+    replace(_MOD21, pattern=r"m[oy]d21a1", quality=(_MOD21_DAILY_QC,), time_of_day=_DAILY_FILES),
+    _MOD21,
+    replace(_VNP21, pattern=r"(vnp|vj[12])21a1", quality=(_MOD21_DAILY_QC,), time_of_day=_DAILY_FILES),
+    _VNP21,
+    replace(_ECOSTRESS_2, pattern=_ECOSTRESS_1_NAME, quality=(_ECOSTRESS_1_QC, _ECOSTRESS_1_CLOUD)),
+    _ECOSTRESS_2,
     LANDSAT,
 )
 RAW_UNITS = {"landsat": LANDSAT, "modis": MOD11}  # the options of UNITS that stand for a product's scale
@@ -126,10 +119,8 @@ _MOD11_VARIABLE = re.compile(r"LST_(Day|Night)_1km")  # MOD21 and VNP21 write 1K
 
 
 def product_named(names: str) -> Product | None:
-    found = next((product for product in PRODUCTS if re.search(product.pattern, names.lower())), None)
-    return found or (
-        MOD11 if _MOD11_VARIABLE.search(names) and not re.search(r"(m[oy]d|vnp)21", names.lower()) else None
-    )
+    by_variable = MOD11 if _MOD11_VARIABLE.search(names) and not re.search(r"(m[oy]d|vnp)21", names.lower()) else None
+    return next((product for product in PRODUCTS if re.search(product.pattern, names.lower())), by_variable)
 
 
 def platforms_named(names: str) -> frozenset[str]:

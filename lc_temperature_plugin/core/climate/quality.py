@@ -20,8 +20,8 @@ from .overpass import Overpass, overpasses
 from .products import NIGHT, Product, QualityRule, product_named
 from .quality_rules import CLOUD_MASK, names_other_layer, not_a_quality_layer, records_clouds, rule_for, whole_flags
 from .quantities import names_quality
-from .source import Source, open_stack
 from .stack import Fetch, Stack
+from .temperature_file import TemperatureFile, open_stack
 
 _MOST_OPEN_LAYERS = 4
 
@@ -43,10 +43,10 @@ class _Layer:
     overpasses: list[Overpass]
     rules: dict[str, QualityRule]  # as found so far, by the pattern of the product that they were found for
 
-    def rule(self, source: Source) -> QualityRule:
-        if (self.stack.source, self.stack.name) == (source.stack.source, source.stack.name):
+    def rule(self, file: TemperatureFile) -> QualityRule:
+        if (self.stack.source, self.stack.name) == (file.stack.source, file.stack.name):
             raise not_a_quality_layer(self.stack)
-        product = self.product or source.product
+        product = self.product or file.product
         key = product.pattern if product else ""
         if key not in self.rules:
             self.rules[key] = rule_for(self.stack, product)
@@ -91,14 +91,14 @@ def _place(quality: Grid, temperatures: Grid) -> Window | None:
 
 
 def _best_flags(
-    source: Source, index: int, candidates: Sequence[tuple[_Layer, int]], parameter: str
+    file: TemperatureFile, index: int, candidates: Sequence[tuple[_Layer, int]], parameter: str
 ) -> tuple[Flags, ...]:
     """Of each kind of layer of a date, the one in the same place with the likest name and the nearest hour."""
-    stack, step = source.stack, source.stack.steps[index]
+    stack, step = file.stack, file.stack.steps[index]
     fitting = [
-        Flags(layer.stack, at, place, layer.rule(source))
+        Flags(layer.stack, at, place, layer.rule(file))
         for layer, at in candidates
-        if _same_overpass(layer.overpasses[at], source.overpasses[index])
+        if _same_overpass(layer.overpasses[at], file.overpasses[index])
         and (place := _place(layer.stack.grid, stack.grid))
     ]
     if not fitting:
@@ -118,22 +118,22 @@ def _best_flags(
 
 
 def _require_cloud_flags(paired: Sequence[Mapping[int, tuple[Flags, ...]]], parameter: str) -> None:
-    doubtful = [each[0] for steps in paired for each in steps.values() if all(flags.rule.cloud for flags in each)]
-    if doubtful and not records_clouds(dict.fromkeys((flags.stack, flags.rule) for flags in doubtful)):
+    qc_only = [each[0] for steps in paired for each in steps.values() if all(flags.rule.cloud for flags in each)]
+    if qc_only and not any(records_clouds(*pair) for pair in {(flags.stack, flags.rule) for flags in qc_only}):
         message = tr(
             "{title} does not record clouds, so they would be kept. Add each scene's cloud mask (its “cloud” "
             "layer) to {parameter}."
         )
-        raise UserError(message.format(title=doubtful[0].stack.title, parameter=parameter))
+        raise UserError(message.format(title=qc_only[0].stack.title, parameter=parameter))
 
 
 def pair_quality(
-    sources: Sequence[Source], used: Sequence[np.ndarray], paths: Sequence[PathLike], parameter: str
+    files: Sequence[TemperatureFile], used: Sequence[np.ndarray], paths: Sequence[PathLike], parameter: str
 ) -> list[dict[int, tuple[Flags, ...]]]:
-    """For each source, the flags of its `used` steps: those of the same date and place, or else in the same order."""
-    times = {source.overpasses[index].time_of_day for source, each in zip(sources, used) for index in each.tolist()}
-    night = NIGHT in times or any("night" in source.quantity for source in sources)
-    layers, stacks = [_open_layer(path, night) for path in paths], [source.stack for source in sources]
+    """For each file, the flags of its `used` steps: those of the same date and place, or else in the same order."""
+    times = {file.overpasses[index].time_of_day for file, each in zip(files, used) for index in each.tolist()}
+    night = NIGHT in times or any("night" in file.quantity for file in files)
+    layers, stacks = [_open_layer(path, night) for path in paths], [file.stack for file in files]
     by_date = defaultdict(list)
     for layer in layers:
         for index, step in enumerate(layer.stack.steps):
@@ -146,8 +146,8 @@ def pair_quality(
         return [(layers[number], index)] if in_order else by_date[step.year, step.months, int(step.day)]
 
     paired = [
-        {index: _best_flags(source, index, candidates(number, index), parameter) for index in indices.tolist()}
-        for number, (source, indices) in enumerate(zip(sources, used))
+        {index: _best_flags(file, index, candidates(number, index), parameter) for index in indices.tolist()}
+        for number, (file, indices) in enumerate(zip(files, used))
     ]
     _require_cloud_flags(paired, parameter)
     return paired

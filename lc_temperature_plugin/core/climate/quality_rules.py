@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -110,6 +109,6 @@ def refuse_reversed_mask(layer: Stack, kept: np.ndarray, masked: np.ndarray) -> 
         raise UserError(message.format(title=layer.title))
 
 
-def records_clouds(layers: Iterable[tuple[Stack, QualityRule]]) -> bool:
-    """Whether any of the layers screens clouds, by its kind or by flagging some."""
-    return any(rule.cloud is None or rule.cloud(_sampled_flags(layer)).any() for layer, rule in layers)
+def records_clouds(layer: Stack, rule: QualityRule) -> bool:
+    """By its kind, or by flagging some."""
+    return rule.cloud is None or bool(rule.cloud(_sampled_flags(layer)).any())

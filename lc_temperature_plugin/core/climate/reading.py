@@ -47,15 +47,11 @@ def background() -> Iterator[Run]:
             future.result()
 
 
-def _in_place(task: Callable[[], None]) -> None:
-    task()
-
-
 class PartReader:
     """Adds one file's steps to the totals of an output grid's blocks, and keeps a sample for the checks."""
 
     def __init__(self, part: Part, grid: Grid, sample_size: int) -> None:
-        self.part, self.grid, self.stack = part, grid, part.source.stack
+        self.part, self.grid, self.stack = part, grid, part.file.stack
         self.place = grid.aligned_window(self.stack.grid)  # None if its cells are not the grid's
         cells = self.stack.grid.height * self.stack.grid.width
         self._stride = max(math.isqrt(min(cells, grid.height * grid.width) // sample_size), 1)
@@ -75,12 +71,12 @@ class PartReader:
 
     def check(self) -> None:
         """Refuse the file if what was read is not ground or air temperatures."""
-        source, sample = self.part.source, self.sample
+        file, sample = self.part.file, self.sample
         if self._masked:
-            kept, masked = (celsius_values(each, source.celsius) for each in (sample, np.hstack(self._masked)))
+            kept, masked = (celsius_values(each, file.celsius) for each in (sample, np.hstack(self._masked)))
             for layer, positions in self._masks.items():
                 refuse_reversed_mask(layer, kept[positions], masked[positions])
-        source.check(sample, self.part.steps, screened=bool(self.part.flags))
+        file.check(sample, self.part.steps, screened=bool(self.part.flags))
 
     def blocks(self) -> list[Window]:
         """Blocks of the output grid that hold whole chunks of this file, so that none is decoded twice."""
@@ -108,7 +104,7 @@ class PartReader:
 
     def _own_totals(self, window: Window) -> np.ndarray:
         totals = Totals(window.height, window.width)
-        self._read(totals, window, window.within(window), _in_place, SILENT)
+        self._read(totals, window, window.within(window), lambda task: task(), SILENT)
         return np.concatenate([totals.of(months) for months in self._groups])
 
     def _merge(self, totals: Totals, sums: np.ndarray) -> None:
@@ -155,4 +151,4 @@ class PartReader:
         for (months, weight), alike in groupby((self.stack.steps[i].months, self.part.weights[i]) for i in used):
             steps = slice(start, start := start + len(list(alike)))
             mask = None if clear is None else clear[steps]
-            totals.add(months, at, stored[steps], self.part.source.celsius, weight, mask)
+            totals.add(months, at, stored[steps], self.part.file.celsius, weight, mask)

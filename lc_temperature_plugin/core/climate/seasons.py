@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -14,14 +13,14 @@ from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, gdal_errors
 from ..rasters.grid import Grid, Window
 from ..text import tr
+from .coverage import MonthWeights, common_grid, complete_periods
 from .layer import create_temperature
 from .options import CHANGE, MEAN, Reading, describe_quantity
 from .overpass import refuse_unknown_hours, require_comparable, sensor_notes
 from .periods import Months, parse_months, period_name, years_text
-from .plan import Recipe, plan_grid, plan_periods
 from .reading import PartReader, background
 from .series import Selection, Series, common_quantity, describe, open_series, parameter_of, screened
-from .source import refuse_one_scale_for_two, report_assumptions
+from .temperature_file import refuse_one_scale_for_two, report_assumptions
 from .totals import Totals, period_mean
 from .units import COLDEST, HOTTEST
 
@@ -60,32 +59,34 @@ def _prepare(
         open_series(selection, reading, name, grids, progress.part(0, 0.05).step(index, len(selections)))
         for index, (name, selection) in enumerate(selections.items())
     ]
-    sources = [part.source for series in given for part in series.parts]
+    files = [part.file for series in given for part in series.parts]
     if not reading.quantity:
         refuse_unknown_hours([overpass for series in given for overpass in series.overpasses])
-    quantity = common_quantity(sources)
-    refuse_one_scale_for_two(sources, reading)
-    report_assumptions(sources, progress)
+    quantity = common_quantity(files)
+    refuse_one_scale_for_two(files, reading)
+    report_assumptions(files, progress)
     if len(given) == 2:
         _check_distinct(given[0], given[1], progress)
         require_comparable(given[0].overpasses, given[1].overpasses)
     given = [screened(series, each.quality, progress) for series, each in zip(given, selections.values())]
-    with staged_outputs(file for series in given for file in series.files) as outputs:
+    with staged_outputs(path for series in given for path in series.files) as outputs:
         path, available = outputs.stage(output), given
         while True:
-            plan = plan_periods(available, months)
-            needed = [{group for recipes in plan.values() for group in recipes[side]} for side in range(len(given))]
+            bands = complete_periods(available, months)
+            needed = [{group for weights in bands.values() for group in weights[side]} for side in range(len(given))]
             taken = [series.only(groups) for series, groups in zip(available, needed)]
-            found = _write(path, taken, plan, quantity, progress.part(0.05, 1))
+            writing = progress.part(0.05, 1)
+            found = _Averaging(taken, bands, common_grid(taken, writing))
+            found.write(path, quantity, writing)
             if found.groups == needed:
                 break
             # A month whose maps are all empty is a missing month, which may leave other periods.
             empty = [wanted - present for wanted, present in zip(needed, found.groups)]
             available = [_without(series, groups) for series, groups in zip(available, empty)]
         progress.update(1)
-        _report(given, taken, list(plan), found, bool(months), progress)
+        _report(given, found, bool(months), progress)
     progress.info(tr("Quantity: {quantity}.").format(quantity=describe_quantity(quantity)))
-    return tuple(plan)
+    return tuple(bands)
 
 
 def _without(series: Series, groups: set[Months]) -> Series:
@@ -95,13 +96,13 @@ def _without(series: Series, groups: set[Months]) -> Series:
             "{title} has no valid temperature in the area and months chosen: every value is missing or screened "
             "out. Fetch another area or other dates."
         )
-        raise UserError(message.format(title=series.parts[0].source.stack.title))
+        raise UserError(message.format(title=series.parts[0].file.stack.title))
     return rest
 
 
 def _check_distinct(before: Series, after: Series, progress: Progress) -> None:
     first, second = (
-        {(part.source.stack.source, index) for part in series.parts for index in part.used.tolist()}
+        {(part.file.stack.source, index) for part in series.parts for index in part.used.tolist()}
         for series in (before, after)
     )
     if first == second:
@@ -112,97 +113,70 @@ def _check_distinct(before: Series, after: Series, progress: Progress) -> None:
         progress.warn(tr("BEFORE is later than AFTER. The result is AFTER minus BEFORE all the same."))
 
 
-@dataclass
-class _Found:
-    """What the data turned out to hold."""
+class _Averaging:
+    """One pass over the data, which writes the layer and notes what the data turned out to hold."""
 
-    groups: list[set[Months]]  # for each series, the months with a value somewhere
-    cells: np.ndarray  # for each period, those with a result
-    observed: int = 0  # cells with a value in some month of every series
-    stray: float = 0  # the largest part of a file's values that were no temperatures
+    def __init__(self, all_series: Sequence[Series], bands: dict[str, list[MonthWeights]], grid: Grid) -> None:
+        self.all_series, self.bands, self.grid = all_series, bands, grid
+        self.groups: list[set[Months]] = [set() for _ in all_series]  # the months with a value somewhere
+        self.cells = np.zeros(len(bands), int)  # for each period, those with a result
+        self.observed = 0  # cells with a value in some month of every series
+        self.stray = 0.0  # the largest part of a file's values that were no temperatures
 
+    def write(self, path: str, quantity: str, progress: Progress) -> None:
+        sides, grid = self.all_series, self.grid
+        size = int(np.clip(_SAMPLE_VALUES // sum(len(series.steps) for series in sides), 32, 20_000))
+        readers = [(side, PartReader(part, grid, size)) for side, series in enumerate(sides) for part in series.parts]
+        blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
+        years = {parameter_of(series.name, "YEARS"): years_text(series.years) for series in sides if series.years}
+        notes = years | sensor_notes([overpass for series in sides for overpass in series.overpasses])
+        kind = CHANGE if len(sides) == 2 else MEAN
+        with create_temperature(path, grid, list(self.bands), kind, quantity, notes) as writer, background() as run:
+            for number, block in enumerate(blocks):
+                totals, step = [Totals(block.height, block.width) for _ in sides], progress.step(number, len(blocks))
+                for index, (side, reader) in enumerate(readers):
+                    reader.add_to(totals[side], block, run, step.step(index, len(readers)))
+                run(partial(self._finish_block, writer, block, totals))
+        for _, reader in readers:
+            reader.check()
+            known = (sample := reader.sample)[np.isfinite(sample)]
+            self.stray = max(self.stray, 1 - reader.part.file.celsius.valid(known).mean() if known.size else 0)
 
-def _write(
-    path: str, all_series: Sequence[Series], plan: dict[str, list[Recipe]], quantity: str, progress: Progress
-) -> _Found:
-    grid = plan_grid(all_series, progress)
-    size = int(np.clip(_SAMPLE_VALUES // sum(part.used.size for each in all_series for part in each.parts), 32, 20_000))
-    readers = [[PartReader(part, grid, size) for part in series.parts] for series in all_series]
-    years = {parameter_of(series.name, "YEARS"): years_text(series.years) for series in all_series if series.years}
-    found = _Found([set() for _ in all_series], np.zeros(len(plan), int))
-    kind = CHANGE if len(all_series) == 2 else MEAN
-    notes = years | sensor_notes([overpass for series in all_series for overpass in series.overpasses])
-    with create_temperature(path, grid, list(plan), kind, quantity, notes) as writer:
-        _stream(grid, readers, partial(_finish_block, writer, grid, list(plan.values()), found), progress)
-    for reader in (reader for each in readers for reader in each):
-        source, sample = reader.part.source, reader.sample
-        reader.check()
-        known = sample[np.isfinite(sample)]
-        found.stray = max(found.stray, 1 - source.celsius.valid(known).mean() if known.size else 0)
-    return found
-
-
-def _stream(grid: Grid, readers: Sequence[Sequence[PartReader]], finish: partial[None], progress: Progress) -> None:
-    tasks = [(side, reader) for side, each in enumerate(readers) for reader in each]
-    blocks = max((reader for _, reader in tasks), key=lambda reader: reader.part.used.size).blocks()
-    with background() as run:
-        for number, block in enumerate(blocks):
-            totals = [Totals(block.height, block.width) for _ in readers]
-            for index, (side, reader) in enumerate(tasks):
-                reader.add_to(totals[side], block, run, progress.step(number, len(blocks)).step(index, len(tasks)))
-            run(partial(finish, block, totals))
-
-
-def _finish_block(
-    writer: RasterWriter,
-    grid: Grid,
-    plan: Sequence[Sequence[Recipe]],
-    found: _Found,
-    block: Window,
-    totals: list[Totals],
-) -> None:
-    means = [each.means() for each in totals]
-    observed = np.ones((block.height, block.width), bool)
-    for groups, each in zip(found.groups, means):
-        known = {months: np.isfinite(values) for months, values in each.items()}
-        groups.update(months for months, cells in known.items() if cells.any())
-        observed &= np.logical_or.reduce(list(known.values()), initial=False)
-    found.observed += int(np.count_nonzero(observed))
-    for band, recipes in enumerate(plan if observed.any() else ()):
-        periods = [period_mean(*pair) for pair in zip(means, recipes)]
-        values = periods[1] - periods[0] if len(periods) == 2 else periods[0]
-        if cells := np.count_nonzero(np.isfinite(values)):
-            found.cells[band] += cells
-            writer.write(np.asarray(values, "f4")[None], block.row, block.column, band)
-    if block.column + block.width == grid.width:
-        with gdal_errors(tr("The output cannot be written. Check the free space.")):
-            writer.dataset.FlushCache()  # or GDAL keeps every block in memory
+    def _finish_block(self, writer: RasterWriter, block: Window, totals: list[Totals]) -> None:
+        means = [each.means() for each in totals]
+        observed = np.ones((block.height, block.width), bool)
+        for groups, each in zip(self.groups, means):
+            known = {months: np.isfinite(values) for months, values in each.items()}
+            groups.update(months for months, cells in known.items() if cells.any())
+            observed &= np.logical_or.reduce(list(known.values()), initial=False)
+        self.observed += int(np.count_nonzero(observed))
+        for band, weights in enumerate(self.bands.values() if observed.any() else ()):
+            periods = [period_mean(*pair) for pair in zip(means, weights)]
+            values = periods[1] - periods[0] if len(periods) == 2 else periods[0]
+            if cells := np.count_nonzero(np.isfinite(values)):
+                self.cells[band] += cells
+                writer.write(np.asarray(values, "f4")[None], block.row, block.column, band)
+        if block.column + block.width == self.grid.width:
+            with gdal_errors(tr("The output cannot be written. Check the free space.")):
+                writer.dataset.FlushCache()  # or GDAL keeps every block in memory
 
 
-def _report(
-    given: Sequence[Series],
-    taken: Sequence[Series],
-    periods: list[str],
-    found: _Found,
-    custom: bool,
-    progress: Progress,
-) -> None:
+def _report(given: Sequence[Series], found: _Averaging, custom: bool, progress: Progress) -> None:
     if not found.cells.any():
         message = tr(
             "No cell has data in every month of {periods}, in each input. Add more dates or years, or choose "
             "fewer months with MONTHS."
         )
-        raise UserError(message.format(periods=", ".join(periods)))
-    for whole, series in zip(given, taken):
+        raise UserError(message.format(periods=", ".join(found.bands)))
+    for whole, series in zip(given, found.all_series):
         describe(series, progress)
-        covered = [{month for months in each.days() for month in months} for each in (whole, series)]
-        if not custom and (unused := covered[0] - covered[1]):
+        if not custom and (unused := whole.months - series.months):
             message = tr("{name}: {months} left out, as an input has no valid temperature then.")
             progress.warn(message.format(name=series.name, months=period_name(unused)))
     if found.stray:
         message = tr("About {part:.2%} of a file's values lie outside {low} to {high} °C. They are read as missing.")
         progress.warn(message.format(part=found.stray, low=COLDEST, high=HOTTEST))
-    for period, cells in zip(periods, found.cells):
+    for period, cells in zip(found.bands, found.cells):
         if cells < 0.95 * found.observed:
             message = tr("{period}: {part:.0%} of the observed cells lack one of its months, and are nodata.")
             progress.warn(message.format(period=period, part=1 - cells / found.observed))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,8 +22,8 @@ from .overpass import Overpass, refuse_day_with_night
 from .periods import Months, parse_years, period_name, years_text
 from .quality import Flags, pair_quality
 from .quantities import temperature_preference, time_of_day_in
-from .source import Source, open_stack, source_of
 from .stack import Stack
+from .temperature_file import TemperatureFile, interpret, open_stack
 
 _SAME_CELL = 0.1  # of a cell, between two files' centres
 _SPHERE_SHIFT = 5  # cells
@@ -43,14 +43,18 @@ class Selection:
 class Part:
     """One file's share in a series."""
 
-    source: Source
+    file: TemperatureFile
     used: np.ndarray  # indices of steps
     weights: np.ndarray  # of every step, within its months
     flags: dict[int, tuple[Flags, ...]]  # empty without quality layers
 
     @property
     def steps(self) -> list[Step]:
-        return [self.source.stack.steps[index] for index in self.used]
+        return [self.file.stack.steps[index] for index in self.used]
+
+    @property
+    def overpasses(self) -> list[Overpass]:
+        return [self.file.overpasses[index] for index in self.used]
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ class Series:
 
     @property
     def overpasses(self) -> list[Overpass]:
-        return [part.source.overpasses[index] for part in self.parts for index in part.used.tolist()]
+        return [overpass for part in self.parts for overpass in part.overpasses]
 
     @property
     def years(self) -> set[int]:
@@ -73,7 +77,7 @@ class Series:
     @property
     def files(self) -> list[str]:
         stacks = {flags.stack for part in self.parts for each in part.flags.values() for flags in each}
-        return [file for stack in (*stacks, *(part.source.stack for part in self.parts)) for file in stack.files]
+        return [path for stack in (*stacks, *(part.file.stack for part in self.parts)) for path in stack.files]
 
     def days(self) -> dict[Months, float]:
         """The mean length of each month that has steps, or of each run of months that steps span."""
@@ -82,10 +86,17 @@ class Series:
             lengths[step.months][step.year] = step.days or 1
         return {months: sum(days.values()) / len(days) for months, days in lengths.items()}
 
-    def only(self, groups: Collection[Months]) -> Series:
-        """Without the steps of other months."""
-        parts = [replace(part, used=part.used[[step.months in groups for step in part.steps]]) for part in self.parts]
+    @property
+    def months(self) -> set[int]:
+        return {month for step in self.steps for month in step.months}
+
+    def where(self, keep: Callable[[Step, Overpass], bool]) -> Series:
+        """Only some of its maps."""
+        parts = [replace(part, used=part.used[list(map(keep, part.steps, part.overpasses))]) for part in self.parts]
         return Series(self.name, [part for part in parts if part.used.size])
+
+    def only(self, groups: Collection[Months]) -> Series:
+        return self.where(lambda step, _: step.months in groups)
 
 
 def _on_known_grid(stack: Stack, known: list[Grid]) -> Stack:
@@ -105,21 +116,23 @@ def _on_known_grid(stack: Stack, known: list[Grid]) -> Stack:
     return stack
 
 
-def _open_sources(files: Sequence[PathLike], reading: Reading, grids: list[Grid], progress: Progress) -> list[Source]:
-    sources: dict[tuple[str, str], Source] = {}
-    for index, file in enumerate(files):
-        progress.update(index / len(files))
-        stack = _on_known_grid(open_stack(file, reading, temperature_preference), grids)
+def _open_files(
+    paths: Sequence[PathLike], reading: Reading, grids: list[Grid], progress: Progress
+) -> list[TemperatureFile]:
+    files: dict[tuple[str, str], TemperatureFile] = {}
+    for index, path in enumerate(paths):
+        progress.update(index / len(paths))
+        stack = _on_known_grid(open_stack(path, reading, temperature_preference), grids)
         if stated_kind(stack) == CHANGE:
             message = tr("{title} is already a temperature change. Give the temperatures themselves.")
             raise UserError(message.format(title=stack.title))
-        sources[os.path.realpath(stack.files[0]), stack.name] = source_of(stack, reading)
-    return list(sources.values())
+        files[os.path.realpath(stack.files[0]), stack.name] = interpret(stack, reading)
+    return list(files.values())
 
 
-def common_quantity(sources: Sequence[Source]) -> str:
+def common_quantity(files: Sequence[TemperatureFile]) -> str:
     """What all the files measure. "surface" agrees with "daytime surface"; day and night do not agree."""
-    named = {source.quantity: source for source in sources if source.quantity}
+    named = {file.quantity: file for file in files if file.quantity}
     exact = [quantity for quantity in named if quantity != "surface" or all("air" in q for q in {*named} - {quantity})]
     if len(exact) > 1:
         message = tr(
@@ -132,9 +145,9 @@ def common_quantity(sources: Sequence[Source]) -> str:
     return "".join(exact)
 
 
-def _check_dates(sources: Sequence[Source], years: bool) -> None:
+def _check_dates(files: Sequence[TemperatureFile], years: bool) -> None:
     """Maps without a month can be averaged only with others like them, each of its own year or place."""
-    steps = [(step, source.stack) for source in sources for step in source.stack.steps]
+    steps = [(step, file.stack) for file in files for step in file.stack.steps]
     undated = [(step, stack) for step, stack in steps if not step.months or (years and step.year is None)]
     if not undated:
         return
@@ -159,29 +172,29 @@ def _cadence(steps: Sequence[Step]) -> float:
     return min(float(np.median(gaps)), 28)
 
 
-def _weights(sources: Sequence[Source], progress: Progress) -> list[np.ndarray]:
+def _weights(files: Sequence[TemperatureFile], progress: Progress) -> list[np.ndarray]:
     """Hourly and daily files count by the time that they cover, and steps that files repeat count once."""
-    cadences = np.array([_cadence(source.stack.steps) for source in sources])
+    cadences = np.array([_cadence(file.stack.steps) for file in files])
     if not cadences.all() or cadences.max() < 1.5 * cadences.min():
         cadences[:] = 1
-    keys = [[(source.stack.grid.transform, step.instant) for step in source.stack.steps] for source in sources]
+    keys = [[(file.stack.grid.transform, step.instant) for step in file.stack.steps] for file in files]
     repeats = Counter(key for each in keys for key in set(each))
     variables: dict[object, Stack] = {}
-    for source, each in zip(sources, keys):
-        for key in each if source.stack.name else ():
-            if (other := variables.setdefault(key, source.stack)).name.lower() != source.stack.name.lower():
+    for file, each in zip(files, keys):
+        for key in each if file.stack.name else ():
+            if (other := variables.setdefault(key, file.stack)).name.lower() != file.stack.name.lower():
                 message = tr("{first} and {second} are different variables at the same times. Give only one of them.")
-                raise UserError(message.format(first=other.title, second=source.stack.title))
+                raise UserError(message.format(first=other.title, second=file.stack.title))
     if repeated := sum(count > 1 for count in repeats.values()):
         message = tr("{count} time steps occur in more than one file. Each counts once, as the mean of its files.")
         progress.warn(message.format(count=repeated))
     return [cadence / np.array([repeats[key] for key in each]) for cadence, each in zip(cadences, keys)]
 
 
-def _in_years(sources: Sequence[Source], text: str, parameter: str, progress: Progress) -> list[np.ndarray]:
+def _in_years(files: Sequence[TemperatureFile], text: str, parameter: str, progress: Progress) -> list[np.ndarray]:
     wanted = parse_years(text, parameter)
-    _check_dates(sources, bool(wanted))
-    steps = [source.stack.steps for source in sources]
+    _check_dates(files, bool(wanted))
+    steps = [file.stack.steps for file in files]
     present = {step.year for each in steps for step in each if step.year is not None}
     if wanted and not wanted & present:
         message = tr("{parameter} asks for {wanted}, but the files cover {present}.")
@@ -198,11 +211,7 @@ def _at_time_of_day(series: Series, quantity: str, progress: Progress) -> Series
         refuse_day_with_night(series.overpasses)
     if not (wanted := time_of_day_in(quantity)):
         return series
-    parts = [
-        replace(part, used=part.used[[part.source.overpasses[n].time_of_day in (wanted, "") for n in part.used]])
-        for part in series.parts
-    ]
-    kept = Series(series.name, [part for part in parts if part.used.size])
+    kept = series.where(lambda _, overpass: overpass.time_of_day in (wanted, ""))
     names = {"name": series.name, "quantity": describe_quantity(quantity)}
     if not kept.parts:
         message = tr("QUANTITY asks for {quantity}, but {name} has no map of that time of day. Change either.")
@@ -216,11 +225,11 @@ def open_series(selection: Selection, reading: Reading, name: str, grids: list[G
     """`name` is INPUT, BEFORE or AFTER. `grids` gathers those of the job's files. Quality layers are paired later."""
     if not selection.files:
         raise UserError(tr("Choose at least one temperature file for {name}.").format(name=name))
-    sources = _open_sources(selection.files, reading, grids, progress)
-    used = _in_years(sources, selection.years, parameter_of(name, "YEARS"), progress)
-    parts = [Part(source, each, np.empty(0), {}) for source, each in zip(sources, used) if each.size]
+    files = _open_files(selection.files, reading, grids, progress)
+    used = _in_years(files, selection.years, parameter_of(name, "YEARS"), progress)
+    parts = [Part(file, each, np.empty(0), {}) for file, each in zip(files, used) if each.size]
     parts = _at_time_of_day(Series(name, parts), reading.quantity, progress).parts
-    weights = _weights([part.source for part in parts], progress)
+    weights = _weights([part.file for part in parts], progress)
     return Series(name, [replace(part, weights=each) for part, each in zip(parts, weights)])
 
 
@@ -230,20 +239,20 @@ def parameter_of(series: str, name: str) -> str:
 
 def screened(series: Series, quality: Sequence[PathLike], progress: Progress) -> Series:
     parameter = parameter_of(series.name, "QUALITY")
-    sources, used = [part.source for part in series.parts], [part.used for part in series.parts]
+    files, used = [part.file for part in series.parts], [part.used for part in series.parts]
     if not quality:
-        if cloudy := [source.product.family for source in sources if source.product and source.product.keeps_clouds]:
+        if cloudy := [file.product.family for file in files if file.product and file.product.keeps_clouds]:
             message = tr("{product}'s scenes include clouds. Give each one's QA_PIXEL or cloud mask as {parameter}.")
             progress.warn(message.format(product=cloudy[0], parameter=parameter))
         return series
-    paired = pair_quality(sources, used, quality, parameter)
+    paired = pair_quality(files, used, quality, parameter)
     return Series(series.name, [replace(part, flags=flags) for part, flags in zip(series.parts, paired)])
 
 
 def describe(series: Series, progress: Progress) -> None:
     """Log what is averaged, and warn of months that are barely covered."""
     counts = Counter(step.months for step in series.steps)
-    first = series.parts[0].source.stack
+    first = series.parts[0].file.stack
     progress.info(
         tr("{name}: {variable}. Maps: {steps}. Files: {files}. Years: {years}. Months: {months}.").format(
             name=series.name,
@@ -251,7 +260,7 @@ def describe(series: Series, progress: Progress) -> None:
             variable=first.name or first.file_name,
             files=len(series.parts),
             years=years_text(series.years) or tr("unknown"),
-            months=period_name(months) if (months := {month for each in counts for month in each}) else tr("unknown"),
+            months=period_name(series.months) if series.months else tr("unknown"),
         )
     )
     usual = np.quantile(list(counts.values()), 0.75)

@@ -85,6 +85,6 @@ class Totals:
             return {months: sums / weights for months, (sums, weights) in groups.items()}
 
 
-def period_mean(means: Mapping[Months, np.ndarray], recipe: Mapping[Months, float]) -> np.ndarray | float:
+def period_mean(means: Mapping[Months, np.ndarray], weights: Mapping[Months, float]) -> np.ndarray | float:
     """NaN wherever one of the months is missing."""
-    return sum(means.get(months, np.nan) * weight for months, weight in recipe.items())
+    return sum(means.get(months, np.nan) * weight for months, weight in weights.items())

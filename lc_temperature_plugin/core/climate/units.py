@@ -116,7 +116,7 @@ def check_any_temperature(stack: Stack, unit: str, celsius: Packing, stored: np.
 
 
 def check_each_step(stack: Stack, unit: str, celsius: Packing, stored: np.ndarray, surface: bool, polar: bool) -> None:
-    """Refuse a sample (step, value) in which some map contradicts the unit. A few wild values do not."""
+    """Refuse a sample (step, value) in which some map contradicts the unit. A few outliers do not."""
     valid = celsius.valid(stored)
     stray = np.isfinite(stored) & ~valid
     for step in np.flatnonzero(stray.sum(1) > valid.sum(1)):

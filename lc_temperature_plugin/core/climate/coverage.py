@@ -15,10 +15,10 @@ from .series import Series
 
 MOST_CELLS = 4_000_000_000
 # The weight of each month, or run of months, in a period's mean.
-Recipe = dict[Months, float]
+MonthWeights = dict[Months, float]
 
 
-def _recipe(months: Months, days: dict[Months, float]) -> Recipe | None:
+def _month_weights(months: Months, days: dict[Months, float]) -> MonthWeights | None:
     """A period from single months if it can be, or else from longer steps that make it up exactly."""
     for candidates in [group for group in days if len(group) == 1], sorted(days, key=len, reverse=True):
         left, groups = set(months), []
@@ -31,16 +31,11 @@ def _recipe(months: Months, days: dict[Months, float]) -> Recipe | None:
     return None
 
 
-def _covered(series: Series) -> set[int]:
-    return {month for months in series.days() for month in months}
-
-
 def _coverage(all_series: Sequence[Series]) -> str:
+    undated = tr("{name}: no date")
     return "; ".join(
-        f"{series.name}: {', '.join(_group_names(series.days()))}"
-        if _covered(series)
-        else tr("{name}: no date").format(name=series.name)
-        for series in all_series
+        f"{each.name}: {', '.join(_group_names(each.days()))}" if each.months else undated.format(name=each.name)
+        for each in all_series
     )
 
 
@@ -49,38 +44,38 @@ def _group_names(groups: Collection[Months]) -> list[str]:
     return [period_name(months) for months in (single, *(group for group in groups if len(group) > 1)) if months]
 
 
-def plan_periods(all_series: Sequence[Series], months: Months) -> dict[str, list[Recipe]]:
-    """For each output band, a recipe for each series. All series are averaged over the same months."""
+def complete_periods(all_series: Sequence[Series], months: Months) -> dict[str, list[MonthWeights]]:
+    """For each output band, the weights of its months in each series. All series are averaged over the same months."""
     days = [series.days() for series in all_series]
 
-    def complete(periods: dict[str, Months]) -> dict[str, list[Recipe]]:
-        recipes = {name: [_recipe(period, each) or {} for each in days] for name, period in periods.items()}
-        return {name: each for name, each in recipes.items() if all(each)}
+    def complete(periods: dict[str, Months]) -> dict[str, list[MonthWeights]]:
+        weights = {name: [_month_weights(period, each) or {} for each in days] for name, period in periods.items()}
+        return {name: each for name, each in weights.items() if all(each)}
 
     if months:
-        plan = complete({period_name(months): months})
-        if not plan:
+        bands = complete({period_name(months): months})
+        if not bands:
             message = tr("MONTHS asks for {months}, but not each of them has data ({coverage}).")
             raise UserError(message.format(months=period_name(months), coverage=_coverage(all_series)))
-        return plan
-    shared = tuple(sorted(set.intersection(*map(_covered, all_series))))
-    if plan := complete(SEASONS):
+        return bands
+    shared = tuple(sorted(set.intersection(*(series.months for series in all_series))))
+    if bands := complete(SEASONS):
         # What there is of the other seasons gets bands of its own, so that no month is lost.
-        rest = set(shared).difference(*(SEASONS[name] for name in plan))
+        rest = set(shared).difference(*(SEASONS[name] for name in bands))
         parts = [tuple(sorted(rest.intersection(season))) for season in SEASONS.values() if season != YEAR]
         for part in filter(None, parts):
             if found := complete({period_name(part): part}):
-                plan |= found
+                bands |= found
                 rest.difference_update(part)
-        return plan | (complete({period_name(rest): tuple(sorted(rest))}) if rest else {})
-    plan = complete({period_name(shared) if shared else UNDATED: shared})
-    if not plan:
+        return bands | (complete({period_name(rest): tuple(sorted(rest))}) if rest else {})
+    bands = complete({period_name(shared) if shared else UNDATED: shared})
+    if not bands:
         message = tr(
             "The inputs do not cover the same months ({coverage}), so the seasons would pass for a change. Give "
             "maps of the same months, dated in their names as 2019-07-15, or choose months with MONTHS."
         )
         raise UserError(message.format(coverage=_coverage(all_series)))
-    return plan
+    return bands
 
 
 def _extent(base: Grid, grid: Grid) -> Window:
@@ -95,9 +90,9 @@ def _extent(base: Grid, grid: Grid) -> Window:
     return Window(top, left, max(round(rows.max()) - top, 1), max(round(columns.max()) - left, 1))
 
 
-def plan_grid(all_series: Sequence[Series], progress: Progress) -> Grid:
+def common_grid(all_series: Sequence[Series], progress: Progress) -> Grid:
     """The coarsest input's cells, over the area that every series covers with some file."""
-    grids = [list(dict.fromkeys(part.source.stack.grid for part in series.parts)) for series in all_series]
+    grids = [list(dict.fromkeys(part.file.stack.grid for part in series.parts)) for series in all_series]
     distinct = list(dict.fromkeys(grid for each in grids for grid in each))
     base = distinct[0]
     if not all(map(base.aligns_with, distinct)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cache
 from pathlib import PurePath
 
 import numpy as np
@@ -16,7 +17,6 @@ from ..text import tr
 from . import plausibility, units
 from .band_stack import band_stack
 from .calendars import Step
-from .clouds import evidently_cloudy
 from .netcdf_stack import netcdf_stack
 from .options import MEAN, Reading
 from .overpass import Overpass, overpasses
@@ -42,7 +42,7 @@ def open_stack(source: PathLike, reading: Reading, prefer: Preference, every_ban
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class TemperatureFile:
     stack: Stack
     unit: str  # one of the options' units
     assumed: bool  # neither the file nor the user gave the unit
@@ -53,14 +53,13 @@ class Source:
 
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
         """Refuse the file if a sample (step, value) of its stored numbers is not ground or air temperatures."""
-        stack, latitude = self.stack, self.stack.middle[1]
+        stack, celsius, latitude = self.stack, self.celsius, self.stack.middle[1]
         units.check_any_temperature(stack, self.unit, self.celsius, stored)
-        fine = "air" not in self.quantity and max(stack.grid.nominal_cell_size) < _FINEST_SCREENED
-        scene = fine or (self.product is not None and self.product.keeps_clouds)
-        measured = (
-            np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored) * self.celsius.scale + self.celsius.offset
-        )
-        if scene and not screened and evidently_cloudy(measured, steps, latitude, self.product is LANDSAT):
+        surface = "air" not in self.quantity
+        fine = surface and max(stack.grid.nominal_cell_size) < _FINEST_SCREENED
+        may_be_cloudy = not screened and (fine or (self.product is not None and self.product.keeps_clouds))
+        degrees = np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored) * celsius.scale + celsius.offset
+        if may_be_cloudy and plausibility.evidently_cloudy(degrees, steps, latitude, self.product is LANDSAT):
             message = tr(
                 "Much of {title} is too cold to be ground: it is cloud. Give the scene's QA_PIXEL or cloud mask as "
                 "QUALITY (BEFORE_QUALITY or AFTER_QUALITY for a change) when you prepare the temperature layer."
@@ -68,7 +67,6 @@ class Source:
             raise UserError(message.format(title=stack.title))
         if self.assumed and self.unit == "C":
             plausibility.check_celsius(stack, stored, steps, self.quantity)
-        surface = "air" not in self.quantity
         units.check_each_step(stack, self.unit, self.celsius, stored, surface, polar=not abs(latitude) < 55)
 
 
@@ -90,9 +88,8 @@ def _refuse_other_layers(stack: Stack, reading: Reading, product: Product | None
         message = tr("{title} is not Landsat's surface temperature. Use ST_B10 or ST_B6 of the Level-2 product.")
         raise UserError(message.format(title=stack.title))
     if other:
-        raise UserError(
-            tr("{title} is not its product's temperature. Give only the LST layers.").format(title=stack.title)
-        )
+        message = tr("{title} is not its product's temperature. Give only the LST layers.")
+        raise UserError(message.format(title=stack.title))
 
 
 def _may_be_masked_with_zero(stack: Stack, unit: str) -> bool:
@@ -102,7 +99,7 @@ def _may_be_masked_with_zero(stack: Stack, unit: str) -> bool:
     return not declared and bool(units.to_celsius(stack.packing, unit, MEAN).valid(np.zeros(1))[0])
 
 
-def source_of(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarray | None = None) -> Source:
+def interpret(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarray | None = None) -> TemperatureFile:
     """`stored` is a sample of the stack, if one is at hand."""
     product = LANDSAT if reading.units == "landsat" else product_named(stack.names)
     _refuse_other_layers(stack, reading, product)
@@ -112,26 +109,24 @@ def source_of(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarr
     # A layer of ours is in °C, whatever was said of the files that it came from.
     stated = "C" if "KIND" in stack.tags and unit_of(stack.unit) == "C" else units.stated_unit(stack, reading.units)
     stated = stated or plausibility.named_unit(stack)
-    unit, zero_fill = stated or "C", False
+    unit, sample = stated or "C", cache(lambda: units.sample(stack) if stored is None else stored)
     if kind == MEAN and not stated:
-        stored = units.sample(stack) if stored is None else stored
-        unit = plausibility.evident_unit(stack, stored, product)
+        unit = plausibility.evident_unit(stack, sample(), product)
     elif kind == MEAN and stated == "C" and "GRIB_UNIT" in stack.tags and not reading.units:
         # GDAL tags GRIB's temperatures as °C, but leaves some centres' values in K, such as ERA5's.
         unit = plausibility.evident_unit(stack, units.sample(stack, 1) if stored is None else stored, product)
-    if kind == MEAN and _may_be_masked_with_zero(stack, unit):
-        zero_fill = plausibility.zero_is_fill(stack, units.sample(stack) if stored is None else stored)
+    zero_fill = kind == MEAN and _may_be_masked_with_zero(stack, unit) and plausibility.zero_is_fill(stack, sample())
     celsius = units.to_celsius(stack.packing, unit, kind, zero_fill)
     quantity = _quantity(stack, unit, product)
     passes = overpasses(stack, product, quantity)
     if quantity == "surface" and len(times := {each.time_of_day for each in passes}) == 1:
         quantity = SURFACE_AT[times.pop()]
-    return Source(stack, unit, not stated, celsius, reading.quantity or quantity, product, passes)
+    return TemperatureFile(stack, unit, not stated, celsius, reading.quantity or quantity, product, passes)
 
 
-def refuse_one_scale_for_two(sources: list[Source], reading: Reading) -> None:
+def refuse_one_scale_for_two(files: list[TemperatureFile], reading: Reading) -> None:
     """SCALE applies to every file, so one that is in degrees already would shrink to a plausible near-zero."""
-    stacks = [source.stack for source in sources if "KIND" not in source.stack.tags]
+    stacks = [file.stack for file in files if "KIND" not in file.stack.tags]
     whole = next((stack for stack in stacks if stack.packing.dtype.kind != "f"), None)
     if reading.scale in (None, 1) or whole is None:
         return
@@ -144,11 +139,11 @@ def refuse_one_scale_for_two(sources: list[Source], reading: Reading) -> None:
             raise UserError(message.format(first=whole.title, second=stack.title))
 
 
-def report_assumptions(sources: list[Source], progress: Progress) -> None:
+def report_assumptions(files: list[TemperatureFile], progress: Progress) -> None:
     """Say once what was taken for granted, however many files it applies to."""
-    if assumed := [source for source in sources if source.assumed and source.unit == "C"]:
+    if assumed := [file for file in files if file.assumed and file.unit == "C"]:
         message = tr("{title} states no unit and is read as °C. If it is in °F, set UNITS.")
         progress.warn(message.format(title=assumed[0].stack.title))
-    if zeros := [source for source in sources if len(source.celsius.fills) > len(source.stack.packing.fills)]:
+    if zeros := [file for file in files if len(file.celsius.fills) > len(file.stack.packing.fills)]:
         message = tr("{title} holds exact zeros that stand out from its other values. They are read as missing.")
         progress.info(message.format(title=zeros[0].stack.title))
