@@ -9,7 +9,6 @@ from ..qgis_layers.features import value_of
 from .framework import scenario_inputs as inputs
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_inputs import model_and_baseline
 
 
 class CompareScenarios(Algorithm):
@@ -42,11 +41,10 @@ class CompareScenarios(Algorithm):
         from ..core.analysis.plan_comparison import compare_scenarios
         from ..core.scenarios.summary import column_types
 
-        source = inputs.required_source(job, "SCENARIO")
-        features, group = inputs.read_features(source), inputs.field_index(job, source, "GROUP_FIELD")
-        scenario = inputs.read_scenario(job, source, features)
-        groups = [value_of(feature, group) for feature in features]
-        model, baseline = model_and_baseline(job)
+        layer = inputs.read_polygons(job, "SCENARIO")
+        group, scenario = inputs.field_index(job, layer, "GROUP_FIELD"), inputs.read_scenario(job, layer)
+        groups = [value_of(feature, group) for feature in layer.features]
+        model, baseline = inputs.model_and_baseline(job)
         period, weights, report = job.text("PERIOD"), job.raster("WEIGHTS"), job.output("REPORT")
         comparison = compare_scenarios(model, baseline, scenario, groups, period, weights, job.progress.part(0, 0.9))
         job.write_table("OUTPUT", column_types(comparison.rows), comparison.rows)

@@ -12,7 +12,7 @@ from ..core.models.methods.registry import FREQUENT_EVENTS
 from ..core.scenarios.polygons import Polygon, Scenario, is_blank
 from ..core.text import tr
 from ..qgis_layers.features import scenario_from_features, value_of
-from .framework import scenario_inputs as layers
+from .framework import scenario_inputs as inputs
 from .framework.base import Algorithm
 from .framework.job import Job
 from .framework.training_inputs import announce
@@ -73,14 +73,13 @@ class Effects(Algorithm):
 def _regions(job: Job) -> dict[str, Scenario]:
     if not job.parameters.get("REGIONS"):
         return {}
-    source = layers.required_source(job, "REGIONS")
-    field = layers.field_index(job, source, "REGION_FIELD", "REGIONS") if job.text("REGION_FIELD") else -1
-    features = layers.read_features(source)
-    if not features:
+    layer = inputs.read_polygons(job, "REGIONS")
+    field = inputs.field_index(job, layer, "REGION_FIELD", "REGIONS") if job.text("REGION_FIELD") else -1
+    if not layer.features:
         raise UserError(tr("REGIONS has no polygons. Choose another layer, or leave it empty for the whole area."))
-    whole = scenario_from_features(features, source.sourceCrs())
+    whole = scenario_from_features(layer.features, layer.crs)
     groups: dict[str, list[Polygon]] = {}
-    for feature, polygon in zip(features, whole.polygons):
+    for feature, polygon in zip(layer.features, whole.polygons):
         name = value_of(feature, field)
         name = polygon.label if is_blank(name) else f"{name:.15g}" if isinstance(name, float) else str(name).strip()
         groups.setdefault(name, []).append(polygon)

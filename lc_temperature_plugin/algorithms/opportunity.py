@@ -10,7 +10,6 @@ from ..qgis_layers.features import scenario_from_features
 from .framework import scenario_inputs as inputs
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_inputs import model_and_baseline
 from .framework.scenario_outputs import add_effect_outputs, effect_paths
 
 
@@ -49,11 +48,11 @@ class Opportunity(Algorithm):
         from ..core.scenarios.rasters import EffectFiles
         from ..qgis_layers.scenario_layer import set_up_scenario_layer
 
-        model, baseline = model_and_baseline(job)
+        model, baseline = inputs.model_and_baseline(job)
         mask = None
         if job.parameters.get("MASK"):
-            source = inputs.required_source(job, "MASK")
-            mask = scenario_from_features(inputs.read_features(source), source.sourceCrs())
+            layer = inputs.read_polygons(job, "MASK")
+            mask = scenario_from_features(layer.features, layer.crs)
         search = Search(
             job.text("TO_CLASS"),
             job.text("FROM_CLASS"),

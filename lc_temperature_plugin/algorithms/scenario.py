@@ -22,7 +22,6 @@ from ..qgis_layers import styles, tables
 from .framework import scenario_inputs as inputs
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_inputs import model_and_baseline
 from .framework.scenario_outputs import add_effect_outputs, effect_paths, load_now
 
 
@@ -67,10 +66,9 @@ class ScenarioAlgorithm(Algorithm):
         from ..core.scenarios.apply import ScenarioFiles, apply_scenario
         from ..core.scenarios.polygons import period_index
 
-        source = inputs.required_source(job, "SCENARIO")
-        features = inputs.read_features(source)
-        scenario = inputs.read_scenario(job, source, features)
-        model, baseline = model_and_baseline(job)
+        layer = inputs.read_polygons(job, "SCENARIO")
+        scenario = inputs.read_scenario(job, layer)
+        model, baseline = inputs.model_and_baseline(job)
         band = period_index(model.periods, job.text("PERIOD")) + 1
         for name in "OUTPUT", "LOWER", "UPPER":
             job.styles[name] = partial(styles.effect, band=band)
@@ -85,7 +83,7 @@ class ScenarioAlgorithm(Algorithm):
 
             write_scenario_report(report, result, baseline, scenario, job.main_output, band - 1)
         if summary:
-            _write_summary(summary, source, features, result.rows)
+            _write_summary(summary, layer, result.rows)
         self._layout_period = period if job.boolean("ADD_LAYOUT") else ""
 
     def processAlgorithm(
@@ -109,15 +107,13 @@ class ScenarioAlgorithm(Algorithm):
         return self._results
 
 
-def _write_summary(
-    path: str, source: inputs.PolygonLayer, features: Sequence[QgsFeature], rows: Sequence[Mapping[str, Any]]
-) -> None:
+def _write_summary(path: str, layer: inputs.PolygonLayer, rows: Sequence[Mapping[str, Any]]) -> None:
     """The features with their own fields, renamed where a result takes the name, and then the results."""
     results = tables.make_fields({name: str if name == "note" else float for name in rows[0]})
     taken = {name.lower() for name in results.names()}
-    in_use = taken | {name.lower() for name in source.fields().names()}
+    in_use = taken | {name.lower() for name in layer.fields.names()}
     fields = QgsFields()
-    for own in source.fields():
+    for own in layer.fields:
         field = QgsField(own)
         if field.name().lower() in taken:
             while field.name().lower() in in_use:
@@ -126,7 +122,7 @@ def _write_summary(
     fields.extend(results)
 
     def summarised() -> Iterator[QgsFeature]:
-        for original, row in zip(features, rows):
+        for original, row in zip(layer.features, rows):
             feature, geometry = QgsFeature(fields), original.geometry()
             feature.setAttributes([*original.attributes(), *row.values()])
             if not geometry.isEmpty():
@@ -138,4 +134,4 @@ def _write_summary(
                 feature.setGeometry(geometry)
             yield feature
 
-    tables.write_features(path, fields, summarised(), QgsWkbTypes.Type.MultiPolygon, source.sourceCrs())
+    tables.write_features(path, fields, summarised(), QgsWkbTypes.Type.MultiPolygon, layer.crs)

@@ -47,10 +47,6 @@ def value_of(feature: QgsFeature, index: int) -> Any:
     return None if value is None or (not isinstance(value, (str, int, float)) and value == NULL) else value
 
 
-def wkt_of(crs: QgsCoordinateReferenceSystem) -> str:
-    return str(crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)) if crs.isValid() else ""
-
-
 def scenario_from_features(
     features: Iterable[QgsFeature],
     crs: QgsCoordinateReferenceSystem,
@@ -81,7 +77,7 @@ def scenario_from_features(
                 value_of(feature, percent_index),
             )
         )
-    return Scenario(polygons, wkt_of(crs))
+    return Scenario(polygons, crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL) if crs.isValid() else "")
 
 
 def _require_no_text(wkt: object, label: str) -> None:

@@ -159,9 +159,8 @@ def share_scale(layer: QgsMapLayer, project: QgsProject) -> None:
         other
         for other in {**project.mapLayers(), layer.id(): layer}.values()
         if other.customProperty(_SHARED_LIMIT)
-        and isinstance(other.renderer(), QgsSingleBandPseudoColorRenderer)
-        and other.renderer().classificationMax() == float(other.customProperty(_SHARED_LIMIT))
         and _effect_kind(other) == kind
+        and other.renderer().classificationMax() == float(other.customProperty(_SHARED_LIMIT))
     ]
     limit = max(map(effect_limit, alike))
     for other in alike:
@@ -172,12 +171,11 @@ def share_scale(layer: QgsMapLayer, project: QgsProject) -> None:
 
 def _effect_kind(layer: QgsMapLayer) -> tuple[str, str] | None:
     """The quantity and unit of a layer of effects."""
-    if not isinstance(layer, QgsRasterLayer) or not Path(layer.source()).is_file():
+    ramped = isinstance(layer, QgsRasterLayer) and isinstance(layer.renderer(), QgsSingleBandPseudoColorRenderer)
+    if not (ramped and Path(layer.source()).is_file()):
         return None
     dataset = _open(layer)
-    if dataset.GetMetadataItem("KIND") != "effect" or not isinstance(
-        layer.renderer(), QgsSingleBandPseudoColorRenderer
-    ):
+    if dataset.GetMetadataItem("KIND") != "effect":
         return None
     return dataset.GetMetadataItem("QUANTITY"), dataset.GetRasterBand(1).GetUnitType()
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from qgis.core import (
@@ -37,39 +38,32 @@ from .catalogue import GROUP_OF, group_icon, group_title
 from .job import Job
 
 _Flag = QgsProcessingParameterDefinition.Flag
-_Source = QgsProcessing.SourceType
+_LayerType = QgsProcessing.SourceType
 
 
 def _model_filter() -> str:
     return tr("Land cover temperature models") + " (*.lctm)"
 
 
-def check_values(
-    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
-) -> tuple[bool, str]:
-    for definition in algorithm.parameterDefinitions():
-        value = parameters.get(definition.name())
-        # QGIS turns down some NetCDF paths that GDAL reads, and opening a file gives a better message.
-        opened_later = value and (takes_rasters(definition) or definition.type() == "file")
-        if not opened_later and not definition.checkValueIsAcceptable(value, context):
-            message = tr("“{label}” ({name}) is missing, or its value cannot be used.")
-            return False, message.format(label=definition.description(), name=definition.name())
-    return True, ""
+@contextmanager
+def clean_errors() -> Iterator[None]:
+    """Turn the failures that a user can mend into messages without a traceback."""
+    try:
+        with missing_libraries_explained():
+            yield
+    except UserError as error:
+        message = str(error)
+    except Cancelled:
+        message = tr("Cancelled. No file was written.")
+    except MemoryError:
+        message = tr("The computer ran out of memory. Use a smaller area or larger cells.")
+    else:
+        return
+    raise QgsProcessingException(message) from None
 
 
-class Algorithm(QgsProcessingAlgorithm):
-    """Subclasses define `displayName`, `shortHelpString`, `initAlgorithm` and `execute`.
-
-    Every `add_...` takes the parameter's name, label and help, and the flags `optional` and `advanced`.
-    """
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.styles: dict[str, Style | None] = {}
-
-    def execute(self, job: Job) -> dict[str, Any] | None:
-        """Do the work, and return the results that are not files."""
-        raise NotImplementedError
+class Tool:
+    """An entry of the toolbox, named after its module. It comes before QGIS's class among the bases."""
 
     def name(self) -> str:
         return type(self).__module__.rpartition(".")[2]
@@ -86,27 +80,41 @@ class Algorithm(QgsProcessingAlgorithm):
     def svgIconPath(self) -> str:
         return group_icon(self.groupId())
 
-    def createInstance(self) -> Algorithm:
+    def createInstance(self) -> Tool:
         return type(self)()
 
-    def checkParameterValues(self, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
-        return check_values(self, parameters, context)
+    def checkParameterValues(self: Any, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
+        for definition in self.parameterDefinitions():
+            value = parameters.get(definition.name())
+            # QGIS turns down some NetCDF paths that GDAL reads, and opening a file gives a better message.
+            opened_later = value and (takes_rasters(definition) or definition.type() == "file")
+            if not opened_later and not definition.checkValueIsAcceptable(value, context):
+                message = tr("“{label}” ({name}) is missing, or its value cannot be used.")
+                return False, message.format(label=definition.description(), name=definition.name())
+        return True, ""
+
+
+class Algorithm(Tool, QgsProcessingAlgorithm):
+    """Subclasses define `displayName`, `shortHelpString`, `initAlgorithm` and `execute`.
+
+    Every `add_...` takes the parameter's name, label and help, and the flags `optional` and `advanced`.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.styles: dict[str, Style | None] = {}
+
+    def execute(self, job: Job) -> dict[str, Any] | None:
+        """Do the work, and return the results that are not files."""
+        raise NotImplementedError
 
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
-        try:
-            with missing_libraries_explained():
-                if parameters.get("REPORT") and self.parameterDefinition("REPORT"):
-                    require_library("matplotlib")  # now, rather than when the work is done
-                return Job(self, parameters, context, feedback or QgsProcessingFeedback()).complete()
-        except UserError as error:
-            message = str(error)
-        except Cancelled:
-            message = tr("Cancelled. No file was written.")
-        except MemoryError:
-            message = tr("The computer ran out of memory. Use a smaller area or larger cells.")
-        raise QgsProcessingException(message)
+        with clean_errors():
+            if parameters.get("REPORT") and self.parameterDefinition("REPORT"):
+                require_library("matplotlib")  # now, rather than when the work is done
+            return Job(self, parameters, context, feedback or QgsProcessingFeedback()).complete()
 
     def add(
         self, parameter: QgsProcessingParameterDefinition, help: str, optional: bool = False, advanced: bool = False
@@ -122,14 +130,14 @@ class Algorithm(QgsProcessingAlgorithm):
         self.add(QgsProcessingParameterRasterLayer(name, label), help, **flags)
 
     def add_rasters(self, name: str, label: str, help: str, **flags: bool) -> None:
-        self.add(QgsProcessingParameterMultipleLayers(name, label, _Source.TypeRaster), help, **flags)
+        self.add(QgsProcessingParameterMultipleLayers(name, label, _LayerType.TypeRaster), help, **flags)
 
     def add_band(self, name: str, label: str, help: str, raster: str, advanced: bool = False) -> None:
         """An optional band of the parameter `raster`."""
         self.add(QgsProcessingParameterBand(name, label, None, raster), help, True, advanced)
 
     def add_polygons(self, name: str, label: str, help: str, **flags: bool) -> None:
-        self.add(QgsProcessingParameterFeatureSource(name, label, [_Source.TypeVectorPolygon]), help, **flags)
+        self.add(QgsProcessingParameterFeatureSource(name, label, [_LayerType.TypeVectorPolygon]), help, **flags)
 
     def add_field(
         self, name: str, label: str, help: str, layer: str, default: str | None = None, **flags: bool
@@ -139,9 +147,9 @@ class Algorithm(QgsProcessingAlgorithm):
     def add_file(self, name: str, label: str, help: str, file_filter: str, **flags: bool) -> None:
         self.add(QgsProcessingParameterFile(name, label, fileFilter=file_filter), help, **flags)
 
-    def add_model(self, name: str = "MODEL") -> None:
+    def add_model(self) -> None:
         help = tr("A model file (.lctm) from training, comparing or importing a model.")
-        self.add_file(name, tr("Model"), help, _model_filter())
+        self.add_file("MODEL", tr("Model"), help, _model_filter())
 
     def add_choice(
         self, name: str, label: str, help: str, options: Sequence[str], default: Any = 0, **flags: bool
@@ -179,7 +187,11 @@ class Algorithm(QgsProcessingAlgorithm):
         self.add_number("SEED", tr("Random seed"), help, 0, 0, 2**31 - 1, integer=True, advanced=True)
 
     def add_output(
-        self, parameter: QgsProcessingParameterDefinition, help: str, style: Style | None, by_default: bool
+        self,
+        parameter: QgsProcessingParameterDefinition,
+        help: str,
+        style: Style | None = None,
+        by_default: bool = True,
     ) -> None:
         """Any output but OUTPUT can be skipped. Without `by_default`, dialogs skip it until it is asked for."""
         parameter.setCreateByDefault(by_default)
@@ -189,21 +201,14 @@ class Algorithm(QgsProcessingAlgorithm):
     def add_raster_output(self, name: str, label: str, help: str, style: Style, by_default: bool = True) -> None:
         self.add_output(QgsProcessingParameterRasterDestination(name, label), help, style, by_default)
 
-    def add_table_output(
-        self, name: str, label: str, help: str, style: Style | None = None, by_default: bool = True
-    ) -> None:
-        parameter = QgsProcessingParameterFeatureSink(name, label, _Source.TypeVector)
-        self.add_output(parameter, help, style, by_default)
+    def add_table_output(self, name: str, label: str, help: str) -> None:
+        self.add_output(QgsProcessingParameterFeatureSink(name, label, _LayerType.TypeVector), help)
 
-    def add_polygon_output(
-        self, name: str, label: str, help: str, style: Style | None = None, by_default: bool = True
-    ) -> None:
-        parameter = QgsProcessingParameterFeatureSink(name, label, _Source.TypeVectorPolygon)
-        self.add_output(parameter, help, style, by_default)
+    def add_polygon_output(self, name: str, label: str, help: str, style: Style | None = None) -> None:
+        self.add_output(QgsProcessingParameterFeatureSink(name, label, _LayerType.TypeVectorPolygon), help, style)
 
     def add_model_output(self, name: str, label: str, help: str) -> None:
-        self.add_output(QgsProcessingParameterFileDestination(name, label, _model_filter()), help, None, True)
+        self.add_output(QgsProcessingParameterFileDestination(name, label, _model_filter()), help)
 
-    def add_report_output(self, help: str, name: str = "REPORT", by_default: bool = True) -> None:
-        parameter = QgsProcessingParameterFileDestination(name, tr("Report"), "HTML (*.html)")
-        self.add_output(parameter, help, None, by_default)
+    def add_report_output(self, help: str) -> None:
+        self.add_output(QgsProcessingParameterFileDestination("REPORT", tr("Report"), "HTML (*.html)"), help)

@@ -22,7 +22,7 @@ _FILE_PARAMETERS = ("raster", "multilayer", "source", "vector", "layer", "file")
 is_file, _is_folder = os.path.isfile, os.path.isdir
 
 
-def _inputs(
+def given_inputs(
     algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
 ) -> Iterator[tuple[QgsMapLayer | str, bool]]:
     """Each input, and whether it is a raster. The layers that one joins or queries count too."""
@@ -35,20 +35,6 @@ def _inputs(
                     used = [each.layerId() for each in item.dependencies()]
                     used += [join.joinLayerId() for join in item.vectorJoins()]
                     yield from ((layer, False) for layer in given(used, context, False))
-
-
-def input_layers(
-    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
-) -> Iterator[QgsMapLayer | str]:
-    """The inputs that are not rasters."""
-    return (item for item, raster in _inputs(algorithm, parameters, context) if not raster)
-
-
-def input_files(
-    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
-) -> Iterator[str]:
-    for item, raster in _inputs(algorithm, parameters, context):
-        yield from files_behind(item, raster)
 
 
 def files_behind(item: QgsMapLayer | str, raster: bool) -> Iterator[str]:

@@ -16,7 +16,7 @@ from ...core.text import tr
 from ...qgis_layers import containers
 from . import side_files
 from .destinations import Target
-from .input_files import input_files, input_layers, is_file
+from .input_files import files_behind, given_inputs, is_file
 
 
 @contextmanager
@@ -27,9 +27,10 @@ def saving(
     context: QgsProcessingContext,
 ) -> Iterator[dict[str, str]]:
     """The file to write for each target. Those that exist when the block ends well are saved."""
-    inputs = [Path(file) for file in input_files(algorithm, parameters, context)] if _may_replace(targets) else []
-    with ExitStack() as transactions, staged_outputs(inputs) as outputs:
-        saver = _Saver(outputs, inputs, list(input_layers(algorithm, parameters, context)))
+    inputs = list(given_inputs(algorithm, parameters, context))
+    files = [Path(file) for each in inputs for file in files_behind(*each)] if _may_replace(targets) else []
+    with ExitStack() as transactions, staged_outputs(files) as outputs:
+        saver = _Saver(outputs, files, [item for item, raster in inputs if not raster])
         drafts = {name: saver.draft(target) for name, target in targets.items()}
         yield drafts
         saver.prepare({targets[name]: draft for name, draft in drafts.items() if Path(draft).exists()}, transactions)
@@ -56,7 +57,7 @@ class _Saver:
         if target.layer:
             self._require_free(target, tables)
             return self._draft_layer(target, target.layer)
-        if tables and any(same_file(file, source) for source in self._input_files):
+        if tables and any(same_file(file, other) for other in self._input_files):
             raise _also_an_input(target)
         if [(each.name, each.kind, each.ours) for each in tables] == [(file.stem, "attributes", False)]:
             self._unmarked[target] = tables[0]  # perhaps from version 0.1.0: its columns will tell
@@ -70,7 +71,7 @@ class _Saver:
         if target.layer.lower() == "layer_styles" or (table and table.kind not in ("features", "attributes")):
             message = tr("{path} already uses the name “{name}” for something else. Choose another layer name.")
             raise UserError(message.format(path=target.file, name=target.layer))
-        if table and any(same_file(target.file, source) for source in self._input_files):
+        if table and any(same_file(target.file, other) for other in self._input_files):
             read = {_layer_name(item, target.file) for item in self._input_layers} - {""}
             # Read in an indirect way, as through a VRT, any layer may be the input.
             if table.name.lower() in read or not (read or table.ours):

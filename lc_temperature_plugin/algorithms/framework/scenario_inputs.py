@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -28,24 +28,12 @@ if TYPE_CHECKING:
     from ...core.models.model import Model
 
 
-class PolygonLayer:
+class PolygonLayer(NamedTuple):
     """A parameter's layer, with text for the fields that mix numbers and text."""
 
-    def __init__(self, source: QgsProcessingFeatureSource, saved: SavedLayer) -> None:
-        self.source, self.saved = source, saved
-
-    def fields(self) -> QgsFields:
-        return json_as_text(self.source.fields())
-
-    def sourceCrs(self) -> QgsCoordinateReferenceSystem:
-        return self.source.sourceCrs()
-
-
-def read_features(layer: PolygonLayer) -> list[QgsFeature]:
-    """Also those with invalid geometry, which is repaired later. One more than a scenario may hold is enough."""
-    request = QgsFeatureRequest().setLimit(MAX_POLYGONS + 1)
-    features = layer.source.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
-    return plain_features(features, layer.saved)
+    features: list[QgsFeature]  # in drawing order
+    fields: QgsFields
+    crs: QgsCoordinateReferenceSystem
 
 
 def add_baseline(algorithm: Algorithm) -> None:
@@ -106,7 +94,8 @@ def add_period(algorithm: Algorithm, label: str, help: str) -> None:
     algorithm.add_text("PERIOD", label, tr("A period of the model, such as Year or JJA.") + " " + help, optional=True)
 
 
-def required_source(job: Job, name: str) -> PolygonLayer:
+def read_polygons(job: Job, name: str) -> PolygonLayer:
+    """Also those with invalid geometry, which is repaired later. One more than a scenario may hold is enough."""
     source = job.features(name)
     if source is None:
         raise UserError(tr("{name} cannot be opened as a layer of polygons. Check its path.").format(name=name))
@@ -116,42 +105,41 @@ def required_source(job: Job, name: str) -> PolygonLayer:
             "WKT: delete any title above that row. The columns found are: {fields}."
         )
         raise UserError(message.format(name=name, fields=", ".join(source.fields().names())))
-    return PolygonLayer(source, SavedLayer.of(next(given(job.parameters.get(name), job.context, rasters=False), "")))
+    saved = SavedLayer.of(next(given(job.parameters.get(name), job.context, rasters=False), ""))
+    request = QgsFeatureRequest().setLimit(MAX_POLYGONS + 1)
+    features = source.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
+    return PolygonLayer(plain_features(features, saved), json_as_text(source.fields()), source.sourceCrs())
 
 
-def field_index(job: Job, source: PolygonLayer, parameter: str, layer: str = "SCENARIO") -> int:
+def field_index(job: Job, layer: PolygonLayer, parameter: str, layer_name: str = "SCENARIO") -> int:
     """The field that a parameter names."""
-    index = find_field(source.fields().names(), job.text(parameter))
+    name, fields = job.text(parameter), layer.fields.names()
+    index = find_field(fields, name)
     if index < 0:
         message = tr('{layer} has no field "{name}". Set {parameter} to one of: {fields}.')
-        raise UserError(
-            message.format(
-                layer=layer, name=job.text(parameter), parameter=parameter, fields=", ".join(source.fields().names())
-            )
-        )
+        raise UserError(message.format(layer=layer_name, name=name, parameter=parameter, fields=", ".join(fields)))
     return index
 
 
-def read_scenario(job: Job, source: PolygonLayer, features: list[QgsFeature]) -> Scenario:
-    names = []
-    for parameter, default in ("TO_FIELD", TO_FIELD), ("FROM_FIELD", FROM_FIELD), ("PERCENT_FIELD", PERCENT_FIELD):
-        names.append(job.text(parameter) or default)
-        if names[-1] != default:
-            field_index(job, source, parameter)
-    if not source.sourceCrs().isValid():
+def read_scenario(job: Job, layer: PolygonLayer) -> Scenario:
+    def chosen(parameter: str, default: str) -> str:
+        if job.text(parameter) not in ("", default):
+            field_index(job, layer, parameter)
+        return job.text(parameter) or default
+
+    to_field, from_field = chosen("TO_FIELD", TO_FIELD), chosen("FROM_FIELD", FROM_FIELD)
+    percent_field, fields, to_class = chosen("PERCENT_FIELD", PERCENT_FIELD), layer.fields.names(), job.text("TO_CLASS")
+    if not layer.crs.isValid():
         job.progress.warn(tr("SCENARIO has no CRS, so it is taken to be in the model's."))
-    if find_field(source.fields().names(), names[1]) < 0:
+    if find_field(fields, from_field) < 0:
         job.progress.info(tr("SCENARIO has no field from_class and FROM_FIELD is empty, so every class is converted."))
-    if find_field(source.fields().names(), names[2]) < 0:
+    if find_field(fields, percent_field) < 0:
         job.progress.info(tr("SCENARIO has no field percent and PERCENT_FIELD is empty, so 100% is converted."))
-    to_field, from_field, percent_field = names
-    to_index = find_field(source.fields().names(), to_field)
-    if job.text("TO_CLASS") and features and not any(is_blank(value_of(each, to_index)) for each in features):
+    to_index = find_field(fields, to_field)
+    if to_class and layer.features and not any(is_blank(value_of(each, to_index)) for each in layer.features):
         message = tr('TO_CLASS is not used, because every polygon names its own class in the field "{name}".')
         job.progress.warn(message.format(name=to_field))
-    return scenario_from_features(
-        features, source.sourceCrs(), to_field, from_field, percent_field, job.text("TO_CLASS")
-    )
+    return scenario_from_features(layer.features, layer.crs, to_field, from_field, percent_field, to_class)
 
 
 def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:

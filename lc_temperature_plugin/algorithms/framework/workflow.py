@@ -12,7 +12,6 @@ from typing import Any
 from qgis.core import (
     QgsApplication,
     QgsProcessingContext,
-    QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingModelAlgorithm,
     QgsProcessingModelChildAlgorithm,
@@ -24,23 +23,21 @@ from qgis.core import (
     QgsProperty,
 )
 from qgis.PyQt.QtCore import QPointF
-from qgis.PyQt.QtGui import QIcon
 
-from ...core.errors import Cancelled, UserError
+from ...core.errors import Cancelled
 from ...core.text import tr
-from .base import check_values
-from .catalogue import ICON, group_title
+from .base import Tool, clean_errors
 from .destinations import chosen_targets, load_instead
 from .saving import saving
 
-_Source = QgsProcessingModelChildParameterSource
+_Feed = QgsProcessingModelChildParameterSource
 UNIT_PARAMETERS = ("UNITS", "SCALE", "OFFSET")
 READING_PARAMETERS = ("MONTHS", "VARIABLE", "LEVEL", "QUANTITY")
 # The layout in the model designer: inputs, steps and outputs each have a column.
 _INPUTS_X, _STEPS_X, _OUTPUTS_X, _INPUT_GAP, _STEP_GAP = 130, 520, 860, 55, 190
 
 
-class Workflow(QgsProcessingModelAlgorithm):
+class Workflow(Tool, QgsProcessingModelAlgorithm):
     def __init__(self) -> None:
         super().__init__(self.displayName(), self.group(), self.groupId())
         self.steps: list[str] = []
@@ -52,32 +49,11 @@ class Workflow(QgsProcessingModelAlgorithm):
     def build(self) -> None:
         raise NotImplementedError
 
-    def createInstance(self) -> Workflow:
-        return type(self)()
-
-    def name(self) -> str:
-        return type(self).__module__.rpartition(".")[2]
-
-    def groupId(self) -> str:
-        return "start"
-
-    def group(self) -> str:
-        return group_title(self.groupId())
-
-    def icon(self) -> QIcon:
-        return QIcon(ICON)
-
-    def svgIconPath(self) -> str:
-        return ICON
-
-    def checkParameterValues(self, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
-        return check_values(self, parameters, context)
-
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> dict[str, Any]:
         """The steps write drafts, which take the place of earlier files only when the last step has ended well."""
-        try:
+        with clean_errors():
             targets = chosen_targets(self, parameters, context)
             with saving(targets, self, parameters, context) as drafts:
                 redirected = {name: _redirected(parameters[name], draft) for name, draft in drafts.items()}
@@ -85,10 +61,6 @@ class Workflow(QgsProcessingModelAlgorithm):
                 if feedback and feedback.isCanceled():
                     raise Cancelled
                 saved = {draft: str(targets[name]) for name, draft in drafts.items() if Path(draft).exists()}
-        except UserError as error:
-            raise QgsProcessingException(str(error)) from None
-        except Cancelled:
-            raise QgsProcessingException(tr("Cancelled. No file was written.")) from None
         for draft, source in saved.items():
             load_instead(context, draft, source)
         return dict(_renamed(results, saved))
@@ -113,9 +85,9 @@ class Workflow(QgsProcessingModelAlgorithm):
             own_name, label = _named(algorithm.parameterDefinition(key), own)
             if self.parameterDefinition(own_name) is None:
                 self._ask(algorithm.parameterDefinition(key).clone(), own_name, label)
-            child.addParameterSources(key, [_Source.fromModelParameter(own_name)])
+            child.addParameterSources(key, [_Feed.fromModelParameter(own_name)])
         for key, step in fed.items():
-            child.addParameterSources(key, [_Source.fromChildOutput(step, "OUTPUT")])
+            child.addParameterSources(key, [_Feed.fromChildOutput(step, "OUTPUT")])
         results = {}
         for place, (key, own) in enumerate(outputs.items()):
             own_name, label = _named(algorithm.parameterDefinition(key), own)

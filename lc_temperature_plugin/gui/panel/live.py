@@ -62,6 +62,14 @@ class Outcome:
     support: Path | None = None
 
 
+class _Snapshot(NamedTuple):
+    """A scenario layer, unsaved edits included, that another thread may read."""
+
+    source: QgsVectorLayerFeatureSource
+    crs: QgsCoordinateReferenceSystem
+    saved: SavedLayer
+
+
 class _Opened:
     """The model and the baseline, opened again only when their files change."""
 
@@ -85,11 +93,8 @@ class _Opened:
         if self._baseline is None or self._baseline[0] != key:
             warnings: list[str] = []
             progress = replace(progress, warn=warnings.append)
-            self._baseline = (
-                key,
-                open_baseline(setup.baseline, model.legend, setup.band, progress, model.grid, setup.style),
-                warnings,
-            )
+            baseline = open_baseline(setup.baseline, model.legend, setup.band, progress, model.grid, setup.style)
+            self._baseline = key, baseline, warnings
         return self._baseline[1:]
 
 
@@ -158,8 +163,9 @@ class LiveScenario(QObject):
             self.updated.emit(Outcome())
             return
         layer = self.setup.scenario
-        # A snapshot, unsaved edits included, that another thread may read.
-        snapshot = None if layer is None else (QgsVectorLayerFeatureSource(layer), layer.crs(), SavedLayer.of(layer))
+        snapshot = (
+            None if layer is None else _Snapshot(QgsVectorLayerFeatureSource(layer), layer.crs(), SavedLayer.of(layer))
+        )
         self._task = Task(tr("Updating the scenario"), partial(self._compute, self.setup, snapshot), self._finish)
         self._task.start()
 
@@ -170,12 +176,7 @@ class LiveScenario(QObject):
         else:
             self.updated.emit(task.result or Outcome(error=task.error))
 
-    def _compute(
-        self,
-        setup: Setup,
-        snapshot: tuple[QgsVectorLayerFeatureSource, QgsCoordinateReferenceSystem, SavedLayer] | None,
-        progress: Progress,
-    ) -> Outcome:
+    def _compute(self, setup: Setup, snapshot: _Snapshot | None, progress: Progress) -> Outcome:
         from ...core.scenarios.apply import ScenarioFiles, apply_scenario
         from ...qgis_layers.features import plain_features, scenario_from_features
 
@@ -185,10 +186,10 @@ class LiveScenario(QObject):
         effect, support = self._folder / "effect.tif", self._folder / "support.tif"
         try:
             baseline, warnings = self._opened.baseline(setup, model, progress)
-            features = plain_features(snapshot[0].getFeatures(), snapshot[2]) if snapshot else []
+            features = plain_features(snapshot.source.getFeatures(), snapshot.saved) if snapshot else []
             if snapshot is None or not features:
                 return Outcome(model)
-            scenario = scenario_from_features(features, snapshot[1])
+            scenario = scenario_from_features(features, snapshot.crs)
             files = ScenarioFiles(effect=effect, support=support)
             result = apply_scenario(model, baseline, scenario, files, progress=progress)
         except UserError as error:
