@@ -142,7 +142,12 @@ def _cluster_failure(address: str, cause: str) -> UserError:
 
 @contextmanager
 def open_executor(address: str = "") -> Iterator[Executor]:
-    """Threads, or the cluster whose scheduler is at `address`, such as tcp://host:8786."""
+    """Threads, or the cluster whose scheduler is at `address`, for the length of a `with` block.
+
+    Args:
+        address: A running Dask scheduler, such as tcp://host:8786, whose workers have this release of the plugin and
+            see the same files. It has 5 seconds to answer. Empty: a thread for each core here, at most 8.
+    """
     address = address.strip()
     if not address:
         yield THREADS

@@ -89,7 +89,7 @@ class Outputs:
         self._commits.append(commit)
 
     def _protect_inputs(self, file: Path) -> None:
-        if any(same_file(file, source) for source in self._inputs):
+        if any(same_file(file, path) for path in self._inputs):
             raise UserError(tr("{path} is also an input. Choose another name for the output.").format(path=file))
 
     def _folder_in(self, parent: Path) -> StagingFolder:
@@ -113,9 +113,9 @@ class Outputs:
         for file in leaving:
             self._protect_inputs(file)
         with ExitStack() as undo:
-            for source, destination in (*leaving.items(), *arriving.items()):
-                source.replace(destination)
-                undo.callback(destination.replace, source)
+            for path, destination in (*leaving.items(), *arriving.items()):
+                path.replace(destination)
+                undo.callback(destination.replace, path)
             for commit in self._commits:
                 commit()
             undo.pop_all()

@@ -62,13 +62,13 @@ def _split(grid: Grid, parts: int) -> Grid:
     return Grid(transform, grid.height * parts, grid.width * parts, grid.wkt)
 
 
-def _turns(source: Grid, target: Grid) -> list[Grid]:
-    """The source and, in longitudes and latitudes, the same a full turn to either side."""
-    crs = describe_crs(source.wkt)
-    if not (crs.geographic and source.same_crs(target)):
-        return [source]
-    turn, (left, *rest) = round(2 * math.pi / crs.unit), source.transform
-    return [replace(source, transform=(left + turns * turn, *rest)) for turns in (0, -1, 1)]
+def _turns(pixels: Grid, cells: Grid) -> list[Grid]:
+    """The pixels and, in longitudes and latitudes, the same a full turn to either side."""
+    crs = describe_crs(pixels.wkt)
+    if not (crs.geographic and pixels.same_crs(cells)):
+        return [pixels]
+    turn, (left, *rest) = round(2 * math.pi / crs.unit), pixels.transform
+    return [replace(pixels, transform=(left + turns * turn, *rest)) for turns in (0, -1, 1)]
 
 
 def _block_windows(cover_map: CoverMap, window: Window, pixels: float, in_strips: bool) -> Iterator[Window]:

@@ -16,7 +16,6 @@ from ..errors import UserError
 from ..executor import THREADS, Executor
 from ..outputs import PathLike, staged_outputs
 from ..progress import SILENT, Progress
-from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window, no_overlap
 from ..text import tr
 from .builtin import LEAST_MAPPED
@@ -36,21 +35,42 @@ from .zero_fill import refuse_zero_fill
 
 @dataclass(frozen=True)
 class MapInput:
+    """A land-cover map.
+
+    Attributes:
+        source: What GDAL opens: a map of class codes, or a stack of shares that add up to 1 or 100.
+        band: Counted from 1. Needed if there are several bands and they are not shares.
+        style: Name and "#rrggbb" colour by code. It outranks those in the file.
+    """
+
     source: PathLike
-    band: int | None = None  # from 1; needed if there are several and they are not shares
-    style: Mapping[int, tuple[str, str]] = field(default_factory=dict)  # name and colour by code
+    band: int | None = None
+    style: Mapping[int, tuple[str, str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class CoverOptions:
-    legend: str = ""  # a key of `builtin_legends`
-    legend_file: PathLike = ""  # outranks `legend`
-    grid: PathLike = ""  # a raster whose grid to take; outranks `cell_size`
-    cell_size: float | None = None  # in metres
+    """How maps become a cover layer.
+
+    Attributes:
+        legend: A key of `builtin_legends`. Empty: the names in the file.
+        legend_file: A CSV table of code, name and colour. It outranks `legend`.
+        grid: A raster whose cells and CRS the result takes. It outranks `cell_size`.
+        cell_size: In metres. Without it or `grid`, the result is about 300 cells across.
+        variable: The land cover's name in a NetCDF or HDF file.
+        no_data: More codes that are no land cover.
+        least_mapped: From 0 to 1. Cells with a smaller mapped part are nodata.
+        same_codes: Vouches that no class was renumbered between the dates.
+    """
+
+    legend: str = ""
+    legend_file: PathLike = ""
+    grid: PathLike = ""
+    cell_size: float | None = None
     variable: str = ""
-    no_data: Sequence[int] = ()  # more codes that are no land cover
-    least_mapped: float = LEAST_MAPPED  # cells with a smaller mapped part are nodata
-    same_codes: bool = False  # the user vouches that no class was renumbered between the dates
+    no_data: Sequence[int] = ()
+    least_mapped: float = LEAST_MAPPED
+    same_codes: bool = False
 
 
 DEFAULTS = CoverOptions()
@@ -71,7 +91,15 @@ def land_cover_shares(
     executor: Executor = THREADS,
     progress: Progress = SILENT,
 ) -> None:
-    """Write a cover layer of each cell's class shares."""
+    """Write a cover layer of each cell's class shares.
+
+    Args:
+        cover_map: The map, on any grid.
+        output: The GeoTIFF to write: a band for each class's share from 0 to 1, and last the mapped part.
+        options: The legend and the grid.
+        executor: Where the maps are read, from `open_executor`.
+        progress: Takes progress and messages, and may cancel.
+    """
     _build({"INPUT": cover_map}, output, None, options, executor, progress)
 
 
@@ -84,7 +112,18 @@ def land_cover_change(
     executor: Executor = THREADS,
     progress: Progress = SILENT,
 ) -> list[Transition]:
-    """Write a cover layer of the change in each cell's shares, and return the area of each transition."""
+    """Write a cover layer of the change in each cell's shares, and return the area of each transition in km².
+
+    Args:
+        before: The earlier map, on any grid.
+        after: The later map, with the same codes.
+        output: The GeoTIFF to write: each class's change in share from -1 to 1, each one's earlier share from 0 to 1,
+            and last the mapped part.
+        transition_map: A GeoTIFF to write with the `map_value` of each cell's main change.
+        options: The legend and the grid.
+        executor: Where the maps are read, from `open_executor`.
+        progress: Takes progress and messages, and may cancel.
+    """
     return _build({"BEFORE": before, "AFTER": after}, output, transition_map, options, executor, progress)
 
 
@@ -205,9 +244,7 @@ def _write(
     areas, usable, most_mapped = np.zeros((len(legend),) * 2), False, 0.0
     with ExitStack() as files:
         layer = files.enter_context(create_cover(paths[0], grid, legend, two_dates, years))
-        changes = None
-        if paths[1]:
-            changes = files.enter_context(create_transition_map(paths[1], grid, legend, {CRS_TAG: grid.wkt}))
+        changes = files.enter_context(create_transition_map(paths[1], grid, legend)) if paths[1] else None
         for tile, tally in tallies:
             land = classify(tally, legend)
             cover = cover_of(land, tile, legend, least_mapped)

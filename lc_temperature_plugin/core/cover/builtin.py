@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from ..text import tr
 
-FROM_FILE = ""
 LEAST_MAPPED = 0.5  # by default, a cell with a smaller mapped part is nodata
 
 
 def builtin_legends() -> dict[str, str]:
     """Titles by the name of the table in resources/legends. Saved models store positions: only ever append."""
     return {
-        FROM_FILE: tr("From the file"),
+        "": tr("From the file"),
         "esa_cci": tr("ESA CCI / C3S (37 classes)"),
         "esa_cci_7": tr("ESA CCI / C3S, grouped into seven"),
         "corine": tr("CORINE (codes 111 to 523)"),

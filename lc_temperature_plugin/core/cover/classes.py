@@ -102,8 +102,7 @@ def _evident_names(cover_map: CoverMap) -> dict[int, str]:
     names = names_in(cover_map.labels)
     if names or cover_map.stack or not cover_map.products:
         return names
-    codes = np.unique(np.concatenate([sample.ravel() for sample in cover_map.samples()]))
-    return product_names(cover_map.products, cover_map.class_codes(codes.tolist()))
+    return product_names(cover_map.products, cover_map.class_codes(cover_map.sampled_codes()[0].tolist()))
 
 
 def require_product(cover_map: CoverMap, legend: Legend) -> None:

@@ -139,6 +139,13 @@ class CoverMap:
         raster = self._open()
         return [self._read(raster, part) for part in sample_windows(window or self.grid.whole)]
 
+    def sampled_codes(self, window: Window | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Codes, and how many pixels of `samples` have each."""
+        samples = self.samples(window)
+        if self.stack:
+            return np.array(self.stack.codes), np.sum([sample.sum((0, 1)) for sample in samples], axis=0)
+        return np.unique(np.concatenate([sample.ravel() for sample in samples]), return_counts=True)
+
     def classes_of(self, codes: np.ndarray) -> np.ndarray:
         """Each code's index in the legend; -1 if it is no land cover, -2 if the legend lacks it."""
         known = self.legend.by_code if self.legend else {}

@@ -54,13 +54,8 @@ class CoverLayer:
         """The whole layer or a window, which may reach outside it."""
         window, count = window or self.grid.whole, len(self.legend)
         first = self._bands(0, count, window)
-        if self.two_dates:
-            return Cover(self._bands(count, count, window), first, self.read_mapped(window))
-        return Cover(first, None, self.read_mapped(window))
-
-    def read_mapped(self, window: Window) -> np.ndarray:
-        """Only the mapped part of each cell; 0 where the layer is nodata."""
-        return np.nan_to_num(self._bands(len(self.legend) * (1 + self.two_dates), 1, window)[..., 0])
+        mapped = np.nan_to_num(self._bands(count * (1 + self.two_dates), 1, window)[..., 0])
+        return Cover(self._bands(count, count, window), first, mapped) if self.two_dates else Cover(first, None, mapped)
 
     def _bands(self, first: int, count: int, window: Window) -> np.ndarray:
         values = np.full((count, window.height, window.width), np.nan, "f4")
@@ -115,9 +110,8 @@ def _land_class(tags: Mapping[str, str]) -> LandClass:
     return LandClass(tags.get("NAME") or str(codes[0]), codes, colour)
 
 
-class CoverWriter:
-    def __init__(self, raster: RasterWriter) -> None:
-        self.raster = raster
+class CoverWriter(NamedTuple):
+    raster: RasterWriter
 
     def write(self, cover: Cover, row: int = 0, column: int = 0) -> None:
         """Write a window with its corner at `row`, `column`. Cells without shares are nodata in every band."""

@@ -82,24 +82,24 @@ def open_map(
             declared |= nodata_codes(nodata, dtype)
     width, height = stored.GetBlockSize()
     return CoverMap(
-        name,
-        raster.source,
-        raster.variable.name if raster.variable else "",
-        raster.placement,
-        tuple(raster.files),
-        (height, width),
-        band,
-        stack,
-        Mask(alpha, () if stack else mosaic_tiles(stored), raster.no_data),
-        unsigned,
-        dtype == "i1",
-        legend,
-        labels,
-        frozenset(declared.difference(legend.by_code if legend else ()).union(no_data)),
-        frozenset(declared),
-        stored.GetNoDataValue() not in (None, 0),
-        products,
-        year_clues(raster, stored),
+        name=name,
+        source=raster.source,
+        variable=raster.variable.name if raster.variable else "",
+        placement=raster.placement,
+        files=tuple(raster.files),
+        block=(height, width),
+        band=band,
+        stack=stack,
+        mask=Mask(alpha, () if stack else mosaic_tiles(stored), raster.no_data),
+        unsigned=unsigned,
+        signed_bytes=dtype == "i1",
+        legend=legend,
+        labels=labels,
+        no_data=frozenset(declared.difference(legend.by_code if legend else ()).union(no_data)),
+        nodata_tags=frozenset(declared),
+        marks_gaps=stored.GetNoDataValue() not in (None, 0),
+        products=products,
+        year_clues=year_clues(raster, stored),
     )
 
 
@@ -153,7 +153,7 @@ def with_same_sign(maps: Sequence[CoverMap]) -> list[CoverMap]:
     signed = [each.signed_bytes for each in maps]
     if sorted(signed) != [False, True] or any(each.stack for each in maps):
         return list(maps)
-    codes = [{int(code) for sample in each.samples() for code in np.unique(sample)} - each.unmapped for each in maps]
+    codes = [set(each.sampled_codes()[0].tolist()) - each.unmapped for each in maps]
     at = signed.index(True)
     if not {code + 256 for code in codes[at] if code < 0} & codes[1 - at]:
         return list(maps)
@@ -172,27 +172,27 @@ def open_baseline(
     within: Grid | None = None,
     style: Mapping[int, tuple[str, str]] | None = None,
 ) -> CoverMap:
-    """A map read in a model's codes, and refused if a sample of it does not fit. `within` is the model's grid."""
+    """A map read in a model's codes, and refused if a sample of it does not fit.
+
+    Args:
+        source: What GDAL opens: a map of class codes, a stack of shares or a cover layer, on any grid.
+        legend: The model's classes.
+        band: Counted from 1. Needed if there are several bands and they are not shares.
+        progress: Takes warnings, and may cancel.
+        within: The model's grid. Only land on it is checked.
+        style: Name and "#rrggbb" colour by code, from the layer's style.
+    """
     baseline = open_map(source, band, legend, style=style)
     window = baseline.grid.covering(within) if within else baseline.grid.whole
     if window.empty:
         return baseline
     baseline = _in_codes_of(legend, baseline, window, progress)
     # Beyond the model's area, other classes are to be expected.
-    if strays := baseline.check_fit(*_sampled(baseline, window), STRAY_PART if within else 0.5):
+    if strays := baseline.check_fit(*baseline.sampled_codes(window), STRAY_PART if within else 0.5):
         message = tr("BASELINE has some land with codes that the model does not know ({codes}). It counts as unmapped.")
         progress.warn(message.format(codes=", ".join(map(str, strays[:20]))))
     refuse_zero_fill([baseline], within, progress)
     return baseline
-
-
-def _sampled(cover_map: CoverMap, window: Window) -> tuple[np.ndarray, np.ndarray]:
-    """Codes, and how many pixels of a sample have each."""
-    samples = cover_map.samples(window)
-    if cover_map.stack:
-        return np.array(cover_map.stack.codes), np.sum([sample.sum((0, 1)) for sample in samples], axis=0)
-    codes, counts = np.unique(np.concatenate([sample.ravel() for sample in samples]), return_counts=True)
-    return codes, counts
 
 
 def _in_codes_of(legend: Legend, baseline: CoverMap, window: Window, progress: Progress) -> CoverMap:
@@ -208,7 +208,7 @@ def _in_codes_of(legend: Legend, baseline: CoverMap, window: Window, progress: P
         }
     else:
         baseline = replace(baseline, no_data=baseline.no_data | named_no_data(labels))
-        codes, amounts = _sampled(baseline, window)
+        codes, amounts = baseline.sampled_codes(window)
         present = baseline.class_codes(codes[amounts > 0].tolist())
         # A tagged code that the map does not name is a class only if the numbering is the model's.
         tagged = {code for code in baseline.nodata_tags if not labels.get(code, ("", ""))[0]}

@@ -40,11 +40,11 @@ def file_labels(raster: Raster, band: gdal.Band) -> Labels:
     )
 
 
-def merged(*sources: Mapping[int, tuple[str, str]]) -> Labels:
+def merged(*candidates: Mapping[int, tuple[str, str]]) -> Labels:
     """Each code's first name and first colour. A name that only repeats the code is none."""
     labels: Labels = {}
-    for source in sources:
-        for code, (name, colour) in source.items():
+    for given in candidates:
+        for code, (name, colour) in given.items():
             known_name, known_colour = labels.get(code, ("", ""))
             name = "" if parse_code(name) == code else tidy(name)
             labels[code] = known_name or name, known_colour or colour

@@ -29,14 +29,14 @@ def refuse_renumbered(maps: Sequence[CoverMap], legend: Legend, areas: np.ndarra
         return
     passed = (areas > _MOSTLY * np.maximum(earlier[:, None], later)) & (stayed[:, None] < _LEFT_BEHIND * areas)
     passed &= areas >= areas.sum() * np.where(passed & passed.T, _LEAST_SWAPPED, _LEAST_PART)
-    for source, target in sorted(np.argwhere(passed).tolist(), key=lambda pair: -areas[pair[0], pair[1]]):
-        old, new = legend.classes[source], legend.classes[target]
+    for old_index, new_index in sorted(np.argwhere(passed).tolist(), key=lambda pair: -areas[pair[0], pair[1]]):
+        old, new = legend.classes[old_index], legend.classes[new_index]
         named = old.codes[0] in maps[0].named and new.codes[0] in maps[1].named
-        if stayed[target] < _MOSTLY * earlier[target] or not (named or earlier[target] or later[source]):
+        if stayed[new_index] < _MOSTLY * earlier[new_index] or not (named or earlier[new_index] or later[old_index]):
             message = tr(
                 "The maps seem to number their classes differently: {part:.0%} of the land with code {old} in BEFORE "
                 "has code {new} in AFTER, and takes the place of that class. Reclassify one map to the other's codes. "
                 "If whole classes really were replaced, as in an experiment, switch on SAME_CODES."
             )
-            part = areas[source, target] / earlier[source]
+            part = areas[old_index, new_index] / earlier[old_index]
             raise UserError(message.format(part=part, old=old.codes[0], new=new.codes[0]))

@@ -212,12 +212,12 @@ def _mixtures(maps: Sequence[CoverMap], values: Sequence[np.ndarray], shared: Ov
     gained[:, later] -= stayed
     gained[gained < 1e-7] = 0
     gained /= np.maximum(gained.sum(1, keepdims=True), 1e-30)
-    losing, source = np.nonzero(lost > 1e-7)
-    moved = gained[losing] * lost[losing, source][:, None]
-    loss, target = np.nonzero(moved)
+    losing, loser = np.nonzero(lost > 1e-7)
+    moved = gained[losing] * lost[losing, loser][:, None]
+    loss, gainer = np.nonzero(moved)
     staying, both = np.nonzero(stayed)
     pixels = np.append(staying, losing[loss])
     order = np.argsort(pixels, kind="stable")
-    amounts = np.append(stayed[staying, both], moved[loss, target])[order]
-    places = [np.append(earlier[both], source[loss])[order], np.append(later[both], target)[order]]
+    amounts = np.append(stayed[staying, both], moved[loss, gainer])[order]
+    places = [np.append(earlier[both], loser[loss])[order], np.append(later[both], gainer)[order]]
     return _Pieces(np.searchsorted(pixels[order], shared.starts), amounts, tables, places)

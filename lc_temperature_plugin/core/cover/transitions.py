@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from scipy import sparse
 
 from ..outputs import PathLike
 from ..rasters.access import RasterWriter, create_raster
+from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from .legend import Legend, default_colour
@@ -38,20 +39,20 @@ def pair_areas(land: Classified, count: int) -> np.ndarray:
 def transition_table(legend: Legend, areas: np.ndarray) -> list[Transition]:
     """Every pair that occurs, land that stayed included."""
     rows = []
-    for source, target in np.argwhere(areas > 0).tolist():
-        old, new = legend.classes[source], legend.classes[target]
-        value = NO_CHANGE if source == target else source * len(legend) + target
-        area = float(f"{areas[source, target]:.8g}")  # further digits are rounding
+    for old_index, new_index in np.argwhere(areas > 0).tolist():
+        old, new = legend.classes[old_index], legend.classes[new_index]
+        value = NO_CHANGE if old_index == new_index else old_index * len(legend) + new_index
+        area = float(f"{areas[old_index, new_index]:.8g}")  # further digits are rounding
         rows.append(Transition(old.codes[0], new.codes[0], old.name, new.name, area, value))
     return rows
 
 
 def main_changes(land: Classified, tile: Window, count: int, missing: np.ndarray) -> np.ndarray:
     """The map value of the conversion that covers most of each cell."""
-    source, target = land.classes
-    moved = np.flatnonzero(source != target)
+    old_index, new_index = land.classes
+    moved = np.flatnonzero(old_index != new_index)
     pair_of = sparse.csr_matrix(
-        (np.ones(len(moved)), (moved, (source * count + target)[moved])), (len(source), count**2)
+        (np.ones(len(moved)), (moved, (old_index * count + new_index)[moved])), (len(old_index), count**2)
     )
     by_pair = land.areas @ pair_of
     values = np.full(missing.size, NO_CHANGE, "u2")
@@ -75,16 +76,14 @@ class TransitionMap:
 
 
 @contextmanager
-def create_transition_map(
-    path: PathLike, grid: Grid, legend: Legend, metadata: Mapping[str, str]
-) -> Iterator[TransitionMap]:
+def create_transition_map(path: PathLike, grid: Grid, legend: Legend) -> Iterator[TransitionMap]:
     """Its metadata `CLASSES` lists the values that occur with their names and colours, the commonest first."""
-    with create_raster(path, grid, [tr("Main change")], metadata, dtype="u2", nodata=NO_DATA) as raster:
+    with create_raster(path, grid, [tr("Main change")], {CRS_TAG: grid.wkt}, dtype="u2", nodata=NO_DATA) as raster:
         written = TransitionMap(raster)
         yield written
         values = np.flatnonzero(written.cells[1:NO_DATA]) + 1
         classes = [[NO_CHANGE, tr("No change"), "#f2f2f2"]]
         for rank, value in enumerate(values[np.argsort(-written.cells[values], kind="stable")].tolist()):
-            source, target = divmod(value, len(legend))
-            classes.append([value, f"{legend.names[source]} → {legend.names[target]}", default_colour(rank + 1)])
+            old_index, new_index = divmod(value, len(legend))
+            classes.append([value, f"{legend.names[old_index]} → {legend.names[new_index]}", default_colour(rank + 1)])
         raster.dataset.SetMetadataItem("CLASSES", json.dumps(classes))

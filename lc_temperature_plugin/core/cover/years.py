@@ -17,7 +17,7 @@ from ..errors import UserError
 from ..rasters.georeference import Raster, file_of
 from ..text import tr
 
-YearClues = tuple[frozenset[int], ...]  # the years that each source mentions, from the most to the least reliable
+YearClues = tuple[frozenset[int], ...]  # the years that each clue mentions, from the most to the least reliable
 _YEAR = re.compile(r"(?<!\d)(?<!\d\.)(?:18[5-9]|19\d|2[0-2]\d)\d(?!\d|k?m(?![a-z]))")
 _CORINE_YEAR = re.compile(r"clc_?(\d{4})")  # its files also bear the years of their update and version
 _DATE_TAGS = ("time_coverage_start", "time_start", "rangebeginningdate", "year")

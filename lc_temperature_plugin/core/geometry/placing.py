@@ -44,13 +44,13 @@ def between_grids(edges: Edges, source: Grid, target: Grid) -> Edges:
     return onto_grid(Edges(start, end, edges.shape), source.wkt, target)
 
 
-def _transformed(edges: Edges, source: str, target: str) -> Edges:
+def _transformed(edges: Edges, from_wkt: str, to_wkt: str) -> Edges:
     y, x = np.concatenate(edges[:2], axis=1)
     points, index = np.unique(x + 1j * y, return_inverse=True)
-    start, end = np.split(np.stack(transform_points(source, target, points.real, points.imag)[::-1])[:, index], 2, 1)
-    if describe_crs(target).geographic:
+    start, end = np.split(np.stack(transform_points(from_wkt, to_wkt, points.real, points.imag)[::-1])[:, index], 2, 1)
+    if describe_crs(to_wkt).geographic:
         # Shapes that were torn at the date line are joined again on its far side.
-        turn = full_turn(target)
+        turn = full_turn(to_wkt)
         torn = np.isin(edges.shape, edges.shape[np.abs(end[COLUMN] - start[COLUMN]) > turn / 2])
         for longitude in start[COLUMN], end[COLUMN]:
             longitude += turn * (torn & (longitude < 0))

@@ -53,29 +53,29 @@ def same_crs(first: str, second: str) -> bool:
     return bool(spatial_reference(first).IsSame(spatial_reference(second), criteria))
 
 
-def _no_transformation(source: str, target: str) -> UserError:
+def _no_transformation(from_wkt: str, to_wkt: str) -> UserError:
     message = tr("Positions cannot be converted from {source} to {target}. Assign each layer its right CRS.")
-    return UserError(message.format(source=describe_crs(source).name, target=describe_crs(target).name))
+    return UserError(message.format(source=describe_crs(from_wkt).name, target=describe_crs(to_wkt).name))
 
 
 @lru_cache(maxsize=32)
-def _transformation(source: str, target: str) -> osr.CoordinateTransformation:
+def _transformation(from_wkt: str, to_wkt: str) -> osr.CoordinateTransformation:
     try:
-        transformation = osr.CreateCoordinateTransformation(spatial_reference(source), spatial_reference(target))
+        transformation = osr.CreateCoordinateTransformation(spatial_reference(from_wkt), spatial_reference(to_wkt))
     except RuntimeError as error:
-        raise _no_transformation(source, target) from error
+        raise _no_transformation(from_wkt, to_wkt) from error
     if transformation is None:
-        raise _no_transformation(source, target)
+        raise _no_transformation(from_wkt, to_wkt)
     return transformation
 
 
 @on_proj_thread
-def transform_points(source: str, target: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def transform_points(from_wkt: str, to_wkt: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Positions in another CRS; NaN where there is none."""
     points = np.stack([x, y], axis=-1).astype("f8", copy=False)
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:
-        moved = _transform(_transformation(source, target), points.reshape(-1, 2).tolist())
+        moved = _transform(_transformation(from_wkt, to_wkt), points.reshape(-1, 2).tolist())
     finally:
         gdal.PopErrorHandler()
         gdal.ErrorReset()
@@ -96,15 +96,15 @@ def _transform(transformation: osr.CoordinateTransformation, points: list[list[f
 
 
 @on_proj_thread
-def transform_wkb(source: str, target: str, wkb: bytes) -> bytes:
+def transform_wkb(from_wkt: str, to_wkt: str, wkb: bytes) -> bytes:
     """A geometry in another CRS."""
-    geometry, transformation = ogr.CreateGeometryFromWkb(wkb), _transformation(source, target)
+    geometry, transformation = ogr.CreateGeometryFromWkb(wkb), _transformation(from_wkt, to_wkt)
     try:
         failed = geometry.Transform(transformation)
     except RuntimeError:
         failed = True
     if failed:
-        raise _no_transformation(source, target)
+        raise _no_transformation(from_wkt, to_wkt)
     return bytes(geometry.ExportToWkb())
 
 

@@ -167,9 +167,9 @@ def _listed_points(variable: Variable) -> list[np.ndarray] | None:
     steps = [max(size // 32, 1) for size in (height, width)]
     rows, columns = np.mgrid[: height : steps[0], : width : steps[1]]
 
-    def points(source: Variable) -> np.ndarray:
-        first = [1] * (len(source.shape) - 2)
-        return source.read(None, [*first, *rows.shape], first + steps).ravel()
+    def points(coordinate: Variable) -> np.ndarray:
+        first = [1] * (len(coordinate.shape) - 2)
+        return coordinate.read(None, [*first, *rows.shape], first + steps).ravel()
 
     longitudes, latitudes = points(listed["longitude"]), points(listed["latitude"])
     known = (np.abs(latitudes) <= 90) & (np.abs(longitudes) <= 360)

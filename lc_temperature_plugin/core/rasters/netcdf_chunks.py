@@ -65,12 +65,12 @@ def read_in_parallel(variable: Variable, start: list[int], count: list[int], dty
             data = np.frombuffer(zlib.decompress(file.read(size), bufsize=math.prod(chunk) * dtype.itemsize), "u1")
         corners = np.multiply(index, chunk)
         low, high = np.maximum(corners, start), np.minimum(corners + chunk, np.add(start, count))
-        source, target = (tuple(map(slice, low - origin, high - origin)) for origin in (corners, start))
+        in_chunk, in_values = (tuple(map(slice, low - origin, high - origin)) for origin in (corners, start))
         if not shuffled:
-            values[target] = data.view(dtype).reshape(chunk)[source]
+            values[in_values] = data.view(dtype).reshape(chunk)[in_chunk]
             return
         for byte, plane in enumerate(data.reshape(dtype.itemsize, *chunk)):
-            value_bytes[..., byte][target] = plane[source]
+            value_bytes[..., byte][in_values] = plane[in_chunk]
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
         futures = [
