@@ -51,6 +51,14 @@ def _require_replaceable(file: Path) -> None:
         raise UserError(message.format(path=file)) from error
 
 
+def named_twice(path: object) -> UserError:
+    return UserError(tr("Two outputs are both named {path}. Give each its own name.").format(path=path))
+
+
+def also_an_input(path: object) -> UserError:
+    return UserError(tr("{path} is also an input. Choose another name for the output.").format(path=path))
+
+
 class Outputs:
     """A job's files: written in hidden folders beside their targets, and moved together on success."""
 
@@ -65,7 +73,7 @@ class Outputs:
         """Where to write `path`. Side files written beside it move with it."""
         target = Path(path).absolute()
         if any(same_file(target, other) for other in self._folders):
-            raise UserError(tr("Two outputs are both named {path}. Give each its own name.").format(path=target))
+            raise named_twice(target)
         if target.is_dir():
             raise UserError(tr("{path} is a folder. Give the output a file name.").format(path=target))
         folder = self._folder_in(target.parent)
@@ -90,7 +98,7 @@ class Outputs:
 
     def _protect_inputs(self, file: Path) -> None:
         if any(same_file(file, path) for path in self._inputs):
-            raise UserError(tr("{path} is also an input. Choose another name for the output.").format(path=file))
+            raise also_an_input(file)
 
     def _folder_in(self, parent: Path) -> StagingFolder:
         if parent not in self._cleared:

@@ -11,7 +11,7 @@ from typing import Any
 from qgis.core import QgsMapLayer, QgsProcessingAlgorithm, QgsProcessingContext
 
 from ...core.errors import UserError
-from ...core.outputs import Outputs, require_writable, same_file, staged_outputs
+from ...core.outputs import Outputs, also_an_input, named_twice, require_writable, same_file, staged_outputs
 from ...core.text import tr
 from ...qgis_layers import containers
 from . import side_files
@@ -58,7 +58,7 @@ class _Saver:
             self._require_free(target, tables)
             return self._draft_layer(target, target.layer)
         if tables and any(same_file(file, other) for other in self._input_files):
-            raise _also_an_input(target)
+            raise also_an_input(target)
         if [(each.name, each.kind, each.ours) for each in tables] == [(file.stem, "attributes", False)]:
             self._unmarked[target] = tables[0]  # perhaps from version 0.1.0: its columns will tell
         else:
@@ -75,14 +75,14 @@ class _Saver:
             read = {_layer_name(item, target.file) for item in self._input_layers} - {""}
             # Read in an indirect way, as through a VRT, any layer may be the input.
             if table.name.lower() in read or not (read or table.ours):
-                raise _also_an_input(target)
+                raise also_an_input(target)
 
     def _draft_layer(self, target: Target, name: str) -> str:
         for other, taken in self._layers.items():
             if same_file(other.file, target.file) and (
                 taken.lower() == name.lower() or not (other.layer and target.layer)
             ):
-                raise UserError(tr("Two outputs are both named {path}. Give each its own name.").format(path=target))
+                raise named_twice(target)
         self._layers[target] = name
         file = target.file.resolve()
         if file not in self._packages and file.is_file() and file.stat().st_size:
@@ -117,10 +117,6 @@ class _Saver:
                     transactions.push(stack.pop_all())
                 else:
                     transaction.commit()
-
-
-def _also_an_input(target: Target) -> UserError:
-    return UserError(tr("{path} is also an input. Choose another name for the output.").format(path=target))
 
 
 def _layer_name(item: QgsMapLayer | str, file: Path) -> str:

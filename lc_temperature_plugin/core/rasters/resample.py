@@ -60,6 +60,7 @@ def average_onto(
 
 
 def _padded(read: Reader, source: Grid, window: Window, bands: int, outside: float) -> np.ndarray:
+    """Float32 (band, row, column) of a window, with `outside` where it reaches beyond the source."""
     values = np.full((bands, window.height, window.width), outside, "f4")
     inside = window.clipped(source.whole)
     if not inside.empty:
