@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import math
 import re
 from bisect import bisect_right
@@ -137,6 +138,15 @@ _SINCE = re.compile(
     r"(?:[ t_](\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?)? ?(?:z|utc|gmt)? ?(?:[+-]?\d\d?(?::?\d\d)?)?",
     re.ASCII,
 )
+
+
+def step_at(time: datetime.date) -> Step:
+    """A datetime without a time zone is in UTC."""
+    if not isinstance(time, datetime.datetime):
+        return GREGORIAN.stamp(GREGORIAN.day_number(time.year, time.month, time.day))
+    utc = time.utctimetuple()
+    minutes = max(utc.tm_hour * 60 + utc.tm_min, 1)  # a whole day number means that the hour is unknown
+    return GREGORIAN.stamp(GREGORIAN.day_number(utc.tm_year, utc.tm_mon, utc.tm_mday) + minutes / 1440)
 
 
 def calendar_of(attributes: Mapping[str, Any]) -> Calendar:

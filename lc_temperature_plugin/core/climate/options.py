@@ -22,13 +22,21 @@ QUANTITIES = (
 
 @dataclass(frozen=True)
 class Reading:
-    """What settles how a file is read. An empty value leaves it to the file."""
+    """What settles how a file is read. An empty value leaves it to the file.
+
+    Parameters:
+        units: "K", "C", "F", or "landsat" or "modis" for those products' raw numbers.
+        quantity: One of `QUANTITIES`. Daytime or night-time surface takes only the maps of that time of day.
+        variable: The variable to read, in a file that has several.
+        level: The height or pressure to read, in the file's own unit, or its position from 1.
+        scale, offset: Temperature = stored number × scale + offset, in `units`, for every file.
+    """
 
     units: str = ""
     quantity: str = ""
     variable: str = ""
     level: str = ""
-    scale: float | None = None  # value = number × scale + offset, in `units`
+    scale: float | None = None
     offset: float | None = None
 
 

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..errors import UserError
 from ..text import tr
 from . import sun
-from .products import DAY, NIGHT, Product, platforms_named
+from .products import DAY, LANDSAT, NIGHT, Product
 from .quantities import time_of_day_in
 from .stack import Stack
 
 _DAY_HOURS = 7, 19  # solar time; under a summer sun before or after these, the ground is still or already cool
 _LARGEST_SHIFT = 2  # hours between two sides' mean solar times; the ground warms by degrees in an hour
-_MODEL_RUN = re.compile(r"r\d+i\d+p\d+")  # in the names of CMIP and CORDEX, "day" means daily
 
 
 @dataclass(frozen=True)
@@ -25,41 +23,35 @@ class Overpass:
     """Of one map. What is not known is empty."""
 
     title: str
-    time_of_day: str
-    hour: float | None  # local solar time, for a sensor that passes at any hour
-    platforms: frozenset[str]
-    families: frozenset[str]
+    time_of_day: str = ""
+    hour: float | None = None  # local solar time, for a sensor that passes at any hour
+    platforms: frozenset[str] = frozenset()
+    families: frozenset[str] = frozenset()
     hour_missing: bool = False  # it could be of the day or of the night
-
-
-def named_time_of_day(stack: Stack, product: Product | None) -> str:
-    """What the file or its variable says of all its maps."""
-    own = product.time_of_day if product else ()
-    fixed = next((time for pattern, time in own if re.search(pattern, stack.names.lower())), "")
-    file_name = "" if _MODEL_RUN.search(stack.file_name) else stack.file_name
-    return time_of_day_in(stack.name) or fixed or time_of_day_in(file_name)
 
 
 def overpasses(stack: Stack, product: Product | None, quantity: str) -> list[Overpass]:
     """One for each step. `quantity` is what the file says that it holds."""
-    platforms, families = platforms_named(stack.names), frozenset([product.family] if product else [])
-    if "KIND" in stack.tags:
+    if "air" in quantity:
+        return [Overpass(stack.title)] * len(stack.steps)
+    stated, prepared = stack.stated, "KIND" in stack.tags
+    platforms, families = stated.platforms or stack.guessed.platforms, frozenset([product.family] if product else [])
+    if prepared:
         platforms = frozenset(filter(None, stack.tags.get("PLATFORMS", "").split(", "))) or platforms
         families = frozenset(filter(None, stack.tags.get("PRODUCTS", "").split(", "))) or families
-    if "air" in quantity:
-        return [Overpass(stack.title, "", None, frozenset(), frozenset())] * len(stack.steps)
-    whole = time_of_day_in(quantity) or ("" if "KIND" in stack.tags else named_time_of_day(stack, product))
+    named = time_of_day_in(quantity) or ("" if prepared else DAY if product is LANDSAT else stack.guessed.time_of_day)
+    whole = Overpass(stack.title, stated.time_of_day or named, platforms=platforms, families=families)
     any_hour = product is not None and product.any_hour
     if not any_hour and not any(stack.labels):
-        return [Overpass(stack.title, whole, None, platforms, families)] * len(stack.steps)
+        return [whole] * len(stack.steps)
     longitude, latitude = stack.middle
     found = []
     for step, label in zip(stack.steps, stack.labels):
-        hour, time = sun.solar_hour(step, longitude) if any_hour else None, time_of_day_in(label) or whole
+        hour, time = sun.solar_hour(step, longitude) if any_hour else None, time_of_day_in(label) or whole.time_of_day
         if hour is not None:
             time = DAY if _DAY_HOURS[0] <= hour <= _DAY_HOURS[1] and sun.is_up(step, hour, latitude) else NIGHT
-        missing = any_hour and not time and "KIND" not in stack.tags and bool(step.day or not step.months)
-        found.append(Overpass(stack.title, time, hour, platforms, families, missing))
+        missing = any_hour and not time and not prepared and bool(step.day or not step.months)
+        found.append(replace(whole, time_of_day=stated.time_of_day or time, hour=hour, hour_missing=missing))
     return found
 
 

@@ -121,11 +121,3 @@ _MOD11_VARIABLE = re.compile(r"LST_(Day|Night)_1km")  # MOD21 and VNP21 write 1K
 def product_named(names: str) -> Product | None:
     by_variable = MOD11 if _MOD11_VARIABLE.search(names) and not re.search(r"(m[oy]d|vnp)21", names.lower()) else None
     return next((product for product in PRODUCTS if re.search(product.pattern, names.lower())), by_variable)
-
-
-def platforms_named(names: str) -> frozenset[str]:
-    """A product's code outranks a word such as terra, which may be part of a place's name."""
-    product = product_named(names)
-    codes = " ".join(match[0] for match in re.finditer(product.pattern, names.lower())) if product else ""
-    patterns = {name: text for each in ([product] if product else PRODUCTS) for name, text in each.platforms.items()}
-    return frozenset(name for name, pattern in patterns.items() if re.search(pattern, codes or names.lower()))

@@ -5,8 +5,10 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, partial
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache, partial
+from itertools import chain
+from typing import Callable, NamedTuple, Optional
 
 import numpy as np
 
@@ -17,9 +19,10 @@ from ..text import tr
 from .calendars import Step
 from .options import Reading
 from .overpass import Overpass, overpasses
-from .products import NIGHT, Product, QualityRule, product_named
+from .products import NIGHT, Product, QualityRule
 from .quality_rules import CLOUD_MASK, names_other_layer, not_a_quality_layer, records_clouds, rule_for, whole_flags
 from .quantities import names_quality
+from .scene import Scene
 from .stack import Fetch, Stack
 from .temperature_file import TemperatureFile, open_stack
 
@@ -36,27 +39,26 @@ class Flags:
     rule: QualityRule
 
 
-@dataclass(frozen=True, eq=False)
-class _Layer:
+_StepFlags = tuple[Flags, ...]
+_Rules = Callable[[Stack, Optional[Product]], QualityRule]
+
+
+class _Map(NamedTuple):
+    """One step of a quality layer, before it is paired."""
+
     stack: Stack
-    product: Product | None
-    overpasses: list[Overpass]
-    rules: dict[str, QualityRule]  # as found so far, by the pattern of the product that they were found for
-
-    def rule(self, file: TemperatureFile) -> QualityRule:
-        if (self.stack.source, self.stack.name) == (file.stack.source, file.stack.name):
-            raise not_a_quality_layer(self.stack)
-        product = self.product or file.product
-        key = product.pattern if product else ""
-        if key not in self.rules:
-            self.rules[key] = rule_for(self.stack, product)
-        return self.rules[key]
+    step: int
+    overpass: Overpass
 
 
-def _open_layer(path: PathLike, night: bool) -> _Layer:
-    stack = open_stack(path, Reading(), partial(_preference, night))
-    product = product_named(stack.names)
-    return _Layer(stack, product, overpasses(stack, product, ""), {})
+def _maps(layer: Stack) -> list[_Map]:
+    return [_Map(layer, index, each) for index, each in enumerate(overpasses(layer, layer.guessed.product, ""))]
+
+
+def _stated_layer(name: str, address: PathLike, file: TemperatureFile) -> Stack:
+    """A Scene's own quality layer, whose name outranks those in the file."""
+    scene = Scene(address, product=file.product)
+    return replace(open_stack(scene, Reading(), lambda variable, _: variable.lower() == name.lower()), name=name)
 
 
 def _preference(night: bool, name: str, attributes: Mapping[str, object]) -> int:
@@ -90,16 +92,15 @@ def _place(quality: Grid, temperatures: Grid) -> Window | None:
     return place if place and place.clipped(quality.whole) == place else None
 
 
-def _best_flags(
-    file: TemperatureFile, index: int, candidates: Sequence[tuple[_Layer, int]], parameter: str
-) -> tuple[Flags, ...]:
+def _best_flags(file: TemperatureFile, index: int, maps: Sequence[_Map], rules: _Rules, parameter: str) -> _StepFlags:
     """Of each kind of layer of a date, the one in the same place with the likest name and the nearest hour."""
     stack, step = file.stack, file.stack.steps[index]
+    if any((each.stack.source, each.stack.name) == (stack.source, stack.name) for each in maps):
+        raise not_a_quality_layer(stack)
     fitting = [
-        Flags(layer.stack, at, place, layer.rule(file))
-        for layer, at in candidates
-        if _same_overpass(layer.overpasses[at], file.overpasses[index])
-        and (place := _place(layer.stack.grid, stack.grid))
+        Flags(layer, at, place, rules(layer, layer.guessed.product or file.product))
+        for layer, at, overpass in maps
+        if _same_overpass(overpass, file.overpasses[index]) and (place := _place(layer.grid, stack.grid))
     ]
     if not fitting:
         message = tr(
@@ -109,12 +110,11 @@ def _best_flags(
         raise UserError(message.format(parameter=parameter, title=stack.title, date=_date_text(step) or tr("unknown")))
 
     def likeness(flags: Flags) -> tuple[int, float]:
-        return _shared_start(stack.file_name, flags.stack.file_name), -abs(
-            flags.stack.steps[flags.index].day - step.day
-        )
+        days_apart = abs(flags.stack.steps[flags.index].day - step.day)
+        return _shared_start(stack.file_name, flags.stack.file_name), -days_apart
 
-    rules = dict.fromkeys(flags.rule for flags in fitting)
-    return tuple(max((flags for flags in fitting if flags.rule is rule), key=likeness) for rule in rules)
+    kinds = dict.fromkeys(flags.rule for flags in fitting)
+    return tuple(max((flags for flags in fitting if flags.rule is rule), key=likeness) for rule in kinds)
 
 
 def _require_cloud_flags(paired: Sequence[Mapping[int, tuple[Flags, ...]]], parameter: str) -> None:
@@ -130,25 +130,27 @@ def _require_cloud_flags(paired: Sequence[Mapping[int, tuple[Flags, ...]]], para
 def pair_quality(
     files: Sequence[TemperatureFile], used: Sequence[np.ndarray], paths: Sequence[PathLike], parameter: str
 ) -> list[dict[int, tuple[Flags, ...]]]:
-    """For each file, the flags of its `used` steps: those of the same date and place, or else in the same order."""
+    """For each file, the flags of its `used` steps: its Scene's own, or of the same date and place, or in order."""
     times = {file.overpasses[index].time_of_day for file, each in zip(files, used) for index in each.tolist()}
     night = NIGHT in times or any("night" in file.quantity for file in files)
-    layers, stacks = [_open_layer(path, night) for path in paths], [file.stack for file in files]
+    layers = [open_stack(path, Reading(), partial(_preference, night)) for path in paths]
+    stacks, maps, rules = [file.stack for file in files], list(map(_maps, layers)), cache(rule_for)
     by_date = defaultdict(list)
-    for layer in layers:
-        for index, step in enumerate(layer.stack.steps):
-            by_date[step.year, step.months, int(step.day)].append((layer, index))
-    undated = not all(step.months for stack in (*(layer.stack for layer in layers), *stacks) for step in stack.steps)
-    in_order = undated and [len(each.stack.steps) for each in layers] == [len(each.steps) for each in stacks]
-
-    def candidates(number: int, index: int) -> list[tuple[_Layer, int]]:
-        step = stacks[number].steps[index]
-        return [(layers[number], index)] if in_order else by_date[step.year, step.months, int(step.day)]
-
-    paired = [
-        {index: _best_flags(file, index, candidates(number, index), parameter) for index in indices.tolist()}
-        for number, (file, indices) in enumerate(zip(files, used))
-    ]
+    for each in chain(*maps):
+        step = each.stack.steps[each.step]
+        by_date[step.year, step.months, int(step.day)].append(each)
+    undated = not all(step.months for stack in (*layers, *stacks) for step in stack.steps)
+    in_order = undated and [len(each.steps) for each in layers] == [len(each.steps) for each in stacks]
+    paired: list[dict[int, _StepFlags]] = [{} for _ in files]
+    for number, file in enumerate(files):
+        own = [_stated_layer(name, address, file) for name, address in file.stack.stated.quality.items()]
+        for index in used[number].tolist() if own or layers else ():
+            step = file.stack.steps[index]
+            if own:
+                fitting = [_Map(each, index, file.overpasses[index]) for each in own if index < len(each.steps)]
+            else:
+                fitting = [maps[number][index]] if in_order else by_date[step.year, step.months, int(step.day)]
+            paired[number][index] = _best_flags(file, index, fitting, rules, parameter)
     _require_cloud_flags(paired, parameter)
     return paired
 

@@ -35,7 +35,18 @@ def seasonal_temperature(
     reading: Reading = _FROM_THE_FILE,
     progress: Progress = SILENT,
 ) -> tuple[str, ...]:
-    """Write the mean in °C of each season, as far as the files cover it, or of `months`. Returns the bands' names."""
+    """Write the mean in °C of each season, as far as the files cover it, or of `months`.
+
+    Parameters:
+        temperatures: The files, their years and their quality layers.
+        output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata.
+        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS".
+        reading: Units, variable and scale, where the files do not settle them.
+        progress: Takes progress, notes and warnings.
+
+    Returns:
+        The bands' names, such as ("Year", "DJF", "MAM", "JJA", "SON").
+    """
     return _prepare({"INPUT": temperatures}, output, parse_months(months), reading, progress)
 
 
@@ -47,7 +58,18 @@ def temperature_change(
     reading: Reading = _FROM_THE_FILE,
     progress: Progress = SILENT,
 ) -> tuple[str, ...]:
-    """Write `after` minus `before` in °C, over the same months. Returns the bands' names."""
+    """Write `after` minus `before` in °C, over the same months.
+
+    Parameters:
+        before, after: The files, years and quality layers of the earlier and of the later period.
+        output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata.
+        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS".
+        reading: Units, variable and scale, where the files do not settle them.
+        progress: Takes progress, notes and warnings.
+
+    Returns:
+        The bands' names, such as ("Year", "DJF", "MAM", "JJA", "SON").
+    """
     return _prepare({"BEFORE": before, "AFTER": after}, output, parse_months(months), reading, progress)
 
 

@@ -22,6 +22,7 @@ from .overpass import Overpass, refuse_day_with_night
 from .periods import Months, parse_years, period_name, years_text
 from .quality import Flags, pair_quality
 from .quantities import temperature_preference, time_of_day_in
+from .scene import Scene
 from .stack import Stack
 from .temperature_file import TemperatureFile, interpret, open_stack
 
@@ -32,9 +33,15 @@ _GRIDS_COMPARED = 4
 
 @dataclass(frozen=True)
 class Selection:
-    """What a user asks for: files, the years to take from them (such as "2012-2014"), and their quality layers."""
+    """The maps to average.
 
-    files: Sequence[PathLike]
+    Parameters:
+        files: Paths, variables' URIs or `Scene`s, in any order.
+        years: The calendar years to take, such as "2012-2014" or "2001,2005-2007". Empty takes all.
+        quality: Quality layers, paired by date and place with the files that bring none of their own.
+    """
+
+    files: Sequence[Scene | PathLike]
     years: str = ""
     quality: Sequence[PathLike] = ()
 
@@ -117,7 +124,7 @@ def _on_known_grid(stack: Stack, known: list[Grid]) -> Stack:
 
 
 def _open_files(
-    paths: Sequence[PathLike], reading: Reading, grids: list[Grid], progress: Progress
+    paths: Sequence[Scene | PathLike], reading: Reading, grids: list[Grid], progress: Progress
 ) -> list[TemperatureFile]:
     files: dict[tuple[str, str], TemperatureFile] = {}
     for index, path in enumerate(paths):
@@ -240,12 +247,11 @@ def parameter_of(series: str, name: str) -> str:
 def screened(series: Series, quality: Sequence[PathLike], progress: Progress) -> Series:
     parameter = parameter_of(series.name, "QUALITY")
     files, used = [part.file for part in series.parts], [part.used for part in series.parts]
-    if not quality:
-        if cloudy := [file.product.family for file in files if file.product and file.product.keeps_clouds]:
-            message = tr("{product}'s scenes include clouds. Give each one's QA_PIXEL or cloud mask as {parameter}.")
-            progress.warn(message.format(product=cloudy[0], parameter=parameter))
-        return series
     paired = pair_quality(files, used, quality, parameter)
+    unscreened = [file.product for file, flags in zip(files, paired) if not flags]
+    if cloudy := [product.family for product in unscreened if product and product.keeps_clouds]:
+        message = tr("{product}'s scenes include clouds. Give each one's QA_PIXEL or cloud mask as {parameter}.")
+        progress.warn(message.format(product=cloudy[0], parameter=parameter))
     return Series(series.name, [replace(part, flags=flags) for part, flags in zip(series.parts, paired)])
 
 

@@ -16,9 +16,11 @@ from ..rasters.georeference import Placement
 from ..rasters.grid import Grid, Window
 from ..rasters.no_data import Ranges, as_stored, within
 from .calendars import Step
+from .scene import Scene, guess_scene
 
 # Stored numbers (step, row, column), given the first step, the number of steps and a window.
 Fetch = Callable[[int, int, Window], np.ndarray]
+_NOTHING_STATED = Scene("")
 _LARGEST = float(np.finfo("f4").max)
 
 
@@ -92,6 +94,7 @@ class Stack:
     chunk: tuple[int, int, int]  # steps, rows and columns that are stored together
     run: int  # one read never crosses a multiple of this many steps
     open_stored: Callable[[], Fetch]
+    stated: Scene = _NOTHING_STATED
 
     @property
     def grid(self) -> Grid:
@@ -106,11 +109,12 @@ class Stack:
         """What messages call it."""
         return f"{self.file_name} ({self.name})" if self.name else self.file_name
 
-    @property
-    def names(self) -> str:
-        """All the text that may name its product."""
+    @cached_property
+    def guessed(self) -> Scene:
+        """From all the text that may name its product, unless that is stated."""
         tags = (str(self.tags.get(key, "")) for key in ("SHORTNAME", "ShortName", "LOCALGRANULEID"))
-        return " ".join([self.file_name, self.name, *tags, *self.labels[:1]])
+        names = " ".join([self.file_name, self.name, *tags, *self.labels[:1]])
+        return guess_scene(self.file_name, self.name, names, self.stated.product)
 
     @cached_property
     def _lon_lat(self) -> np.ndarray:

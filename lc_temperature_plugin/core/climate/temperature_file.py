@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import PurePath
 
@@ -16,12 +16,13 @@ from ..rasters.georeference import Preference, open_georeferenced
 from ..text import tr
 from . import plausibility, units
 from .band_stack import band_stack
-from .calendars import Step
+from .calendars import Step, step_at
 from .netcdf_stack import netcdf_stack
 from .options import MEAN, Reading
 from .overpass import Overpass, overpasses
-from .products import LANDSAT, RAW_UNITS, Product, product_named
+from .products import LANDSAT, RAW_UNITS, Product
 from .quantities import SURFACE_AT, quantity_in_file_name, quantity_of, unit_of
+from .scene import Scene
 from .stack import Packing, Stack
 
 _FINEST_SCREENED = 600  # metres; coarser satellite products come with their clouds removed
@@ -31,14 +32,23 @@ _QUALITY_LAYER = re.compile(
 _LANDSAT_LEVEL_1 = re.compile(r"_l1(tp|gt|gs)_")
 
 
-def open_stack(source: PathLike, reading: Reading, prefer: Preference, every_band: bool = False) -> Stack:
-    if reading.scale == 0:
+def open_stack(given: Scene | PathLike, reading: Reading, prefer: Preference, every_band: bool = False) -> Stack:
+    scene = given if isinstance(given, Scene) else Scene(given)
+    scale = scene.scale if reading.scale is None else reading.scale
+    reading = replace(reading, scale=scale, offset=scene.offset if reading.offset is None else reading.offset)
+    if scale == 0:
         raise UserError(tr("SCALE cannot be 0. Leave it empty, or give the degrees that one stored unit stands for."))
-    raster = open_georeferenced(source, reading.variable, prefer)
+    raster = open_georeferenced(scene.address, reading.variable, prefer)
     if raster.variable is not None:
-        return netcdf_stack(raster, raster.variable, reading).without(raster.no_data)
-    grib = raster.dataset.GetDriver().ShortName == "GRIB"
-    return band_stack(raster, reading, None if every_band and not grib else prefer).without(raster.no_data)
+        stack = netcdf_stack(raster, raster.variable, reading)
+    else:
+        grib = raster.dataset.GetDriver().ShortName == "GRIB"
+        stack = band_stack(raster, reading, None if every_band and not grib else prefer)
+    if scene.time and len(stack.steps) > 1:
+        message = tr("{title} has {count} maps, but its Scene has one time. Leave the time out, or choose one map.")
+        raise UserError(message.format(title=stack.title, count=len(stack.steps)))
+    steps = [step_at(scene.time)] if scene.time else stack.steps
+    return replace(stack, stated=scene, steps=steps).without(raster.no_data)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +81,8 @@ class TemperatureFile:
 
 
 def _quantity(stack: Stack, unit: str, product: Product | None) -> str:
+    if stack.stated.product:
+        return "surface"
     if "QUANTITY" in stack.tags:
         return str(stack.tags["QUANTITY"]).replace("unspecified", "")
     found = quantity_of(stack.name, stack.tags) or quantity_in_file_name(PurePath(stack.file_name).stem)
@@ -79,7 +91,7 @@ def _quantity(stack: Stack, unit: str, product: Product | None) -> str:
 
 def _refuse_other_layers(stack: Stack, reading: Reading, product: Product | None) -> None:
     """Their numbers could pass for temperatures, and they lie in the same folder."""
-    name = (stack.name or stack.file_name).lower()
+    name = (stack.name or ("" if stack.stated.product else stack.file_name)).lower()
     if _QUALITY_LAYER.search(name):
         message = tr("{title} holds quality flags, not temperatures. Give it as QUALITY, beside its temperatures.")
         raise UserError(message.format(title=stack.title))
@@ -101,14 +113,14 @@ def _may_be_masked_with_zero(stack: Stack, unit: str) -> bool:
 
 def interpret(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarray | None = None) -> TemperatureFile:
     """`stored` is a sample of the stack, if one is at hand."""
-    product = LANDSAT if reading.units == "landsat" else product_named(stack.names)
+    product = stack.stated.product or (LANDSAT if reading.units == "landsat" else stack.guessed.product)
     _refuse_other_layers(stack, reading, product)
     if not (1e-12 < abs(stack.packing.scale) < 1e6 and abs(stack.packing.offset) < 1e6):
         message = tr("{title} has an impossible scale or offset. Set SCALE and OFFSET, or fetch the file again.")
         raise UserError(message.format(title=stack.title))
     # A layer of ours is in °C, whatever was said of the files that it came from.
     stated = "C" if "KIND" in stack.tags and unit_of(stack.unit) == "C" else units.stated_unit(stack, reading.units)
-    stated = stated or plausibility.named_unit(stack)
+    stated = stated or ("" if stack.stated.product else plausibility.named_unit(stack))
     unit, sample = stated or "C", cache(lambda: units.sample(stack) if stored is None else stored)
     if kind == MEAN and not stated:
         unit = plausibility.evident_unit(stack, sample(), product)
