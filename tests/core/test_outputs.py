@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from landscapes import grid
+from planted import grid
 
 from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.outputs import staged_outputs

@@ -38,6 +38,9 @@ class Observations:
     periods: tuple[str, ...]
     quantity: str
     temperature: np.ndarray  # (period, row, column) in °C; NaN where it or any predictor is missing
+    footprint: float | None = None  # metres that the sensor resolves, if its product is known
+    # For each period, the relative standard error of its contrasts that is due to having few scenes.
+    contrast_errors: tuple[float, ...] = ()
 
     @cached_property
     def known(self) -> np.ndarray:

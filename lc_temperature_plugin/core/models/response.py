@@ -15,6 +15,7 @@ import numpy as np
 
 from ..rasters.grid import Grid
 from .change import Change
+from .sensor import Sensor
 
 # A 95% interval in standard errors, which are themselves estimated.
 INTERVAL_WIDTH = 2.0
@@ -38,6 +39,12 @@ class Response(ABC):
     kind: ClassVar[str]  # names the subclass in model files
     # The estimate (component, row, column) of where `spillover` lands, centred on its cause. Its value sums to 1.
     kernel: np.ndarray | None = None
+    sensor: Sensor | None = None  # None: the effect is measured as it is
+
+    @property
+    def unlocated(self) -> bool:
+        """Whether hardly any of an effect stays near its cause and its reach sits at the bound, as with weather."""
+        return False
 
     @property
     def displacement(self) -> tuple[float, float]:

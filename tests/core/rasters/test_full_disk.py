@@ -7,7 +7,7 @@ import pytest
 SCRIPT = """
 import resource, sys
 import numpy as np
-from landscapes import grid
+from planted import grid
 from osgeo import gdal
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.access import create_raster
