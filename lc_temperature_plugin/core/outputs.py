@@ -14,8 +14,10 @@ from .staging import StagingFolder, clear_abandoned
 from .text import tr
 
 PathLike = Union[str, "os.PathLike[str]"]
+DATES_SUFFIX = ".dates.tif"  # after the whole name of a temperature change, for the means of its two dates
 # Side files that describe an earlier file of the same name, and would misdescribe the new one.
 _STALE_SUFFIXES = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
+_STALE_WITH_DATES = tuple(DATES_SUFFIX + suffix for suffix in ("", ".aux.xml", ".ovr"))
 _PARTS = {".shp": (".shx", ".dbf", ".prj", ".qpj", ".cpg", ".qix", ".sbn", ".sbx"), ".csv": (".csvt",)}
 
 
@@ -30,7 +32,7 @@ def parts_of(file: Path) -> list[Path]:
 
 
 def _replaced_with(target: Path) -> list[Path]:
-    stale = (target.with_name(target.name + suffix) for suffix in _STALE_SUFFIXES)
+    stale = (target.with_name(target.name + suffix) for suffix in (*_STALE_SUFFIXES, *_STALE_WITH_DATES))
     return [file for file in (target, *stale) if file.is_file()] + (parts_of(target) if target.exists() else [])
 
 

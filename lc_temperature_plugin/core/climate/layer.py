@@ -8,17 +8,18 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..errors import UserError
-from ..outputs import PathLike
+from ..outputs import DATES_SUFFIX, PathLike
 from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, create_raster
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from . import units as unit_checks
+from .dates import DATES, DateMean, open_dates, read_padded
 from .options import CHANGE, MEAN, Reading
 from .periods import parse_years, period_name
 from .quantities import temperature_preference
-from .stack import Stack
+from .stack import Stack, numbers_in
 from .temperature_file import TemperatureFile, interpret, open_stack, report_assumptions
 
 FORMAT = 1
@@ -38,17 +39,19 @@ class TemperatureLayer:
         self.before_years, self.after_years = (
             parse_years(str(stack.tags.get(key, "")), key) for key in ("BEFORE_YEARS", "AFTER_YEARS")
         )
+        self.footprint = file.footprint  # metres that the sensor resolves; None if that is not known
+        # For each period, the relative standard error of the strength of fine contrasts; empty if not known.
+        errors = tuple(numbers_in(stack.tags.get("CONTRAST_ERRORS", "")))
+        self.contrast_errors = errors if len(errors) == len(self.periods) else ()
+        self.dates: tuple[DateMean, DateMean] | None = None  # the earlier and the later mean of a change
         self._celsius, self._fetch = file.celsius, stack.open()
 
     def read(self, window: Window | None = None) -> np.ndarray:
         """(period, row, column) as float32 °C, with NaN for nodata. The window may overhang."""
-        window = window or self.grid.whole
-        values = np.full((len(self.periods), window.height, window.width), np.nan, "f4")
-        inside = window.clipped(self.grid.whole)
-        if not inside.empty:
-            stored = self._fetch(0, len(self.periods), inside)
-            values[(slice(None), *inside.within(window).slices)] = unit_checks.celsius_values(stored, self._celsius)
-        return values
+        return read_padded(self._read_inside, self.grid, len(self.periods), window)
+
+    def _read_inside(self, window: Window) -> np.ndarray:
+        return unit_checks.celsius_values(self._fetch(0, len(self.periods), window), self._celsius)
 
 
 def _period_names(stack: Stack) -> tuple[str, ...]:
@@ -106,6 +109,9 @@ def wrong_kind(title: str, kind: str, stated: bool) -> UserError:
 def stated_kind(stack: Stack) -> str | None:
     """The kind of a layer of ours. Our other layers, and those of later releases, are refused."""
     kind, version = stack.tags.get("KIND"), str(stack.tags.get("LCTEMP_FORMAT", FORMAT))
+    if kind == DATES:
+        message = tr("{title} only accompanies a temperature change. Choose that layer, whose name lacks “{suffix}”.")
+        raise UserError(message.format(title=stack.file_name, suffix=DATES_SUFFIX))
     if ("LCTEMP_FORMAT" in stack.tags or kind == "effect") and kind not in (MEAN, CHANGE):
         message = tr("{title} is a land cover or effect layer. Choose a layer of temperatures.")
         raise UserError(message.format(title=stack.file_name))
@@ -140,7 +146,17 @@ def open_temperature(
     if kind and expected_kind and kind != expected_kind:
         raise wrong_kind(stack.title, kind, "KIND" in stack.tags)
     report_assumptions([opened], progress)
-    return TemperatureLayer(opened, kind)
+    layer = TemperatureLayer(opened, kind)
+    if kind == CHANGE and "DATES_FILE" in stack.tags:
+        layer.dates = open_dates(layer.files, layer.grid, len(layer.periods), layer.read)
+        if layer.dates is None:
+            message = tr(
+                "{title}{suffix}, which holds the temperatures of both dates, is missing or does not match the layer. "
+                "Without it, errors in the land cover maps cannot be told from real change, and effects may come out "
+                "too small. Copy and rename the two files together, or run “Temperature change” again."
+            )
+            progress.warn(message.format(title=stack.file_name, suffix=DATES_SUFFIX))
+    return layer
 
 
 @contextmanager

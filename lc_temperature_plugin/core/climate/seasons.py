@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 
 from ..errors import UserError
-from ..outputs import PathLike, staged_outputs
+from ..outputs import DATES_SUFFIX, PathLike, staged_outputs
 from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, gdal_errors
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from .coverage import MonthWeights, common_grid, complete_periods
+from .dates import create_dates
 from .layer import create_temperature
 from .options import CHANGE, MEAN, Reading, describe_quantity
 from .overpass import refuse_unknown_hours, require_comparable, sensor_notes
@@ -62,7 +64,8 @@ def temperature_change(
 
     Parameters:
         before, after: The files, years and quality layers of the earlier and of the later period.
-        output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata.
+        output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata. The two means
+            go beside it, under its name followed by ".dates.tif".
         months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS".
         reading: Units, variable and scale, where the files do not settle them.
         progress: Takes progress, notes and warnings.
@@ -152,19 +155,27 @@ class _Averaging:
         blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
         years = {parameter_of(series.name, "YEARS"): years_text(series.years) for series in sides if series.years}
         notes = years | sensor_notes([overpass for series in sides for overpass in series.overpasses])
-        kind = CHANGE if len(sides) == 2 else MEAN
-        with create_temperature(path, grid, list(self.bands), kind, quantity, notes) as writer, background() as run:
+        if footprints := [reader.part.file.footprint or 0 for _, reader in readers if reader.part.file.footprint]:
+            notes["FOOTPRINT"] = f"{max(footprints):g}"
+        kind, periods = CHANGE if len(sides) == 2 else MEAN, list(self.bands)
+        if kind == CHANGE:
+            notes["DATES_FILE"] = "*" + DATES_SUFFIX
+        layer = create_temperature(path, grid, periods, kind, quantity, notes)
+        side_file = create_dates(path, grid, periods) if kind == CHANGE else nullcontext()
+        with layer as writer, side_file as dates, background() as run:
             for number, block in enumerate(blocks):
                 totals, step = [Totals(block.height, block.width) for _ in sides], progress.step(number, len(blocks))
                 for index, (side, reader) in enumerate(readers):
                     reader.add_to(totals[side], block, run, step.step(index, len(readers)))
-                run(partial(self._finish_block, writer, block, totals))
+                run(partial(self._finish_block, writer, dates, block, totals))
         for _, reader in readers:
             reader.check()
             known = (sample := reader.sample)[np.isfinite(sample)]
             self.stray = max(self.stray, 1 - reader.part.file.celsius.valid(known).mean() if known.size else 0)
 
-    def _finish_block(self, writer: RasterWriter, block: Window, totals: list[Totals]) -> None:
+    def _finish_block(
+        self, writer: RasterWriter, dates: RasterWriter | None, block: Window, totals: list[Totals]
+    ) -> None:
         means = [each.means() for each in totals]
         observed = np.ones((block.height, block.width), bool)
         for groups, each in zip(self.groups, means):
@@ -178,9 +189,15 @@ class _Averaging:
             if cells := np.count_nonzero(np.isfinite(values)):
                 self.cells[band] += cells
                 writer.write(np.asarray(values, "f4")[None], block.row, block.column, band)
+                if dates:
+                    for side, mean in enumerate(periods):
+                        dates.write(
+                            np.asarray(mean, "f4")[None], block.row, block.column, side * len(self.bands) + band
+                        )
         if block.column + block.width == self.grid.width:
             with gdal_errors(tr("The output cannot be written. Check the free space.")):
-                writer.dataset.FlushCache()  # or GDAL keeps every block in memory
+                for output in filter(None, (writer, dates)):
+                    output.dataset.FlushCache()  # or GDAL keeps every block in memory
 
 
 def _report(given: Sequence[Series], found: _Averaging, custom: bool, progress: Progress) -> None:

@@ -20,10 +20,10 @@ from .calendars import Step, step_at
 from .netcdf_stack import netcdf_stack
 from .options import MEAN, Reading
 from .overpass import Overpass, overpasses
-from .products import LANDSAT, RAW_UNITS, Product
+from .products import LANDSAT, PRODUCTS, RAW_UNITS, Product
 from .quantities import SURFACE_AT, quantity_in_file_name, quantity_of, unit_of
 from .scene import Scene
-from .stack import Packing, Stack
+from .stack import Packing, Stack, numbers_in
 
 _FINEST_SCREENED = 600  # metres; coarser satellite products come with their clouds removed
 _QUALITY_LAYER = re.compile(
@@ -60,6 +60,19 @@ class TemperatureFile:
     quantity: str
     product: Product | None
     overpasses: list[Overpass]  # one for each step
+
+    @property
+    def footprint(self) -> float | None:
+        """Metres that its sensor resolves, if that is known."""
+        tags, product = self.stack.tags, self.product or RAW_UNITS.get(self.unit)
+        if "air" in self.quantity:
+            return None
+        families = str(tags.get("PRODUCTS", "")).split(", ")  # all that the first layers recorded
+        recorded = numbers_in(tags.get("FOOTPRINT")) if "KIND" in tags else []
+        sizes = [size for size in recorded if size > 0] or [
+            each.footprint for each in PRODUCTS if each.family in families
+        ]
+        return max(sizes, default=product.footprint if product else None)
 
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
         """Refuse the file if a sample (step, value) of its stored numbers is not ground or air temperatures."""
