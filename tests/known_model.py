@@ -12,6 +12,7 @@ from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.models.model import Model
 from lc_temperature_plugin.core.models.response import CellEffects, Response
 from lc_temperature_plugin.core.models.scores import Scores
+from lc_temperature_plugin.core.models.sensor import Sensor
 from lc_temperature_plugin.core.models.support import Support
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
@@ -27,6 +28,10 @@ SENT = 0.4
 # Lopsided, so that a mirrored or transposed spread shows.
 SPILL = np.zeros((1, 5, 5))
 SPILL[0, 2, 2:], SPILL[0, 1, 2] = (0.3, 0.4, 0.1), 0.2
+# It sees a place one cell further down and two further left, on average.
+POINT_SPREAD = np.zeros((7, 7))
+POINT_SPREAD[3:6, :3] = np.outer((1, 2, 1), (1, 2, 1)) / 16
+SENSOR = Sensor(POINT_SPREAD, np.array([0.8, 0.0, -0.6, 0.0]))
 CELLS, CELL, PIXEL = 24, 1000, 100
 WKT = spatial_reference(CRS).ExportToWkt()
 GRID = Grid((LEFT, CELL, 0, TOP, 0, -CELL), CELLS, CELLS, WKT)
@@ -37,6 +42,7 @@ class KnownResponse(Response):
     levels: np.ndarray
     bend: float = 0.0  # how much more the first of a class counts
     slope: float = 0.0  # how much stronger effects get with each column
+    sensor: Sensor = None
     kernel = SPILL
 
     def _parts(self, change):
@@ -129,13 +135,15 @@ def listening(messages):
     return Progress(warn=messages.append)
 
 
-def applied(folder, codes, polygons, model=None, crs=CRS, weights=None, raster=(), report=None, **files):
+def applied(
+    folder, codes, polygons, model=None, crs=CRS, weights=None, raster=(), report=None, as_measured=False, **files
+):
     """The result, the effect (period, row, column) on the whole grid, and the files."""
     model = model or known_model()
     names = "effect", "lower", "upper", "support"
     files = replace(ScenarioFiles(*(folder / f"{name}.tif" for name in names)), **files)
     baseline = baseline_of(folder, codes, model, **dict(raster))
-    result = apply_scenario(model, baseline, scenario_of(polygons, crs), files, weights)
+    result = apply_scenario(model, baseline, scenario_of(polygons, crs), files, weights, as_measured=as_measured)
     if report:
         write_scenario_report(report, result, baseline, scenario_of(polygons, crs), files.effect)
     return result, on_grid(files.effect, model.grid), files

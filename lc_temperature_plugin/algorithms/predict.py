@@ -8,7 +8,7 @@ from ..core.text import tr
 from ..qgis_layers import styles
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_outputs import add_effect_outputs, effect_paths
+from .framework.scenario_outputs import add_as_measured, add_effect_outputs, effect_paths
 
 
 class Predict(Algorithm):
@@ -26,6 +26,7 @@ class Predict(Algorithm):
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:
         self.add_model()
         self.add_raster("COVER", tr("Cover change"), tr("A cover layer of two dates, on any grid."))
+        add_as_measured(self)
         add_effect_outputs(self)
         help = tr(
             "Each class's part of the effect, with a band for each period and class. A period's parts add up to it."
@@ -37,4 +38,4 @@ class Predict(Algorithm):
         from ..core.scenarios.predict import PredictionFiles, predict
 
         files = PredictionFiles(*effect_paths(job), job.output("CONTRIBUTIONS"))
-        predict(load_model(job.file("MODEL")), job.raster("COVER"), files, job.progress)
+        predict(load_model(job.file("MODEL")), job.raster("COVER"), files, job.progress, job.boolean("AS_MEASURED"))

@@ -22,7 +22,7 @@ from ..qgis_layers import styles, tables
 from .framework import scenario_inputs as inputs
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_outputs import add_effect_outputs, effect_paths, load_now
+from .framework.scenario_outputs import add_as_measured, add_effect_outputs, effect_paths, load_now
 
 
 class ScenarioAlgorithm(Algorithm):
@@ -47,6 +47,7 @@ class ScenarioAlgorithm(Algorithm):
         inputs.add_period(self, tr("Period to show"), tr("All are worked out. Empty: show the first."))
         help = tr("Adds a page with the map, its legend, a scale bar and the table to the project's layouts.")
         self.add_boolean("ADD_LAYOUT", tr("Add a print layout"), help)
+        add_as_measured(self)
         add_effect_outputs(self)
         help = tr(
             "The polygons with their areas, the mean effect over each (dt) and its 95% bounds, each one's own total "
@@ -77,7 +78,8 @@ class ScenarioAlgorithm(Algorithm):
         if job.boolean("ADD_LAYOUT") and not summary:
             raise UserError(tr("The print layout needs the summary. Do not skip SUMMARY, or untick ADD_LAYOUT."))
         weights, period = job.raster("WEIGHTS"), model.periods[band - 1]
-        result = apply_scenario(model, baseline, scenario, files, weights, job.progress, bool(summary or report))
+        summed, as_measured = bool(summary or report), job.boolean("AS_MEASURED")
+        result = apply_scenario(model, baseline, scenario, files, weights, job.progress, summed, as_measured)
         if report:
             from ..core.reports.scenario import write_scenario_report
 

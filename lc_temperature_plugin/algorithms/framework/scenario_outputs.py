@@ -25,6 +25,14 @@ def add_effect_outputs(algorithm: Algorithm, label: str = "", help: str = "") ->
     algorithm.add_raster_output("SUPPORT", tr("Support"), help, styles.support)
 
 
+def add_as_measured(algorithm: Algorithm) -> None:
+    help = tr(
+        "Blurs and shifts the effect as the sensor would, to compare it with a temperature image. Leave it off for "
+        "the effect on the ground."
+    )
+    algorithm.add_boolean("AS_MEASURED", tr("Show the effect as the sensor would see it"), help, advanced=True)
+
+
 def effect_paths(job: Job) -> tuple[str | None, str | None, str | None, str | None]:
     """The first fields of `EffectFiles`."""
     return job.main_output, job.output("LOWER"), job.output("UPPER"), job.output("SUPPORT")

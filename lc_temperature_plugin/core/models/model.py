@@ -38,6 +38,10 @@ class Model:
         """How many cells from a change its effect can land."""
         return max(0 if response.kernel is None else response.kernel.shape[-1] // 2 for response in self.responses)
 
+    def sensor_radius(self, as_measured: bool = True) -> int:
+        """How many cells further an effect shows `as_measured` than it lands on the ground."""
+        return max(response.sensor.radius if as_measured and response.sensor else 0 for response in self.responses)
+
     @cached_property
     def diagnostics(self) -> Diagnostics:
         stored = self.provenance.get("residual_error")  # of an imported estimator

@@ -36,7 +36,7 @@ def write_scenario_report(
     main_map = effect_figure(maps[:1], limit, 1)
     name_polygons(main_map.axes[0], overlay.edges, [polygon.label for polygon in scenario.polygons])
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
-    parts = [_finding(overlay, whole, rows, sums, name), embedded(main_map, caption)]
+    parts = [_finding(overlay, whole, rows, sums, name), embedded(main_map, f"{caption} {_view_note(result)}")]
     parts += [heading(tr("All the polygons together")), _whole_table(model, whole, list(sums)), _reading_help()]
     parts += [
         heading(tr("Each polygon in {period}").format(period=name)),
@@ -48,6 +48,17 @@ def write_scenario_report(
     if figure := baseline_figure(overlay, baseline, maps[0].extent):
         parts += [heading(tr("The land today")), embedded(figure, tr("The baseline map under the polygons."))]
     write_page(path, tr("What this scenario would do to temperature"), [*parts, *about_model(model)])
+
+
+def _view_note(result: ScenarioResult) -> str:
+    if not result.as_measured:
+        return tr("Effects are those on the ground.")
+    if not any(response.sensor for response in result.overlay.model.responses):
+        return tr("This model does not tell the sensor from the ground, so the effect as measured is the same.")
+    return tr(
+        "Maps and mean effects are as the sensor would measure them, blurred and shifted. Totals are those on the "
+        "ground."
+    )
 
 
 def about_model(model: Model) -> list[Html]:

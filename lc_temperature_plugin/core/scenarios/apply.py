@@ -9,6 +9,7 @@ import numpy as np
 
 from ..algebra import one_thread_for_algebra
 from ..cover.maps import CoverMap
+from ..cover.shares import shares_on
 from ..executor import THREADS
 from ..geometry.edges import inside, window_around
 from ..models.model import Model
@@ -47,6 +48,7 @@ class ScenarioResult:
     warnings: list[str]
     overlay: Overlay
     sums: dict[str, Ledger]  # as `summary_rows` takes them
+    as_measured: bool = False
 
 
 @one_thread_for_algebra()
@@ -58,11 +60,13 @@ def apply_scenario(
     weights: PathLike | None = None,
     progress: Progress = SILENT,
     summary: bool = True,
+    as_measured: bool = False,
 ) -> ScenarioResult:
     """Map a scenario's effect in °C on the model's grid, and sum it up for each polygon.
 
     `baseline` comes from `open_baseline`. `files` says which rasters to write, each with a band for each period.
     `weights` is a raster of people, or of other counts. Without `summary`, the result has no rows.
+    `as_measured` blurs and shifts the maps and the polygons' means as the sensor would. Totals stay the ground's.
     """
     counts = open_weights(weights, model.grid) if weights else None
     overlay = overlay_scenario(model, baseline, scenario, progress.part(0, 0.4))
@@ -70,16 +74,18 @@ def apply_scenario(
     warnings = model.diagnostics.warnings + overlay_warnings(overlay)
     for warning in warnings:
         progress.warn(warning)
-    mapped = map_overlay(overlay, files, summary, counts, progress.part(0.4, 0.85))
+    mapped = map_overlay(overlay, files, summary, counts, progress.part(0.4, 0.85), baseline if as_measured else None)
     for warning in weights_warnings(lacks_weights(mapped.sums)) if mapped.sums else ():
         progress.warn(warning)
         warnings.append(warning)
+    reach = model.reach + model.sensor_radius(as_measured)
+    extent = extent_of_effect(overlay, reach)
     if files.land_cover:
-        write_land_cover(files.land_cover, overlay, baseline, extent_of_effect(overlay), progress.part(0.85, 0.9))
+        write_land_cover(files.land_cover, overlay, baseline, extent, progress.part(0.85, 0.9))
     if files.cover_change:
-        write_cover_change(files.cover_change, overlay, baseline, extent_of_effect(overlay), progress.part(0.9, 0.95))
+        write_cover_change(files.cover_change, overlay, baseline, extent, reach, progress.part(0.9, 0.95))
     rows = summary_rows(overlay, mapped.sums) if mapped.sums else []
-    return ScenarioResult(rows, mapped.limit, warnings, overlay, mapped.sums)
+    return ScenarioResult(rows, mapped.limit, warnings, overlay, mapped.sums, as_measured)
 
 
 class Mapped(NamedTuple):
@@ -94,23 +100,35 @@ class _Task:
     summary: bool
     weights: Weights | None
     progress: Progress
+    reach: int
+    measured_on: CoverMap | None
 
 
-def extent_of_effect(overlay: Overlay) -> Window:
+def extent_of_effect(overlay: Overlay, reach: int) -> Window:
     window = window_around(overlay.change.rows, overlay.change.columns)
-    return window.grown(overlay.model.reach + MARGIN).clipped(overlay.model.grid.whole)
+    return window.grown(reach + MARGIN).clipped(overlay.model.grid.whole)
 
 
 def map_overlay(
-    overlay: Overlay, files: EffectFiles, summary: bool, weights: Weights | None, progress: Progress
+    overlay: Overlay,
+    files: EffectFiles,
+    summary: bool,
+    weights: Weights | None,
+    progress: Progress,
+    measured_on: CoverMap | None = None,
 ) -> Mapped:
-    """Write an overlay's rasters and, for a `summary`, gather its sums."""
-    model, extent = overlay.model, extent_of_effect(overlay)
-    regions = find_regions(overlay.change, model.reach + MARGIN, extent)
+    """Write an overlay's rasters and, for a `summary`, gather its sums.
+
+    `measured_on` is the baseline, for the effect as measured. Without it, the effect is that on the ground.
+    """
+    model, as_measured = overlay.model, measured_on is not None
+    reach = model.reach + model.sensor_radius(as_measured)
+    extent = extent_of_effect(overlay, reach)
+    regions = find_regions(overlay.change, reach + MARGIN, extent)
     summed = ["dt", *measures(bool(weights))] if summary else []
     ledgers = {measure: Ledger(len(model.periods), overlay.polygon_count) for measure in summed}
-    task = _Task(overlay, files, summary, weights, progress)
-    with create_effect_rasters(files, model, extent) as writer:
+    task = _Task(overlay, files, summary, weights, progress, reach, measured_on)
+    with create_effect_rasters(files, model, extent, as_measured=as_measured) as writer:
         if extent.height * extent.width <= LARGEST_FILLED:
             zeros = np.zeros((len(model.periods), extent.height, extent.width), "f4")
             writer.write(EffectMaps(extent, zeros, 0, np.full(zeros.shape[1:], UNCHANGED, "u1")))
@@ -127,15 +145,19 @@ def _map_region(task: _Task, region: Region) -> tuple[EffectMaps, list[Sums]]:
     overlay, window = task.overlay, region.window
     model, change = overlay.model, overlay.change
     rows, columns = change.rows[region.cells], change.columns[region.cells]
-    reaching, own = (region.cells[inside(rows, columns, window.grown(margin))] for margin in (model.reach, 0))
-    patch = Patch(model, regrouped(change, entries_of(change.conversions.cell, reaching)[0]), window)
+    reaching, own = (region.cells[inside(rows, columns, window.grown(margin))] for margin in (task.reach, 0))
+    surroundings = None
+    if task.measured_on is not None and any(response.sensor for response in model.responses):
+        canvas, quiet = window.grown(model.sensor_radius()), Progress(cancelled=task.progress.cancelled)
+        surroundings = shares_on(task.measured_on, model.grid, canvas, quiet).shares
+    patch = Patch(model, regrouped(change, entries_of(change.conversions.cell, reaching)[0]), window, 0.0, surroundings)
     place = (change.rows[own] - window.row) * window.width + change.columns[own] - window.column
     sums: list[Sums] = []
     if task.summary:
         pieces, cell = entries_of(overlay.pieces.cell, own)
         polygons, over_area = summing(overlay.pieces.polygon[pieces], cell, overlay.pieces.area[pieces], len(own))
         attribution = Attribution(overlay, reaching, window, overlay.owner)
-        counts = task.weights.around(window, model.reach) if task.weights else None
+        counts = task.weights.around(window, task.reach) if task.weights else None
         sums = [Sums(polygons, []), *(Sums(attribution.owners, []) for _ in measures(bool(counts)))]
     effect, width = np.empty((2, len(model.periods), window.height, window.width), "f4")
     for period in range(len(model.periods)):

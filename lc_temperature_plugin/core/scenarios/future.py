@@ -78,11 +78,11 @@ def _convert(classes: np.ndarray, edges: Edges, tile: Window, instructions: np.n
 
 
 def write_cover_change(
-    path: PathLike, overlay: Overlay, baseline: CoverMap, extent: Window, progress: Progress
+    path: PathLike, overlay: Overlay, baseline: CoverMap, extent: Window, reach: int, progress: Progress
 ) -> None:
-    """The exact change in shares, as a cover layer on `extent` of the model's grid."""
+    """The exact change in shares, as a cover layer on `extent` of the model's grid, within `reach` of the polygons."""
     model, change = overlay.model, overlay.change
-    regions = find_regions(change, model.reach + MARGIN, extent)
+    regions = find_regions(change, reach + MARGIN, extent)
     with create_cover(path, model.grid.part(extent), model.legend, True) as writer:
         for done, (window, cells) in enumerate(regions):
             shares, _, mapped = shares_on(baseline, model.grid, window, progress.step(done, len(regions)))

@@ -11,7 +11,9 @@ from scipy import ndimage
 from ..models.change import Change
 from ..models.model import Model
 from ..models.response import CellEffects
+from ..models.sensor import Sensor
 from ..models.support import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
+from ..rasters.convolution import convolve
 from ..rasters.grid import Window
 from .regions import regrouped
 
@@ -21,12 +23,19 @@ LEAST_SUPPORTED = 0.95  # of a cell's change, for the cell to count as within th
 
 @dataclass(frozen=True)
 class Patch:
-    """`change` lists each cell once, within the model's reach of `window`. Its conversions may lack evidence."""
+    """`change` lists each cell once, within `reach` of `window`. Its conversions may lack evidence."""
 
     model: Model
     change: Change
     window: Window
     foreign: np.ndarray | float = 0.0  # (cell,): amounts that change to or from classes that the model lacks
+    # For the effect as measured: the shares (row, column, class) before the change, in all the cells of `window` and
+    # within the model's `sensor_radius` of it; NaN where unmapped. None gives the effect on the ground.
+    surroundings: np.ndarray | None = None
+
+    @property
+    def reach(self) -> int:
+        return self.model.reach + self.model.sensor_radius(self.surroundings is not None)
 
     @cached_property
     def known(self) -> Change:
@@ -42,12 +51,34 @@ class Patch:
         """Their estimate (component, row, column)."""
         if effects is None:
             return np.zeros((1, self.window.height, self.window.width), "f4")
-        return self.model.landed(effects, self.known, self.window, period, len(effects.direct) > 1)
+        sensor = self._sensor(period)
+        canvas = self.window.grown(sensor.radius if sensor else 0)
+        ground = self.model.landed(effects, self.known, canvas, period, len(effects.direct) > 1)
+        return self._measured(ground, sensor) if sensor else ground
 
     def contributions(self, period: int) -> np.ndarray:
         if not len(self.known):
             return np.zeros((len(self.model.legend), self.window.height, self.window.width), "f4")
-        return self.model.contributions(self.known, self.window, period)
+        sensor = self._sensor(period)
+        parts = self.model.contributions(self.known, self.window.grown(sensor.radius if sensor else 0), period)
+        if sensor is None:
+            return parts
+        own_edges = (sensor._replace(edge_effects=edges) for edges in np.diag(sensor.edge_effects))
+        return np.vstack([self._measured(part[None], own) for part, own in zip(parts, own_edges)])
+
+    def _sensor(self, period: int) -> Sensor | None:
+        return None if self.surroundings is None else self.model.responses[period].sensor
+
+    def _measured(self, ground: np.ndarray, sensor: Sensor) -> np.ndarray:
+        """An estimate on `window`, from one on the ground that has a margin of the sensor's radius."""
+        known, canvas = self.known, self.window.grown(sensor.radius)
+        within = canvas.within(self.window.grown(self.model.sensor_radius())).slices
+        before = np.moveaxis(np.asarray(self.surroundings)[within], -1, 0)
+        difference = known.placed((known.after - known.before).T.astype("f4"), canvas)
+        # Cells out of reach stay exactly zero, free of the transform's rounding.
+        touched = ground.any(0) | difference.any(0)
+        reached = convolve(touched.astype("f8"), sensor.point_spread != 0) > 0.5
+        return np.where(reached, sensor.measured(ground, before, before + difference), 0)
 
     @property
     def support(self) -> np.ndarray:
@@ -58,7 +89,7 @@ class Patch:
     def blank(self) -> np.ndarray:
         """Cells whose own change has no evidence, and those that nothing but such a change reaches."""
         changed = self.change.per_cell(self.change.conversions.amount) + self.foreign > 0
-        canvas, size = self.window.grown(self.model.reach), 2 * self.model.reach + 1
+        canvas, size = self.window.grown(self.reach), 2 * self.reach + 1
         known = self.known.placed(np.ones(len(self.known), bool), canvas)
         blank = self.change.placed(changed, canvas) & ~known
         if blank.any():

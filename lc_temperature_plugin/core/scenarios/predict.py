@@ -37,9 +37,10 @@ class PredictionFiles(EffectFiles):
 
 
 class _Tile(NamedTuple):
-    """Maps of a window and the model's reach around it. The last class gathers those that the model lacks."""
+    """Maps of a window and the effect's reach around it. The last class gathers those that the model lacks."""
 
     window: Window
+    canvas: Window  # with that reach
     before: np.ndarray  # (row, column, class); NaN where unmapped
     change: np.ndarray
     land: np.ndarray  # (row, column) km²
@@ -53,8 +54,13 @@ class _TileResult(NamedTuple):
 
 
 @one_thread_for_algebra()
-def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Progress = SILENT) -> None:
-    """Map the effect of a two-date cover layer, which may lie on any grid, on the model's grid."""
+def predict(
+    model: Model, cover: PathLike, files: PredictionFiles, progress: Progress = SILENT, as_measured: bool = False
+) -> None:
+    """Map the effect of a two-date cover layer, which may lie on any grid, on the model's grid.
+
+    `as_measured` blurs and shifts it as the sensor would.
+    """
     layer = open_cover(cover)
     if not layer.two_dates:
         raise UserError(
@@ -65,15 +71,17 @@ def predict(model: Model, cover: PathLike, files: PredictionFiles, progress: Pro
     for warning in model.diagnostics.warnings:
         progress.warn(warning)
     windows = list(extent.tiles(LARGEST, LARGEST))
-    tiles = (_read(layer, merging, model, window) for window in windows)
+    reach = model.reach + model.sensor_radius(as_measured)
+    tiles = (_read(layer, merging, model, window, reach) for window in windows)
     left_out, areas = np.zeros((len(model.legend),) * 2), np.zeros(3)
     with ExitStack() as stack:
-        writer = stack.enter_context(create_effect_rasters(files, model, extent))
+        writer = stack.enter_context(create_effect_rasters(files, model, extent, as_measured=as_measured))
         if files.contributions:
             names, tags = zip(*_contribution_bands(model))
-            grid, metadata = model.grid.part(extent), model_metadata(model, "contribution")
+            grid, metadata = model.grid.part(extent), model_metadata(model, "contribution", as_measured)
             parts = stack.enter_context(create_raster(files.contributions, grid, names, metadata, tags, unit="°C"))
-        for done, result in enumerate(THREADS.map(_predict_tile, tiles, progress, (model, files, progress)), 1):
+        job = model, files, as_measured, progress
+        for done, result in enumerate(THREADS.map(_predict_tile, tiles, progress, job), 1):
             writer.write(result.maps)
             if result.contributions is not None:
                 parts.write(result.contributions, *result.maps.window.within(extent)[:2])
@@ -109,23 +117,24 @@ def _contribution_bands(model: Model) -> Iterator[tuple[str, dict[str, str]]]:
             yield f"{period}: {land_class.name}", tags
 
 
-def _read(layer: CoverLayer, merging: np.ndarray, model: Model, window: Window) -> _Tile:
-    canvas = window.grown(model.reach)
+def _read(layer: CoverLayer, merging: np.ndarray, model: Model, window: Window, reach: int) -> _Tile:
+    canvas = window.grown(reach)
     shares, change, mapped = cover_on(layer, model.grid.part(canvas))
     counted = np.where(mapped > 0, counted_part(mapped), np.nan)
     land = model.grid.cell_areas(canvas) * counted
-    return _Tile(window, shares @ merging, change @ merging * (mapped / counted)[..., None], land)
+    return _Tile(window, canvas, shares @ merging, change @ merging * (mapped / counted)[..., None], land)
 
 
-def _predict_tile(job: tuple[Model, PredictionFiles, Progress], tile: _Tile) -> _TileResult:
-    model, files, progress = job
-    window, canvas = tile.window, tile.window.grown(model.reach)
+def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Tile) -> _TileResult:
+    model, files, as_measured, progress = job
+    window, canvas = tile.window, tile.canvas
     core = np.zeros(tile.land.shape, bool)
     core[window.within(canvas).slices] = True
     at = np.nonzero((np.abs(tile.change) > LEAST_CHANGE).any(-1))
     before, difference, foreign = tile.before[at][:, :-1].astype("f8"), *_without_foreign(tile.change[at])
     change = model.support.explain(at[0] + canvas.row, at[1] + canvas.column, before, before + difference)
-    patch = Patch(model, change, window, foreign)
+    sensed = window.grown(model.sensor_radius()).within(canvas).slices
+    patch = Patch(model, change, window, foreign, tile.before[sensed][..., :-1] if as_measured else None)
     blank = patch.blank | np.isnan(tile.land[window.within(canvas).slices])
     effect, width = np.empty((2, len(model.periods), window.height, window.width), "f4")
     parts = []

@@ -38,9 +38,10 @@ class EffectMaps(NamedTuple):
     support: np.ndarray | None  # (row, column)
 
 
-def model_metadata(model: Model, kind: str) -> dict[str, str]:
+def model_metadata(model: Model, kind: str, as_measured: bool = False) -> dict[str, str]:
     """What every layer that comes from a model says about itself."""
     entries = {"KIND": kind, "QUANTITY": model.quantity, "METHOD": model.method, "WARNING": model.diagnostics.veto}
+    entries["VIEW"] = "as measured" if as_measured else "ground"
     return {key: value for key, value in entries.items() if value}
 
 
@@ -60,7 +61,12 @@ class EffectWriter:
 
 @contextmanager
 def create_effect_rasters(
-    files: EffectFiles, model: Model, extent: Window, periods: Sequence[str] = (), unit: str = "°C"
+    files: EffectFiles,
+    model: Model,
+    extent: Window,
+    periods: Sequence[str] = (),
+    unit: str = "°C",
+    as_measured: bool = False,
 ) -> Iterator[EffectWriter]:
     """Rasters on a window of the model's grid, with a band for each of the model's periods or of `periods`."""
     grid = model.grid.part(extent)
@@ -68,7 +74,7 @@ def create_effect_rasters(
     with ExitStack() as stack:
         rasters = {
             side: stack.enter_context(
-                create_raster(path, grid, periods or model.periods, model_metadata(model, kind), unit=unit)
+                create_raster(path, grid, periods or model.periods, model_metadata(model, kind, as_measured), unit=unit)
             )
             for side, (path, kind) in kinds.items()
             if path
