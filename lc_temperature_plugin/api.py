@@ -12,26 +12,44 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Optional
 
+import numpy as np
+
 from .core.analysis import method_comparison, opportunity, plan_comparison
 from .core.analysis.effects import tabulate_effects
+from .core.arguments import (
+    Numbers,
+    Paths,
+    as_typed,
+    checked_reading,
+    cover_options,
+    keys_of,
+    known_keys,
+    listed,
+    pair,
+    require_geotiffs,
+    selection_of,
+)
 from .core.climate import seasons
-from .core.climate.options import Reading
 from .core.cover import build
 from .core.cover.maps import open_baseline
 from .core.errors import UserError as UserError
 from .core.models import training
+from .core.models.data import TrainingData
 from .core.models.file import load_model, save_model
 from .core.models.loading import load_training_data
 from .core.models.methods.contract import Options
-from .core.models.methods.registry import LOCAL_EFFECTS, METHODS
+from .core.models.methods.registry import LOCAL_EFFECTS, METHODS, require_methods
 from .core.outputs import PathLike, staged_outputs
 from .core.progress import SILENT, Progress
 from .core.rasters.georeference import file_of
 from .core.sample import contents, files
 from .core.scenarios import predict as prediction
 from .core.scenarios.apply import ScenarioFiles, apply_scenario
+from .core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD
 from .core.scenarios.rasters import EffectFiles
+from .core.scenarios.records import ConversionFields
 from .core.scenarios.vector_file import read_polygons
+from .core.text import tr
 
 Table = list[dict[str, Any]]
 Skippable = Optional[PathLike]
@@ -43,6 +61,30 @@ def _drafts(inputs: Sequence[Skippable], *outputs: Skippable) -> Iterator[list[A
         yield [path and staged.stage(path) for path in outputs]
 
 
+def _training_data(
+    cover: PathLike,
+    temperature: PathLike,
+    covariates: Sequence[PathLike],
+    options: Options,
+    progress: Progress,
+    reading: dict[str, Any],
+) -> TrainingData:
+    checked_reading(reading, "level")
+    known_keys(options.settings, dict.fromkeys(key for method in METHODS.values() for key in method.settings))
+    return load_training_data(cover, temperature, covariates, seed=options.seed, progress=progress, **reading)
+
+
+def _plain(rows: Table) -> Table:
+    """With Python's numbers for numpy's, and None for NaN."""
+    return [
+        {
+            key: None if value != value else value.item() if isinstance(value, np.generic) else value
+            for key, value in row.items()
+        }
+        for row in rows
+    ]
+
+
 def sample_data(folder: PathLike, seed: int = 0) -> dict[str, str]:
     """Write the simulated sample into `folder`. Returns its files' paths, by keys such as "COVER_AFTER" and "PLANS"."""
     paths = {key: str(Path(folder) / name) for key, name in contents.FILES.items()}
@@ -52,33 +94,34 @@ def sample_data(folder: PathLike, seed: int = 0) -> dict[str, str]:
 
 
 def seasonal_temperature(
-    inputs: Sequence[PathLike],
+    inputs: Paths,
     output: PathLike,
-    years: str = "",
-    months: str = "",
-    quality: Sequence[PathLike] = (),
+    years: Numbers = "",
+    months: Numbers = "",
+    quality: Paths = (),
     progress: Progress = SILENT,
     **reading: Any,
 ) -> tuple[str, ...]:
     """Average temperature files into a GeoTIFF in °C, with a band for each season. Returns the bands' names.
 
-    years: such as "2012-2014"; empty for all.
+    years: such as 2012 or "2012-2014"; empty for all.
     months: one season of your own, such as "5-9".
     quality: the scenes' quality layers or cloud masks.
     reading: what the files do not say. `units` is "K", "C", "F", "landsat" or "modis", and `quantity` such as "air" or
         "daytime surface". `variable` and `level` choose within a file. A value is number × `scale` + `offset`.
     """
-    selection = seasons.Selection(inputs, years, quality)
-    return seasons.seasonal_temperature(selection, output, months, Reading(**reading), progress)
+    require_geotiffs(output)
+    selection = selection_of(inputs, years, quality)
+    return seasons.seasonal_temperature(selection, output, as_typed(months), checked_reading(reading), progress)
 
 
 def temperature_change(
-    before: Sequence[PathLike],
-    after: Sequence[PathLike],
+    before: Paths,
+    after: Paths,
     output: PathLike,
-    years: tuple[str, str] = ("", ""),
-    months: str = "",
-    quality: tuple[Sequence[PathLike], Sequence[PathLike]] = ((), ()),
+    years: tuple[Numbers, Numbers] = ("", ""),
+    months: Numbers = "",
+    quality: tuple[Paths, Paths] = ((), ()),
     progress: Progress = SILENT,
     **reading: Any,
 ) -> tuple[str, ...]:
@@ -86,8 +129,9 @@ def temperature_change(
 
     `years` and `quality` are pairs, for before and after. All else is as for `seasonal_temperature`.
     """
-    earlier, later = map(seasons.Selection, (before, after), years, quality)
-    return seasons.temperature_change(earlier, later, output, months, Reading(**reading), progress)
+    require_geotiffs(output)
+    earlier, later = map(selection_of, (before, after), pair("years", years), pair("quality", quality))
+    return seasons.temperature_change(earlier, later, output, as_typed(months), checked_reading(reading), progress)
 
 
 def land_cover_shares(
@@ -99,7 +143,8 @@ def land_cover_shares(
     options: `grid`, a raster whose cells to take, or `cell_size` in metres; `legend`, such as "worldcover", or
         `legend_file`; `no_data`, further codes to leave out; `variable`; and `least_mapped`, from 0 to 1.
     """
-    build.land_cover_shares(build.MapInput(cover_map, band), output, build.CoverOptions(**options), progress=progress)
+    require_geotiffs(output)
+    build.land_cover_shares(build.MapInput(cover_map, band), output, cover_options(options), progress=progress)
 
 
 def land_cover_change(
@@ -114,9 +159,10 @@ def land_cover_change(
 
     `bands` are for before and after. `options` are as for `land_cover_shares`, and `same_codes`.
     """
-    earlier, later = map(build.MapInput, (before, after), bands)
-    rows = build.land_cover_change(earlier, later, output, None, build.CoverOptions(**options), progress=progress)
-    return [row._asdict() for row in rows]
+    require_geotiffs(output)
+    earlier, later = map(build.MapInput, (before, after), pair("bands", bands))
+    rows = build.land_cover_change(earlier, later, output, None, cover_options(options), progress=progress)
+    return _plain([row._asdict() for row in rows])
 
 
 def train(
@@ -125,7 +171,7 @@ def train(
     output: PathLike,
     report: Skippable = None,
     method: str = LOCAL_EFFECTS,
-    covariates: Sequence[PathLike] = (),
+    covariates: Paths = (),
     options: Options = training.DEFAULTS,
     progress: Progress = SILENT,
     **reading: Any,
@@ -139,8 +185,10 @@ def train(
     options: `Options(remove_background, tune, seed, settings)`, with settings such as {"trees": 50}.
     reading: as for `seasonal_temperature`, without `level`.
     """
+    require_methods([method])
+    covariates = listed(covariates)
     with _drafts([cover, temperature, *covariates], output, report) as (model_file, page):
-        data = load_training_data(cover, temperature, covariates, seed=options.seed, progress=progress, **reading)
+        data = _training_data(cover, temperature, covariates, options, progress, reading)
         trained = training.train(data, method, options, progress)
         save_model(trained.model, model_file)
         if page:
@@ -155,7 +203,7 @@ def compare_methods(
     temperature: PathLike,
     output: PathLike,
     methods: Sequence[str] = tuple(METHODS),
-    covariates: Sequence[PathLike] = (),
+    covariates: Paths = (),
     options: Options = training.DEFAULTS,
     progress: Progress = SILENT,
     **reading: Any,
@@ -164,11 +212,13 @@ def compare_methods(
 
     All else is as for `train`.
     """
+    methods, covariates = listed(methods), listed(covariates)
+    require_methods(methods)
     with _drafts([cover, temperature, *covariates], output) as (model_file,):
-        data = load_training_data(cover, temperature, covariates, seed=options.seed, progress=progress, **reading)
+        data = _training_data(cover, temperature, covariates, options, progress, reading)
         comparison = method_comparison.compare(data, methods, options, progress)
         save_model(comparison.winner.model, model_file)
-    return comparison.rows()
+    return _plain(comparison.rows())
 
 
 def inspect_model(model: PathLike) -> dict[str, Any]:
@@ -184,7 +234,7 @@ def effects(model: PathLike, cover: PathLike, percent: float | None = None, prog
 
     percent: of a cell that is converted; by default, an amount that is usual for each change.
     """
-    return tabulate_effects(load_model(model), cover, percent, progress=progress).rows()
+    return _plain(tabulate_effects(load_model(model), cover, percent, progress=progress).rows())
 
 
 def scenario(
@@ -197,6 +247,10 @@ def scenario(
     band: int | None = None,
     weights: Skippable = None,
     progress: Progress = SILENT,
+    to_field: str = TO_FIELD,
+    from_field: str = FROM_FIELD,
+    percent_field: str = PERCENT_FIELD,
+    as_measured: bool = False,
     **rasters: PathLike,
 ) -> Table:
     """Map the effect of polygons. Returns a row for each: its areas, its mean effect in °C and its total in °C·km².
@@ -207,21 +261,31 @@ def scenario(
     output: the effect in °C on the model's grid, with a band for each period.
     report: an HTML file to write. It needs `output`.
     weights: a raster of people, or of other counts.
+    to_field, from_field, percent_field: the polygons' fields, if they have other names.
+    as_measured: blurs and shifts the effect as the sensor would see it.
     rasters: further outputs, named `lower`, `upper`, `support`, `land_cover` and `cover_change`.
     """
     if report and not output:
-        raise ValueError("a report needs an output")
-    opened, drawn = load_model(model), read_polygons(polygons, to_class).scenario
+        raise UserError(tr("The report shows the map of the effect. Give an output too, such as effect.tif."))
+    require_geotiffs(output, *known_keys(rasters, keys_of(ScenarioFiles, "effect")).values())
+    named = ConversionFields(to_field, from_field, percent_field)
+    opened, drawn = load_model(model), read_polygons(polygons, to_class, None, named, progress).scenario
     cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
     with _drafts([model, *cover.files, polygons, weights], output, report, *rasters.values()) as (effect, page, *more):
         result = apply_scenario(
-            opened, cover, drawn, ScenarioFiles(effect, **dict(zip(rasters, more))), weights, progress
+            opened,
+            cover,
+            drawn,
+            ScenarioFiles(effect, **dict(zip(rasters, more))),
+            weights,
+            progress,
+            as_measured=as_measured,
         )
         if page:
             from .core.reports.scenario import write_scenario_report
 
             write_scenario_report(page, result, cover, drawn, effect)
-    return result.rows
+    return _plain(result.rows)
 
 
 def compare_scenarios(
@@ -233,14 +297,19 @@ def compare_scenarios(
     band: int | None = None,
     weights: Skippable = None,
     progress: Progress = SILENT,
+    to_class: str = "",
+    to_field: str = TO_FIELD,
+    from_field: str = FROM_FIELD,
+    percent_field: str = PERCENT_FIELD,
 ) -> Table:
     """Rank the plans that `group_field` names by their effect in `period`. Returns a row for each, the coolest first.
 
     An empty `period` is the model's first. All else is as for `scenario`.
     """
-    opened, (drawn, groups) = load_model(model), read_polygons(polygons, group_field=group_field)
+    named = ConversionFields(to_field, from_field, percent_field)
+    opened, (drawn, groups) = load_model(model), read_polygons(polygons, to_class, group_field, named, progress)
     cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
-    return plan_comparison.compare_scenarios(opened, cover, drawn, groups, period, weights, progress).rows
+    return _plain(plan_comparison.compare_scenarios(opened, cover, drawn, groups, period, weights, progress).rows)
 
 
 def best_sites(
@@ -259,21 +328,32 @@ def best_sites(
     mask: a vector file of the land to search.
     search: `from_class`, `period`, `budget_km2`, `weights`, and `extrapolate` to go beyond the evidence.
     """
+    require_geotiffs(output)
+    known_keys(search, keys_of(opportunity.Search, "to_class", "mask"))
     opened = load_model(model)
     cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
-    wanted = opportunity.Search(to_class, mask=read_polygons(mask).scenario if mask else None, **search)
+    wanted = opportunity.Search(
+        to_class, mask=read_polygons(mask, progress=progress).scenario if mask else None, **search
+    )
     with _drafts([model, *cover.files, mask, wanted.weights], output) as (effect,):
         sites = opportunity.find_opportunities(opened, cover, wanted, EffectFiles(effect), progress=progress)
-    return [{**row, "wkb": wkb} for row, wkb in zip(sites.rows, sites.polygons)] if sites else []
+    return [{**row, "wkb": wkb} for row, wkb in zip(_plain(sites.rows), sites.polygons)] if sites else []
 
 
 def predict(
-    model: PathLike, cover: PathLike, output: PathLike, progress: Progress = SILENT, **rasters: PathLike
+    model: PathLike,
+    cover: PathLike,
+    output: PathLike,
+    progress: Progress = SILENT,
+    as_measured: bool = False,
+    **rasters: PathLike,
 ) -> None:
     """Map the effect in °C of a two-date cover layer, on the model's grid, with a band for each period.
 
+    as_measured: blurs and shifts the effect as the sensor would see it.
     rasters: further outputs, named `lower`, `upper`, `support` and `contributions`.
     """
+    require_geotiffs(output, *known_keys(rasters, keys_of(prediction.PredictionFiles, "effect")).values())
     with _drafts([model, cover], output, *rasters.values()) as (effect, *more):
         outputs = prediction.PredictionFiles(effect, **dict(zip(rasters, more)))
-        prediction.predict(load_model(model), cover, outputs, progress)
+        prediction.predict(load_model(model), cover, outputs, progress, as_measured)

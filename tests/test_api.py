@@ -1,6 +1,7 @@
 """The functions for scripts, through the examples in their page of the manual."""
 
 import inspect
+import json
 import os
 import re
 from pathlib import Path
@@ -9,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from checkout import ROOT
 from helpers import read_raster, read_rows
+from osgeo import gdal
 
 from lc_temperature_plugin import api
 
@@ -61,3 +63,63 @@ def test_inputs_are_never_replaced_and_bad_ones_are_named(done):
         api.scenario("model.lctm", done.today, "missing.gpkg")
     with pytest.raises(api.UserError, match="no method “Magic”"):
         api.train("change.tif", "warming.tif", "other.lctm", method="Magic")
+
+
+@pytest.mark.parametrize(
+    ("call", "refusal"),
+    [
+        (lambda: api.seasonal_temperature("summer.tif", "x.tif", units="celsius"), "UNITS .* K, C, F"),
+        (lambda: api.seasonal_temperature("summer.tif", "x.tif", unit="C"), "“unit”.* units"),
+        (lambda: api.seasonal_temperature("summer.tif", "x.nc"), "ends in .tif"),
+        (lambda: api.temperature_change("a.tif", "b.tif", "x.tif", years="2023-2024"), "years takes a pair"),
+        (lambda: api.land_cover_shares("a.tif", "x.tif", legend="dynamicworld"), "dynamic_world"),
+        (lambda: api.land_cover_shares("a.tif", "x.tif", least_mapped=50), "from 0 to 1"),
+        (lambda: api.train("shares.tif", "summer.tif", "x.lctm", quantity="lst"), "QUANTITY .* daytime surface"),
+        (lambda: api.train("shares.tif", "summer.tif", "x.lctm", options=api.Options(settings={"dept": 3})), "depth"),
+        (lambda: api.scenario("model.lctm", "a.tif", "b.gpkg", report="x.html"), "Give an output"),
+        (lambda: api.scenario("model.lctm", "a.tif", "b.gpkg", lower="x.gpkg"), "ends in .tif"),
+        (lambda: api.predict("model.lctm", "change.tif", "x.tif", lowr="y.tif"), "lower, upper"),
+    ],
+)
+def test_what_dialogs_restrict_is_refused(done, call, refusal):
+    with pytest.raises(api.UserError, match=refusal):
+        call()
+    assert not list(Path().glob("x.*"))
+
+
+def test_lone_paths_generators_and_numbers_are_taken(done):
+    before, after = (Path(done.sample[key]) for key in ("TEMPERATURE_BEFORE", "TEMPERATURE_AFTER"))
+    api.seasonal_temperature(str(after), "lone.tif", years=2020, months=range(6, 9))
+    api.temperature_change(before, after.parent.glob(after.name), "globbed.tif", years=(2005, 2020), months="JJA")
+    assert (read_raster("lone.tif").values == read_raster("summer.tif").values).all()
+    assert (read_raster("globbed.tif").values == read_raster("warming.tif").values).all()
+
+
+def test_tables_survive_json(done):
+    tables = [done.changes, done.transitions, done.scores, done.polygons, done.ranked, done.model]
+    assert json.loads(json.dumps(tables, allow_nan=False)) == tables
+
+
+@pytest.mark.parametrize("extension", [".csv", ".xlsx"])
+def test_a_table_that_a_tool_wrote_is_read_in_its_own_crs(done, run, extension):
+    gdal.VectorTranslate("degrees.gpkg", done.plans, dstSRS="EPSG:4326")
+    inputs = {"MODEL": "model.lctm", "BASELINE": done.today, "SCENARIO": "degrees.gpkg"}
+    inputs = {name: str(Path(path).absolute()) for name, path in inputs.items()}
+    table = Path(run("scenario", **inputs, OUTPUT=".tif", SUMMARY=extension)["SUMMARY"])
+    table.with_suffix(".prj").unlink(missing_ok=True)
+    totals = [row["total_JJA"] for row in api.scenario("model.lctm", done.today, table)]
+    assert totals == pytest.approx([row["total_JJA"] for row in done.polygons], rel=1e-3)
+
+
+def test_the_sensors_view_can_be_asked_for(done):
+    api.scenario("model.lctm", done.today, done.plans, "seen.tif", as_measured=True)
+    api.predict("model.lctm", "change.tif", "past_seen.tif", as_measured=True)
+    views = [gdal.Open(name).GetMetadataItem("VIEW") for name in ("effect.tif", "seen.tif", "past_seen.tif")]
+    assert views == ["ground", "as measured", "as measured"]
+
+
+def test_a_nearly_whole_cell_is_named_in_plain_digits(done):
+    gdal.Translate("cut.tif", done.today, srcWin=[0, 0, 500, 500])
+    gdal.Translate("wider.tif", done.today, srcWin=[0, 0, 501, 501], width=1, height=1)
+    with pytest.raises(api.UserError, match=r"the most is 99\.6%"):
+        api.land_cover_shares("cut.tif", "x.tif", grid="wider.tif", least_mapped=1)

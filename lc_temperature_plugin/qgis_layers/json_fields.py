@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from qgis.core import NULL, QgsFeature, QgsFields, QgsProviderRegistry, QgsVectorLayer
 
+from ..core.scenarios.records import unquoted
 from ..core.text import tr
 from .tables import make_fields
 
@@ -77,15 +77,7 @@ class SavedLayer(NamedTuple):
                 return {}  # `gdal_errors` refuses it
             layer = dataset.GetLayer(parts.get("layerName") or parts.get("layerId") or 0)
             names = [name for name in names if layer.GetLayerDefn().GetFieldIndex(name) >= 0]
-            return {(row.GetFID(), name): _unquoted(row.GetFieldAsString(name)) for row in layer for name in names}
-
-
-def _unquoted(text: str) -> str | None:
-    """GeoJSON's driver gives a string bare, and a GeoPackage may hold it in quotes."""
-    if text.startswith('"'):
-        with suppress(ValueError):
-            return str(json.loads(text))
-    return None if text in ("", "null") else text
+            return {(row.GetFID(), name): unquoted(row.GetFieldAsString(name)) for row in layer for name in names}
 
 
 def _as_text(value: object) -> str | None:

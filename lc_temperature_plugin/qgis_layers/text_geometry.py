@@ -17,15 +17,14 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
+from ..core.scenarios.records import CONTINUED, CRS, WKT, stated_crs, whole_wkt
 from ..core.text import tr
 
-WKT, CRS = "WKT", "WKT_CRS"
 WORKBOOK_CELL = 32_767  # the most characters that Excel keeps in a cell
-_CONTINUED = "WKT_MORE_"
 
 
 def is_geometry_column(name: str) -> bool:
-    return name.upper() in (WKT, CRS) or name.upper().startswith(_CONTINUED)
+    return name.upper() in (WKT, CRS) or name.upper().startswith(CONTINUED)
 
 
 def as_text(
@@ -38,7 +37,7 @@ def as_text(
     code = crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL)
     columns = {CRS: [code] * len(texts)}
     for index, start in enumerate(range(0, length, step)):
-        columns[f"{_CONTINUED}{index}" if index else WKT] = [text[start : start + step] for text in texts]
+        columns[f"{CONTINUED}{index}" if index else WKT] = [text[start : start + step] for text in texts]
     return columns
 
 
@@ -49,15 +48,9 @@ def restore(source: QgsProcessingFeatureSource) -> QgsVectorLayer | None:
         return None
     unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
     features = [QgsFeature(feature) for feature in source.getFeatures(QgsFeatureRequest(), unchecked)]
-    systems = {str(feature[CRS]) for feature in features if feature[CRS]}
-    if len(systems) > 1:
-        message = tr("The rows of {name} differ in {column}. Bring the polygons into one CRS.")
-        raise UserError(message.format(name=source.sourceName(), column=CRS))
-    if flat:
-        pieces = [WKT, *(name for name in names if name.startswith(_CONTINUED))]
-        for feature in features:
-            feature.setGeometry(QgsGeometry.fromWkt("".join(str(feature[name] or "") for name in pieces)))
-    crs = QgsCoordinateReferenceSystem("".join(systems))
+    crs = QgsCoordinateReferenceSystem(stated_crs((feature[CRS] for feature in features), source.sourceName()))
+    for feature in features if flat else ():
+        feature.setGeometry(QgsGeometry.fromWkt(whole_wkt(names, feature.attribute)))
     kind = QgsWkbTypes.Type.MultiPolygon
     layer = QgsMemoryProviderUtils.createMemoryLayer(source.sourceName(), QgsFields(source.fields()), kind, crs)
     if not layer.dataProvider().addFeatures(features)[0]:

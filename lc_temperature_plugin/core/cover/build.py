@@ -258,8 +258,8 @@ def _write(
     if not usable:
         raise UserError(
             tr(
-                "No cell has enough mapped land: the most is {most:.2g}%, and MIN_MAPPED asks for {least:.0f}%. "
+                "No cell has enough mapped land: the most is {most:g}%, and MIN_MAPPED asks for {least:.0f}%. "
                 "Use smaller cells (GRID or CELL_SIZE), or lower MIN_MAPPED."
-            ).format(most=100 * most_mapped, least=100 * least_mapped)
+            ).format(most=float(f"{100 * most_mapped:.3g}"), least=100 * least_mapped)
         )
     return areas

@@ -16,7 +16,7 @@ from ..rasters.grid import Grid, spatial_reference
 from ..text import tr
 from .contents import LEGEND, QUANTITY
 from .landscape import CELLS, PIXEL, PIXELS_PER_CELL, SHAPE, TOWN, draw_landscape, per_cell
-from .weather import PLANTED, SEASONS, SPILL, monthly_temperature
+from .weather import PLANTED, SEASONS, SPILLOVER, monthly_temperature
 
 # In the open Atlantic, so that no base map makes it look real.
 _CRS, _LEFT, _TOP = "EPSG:3035", 2_500_000, 3_000_000
@@ -99,8 +99,8 @@ def _readme(seed: int) -> str:
     introduction = tr(
         "Everything in this folder is SIMULATED (seed {seed}). It describes no real place.\n\n"
         "The temperatures hold an effect of land cover, which a model should find. These are the °C by which\n"
-        "each class is warmer than cropland; {spill:.0%} of each effect lands on neighbouring cells.\n"
+        "each class is warmer than cropland; {spillover:.0%} of each effect lands on neighbouring cells.\n"
     )
     rows = [" " * 12 + "".join(f"{season:>6}" for season in SEASONS)]
     rows += [f"{name:12}" + "".join(f"{v:+6.1f}" for v in values) for name, values in zip(LEGEND.names, PLANTED.T)]
-    return "\n".join([introduction.format(seed=seed, spill=SPILL), *rows, ""])
+    return "\n".join([introduction.format(seed=seed, spillover=SPILLOVER), *rows, ""])

@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
+from ..climate import periods
 from .landscape import CELLS, per_cell, smooth_noise
 
-SEASONS = ("DJF", "MAM", "JJA", "SON")
+SEASONS = tuple(name for name, months in periods.SEASONS.items() if months != periods.YEAR)
 # °C by which each class (forest, grass, crops, town, water) is warmer than crops, for each season.
 PLANTED = np.array(
     [
@@ -17,14 +18,14 @@ PLANTED = np.array(
         [-1.0, -0.3, 0.0, 1.6, 0.0],
     ]
 )
-SPILL, REACH = 0.4, 1.3  # the part of an effect that is spread around its cell, and how far, in cells
+SPILLOVER, REACH = 0.4, 1.3  # the part of an effect that is spread around its cell, and how far, in cells
 _LAPSE = 0.006  # °C per metre
 
 
 def cover_effect(cover: np.ndarray) -> np.ndarray:
     """°C that a map of class indices adds, (season, row, column)."""
     local = np.array([per_cell(levels[cover]) for levels in PLANTED])
-    return (1 - SPILL) * local + SPILL * ndimage.gaussian_filter(local, (0, REACH, REACH))
+    return (1 - SPILLOVER) * local + SPILLOVER * ndimage.gaussian_filter(local, (0, REACH, REACH))
 
 
 def monthly_temperature(

@@ -62,6 +62,14 @@ def find_field(fields: Sequence[str], name: str) -> int:
     return fields.index(name) if name in fields else keys.index(wanted) if wanted in keys else -1
 
 
+def require_field(fields: Sequence[str], name: str, layer: str, parameter: str) -> int:
+    """The index of the field that a parameter names."""
+    if (index := find_field(fields, name)) < 0:
+        message = tr('{layer} has no field "{name}". Set {parameter} to one of: {fields}.')
+        raise UserError(message.format(layer=layer, name=name, parameter=parameter, fields=", ".join(fields)))
+    return index
+
+
 def instructions_of(scenario: Scenario, legend: Legend) -> list[Instruction]:
     """A feature without geometry, such as a table's empty row, does nothing, whatever its attributes."""
     known = {"": NOTHING}  # most polygons repeat a few

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
+from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
 from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
@@ -20,11 +19,11 @@ from ...qgis_layers.containers import protect_drawing, protect_other_layers
 from ...qgis_layers.layer_classes import style_classes
 from ...qgis_layers.scenario_layer import create_scenario_layer
 from ...qgis_layers.sources import raster_source
-from .. import sample
+from .export import export
 from .layers import ResultLayers
 from .live import LiveScenario, Outcome, Setup
 from .pen import Pen
-from .task import Task
+from .sample_opener import SampleOpener
 from .widgets import Controls
 
 
@@ -37,7 +36,7 @@ class ScenarioPanel(QgsDockWidget):
         self.controls, self.live, self.layers = Controls(), LiveScenario(self), ResultLayers(self._project)
         self.outcome = Outcome()
         self._pen = Pen()
-        self._sample_task: Task | None = None
+        self._sample = SampleOpener(iface, self.controls, self.choose)
         self._wanted_period = ""
         scroller = QgsScrollArea()
         scroller.setFrameShape(QFrame.Shape.NoFrame)
@@ -64,7 +63,7 @@ class ScenarioPanel(QgsDockWidget):
             *((signal, self._pick) for signal in picks),
             (ui.period.currentIndexChanged, self._show_period),
             (ui.table.selectionModel().selectionChanged, self._select),
-            (ui.sample.clicked, self._open_sample),
+            (ui.sample.clicked, self._sample.open),
             (ui.new.clicked, self._ask_for_layer),
             (ui.draw.clicked, self._draw),
             (ui.apply.clicked, self._apply),
@@ -81,8 +80,7 @@ class ScenarioPanel(QgsDockWidget):
             signal.disconnect(slot)
         self._follow_style(None)
         self.live.close()
-        if self._sample_task is not None:
-            self._sample_task.abandon()
+        self._sample.abandon()
 
     def choose(self, model: str, baseline: Any, scenario: Any, band: int = -1, period: str = "") -> None:
         ui = self.controls
@@ -263,51 +261,5 @@ class ScenarioPanel(QgsDockWidget):
         self.controls.scenario.setLayer(layer)
 
     def _export(self, _: bool = False, layout: bool = False) -> None:
-        import processing
-
-        ui, setup = self.controls, self.live.setup
-        parameters = {
-            "MODEL": setup.model,
-            "BASELINE": ui.baseline.currentLayer(),
-            "BAND": setup.band,
-            "SCENARIO": setup.scenario,
-            "PERIOD": ui.period.currentData(),
-            "ADD_LAYOUT": layout,
-        }
-        root, layouts = self._project.layerTreeRoot(), self._project.layoutManager()
-        old_layers, old_layouts = set(root.findLayerIds()), layouts.layouts()
-        processing.execAlgorithmDialog("lctemp:scenario", parameters)
-        # The saved layers would cover the live ones, and stay as they are after the next edit.
-        for layer_id in set(root.findLayerIds()) - old_layers:
-            root.findLayer(layer_id).setItemVisibilityChecked(False)
-        for added in layouts.layouts():
-            if added not in old_layouts:
-                self._iface.openLayoutDesigner(added)
-
-    def _open_sample(self) -> None:
-        # A new folder each time, so that polygons drawn on an earlier sample are kept.
-        samples = Path(QgsApplication.qgisSettingsDirPath()) / "land_cover_temperature"
-        samples.mkdir(parents=True, exist_ok=True)
-        folder = Path(tempfile.mkdtemp(prefix="sample-", dir=samples))
-        self.controls.sample.setEnabled(False)
-        self.controls.say(tr("Simulating a region and training a model on it…"))
-        self._sample_task = Task(
-            tr("Making the sample"), lambda progress: sample.train_sample(folder, None, progress), self._show_sample
-        )
-        self._sample_task.start()
-
-    def _show_sample(self, task: Task) -> None:
-        self._sample_task = None
-        self.controls.sample.setEnabled(True)
-        if task.error:
-            self.controls.say(task.error, problem=True)
-            return
-        first = not self._project.mapLayers()
-        baseline, plans = sample.add_sample_layers(self._project, task.result)
-        if first:
-            self._project.setCrs(baseline.crs())
-        self.choose(str(task.result / sample.MODEL), baseline, plans, period="JJA")
-        self._iface.setActiveLayer(plans)
-        canvas = self._iface.mapCanvas()
-        canvas.setExtent(canvas.mapSettings().layerExtentToOutputExtent(baseline, baseline.extent()))
-        canvas.refresh()
+        ui = self.controls
+        export(self._iface, self.live.setup, ui.baseline.currentLayer(), ui.period.currentData(), layout)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Callable
 
 from ...errors import UserError
 from ...libraries import require_scikit_learn
@@ -24,45 +24,46 @@ FREQUENT_EVENTS = 30  # cells that must show a change before tables and reports 
 @dataclass(frozen=True)
 class Method:
     name: str  # as model files store it
+    translated: Callable[[], str]  # its label, looked up only once the language is known
     settings: tuple[str, ...] = ()  # the keys of `Options.settings` that it takes
+    own_fit: Callable[[TrainingData, Validation, Options, Progress], list[Fit]] | None = None  # None: scikit-learn's
 
     @property
     def label(self) -> str:
         """The name in the user's language."""
-        return {
-            LOCAL_EFFECTS: tr("Local effects"),
-            "Random forest": tr("Random forest"),
-            "Histogram gradient boosting": tr("Histogram gradient boosting"),
-            "Bagged trees": tr("Bagged trees"),
-            "Decision tree": tr("Decision tree"),
-            "Linear": tr("Linear"),
-            "Lasso": tr("Lasso"),
-            "Support vector": tr("Support vector"),
-        }[self.name]
+        return self.translated()
 
     def fit(self, data: TrainingData, validation: Validation, options: Options, progress: Progress) -> list[Fit]:
         """One fit for each period."""
-        if self.name == LOCAL_EFFECTS:
-            from .local.fit import fit_local_effects
-
-            return fit_local_effects(data, validation, options, progress)
+        if self.own_fit:
+            return self.own_fit(data, validation, options, progress)
         from .estimators.fit import fit_estimator
 
         return fit_estimator(self.name, data, validation, options, progress)
+
+
+def _fit_local_effects(data: TrainingData, validation: Validation, options: Options, progress: Progress) -> list[Fit]:
+    from .local.fit import fit_local_effects
+
+    return fit_local_effects(data, validation, options, progress)
 
 
 # Saved QGIS models store a method's position here: only ever append.
 METHODS = {
     method.name: method
     for method in (
-        Method(LOCAL_EFFECTS),
-        Method("Random forest", ("trees", "depth", "leaf_size", "features_per_split")),
-        Method("Histogram gradient boosting", ("trees", "depth", "leaf_size", "learning_rate")),
-        Method("Bagged trees", ("trees", "depth", "leaf_size")),
-        Method("Decision tree", ("depth", "leaf_size")),
-        Method("Linear"),
-        Method("Lasso", ("penalty",)),
-        Method("Support vector", ("penalty",)),
+        Method(LOCAL_EFFECTS, lambda: tr("Local effects"), own_fit=_fit_local_effects),
+        Method("Random forest", lambda: tr("Random forest"), ("trees", "depth", "leaf_size", "features_per_split")),
+        Method(
+            "Histogram gradient boosting",
+            lambda: tr("Histogram gradient boosting"),
+            ("trees", "depth", "leaf_size", "learning_rate"),
+        ),
+        Method("Bagged trees", lambda: tr("Bagged trees"), ("trees", "depth", "leaf_size")),
+        Method("Decision tree", lambda: tr("Decision tree"), ("depth", "leaf_size")),
+        Method("Linear", lambda: tr("Linear")),
+        Method("Lasso", lambda: tr("Lasso"), ("penalty",)),
+        Method("Support vector", lambda: tr("Support vector"), ("penalty",)),
     )
 }
 
@@ -73,7 +74,7 @@ def require_methods(methods: Iterable[str]) -> None:
         if method not in METHODS:
             message = tr("There is no method “{name}”. Choose one of: {methods}.")
             raise UserError(message.format(name=method, methods=", ".join(METHODS)))
-        if method != LOCAL_EFFECTS:
+        if not METHODS[method].own_fit:
             require_scikit_learn()
 
 

@@ -96,7 +96,9 @@ class Hyperparameters:
             return linear_model.Ridge(1e-5)
         if self.method == "Lasso":
             return linear_model.Lasso(float(settings["penalty"]), precompute=True, max_iter=100_000)
-        return svm.SVR(C=1 / settings["penalty"], epsilon=0.1 * max(float(target.std()), 1e-6))
+        if self.method == "Support vector":
+            return svm.SVR(C=1 / settings["penalty"], epsilon=0.1 * max(float(target.std()), 1e-6))
+        raise ValueError(f"no estimator is defined for the method {self.method!r}")
 
     def fit(
         self, features: np.ndarray, target: np.ndarray, progress: Progress, threads: int

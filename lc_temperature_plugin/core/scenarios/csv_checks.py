@@ -1,23 +1,24 @@
-"""Faults in a CSV file that QGIS reads without a word, and wrongly."""
+"""Faults in a CSV file that QGIS and GDAL read without a word, and wrongly."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
-from qgis.core import QgsFeature
-
-from ..core.errors import UserError
-from ..core.text import tr
+from ..errors import UserError
+from ..text import tr
 
 _SEPARATORS = ",;\t|"
 
 
-def require_sound_csv(file: Path, features: Sequence[QgsFeature]) -> None:
-    """Refuse the `features` of a file if letters or cells were lost in reading them."""
-    names = features[0].fields().names()
-    if any("\ufffd" in str(value) for values in (names, *(each.attributes() for each in features)) for value in values):
+def require_sound_csv(path: str, names: Sequence[str], values: Iterable[object]) -> None:
+    """Refuse a CSV file if letters or cells were lost in reading its fields' `names` and `values`. Others pass."""
+    file = Path(path)
+    if not (path.lower().endswith((".csv", ".tsv", ".txt")) and file.is_file()):
+        return
+    if any("\ufffd" in str(value) for value in chain(names, values)):
         message = tr("{path} is not UTF-8 text, so some of its letters cannot be read. Save it as CSV UTF-8.")
         raise UserError(message.format(path=file))
     text = file.read_text("utf-8-sig", "replace")
