@@ -17,6 +17,7 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
+from ..core.scenarios.polygons import find_field
 from ..core.scenarios.records import CONTINUED, CRS, WKT, stated_crs, whole_wkt
 from ..core.text import tr
 
@@ -44,11 +45,12 @@ def as_text(
 def restore(source: QgsProcessingFeatureSource) -> QgsVectorLayer | None:
     """The polygons of such a table. None for any other source, or if QGIS has found them and their CRS itself."""
     names, flat = source.fields().names(), source.wkbType() == QgsWkbTypes.Type.NoGeometry
-    if CRS not in names or (WKT not in names if flat else source.sourceCrs().isValid()):
+    column = find_field(names, CRS)
+    if column < 0 or (WKT not in names if flat else source.sourceCrs().isValid()):
         return None
     unchecked = QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
     features = [QgsFeature(feature) for feature in source.getFeatures(QgsFeatureRequest(), unchecked)]
-    crs = QgsCoordinateReferenceSystem(stated_crs((feature[CRS] for feature in features), source.sourceName()))
+    crs = QgsCoordinateReferenceSystem(stated_crs((feature[column] for feature in features), source.sourceName()))
     for feature in features if flat else ():
         feature.setGeometry(QgsGeometry.fromWkt(whole_wkt(names, feature.attribute)))
     kind = QgsWkbTypes.Type.MultiPolygon

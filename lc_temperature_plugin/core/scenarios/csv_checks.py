@@ -18,10 +18,12 @@ def require_sound_csv(path: str, names: Sequence[str], values: Iterable[object])
     file = Path(path)
     if not (path.lower().endswith((".csv", ".tsv", ".txt")) and file.is_file()):
         return
-    if any("\ufffd" in str(value) for value in chain(names, values)):
+    text = file.read_text("utf-8-sig", "replace")
+    # GDAL ends a row at a NUL. UTF-16 is full of them, and QGIS can be told to read that.
+    cut_short = "\0" in text and any(name in text for name in names if len(name) > 1)
+    if cut_short or any("\ufffd" in str(value) for value in chain(names, values)):
         message = tr("{path} is not UTF-8 text, so some of its letters cannot be read. Save it as CSV UTF-8.")
         raise UserError(message.format(path=file))
-    text = file.read_text("utf-8-sig", "replace")
     lines = re.sub(r'"([^"]*)"', lambda quoted: re.sub(f"[{_SEPARATORS}\n]", " ", quoted[1]), text).split("\n")
     header = next((line for line in lines if set(names) & set(re.split(f"[{_SEPARATORS}]", line))), "")
     separator = max(_SEPARATORS, key=header.count)

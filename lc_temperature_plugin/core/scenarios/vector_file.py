@@ -15,7 +15,7 @@ from ..rasters.access import gdal_errors
 from ..rasters.projections import wkt_of
 from ..text import tr
 from .csv_checks import require_sound_csv
-from .polygons import Scenario, require_field
+from .polygons import Scenario, find_field, require_field
 from .records import (
     CRS,
     WKT,
@@ -92,7 +92,8 @@ def _record(feature: ogr.Feature, names: list[str]) -> Record | None:
 
 
 def _column_crs(records: list[Record], names: list[str], path: str) -> str:
-    text = stated_crs((row.value(names.index(CRS)) for row in records), path) if CRS in names else ""
+    column = find_field(names, CRS)
+    text = stated_crs((row.value(column) for row in records), path) if column >= 0 else ""
     crs = osr.SpatialReference()
     # Not SetFromUserInput, which would open a file or a URL that a cell names.
     with suppress(RuntimeError):

@@ -30,8 +30,10 @@ def test_the_higher_id_comes_later_and_mixed_fields_are_read(tmp_path):
     assert [each.to_class for each in scenario.polygons] == ["3", "Forest"] and groups == ["A", "B"]
 
 
-def test_a_table_keeps_its_names_and_crs_and_loses_blank_rows(tmp_path):
-    scenario = read_polygons(table(tmp_path, f'{ROW},"Münster, Nord",12.5\n,,,,\n')).scenario
+@pytest.mark.parametrize("column", ["WKT_CRS", "wkt_crs", "Wkt Crs"])
+def test_a_table_keeps_its_names_and_crs_and_loses_blank_rows(tmp_path, column):
+    header = f"WKT,{column},to_class,name,percent"
+    scenario = read_polygons(table(tmp_path, f'{ROW},"Münster, Nord",12.5\n,,,,\n', header=header)).scenario
     assert [(each.label, each.percent) for each in scenario.polygons] == [("Feature 1 (Münster, Nord)", "12.5")]
     assert osr.SpatialReference(scenario.wkt).GetAuthorityCode(None) == "4326"
 
@@ -40,6 +42,7 @@ def test_a_table_keeps_its_names_and_crs_and_loses_blank_rows(tmp_path):
     ("rows", "encoding", "refusal"),
     [
         (f"{ROW},Park,12,5", "utf-8", "Row 2 .* more cells"),
+        (f"{ROW},Park\0,12", "utf-8", "Save it as CSV UTF-8"),
         (f"{ROW},Münster,12", "cp1252", "Save it as CSV UTF-8"),
         (f'"{SQUARE[:-9]}",EPSG:4326,Forest,Park,12', "utf-8", r"Feature 1 \(Park\): Its WKT"),
         (f"{ROW},A,1\n{ROW.replace('4326', '3035')},B,1", "utf-8", "differ in WKT_CRS"),
