@@ -20,9 +20,9 @@ class SeasonalTemperature(Algorithm):
             "Averages temperature maps into one layer in °C, with a band for the year and for each season (DJF, MAM, "
             "JJA, SON). Train a model on it together with the land cover shares of one date.\n"
             "It reads NetCDF, GRIB, HDF and GeoTIFF, and keeps their grid. Each calendar month is averaged first and "
-            "then weighted by its length, so that cloudy months count as much as clear ones. A cell needs data in "
-            "every month of a season. What there is of an incomplete season gets a band named for its months, "
-            "such as Jun+Aug."
+            "then weighted by its length, so that cloudy months count as much as clear ones. Where maps have gaps, "
+            "each is first brought to the warmth of its month, so that clouds leave no seams. What there is of an "
+            "incomplete season gets a band named for its months, such as Jun+Aug."
         )
 
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:

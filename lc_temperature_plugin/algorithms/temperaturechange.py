@@ -22,7 +22,9 @@ class TemperatureChange(Algorithm):
             "dates.\n"
             "It reads NetCDF, GRIB, HDF and GeoTIFF, and keeps their grid. One long series can serve as both inputs, "
             "with different years. Both are averaged over the same months, as in “Seasonal temperature”. Several "
-            "years on each side damp the weather."
+            "years on each side damp the weather.\n"
+            "The two means are saved beside the result, in a file that ends in .dates.tif. Training uses them to tell "
+            "real changes of land cover from errors in the maps, so copy and rename both files together."
         )
 
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:

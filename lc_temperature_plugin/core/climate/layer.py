@@ -19,7 +19,7 @@ from .dates import DATES, DateMean, open_dates, read_padded
 from .options import CHANGE, MEAN, Reading
 from .periods import parse_years, period_name
 from .quantities import temperature_preference
-from .stack import Stack, numbers_in
+from .stack import Stack
 from .temperature_file import TemperatureFile, interpret, open_stack, report_assumptions
 
 FORMAT = 1
@@ -41,7 +41,7 @@ class TemperatureLayer:
         )
         self.footprint = file.footprint  # metres that the sensor resolves; None if that is not known
         # For each period, the relative standard error of the strength of fine contrasts; empty if not known.
-        errors = tuple(numbers_in(stack.tags.get("CONTRAST_ERRORS", "")))
+        errors = tuple(error for error in map(file.contrast_error, range(len(self.periods))) if error is not None)
         self.contrast_errors = errors if len(errors) == len(self.periods) else ()
         self.dates: tuple[DateMean, DateMean] | None = None  # the earlier and the later mean of a change
         self._celsius, self._fetch = file.celsius, stack.open()

@@ -114,6 +114,7 @@ PRODUCTS = (
     _ECOSTRESS_2,
     LANDSAT,
 )
+MONTHLY_MEANS = re.compile(r"(m[oy]d|vnp|vj[12])[12]1[bc]3", re.I)  # dated by their first day, like a scene
 RAW_UNITS = {"landsat": LANDSAT, "modis": MOD11}  # the options of UNITS that stand for a product's scale
 _MOD11_VARIABLE = re.compile(r"LST_(Day|Night)_1km")  # MOD21 and VNP21 write 1KM
 

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Callable
@@ -19,6 +20,7 @@ from ..rasters.resample import average_onto
 from .periods import Months
 from .quality import read_clear
 from .quality_rules import PLAIN_MASKS, refuse_reversed_mask
+from .scene_sample import SceneSample
 from .series import Part
 from .stack import Fetch, Stack
 from .totals import Totals
@@ -50,7 +52,8 @@ def background() -> Iterator[Run]:
 class PartReader:
     """Adds one file's steps to the totals of an output grid's blocks, and keeps a sample for the checks."""
 
-    def __init__(self, part: Part, grid: Grid, sample_size: int) -> None:
+    def __init__(self, part: Part, grid: Grid, sample_size: int, scenes: SceneSample | None) -> None:
+        self._scenes = scenes  # to be filled as well
         self.part, self.grid, self.stack = part, grid, part.file.stack
         self.place = grid.aligned_window(self.stack.grid)  # None if its cells are not the grid's
         cells = self.stack.grid.height * self.stack.grid.width
@@ -130,6 +133,7 @@ class PartReader:
         readers: dict[Stack, Fetch] = {}
         picked = np.s_[:, -window.row % stride :: stride, -window.column % stride :: stride]
         samples, masked = [], []
+        record = self._scenes.recorder(part, window) if self._scenes else None
         for start, end in self._batches(window.height * window.width):
             progress.update(start / part.used.size)
             used = part.used[start:end]
@@ -141,14 +145,18 @@ class PartReader:
             samples.append(np.where(kept, stored[picked], np.float32(np.nan)).reshape(len(used), -1))
             if self._masks:
                 masked.append(np.where(kept, np.float32(np.nan), stored[picked]).reshape(len(used), -1))
+            if record:
+                record(used, stored, clear)
             run(partial(self._add, totals, at, used, stored, clear))
         self._samples.append(np.concatenate(samples))
         if masked:
             self._masked.append(np.concatenate(masked))
 
     def _add(self, totals: Totals, at: Window, used: np.ndarray, stored: np.ndarray, clear: np.ndarray | None) -> None:
-        start = 0
-        for (months, weight), alike in groupby((self.stack.steps[i].months, self.part.weights[i]) for i in used):
+        start, part, celsius = 0, self.part, self.part.file.celsius
+        offsets = [0.0] * len(used) if part.offsets is None else part.offsets[used].tolist()
+        keys = zip((self.stack.steps[index].months for index in used), part.weights[used], offsets)
+        for (months, weight, offset), alike in groupby(keys):
             steps = slice(start, start := start + len(list(alike)))
             mask = None if clear is None else clear[steps]
-            totals.add(months, at, stored[steps], self.part.file.celsius, weight, mask)
+            totals.add(months, at, stored[steps], replace(celsius, offset=celsius.offset - offset), weight, mask)

@@ -3,30 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
-from functools import partial
-
-import numpy as np
 
 from ..errors import UserError
-from ..outputs import DATES_SUFFIX, PathLike, staged_outputs
+from ..outputs import PathLike, staged_outputs
 from ..progress import SILENT, Progress
-from ..rasters.access import RasterWriter, gdal_errors
-from ..rasters.grid import Grid, Window
+from ..rasters.grid import Grid
 from ..text import tr
-from .coverage import MonthWeights, common_grid, complete_periods
-from .dates import create_dates
-from .layer import create_temperature
-from .options import CHANGE, MEAN, Reading, describe_quantity
-from .overpass import refuse_unknown_hours, require_comparable, sensor_notes
-from .periods import Months, parse_months, period_name, years_text
-from .reading import PartReader, background
-from .series import Selection, Series, common_quantity, describe, open_series, parameter_of, screened
+from .averaging import Averaging
+from .coverage import common_grid, complete_periods
+from .options import Reading, describe_quantity
+from .overpass import refuse_unknown_hours, require_comparable
+from .periods import Months, parse_months, period_name
+from .series import Selection, Series, common_quantity, describe, open_series, screened
 from .temperature_file import refuse_one_scale_for_two, report_assumptions
-from .totals import Totals, period_mean
 from .units import COLDEST, HOTTEST
 
-_SAMPLE_VALUES = 200_000
 _FROM_THE_FILE = Reading()
 
 
@@ -101,7 +92,7 @@ def _prepare(
             needed = [{group for weights in bands.values() for group in weights[side]} for side in range(len(given))]
             taken = [series.only(groups) for series, groups in zip(available, needed)]
             writing = progress.part(0.05, 1)
-            found = _Averaging(taken, bands, common_grid(taken, writing))
+            found = Averaging(taken, bands, common_grid(taken, writing))
             found.write(path, quantity, writing)
             if found.groups == needed:
                 break
@@ -138,69 +129,7 @@ def _check_distinct(before: Series, after: Series, progress: Progress) -> None:
         progress.warn(tr("BEFORE is later than AFTER. The result is AFTER minus BEFORE all the same."))
 
 
-class _Averaging:
-    """One pass over the data, which writes the layer and notes what the data turned out to hold."""
-
-    def __init__(self, all_series: Sequence[Series], bands: dict[str, list[MonthWeights]], grid: Grid) -> None:
-        self.all_series, self.bands, self.grid = all_series, bands, grid
-        self.groups: list[set[Months]] = [set() for _ in all_series]  # the months with a value somewhere
-        self.cells = np.zeros(len(bands), int)  # for each period, those with a result
-        self.observed = 0  # cells with a value in some month of every series
-        self.stray = 0.0  # the largest part of a file's values that were no temperatures
-
-    def write(self, path: str, quantity: str, progress: Progress) -> None:
-        sides, grid = self.all_series, self.grid
-        size = int(np.clip(_SAMPLE_VALUES // sum(len(series.steps) for series in sides), 32, 20_000))
-        readers = [(side, PartReader(part, grid, size)) for side, series in enumerate(sides) for part in series.parts]
-        blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
-        years = {parameter_of(series.name, "YEARS"): years_text(series.years) for series in sides if series.years}
-        notes = years | sensor_notes([overpass for series in sides for overpass in series.overpasses])
-        if footprints := [reader.part.file.footprint or 0 for _, reader in readers if reader.part.file.footprint]:
-            notes["FOOTPRINT"] = f"{max(footprints):g}"
-        kind, periods = CHANGE if len(sides) == 2 else MEAN, list(self.bands)
-        if kind == CHANGE:
-            notes["DATES_FILE"] = "*" + DATES_SUFFIX
-        layer = create_temperature(path, grid, periods, kind, quantity, notes)
-        side_file = create_dates(path, grid, periods) if kind == CHANGE else nullcontext()
-        with layer as writer, side_file as dates, background() as run:
-            for number, block in enumerate(blocks):
-                totals, step = [Totals(block.height, block.width) for _ in sides], progress.step(number, len(blocks))
-                for index, (side, reader) in enumerate(readers):
-                    reader.add_to(totals[side], block, run, step.step(index, len(readers)))
-                run(partial(self._finish_block, writer, dates, block, totals))
-        for _, reader in readers:
-            reader.check()
-            known = (sample := reader.sample)[np.isfinite(sample)]
-            self.stray = max(self.stray, 1 - reader.part.file.celsius.valid(known).mean() if known.size else 0)
-
-    def _finish_block(
-        self, writer: RasterWriter, dates: RasterWriter | None, block: Window, totals: list[Totals]
-    ) -> None:
-        means = [each.means() for each in totals]
-        observed = np.ones((block.height, block.width), bool)
-        for groups, each in zip(self.groups, means):
-            known = {months: np.isfinite(values) for months, values in each.items()}
-            groups.update(months for months, cells in known.items() if cells.any())
-            observed &= np.logical_or.reduce(list(known.values()), initial=False)
-        self.observed += int(np.count_nonzero(observed))
-        for band, weights in enumerate(self.bands.values() if observed.any() else ()):
-            periods = [period_mean(*pair) for pair in zip(means, weights)]
-            values = periods[1] - periods[0] if len(periods) == 2 else periods[0]
-            if cells := np.count_nonzero(np.isfinite(values)):
-                self.cells[band] += cells
-                writer.write(np.asarray(values, "f4")[None], block.row, block.column, band)
-                if dates:
-                    for side, mean in enumerate(periods):
-                        dates.write(
-                            np.asarray(mean, "f4")[None], block.row, block.column, side * len(self.bands) + band
-                        )
-        if block.column + block.width == self.grid.width:
-            with gdal_errors(tr("The output cannot be written. Check the free space.")):
-                for output in filter(None, (writer, dates)):
-                    output.dataset.FlushCache()  # or GDAL keeps every block in memory
-
-
-def _report(given: Sequence[Series], found: _Averaging, custom: bool, progress: Progress) -> None:
+def _report(given: Sequence[Series], found: Averaging, custom: bool, progress: Progress) -> None:
     if not found.cells.any():
         message = tr(
             "No cell has data in every month of {periods}, in each input. Add more dates or years, or choose "
@@ -212,6 +141,8 @@ def _report(given: Sequence[Series], found: _Averaging, custom: bool, progress: 
         if not custom and (unused := whole.months - series.months):
             message = tr("{name}: {months} left out, as an input has no valid temperature then.")
             progress.warn(message.format(name=series.name, months=period_name(unused)))
+    if found.levelled:
+        progress.info(tr("Some maps have gaps. Each map's own level was removed before averaging, to leave no seams."))
     if found.stray:
         message = tr("About {part:.2%} of a file's values lie outside {low} to {high} °C. They are read as missing.")
         progress.warn(message.format(part=found.stray, low=COLDEST, high=HOTTEST))

@@ -54,6 +54,7 @@ class Part:
     used: np.ndarray  # indices of steps
     weights: np.ndarray  # of every step, within its months
     flags: dict[int, tuple[Flags, ...]]  # empty without quality layers
+    offsets: np.ndarray | None = None  # of every step: °C to subtract, which bring it to the level of its months
 
     @property
     def steps(self) -> list[Step]:
@@ -85,6 +86,11 @@ class Series:
     def files(self) -> list[str]:
         stacks = {flags.stack for part in self.parts for each in part.flags.values() for flags in each}
         return [path for stack in (*stacks, *(part.file.stack for part in self.parts)) for path in stack.files]
+
+    @property
+    def footprint(self) -> float | None:
+        """Metres that the coarsest of its known sensors resolves."""
+        return max(part.file.footprint or 0 for part in self.parts) or None
 
     def days(self) -> dict[Months, float]:
         """The mean length of each month that has steps, or of each run of months that steps span."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import PurePath
 
 import numpy as np
@@ -20,12 +20,15 @@ from .calendars import Step, step_at
 from .netcdf_stack import netcdf_stack
 from .options import MEAN, Reading
 from .overpass import Overpass, overpasses
-from .products import LANDSAT, PRODUCTS, RAW_UNITS, Product
+from .products import LANDSAT, MONTHLY_MEANS, PRODUCTS, RAW_UNITS, Product
 from .quantities import SURFACE_AT, quantity_in_file_name, quantity_of, unit_of
 from .scene import Scene
 from .stack import Packing, Stack, numbers_in
 
 _FINEST_SCREENED = 600  # metres; coarser satellite products come with their clouds removed
+# The standard deviation of the strength of fine contrasts from day to day, relative to their mean. Measured on eight
+# clear summer scenes of Münster by Landsat 8 and 9.
+SCENE_SPREAD = 0.18
 _QUALITY_LAYER = re.compile(
     r"(?<![a-z])(qa_pixel|qa_radsat|st_qa|qc_day|qc_night|qc_doy\d+|sds_cloudmask)(?![a-z])|^qc$|\d_(qc|cloud)\.tif"
 )
@@ -61,7 +64,7 @@ class TemperatureFile:
     product: Product | None
     overpasses: list[Overpass]  # one for each step
 
-    @property
+    @cached_property
     def footprint(self) -> float | None:
         """Metres that its sensor resolves, if that is known."""
         tags, product = self.stack.tags, self.product or RAW_UNITS.get(self.unit)
@@ -74,13 +77,39 @@ class TemperatureFile:
         ]
         return max(sizes, default=product.footprint if product else None)
 
+    @cached_property
+    def _fine_surface(self) -> bool:
+        """Only satellites give such maps."""
+        return "air" not in self.quantity and max(self.stack.grid.nominal_cell_size) < _FINEST_SCREENED
+
+    @cached_property
+    def _monthly(self) -> bool:
+        """Monthly means that are dated by a day: one to a month, at about the same place in each."""
+        steps = self.stack.steps
+        regular = len({step[:2] for step in steps}) == len(steps) > 1 and np.ptp([step.day for step in steps]) <= 3
+        return bool(regular or MONTHLY_MEANS.search(self.stack.file_name))
+
+    def is_scene(self, index: int) -> bool:
+        """Whether a map is a satellite's view of a day or a few, and neither a longer mean nor model output."""
+        _, _, day = self.stack.steps[index].instant
+        return bool(day and (self.footprint or self._fine_surface)) and not self._monthly
+
+    def contrast_error(self, index: int) -> float | None:
+        """The relative standard error of the strength of one map's fine contrasts, if anything is known of it."""
+        stack = self.stack
+        if "KIND" in stack.tags:
+            recorded = numbers_in(stack.tags.get("CONTRAST_ERRORS"))
+            return abs(recorded[index]) if len(recorded) == len(stack.steps) else None
+        return SCENE_SPREAD if self.is_scene(index) else None
+
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
         """Refuse the file if a sample (step, value) of its stored numbers is not ground or air temperatures."""
         stack, celsius, latitude = self.stack, self.celsius, self.stack.middle[1]
         units.check_any_temperature(stack, self.unit, self.celsius, stored)
         surface = "air" not in self.quantity
-        fine = surface and max(stack.grid.nominal_cell_size) < _FINEST_SCREENED
-        may_be_cloudy = not screened and (fine or (self.product is not None and self.product.keeps_clouds))
+        may_be_cloudy = not screened and (
+            self._fine_surface or (self.product is not None and self.product.keeps_clouds)
+        )
         degrees = np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored) * celsius.scale + celsius.offset
         if may_be_cloudy and plausibility.evidently_cloudy(degrees, steps, latitude, self.product is LANDSAT):
             message = tr(

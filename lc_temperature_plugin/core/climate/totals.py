@@ -11,6 +11,7 @@ from .periods import Months
 from .stack import Packing
 
 _FEW_STEPS = 3
+_WEIGHT_ROUNDING = 1e-4
 _CACHED_VALUES = 2**18  # stay in the processor's cache for three passes
 
 
@@ -77,6 +78,14 @@ class Totals:
         sums, weights = self.of(months)
         sums[at.slices] += total
         weights[at.slices] += count if weight == 1 else count * np.float32(weight)
+
+    def has_gaps(self, complete: Mapping[Months, float]) -> bool:
+        """Whether some cells have fewer of a month's maps than others. `complete` is the weight of all its maps."""
+        for months, (_, weights) in self.groups.items():
+            most = min(weights.max(), complete[months]) * (1 - _WEIGHT_ROUNDING)  # overlapping tiles add up to more
+            if np.count_nonzero(weights >= np.float32(most)) < np.count_nonzero(weights > 0):
+                return True
+        return False
 
     def means(self) -> dict[Months, np.ndarray]:
         """Each month's mean, with NaN in cells that have none. It uses up the totals."""

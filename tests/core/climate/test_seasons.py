@@ -209,14 +209,13 @@ def test_far_apart_files_are_refused_before_anything_is_allocated(tmp_path):
 @pytest.mark.parametrize("chunks", [None, (1, 7, 9), (40, 4, 5), (365, 20, 36)])
 def test_blocks_and_batches_do_not_change_the_result(tmp_path, monkeypatch, chunks):
     generator = np.random.default_rng(1)
-    values = generator.normal(285, 5, (365, 20, 36)).astype("f4")
+    complete = (generator.normal(285, 5, (365, 1, 1)) + generator.normal(0, 5, (20, 36))).astype("f4")
+    complete[:, :3] = np.nan
+    values = complete.copy()
     values[generator.random(values.shape) < np.linspace(-0.5, 0.1, 36)] = np.nan
-    values[:, :3] = np.nan
     grid = {"lat": (["lat"], np.arange(20.0), {}), "lon": (["lon"], np.arange(0.0, 360, 10), {})}
     path = on_days(tmp_path / "a.nc", np.arange(365), values, tags={"units": "K"}, chunks=chunks, **grid)
-    months = np.array(
-        [np.ma.masked_invalid(part).mean(0).filled(np.nan) for part in np.split(values, MONTH_STARTS[1:-1])]
-    )
+    months = np.array([part.mean(0) for part in np.split(complete, MONTH_STARTS[1:-1])])
     monkeypatch.setattr(reading, "BLOCK_CELLS", 130)
     monkeypatch.setattr(reading, "BATCH_VALUES", 2000)
     assert_close(seasonal(tmp_path, path).values, np.roll(seasons_of(months)[:, ::-1], 18, 2) - 273.15)

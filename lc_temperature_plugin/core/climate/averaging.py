@@ -1,0 +1,127 @@
+"""Series averaged block by block into a temperature layer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from functools import partial
+
+import numpy as np
+
+from ..outputs import DATES_SUFFIX
+from ..progress import Progress
+from ..rasters.access import RasterWriter, gdal_errors
+from ..rasters.grid import Grid, Window
+from ..text import tr
+from .contrasts import contrast_errors
+from .coverage import MonthWeights
+from .dates import create_dates
+from .layer import create_temperature
+from .levels import Levels, MonthLevels, has_gaps
+from .options import CHANGE, MEAN
+from .overpass import sensor_notes
+from .periods import Months, years_text
+from .reading import PartReader, background
+from .scene_sample import SceneSample
+from .series import Series, parameter_of
+from .totals import Totals, period_mean
+
+_SAMPLE_VALUES = 200_000
+
+
+class Averaging:
+    """Writes the layer, and notes what the data turned out to hold. Only data with gaps is read a second time."""
+
+    def __init__(self, all_series: Sequence[Series], bands: dict[str, list[MonthWeights]], grid: Grid) -> None:
+        self.all_series, self.bands, self.grid = all_series, bands, grid
+        self.levelled = False  # the scenes' own levels were removed
+        self.stray = 0.0  # the largest part of a file's values that were no temperatures
+        self._samples = [SceneSample(series, grid) for series in all_series]
+        self._stand_ins: list[list[MonthLevels]] = [[] for _ in all_series]
+        self._seams = False  # seen in the first pass, whose result is then of no use
+        self._start_counts()
+
+    def _start_counts(self) -> None:
+        self.groups: list[set[Months]] = [set() for _ in self.all_series]  # the months with a value somewhere
+        self.cells = np.zeros(len(self.bands), int)  # for each period, those with a result
+        self.observed = 0  # cells with a value in some month of every series
+
+    def write(self, path: str, quantity: str, progress: Progress) -> None:
+        # Satellite scenes mostly need both passes.
+        first = 0.5 if any(series.footprint for series in self.all_series) else 0.9
+        self._write_pass(self.all_series, path, quantity, progress.part(0, first))
+        seams = self._seams or any(map(has_gaps, self._samples))
+        if seams or self.cells.min() < self.observed:
+            levels = [Levels(sample) for sample in self._samples]
+            self._stand_ins = [each.stand_ins for each in levels]
+            if seams or any(self._stand_ins):
+                self.levelled, self._seams = True, False
+                self._start_counts()
+                self._write_pass([each.removed() for each in levels], path, quantity, progress.part(first, 1))
+
+    def _notes(self) -> dict[str, str]:
+        sides = self.all_series
+        notes = {parameter_of(series.name, "YEARS"): years_text(series.years) for series in sides if series.years}
+        if footprint := max(series.footprint or 0 for series in sides):
+            notes["FOOTPRINT"] = f"{footprint:g}"
+        if len(sides) == 2:
+            notes["DATES_FILE"] = "*" + DATES_SUFFIX
+        return notes | sensor_notes([overpass for series in sides for overpass in series.overpasses])
+
+    def _write_pass(self, sides: Sequence[Series], path: str, quantity: str, progress: Progress) -> None:
+        grid, periods, kind = self.grid, list(self.bands), CHANGE if len(sides) == 2 else MEAN
+        size = int(np.clip(_SAMPLE_VALUES // sum(len(series.steps) for series in sides), 32, 20_000))
+        readers = [
+            (side, PartReader(part, grid, size, None if self.levelled else self._samples[side]))
+            for side, series in enumerate(sides)
+            for part in series.parts
+        ]
+        blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
+        layer = create_temperature(path, grid, periods, kind, quantity, self._notes())
+        with layer as writer, create_dates(path, grid, periods) if kind == CHANGE else nullcontext() as dates:
+            with background() as in_background:
+                for number, block in enumerate(blocks):
+                    run = (lambda _: None) if self._seams else in_background  # only the sample is still needed
+                    totals = [Totals(block.height, block.width) for _ in sides]
+                    step = progress.step(number, len(blocks))
+                    for index, (side, reader) in enumerate(readers):
+                        reader.add_to(totals[side], block, run, step.step(index, len(readers)))
+                    run(partial(self._finish_block, writer, dates, block, totals))
+            wanted = "air" not in quantity and not self._seams
+            if wanted and (errors := contrast_errors(self._samples, list(self.bands.values()))):
+                writer.dataset.SetMetadataItem("CONTRAST_ERRORS", ", ".join(f"{error:.4f}" for error in errors))
+        for _, reader in readers:
+            reader.check()
+            known = (sample := reader.sample)[np.isfinite(sample)]
+            self.stray = max(self.stray, 1 - reader.part.file.celsius.valid(known).mean() if known.size else 0)
+
+    def _finish_block(
+        self, writer: RasterWriter, dates: RasterWriter | None, block: Window, totals: list[Totals]
+    ) -> None:
+        gaps = (each.has_gaps(sample.month_weights) for each, sample in zip(totals, self._samples))
+        if not self.levelled and any(gaps):
+            self._seams = True
+            return
+        for side, seasons in zip(totals, self._stand_ins):
+            for season in seasons:
+                season.fill({months: side.of(months) for months in season.levels})
+        means = [each.means() for each in totals]
+        observed = np.ones((block.height, block.width), bool)
+        for groups, each in zip(self.groups, means):
+            known = {months: np.isfinite(values) for months, values in each.items()}
+            groups.update(months for months, cells in known.items() if cells.any())
+            observed &= np.logical_or.reduce(list(known.values()), initial=False)
+        self.observed += int(np.count_nonzero(observed))
+        for band, weights in enumerate(self.bands.values() if observed.any() else ()):
+            periods = [period_mean(*pair) for pair in zip(means, weights)]
+            values = periods[1] - periods[0] if len(periods) == 2 else periods[0]
+            if cells := np.count_nonzero(np.isfinite(values)):
+                self.cells[band] += cells
+                writer.write(np.asarray(values, "f4")[None], block.row, block.column, band)
+                if dates:
+                    for mean, place in zip(periods, (band, band + len(self.bands))):
+                        dates.write(np.asarray(mean, "f4")[None], block.row, block.column, place)
+        if block.column + block.width == self.grid.width:
+            with gdal_errors(tr("The output cannot be written. Check the free space.")):
+                for output in filter(None, (writer, dates)):
+                    output.dataset.FlushCache()  # or GDAL keeps every block in memory

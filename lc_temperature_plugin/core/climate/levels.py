@@ -1,0 +1,129 @@
+"""Each scene's own level, removed so that a mean shows no seams where some scenes have gaps.
+
+The scenes of a season are fitted by least squares as value(scene, cell) = level(scene) + pattern(cell). A level thus
+comes from a scene's anomaly against the others on the cells that it has, whichever cells those are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .periods import Months
+from .scene_sample import SceneSample, by_season
+from .series import Series
+
+_FULL_COVERAGE = 0.1  # a scene with less of the area counts for less in its month's level: glimpses are often cloud
+_LARGE_SAMPLE = 200  # cells; a scene that has none of so many is all but empty
+_LAST_RESORT = 1e-4  # the relative weight of such a scene, whose level is unknown
+_FEWEST_STAND_INS = 2  # scenes of a season's other months, for a cell that lacks one
+_LARGEST_FILL_ERROR = 0.75  # °C in a season's mean; little more than losing half of eight scenes costs
+
+
+@dataclass(frozen=True)
+class MonthLevels:
+    """Months of one season that can stand in for each other."""
+
+    levels: Mapping[Months, float]  # °C, from an arbitrary zero
+    scene_weight: float
+
+    def fill(self, totals: Mapping[Months, np.ndarray]) -> None:
+        """Give cells that lack a month the pattern of their other scenes, at its level. See `Totals.groups`."""
+        months = [(totals[months], np.float32(level)) for months, level in self.levels.items()]
+        weight = sum(weights for (_, weights), _ in months)
+        enough = weight > (_FEWEST_STAND_INS - 0.5) * self.scene_weight
+        with np.errstate(invalid="ignore", divide="ignore"):
+            pattern = sum(sums - level * weights for (sums, weights), level in months) / weight
+        for (sums, weights), level in months:
+            lacking = enough & (weights < np.sqrt(_LAST_RESORT) * self.scene_weight)
+            np.copyto(sums, pattern + level, where=lacking)
+            np.copyto(weights, 1, where=lacking)
+
+
+def fit_levels(values: np.ndarray) -> np.ndarray:
+    """The least-squares levels of `values` (scene, cell), with NaN for gaps. Only their differences have meaning."""
+    known = np.isfinite(values)
+    if len(values) > values.shape[1]:  # solve for whichever are fewer
+        return np.nanmean(values - fit_levels(values.T), axis=1)
+    shares = known / known.sum(0)
+    normal = np.diag(known.sum(1)) - shares @ known.T
+    anomalies = np.nansum(values - np.nanmean(values, axis=0), axis=1)
+    return np.linalg.solve(normal + 1 / len(values), anomalies)  # the added term makes them sum to zero
+
+
+def _overlapping(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The scenes and cells of each connected part of `known` (scene, cell). Levels compare only within one."""
+    left = known.any(1)
+    while left.any():
+        scenes = np.arange(len(known)) == left.argmax()
+        while ((grown := known[:, known[scenes].any(0)].any(1)) != scenes).any():
+            scenes = grown
+        left &= ~scenes
+        yield np.flatnonzero(scenes), np.flatnonzero(known[scenes].any(0))
+
+
+def _fill_error(anomalies: np.ndarray, month: np.ndarray) -> float:
+    """The root mean square error in a season's mean if a month is filled, tried on cells that have the month."""
+    known, errors, months = np.isfinite(anomalies), [], np.unique(month)
+    for each in months:
+        own = month == each
+        cells = known[own].any(0) & (known[~own].sum(0) >= _FEWEST_STAND_INS)
+        errors.append(np.nanmean(anomalies[own][:, cells], axis=0) - np.nanmean(anomalies[~own][:, cells], axis=0))
+    pooled = np.concatenate(errors)
+    return float(np.sqrt(np.mean(pooled**2)) / len(months)) if pooled.size else np.inf
+
+
+class Levels:
+    """What a sample shows of a series' levels."""
+
+    def __init__(self, sample: SceneSample) -> None:
+        self._sample = sample
+        self._offsets = np.zeros(len(sample.maps))  # °C by which each scene is warmer than its month
+        self._factors = np.ones(len(sample.maps))  # on each scene's weight
+        self.stand_ins: list[MonthLevels] = []
+        for season in by_season(sample.of_months):
+            self._fit_season(season)
+
+    def _fit_season(self, season: list[Months]) -> None:
+        sample = self._sample
+        scenes = np.concatenate([sample.of_months[months] for months in season])
+        month = np.repeat(np.arange(len(season)), [len(sample.of_months[months]) for months in season])
+        known = np.isfinite(sample.values[scenes])
+        seen = known.any(0).sum()
+        # A gap in a monthly mean or in model output is no passing cloud, and stays a gap.
+        passing_gaps = all(part.file.is_scene(index) for part, index in (sample.maps[scene] for scene in scenes))
+        if seen >= _LARGE_SAMPLE:
+            self._factors[scenes[~known.any(1)]] = _LAST_RESORT
+        for members, cells in _overlapping(known):
+            values = sample.values[np.ix_(scenes[members], cells)].astype(float)
+            weights = sample.weights[scenes[members]]
+            levels, trust = fit_levels(values), np.minimum(np.isfinite(values).mean(1) / _FULL_COVERAGE, 1)
+            month_levels = {}
+            for index in np.unique(month[members]):
+                own = month[members] == index
+                level = np.average(levels[own], weights=(weights * trust)[own])
+                self._offsets[scenes[members[own]]] = levels[own] - level
+                if trust[own].sum() >= 1:
+                    month_levels[season[index]] = float(level)
+            comparable = len(cells) == seen and len(month_levels) > 1 and passing_gaps
+            if comparable and _fill_error(values - levels[:, None], month[members]) <= _LARGEST_FILL_ERROR:
+                self.stand_ins.append(MonthLevels(month_levels, float(np.median(weights))))
+
+    def removed(self) -> Series:
+        """The series with each scene brought to the level of its month."""
+        parts = [
+            replace(part, offsets=self._offsets[scenes], weights=part.weights * self._factors[scenes])
+            for part, scenes in self._sample.scenes.items()
+        ]
+        return replace(self._sample.series, parts=parts)
+
+
+def has_gaps(sample: SceneSample) -> bool:
+    """Whether a sampled cell has some of a month's scenes but not all. An empty scene leaves no seam."""
+    for scenes in sample.of_months.values():
+        known = np.isfinite(sample.values[scenes])
+        if np.count_nonzero(known) < known.any(0).sum() * known.any(1).sum():
+            return True
+    return False
