@@ -79,3 +79,13 @@ def test_a_rotated_pole_survives_in_qgis_and_without_its_side_file(run, tmp_path
 def test_the_sample_stays_labelled_as_simulated(run, sample):
     files = {"BEFORE": [sample["TEMPERATURE_BEFORE"]], "AFTER": [sample["TEMPERATURE_AFTER"]]}
     assert "simulated" in open_temperature(run("temperaturechange", OUTPUT=".tif", **files)["OUTPUT"]).quantity
+
+
+def test_both_dates_move_with_a_change_and_leave_with_it(run, tmp_path):
+    sides = {"BEFORE": [write_series(tmp_path / "a.nc")], "AFTER": [write_series(tmp_path / "b.nc", YEAR_OF_MAPS + 2)]}
+    for output in "TEMPORARY_OUTPUT", str(tmp_path / "change.tif"):
+        earlier, later = open_temperature(run("temperaturechange", OUTPUT=output, **sides)["OUTPUT"]).dates
+        assert_close(earlier.read(), seasons_of())
+        assert_close(later.read(), seasons_of() + 2)
+    run("seasonaltemperature", INPUT=sides["BEFORE"], OUTPUT=output)
+    assert not list(tmp_path.glob("*.dates.*"))

@@ -14,7 +14,8 @@ from .periods import SEASONS, YEAR, Months
 from .series import Part, Series
 from .units import celsius_values
 
-_MOST_VALUES = 2**20  # of all scenes together
+# Of all scenes together. Series that come from no satellite seldom have gaps, and should not pay for a large sample.
+_SATELLITE_VALUES, _OTHER_VALUES = 2**20, 2**17
 _FEWEST_CELLS, _MOST_CELLS = 32, 40_000
 _LAG_FOOTPRINTS, _LEAST_LAG = 2, 2  # a contrast spans this many footprints, and cells, so that blur does not erase it
 # Takes steps' indices, their stored numbers and clear cells (step, row, column).
@@ -51,7 +52,9 @@ class SceneSample:
         for scene, (part, index) in enumerate(self.maps):
             self.of_months[part.file.stack.steps[index].months].append(scene)
         self.month_weights = {months: self.weights[scenes].sum() for months, scenes in self.of_months.items()}
-        squares = np.clip(_MOST_VALUES // len(self.maps), _FEWEST_CELLS, _MOST_CELLS) // 4
+        satellite = any(part.file.is_scene(part.used[0]) for part in series.parts)
+        budget = _SATELLITE_VALUES if satellite else _OTHER_VALUES
+        squares = np.clip(budget // len(self.maps), _FEWEST_CELLS, _MOST_CELLS) // 4
         lag = max(round(_LAG_FOOTPRINTS * (series.footprint or 0) / max(grid.nominal_cell_size)), _LEAST_LAG)
         rows = _paired_lines(grid.height, lag, int(np.clip(math.sqrt(squares * grid.height / grid.width), 1, squares)))
         columns = _paired_lines(grid.width, lag, squares // rows.shape[1])
