@@ -13,7 +13,7 @@ from lc_temperature_plugin.core.models.model import Model
 from lc_temperature_plugin.core.models.response import CellEffects, Response
 from lc_temperature_plugin.core.models.scores import Scores
 from lc_temperature_plugin.core.models.sensor import Sensor
-from lc_temperature_plugin.core.models.support import Support
+from lc_temperature_plugin.core.models.support import NeighbourhoodSupport
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 from lc_temperature_plugin.core.reports.scenario import write_scenario_report
@@ -23,7 +23,7 @@ from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 LEGEND = Legend.of([(10, "Forest", "#207020"), (20, "Crops", "#e0d060"), (30, "Urban", "#909090"), (40, "Water", "")])
 FOREST, CROPS, URBAN, WATER = 10, 20, 30, 40
 LEVELS = np.array([-1.0, 0.0, 2.0, -2.0])  # °C of a whole cell in summer; half as much in winter
-ERROR = 0.1  # the standard error of each class's level
+ERROR = 0.05  # the standard error of each class's level
 SENT = 0.4
 # Lopsided, so that a mirrored or transposed spread shows.
 SPILL = np.zeros((1, 5, 5))
@@ -68,25 +68,34 @@ class KnownResponse(Response):
         return cls(arrays["levels"])
 
 
-def known_model(grid=GRID, largest=1.0, skill=0.5, **response):
-    """It has seen every conversion among forest, crops and urban but urban to crops, and none of water."""
+def known_model(grid=GRID, largest=1.0, skill=0.5, blur=0.0, clouded=(), **response):
+    """It has seen every conversion among forest, crops and urban but urban to crops, and none of water.
+
+    `clouded` are pairs of class indices that it has not seen in winter.
+    """
     events = np.zeros((4, 4), int)
     events[:3, :3] = 100 - 100 * np.eye(3)
     events[2, 1] = 0
     seen, table = events > 0, np.ones((2, 5))
-    support = Support(
+    support = NeighbourhoodSupport(
         events=events,
         event_rate=seen * 0.1,
         typical=seen * largest / 2,
         largest=seen * largest,
         largest_change=np.ones(4),
-        places=seen[..., None, None],
-        zone_size=10**9,
-        effect_scale=np.ones(2),
+        effect_scale=1.0,
+        blur=np.full(2, blur),
+        distances=np.zeros((4, 4, 1, 1), "u1"),
+        knot_spacing=CELLS,
+        noise=0.1,
     )
+    winter = events.copy()
+    for old, new in clouded:
+        winter[old, new] = winter[new, old] = 0
+    supports = support, replace(support, events=winter)
     scores = Scores(100 * table, (1 - skill) * table, table, table, table)
     responses = KnownResponse(LEVELS, **response), KnownResponse(LEVELS / 2, **response)
-    return Model("Local effects", LEGEND, grid, ("JJA", "DJF"), "simulated air", True, responses, support, scores, {})
+    return Model("Local effects", LEGEND, grid, ("JJA", "DJF"), "simulated air", True, responses, supports, scores, {})
 
 
 def landed(local):

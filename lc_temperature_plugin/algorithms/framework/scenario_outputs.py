@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from qgis.core import QgsMapLayer, QgsProcessingContext, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsMapLayer, QgsPalettedRasterRenderer, QgsProcessingContext, QgsRasterLayer, QgsVectorLayer
 
 from ...core.text import tr
 from ...qgis_layers import styles
@@ -21,7 +21,9 @@ def add_effect_outputs(algorithm: Algorithm, label: str = "", help: str = "") ->
     algorithm.add_raster_output("LOWER", tr("Lower bound"), help, styles.effect, by_default=False)
     help = tr("The upper end of the expected effect's 95% interval.")
     algorithm.add_raster_output("UPPER", tr("Upper bound"), help, styles.effect, by_default=False)
-    help = tr("For each cell that changes: 2 within the model's evidence, 1 extrapolated, 0 no evidence.")
+    help = tr(
+        "For each period and each cell that changes: 2 within the model's evidence, 1 extrapolated, 0 no evidence."
+    )
     algorithm.add_raster_output("SUPPORT", tr("Support"), help, styles.support)
 
 
@@ -31,6 +33,12 @@ def add_as_measured(algorithm: Algorithm) -> None:
         "the effect on the ground."
     )
     algorithm.add_boolean("AS_MEASURED", tr("Show the effect as the sensor would see it"), help, advanced=True)
+
+
+def style_support(layer: QgsRasterLayer, band: int) -> None:
+    """Show one period's support."""
+    styles.support(layer)
+    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), band, layer.renderer().classes()))
 
 
 def effect_paths(job: Job) -> tuple[str | None, str | None, str | None, str | None]:

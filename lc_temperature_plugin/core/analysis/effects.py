@@ -13,6 +13,7 @@ from ..cover.matching import merging_matrix
 from ..errors import UserError
 from ..models.methods.registry import FREQUENT_EVENTS, LOCAL_EFFECTS
 from ..models.model import Model
+from ..models.verdicts import verdict_name
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import require_overlap
@@ -53,19 +54,21 @@ class EffectsTable:
         bounds = [f"{bound}_{period}" for bound in _BOUNDS for period in self.model.periods]
         names = dict.fromkeys(("region", "from_class", "to_class"), str)
         numbers = dict.fromkeys(["event_rate", "percent", *bounds, "supported"], float)
-        return {**names, **numbers, "events": int, "note": str}
+        verdicts = {f"verdict_{period}": str for period in self.model.periods}
+        return {**names, **numbers, "events": int, **verdicts, "note": str}
 
     def rows(self) -> list[dict[str, Any]]:
         names, columns, rows = self.model.legend.names, self.columns, []
         note = " ".join(self.model.diagnostics.warnings)
         for region in self.regions:
-            for entry, events, effect, confidence, prediction, supported in zip(
-                region.interventions, region.events, *region.marginal
-            ):
+            marginal, supported = region.marginal, region.marginal.always_supported
+            for index, (entry, events) in enumerate(zip(region.interventions, region.events.tolist())):
                 change = region.name, names[entry.old], names[entry.new]
+                effect, confidence, prediction, _, verdicts = (values[index] for values in marginal)
                 bounds = [effect, effect - confidence, effect + confidence, effect - prediction, effect + prediction]
-                numbers = events / region.cells, round(100 * entry.amount, 6), *np.concatenate(bounds)
-                rows.append(dict(zip(columns, (*change, *numbers, supported, events, note))))
+                numbers = [events / region.cells, round(100 * entry.amount, 6), *np.concatenate(bounds)]
+                values = [None if np.isnan(number) else float(number) for number in (*numbers, supported[index])]
+                rows.append(dict(zip(columns, (*change, *values, events, *map(verdict_name, verdicts), note))))
         return rows
 
     @property
@@ -100,7 +103,7 @@ class EffectsTable:
                 )
             )
         marginal = self.regions[0].marginal
-        if beyond := np.count_nonzero(marginal.supported < 0.5):
+        if beyond := np.count_nonzero(marginal.always_supported < 0.5):
             text = tr(
                 "{count} of the {listed} changes are extrapolated in most cells: the data has not shown that much of "
                 "them, or not there. The column “supported” says which."

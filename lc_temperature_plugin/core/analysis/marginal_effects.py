@@ -10,11 +10,13 @@ import numpy as np
 from ..models.change import Change, Conversions
 from ..models.model import Model
 from ..models.response import INTERVAL_WIDTH, half_width
-from ..models.support import SUPPORTED, Support
+from ..models.support import SUPPORTED, SeenConversions
+from ..models.verdicts import judge
 from ..progress import SILENT, Progress
 
 LEAST_CELLS = 20  # that a change is tried in
 BATCH = 20_000  # cells that are evaluated together
+LATTICE = 16  # places along each side of the grid, where there is no map to choose them from
 ROUND_AMOUNTS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
 
 
@@ -34,15 +36,21 @@ class Intervention(NamedTuple):
 
 
 class MarginalEffects(NamedTuple):
-    """°C with spill-over included, as (intervention, period). Intervals are half-widths at 95%."""
+    """°C with spill-over included, as (intervention, period). Intervals are half-widths at 95%. NaN: no evidence."""
 
     effect: np.ndarray  # the mean over the cells
     confidence: np.ndarray  # for that mean
     prediction: np.ndarray  # for what one cell would show
-    supported: np.ndarray  # (intervention,): the part of the cells within the evidence
+    supported: np.ndarray  # the part of the cells within the evidence
+    verdicts: np.ndarray
+
+    @property
+    def always_supported(self) -> np.ndarray:
+        """(intervention,): the least part within the evidence, over the periods that give a number."""
+        return np.where(np.isnan(self.effect), 1, self.supported).min(1)
 
 
-def _supported_amount(support: Support, old: int, new: int) -> float:
+def _supported_amount(support: SeenConversions, old: int, new: int) -> float:
     """The round amount nearest below that of a typical event."""
     typical = float(support.typical[old, new])
     return max((amount for amount in ROUND_AMOUNTS if amount <= typical + 1e-5), default=typical)
@@ -63,23 +71,39 @@ def average_marginal_effects(
     model: Model, cells: Cells, interventions: Sequence[Intervention], tries: int, progress: Progress = SILENT
 ) -> MarginalEffects:
     """Each intervention's effect in up to `tries` cells, spread evenly over those that have room for it."""
-    effect, confidence, scatter = np.zeros((3, len(interventions), len(model.periods)))
-    supported = np.zeros(len(interventions))
+    effect, confidence, scatter, supported = np.zeros((4, len(interventions), len(model.periods)))
     ranked = {old: _ranked(cells.shares[:, old]) for old in {entry.old for entry in interventions}}
     step = max(1, BATCH // tries)
     for start in range(0, len(interventions), step):
         part = slice(start, start + step)
         chosen = [_choose(*ranked[entry.old], max(entry.amount, entry.room), tries) for entry in interventions[part]]
         change, counts = _change(cells, interventions[part], chosen), np.array([len(each) for each in chosen])
-        supported[part] = _means(model.support.levels(change) == SUPPORTED, counts)
         for period in range(len(model.periods)):
             progress.update((start + len(chosen) * period / len(model.periods)) / len(interventions))
+            supported[part, period] = _means(model.supports[period].levels(change) == SUPPORTED, counts)
             totals = model.totals(change, period)
             mean = _means(totals, counts)
             effect[part, period], confidence[part, period] = mean[0], half_width(mean)
             scatter[part, period] = _means(np.einsum("ec,ec->c", totals, totals, dtype="f8"), counts) - mean[0] ** 2
+    for index, entry in enumerate(interventions):
+        hidden = model.hidden[:, entry.old, entry.new]
+        effect[index, hidden] = confidence[index, hidden] = np.nan
+    verdicts = judge(model.diagnostics, effect, confidence, supported)
     prediction = INTERVAL_WIDTH * np.sqrt(scatter.clip(0) + model.diagnostics.residual_error**2)
-    return MarginalEffects(effect, confidence, np.maximum(prediction, confidence), supported)
+    return MarginalEffects(effect, confidence, np.maximum(prediction, confidence), supported, verdicts)
+
+
+def effect_where_seen(model: Model, entry: Intervention) -> tuple[MarginalEffects, float]:
+    """Without a map: the effect on a mix of the two classes near its events, and the part of the grid that is near."""
+    sides = (np.linspace(0, size - 1, LATTICE).round().astype(int) for size in (model.grid.height, model.grid.width))
+    rows, columns = (position.ravel() for position in np.meshgrid(*sides, indexing="ij"))
+    old, new = np.full_like(rows, entry.old), np.full_like(rows, entry.new)
+    remoteness = np.min([support.remoteness(old, new, rows, columns) for support in model.supports], 0)
+    near = remoteness <= max(0.5, remoteness.min())
+    shares = np.zeros((np.count_nonzero(near), len(model.legend)))
+    shares[:, entry.old], shares[:, entry.new] = (1 + entry.amount) / 2, (1 - entry.amount) / 2
+    marginal = average_marginal_effects(model, Cells(rows[near], columns[near], shares), [entry], LEAST_CELLS)
+    return marginal, float(np.mean(remoteness <= 0.5))
 
 
 def part_leaving(model: Model, cells: Cells, interventions: Sequence[Intervention]) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..cover.layer import CoverLayer, cover_on
 from ..geometry.multipolygons import polygons_in
 from ..geometry.shapes import clean_shapes
 from ..models.model import Model
-from ..models.support import event_masks
+from ..models.support_gathering import event_masks
 from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors, read_raw
 from ..rasters.earth import transform_wkb

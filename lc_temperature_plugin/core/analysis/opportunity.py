@@ -16,7 +16,7 @@ from ..geometry.shapes import clean_shapes
 from ..models.change import Change, Conversions
 from ..models.model import Model
 from ..models.response import half_width
-from ..models.support import EXTRAPOLATED, LEAST_AMOUNT, NO_EVIDENCE, SUPPORTED
+from ..models.support import EXTRAPOLATED, LEAST_AMOUNT, NO_EVIDENCE, SUPPORTED, SeenConversions
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import Window
@@ -35,6 +35,8 @@ from .site_shapes import site_shapes
 DEFAULT_BUDGET = 0.01  # of the land that could be converted
 CHUNK = 50_000  # candidates scored at once
 SMALLEST_SITE = 0.05  # of a cell, unless the evidence or the mask allows no more
+# Whatever they allow: 100 m², about one grown tree, or this part of a cell if that is less.
+SMALLEST_SITE_KM2, SMALLEST_PART_OF_SMALL_CELL = 1e-4, 0.2
 
 
 @dataclass(frozen=True)
@@ -89,8 +91,9 @@ def find_opportunities(
     progress: Progress = SILENT,
 ) -> Sites | None:
     """Write the map, and return the sites if they are wanted."""
-    new, old_classes = _conversion(model, search)
     ranked = period_index(model.periods, search.period)
+    seen = model.supports[ranked] if sites or search.period.strip() else model.support
+    new, old_classes = _conversion(model, search, seen)
     periods = [ranked] if search.period.strip() else list(range(len(model.periods)))
     if search.budget_km2 is not None and not search.budget_km2 > 0:
         raise UserError(tr("BUDGET_KM2 must be above zero."))
@@ -113,7 +116,7 @@ def find_opportunities(
     found: list[_Candidates] = []
     convertible = unweighted = 0.0  # km²
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
-    most = np.ones(len(old_classes)) if search.extrapolate else model.support.largest[:, new]
+    most = np.ones(len(old_classes)) if search.extrapolate else model.supports[ranked].largest[:, new]
     names, unit = (
         [model.periods[index] for index in periods],
         tr("°C·weight per km²") if weights else tr("°C·km² per km²"),
@@ -125,11 +128,11 @@ def find_opportunities(
             change = _everything(table, old_classes, new)
             if not len(change.conversions.cell):
                 continue
-            known = model.support.known[change.conversions.old, new]
+            known = seen.known[change.conversions.old, new]
             areas = change.only(known).per_cell(change.conversions.amount[known]) * table.land
             maps = _map(model, change, table.land, window, periods, counts, files.bounded)
             writer.write(maps)
-            unknown = np.isnan(maps.effect[0, table.rows - window.row, table.columns - window.column])
+            unknown = np.isnan(maps.effect[:, table.rows - window.row, table.columns - window.column]).all(0)
             convertible += areas[~unknown].sum()
             unweighted += areas[unknown].sum()
             for tried in _candidates(table, change.only(known), most) if sites else ():
@@ -147,7 +150,7 @@ def find_opportunities(
     return Sites(*_site_table(model, chosen, new, ranked, weights, progress), polygons)
 
 
-def _conversion(model: Model, search: Search) -> tuple[int, np.ndarray]:
+def _conversion(model: Model, search: Search, seen: SeenConversions) -> tuple[int, np.ndarray]:
     """The new class, and which classes may turn into it."""
     legend = model.legend
     new, classes = legend.index(search.to_class), np.arange(len(legend))
@@ -156,8 +159,11 @@ def _conversion(model: Model, search: Search) -> tuple[int, np.ndarray]:
         old_classes &= classes == legend.index(search.from_class)
         if not old_classes.any():
             raise UserError(tr("FROM_CLASS and TO_CLASS are the same class. Change one, or leave FROM_CLASS empty."))
-    possible = model.support.known[:, new] & (classes != new)
+    possible = seen.known[:, new] & (classes != new)
     if not (possible & old_classes).any():
+        if periods := [name for name, own in zip(model.periods, model.supports) if own.known[old_classes, new].any()]:
+            message = tr("The model has evidence for this conversion only in {periods}. Set PERIOD to one of those.")
+            raise UserError(message.format(periods=", ".join(periods)))
         message = tr(
             "The model has no evidence for this conversion, so it can give no number. Classes that it has "
             "evidence for turning into {target}: {classes}."
@@ -220,14 +226,16 @@ def _map(
     counts: Counts | None,
     errors: bool,
 ) -> EffectMaps:
-    levels = model.support.levels(change)
-    support = change.placed(cell_support(change, levels), window, UNCHANGED)
-    effect, width = np.full((2, len(periods), *support.shape), np.nan, "f4")
-    conversions = np.flatnonzero(levels != NO_EVIDENCE)
-    known, land = regrouped(change, conversions), land[np.unique(change.conversions.cell[conversions])]
-    for band, period in enumerate(periods if len(known) else ()):
-        estimate = _per_km2(model, known, land, period, counts, errors)
-        effect[band], width[band] = known.placed(np.stack([estimate[0], half_width(estimate)]), window, np.nan)
+    effect, width = np.full((2, len(periods), window.height, window.width), np.nan, "f4")
+    support = np.empty(effect.shape, "u1")
+    for band, period in enumerate(periods):
+        levels = model.supports[period].levels(change)
+        support[band] = change.placed(cell_support(change, levels), window, UNCHANGED)
+        conversions = np.flatnonzero(levels != NO_EVIDENCE)
+        if len(conversions):
+            known, cells = regrouped(change, conversions), np.unique(change.conversions.cell[conversions])
+            estimate = _per_km2(model, known, land[cells], period, counts, errors)
+            effect[band], width[band] = known.placed(np.stack([estimate[0], half_width(estimate)]), window, np.nan)
     return EffectMaps(window, effect, width, support)
 
 
@@ -235,7 +243,8 @@ def _candidates(table: ZonalTable, change: Change, most: np.ndarray) -> Iterator
     """Each old class in each cell, with at `most` (class,) of it converted. They are not scored yet."""
     cell, old, _, available = change.conversions
     amount, masked = np.minimum(available, most[old]), _masked_part(table)[cell]
-    large = np.flatnonzero(amount >= np.minimum(SMALLEST_SITE * masked, most[old] / 2))
+    least = np.maximum(np.minimum(SMALLEST_SITE * masked, most[old] / 2), _least_amount(table.land[cell]))
+    large = np.flatnonzero(amount >= least)
     for part in np.array_split(large, len(large) // CHUNK + 1):
         cells = cell[part]
         place = table.rows[cells], table.columns[cells], table.shares[cells]
@@ -243,10 +252,15 @@ def _candidates(table: ZonalTable, change: Change, most: np.ndarray) -> Iterator
         yield _Candidates(np.zeros(len(part)), *place, *conversion, table.land[cells], masked[part] < 1 - 1e-9)
 
 
+def _least_amount(land: np.ndarray) -> np.ndarray:
+    """The part of a cell of `land` km² that the smallest site converts."""
+    return np.minimum(SMALLEST_SITE_KM2 / land, SMALLEST_PART_OF_SMALL_CELL)
+
+
 def _scored(
     model: Model, tried: _Candidates, new: int, least_support: int, period: int, counts: Counts | None
 ) -> _Candidates:
-    tried = tried.take(np.flatnonzero(model.support.levels(tried.change(new)) >= least_support))
+    tried = tried.take(np.flatnonzero(model.supports[period].levels(tried.change(new)) >= least_support))
     if len(tried.score):
         tried.score[:] = _per_km2(model, tried.change(new), tried.land, period, counts, False)[0]
     return tried.take(np.flatnonzero(np.isfinite(tried.score)))
@@ -263,9 +277,9 @@ def _best(found: Sequence[_Candidates]) -> _Candidates:
 def _within_budget(candidates: _Candidates, budget: float, progress: Progress) -> _Candidates:
     areas = candidates.amount * candidates.land
     left = budget - (np.cumsum(areas) - areas)
-    chosen = candidates._replace(amount=np.minimum(areas, left) / candidates.land).take(
-        np.flatnonzero(left > 1e-6 * budget)
-    )
+    # What is left of the budget makes no last site if it is a sliver.
+    least = np.clip(_least_amount(candidates.land) * candidates.land, 1e-6 * budget, budget)
+    chosen = candidates._replace(amount=np.minimum(areas, left) / candidates.land).take(np.flatnonzero(left >= least))
     if not len(areas):
         progress.warn(tr("No site is within the model's evidence. Tick EXTRAPOLATE to allow sites beyond it."))
     elif areas.sum() < budget * (1 - 1e-6):
@@ -298,7 +312,7 @@ def _site_table(
         "rank": np.arange(1, len(change) + 1),
         "site_km2": chosen.amount * chosen.land,
         **dict(zip(bounded_names(measure, model.periods[period]), per_km2)),
-        "support": model.support.levels(change),
+        "support": model.supports[period].levels(change),
         **({"warning": [model.diagnostics.veto] * len(change)} if model.diagnostics.veto else {}),
     }
     kinds: dict[str, type] = {TO_FIELD: str, FROM_FIELD: str, "rank": int, "support": int, "warning": str}

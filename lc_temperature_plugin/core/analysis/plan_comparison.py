@@ -12,17 +12,15 @@ from ..algebra import one_thread_for_algebra
 from ..cover.legend import name_key
 from ..cover.maps import CoverMap
 from ..errors import UserError
-from ..executor import THREADS
 from ..models.model import Model
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..scenarios.notes import no_weights_text, overlay_warnings
+from ..scenarios.notes import NOTICEABLE, no_weights_text, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
 from ..scenarios.polygons import Polygon, Scenario, is_blank, period_index
-from ..scenarios.regions import Region, find_regions
 from ..scenarios.summary import Row, area_columns, as_rows, bounded_names, with_bounds
-from ..scenarios.totals import Attribution, Ledger, Sums, lacks_weights, measures, settle_unknown
-from ..scenarios.weights import Weights, open_weights
+from ..scenarios.totals import Ledger, lacks_weights, owner_totals
+from ..scenarios.weights import open_weights
 from ..text import tr
 from .ranking import MOST_MISSING, conversion_kinds, rankable
 
@@ -58,7 +56,7 @@ def compare_scenarios(
     for done, polygons in enumerate(alternatives.values()):
         step = progress.step(done, len(names))
         overlays.append(overlay_scenario(model, baseline, replace(scenario, polygons=polygons), step.part(0, 0.5)))
-        sums.append(_whole_totals(overlays[-1], counts, step.part(0.5, 1)))
+        sums.append(owner_totals(overlays[-1], np.zeros_like(overlays[-1].owner), 1, counts, step.part(0.5, 1)))
     require_on_map(overlays, baseline, scenario)
     comparison = _compare(names, overlays, sums, ranked)
     for warning in model.diagnostics.warnings:
@@ -88,28 +86,6 @@ def _grouped(polygons: Sequence[Polygon], groups: Sequence[object]) -> dict[str,
     return grouped
 
 
-def _whole_totals(overlay: Overlay, weights: Weights | None, progress: Progress) -> dict[str, Ledger]:
-    """The whole plan's total and, with weights, its weighted total."""
-    model, change, owner = overlay.model, overlay.change, np.zeros_like(overlay.owner)
-
-    def totals(_: None, region: Region) -> list[Sums]:
-        attribution = Attribution(overlay, region.cells, region.window, owner)
-        joint, counts = attribution.joint, weights.around(region.window, model.reach) if weights else None
-        by_period = [
-            attribution.totals(model.cell_effects(joint, period) if len(joint) else None, period, counts)
-            for period in range(len(model.periods))
-        ]
-        return [Sums(attribution.owners, list(estimates)) for estimates in zip(*by_period)]
-
-    ledgers = {measure: Ledger(len(model.periods), 1) for measure in measures(bool(weights))}
-    for sums in THREADS.map(totals, find_regions(change, 0, model.grid.whole), progress):
-        for ledger, each in zip(ledgers.values(), sums):
-            ledger.add(each)
-    settle_unknown(ledgers)
-    progress.update(1)
-    return ledgers
-
-
 def _side_by_side(estimates: Sequence[np.ndarray]) -> np.ndarray:
     """(component, plan) from each plan's (component, 1). A plan that changes nothing has no error components."""
     size = max(2, *map(len, estimates))
@@ -124,7 +100,8 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     model, missing = overlays[0].model, np.array([overlay.missing for overlay in overlays])
     each, given_each = zip(*(area_columns(overlay, whole=True) for overlay in overlays))
     areas = {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
-    given, converted = np.concatenate(given_each) & (missing <= MOST_MISSING), areas["converted_km2"]
+    has_number, converted = np.hstack(given_each), areas["converted_km2"]
+    given = has_number[ranked] & (missing <= MOST_MISSING)
     totals = {
         measure: [_side_by_side([own[measure].estimates[i] for own in sums]) for i in range(len(model.periods))]
         for measure in sums[0]
@@ -141,8 +118,10 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     for measure, (estimates, has_value, lacking) in measured.items():
         has_rank, tied = rankable(estimates[ranked], has_value, lacking, kinds)
         incomplete |= has_value & ~has_rank
-        for period, estimate in zip(model.periods, estimates):
-            values.update(zip(bounded_names(measure, period), with_bounds(estimate, has_rank)))
+        # A plan without evidence in the ranked period keeps its numbers for the others.
+        unranked = ~has_number[ranked] & (missing <= NOTICEABLE) & (converted > 0)
+        for period, estimate, has in zip(model.periods, estimates, has_number):
+            values.update(zip(bounded_names(measure, period), with_bounds(estimate, has & (has_rank | unranked))))
         order = np.argsort(np.where(has_rank, estimates[ranked][0], np.inf), kind="stable")
         places = zip(np.argsort(order).tolist(), has_rank)
         ranks["rank" if measure == "total" else f"rank_{measure}"] = [

@@ -33,6 +33,8 @@ class Change:
     before: np.ndarray  # (cell, class)
     conversions: Conversions
     rounding: np.ndarray | None = None  # (cell, class): added to `after`, to make it exactly what a layer stored
+    # (cell, class): the change in shares over the footprint around each cell. None: its surroundings change alike.
+    blurred: np.ndarray | None = None
 
     @classmethod
     def single(

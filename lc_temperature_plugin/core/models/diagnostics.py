@@ -20,6 +20,9 @@ class Diagnostics:
     cell_size: tuple[float, float]  # metres
     background_kept: bool
     residual_error: np.ndarray  # (period,): the °C by which a cell departs from the model; NaN if never measured
+    sensor_shifts: np.ndarray  # (period, 2): each period's `Sensor.shift`, or zero
+    unlocated: np.ndarray  # (period,): each period's `Response.unlocated`
+    outdated: bool  # trained by a release with an earlier model format
 
     @property
     def period_has_skill(self) -> list[bool]:
@@ -27,8 +30,25 @@ class Diagnostics:
         return [False] * len(self.periods) if self.scores is None else list(self.scores.period_has_skill)
 
     @property
+    def quotable(self) -> np.ndarray:
+        """For each period, whether any of its numbers may be quoted."""
+        return np.array(self.period_has_skill) & ~self.unlocated & (not self.veto)
+
+    @property
+    def miscalibrated(self) -> np.ndarray:
+        """For each period, whether it is quotable but clearly misses the size of held-out differences."""
+        transplant = self.scores.transplant if self.scores else None
+        return self.quotable & (transplant.miscalibrated if transplant else False)
+
+    @property
     def warnings(self) -> list[str]:
-        return [self.veto] if self.veto else self.period_warnings + self.register_warnings
+        return ([self.veto] if self.veto else self.caveats) + self.format_warnings
+
+    @property
+    def caveats(self) -> list[str]:
+        """What limits a model that has skill."""
+        fit = self.location_warnings + self.calibration_warnings + self.register_warnings
+        return self.period_warnings + fit + self.background_warnings
 
     @property
     def veto(self) -> str:
@@ -44,17 +64,69 @@ class Diagnostics:
 
     @property
     def period_warnings(self) -> list[str]:
-        names = ", ".join(name for name, skilled in zip(self.periods, self.period_has_skill) if not skilled)
         message = tr("The model has no skill for {periods}: do not quote those numbers.")
-        return [message.format(periods=names)] if names and not self.veto else []
+        return [] if self.veto else self._naming(message, ~np.array(self.period_has_skill))
+
+    @property
+    def location_warnings(self) -> list[str]:
+        message = tr(
+            "In {periods}, hardly any of an effect stays near the land that causes it, and it reaches as far as the "
+            "model can look. Weather that happens to follow the land cover looks like that: do not quote those numbers."
+        )
+        return self._naming(message, self.unlocated & self.period_has_skill)
+
+    @property
+    def calibration_warnings(self) -> list[str]:
+        if self.scores is None or self.scores.transplant is None:
+            return []
+        message = tr(
+            "In {period}, real differences between places that it had not seen were {slope:.2f} times as large as it "
+            "predicted. Its effects may be wrong by as much."
+        )
+        failed = zip(self.periods, self.scores.transplant.slope, self.miscalibrated)
+        return [message.format(period=period, slope=slope) for period, slope, wrong in failed if wrong]
+
+    @property
+    def background_warnings(self) -> list[str]:
+        message = tr(
+            "The background was kept, which is right only for paired simulations. With measured temperatures, "
+            "weather and trend pass for effects of land cover: train again with the background removed."
+        )
+        return [message] if self.background_kept else []
+
+    @property
+    def format_warnings(self) -> list[str]:
+        message = tr(
+            "This model was trained by an earlier release. It gives the numbers that it always gave, but they can be "
+            "too large and too certain for whole lakes, woods and estates. Training it again is advised."
+        )
+        return [message] if self.outdated else []
 
     @property
     def register_warnings(self) -> list[str]:
-        found = self.displacements[self.displacements.any(1) & np.array(self.period_has_skill)]
-        shift = np.median(found, axis=0) if len(found) else np.zeros(2)
         message = tr(
             "Nearly all of an effect lands about {distance:.2g} km to one side of its cause. Unless wind explains "
             "that, the map and the temperatures are out of register: the totals hold, but the effect maps are shifted."
         )
-        distance = np.hypot(*(shift * self.cell_size)) / 1000
-        return [message.format(distance=distance)] if np.hypot(*shift) > DISPLACED_CELLS else []
+        metres = self._metres_off(self.displacements)
+        return [message.format(distance=metres / 1000)] if metres else []
+
+    @property
+    def register_notes(self) -> list[str]:
+        """Information, not a warning."""
+        message = tr(
+            "The map and the temperatures are out of register by about {metres:,.0f} m. The model allowed for that: "
+            "its effects lie where the land changes."
+        )
+        metres = self._metres_off(self.sensor_shifts)
+        return [message.format(metres=float(f"{metres:.2g}"))] if metres else []
+
+    def _metres_off(self, shifts: np.ndarray) -> float:
+        """The usual length of the shifts (period, 2) in periods with skill, or zero if it is small."""
+        found = shifts[shifts.any(1) & np.array(self.period_has_skill)]
+        shift = np.median(found, axis=0) if len(found) else np.zeros(2)
+        return float(np.hypot(*(shift * self.cell_size))) if np.hypot(*shift) > DISPLACED_CELLS else 0.0
+
+    def _naming(self, message: str, chosen: np.ndarray) -> list[str]:
+        names = ", ".join(name for name, named in zip(self.periods, chosen) if named)
+        return [message.format(periods=names)] if names else []

@@ -20,12 +20,13 @@ from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid
 from ..text import tr
 from .data import MAX_PERIODS
+from .footprint import MOST_BLUR
 from .methods.registry import response_type
-from .model import Model
-from .scores import FOLDS, Scores
-from .support import Support
+from .model import FORMAT, Model
+from .scores import FOLDS, Scores, TransplantScores
+from .support import NeighbourhoodSupport, Support
+from .support_format1 import ZonalSupport
 
-FORMAT = 1
 DOCUMENT = "model.json"
 MAX_BYTES = 2**31  # unpacked
 MAX_DOCUMENT_BYTES = 2**22
@@ -35,17 +36,26 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
     *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
 )
+Groups = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    groups: dict[str, Mapping[str, Any]] = {"evidence": _fields(model.support)}
+    """A model that came from a file of format 1 stays in that format."""
+    groups: dict[str, Mapping[str, Any]] = {}
+    if model.format == 1:
+        scales = [support.effect_scale for support in model.supports]
+        groups["evidence"] = {**_fields(model.supports[0], "blur"), "effect_scale": scales}
+    else:
+        groups |= {f"support{index}": _fields(support) for index, support in enumerate(model.supports)}
     if model.scores:
-        groups["scores"] = _fields(model.scores)
+        groups["scores"] = _fields(model.scores, "transplant")
+        if model.scores.transplant:
+            groups["transplant"] = model.scores.transplant._asdict()
     groups |= {f"period{index}": response.arrays() for index, response in enumerate(model.responses)}
     arrays = {f"{group}/{name}": np.asarray(values) for group in groups for name, values in groups[group].items()}
     _check_size(sum(values.nbytes for values in arrays.values()) + MAX_DOCUMENT_BYTES, path)
     document = {
-        "format": FORMAT,
+        "format": model.format,
         "method": model.method,
         "legend": [asdict(land_class) for land_class in model.legend.classes],
         "grid": {**_fields(model.grid), "transform": [float(number) for number in model.grid.transform]},
@@ -65,8 +75,8 @@ def save_model(model: Model, path: PathLike) -> None:
             archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 1)
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
+def _fields(record: Any, *left_out: str) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in fields(record) if field.name not in left_out}
 
 
 def load_model(path: PathLike) -> Model:
@@ -117,7 +127,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
                 "{path} was saved by a newer release, in format {format}. Update Land Cover Temperature to open it."
             ).format(path=path, format=document["format"])
         )
-    _require(document["format"] == FORMAT, "unknown format")
+    _require(document["format"] in (1, FORMAT), "unknown format")
     _check_size(sum(entry.file_size for entry in archive.infolist()), path)
     legend, grid = _legend(document["legend"]), _grid(**document["grid"])
     periods, kinds = document["periods"], document["responses"]
@@ -139,6 +149,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
     responses = [
         response_type(kind).from_arrays(groups[f"period{index}"], len(legend), grid) for index, kind in enumerate(kinds)
     ]
+    read_supports = _zonal_supports if document["format"] == 1 else _supports
     return Model(
         document["method"],
         legend,
@@ -147,8 +158,8 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
         document["quantity"],
         document["two_dates"],
         tuple(responses),
-        _support(groups["evidence"], len(legend), len(periods)),
-        _scores(groups["scores"], len(periods)) if "scores" in groups else None,
+        read_supports(groups, len(legend), len(periods)),
+        _scores(groups, len(periods)) if "scores" in groups else None,
         _provenance(document["provenance"], len(periods)),
     )
 
@@ -181,20 +192,43 @@ def _checked(values: np.ndarray, shape: tuple[int, ...], name: str) -> np.ndarra
     return values
 
 
-def _support(arrays: Mapping[str, np.ndarray], classes: int, periods: int) -> Support:
-    _, _, down, across = arrays["places"].shape
+def _tables(arrays: Mapping[str, np.ndarray], classes: int, **more: tuple[int, ...]) -> dict[str, Any]:
+    """Those of `SeenConversions`, and `more` arrays with their shapes."""
     shapes: dict[str, tuple[int, ...]] = dict.fromkeys(("events", "event_rate", "typical", "largest"), (classes,) * 2)
-    shapes |= {"largest_change": (classes,), "effect_scale": (periods,), "places": (classes, classes, down, across)}
-    tables = {name: _checked(arrays[name], shape, name) for name, shape in shapes.items()}
-    zone_size = int(arrays["zone_size"].item())
+    shapes |= {"largest_change": (classes,), **more}
+    return {name: _checked(arrays[name], shape, name) for name, shape in shapes.items()}
+
+
+def _supports(groups: Groups, classes: int, periods: int) -> tuple[Support, ...]:
+    supports = []
+    for arrays in (groups[f"support{index}"] for index in range(periods)):
+        _, _, down, across = arrays["distances"].shape
+        tables = _tables(arrays, classes, blur=(2,), distances=(classes, classes, down, across))
+        scale, noise = (float(_checked(arrays[name], (), name)) for name in ("effect_scale", "noise"))
+        spacing = int(arrays["knot_spacing"].item())
+        _require(0 < spacing <= MAX_SIDE and down and across and tables["distances"].dtype == "u1", "knots")
+        _require(tables["blur"].max() <= MOST_BLUR and tables["blur"].dtype == "f8", "the footprint")
+        supports.append(NeighbourhoodSupport(effect_scale=scale, noise=noise, knot_spacing=spacing, **tables))
+    return tuple(supports)
+
+
+def _zonal_supports(groups: Groups, classes: int, periods: int) -> tuple[Support, ...]:
+    arrays = groups["evidence"]
+    _, _, down, across = arrays["places"].shape
+    tables = _tables(arrays, classes, effect_scale=(periods,), places=(classes, classes, down, across))
+    zone_size, scales = int(arrays["zone_size"].item()), tables.pop("effect_scale")
     _require(0 < zone_size <= MAX_SIDE and down and across and tables["places"].dtype == bool, "zones")
-    return Support(zone_size=zone_size, **tables)
+    return tuple(ZonalSupport(effect_scale=scale, blur=np.zeros(2), zone_size=zone_size, **tables) for scale in scales)
 
 
-def _scores(arrays: Mapping[str, np.ndarray], periods: int) -> Scores:
-    return Scores(
-        *(_checked(arrays[field.name], (periods, FOLDS), field.name).astype("f8") for field in fields(Scores))
-    )
+def _scores(groups: Groups, periods: int) -> Scores:
+    names = [field.name for field in fields(Scores) if field.name != "transplant"]
+    errors = {name: _checked(groups["scores"][name], (periods, FOLDS), name).astype("f8") for name in names}
+    transplant = None
+    if "transplant" in groups:
+        transplant = TransplantScores(*(groups["transplant"][name].astype("f8") for name in TransplantScores._fields))
+        _require(all(values.shape == (periods,) for values in transplant), "the transplant test")
+    return Scores(**errors, transplant=transplant)
 
 
 def _provenance(provenance: dict[str, Any], periods: int) -> dict[str, Any]:

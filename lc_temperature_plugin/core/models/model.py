@@ -15,12 +15,18 @@ from .change import Change
 from .diagnostics import Diagnostics
 from .response import CellEffects, Response
 from .scores import Scores
-from .support import Support
+from .support import SeenConversions, Support, in_any_period
+from .support_format1 import ZonalSupport
+
+FORMAT = 2  # of new model files
 
 
 @dataclass(frozen=True)
 class Model:
-    """Methods take a period's index, and a change without conversions that lack evidence."""
+    """Methods take a period's index, and a change without conversions that lack evidence in every period.
+
+    Those that are `hidden` in the period have no effect: callers must not pass that off as a number.
+    """
 
     method: str  # a key of `methods.METHODS`
     legend: Legend
@@ -29,7 +35,7 @@ class Model:
     quantity: str
     two_dates: bool
     responses: tuple[Response, ...]  # one for each period
-    support: Support
+    supports: tuple[Support, ...]  # one for each period
     scores: Scores | None  # None: never validated
     provenance: dict[str, Any]  # JSON values: inputs, settings, versions and notes
 
@@ -37,6 +43,26 @@ class Model:
     def reach(self) -> int:
         """How many cells from a change its effect can land."""
         return max(0 if response.kernel is None else response.kernel.shape[-1] // 2 for response in self.responses)
+
+    @cached_property
+    def support(self) -> SeenConversions:
+        """What it has seen in any period."""
+        return in_any_period(self.supports)
+
+    @cached_property
+    def hidden(self) -> np.ndarray:
+        """(period, from, to): conversions that have evidence only in other periods, as under a season's clouds."""
+        return self.support.known & ~np.array([support.known for support in self.supports])
+
+    @property
+    def blur(self) -> np.ndarray:
+        """The footprint that amounts are judged over: see `Support`."""
+        return self.supports[0].blur
+
+    @property
+    def format(self) -> int:
+        """That of the model file which holds it."""
+        return 1 if isinstance(self.supports[0], ZonalSupport) else FORMAT
 
     def sensor_radius(self, as_measured: bool = True) -> int:
         """How many cells further an effect shows `as_measured` than it lands on the ground."""
@@ -53,16 +79,19 @@ class Model:
             self.grid.cell_size,
             self.provenance.get("remove_background") is False,
             self.scores.rmse if self.scores else unscored,
+            np.array([response.sensor.shift if response.sensor else (0, 0) for response in self.responses]),
+            np.array([response.unlocated for response in self.responses]),
+            self.format < FORMAT,
         )
 
     def cell_effects(self, change: Change, period: int, errors: bool = True) -> CellEffects:
         """The response's own, and last an error component for extrapolating: see `split_extrapolation_error`."""
-        response = self.responses[period]
+        response, change = self.responses[period], self.shown(change, period)
         direct, spillover = response.cell_effects(change, errors)
         if not errors:
             return CellEffects(direct, spillover)
-        extrapolation_error = self.support.extrapolation_error(
-            change, direct[0] if spillover is None else direct[0] + spillover[0], period
+        extrapolation_error = self.supports[period].extrapolation_error(
+            change, direct[0] if spillover is None else direct[0] + spillover[0]
         )
         if spillover is None:
             return CellEffects(np.vstack([direct, extrapolation_error.astype(direct.dtype)]))
@@ -72,13 +101,19 @@ class Model:
             np.vstack([spillover, (extrapolation_error * spillover_part).astype(direct.dtype)]),
         )
 
+    def shown(self, change: Change, period: int) -> Change:
+        """The same cells, without the conversions that are `hidden` in the period."""
+        hidden = self.hidden[period, change.conversions.old, change.conversions.new]
+        return change.only(~hidden) if hidden.any() else change
+
     def effect(self, change: Change, window: Window, period: int, errors: bool = True) -> np.ndarray:
         """The estimate (component, row, column) in °C on `window`. Each cell is listed once, inside it or not."""
         return self.landed(self.cell_effects(change, period, errors), change, window, period, errors)
 
     def contributions(self, change: Change, window: Window, period: int) -> np.ndarray:
         """Each class's part (class, row, column) of the effect."""
-        return self.landed(self.responses[period].contributions(change), change, window, period, False)
+        parts = self.responses[period].contributions(self.shown(change, period))
+        return self.landed(parts, change, window, period, False)
 
     def totals(
         self, change: Change, period: int, weights: tuple[np.ndarray, Window] | None = None, errors: bool = True

@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 FOLDS = 5
-
-
 LEAST_SKILL = 1e-3
+SLOPE_TOLERANCE = 0.25  # a transplant slope further from 1 makes effects wrong by more than most of their intervals
+
+
+class TransplantScores(NamedTuple):
+    """Of held-out differences between neighbourhoods, each (period,); NaN where there are too few."""
+
+    slope: np.ndarray  # of observed on predicted
+    slope_error: np.ndarray  # its standard error
+    skill: np.ndarray
+    rmse: np.ndarray  # °C
+
+    @property
+    def miscalibrated(self) -> np.ndarray:
+        """Whether the slope is far from 1, and by more than chance."""
+        return np.abs(self.slope - 1) > np.maximum(SLOPE_TOLERANCE, 2 * self.slope_error)
 
 
 @dataclass(frozen=True)
@@ -21,6 +35,7 @@ class Scores:
     absolute_error: np.ndarray  # mean, °C
     baseline_squared_error: np.ndarray
     baseline_absolute_error: np.ndarray
+    transplant: TransplantScores | None = None  # format 1 has none
 
     def pooled(self, errors: np.ndarray) -> np.ndarray:
         """One of the errors over all folds: (period,)."""

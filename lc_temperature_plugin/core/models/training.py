@@ -17,13 +17,16 @@ from ..about import VERSION
 from ..progress import SILENT, Progress
 from .change import Change, Conversions
 from .data import TrainingData
+from .footprint import footprint_blur
 from .methods.contract import Fit, Options
 from .methods.cross_validation import Validation
 from .methods.registry import LOCAL_EFFECTS, METHODS, require_methods
 from .model import Model
 from .response import Response
 from .scores import Scores
-from .support import Support, gather_support
+from .support import Support
+from .support_gathering import gather_support
+from .transplant import transplant_pairs, transplant_scores
 
 DEFAULTS = Options()
 PROBES = 2000  # conversions that are tried to find the size of a typical effect
@@ -50,14 +53,17 @@ def train(
     start = time.perf_counter()
     validation = validation or Validation(data, options.seed)
     fits = METHODS[method].fit(data, validation, options, progress.part(0, 0.95))
-    scores = validation.score([fit.held_out for fit in fits])
+    responses = [fit.response for fit in fits]
+    blur = footprint_blur(data, responses)
+    pairs = [transplant_pairs(validation, fit.held_out, period, blur) for period, fit in enumerate(fits)]
+    scores = replace(validation.score([fit.held_out for fit in fits]), transplant=transplant_scores(pairs))
     provenance = {
         "remove_background": options.remove_background,
         "tune": options.tune,
         "seed": options.seed,
         "settings": [fit.settings for fit in fits],
     }
-    model = assemble(data, method, [fit.response for fit in fits], scores, provenance)
+    model = assemble(data, method, responses, scores, provenance)
     progress.update(1)
     return Trained(model, data, validation, fits, time.perf_counter() - start)
 
@@ -66,8 +72,12 @@ def assemble(
     data: TrainingData, method: str, responses: Sequence[Response], scores: Scores | None, provenance: dict[str, Any]
 ) -> Model:
     """A model from fitted responses, with the evidence that `data` holds."""
-    support = gather_support(data)
-    scale = [_effect_scale(data, support, response) for response in responses]
+    supports = [
+        replace(support, effect_scale=_effect_scale(data, support, response), noise=_noise(scores, provenance, period))
+        for period, (support, response) in enumerate(
+            zip(gather_support(data, footprint_blur(data, responses)), responses)
+        )
+    ]
     versions = {"Land Cover Temperature": VERSION, "Python": platform.python_version(), "GDAL": gdal.__version__}
     versions |= {"numpy": np.__version__, "scipy": scipy.__version__}
     if method != LOCAL_EFFECTS and (sklearn := sys.modules.get("sklearn")):
@@ -81,10 +91,18 @@ def assemble(
         data.observed.quantity,
         data.two_dates,
         tuple(responses),
-        replace(support, effect_scale=np.array(scale)),
+        tuple(supports),
         scores,
         {**about_data, "versions": versions, **provenance},
     )
+
+
+def _noise(scores: Scores | None, provenance: dict[str, Any], period: int) -> float:
+    """The °C by which a neighbourhood departs from the model or, where that was not measured, a cell."""
+    if scores is None:
+        return float(np.nan_to_num(provenance.get("residual_error") or 0.0))
+    between_two = scores.transplant.rmse[period] if scores.transplant else np.nan
+    return float(between_two / 2**0.5 if np.isfinite(between_two) else scores.rmse[period])
 
 
 def _effect_scale(data: TrainingData, support: Support, response: Response) -> float:

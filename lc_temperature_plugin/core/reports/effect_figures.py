@@ -9,6 +9,7 @@ import numpy as np
 
 from ..analysis.marginal_effects import Cells, Intervention, MarginalEffects, average_marginal_effects
 from ..models.model import Model
+from ..models.verdicts import Verdict, verdict_name
 from ..palette import EXTRAPOLATED_COLOUR
 from ..progress import Progress
 from ..text import tr
@@ -64,9 +65,10 @@ def clearest_finding(model: Model, interventions: Sequence[Intervention], margin
     if model.scores is None or not model.scores.has_skill or not chosen:
         return ""
     period = int(model.scores.period_skill.argmax())
-    best = max(chosen, key=lambda index: abs(marginal.effect[index, period]) - marginal.confidence[index, period])
+    sizes, verdicts = np.abs(marginal.effect[:, period]) - marginal.confidence[:, period], marginal.verdicts[:, period]
+    best = max(chosen, key=lambda index: (verdicts[index], sizes[index]))
     entry, effect, margin = interventions[best], marginal.effect[best, period], marginal.confidence[best, period]
-    if not abs(effect) > margin:
+    if verdicts[best] < Verdict.ROUGH:
         return ""
     text = (
         tr("One finding: turning {amount} of the land from {old} into {new} warms it by {size} °C ({range}; {period}).")
@@ -86,10 +88,24 @@ def clearest_finding(model: Model, interventions: Sequence[Intervention], margin
     )
 
 
+def weak_changes(model: Model, interventions: Sequence[Intervention], marginal: MarginalEffects) -> str:
+    """Which of the commonest changes the model's own verdict does not vouch for."""
+    weak = [index for index in leading(model, interventions) if marginal.verdicts[index].max() < Verdict.DEPENDABLE]
+    names = "; ".join(change_name(model, interventions[index]) for index in weak)
+    text = tr("Of the commonest changes, these have no dependable number: {changes}.")
+    return text.format(changes=names) if weak and not model.diagnostics.veto else ""
+
+
+def judged(cell: Html, verdict: int) -> Html:
+    """A table's cell with its verdict below."""
+    tone = "good" if verdict == Verdict.DEPENDABLE else "caution" if verdict >= Verdict.UNCLEAR else "bad"
+    return page.Number(f"{cell}<br>{page.element('small', verdict_name(verdict), style=f'tag {tone}')}")
+
+
 def effect_cells(marginal: MarginalEffects, index: int, margins: np.ndarray) -> list[Html]:
-    """One change's effect in each period, above its interval."""
-    pairs = zip(marginal.effect[index], margins[index])
-    return [page.interval(effect, effect - margin, effect + margin) for effect, margin in pairs]
+    """One change's effect in each period, above its interval and its verdict."""
+    periods = zip(marginal.effect[index], margins[index], marginal.verdicts[index])
+    return [judged(page.interval(value, value - margin, value + margin), verdict) for value, margin, verdict in periods]
 
 
 def comparable(interventions: Sequence[Intervention]) -> tuple[np.ndarray, str]:
@@ -169,12 +185,12 @@ def heat_map(model: Model, interventions: Sequence[Intervention], marginal: Marg
             colour = "white" if abs(values[row, column]) > 0.65 * limit else "black"
             shown = text if clear[row, column] else f"({text})"
             axes.text(column, row, shown, ha="center", va="center", fontsize=7.5, color=colour, in_layout=False)
-        doubt = tr("Brackets: the confidence interval includes zero.")
+        marks = tr("Brackets: the confidence interval includes zero.")
     else:
         axes.plot(unclear[:, 1], unclear[:, 0], "x", color="#525c66", markersize=4)
-        doubt = tr("Crosses: the confidence interval includes zero.")
+        marks = tr("Crosses: the confidence interval includes zero.")
     caption = tr("What each change does, from the row's class to the column's. Grey: too seldom seen.")
-    return embedded(figure, f"{caption} {doubt}")
+    return embedded(figure, f"{caption} {marks}")
 
 
 def response_figure(model: Model, cells: Cells, interventions: Sequence[Intervention], progress: Progress) -> Html:
@@ -188,7 +204,7 @@ def response_figure(model: Model, cells: Cells, interventions: Sequence[Interven
     figure, every = panels(len(chosen), 2.3, 3, sharex=True)
     percents = 100 * np.append(0, AMOUNTS)
     for axes, entry, effect, margin in zip(every, chosen, effects, margins):
-        axes.axvspan(100 * model.support.largest[entry[:2]], 100, color=EXTRAPOLATED_COLOUR, alpha=0.1, linewidth=0)
+        axes.axvspan(100 * model.supports[0].largest[entry[:2]], 100, color=EXTRAPOLATED_COLOUR, alpha=0.1, linewidth=0)
         axes.axhline(0, color="#525c66", linewidth=0.8)
         axes.fill_between(percents, (effect - margin)[:, 0], (effect + margin)[:, 0], color=SERIES[0], alpha=0.15, lw=0)
         for period, name in enumerate(model.periods):

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..analysis.collinearity import HIGH_INFLATION, MOST_INFLATION
 from ..analysis.effects import EffectsTable, RegionEffects
+from ..models.verdicts import verdicts_explained
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..text import tr
@@ -28,7 +29,7 @@ def write_effects_report(
     interventions, marginal = whole.interventions, whole.marginal
     finding = effect_figures.clearest_finding(model, interventions, marginal)
     parts = [
-        model_verdict(model, finding, *effects.warnings),
+        model_verdict(model, finding, effect_figures.weak_changes(model, interventions, marginal), *effects.warnings),
         scope_note(model),
         page.heading(whole.name),
         page.paragraph(effects.selection_note),
@@ -60,13 +61,14 @@ def _tables(effects: EffectsTable, region: RegionEffects, explained: bool = Fals
     if not region.interventions:
         return []
     model, marginal = effects.model, region.marginal
+    extrapolated = marginal.always_supported < 0.5
 
     def table(margins: np.ndarray) -> Html:
         rows = [
             [
                 effect_figures.change_name(model, entry),
                 page.percent(region.events[index] / region.cells, 1),
-                page.Number(effect_figures.amount_text(entry.amount) + "*" * bool(marginal.supported[index] < 0.5)),
+                page.Number(effect_figures.amount_text(entry.amount) + "*" * bool(extrapolated[index])),
                 *effect_figures.effect_cells(marginal, index, margins),
             ]
             for index, entry in enumerate(region.interventions[:LISTED_CHANGES])
@@ -81,7 +83,7 @@ def _tables(effects: EffectsTable, region: RegionEffects, explained: bool = Fals
             "cells that show the change. “Converted” is the part of a cell that was changed; * marks an amount or "
             "a place beyond the data."
         )
-        confidence.append(page.escaped(" " + text))
+        confidence.append(page.escaped(f" {text} {verdicts_explained()}"))
         text = tr("A prediction interval says what a single cell might show, with its own place and its noise.")
         prediction.append(page.paragraph(text))
     parts = [page.paragraph(*confidence), table(marginal.confidence)]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import ListedColormap, LogNorm
 
+from ..models.footprint import sensor_blur
 from ..models.model import Model
 from ..models.scores import FOLDS
 from ..models.training import Trained
@@ -99,18 +100,28 @@ def background_figure(trained: Trained) -> Html:
 
 def kernel_figure(model: Model, leaving: np.ndarray) -> Html:
     """`leaving` is the part of the effect in each period that lands on other cells."""
-    figure, every = panels(len(model.periods), 1.9, margin=0.8)
-    height, width = np.divide(model.grid.cell_size, 1000)
+    figure, every = panels(len(model.periods), 2.4, margin=0.8)
+    cell = np.divide(model.grid.cell_size, 1000)[::-1]  # km across and down
+    upwards = cell * (1, np.sign(model.grid.transform[5]))
     for axes, response, period, part in zip(every, model.responses, model.periods, leaving):
         kernel = np.zeros((3, 3)) if response.kernel is None else response.kernel[0].copy()
         radius = len(kernel) // 2
         kernel[radius, radius] = np.nan
-        ends = np.outer((width, height), (-radius - 0.5, radius + 0.5)).ravel()
+        ends = np.outer(cell, (-radius - 0.5, radius + 0.5)).ravel()
         shown = kernel[::-1] if model.grid.transform[5] > 0 else kernel
         # As pale as the spill-over is weak.
         darkest = max(np.nanmax(kernel), 1e-9) * max(leaving.max(), 0.2) / max(part, 1e-6)
         axes.imshow(shown, cmap="Purples", vmin=0, vmax=darkest, extent=ends, interpolation="nearest")
         axes.plot(0, 0, "k+", markersize=5)
+        if response.sensor:
+            centre, blur = response.sensor.shift[::-1] * upwards, sensor_blur(response.sensor)[::-1] * cell
+            angles = np.linspace(0, 2 * np.pi, 60)
+            ring = centre[:, None] + 2 * blur[:, None] * [np.cos(angles), np.sin(angles)]
+            axes.plot(*ring, color=SERIES[3], linewidth=1.2)
+            axes.plot(*centre, "o", color=SERIES[3], markersize=3)
+            text = tr("Sensor: blur {blur:,.0f} m, shift {shift:,.0f} m")
+            sizes = text.format(blur=1000 * blur.mean(), shift=1000 * np.hypot(*centre))
+            axes.text(0.03, 0.03, sizes, color=SERIES[3], fontsize=7.5, transform=axes.transAxes, in_layout=False)
         axes.set_title(f"{label(period, 14)}: {part:.0%}", fontsize=10)
         axes.locator_params(nbins=3)
     label_panels(every, tr("Distance from the changed cell (km)"))
@@ -118,6 +129,11 @@ def kernel_figure(model: Model, leaving: np.ndarray) -> Html:
         "The spill-over that was learned: where the effect of a change at the cross lands. The percentage is the "
         "part of the effect that lands on other cells."
     )
+    if any(response.sensor for response in model.responses):
+        caption += " " + tr(
+            "The sensor sees the cross at the orange dot, and smears it over the ring (twice its blur). That is not "
+            "part of the effect on the ground."
+        )
     return embedded(figure, caption)
 
 

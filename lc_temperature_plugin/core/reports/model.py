@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..analysis.marginal_effects import effect_where_seen, frequent_changes
 from ..models.methods.registry import method_label
 from ..models.model import Model
+from ..models.verdicts import verdicts_explained
 from ..outputs import PathLike
 from ..text import tr
 from . import page
-from .effect_figures import HEAT_MAP_CLASSES, amount_text, draw_matrix
+from .effect_figures import HEAT_MAP_CLASSES, amount_text, change_name, draw_matrix, effect_cells, leading
 from .figures import embedded, new_figure
 from .page import Html
 from .trust import describe_model, model_verdict, scope_note
@@ -66,8 +68,8 @@ def skill_explanation() -> str:
 def evidence_section(model: Model) -> list[Html]:
     support, names = model.support, model.legend.names
     title = page.heading(tr("Which changes it knows"))
-    old, new = np.nonzero(support.seen if model.two_dates else np.triu(support.seen))
-    if not len(old):
+    count = np.count_nonzero(support.seen if model.two_dates else np.triu(support.seen))
+    if not count:
         return [title, page.paragraph(tr("The data shows no change often enough, so no change gets a number."))]
     classes = np.sort(np.argsort(-(support.events + support.events.T).sum(1), kind="stable")[:HEAT_MAP_CLASSES])
     side = min(3 + 0.25 * len(classes), 8)
@@ -75,28 +77,36 @@ def evidence_section(model: Model) -> list[Html]:
     axes = figure.subplots()
     largest = np.where(support.seen, 100 * support.largest, np.nan)[np.ix_(classes, classes)]
     image = draw_matrix(axes, largest, [names[index] for index in classes], cmap="YlGn", vmin=0, vmax=100)
-    figure.colorbar(image, ax=axes, label=tr("Most of a cell seen converted (%)"), shrink=0.8)
+    unit = (
+        tr("Most of a neighbourhood seen converted (%)")
+        if model.blur.any()
+        else tr("Most of a cell seen converted (%)")
+    )
+    figure.colorbar(image, ax=axes, label=unit, shrink=0.8)
     caption = tr(
         "Larger amounts are extrapolated. Grey changes were not seen: they get a number, marked as extrapolated, "
         "only if the reverse change was."
     )
-    order = np.argsort(-(support.events * support.typical)[old, new], kind="stable")[:LISTED_CHANGES]
-    header = [tr("From"), tr("To"), tr("Cells"), tr("Usual amount"), tr("Largest amount"), tr("Part of the grid")]
-    rows = [
-        [
-            *(names[index] for index in pair),
-            support.events[pair],
-            *(page.Number(amount_text(round(amounts[pair], 3))) for amounts in (support.typical, support.largest)),
-            page.percent(support.places[pair].mean()),
-        ]
-        for pair in zip(old[order], new[order])
-    ]
+    header = [tr("Change"), tr("Cells"), tr("Largest amount"), tr("Part of the grid"), tr("Usual amount")]
+    interventions, rows = frequent_changes(model, support.events, 0, None), []
+    for entry in (interventions[index] for index in leading(model, interventions, LISTED_CHANGES)):
+        marginal, near = effect_where_seen(model, entry)
+        most, usual = (page.Number(amount_text(round(each, 3))) for each in (support.largest[entry[:2]], entry.amount))
+        seen = [support.events[entry[:2]], most, page.percent(near), usual]
+        rows.append([change_name(model, entry), *seen, *effect_cells(marginal, 0, marginal.confidence)])
     text = tr(
         "It has seen {count} changes, and the commonest follow. “Part of the grid” is where each was seen "
-        "near enough to count as evidence."
-    ).format(count=len(old))
+        "near enough to count as evidence. The effects are in °C for the usual amount there, with their 95% intervals."
+    ).format(count=count)
+    table = page.table([*header, *model.periods], rows)
     reverse = "" if model.two_dates else " " + tr("With one date, each also stands for its reverse.")
-    return [title, embedded(figure, caption), page.paragraph(text, reverse), page.table(header, rows)]
+    return [
+        title,
+        embedded(figure, caption),
+        page.paragraph(text, reverse),
+        table,
+        page.paragraph(verdicts_explained()),
+    ]
 
 
 def repeat_section(model: Model, given: Mapping[str, object] | None = None) -> list[Html]:

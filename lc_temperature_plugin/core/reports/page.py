@@ -24,6 +24,7 @@ h2 { font-size: 1.25rem; margin-top: 2.4rem; border-bottom: 1px solid #d5dae0; }
 .verdict { border-left: .4rem solid; padding: .5rem 1.1rem; margin: 1rem 0; }
 .verdict p { margin: .4rem 0; }
 .verdict .headline { font-size: 1.2rem; font-weight: 600; }
+.tag { padding: 0 .35rem; border-radius: .2rem; white-space: nowrap; }
 .good { border-color: #00795c; background: #e8f5f0; }
 .caution { border-color: #c98500; background: #fdf4e0; }
 .bad { border-color: #b8321a; background: #fcebe7; }

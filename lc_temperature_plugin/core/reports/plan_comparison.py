@@ -13,6 +13,7 @@ from ..analysis.plan_comparison import PlanComparison
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.apply import map_overlay
+from ..scenarios.conversions import conversion_results, undependable
 from ..scenarios.rasters import EffectFiles
 from ..scenarios.summary import bounded_names
 from ..text import tr
@@ -27,9 +28,13 @@ MOST_BARS, MOST_MAPS = 25, 6
 def write_comparison_report(path: PathLike, comparison: PlanComparison, progress: Progress = SILENT) -> None:
     model, maps = next(iter(comparison.overlays.values())).model, _maps(comparison, progress)
     period, measures, rows = comparison.period, comparison.measures, comparison.rows[:MOST_ROWS]
-    sure = comparison.clear and all(row["supported"] > 0.95 and not row["unsupported_km2"] for row in rows)
-    caveat = "" if sure or not comparison.clear else tr("Some plans go beyond the model's evidence: see their notes.")
-    parts = [finding(model, sure, comparison.conclusion, caveat, *model.diagnostics.period_warnings)]
+    supported = f"supported_{period}"
+    within = all(row[supported] > 0.95 and not row["unsupported_km2"] for row in rows)
+    caveats = [] if within else [tr("Some plans go beyond the model's evidence: see their notes.")]
+    first = comparison.overlays[rows[0]["plan"]]
+    if not model.diagnostics.veto and undependable(conversion_results(first), model.periods.index(period)):
+        caveats.append(tr("The first plan has changes without a dependable number: run it as a scenario to see which."))
+    parts = [finding(model, comparison.clear and not caveats, comparison.conclusion, *caveats)]
     if maps:
         caption = tr("Each plan's effect in {period}, with its 95% range. Left of the line is cooler.")
         parts.append(embedded(_ranking_figure(comparison), caption.format(period=period)))
@@ -37,7 +42,7 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     header += [*(measure_titles()[measure] for measure in measures), tr("Cannot be told from")]
     lines = (
         [
-            *(row["rank"], row["plan"], area_cell(row["converted_km2"]), percent(row["supported"])),
+            *(row["rank"], row["plan"], area_cell(row["converted_km2"]), percent(row[supported])),
             *(bounded(row, measure, period) for measure in measures),
             row["tied_with"] or None,
         ]

@@ -6,14 +6,17 @@ from collections.abc import Mapping, Sequence
 
 from ..cover.maps import CoverMap
 from ..models.model import Model
+from ..models.verdicts import Verdict, verdict_name, verdicts_explained
 from ..outputs import PathLike
 from ..scenarios.apply import ScenarioResult
+from ..scenarios.conversions import ConversionResult, conversion_results, undependable
 from ..scenarios.notes import area_text, overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
 from ..scenarios.polygons import Scenario, describe_instruction
-from ..scenarios.summary import Row, bounded_names, summary_rows
+from ..scenarios.summary import Row, bounded_names, owner_verdicts, summary_rows
 from ..scenarios.totals import Ledger, lacks_weights
 from ..text import tr
+from .effect_figures import judged
 from .figures import embedded
 from .page import Html, Tone, facts, heading, interval, number, paragraph, percent, table, verdict, write_page
 from .scenario_maps import baseline_figure, effect_figure, name_polygons, read_effect, shared_limit
@@ -21,6 +24,7 @@ from .trust import judgement, model_verdict, quantity_note, scope_note
 
 MOST_ROWS = 200
 MOST_MAPS = 12
+MOST_CONVERSIONS = 30
 
 
 def write_scenario_report(
@@ -36,8 +40,14 @@ def write_scenario_report(
     main_map = effect_figure(maps[:1], limit, 1)
     name_polygons(main_map.axes[0], overlay.edges, [polygon.label for polygon in scenario.polygons])
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
-    parts = [_finding(overlay, whole, rows, sums, name), embedded(main_map, f"{caption} {_view_note(result)}")]
+    conversions = conversion_results(overlay)
+    cautions = _verdict_cautions(overlay, sums["total"], conversions, period)
+    parts = [
+        _finding(overlay, whole, rows, sums, name, cautions),
+        embedded(main_map, f"{caption} {_view_note(result)}"),
+    ]
     parts += [heading(tr("All the polygons together")), _whole_table(model, whole, list(sums)), _reading_help()]
+    parts += _conversion_section(model, conversions)
     parts += [
         heading(tr("Each polygon in {period}").format(period=name)),
         *_polygon_tables(overlay, scenario, rows, name),
@@ -73,11 +83,13 @@ def about_model(model: Model) -> list[Html]:
 
 def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:
     """A report's opening box. What is wrong with the model comes before any result."""
-    tone, doubt, _ = judgement(model)
-    if model.diagnostics.veto:
-        return verdict(tone, model.diagnostics.veto, headline, *sentences)
+    tone, model_headline, _ = judgement(model)
+    diagnostics = model.diagnostics
+    if diagnostics.veto:
+        return verdict(tone, diagnostics.veto, headline, *sentences, *diagnostics.format_warnings)
     own: Tone = "good" if sure and tone == "good" else "caution"
-    return verdict(own, headline, *sentences, doubt if tone != "good" else "", quantity_note(model))
+    about = [model_headline if tone != "good" else "", *diagnostics.warnings, quantity_note(model)]
+    return verdict(own, headline, *sentences, *about)
 
 
 def bounded(row: Row, measure: str, period: str) -> Html:
@@ -106,17 +118,47 @@ def _digits(*values: float) -> int:
     )
 
 
-def _finding(overlay: Overlay, whole: Row, rows: Sequence[Row], sums: Mapping[str, Ledger], period: str) -> Html:
+def _conversion_name(model: Model, result: ConversionResult) -> str:
+    return f"{model.legend.names[result.old]} → {model.legend.names[result.new]}"
+
+
+def _verdict_cautions(overlay: Overlay, totals: Ledger, results: list[ConversionResult], period: int) -> list[str]:
+    """Which of the scenario's own conversions, or else how many of its polygons, are not dependable."""
+    if overlay.model.diagnostics.veto:
+        return []
+    if weak := undependable(results, period):
+        names = (f"{_conversion_name(overlay.model, each)} ({verdict_name(each.verdicts[period])})" for each in weak)
+        return [tr("These changes have no dependable number: {changes}.").format(changes="; ".join(names))]
+    count = (owner_verdicts(overlay, overlay.owner, totals)[:, period] < Verdict.DEPENDABLE).sum()
+    return [tr("Polygons that have no dependable number: {count:,}.").format(count=count)] if count else []
+
+
+def _conversion_section(model: Model, results: list[ConversionResult]) -> list[Html]:
+    rows = [
+        [
+            _conversion_name(model, result),
+            area_cell(result.area),
+            *(judged(interval(*effect), own) for effect, own in zip(result.effect, result.verdicts)),
+        ]
+        for result in results[:MOST_CONVERSIONS]
+    ]
+    text = tr("The largest changes, in °C·km² on the ground for each km² converted.")
+    listing = table([tr("Change"), tr("Converted (km²)"), *model.periods], rows)
+    return [heading(tr("Each change")), paragraph(text, " ", verdicts_explained()), listing] if rows else []
+
+
+def _finding(
+    overlay: Overlay, whole: Row, rows: Sequence[Row], sums: Mapping[str, Ledger], period: str, cautions: list[str]
+) -> Html:
     value, lower, upper = (whole[name] for name in bounded_names("dt", period))
     warnings = [
-        *overlay.model.diagnostics.period_warnings,
+        *cautions,
         *overlay_warnings(overlay),
         *weights_warnings(lacks_weights(sums)),
     ]
     if value is None:
-        return finding(
-            overlay.model, False, tr("The model has no evidence for this change, so it gives no number."), *warnings
-        )
+        headline = tr("{period}: the model has no evidence for this change, so it gives no number.")
+        return finding(overlay.model, False, headline.format(period=period), *warnings)
     if not whole["converted_km2"]:
         return finding(
             overlay.model, True, tr("These polygons change no land, so they change no temperature."), *warnings
@@ -179,7 +221,7 @@ def _polygon_tables(overlay: Overlay, scenario: Scenario, rows: Sequence[Row], p
         lines.append(
             [
                 *(name, describe_instruction(overlay.instructions[index], overlay.model.legend)),
-                *(area_cell(row["area_km2"]), area_cell(row["converted_km2"]), percent(row["supported"])),
+                *(area_cell(row["area_km2"]), area_cell(row["converted_km2"]), percent(row[f"supported_{period}"])),
                 *(bounded(row, measure, period) for measure in ("dt", "total")),
             ]
         )

@@ -43,6 +43,7 @@ class EffectMap(NamedTuple):
     overlay: Overlay
     extent: Window  # of the model's grid
     values: np.ndarray  # (row, column), perhaps thinned
+    period: int
 
 
 def read_effect(title: str, overlay: Overlay, path: PathLike, period: int) -> EffectMap:
@@ -52,7 +53,7 @@ def read_effect(title: str, overlay: Overlay, path: PathLike, period: int) -> Ef
     band = dataset.GetRasterBand(period + 1)
     values = band.ReadAsArray(buf_xsize=-(-grid.width // step), buf_ysize=-(-grid.height // step))
     row, column = (round(float(at)) for at in overlay.model.grid.to_cells(*grid.to_map(0, 0)))
-    return EffectMap(title, overlay, Window(row, column, grid.height, grid.width), values)
+    return EffectMap(title, overlay, Window(row, column, grid.height, grid.width), values, period)
 
 
 def shared_limit(maps: Sequence[EffectMap]) -> float:
@@ -170,7 +171,7 @@ def _scale_bar(axes: Any, width: float) -> None:
 def _mark_support(axes: Any, effect: EffectMap) -> dict[str, Any]:
     """Hatch extrapolated cells, and fill those without a number. Returns the legend's entries."""
     change, extent, shape = effect.overlay.change, effect.extent, effect.values.shape
-    levels = cell_support(change, effect.overlay.support_levels)
+    levels = cell_support(change, effect.overlay.support_levels[effect.period])
     rows = (change.rows - extent.row) * shape[0] // extent.height
     columns = (change.columns - extent.column) * shape[1] // extent.width
 

@@ -8,12 +8,14 @@ from ..analysis.importance import permutation_importance
 from ..analysis.marginal_effects import Cells, Intervention, average_marginal_effects, frequent_changes, part_leaving
 from ..models.methods.registry import FREQUENT_EVENTS, method_label
 from ..models.training import Trained
+from ..models.verdicts import verdicts_explained
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..text import tr
 from . import effect_figures, fit_figures, page
 from .model import about_section, repeat_section, skill_section
 from .page import Html
+from .transplant import transplant_section
 from .trust import model_verdict, scope_note
 
 SAMPLE = 50_000  # cells
@@ -29,7 +31,7 @@ def write_training_report(trained: Trained, path: PathLike, progress: Progress =
 
 
 def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[Html]]:
-    """The clearest effect in a sentence, and the report's body."""
+    """The clearest effect and the weak ones in words, and the report's body."""
     model, data = trained.model, trained.data
     at = np.flatnonzero(data.observed.known)
     if len(at) > SAMPLE:
@@ -48,6 +50,7 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
     parts += [*skill_section(model), fit_figures.observed_figure(trained, errors)]
     progress.update(0.5)
     parts.append(fit_figures.fold_figure(trained, errors))
+    parts += transplant_section(trained)
     importance = permutation_importance(model, data, errors, progress.part(0.6, 0.7))
     parts += [
         page.heading(tr("Which classes matter")),
@@ -62,7 +65,7 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
             page.paragraph(tr("No background was removed: all of the temperatures were put down to land cover."))
         )
     progress.update(0.9)
-    if model.reach and interventions:
+    if (model.reach or model.sensor_radius()) and interventions:
         parts.append(
             fit_figures.kernel_figure(model, part_leaving(model, cells, interventions[: effect_figures.LEADING]))
         )
@@ -95,10 +98,14 @@ def _effect_section(
     )
     if model.diagnostics.veto:
         parts.append(page.paragraph(page.element("b", model.diagnostics.veto)))
-    return effect_figures.clearest_finding(model, interventions, marginal), [
+    findings = (
+        say(model, interventions, marginal) for say in (effect_figures.clearest_finding, effect_figures.weak_changes)
+    )
+    return " ".join(filter(None, findings)), [
         *parts,
         page.paragraph(text),
         page.table([tr("Change"), tr("Converted"), *model.periods], rows),
+        page.paragraph(verdicts_explained()),
         effect_figures.season_figure(model, interventions, marginal),
         effect_figures.heat_map(model, interventions, marginal, 0),
         effect_figures.response_figure(model, cells, interventions, progress.part(0.7, 0.9)),

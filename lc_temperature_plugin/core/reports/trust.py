@@ -16,10 +16,14 @@ _UNSTATED = ("", "unspecified")
 
 def judgement(model: Model) -> tuple[Tone, str, list[str]]:
     """A tone, a headline and the sentences that explain it, all as plain text."""
-    scores = model.scores
+    tone, headline, sentences = _skill_judgement(model)
+    return tone, headline, sentences + model.diagnostics.format_warnings
+
+
+def _skill_judgement(model: Model) -> tuple[Tone, str, list[str]]:
+    scores, diagnostics = model.scores, model.diagnostics
     if scores is None:
-        return "caution", tr("Do not rely on this model yet: it has not been tested."), [model.diagnostics.veto]
-    background_kept = model.diagnostics.background_kept
+        return "caution", tr("Do not rely on this model yet: it has not been tested."), [diagnostics.veto]
     if not scores.has_skill:
         remedy = (
             tr(
@@ -29,12 +33,12 @@ def judgement(model: Model) -> tuple[Tone, str, list[str]]:
             if model.two_dates
             else tr("Check that the map and the temperatures show the same place at about the same time.")
         )
-        if background_kept:
+        if diagnostics.background_kept:
             remedy = tr("Unless the temperatures are from paired simulations, train again with the background removed.")
         return (
             "bad",
             tr("Do not use this model: it found no dependable effect of land cover."),
-            [model.diagnostics.veto, remedy],
+            [diagnostics.veto, remedy],
         )
     sentences = [
         tr(
@@ -42,22 +46,17 @@ def judgement(model: Model) -> tuple[Tone, str, list[str]]:
             "between nearby cells."
         ).format(skill=percent(scores.skill, int(scores.skill < 0.01)))
     ]
-    unskilled = [name for name, skilled in zip(model.periods, model.diagnostics.period_has_skill) if not skilled]
-    if unskilled:
-        sentences.append(tr("It has no skill for {periods}: leave those out.").format(periods=", ".join(unskilled)))
-    sentences += model.diagnostics.register_warnings
-    if background_kept:
-        sentences.append(
-            tr(
-                "The background was kept, which is right only for paired simulations. With measured temperatures, "
-                "weather and trend pass for effects of land cover: train again with the background removed."
-            )
-        )
+    sentences += diagnostics.caveats + diagnostics.register_notes
+    if diagnostics.location_warnings:
+        return "caution", tr("Use this model with care: it may have taken weather for land cover."), sentences
+    if diagnostics.background_kept:
         return "caution", tr("Use this model only if its temperatures come from paired simulations."), sentences
+    if diagnostics.calibration_warnings:
+        return "caution", tr("Use this model with care: it misjudges the size of real differences."), sentences
     if scores.skill < GOOD_SKILL:
         sentences.append(tr("That is more than chance, but little. Quote an effect only if its range excludes zero."))
         return "caution", tr("Use this model with care: land cover has a real but faint signal here."), sentences
-    sentences.append(tr("Quote each effect with its range, and only for changes that the data has shown."))
+    sentences.append(tr("That does not vouch for every change: go by each one's own verdict, and quote its range."))
     return "good", tr("This model can be used: land cover clearly shapes temperature here."), sentences
 
 

@@ -131,7 +131,7 @@ def map_overlay(
     with create_effect_rasters(files, model, extent, as_measured=as_measured) as writer:
         if extent.height * extent.width <= LARGEST_FILLED:
             zeros = np.zeros((len(model.periods), extent.height, extent.width), "f4")
-            writer.write(EffectMaps(extent, zeros, 0, np.full(zeros.shape[1:], UNCHANGED, "u1")))
+            writer.write(EffectMaps(extent, zeros, 0, np.full(zeros.shape, UNCHANGED, "u1")))
         for done, (maps, sums) in enumerate(THREADS.map(_map_region, regions, progress, task), 1):
             writer.write(maps)
             for ledger, each in zip(ledgers.values(), sums):
@@ -164,12 +164,10 @@ def _map_region(task: _Task, region: Region) -> tuple[EffectMaps, list[Sums]]:
         task.progress.check()
         effects = patch.cell_effects(period, task.summary or task.files.bounded)
         estimate = patch.effect(effects, period)
-        effect[period], width[period] = estimate[0], half_width(estimate)
+        effect[period], width[period] = np.where(patch.blank(period), np.nan, estimate[0]), half_width(estimate)
         if task.summary:
             under = (over_area @ estimate.reshape(len(estimate), -1)[:, place].T).T
             for each, found in zip(sums, [under, *attribution.totals(effects, period, counts)]):
                 each.estimates.append(found)
-    blank = patch.blank
-    blank.flat[place[overlay.mapped[own] == 0]] = True
-    effect[:, blank] = np.nan
+    effect.reshape(len(effect), -1)[:, place[overlay.mapped[own] == 0]] = np.nan
     return EffectMaps(window, effect, width, patch.support if task.files.support else None), sums

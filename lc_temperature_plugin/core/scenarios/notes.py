@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
+from ..models.model import Model
 from ..models.support import EXTRAPOLATED
+from ..models.verdicts import verdict_note
 from ..text import tr
 from .overlay import Overlay
 
@@ -20,31 +22,46 @@ def area_text(km2: float) -> str:
     return tr("{area} km²").format(area=f"{km2:,.0f}" if km2 >= 1000 else f"{km2:.3g}")
 
 
-def left_out_text(legend: Legend, conversions: Iterable[tuple[int, int, float]]) -> str:
-    """`conversions` are an old class, a new one and km²."""
-    names, largest = legend.names, sorted(conversions, key=lambda conversion: -conversion[2])
+def _listing(legend: Legend, areas: np.ndarray) -> str:
+    """The largest conversions in a table (from, to) of km²."""
+    names, largest = legend.names, sorted(zip(*np.nonzero(areas)), key=lambda pair: -areas[pair])
     items = [
-        tr("{old} to {new} ({area})").format(old=names[old], new=names[new], area=area_text(area))
-        for old, new, area in largest[:LISTED]
+        tr("{old} to {new} ({area})").format(old=names[old], new=names[new], area=area_text(areas[old, new]))
+        for old, new in largest[:LISTED]
     ]
     if len(largest) > LISTED:
         items.append(tr("{count} more").format(count=len(largest) - LISTED))
-    return tr("Left out, because the model has no evidence for it: {conversions}.").format(conversions=", ".join(items))
+    return ", ".join(items)
 
 
-def left_out(overlay: Overlay, owner: np.ndarray) -> dict[int, str]:
-    """For each `owner` of conversions without evidence, the sentence that lists them."""
+def left_out_texts(model: Model, areas: np.ndarray) -> list[str]:
+    """Which of the km² (from, to) that are converted lack evidence, in every period or in some."""
+    never = _listing(model.legend, areas * ~model.support.known)
+    message = tr("Left out, because the model has no evidence for it: {conversions}.")
+    texts = [message.format(conversions=never)] if never else []
+    periods: dict[str, list[str]] = {}
+    for period, hidden in zip(model.periods, model.hidden):
+        periods.setdefault(_listing(model.legend, areas * hidden), []).append(period)
+    message = tr("No evidence in {periods}, which has no temperatures where the data shows it: {conversions}.")
+    return texts + [message.format(periods=", ".join(periods[some]), conversions=some) for some in periods if some]
+
+
+def left_out(overlay: Overlay, owner: np.ndarray) -> dict[int, list[str]]:
+    """For each `owner` of conversions without evidence, the sentences that list them."""
     _, old, new, _ = overlay.change.conversions
-    keys, same = np.unique(np.stack([owner, old, new], 1)[~overlay.known], axis=0, return_inverse=True)
-    found: dict[int, list[tuple[int, int, float]]] = {}
-    for (number, old, new), area in zip(keys.tolist(), np.bincount(same.ravel(), overlay.converted[~overlay.known])):
-        found.setdefault(number, []).append((old, new, area))
-    return {number: left_out_text(overlay.model.legend, conversions) for number, conversions in found.items()}
+    lacking = np.flatnonzero(~overlay.known | overlay.hidden.any(0))
+    lacking = lacking[np.argsort(owner[lacking], kind="stable")]
+    owners, starts = np.unique(owner[lacking], return_index=True)
+    found, classes = {}, len(overlay.model.legend)
+    for number, own in zip(owners.tolist(), np.split(lacking, starts[1:])):
+        areas = np.bincount(old[own] * classes + new[own], overlay.converted[own], classes**2)
+        found[number] = left_out_texts(overlay.model, areas.reshape(classes, classes))
+    return found
 
 
 def overlay_warnings(overlay: Overlay) -> list[str]:
     """What the log says about a whole overlay, besides the model's own warnings."""
-    warnings = list(left_out(overlay, np.zeros_like(overlay.owner)).values())
+    warnings = left_out(overlay, np.zeros_like(overlay.owner)).get(0, [])
     lost = np.count_nonzero((_per_polygon(overlay, overlay.pieces.area) == 0) & (overlay.shapes.overlapped < 1))
     if lost:
         warnings.append(
@@ -55,7 +72,7 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
         warnings.append(message.format(part=overlay.missing))
     if 0 < overlay.instructions[:, -1].max() <= 0.01:
         warnings.append(tr("No polygon converts more than 1%. The percent runs from 0 to 100, not from 0 to 1."))
-    extrapolated = overlay.converted[overlay.support_levels == EXTRAPOLATED].sum()
+    extrapolated = overlay.converted[(overlay.support_levels == EXTRAPOLATED).any(0)].sum()
     if extrapolated:
         message = tr("Of the {converted} converted, {area} go beyond the model's evidence and are extrapolated.")
         warnings.append(
@@ -76,10 +93,16 @@ def weights_warnings(lacks_weights: np.ndarray) -> list[str]:
     return [message.format(count=np.count_nonzero(lacks_weights))] if lacks_weights.any() else []
 
 
-def polygon_notes(overlay: Overlay, lacks_weights: np.ndarray) -> list[str]:
+def polygon_notes(overlay: Overlay, lacks_weights: np.ndarray, verdicts: np.ndarray) -> list[str]:
+    """`verdicts` are (polygon, period)."""
     notes: list[list[str]] = [[] for _ in range(overlay.polygon_count)]
-    for number, sentence in left_out(overlay, overlay.owner).items():
-        notes[number].append(sentence)
+    for number, sentences in left_out(overlay, overlay.owner).items():
+        notes[number] += sentences
+    if not overlay.model.diagnostics.veto:
+        kinds, kind = np.unique(verdicts, axis=0, return_inverse=True)
+        texts = [verdict_note(overlay.model.periods, each) for each in kinds]
+        for note, index in zip(notes, kind.ravel().tolist()):
+            note += [texts[index]] if texts[index] else []
     for applies, sentence in (*_findings(overlay), (lacks_weights, no_weights_text())):
         for number in np.flatnonzero(applies).tolist():
             notes[number].append(sentence)
@@ -93,7 +116,7 @@ def _per_polygon(overlay: Overlay, values: np.ndarray) -> np.ndarray:
 
 def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
     """Sentences, each with the polygons that it applies to."""
-    shapes, support = overlay.shapes, overlay.model.support
+    shapes = overlay.shapes
     size, mapped_size = overlay.edges.areas(overlay.polygon_count), _per_polygon(overlay, overlay.pieces.size)
     on_map, hidden = mapped_size > 0, shapes.overlapped >= 1
     yield ~shapes.drawn, tr("It has no geometry, or one without an area.")
@@ -102,13 +125,19 @@ def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
     yield on_map & (overlay.per_polygon(overlay.converted) == 0), tr("Nothing in it changes.")
 
     _, old, new, _ = overlay.change.conversions
-    beyond, elsewhere = support.extrapolation(overlay.change)
-    for doubtful, sentence in (
-        (~support.seen[old, new], tr("Extrapolated: the model has seen a conversion here only in reverse.")),
-        (beyond > 0, tr("Extrapolated: it converts more of a cell than the model has seen.")),
-        (elsewhere, tr("Extrapolated: the model has seen a conversion here only in other places.")),
-    ):
-        yield overlay.per_polygon(doubtful & overlay.known) > 0, sentence
+    reasons = np.zeros((3, len(old)), bool)
+    for support in overlay.model.supports:
+        beyond, elsewhere = support.extrapolation(overlay.change)
+        reasons |= np.array([~support.seen[old, new], beyond > 0, elsewhere]) & support.known[old, new]
+    sentences = (
+        tr("Extrapolated: the model has seen a conversion here only in reverse."),
+        tr("Extrapolated: it converts more of a neighbourhood than the model has seen.")
+        if overlay.model.blur.any()
+        else tr("Extrapolated: it converts more of a cell than the model has seen."),
+        tr("Extrapolated: the model has seen a conversion here only in other places."),
+    )
+    for applies, sentence in zip(reasons, sentences):
+        yield overlay.per_polygon(applies) > 0, sentence
 
     yield (
         on_map & (size < 1 - 1e-4),

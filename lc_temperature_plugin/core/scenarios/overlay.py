@@ -20,8 +20,9 @@ from ..progress import Progress
 from ..rasters.earth import describe_crs
 from ..rasters.grid import Window, require_overlap
 from ..text import tr
-from .patch import cell_support
+from .patch import LEAST_SUPPORTED, cell_support
 from .polygons import EVERY_CLASS, Scenario, instructions_of
+from .regions import with_footprints
 from .tabulation import ZonalTable, edges_in_cells, tabulate_zones
 
 MAX_CELLS = 10_000_000  # under one scenario's polygons
@@ -72,18 +73,30 @@ class Overlay:
 
     @cached_property
     def known(self) -> np.ndarray:
-        """Which conversions have evidence."""
+        """Which conversions have evidence in some period."""
         return self.model.support.known[self.change.conversions.old, self.change.conversions.new]
 
     @cached_property
+    def hidden(self) -> np.ndarray:
+        """(period, conversion): those that have evidence only in other periods."""
+        return self.model.hidden[:, self.change.conversions.old, self.change.conversions.new]
+
+    @cached_property
     def support_levels(self) -> np.ndarray:
-        """Each conversion's level of support."""
-        return self.model.support.levels(self.change)
+        """(period, conversion): the level of support."""
+        return np.array([support.levels(self.change) for support in self.model.supports])
 
     @cached_property
     def supported(self) -> np.ndarray:
-        """Which conversions are counted and lie in cells that the map of support shows as within the evidence."""
-        return self.known & (cell_support(self.change, self.support_levels) == SUPPORTED)[self.change.conversions.cell]
+        """(period, conversion): those that count, in cells that the map of support shows as within the evidence."""
+        cells = np.array([cell_support(self.change, levels) == SUPPORTED for levels in self.support_levels])
+        return self.known & ~self.hidden & cells[:, self.change.conversions.cell]
+
+    def has_number(self, owner: np.ndarray, count: int) -> np.ndarray:
+        """(period, owner): whether the period has evidence for nearly all of the land that is counted as converted."""
+        counted = np.bincount(owner, self.converted * self.known, count)
+        hidden = np.array([np.bincount(owner, self.converted * each, count) for each in self.hidden])
+        return hidden <= (1 - LEAST_SUPPORTED) * counted
 
     def per_polygon(self, values: np.ndarray) -> np.ndarray:
         """The sum for each polygon of one value for each conversion."""
@@ -113,7 +126,7 @@ def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progr
         shapes=shapes,
         edges=edges,
         instructions=instructions,
-        change=Change(table.rows, table.columns, table.shares, conversions),
+        change=with_footprints(Change(table.rows, table.columns, table.shares, conversions), model.blur),
         mapped=table.mapped,
         land=table.land,
         owner=table.polygon[piece],

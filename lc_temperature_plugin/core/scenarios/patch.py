@@ -54,7 +54,7 @@ class Patch:
         sensor = self._sensor(period)
         canvas = self.window.grown(sensor.radius if sensor else 0)
         ground = self.model.landed(effects, self.known, canvas, period, len(effects.direct) > 1)
-        return self._measured(ground, sensor) if sensor else ground
+        return self._measured(ground, sensor, period) if sensor else ground
 
     def contributions(self, period: int) -> np.ndarray:
         if not len(self.known):
@@ -64,14 +64,14 @@ class Patch:
         if sensor is None:
             return parts
         own_edges = (sensor._replace(edge_effects=edges) for edges in np.diag(sensor.edge_effects))
-        return np.vstack([self._measured(part[None], own) for part, own in zip(parts, own_edges)])
+        return np.vstack([self._measured(part[None], own, period) for part, own in zip(parts, own_edges)])
 
     def _sensor(self, period: int) -> Sensor | None:
         return None if self.surroundings is None else self.model.responses[period].sensor
 
-    def _measured(self, ground: np.ndarray, sensor: Sensor) -> np.ndarray:
+    def _measured(self, ground: np.ndarray, sensor: Sensor, period: int) -> np.ndarray:
         """An estimate on `window`, from one on the ground that has a margin of the sensor's radius."""
-        known, canvas = self.known, self.window.grown(sensor.radius)
+        known, canvas = self.model.shown(self.known, period), self.window.grown(sensor.radius)
         within = canvas.within(self.window.grown(self.model.sensor_radius())).slices
         before = np.moveaxis(np.asarray(self.surroundings)[within], -1, 0)
         difference = known.placed((known.after - known.before).T.astype("f4"), canvas)
@@ -82,16 +82,16 @@ class Patch:
 
     @property
     def support(self) -> np.ndarray:
-        levels = cell_support(self.change, self.model.support.levels(self.change), self.foreign)
-        return self.change.placed(levels, self.window, UNCHANGED)
+        """(period, row, column)"""
+        levels = [cell_support(self.change, each.levels(self.change), self.foreign) for each in self.model.supports]
+        return self.change.placed(np.array(levels), self.window, UNCHANGED)
 
-    @property
-    def blank(self) -> np.ndarray:
+    def blank(self, period: int) -> np.ndarray:
         """Cells whose own change has no evidence, and those that nothing but such a change reaches."""
-        changed = self.change.per_cell(self.change.conversions.amount) + self.foreign > 0
+        change, (_, old, new, amount) = self.change, self.change.conversions
         canvas, size = self.window.grown(self.reach), 2 * self.reach + 1
-        known = self.known.placed(np.ones(len(self.known), bool), canvas)
-        blank = self.change.placed(changed, canvas) & ~known
+        known = change.placed(change.per_cell(self.model.supports[period].known[old, new]) > 0, canvas)
+        blank = change.placed(change.per_cell(amount) + self.foreign > 0, canvas) & ~known
         if blank.any():
             blank |= ndimage.maximum_filter(blank, size) & ~ndimage.maximum_filter(known, size)
         return blank[self.window.within(canvas).slices]

@@ -15,6 +15,7 @@ from ..cover.legend import Legend
 from ..cover.matching import merging_matrix
 from ..errors import UserError
 from ..executor import THREADS
+from ..models.footprint import blur_radius
 from ..models.model import Model
 from ..models.response import half_width
 from ..outputs import PathLike
@@ -22,10 +23,10 @@ from ..progress import SILENT, Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Window, require_overlap
 from ..text import tr
-from .notes import area_text, left_out_text
+from .notes import area_text, left_out_texts
 from .patch import Patch
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters, model_metadata
-from .regions import LARGEST
+from .regions import LARGEST, with_footprints
 from .tabulation import counted_part
 
 LEAST_CHANGE = 1e-6  # of a cell: less is the rounding of stored shares
@@ -49,7 +50,7 @@ class _Tile(NamedTuple):
 class _TileResult(NamedTuple):
     maps: EffectMaps
     contributions: np.ndarray | None  # (period × class, row, column)
-    left_out: np.ndarray  # (from, to) km²
+    moved: np.ndarray  # (from, to) km²
     areas: np.ndarray  # km²: mapped, in classes that the model lacks, and changing to or from those
 
 
@@ -71,9 +72,9 @@ def predict(
     for warning in model.diagnostics.warnings:
         progress.warn(warning)
     windows = list(extent.tiles(LARGEST, LARGEST))
-    reach = model.reach + model.sensor_radius(as_measured)
+    reach = model.reach + model.sensor_radius(as_measured) + blur_radius(model.blur)
     tiles = (_read(layer, merging, model, window, reach) for window in windows)
-    left_out, areas = np.zeros((len(model.legend),) * 2), np.zeros(3)
+    moved, areas = np.zeros((len(model.legend),) * 2), np.zeros(3)
     with ExitStack() as stack:
         writer = stack.enter_context(create_effect_rasters(files, model, extent, as_measured=as_measured))
         if files.contributions:
@@ -85,13 +86,12 @@ def predict(
             writer.write(result.maps)
             if result.contributions is not None:
                 parts.write(result.contributions, *result.maps.window.within(extent)[:2])
-            left_out += result.left_out
+            moved += result.moved
             areas += result.areas
             progress.update(done / len(windows))
     _report_foreign(layer.legend, model.legend, merging, areas, progress)
-    if left_out.any():
-        pairs = zip(*np.nonzero(left_out))
-        progress.warn(left_out_text(model.legend, [(old, new, left_out[old, new]) for old, new in pairs]))
+    for warning in left_out_texts(model, moved):
+        progress.warn(warning)
 
 
 def _report_foreign(given: Legend, known: Legend, merging: np.ndarray, areas: np.ndarray, progress: Progress) -> None:
@@ -133,13 +133,15 @@ def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Til
     at = np.nonzero((np.abs(tile.change) > LEAST_CHANGE).any(-1))
     before, difference, foreign = tile.before[at][:, :-1].astype("f8"), *_without_foreign(tile.change[at])
     change = model.support.explain(at[0] + canvas.row, at[1] + canvas.column, before, before + difference)
+    change = with_footprints(change, model.blur)
     sensed = window.grown(model.sensor_radius()).within(canvas).slices
     patch = Patch(model, change, window, foreign, tile.before[sensed][..., :-1] if as_measured else None)
-    blank = patch.blank | np.isnan(tile.land[window.within(canvas).slices])
+    unmapped = np.isnan(tile.land[window.within(canvas).slices])
     effect, width = np.empty((2, len(model.periods), window.height, window.width), "f4")
     parts = []
     for period in range(len(model.periods)):
         progress.check()
+        blank = patch.blank(period) | unmapped
         estimate = patch.effect(patch.cell_effects(period, files.bounded), period)
         effect[period], width[period] = np.where(blank, np.nan, estimate[0]), half_width(estimate)
         if files.contributions:
@@ -147,12 +149,11 @@ def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Til
     land = np.nan_to_num(tile.land) * core
     cell, old, new, amount = change.conversions
     moved = np.bincount(old * len(model.legend) + new, amount * land[at][cell], len(model.legend) ** 2)
-    left_out = moved.reshape(len(model.legend), -1) * ~model.support.known
     areas = np.array([land.sum(), np.nansum(land * tile.before[..., -1]), land[at] @ foreign])
     return _TileResult(
         EffectMaps(window, effect, width, patch.support if files.support else None),
         np.vstack(parts) if parts else None,
-        left_out,
+        moved.reshape(len(model.legend), -1),
         areas,
     )
 

@@ -13,7 +13,6 @@ from ..models.model import Model
 from ..outputs import PathLike
 from ..rasters.access import RasterWriter, create_raster
 from ..rasters.grid import Window
-from ..text import tr
 from .patch import UNCHANGED
 
 
@@ -35,7 +34,7 @@ class EffectMaps(NamedTuple):
     window: Window  # of the model's grid
     effect: np.ndarray  # (period, row, column)
     half_width: np.ndarray | float
-    support: np.ndarray | None  # (row, column)
+    support: np.ndarray | None  # (period, row, column)
 
 
 def model_metadata(model: Model, kind: str, as_measured: bool = False) -> dict[str, str]:
@@ -56,7 +55,7 @@ class EffectWriter:
         for side, raster in self._rasters.items():
             raster.write(maps.effect + side * maps.half_width if side else maps.effect, row, column)
         if self._support is not None and maps.support is not None:
-            self._support.write(maps.support[None], row, column)
+            self._support.write(maps.support, row, column)
 
 
 @contextmanager
@@ -83,7 +82,7 @@ def create_effect_rasters(
         if files.support:
             metadata = model_metadata(model, "support")
             support = stack.enter_context(
-                create_raster(files.support, grid, [tr("Support")], metadata, dtype="u1", nodata=UNCHANGED)
+                create_raster(files.support, grid, periods or model.periods, metadata, dtype="u1", nodata=UNCHANGED)
             )
         writer = EffectWriter(rasters, support, extent)
         yield writer

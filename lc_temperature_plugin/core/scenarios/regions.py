@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..geometry.edges import expanded, inside, window_around
 from ..models.change import Change, Conversions
+from ..models.footprint import blur_radius, blurred
 from ..rasters.grid import Window
 
 LARGEST = 256  # cells along a side
@@ -55,5 +57,21 @@ def regrouped(change: Change, conversions: np.ndarray, groups: np.ndarray | None
     _, first, place = np.unique(cell if groups is None else groups, return_index=True, return_inverse=True)
     cells = cell[first]
     chosen = Conversions(place, old, new, amount)
-    rounding = None if change.rounding is None else change.rounding[cells]
-    return Change(change.rows[cells], change.columns[cells], change.before[cells], chosen, rounding)
+    rounding, around = (None if values is None else values[cells] for values in (change.rounding, change.blurred))
+    return Change(change.rows[cells], change.columns[cells], change.before[cells], chosen, rounding, around)
+
+
+def with_footprints(change: Change, blur: np.ndarray) -> Change:
+    """A change that lists each cell once, with what it does to the footprint around each of them."""
+    if not blur.any() or not len(change):
+        return change
+    radius, difference = blur_radius(blur), (change.after - change.before).astype("f4")
+    around = np.zeros_like(difference)
+    for window, cells in find_regions(change, radius, window_around(change.rows, change.columns)):
+        canvas, classes = window.grown(radius), np.flatnonzero(difference[cells].any(0))
+        rows, columns = change.rows[cells] - canvas.row, change.columns[cells] - canvas.column
+        maps = np.zeros((canvas.height, canvas.width, len(classes)), "f4")
+        maps[rows, columns] = difference[np.ix_(cells, classes)]
+        own = inside(change.rows[cells], change.columns[cells], window)
+        around[np.ix_(cells[own], classes)] = blurred(maps, blur)[rows[own], columns[own]]
+    return replace(change, blurred=around)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..models.response import half_width
+from ..models.verdicts import Verdict, judge
 from .notes import polygon_notes
 from .overlay import Overlay
 from .totals import Ledger, lacks_weights
@@ -39,16 +40,32 @@ def column_types(rows: Sequence[Row]) -> dict[str, type]:
 
 
 def area_columns(overlay: Overlay, whole: bool = False) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The areas of each polygon or of the `whole` plan, and where an effect can be given."""
-    area = np.bincount(overlay.pieces.polygon, overlay.pieces.area, overlay.polygon_count)
-    parts = [
-        overlay.per_polygon(overlay.converted * kind) for kind in (overlay.known, ~overlay.known, overlay.supported)
-    ]
-    areas = np.array([area, *parts], float)
-    area, converted, unsupported, supported = areas.sum(1, keepdims=True) if whole else areas
+    """The areas of each polygon or of the `whole` plan, and (period, polygon) where an effect can be given."""
+    owner, count = (np.zeros_like(overlay.owner), 1) if whole else (overlay.owner, overlay.polygon_count)
+    area = np.bincount(overlay.pieces.polygon * (not whole), overlay.pieces.area, count).astype(float)
+    always = overlay.supported.any(0) & (overlay.supported | overlay.hidden).all(0)
+    converted, unsupported, *supported = (
+        np.bincount(owner, overlay.converted * kind, count).astype(float)
+        for kind in (overlay.known, ~overlay.known, always, *overlay.supported)
+    )
     given = (area > 0) & ((converted > 0) | (unsupported == 0))
-    supported = np.where(converted > 0, supported / np.maximum(converted, 1e-300), given)
-    return {"area_km2": area, "converted_km2": converted, "unsupported_km2": unsupported, "supported": supported}, given
+    parts = np.where(converted > 0, np.array(supported) / np.maximum(converted, 1e-300), given)
+    names = ["supported", *(f"supported_{period}" for period in overlay.model.periods)]
+    columns = {"area_km2": area, "converted_km2": converted, "unsupported_km2": unsupported, **dict(zip(names, parts))}
+    return columns, given & overlay.has_number(owner, count)
+
+
+def owner_verdicts(overlay: Overlay, owner: np.ndarray, totals: Ledger) -> np.ndarray:
+    """(owner, period): the `Verdict` on the totals of each conversion's `owner`. Nothing converted is dependable."""
+    count = totals.estimates[0].shape[1]
+    asked, counted, *supported = (
+        np.bincount(owner, overlay.converted * kind, count) for kind in (True, overlay.known, *overlay.supported)
+    )
+    given = overlay.has_number(owner, count) & (counted > 0)
+    effect = np.where(given, [estimate[0] for estimate in totals.estimates], np.nan)
+    width = np.array([half_width(estimate) for estimate in totals.estimates])
+    verdicts = judge(overlay.model.diagnostics, effect.T, width.T, (np.array(supported) / np.maximum(asked, 1e-300)).T)
+    return np.where(asked[:, None] > 0, verdicts, Verdict.DEPENDABLE)
 
 
 def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = False) -> list[Row]:
@@ -57,12 +74,14 @@ def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = Fal
     `sums` are by measure. That of "dt" is the whole overlay's effect summed over each polygon's km².
     """
     areas, given = area_columns(overlay, whole)
-    supported = areas.pop("supported")
+    supported = {name: areas.pop(name) for name in list(areas) if name.startswith("supported")}
     columns: dict[str, Any] = dict(areas)
     for measure, ledger in sums.items():
-        for period, estimate in zip(overlay.model.periods, ledger.estimates):
+        for period, estimate, has_number in zip(overlay.model.periods, ledger.estimates, given):
             estimate = estimate.sum(1, keepdims=True) if whole else estimate
             divisor = np.maximum(areas["area_km2"], 1e-300) if measure == "dt" else 1
-            columns.update(zip(bounded_names(measure, period), with_bounds(estimate / divisor, given)))
-    notes = [""] if whole else polygon_notes(overlay, lacks_weights(sums))
-    return as_rows({**columns, "supported": supported, "note": notes})
+            columns.update(zip(bounded_names(measure, period), with_bounds(estimate / divisor, has_number)))
+    notes = [""]
+    if not whole:
+        notes = polygon_notes(overlay, lacks_weights(sums), owner_verdicts(overlay, overlay.owner, sums["total"]))
+    return as_rows({**columns, **supported, "note": notes})

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..executor import THREADS
 from ..geometry.edges import inside
 from ..models.response import CellEffects
+from ..progress import Progress
 from ..rasters.grid import Window
 from .overlay import Overlay
-from .regions import entries_of, regrouped
-from .weights import Counts, too_unknown
+from .regions import Region, entries_of, find_regions, regrouped
+from .weights import Counts, Weights, too_unknown
 
 
 class Sums(NamedTuple):
@@ -61,6 +63,30 @@ def summing(
     """The distinct groups, and the matrix that sums weighted `entries` of an axis of `size` into them."""
     distinct, group = np.unique(groups, return_inverse=True)
     return distinct, sparse.csr_matrix((weights, (group, entries)), (len(distinct), size))
+
+
+def owner_totals(
+    overlay: Overlay, owner: np.ndarray, count: int, weights: Weights | None, progress: Progress
+) -> dict[str, Ledger]:
+    """The total of each of `count` owners and, with weights, its weighted total. `owner` is by conversion."""
+    model = overlay.model
+
+    def totals(_: None, region: Region) -> list[Sums]:
+        attribution = Attribution(overlay, region.cells, region.window, owner)
+        joint, counts = attribution.joint, weights.around(region.window, model.reach) if weights else None
+        by_period = [
+            attribution.totals(model.cell_effects(joint, period) if len(joint) else None, period, counts)
+            for period in range(len(model.periods))
+        ]
+        return [Sums(attribution.owners, list(estimates)) for estimates in zip(*by_period)]
+
+    ledgers = {measure: Ledger(len(model.periods), count) for measure in measures(bool(weights))}
+    for sums in THREADS.map(totals, find_regions(overlay.change, 0, model.grid.whole), progress):
+        for ledger, each in zip(ledgers.values(), sums):
+            ledger.add(each)
+    settle_unknown(ledgers)
+    progress.update(1)
+    return ledgers
 
 
 class Attribution:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsDataProvider, QgsMapLayer, QgsProject, QgsRasterLayer
 
+from ...algorithms.framework.scenario_outputs import style_support
 from ...core.text import tr
 from ...qgis_layers import styles
 from .live import Outcome
@@ -35,18 +36,18 @@ class ResultLayers:
         crs = QgsCoordinateReferenceSystem.fromWkt(outcome.model.grid.wkt)
         first = self.find("effect") is None
         effect = self._load("effect", outcome.effect, crs, scenario)
+        self._load("support", outcome.support, crs, scenario).setName(tr("Support"))
         self.show_period(outcome, period)
         if first:
             self._project.layerTreeRoot().findLayer(effect).setExpanded(True)
-        support = self._load("support", outcome.support, crs, scenario)
-        support.setName(tr("Support"))
-        styles.support(support)
 
     def show_period(self, outcome: Outcome, period: int) -> None:
         layer = self.find("effect")
         if layer is not None and outcome.model is not None and outcome.rows:
             layer.setName(tr("Temperature effect, {period}").format(period=outcome.model.periods[period]))
             styles.effect(layer, period + 1)
+        if (support := self.find("support")) is not None and outcome.rows:
+            style_support(support, period + 1)
 
     def _load(
         self, role: str, file: Path, crs: QgsCoordinateReferenceSystem, above: QgsMapLayer | None

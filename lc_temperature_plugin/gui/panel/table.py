@@ -67,8 +67,11 @@ class EffectTable(QAbstractTableModel):
         effect = row[f"dt_{self._period}"]
         if column == _EFFECT and effect:
             colour = QColor(palette.EFFECT_COLOURS[1 if effect < 0 else -2])
-        elif column == _SUPPORT and (row["unsupported_km2"] or (row["converted_km2"] and row["supported"] < 0.995)):
-            colour = QColor(palette.NO_EVIDENCE_COLOUR if row["unsupported_km2"] else palette.EXTRAPOLATED_VEIL)
+        elif column == _SUPPORT and (
+            row["unsupported_km2"] or (row["converted_km2"] and row[f"supported_{self._period}"] < 0.995)
+        ):
+            lacking = row["unsupported_km2"] or effect is None
+            colour = QColor(palette.NO_EVIDENCE_COLOUR if lacking else palette.EXTRAPOLATED_VEIL)
         else:
             return None
         colour.setAlpha(70)
@@ -78,8 +81,14 @@ class EffectTable(QAbstractTableModel):
         row = self.outcome.rows[index]
         effect, lower, upper = (row[f"{name}_{self._period}"] for name in ("dt", "lower", "upper"))
         if effect is None:
-            return self._change(index), "–", "–", tr("no evidence") if row["unsupported_km2"] else "–"
-        support = f"{row['supported']:.0%}" if row["converted_km2"] else tr("no change")
+            return (
+                self._change(index),
+                "–",
+                "–",
+                tr("no evidence") if row["unsupported_km2"] or row["converted_km2"] else "–",
+            )
+        supported = row[f"supported_{self._period}"]
+        support = f"{supported:.0%}" if row["converted_km2"] else tr("no change")
         if row["unsupported_km2"]:
             support += " *"
         interval = tr("{lower} to {upper}").format(lower=_degrees(lower), upper=_degrees(upper))

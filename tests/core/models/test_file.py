@@ -14,6 +14,11 @@ from lc_temperature_plugin.core.models.training import train
 # Trained on simulated data. They must open, and give these totals and half-widths, in every release.
 FIXTURES = Path(__file__).parent / "fixtures"
 STORED = {"local-format-1.lctm": (1.021428, 0.092992), "forest-format-1.lctm": (1.002024, 0.416428)}
+# The same, and the level of support, beyond the evidence.
+BEYOND = {
+    "local-format-1.lctm": [(2.08624, 0.199422, 1), (-0.238304, 0.070087, 1), (-1.021406, 0.135045, 1)],
+    "forest-format-1.lctm": [(0.603469, 1.871893, 1), (0.0, 0.254088, 1), (-0.44829, 0.801398, 1)],
+}
 ODD_VALUES = [None, True, -1, 0, 1, 3, 2**40, 10**400, 1e308, float("nan"), "", "|O", "<b>", [], [[]], [2**31] * 3, {}]
 
 
@@ -40,7 +45,7 @@ def applied_or_refused(path):
     change = one_conversion(5, 5)
     with np.errstate(all="ignore"):
         assert model.effect(change, model.grid.whole._replace(height=9, width=9), 0).shape[1:] == (9, 9)
-    assert model.support.levels(change).shape == (1,)
+    assert model.supports[0].levels(change).shape == (1,)
     assert isinstance(model.diagnostics.veto, str)
     return False
 
@@ -51,7 +56,8 @@ def test_a_model_comes_back_as_it_was_saved(tmp_path):
     loaded = load_model(path)
     for name in ("method", "legend", "grid", "periods", "quantity", "two_dates", "provenance"):
         assert getattr(loaded, name) == getattr(model, name)
-    assert loaded.scores.skill == model.scores.skill
+    assert loaded.scores.skill == model.scores.skill and loaded.format == 2 and not loaded.diagnostics.warnings
+    np.testing.assert_array_equal(loaded.scores.transplant, model.scores.transplant)
     np.testing.assert_array_equal(*(each.effect(one_conversion(), model.grid.whole, 0) for each in (model, loaded)))
     save_model(loaded, tmp_path / "again.lctm")
     assert (tmp_path / "again.lctm").read_bytes() == path.read_bytes()
@@ -60,6 +66,18 @@ def test_a_model_comes_back_as_it_was_saved(tmp_path):
 @pytest.mark.parametrize("name", STORED)
 def test_stored_models_still_give_their_numbers(name):
     assert total(load_model(FIXTURES / name), one_conversion(10, 10)) == pytest.approx(STORED[name], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", BEYOND)
+def test_format_1_keeps_its_rule_of_support_and_its_bytes_and_advises_training_again(tmp_path, name):
+    model = load_model(FIXTURES / name)
+    changes = [one_conversion(10, 10, *each, before=np.eye(4)[each[0]]) for each in ((1, 2, 1), (2, 1, 0.1), (1, 0, 1))]
+    found = [(*total(model, change), model.supports[0].levels(change)[0]) for change in changes]
+    assert np.array(found) == pytest.approx(np.array(BEYOND[name]), rel=1e-4)
+    assert "Training it again is advised" in model.diagnostics.warnings[-1]
+    save_model(model, tmp_path / "again.lctm")
+    again, stored = members(tmp_path / "again.lctm"), members(name)
+    assert json.loads(again.pop("model.json")) == json.loads(stored.pop("model.json")) and again == stored
 
 
 def test_a_newer_format_asks_for_an_update(tmp_path):

@@ -89,7 +89,7 @@ def test_amounts_beyond_the_data_are_marked_and_less_certain(method):
     within = planted.conversion(result.data, CROPS, URBAN, 0.2)
     whole = np.eye(4)[[CROPS] * len(within)]
     beyond = replace(within, before=whole, conversions=within.conversions._replace(amount=np.ones(len(within))))
-    support = result.model.support.levels
+    support = result.model.supports[0].levels
     assert set(support(within)) == {SUPPORTED} and set(support(beyond)) == {EXTRAPOLATED}
     assert set(support(planted.conversion(result.data, CROPS, WATER, 0.2))) == {NO_EVIDENCE}
     found = result.model.totals(beyond, 0).mean(1)

@@ -42,7 +42,7 @@ def test_reports_are_written_and_names_stay_text(world, tmp_path):
 def test_the_verdict_follows_the_skill_of_each_period():
     levels = np.outer([1, 0], planted.LEVELS)[:, None, None]
     tone, _, sentences = judgement(train(planted.world(levels=levels, periods=("DJF", "JJA")), "Linear").model)
-    assert tone == "good" and "It has no skill for JJA: leave those out." in sentences
+    assert tone == "good" and "The model has no skill for JJA: do not quote those numbers." in sentences
     tone, headline, _ = judgement(train(planted.world(size=96, noise=0.8), "Linear").model)
     assert tone == "caution" and "faint" in headline
     tone, headline, _ = judgement(train(planted.world(background=0), "Linear", Options(False)).model)

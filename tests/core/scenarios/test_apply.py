@@ -133,7 +133,7 @@ def test_extrapolation_is_marked(tmp_path, code, target, percent, reason):
     polygon = [(cells(5, 5, 8, 8), target, None, percent)]
     result, _, files = applied(tmp_path, uniform(code), polygon, known_model(largest=0.3))
     support, (row,) = read_raster(files.support).values, result.rows
-    assert support[np.isfinite(support)].tolist() == [1 if reason else 2] * 9
+    assert support[np.isfinite(support)].tolist() == [1 if reason else 2] * 9 * 2
     assert row["supported"] == (0 if reason else 1) and reason in row["note"] and bool(reason) == bool(row["note"])
 
 

@@ -1,0 +1,138 @@
+"""Finding what the training data has shown in each period."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from .data import Predictors, TrainingData
+from .footprint import blurred, cells_per_footprint
+from .support import FARTHEST, LEAST_AMOUNT, LEAST_EVENTS, NeighbourhoodSupport
+
+# One date compares places this far apart: two cells, or far enough for their footprints not to overlap.
+LEAST_STEP, STEP_IN_BLURS = 2, 6
+# An event counts for less with distance, by a Gaussian of this part of the grid's longer side, or these many cells.
+FADING, LEAST_FADING = 1 / 16, 8
+NEAR_EVENTS = 0.5  # so weighted, at the edge of the evidence
+MOST_KNOTS, MOST_DISTANCES = 48, 2_000_000  # along the grid's longer side, and for all conversions together
+
+
+def gather_support(data: TrainingData, blur: np.ndarray) -> list[NeighbourhoodSupport]:
+    """Each period's evidence, in the cells that have its temperature. `effect_scale` and `noise` are left at zero."""
+    neighbourhoods = data.predictors.features
+    if blur.any():
+        mapped = np.isfinite(neighbourhoods[..., :1]).astype("f4")
+        neighbourhoods = blurred(np.nan_to_num(neighbourhoods), blur) / np.maximum(blurred(mapped, blur), 1e-6)
+    masks = event_masks(data.predictors.shares, data.predictors.change)
+    found: dict[bytes, NeighbourhoodSupport] = {}  # periods often have the same gaps
+    supports = []
+    for measured in np.isfinite(data.observed.temperature):
+        key = measured.tobytes()
+        if key not in found:
+            support = _gather(data, neighbourhoods, measured, blur)
+            found[key] = replace(support, event_rate=_event_rate(*(mask[measured] for mask in masks)))
+        supports.append(found[key])
+    return supports
+
+
+def _gather(
+    data: TrainingData, neighbourhoods: np.ndarray, measured: np.ndarray, blur: np.ndarray
+) -> NeighbourhoodSupport:
+    predictors, classes = data.predictors, len(data.legend)
+    events, total, squares, largest = np.zeros((4, classes, classes))
+    for old, _, flows in _flows(_differences(predictors, predictors.features, measured, 0 * blur)[0]):
+        events[old] = np.count_nonzero(flows, axis=0)
+
+    differences, rows, columns = _differences(predictors, neighbourhoods, measured, blur)
+    per_footprint = max(cells_per_footprint(blur) / np.prod(_stride(blur)), 1)
+    rank = round(LEAST_EVENTS * per_footprint)
+    side = max(data.grid.height, data.grid.width)
+    spacing = -(-side // min(MOST_KNOTS, int(MOST_DISTANCES**0.5 / classes)))
+    knots = -(-data.grid.height // spacing), -(-data.grid.width // spacing)
+    knot = rows // spacing * knots[1] + columns // spacing
+    counts = np.zeros((classes, classes, *knots), "f4")
+    for old, shrank, flows in _flows(differences):
+        place, new = np.nonzero(flows)
+        counts[old].flat = np.bincount(new * knots[0] * knots[1] + knot[shrank[place]], minlength=counts[old].size)
+        total[old], squares[old] = flows.sum(0, dtype="f8"), (flows**2).sum(0, dtype="f8")
+        largest[old] = _reached(flows, rank)
+    counts = (counts + counts.swapaxes(0, 1)) / per_footprint
+    if not data.two_dates:  # each cell is compared down and across, and stands for both directions
+        events, total, squares = ((table + table.T) / 4 for table in (events, total, squares))
+        largest, counts = np.maximum(largest, largest.T), counts / 2
+    fading = max(FADING * side, LEAST_FADING) / spacing
+    near = ndimage.gaussian_filter(counts, (0, 0, fading, fading), mode="constant", truncate=6) * 2 * np.pi * fading**2
+    return NeighbourhoodSupport(
+        events=np.ceil(events).astype("i8"),
+        event_rate=np.zeros((classes, classes)),
+        typical=np.minimum(squares / np.maximum(total, 1e-12), largest).clip(LEAST_AMOUNT) * (events > 0),
+        largest=largest,
+        largest_change=_reached(np.abs(differences), rank),
+        effect_scale=0.0,
+        blur=blur,
+        distances=np.round(FARTHEST * NEAR_EVENTS / (NEAR_EVENTS + near)).astype("u1"),
+        knot_spacing=spacing,
+        noise=0.0,
+    )
+
+
+def _reached(amounts: np.ndarray, rank: int) -> np.ndarray:
+    """The amount in each column that `rank` rows reach."""
+    if len(amounts) < rank:
+        return np.zeros(amounts.shape[1])
+    return np.partition(amounts, -rank, axis=0)[-rank].astype("f8")
+
+
+def _flows(differences: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """For each class: the places where it shrank, and (place, class) its loss there, shared among the gains."""
+    gains = np.maximum(differences, 0)
+    gains /= np.maximum(gains.sum(1, keepdims=True), 1e-12)
+    for old in range(differences.shape[1]):
+        shrank = np.flatnonzero(differences[:, old] <= -LEAST_AMOUNT)
+        flows = -differences[shrank, old, None] * gains[shrank]
+        flows[flows < LEAST_AMOUNT] = 0
+        yield old, shrank, flows
+
+
+def _stride(blur: np.ndarray) -> np.ndarray:
+    """Blurred maps are smooth enough to be read only this many cells apart."""
+    return np.maximum(blur, 1).astype(int)
+
+
+def _differences(
+    predictors: Predictors, features: np.ndarray, measured: np.ndarray, blur: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Differences in shares (place, class), over time or between nearby places, and their rows and columns."""
+    rows, columns, (height, width) = predictors.rows, predictors.columns, measured.shape
+    read = np.zeros_like(measured)
+    read[:: _stride(blur)[0], :: _stride(blur)[1]] = True
+    read &= measured
+    if predictors.change is not None:
+        return features[read], rows[read], columns[read]
+    parts = []
+    for down, right in np.diag(np.maximum(np.ceil(STEP_IN_BLURS * blur), LEAST_STEP).astype(int)):
+        here, there = np.s_[: max(height - down, 0), : max(width - right, 0)], np.s_[down:, right:]
+        # Blocks that lie side by side in a mosaic may be far apart on the ground.
+        apart = (rows[there] - rows[here] == down) & (columns[there] - columns[here] == right)
+        both = read[here] & measured[there] & apart
+        middle = rows[here][both] + down // 2, columns[here][both] + right // 2
+        parts.append((features[there][both] - features[here][both], *middle))
+    differences, rows, columns = map(np.concatenate, zip(*parts))
+    return differences, rows, columns
+
+
+def event_masks(shares: np.ndarray, change: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """(row, column, class): where a class shrank and where it grew or, for one date, twice where it occurs nearby."""
+    if change is not None:
+        return change < -1e-6, change > 1e-6
+    nearby = ndimage.maximum_filter(shares > 1e-6, (3, 3, 1))
+    return nearby, nearby
+
+
+def _event_rate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    rate = (first.T.astype("f4") @ second.astype("f4")).astype("f8") / max(len(first), 1)
+    np.fill_diagonal(rate, 0)
+    return rate
