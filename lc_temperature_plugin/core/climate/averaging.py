@@ -17,7 +17,7 @@ from .contrasts import contrast_errors
 from .coverage import MonthWeights
 from .dates import create_dates
 from .layer import create_temperature
-from .levels import Levels, MonthLevels, has_gaps
+from .levels import Levels, MonthLevels, has_gaps, is_climatology
 from .options import CHANGE, MEAN
 from .overpass import sensor_notes
 from .periods import Months, years_text
@@ -38,6 +38,7 @@ class Averaging:
         self.stray = 0.0  # the largest part of a file's values that were no temperatures
         self._samples = [SceneSample(series, grid) for series in all_series]
         self._stand_ins: list[list[MonthLevels]] = [[] for _ in all_series]
+        self._plain = all(map(is_climatology, all_series))  # both dates of a change are treated alike
         self._seams = False  # seen in the first pass, whose result is then of no use
         self._start_counts()
 
@@ -47,6 +48,9 @@ class Averaging:
         self.observed = 0  # cells with a value in some month of every series
 
     def write(self, path: str, quantity: str, progress: Progress) -> None:
+        if self._plain:
+            self._write_pass(self.all_series, path, quantity, progress)
+            return
         # Satellite scenes mostly need both passes.
         first = 0.5 if any(series.footprint for series in self.all_series) else 0.9
         self._write_pass(self.all_series, path, quantity, progress.part(0, first))
@@ -99,7 +103,7 @@ class Averaging:
         self, writer: RasterWriter, dates: RasterWriter | None, block: Window, totals: list[Totals]
     ) -> None:
         gaps = (each.has_gaps(sample.month_weights) for each, sample in zip(totals, self._samples))
-        if not self.levelled and any(gaps):
+        if not (self.levelled or self._plain) and any(gaps):
             self._seams = True
             return
         for side, seasons in zip(totals, self._stand_ins):

@@ -6,6 +6,7 @@ comes from a scene's anomaly against the others on the cells that it has, whiche
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,8 @@ _LARGE_SAMPLE = 200  # cells; a scene that has none of so many is all but empty
 _LAST_RESORT = 1e-4  # the relative weight of such a scene, whose level is unknown
 _FEWEST_STAND_INS = 2  # scenes of a season's other months, for a cell that lacks one
 _LARGEST_FILL_ERROR = 0.75  # °C in a season's mean; little more than losing half of eight scenes costs
+_COMPOSITE_FOOTPRINT, _COMPOSITES_A_MONTH = 750, 4  # metres and maps: the eight-day products of MODIS and VIIRS
+_CLIMATOLOGY = 10  # composites for each calendar month, which three years give
 
 
 @dataclass(frozen=True)
@@ -118,6 +121,14 @@ class Levels:
             for part, scenes in self._sample.scenes.items()
         ]
         return replace(self._sample.series, parts=parts)
+
+
+def is_climatology(series: Series) -> bool:
+    """Whether it is years of eight-day composites, which keep the plain mean that other tools give for them."""
+    dates = {step.instant for step in series.steps}
+    in_one_month = Counter((year, months) for year, months, _ in dates)
+    composites = (series.footprint or 0) >= _COMPOSITE_FOOTPRINT and max(in_one_month.values()) <= _COMPOSITES_A_MONTH
+    return composites and len(dates) >= _CLIMATOLOGY * len(series.days())
 
 
 def has_gaps(sample: SceneSample) -> bool:

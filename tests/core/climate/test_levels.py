@@ -98,3 +98,14 @@ def test_a_fixed_mask_and_an_empty_day_are_read_once(tmp_path, monkeypatch):
     monkeypatch.setattr(reading.PartReader, "add_to", lambda *given: reads.append(add_to(*given)))
     assert_close(seasonal(tmp_path, path).values, np.delete(values, 4, 0).mean(0))
     assert len(reads) == 1
+
+
+@pytest.mark.parametrize(("years", "expected"), [(2, 21), (3, 20)])
+def test_years_of_eight_day_composites_keep_their_plain_mean(tmp_path, years, expected):
+    days = [365 * year + day for year in range(years) for day in (3, 11, 19, 27)]
+    values = np.full((len(days), 3, 4), 20.0)
+    values[0] += len(days)
+    values[0, 0, 0] = np.nan
+    time = ["time"], days, {"units": "days since 2001-07-01"}
+    result = seasonal(tmp_path, write_series(tmp_path / "a.nc", values, time=time, name="LST_Day_1km"))
+    assert_close(result.values[0, 0, :2], [expected, 21])
