@@ -94,14 +94,13 @@ def average_marginal_effects(
 
 
 def effect_where_seen(model: Model, entry: Intervention) -> tuple[MarginalEffects, float]:
-    """Without a map: the effect on a mix of the two classes near its events, and the part of the grid that is near."""
+    """Without a map: the effect on pure land near its events, and the part of the grid that is near them."""
     sides = (np.linspace(0, size - 1, LATTICE).round().astype(int) for size in (model.grid.height, model.grid.width))
     rows, columns = (position.ravel() for position in np.meshgrid(*sides, indexing="ij"))
     old, new = np.full_like(rows, entry.old), np.full_like(rows, entry.new)
     remoteness = np.min([support.remoteness(old, new, rows, columns) for support in model.supports], 0)
     near = remoteness <= max(0.5, remoteness.min())
-    shares = np.zeros((np.count_nonzero(near), len(model.legend)))
-    shares[:, entry.old], shares[:, entry.new] = (1 + entry.amount) / 2, (1 - entry.amount) / 2
+    shares = np.eye(len(model.legend))[old[near]]
     marginal = average_marginal_effects(model, Cells(rows[near], columns[near], shares), [entry], LEAST_CELLS)
     return marginal, float(np.mean(remoteness <= 0.5))
 

@@ -56,6 +56,20 @@ class Change:
         after = self.before + moved.reshape(self.before.shape)
         return after if self.rounding is None else after + self.rounding
 
+    @cached_property
+    def footprint_amounts(self) -> np.ndarray:
+        """(3, conversion): its amount over the footprint, and the net change there in its old and its new class."""
+        cell, old, new, amount = self.conversions
+        if self.blurred is None:
+            net, classes = self.after - self.before, self.before.shape[1]
+            # Two polygons in one cell make one conversion.
+            _, same = np.unique((cell.astype(np.int64) * classes + old) * classes + new, return_inverse=True)
+            amount = np.bincount(same, amount)[same]
+        else:
+            net, gains = self.blurred, self.blurred.clip(0)
+            amount = (-net[cell, old]).clip(0) * gains[cell, new] / np.maximum(gains.sum(1), 1e-12)[cell]
+        return np.stack([amount, np.abs(net[cell, old]), np.abs(net[cell, new])])
+
     def per_cell(self, values: np.ndarray) -> np.ndarray:
         """The sum in each cell of one value for each conversion."""
         return np.bincount(self.conversions.cell, values, len(self))

@@ -88,19 +88,10 @@ class Support(SeenConversions, ABC):
 
     def _beyond(self, change: Change) -> tuple[np.ndarray, np.ndarray]:
         """For each conversion: the part of it beyond the amounts seen, and the amount seen that it exceeds most."""
-        cell, old, new, amount = change.conversions
-        if change.blurred is None:
-            net, classes = change.after - change.before, len(self.events)
-            # Two polygons in one cell make one conversion.
-            _, same = np.unique((cell.astype(np.int64) * classes + old) * classes + new, return_inverse=True)
-            amount = np.bincount(same, amount)[same]
-        else:
-            net, gains = change.blurred, change.blurred.clip(0)
-            amount = (-net[cell, old]).clip(0) * gains[cell, new] / np.maximum(gains.sum(1), 1e-12)[cell]
+        _, old, new, _ = change.conversions
         largest = np.where(self.seen, self.largest, self.largest.T)[old, new]
         limits = np.stack([largest, self.largest_change[old], self.largest_change[new]]) + ROUNDING
-        wanted = np.stack([amount, np.abs(net[cell, old]), np.abs(net[cell, new])])
-        beyond = 1 - limits / np.maximum(wanted, 1e-12)
+        beyond = 1 - limits / np.maximum(change.footprint_amounts, 1e-12)
         return beyond.max(0).clip(0) * (old != new), np.take_along_axis(limits, beyond.argmax(0)[None], 0)[0]
 
 

@@ -43,9 +43,6 @@ def _gather(
 ) -> NeighbourhoodSupport:
     predictors, classes = data.predictors, len(data.legend)
     events, total, squares, largest = np.zeros((4, classes, classes))
-    for old, _, flows in _flows(_differences(predictors, predictors.features, measured, 0 * blur)[0]):
-        events[old] = np.count_nonzero(flows, axis=0)
-
     differences, rows, columns = _differences(predictors, neighbourhoods, measured, blur)
     per_footprint = max(cells_per_footprint(blur) / np.prod(_stride(blur)), 1)
     rank = round(LEAST_EVENTS * per_footprint)
@@ -58,7 +55,10 @@ def _gather(
         place, new = np.nonzero(flows)
         counts[old].flat = np.bincount(new * knots[0] * knots[1] + knot[shrank[place]], minlength=counts[old].size)
         total[old], squares[old] = flows.sum(0, dtype="f8"), (flows**2).sum(0, dtype="f8")
-        largest[old] = _reached(flows, rank)
+        events[old], largest[old] = np.bincount(new, minlength=classes), _reached(flows, rank)
+    if blur.any():  # whether a conversion gets a number at all goes by single cells
+        for old, _, flows in _flows(_differences(predictors, predictors.features, measured, 0 * blur)[0]):
+            events[old] = np.count_nonzero(flows, axis=0)
     counts = (counts + counts.swapaxes(0, 1)) / per_footprint
     if not data.two_dates:  # each cell is compared down and across, and stands for both directions
         events, total, squares = ((table + table.T) / 4 for table in (events, total, squares))

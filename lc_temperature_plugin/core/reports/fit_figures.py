@@ -100,7 +100,7 @@ def background_figure(trained: Trained) -> Html:
 
 def kernel_figure(model: Model, leaving: np.ndarray) -> Html:
     """`leaving` is the part of the effect in each period that lands on other cells."""
-    figure, every = panels(len(model.periods), 2.4, margin=0.8)
+    figure, every = panels(len(model.periods), 2.6, 3, 0.8)
     cell = np.divide(model.grid.cell_size, 1000)[::-1]  # km across and down
     upwards = cell * (1, np.sign(model.grid.transform[5]))
     for axes, response, period, part in zip(every, model.responses, model.periods, leaving):
@@ -113,6 +113,7 @@ def kernel_figure(model: Model, leaving: np.ndarray) -> Html:
         darkest = max(np.nanmax(kernel), 1e-9) * max(leaving.max(), 0.2) / max(part, 1e-6)
         axes.imshow(shown, cmap="Purples", vmin=0, vmax=darkest, extent=ends, interpolation="nearest")
         axes.plot(0, 0, "k+", markersize=5)
+        title = f"{label(period, 14)}: {part:.0%}"
         if response.sensor:
             centre, blur = response.sensor.shift[::-1] * upwards, sensor_blur(response.sensor)[::-1] * cell
             angles = np.linspace(0, 2 * np.pi, 60)
@@ -120,9 +121,8 @@ def kernel_figure(model: Model, leaving: np.ndarray) -> Html:
             axes.plot(*ring, color=SERIES[3], linewidth=1.2)
             axes.plot(*centre, "o", color=SERIES[3], markersize=3)
             text = tr("Sensor: blur {blur:,.0f} m, shift {shift:,.0f} m")
-            sizes = text.format(blur=1000 * blur.mean(), shift=1000 * np.hypot(*centre))
-            axes.text(0.03, 0.03, sizes, color=SERIES[3], fontsize=7.5, transform=axes.transAxes, in_layout=False)
-        axes.set_title(f"{label(period, 14)}: {part:.0%}", fontsize=10)
+            title += "\n" + text.format(blur=1000 * blur.mean(), shift=1000 * np.hypot(*centre))
+        axes.set_title(title, fontsize=9)
         axes.locator_params(nbins=3)
     label_panels(every, tr("Distance from the changed cell (km)"))
     caption = tr(

@@ -24,7 +24,10 @@ def transplant_section(trained: Trained) -> list[Html]:
         predicted, observed, _ = transplant_pairs(trained.validation, fit.held_out, period, model.blur)
         shown = slice(None, None, len(predicted) // MOST_DOTS + 1)
         ends = np.array([-1.05, 1.05]) * symmetric_limit(np.append(predicted, observed), 0.999)
-        axes.plot(predicted[shown], observed[shown], ".", color=SERIES[1], markersize=3, alpha=0.4, markeredgewidth=0)
+        size = np.clip(100 / (len(predicted) + 1) ** 0.5, 3, 8)  # larger where there are few
+        axes.plot(
+            predicted[shown], observed[shown], ".", color=SERIES[1], markersize=size, alpha=0.5, markeredgewidth=0
+        )
         axes.plot(ends, ends, "--", color=SERIES[0], linewidth=0.8)
         axes.plot(ends, scores.slope[period] * ends, color=SERIES[3], linewidth=1.2)
         axes.set(xlim=ends, ylim=ends, aspect="equal")

@@ -126,7 +126,9 @@ def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
 
     _, old, new, _ = overlay.change.conversions
     reasons = np.zeros((3, len(old)), bool)
-    for support in overlay.model.supports:
+    for support, levels in zip(overlay.model.supports, overlay.support_levels):
+        if EXTRAPOLATED not in levels:
+            continue
         beyond, elsewhere = support.extrapolation(overlay.change)
         reasons |= np.array([~support.seen[old, new], beyond > 0, elsewhere]) & support.known[old, new]
     sentences = (

@@ -105,8 +105,7 @@ class Controls(QWidget):
         tone, headline, sentences = judgement(model)
         if not model.diagnostics.veto and not model.diagnostics.period_has_skill[period]:
             tone, headline = "bad", tr("This model has no skill for {period}.").format(period=model.periods[period])
-        said = [headline, *model.diagnostics.format_warnings, quantity_note(model)]
-        _show(self.verdict, " ".join(said), tone)
+        _show(self.verdict, f"{headline} {quantity_note(model)}", tone)
         self.verdict.setToolTip(f"<p>{html.escape(' '.join(sentences))}</p>")
 
     def list_choices(self, legend: Legend, periods: tuple[str, ...], wanted_period: str) -> None:

@@ -12,6 +12,7 @@ from lc_temperature_plugin.core.models.training import train
 from lc_temperature_plugin.core.reports.effects import write_effects_report
 from lc_temperature_plugin.core.reports.method_comparison import write_comparison_report
 from lc_temperature_plugin.core.reports.model import write_model_report
+from lc_temperature_plugin.core.reports.training import write_training_report
 from lc_temperature_plugin.core.reports.trust import judgement
 
 AWKWARD = ("<script>x</script>", r"$\oops{$", "_Wald & {Wiese}", "A very long name " * 9)
@@ -47,3 +48,20 @@ def test_the_verdict_follows_the_skill_of_each_period():
     assert tone == "caution" and "faint" in headline
     tone, headline, _ = judgement(train(planted.world(background=0), "Linear", Options(False)).model)
     assert tone == "caution" and "paired simulations" in headline
+
+
+def test_a_change_that_one_period_never_saw_has_no_number_there(tmp_path):
+    data = planted.world(periods=("DJF", "JJA"))
+    temperature = data.observed.temperature.copy()
+    temperature[0, data.predictors.change[..., planted.URBAN] > 0] = np.nan
+    trained = train(altered(data, temperature=temperature), "Linear")
+    effects = tabulate_effects(trained.model, planted.write_world(data, tmp_path)["COVER"])
+    (town,) = (row for row in effects.rows() if row["to_class"] == "Urban")
+    assert (town["dt_DJF"], town["verdict_DJF"], town["verdict_JJA"]) == (None, "no evidence", "dependable")
+    assert type(town["events"]) is int and town["supported"] == 1
+    write_effects_report(effects, tmp_path / "effects.html")
+    write_model_report(trained.model, tmp_path / "model.html")
+    write_training_report(trained, tmp_path / "training.html")
+    for name in ("effects", "model", "training"):
+        text = planted.page_text(tmp_path / f"{name}.html")
+        assert "no evidence" in text and " nan" not in text
