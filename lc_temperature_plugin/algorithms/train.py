@@ -18,7 +18,8 @@ class Train(Algorithm):
     def shortHelpString(self) -> str:
         return tr(
             "Learns what each change of land cover does to temperature, from two dates or from the differences "
-            "between nearby cells at one date.\n"
+            "between nearby cells at one date. If the two dates' temperatures show that part of the mapped change "
+            "never happened, it says so and compares nearby cells instead.\n"
             "The model is tested on blocks of the map that it has not seen. The report's first lines say whether to "
             "trust it. Its skill is 1 for a perfect model, and 0 for one that does no better than ignoring land "
             "cover.\n"

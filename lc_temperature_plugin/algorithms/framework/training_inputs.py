@@ -122,6 +122,7 @@ def training_data(job: Job, progress: Progress) -> TrainingData:
         variable=given.variable,
         scale=given.scale,
         offset=given.offset,
+        check_change=job.boolean("REMOVE_BACKGROUND"),
     )
 
 

@@ -72,6 +72,7 @@ def import_estimator(
         reading.variable,
         reading.scale,
         reading.offset,
+        check_change=False,  # the estimator's features are those of COVER
     )
     data = replace(data, observed=_one_period(data.observed, period))
     estimator = _unpickled(path)
@@ -97,7 +98,13 @@ def _one_period(observed: Observations, period: str) -> Observations:
     keys = [name_key(name) for name in observed.periods]
     if name_key(period) in keys:
         index = keys.index(name_key(period))
-        return replace(observed, periods=(observed.periods[index],), temperature=observed.temperature[[index]])
+        one = slice(index, index + 1)
+        return replace(
+            observed,
+            periods=observed.periods[one],
+            temperature=observed.temperature[one],
+            contrast_errors=observed.contrast_errors[one],
+        )
     if len(keys) == 1 and not (period and keys[0] in map(name_key, SEASONS)):
         return replace(observed, periods=(period or observed.periods[0],))
     message = tr("Set PERIOD to the band of TEMPERATURE that the estimator predicts: one of {periods}.")

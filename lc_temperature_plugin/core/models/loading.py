@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..climate.dates import DateMean
 from ..climate.layer import TemperatureLayer, open_temperature, wrong_kind
 from ..cover.layer import CoverLayer, cover_on, open_cover
 from ..cover.years import require_same_order
@@ -22,6 +23,7 @@ from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.resample import average_onto
 from ..text import tr
 from .data import MAX_PERIODS, Observations, Predictors, TrainingData
+from .false_change import allow_for_false_change
 from .methods.contrasts import neighbour_regression
 from .resolution import LEAST_FACTOR, Lattice, find_lattice
 from .sampling import BLOCK, MOST_BLOCKS, MOST_VALUES, RIM, evenly_ordered, mosaic
@@ -39,6 +41,7 @@ class _Maps(NamedTuple):
     shares: np.ndarray
     change: np.ndarray  # without classes for one date
     temperature: np.ndarray
+    dates: np.ndarray  # (row, column, date, period): the means behind a change; without dates if they are not used
     covariates: np.ndarray
     places: np.ndarray
     mapped: np.ndarray
@@ -52,15 +55,14 @@ class _Inputs:
     periods: tuple[str, ...]
     grid: Grid
     at_centres: bool
+    dates: Sequence[DateMean]
 
     def read(self, window: Window, progress: Progress) -> _Maps | None:
         """None if no cell there has everything."""
         part, shape = self.grid.part(window), (window.height, window.width)
         temperature = np.zeros((*shape, len(self.periods)), "f4")
         if self.temperature:
-            source = self.temperature
-            temperature = average_onto(source.read, source.grid, part, LEAST_VALID, self.at_centres, progress)
-            temperature = np.moveaxis(temperature, 0, -1)
+            temperature = self._averaged(self.temperature, part, progress)
         if np.isnan(temperature).all():
             return None
         cover = cover_on(self.cover, part, progress)
@@ -74,7 +76,13 @@ class _Inputs:
         places = np.moveaxis(np.indices(shape, "i4"), 0, -1) + np.array(window[:2], "i4")
         change = np.zeros((*shape, 0), "f4") if cover.change is None else cover.change
         places = np.minimum(places, np.array((self.grid.height - 1, self.grid.width - 1), "i4"))
-        return _Maps(cover.shares, change, temperature, covariates, places, cover.mapped)
+        dates = np.empty((*shape, len(self.dates), len(self.periods)), "f4")
+        for index, date in enumerate(self.dates):
+            dates[:, :, index] = self._averaged(date, part, progress)
+        return _Maps(cover.shares, change, temperature, dates, covariates, places, cover.mapped)
+
+    def _averaged(self, source: TemperatureLayer | DateMean, part: Grid, progress: Progress) -> np.ndarray:
+        return np.moveaxis(average_onto(source.read, source.grid, part, LEAST_VALID, self.at_centres, progress), 0, -1)
 
 
 def _covariate(raster: Raster, grid: Grid, progress: Progress) -> np.ndarray:
@@ -98,8 +106,13 @@ def load_training_data(
     variable: str = "",
     scale: float | None = None,
     offset: float | None = None,
+    check_change: bool = True,
 ) -> TrainingData:
-    """Read and check what `train` learns from. Without a `temperature`, it is zero in each of `periods`."""
+    """Read and check what `train` learns from. Without a `temperature`, it is zero in each of `periods`.
+
+    `check_change` tests a mapped change against both dates' temperatures, and gives data of one date if it is partly
+    false. Turn it off when the background is to be kept.
+    """
     layer = open_cover(cover)
     grid, at_centres, notes, source = layer.grid, False, [], None
     names = {"COVER": _name(cover)}
@@ -120,22 +133,35 @@ def load_training_data(
         names["COVARIATES"] = ", ".join(map(_name, covariates))
     _check_limits(periods, rasters, grid)
 
-    inputs = _Inputs(layer, source, rasters, tuple(periods), grid, at_centres)
+    dates = source.dates if source and check_change else None
+    inputs = _Inputs(layer, source, rasters, tuple(periods), grid, at_centres, dates or ())
     if area.height * area.width * (len(layer.legend) + 5) <= MOST_VALUES:
         cells = inputs.read(area, progress)
     else:
-        cells, sampled = _sample(inputs, area, seed, progress.part(0.3, 1))
+        cells, sampled = _sample(inputs, area, seed, progress.part(0.3, 0.8))
         notes += [sampled] * bool(sampled)
     cells, periods = _usable_periods(cells, periods, notes)
     if source and layer.two_dates and not (source.kind or units):
         _refuse_absolute(cells, names["TEMPERATURE"])
-    for note in notes:
-        progress.info(note)
-    progress.update(1)
     change, (rows, columns) = cells.change if layer.two_dates else None, np.moveaxis(cells.places, -1, 0)
     predictors = Predictors(cells.shares, change, cells.covariates, rows, columns, cells.mapped)
-    observed = Observations(tuple(periods), quantity, np.ascontiguousarray(np.moveaxis(cells.temperature, -1, 0)))
-    return TrainingData(layer.legend, grid, predictors, observed, tuple(notes), names)
+    data = TrainingData(
+        layer.legend, grid, predictors, _observations(cells, periods, quantity, source), tuple(notes), names
+    )
+    if dates:
+        data = allow_for_false_change(data, np.moveaxis(cells.dates, (0, 1), (2, 3)), progress.part(0.8, 1))
+    for note in data.notes:
+        progress.info(note)
+    progress.update(1)
+    return data
+
+
+def _observations(cells: _Maps, periods: Sequence[str], quantity: str, source: TemperatureLayer | None) -> Observations:
+    temperature = np.ascontiguousarray(np.moveaxis(cells.temperature, -1, 0))
+    if source is None:
+        return Observations(tuple(periods), quantity, temperature)
+    errors = tuple(error for period, error in zip(source.periods, source.contrast_errors) if period in periods)
+    return Observations(tuple(periods), quantity, temperature, source.footprint, errors)
 
 
 def _name(source: PathLike) -> str:
@@ -182,7 +208,8 @@ def _usable_periods(cells: _Maps | None, periods: Sequence[str], notes: list[str
     notes += [
         message.format(period=period, count=count) for period, count in zip(periods, counts) if count < LEAST_CELLS
     ]
-    return cells._replace(temperature=cells.temperature[..., enough]), [p for p, kept in zip(periods, enough) if kept]
+    cells = cells._replace(temperature=cells.temperature[..., enough], dates=cells.dates[..., enough])
+    return cells, [p for p, kept in zip(periods, enough) if kept]
 
 
 def _sample(inputs: _Inputs, area: Window, seed: int, progress: Progress) -> tuple[_Maps | None, str]:
