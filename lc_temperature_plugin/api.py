@@ -71,7 +71,15 @@ def _training_data(
 ) -> TrainingData:
     checked_reading(reading, "level")
     known_keys(options.settings, dict.fromkeys(key for method in METHODS.values() for key in method.settings))
-    return load_training_data(cover, temperature, covariates, seed=options.seed, progress=progress, **reading)
+    return load_training_data(
+        cover,
+        temperature,
+        covariates,
+        seed=options.seed,
+        progress=progress,
+        check_change=options.remove_background,
+        **reading,
+    )
 
 
 def _plain(rows: Table) -> Table:

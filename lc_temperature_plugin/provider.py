@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
 from typing import Any
 
 from qgis.core import (
@@ -21,7 +20,8 @@ from .qgis_layers.tables import TABLE_DRIVERS
 
 def _algorithm(name: str) -> QgsProcessingAlgorithm:
     """From the one class that the module of that name defines."""
-    module = import_module(f".algorithms.{name}", __package__)
+    # QGIS unloads only the modules that it saw go through `__import__`, which importlib bypasses.
+    module = __import__(f"{__package__}.algorithms.{name}", fromlist=["*"])
     return next(
         each for each in vars(module).values() if isinstance(each, type) and each.__module__ == module.__name__
     )()

@@ -22,7 +22,7 @@ from ..qgis_layers import styles, tables
 from .framework import scenario_inputs as inputs
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_outputs import add_as_measured, add_effect_outputs, effect_paths, load_now, style_support
+from .framework.scenario_outputs import add_as_measured, add_effect_outputs, effect_paths, load_now
 
 
 class ScenarioAlgorithm(Algorithm):
@@ -73,7 +73,7 @@ class ScenarioAlgorithm(Algorithm):
         band = period_index(model.periods, job.text("PERIOD")) + 1
         for name in "OUTPUT", "LOWER", "UPPER":
             job.styles[name] = partial(styles.effect, band=band)
-        job.styles["SUPPORT"] = partial(style_support, band=band)
+        job.styles["SUPPORT"] = partial(styles.support, band=band)
         files = ScenarioFiles(*effect_paths(job), *map(job.output, ("LAND_COVER", "COVER_CHANGE")))
         summary, report = job.output("SUMMARY"), job.output("REPORT")
         if job.boolean("ADD_LAYOUT") and not summary:

@@ -121,9 +121,9 @@ def _ramp(
     layer.triggerRepaint()
 
 
-def _paletted(layer: QgsRasterLayer, entries: Sequence[tuple[int, str, QColor]]) -> None:
+def _paletted(layer: QgsRasterLayer, entries: Sequence[tuple[int, str, QColor]], band: int = 1) -> None:
     items = [QgsPalettedRasterRenderer.Class(value, colour, label) for value, label, colour in entries]
-    layer.setRenderer(QgsPalettedRasterRenderer(_NO_INPUT, 1, items))
+    layer.setRenderer(QgsPalettedRasterRenderer(_NO_INPUT, band, items))
     layer.triggerRepaint()
 
 
@@ -191,7 +191,7 @@ def temperature(layer: QgsRasterLayer) -> None:
     _ramp(layer, 1, low // 1, high // 1 + 1, colours, "°C", dataset.GetMetadataItem("QUANTITY") or "")
 
 
-def support(layer: QgsRasterLayer) -> None:
+def support(layer: QgsRasterLayer, band: int = 1) -> None:
     """A veil to lay over the effect: clear within the evidence, and tinted beyond it."""
     layer.setCustomProperty(_RESULT, True)
     _paletted(
@@ -201,6 +201,7 @@ def support(layer: QgsRasterLayer) -> None:
             (1, tr("Extrapolated"), _colour(palette.EXTRAPOLATED_VEIL, 140)),
             (0, tr("No evidence"), _colour(palette.NO_EVIDENCE_COLOUR, 200)),
         ],
+        band,
     )
 
 

@@ -14,7 +14,16 @@ from qgis.core import (
 )
 
 from ...core.errors import UserError
-from ...core.scenarios.polygons import FROM_FIELD, MAX_POLYGONS, PERCENT_FIELD, TO_FIELD, Scenario, find_field, is_blank
+from ...core.scenarios.polygons import (
+    FROM_FIELD,
+    MAX_POLYGONS,
+    PERCENT_FIELD,
+    TO_FIELD,
+    Scenario,
+    find_field,
+    is_blank,
+    require_field,
+)
 from ...core.text import tr
 from ...qgis_layers.features import plain_features, scenario_from_features, value_of
 from ...qgis_layers.json_fields import SavedLayer, json_as_text
@@ -113,12 +122,7 @@ def read_polygons(job: Job, name: str) -> PolygonLayer:
 
 def field_index(job: Job, layer: PolygonLayer, parameter: str, layer_name: str = "SCENARIO") -> int:
     """The field that a parameter names."""
-    name, fields = job.text(parameter), layer.fields.names()
-    index = find_field(fields, name)
-    if index < 0:
-        message = tr('{layer} has no field "{name}". Set {parameter} to one of: {fields}.')
-        raise UserError(message.format(layer=layer_name, name=name, parameter=parameter, fields=", ".join(fields)))
-    return index
+    return require_field(layer.fields.names(), job.text(parameter), layer_name, parameter)
 
 
 def read_scenario(job: Job, layer: PolygonLayer) -> Scenario:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from qgis.core import QgsMapLayer, QgsPalettedRasterRenderer, QgsProcessingContext, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsMapLayer, QgsProcessingContext, QgsRasterLayer, QgsVectorLayer
 
 from ...core.text import tr
 from ...qgis_layers import styles
@@ -33,12 +33,6 @@ def add_as_measured(algorithm: Algorithm) -> None:
         "the effect on the ground."
     )
     algorithm.add_boolean("AS_MEASURED", tr("Show the effect as the sensor would see it"), help, advanced=True)
-
-
-def style_support(layer: QgsRasterLayer, band: int) -> None:
-    """Show one period's support."""
-    styles.support(layer)
-    layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), band, layer.renderer().classes()))
 
 
 def effect_paths(job: Job) -> tuple[str | None, str | None, str | None, str | None]:

@@ -17,10 +17,11 @@ from .stack import Stack
 from .units import HOTTEST_AIR, measured, typical
 
 # Generous limits of a map's median in °C, by the sun's height at noon in degrees. The same sun heats the ground less
-# far from the tropics, where it is moist and has had a winter. At 50° N they give 15 for January and 52 for July.
+# far from the tropics, where it is moist and has had a winter. At 50° N they give 19 for January and 52 for July.
 _GROUND_LATITUDES, _GROUND_PER_DEGREE = (30, 42, 55), (1.1, 0.9, 0.8)
 _AIR_AT_HORIZON, _AIR_PER_DEGREE = 13, 0.58
 _MILDEST_LIMIT = 15  # oceans and föhn winds bring this much to the polar night
+_MILD_WINTER_DAY = 21  # sunlit ground reaches this far from the tropics too, in a warm February
 _SEASONAL_LAG = 15  # days by which warmth follows the sun
 # Only deserts under a high sun pass the limit for air, and there the same number in °F would be too cool.
 _DESERT_LATITUDES, _DESERT_SUN, _HOTTEST_DESERT = (12, 45), 65, 70
@@ -49,7 +50,7 @@ def _noon_sun(latitudes: tuple[float, float], step: Step) -> np.ndarray:
 def _warmest(latitudes: tuple[float, float], step: Step, quantity: str) -> float:
     heights = _noon_sun(latitudes, step)
     per_degree = np.interp(abs(np.clip(0, *latitudes)), _GROUND_LATITUDES, _GROUND_PER_DEGREE)
-    limits = np.maximum(per_degree * heights, _MILDEST_LIMIT)
+    limits = np.maximum(per_degree * heights, (_GROUND_PER_DEGREE[0] * heights).clip(_MILDEST_LIMIT, _MILD_WINTER_DAY))
     shaded = "air" in quantity or "night" in quantity
     if shaded:
         limits = np.minimum(limits, np.maximum(_AIR_AT_HORIZON + _AIR_PER_DEGREE * heights, _MILDEST_LIMIT))

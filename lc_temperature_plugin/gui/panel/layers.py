@@ -7,7 +7,6 @@ from pathlib import Path
 
 from qgis.core import QgsCoordinateReferenceSystem, QgsDataProvider, QgsMapLayer, QgsProject, QgsRasterLayer
 
-from ...algorithms.framework.scenario_outputs import style_support
 from ...core.text import tr
 from ...qgis_layers import styles
 from .live import Outcome
@@ -47,7 +46,7 @@ class ResultLayers:
             layer.setName(tr("Temperature effect, {period}").format(period=outcome.model.periods[period]))
             styles.effect(layer, period + 1)
         if (support := self.find("support")) is not None and outcome.rows:
-            style_support(support, period + 1)
+            styles.support(support, period + 1)
 
     def _load(
         self, role: str, file: Path, crs: QgsCoordinateReferenceSystem, above: QgsMapLayer | None

@@ -49,6 +49,7 @@ def test_untagged_fahrenheit_is_refused(tmp_path, name, latitude, middle):
         ("lst_2020-01.tif", 14, 44),
         ("lst_2020-01.tif", 33, 28),
         ("lst_2020-01.tif", 50, 11),
+        ("lst_2020-02-15.tif", 51, 18),
         ("lst_2020-07-10.tif", 30, 62),
         ("lst_2020-07.tif", 68, 30),
         ("t2m_2020-07.tif", 30, 46),
