@@ -1,4 +1,4 @@
-"""How close the default method comes to a known truth, beside three published recipes.
+"""How close the default method comes to a known truth, beside four usual recipes.
 
 python benchmarks/accuracy.py [WORLD ...] [--seeds N] [--real-maps BEFORE AFTER]
 Prints a Markdown table, and fails if a world misses a target.
@@ -33,6 +33,7 @@ from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 MOST_ERROR, MOST_FALSE_ALARMS, LEAST_COVERAGE = 0.5, 0.15, 0.85
 COUNTED = 0.05  # of a cell that must be converted for the cell to be scored
 REAL = "real maps"
+RADII, LAG = (0, 1, 2.5, 6), 4  # cells
 
 
 class Result(NamedTuple):
@@ -43,7 +44,7 @@ class Result(NamedTuple):
 
 
 def grid_of(world: World, zoom: int = 1) -> Grid:
-    transform = (4e6, 1000 / zoom, 0, 3e6, 0, -1000 / zoom)
+    transform = (4e6, world.difficulty.cell / zoom, 0, 3e6, 0, -world.difficulty.cell / zoom)
     return Grid(transform, world.size * zoom, world.size * zoom, spatial_reference("EPSG:3035").ExportToWkt())
 
 
@@ -68,7 +69,8 @@ def trained_on(world: World, folder: Path) -> Model:
     with create_raster(folder / "elevation.tif", grid_of(world), ["m"]) as raster:
         raster.write(1200 + 400 * world.elevation[None])
     covariates = [folder / "elevation.tif"] * bool(difficulty.relief)
-    return train(load_training_data(folder / "cover.tif", folder / "temperature.tif", covariates)).model
+    data = load_training_data(folder / "cover.tif", folder / "temperature.tif", covariates, "C", difficulty.quantity)
+    return train(data).model
 
 
 def predicted(world: World, model: Model) -> np.ndarray:
@@ -85,18 +87,18 @@ def predicted(world: World, model: Model) -> np.ndarray:
         before,
         Conversions(np.arange(len(amount)), source, target, amount),
     )
-    known = model.support.known[source, target]
+    known = np.all([support.known[source, target] for support in model.supports], 0)
     estimate = np.stack([model.effect(change.only(known), window, period) for period in range(len(PERIODS))], axis=1)
     estimate[:, :, cells[0][~known], cells[1][~known]] = np.nan
     return estimate
 
 
 def baselines(world: World) -> list[np.ndarray]:
-    """The scenario's effect under a random forest, least squares, and ridge regression in a moving window.
+    """The scenario's effect under a random forest, least squares, a moving window and `several_radii`.
 
     They get the temperatures as measured, before any upsampling, and elevation where it matters.
     """
-    from sklearn.estimate import RandomForestRegressor
+    from sklearn.ensemble import RandomForestRegressor
     from sklearn.linear_model import Ridge
 
     one_date, changed = world.difficulty.one_date, world.amount > 0
@@ -117,7 +119,28 @@ def baselines(world: World) -> list[np.ndarray]:
             x, y = features[near][known[near]], temperature[near][known[near]]
             x = x - x.sum(0) / max(len(x), 1)
             effects[2, period, row, column] = step @ np.linalg.solve(x.T @ x + 0.01 * np.eye(len(step)), x.T @ y)
-    return list(effects)
+    return [*effects, several_radii(world, features)]
+
+
+def several_radii(world: World, features: np.ndarray) -> np.ndarray:
+    """Ridge regression of differences between nearby cells on land cover within several radii."""
+
+    def around(maps: np.ndarray) -> np.ndarray:
+        return np.dstack([ndimage.gaussian_filter(np.nan_to_num(maps), (radius, radius, 0)) for radius in RADII])
+
+    def differences(maps: np.ndarray) -> np.ndarray:
+        return np.concatenate(
+            [(each[LAG:] - each[:-LAG]).reshape(-1, maps.shape[-1]) for each in (maps, maps.swapaxes(0, 1))]
+        )
+
+    design, effects = differences(around(features)), []
+    change = around(np.pad(world.change, [(0, 0), (0, 0), (0, features.shape[-1] - world.change.shape[-1])]))
+    for temperature in world.temperature:
+        steps = differences(temperature[..., None])[:, 0]
+        x, y = design[np.isfinite(steps)].astype("f8"), steps[np.isfinite(steps)]
+        gram = x.T @ x
+        effects.append(change @ np.linalg.solve(gram + 1e-4 * gram.diagonal().mean() * np.eye(len(gram)), x.T @ y))
+    return np.array(effects)
 
 
 def error_of(world: World, effect: np.ndarray) -> float:

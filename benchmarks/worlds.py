@@ -38,8 +38,16 @@ class Difficulty:
     upsampled: int = -1  # the order of a tenfold interpolation of the temperatures
     rare: bool = False  # one class is rare, and two others always come together
     relief: float = 0.0  # °C due to elevation, which also steers land cover
+    quantity: str = ""
+    cell: float = 1000.0  # metres
+    parcel: float = 0.5  # cells in a field or woodlot
+    blur: float = 0.0  # cells: the sensor's
+    shift: tuple[float, float] = (0.0, 0.0)
+    interaction: float = 0.0  # °C for the product of the first two classes' shares
+    uneven: float = 0.0  # the standard deviation of the log of the noise, from place to place
 
 
+SURFACE = "daytime surface"
 DIFFICULTIES = {
     "coinciding weather": Difficulty(coincidence=0.6),
     "calm": Difficulty(weather=0.1, noise=0.04, spillover=0),
@@ -66,6 +74,15 @@ DIFFICULTIES = {
     "one date": Difficulty(one_date=True, weather=1.5, noise=0.3, spillover=0.5),
     "one date, front": Difficulty(one_date=True, weather=1.0, noise=0.2, variation="front"),
     "one date, mountains": Difficulty(one_date=True, relief=3.0, noise=0.2),
+    "sensor out of register": Difficulty(quantity=SURFACE, one_date=True, spillover=0, blur=0.5, shift=(1.3, -0.7)),
+    "blurred sensor": Difficulty(quantity=SURFACE, spillover=0.15, reach=2, blur=1.1, parcel=2),
+    "30 m cells": Difficulty(
+        quantity=SURFACE, one_date=True, cells=240, cell=30, parcel=60, spillover=0.2, reach=4, blur=2.3,
+        shift=(1, 0.5), noise=0.3, noise_reach=2,
+    ),
+    "air, far-reaching": Difficulty(quantity="air", one_date=True, spillover=0.6, reach=3),
+    "interacting classes": Difficulty(interaction=3, weather=0.3),
+    "uneven noise": Difficulty(uneven=1.0),
     "all at once": Difficulty(
         variation="front", shape="saturating", spillover=0.5, wind=0.5, coincidence=0.4, noise_reach=0.7, gaps=0.1,
         outliers=0.02, mislabelled=0.03,
@@ -118,9 +135,9 @@ class World:
         return (values - values.mean()) / values.std()
 
     def _draw_maps(self) -> tuple[np.ndarray, np.ndarray]:
-        """Parcels of about half a cell, with regional preferences, some converted around hot spots."""
+        """Parcels with regional preferences, some converted around hot spots."""
         classes, random = self.difficulty.classes, self.random
-        centres = random.uniform(0, self.size, (2 * self.size**2, 2))
+        centres = random.uniform(0, self.size, (int(self.size**2 / self.difficulty.parcel), 2))
         pixels = (np.indices((self.size * PIXELS,) * 2, "f4").reshape(2, -1).T + 0.5) / PIXELS
         parcel = spatial.cKDTree(centres).query(pixels, workers=-1)[1].reshape(self.size * PIXELS, -1)
         cell = tuple(centres.T.astype(int))
@@ -185,7 +202,8 @@ class World:
     def effect(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         moved = new - old
         moved[..., ::2] = SHAPES[self.difficulty.shape](new[..., ::2]) - SHAPES[self.difficulty.shape](old[..., ::2])
-        local = (self.levels * moved).sum(-1) * ~self.sea
+        together = self.difficulty.interaction * (new[..., 0] * new[..., 1] - old[..., 0] * old[..., 1])
+        local = ((self.levels * moved).sum(-1) + together) * ~self.sea
         return signal.fftconvolve(local, self.kernel[None], "same", axes=(1, 2))
 
     def _draw_temperature(self) -> np.ndarray:
@@ -197,7 +215,13 @@ class World:
             period += (
                 difficulty.weather * (1 + self.rough_field(2.2)) + difficulty.coincidence * followed / followed.std()
             )
-            period += difficulty.noise * (self.smooth_field(difficulty.noise_reach) + 0.2 * self.smooth_field(0))
+            noise = self.smooth_field(difficulty.noise_reach) + 0.2 * self.smooth_field(0)
+            if difficulty.uneven:
+                noise *= np.exp(difficulty.uneven * self.smooth_field(10))
+            period += difficulty.noise * noise
+            if difficulty.blur:
+                seen = ndimage.shift(ndimage.gaussian_filter(period, difficulty.blur), difficulty.shift, mode="nearest")
+                period[:] = seen + 0.02 * self.smooth_field(0)
             wrong = random.random(period.shape) < difficulty.outliers / 2
             wrong |= ndimage.maximum_filter(random.random(period.shape) < difficulty.outliers / 8, 2)
             period -= wrong * random.uniform(3, 12, period.shape) * np.sign(self.smooth_field(3) + 0.7)

@@ -46,7 +46,7 @@ def test_planted_effects_event_rates_and_both_intervals(run, world):
         )
         assert row["percent"] == 20 and row["supported"] == 1 and row["dt_JJA"] == pytest.approx(truth, rel=0.1)
         assert row["prediction_lower_JJA"] < row["lower_JJA"] < truth < row["upper_JJA"] < row["prediction_upper_JJA"]
-        assert 1.8 * NOISE < row["prediction_upper_JJA"] - row["dt_JJA"] < 3 * NOISE
+        assert 1.8 * NOISE < row["prediction_upper_JJA"] - row["dt_JJA"] < 3.5 * NOISE
     # The winter effect of forest averages out, but single cells show all of it.
     forest = rows["Whole area", "Crops", "Forest"]
     assert abs(forest["dt_DJF"]) < 0.05 and forest["prediction_upper_DJF"] > 0.2

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Callable, NamedTuple
 
 import numpy as np
 
 from ..cover.legend import Legend
-from ..rasters.grid import Grid
+from ..progress import Progress
+from ..rasters.grid import Grid, Window
 
 MAX_PERIODS = 12
 
@@ -48,6 +50,19 @@ class Observations:
         return np.isfinite(self.temperature).any(0)
 
 
+class Tile(NamedTuple):
+    """A part of the model's grid. Its rim has land cover but no temperature."""
+
+    window: Window
+    predictors: Predictors
+    temperature: np.ndarray  # (period, row, column)
+    dates: np.ndarray  # (date, period, row, column): the means behind a change, if they are used
+
+
+# Reads a whole grid in tiles whose corners, with and without the rim, lie at multiples of some number of cells.
+Tiles = Callable[[int, Progress], Iterator[Tile]]
+
+
 @dataclass(frozen=True)
 class TrainingData:
     legend: Legend
@@ -56,6 +71,7 @@ class TrainingData:
     observed: Observations
     notes: tuple[str, ...] = ()  # what was done to the input, for the log and the report
     inputs: Mapping[str, str] = field(default_factory=dict)  # file names, by parameter
+    tiles: Tiles | None = None  # if the maps are a sample
 
     @property
     def two_dates(self) -> bool:

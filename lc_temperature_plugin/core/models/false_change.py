@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from ..progress import SILENT, Progress
 from ..text import tr
-from .data import TrainingData
+from .data import Predictors, Tile, Tiles, TrainingData
 from .trace import Estimate, Trace, measure_trace
 
 SIGNIFICANT = 2.0  # standard errors; two tests must agree before the data is altered
@@ -75,23 +77,31 @@ def _is_partly_false(trace: Trace) -> bool:
 
 def _one_date(data: TrainingData, dates: np.ndarray, trace: Trace) -> tuple[TrainingData, str]:
     """From the date whose map is sound or else from the mean of both, and a sentence that says which."""
-    before, change = data.predictors.shares, data.predictors.features
     early, late = trace.early, trace.late
-    if _is_sound(late, early):
-        shares, temperature = before + change, dates[1]
-        how = tr("It uses the later map and temperatures, since the errors are in the earlier map.")
-    elif _is_sound(early, late):
-        shares, temperature = before, dates[0]
-        how = tr("It uses the earlier map and temperatures, since the errors are in the later map.")
-    else:
-        # The part of the change that was there, on average over the two dates.
-        present = (1 + max(early.value, 0) - max(late.value, 0)) / 2
-        shares, temperature = before + min(max(present, 0), 1) * change, _without_doubtful(dates.mean(0), change)
+    sound = 1 if _is_sound(late, early) else 0 if _is_sound(early, late) else None
+    # The part of the change that was there, on average over the dates that are used.
+    present = min(max((1 + max(early.value, 0) - max(late.value, 0)) / 2, 0), 1) if sound is None else sound
+
+    def convert(predictors: Predictors, changed: np.ndarray, means: np.ndarray) -> tuple[Predictors, np.ndarray]:
+        means, change = np.where(np.isfinite(changed), means, np.nan), predictors.features
+        temperature = _without_doubtful(means.mean(0), change) if sound is None else means[sound]
+        shares = (predictors.shares + present * change).clip(0, 1)
+        return replace(predictors, shares=shares, change=None), np.ascontiguousarray(temperature, "f4")
+
+    def tiles(read: Tiles, multiple: int, progress: Progress) -> Iterator[Tile]:
+        for tile in read(multiple, progress):
+            yield Tile(tile.window, *convert(tile.predictors, tile.temperature, tile.dates), tile.dates)
+
+    predictors, temperature = convert(data.predictors, data.observed.temperature, dates)
+    if sound is None:
         how = tr("It uses the mean of both dates in {kept:,} of {total:,} cells, those where the maps agree best.")
         how = how.format(kept=int(np.isfinite(temperature).any(0).sum()), total=int(data.observed.known.sum()))
-    predictors = replace(data.predictors, shares=shares.clip(0, 1), change=None)
-    observed = replace(data.observed, temperature=np.ascontiguousarray(temperature, "f4"))
-    return replace(data, predictors=predictors, observed=observed), how
+    elif sound:
+        how = tr("It uses the later map and temperatures, since the errors are in the earlier map.")
+    else:
+        how = tr("It uses the earlier map and temperatures, since the errors are in the later map.")
+    observed, whole = replace(data.observed, temperature=temperature), data.tiles and partial(tiles, data.tiles)
+    return replace(data, predictors=predictors, observed=observed, tiles=whole), how
 
 
 def _is_sound(own: Estimate, other: Estimate) -> bool:

@@ -5,93 +5,32 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
+from itertools import compress
 from pathlib import PurePath
-from typing import NamedTuple
 
 import numpy as np
 
-from ..climate.dates import DateMean
 from ..climate.layer import TemperatureLayer, open_temperature, wrong_kind
-from ..cover.layer import CoverLayer, cover_on, open_cover
+from ..cover.layer import open_cover
 from ..cover.years import require_same_order
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
-from ..rasters.resample import average_onto
 from ..text import tr
-from .data import MAX_PERIODS, Observations, Predictors, TrainingData
+from .data import MAX_PERIODS, Observations, TrainingData
 from .false_change import allow_for_false_change
 from .methods.contrasts import neighbour_regression
+from .reading import Inputs, Maps
 from .resolution import LEAST_FACTOR, Lattice, find_lattice
-from .sampling import BLOCK, MOST_BLOCKS, MOST_VALUES, RIM, evenly_ordered, mosaic
+from .sampling import evenly_ordered, is_large, sample, tiles
 
 LEAST_CELLS = 100
 MAX_COVARIATES = 20
-LEAST_VALID = 0.5  # of a cell that must have a temperature
 LARGE_CHANGE = 5.0  # °C
 PROBE = 768  # pixels along the square in which the resolution is examined
-
-
-class _Maps(NamedTuple):
-    """Maps (row, column, ...) of one window."""
-
-    shares: np.ndarray
-    change: np.ndarray  # without classes for one date
-    temperature: np.ndarray
-    dates: np.ndarray  # (row, column, date, period): the means behind a change; without dates if they are not used
-    covariates: np.ndarray
-    places: np.ndarray
-    mapped: np.ndarray
-
-
-@dataclass(frozen=True)
-class _Inputs:
-    cover: CoverLayer
-    temperature: TemperatureLayer | None
-    covariates: Sequence[Raster]
-    periods: tuple[str, ...]
-    grid: Grid
-    at_centres: bool
-    dates: Sequence[DateMean]
-
-    def read(self, window: Window, progress: Progress) -> _Maps | None:
-        """None if no cell there has everything."""
-        part, shape = self.grid.part(window), (window.height, window.width)
-        temperature = np.zeros((*shape, len(self.periods)), "f4")
-        if self.temperature:
-            temperature = self._averaged(self.temperature, part, progress)
-        if np.isnan(temperature).all():
-            return None
-        cover = cover_on(self.cover, part, progress)
-        covariates = np.concatenate(
-            [np.zeros((*shape, 0), "f4"), *(_covariate(raster, part, progress) for raster in self.covariates)], axis=-1
-        )
-        complete = np.isfinite(cover.shares).all(-1) & np.isfinite(covariates).all(-1)
-        temperature[~complete[..., None] | ~np.isfinite(temperature)] = np.nan
-        if np.isnan(temperature).all():
-            return None
-        places = np.moveaxis(np.indices(shape, "i4"), 0, -1) + np.array(window[:2], "i4")
-        change = np.zeros((*shape, 0), "f4") if cover.change is None else cover.change
-        places = np.minimum(places, np.array((self.grid.height - 1, self.grid.width - 1), "i4"))
-        dates = np.empty((*shape, len(self.dates), len(self.periods)), "f4")
-        for index, date in enumerate(self.dates):
-            dates[:, :, index] = self._averaged(date, part, progress)
-        return _Maps(cover.shares, change, temperature, dates, covariates, places, cover.mapped)
-
-    def _averaged(self, source: TemperatureLayer | DateMean, part: Grid, progress: Progress) -> np.ndarray:
-        return np.moveaxis(average_onto(source.read, source.grid, part, LEAST_VALID, self.at_centres, progress), 0, -1)
-
-
-def _covariate(raster: Raster, grid: Grid, progress: Progress) -> np.ndarray:
-    def read(window: Window) -> np.ndarray:
-        bands = (raster.dataset.GetRasterBand(index + 1) for index in range(raster.dataset.RasterCount))
-        values = np.stack([raster.read_values(band, window) for band in bands])
-        return np.where(np.abs(values) < 1e30, values, np.nan)  # untagged fill values
-
-    return np.moveaxis(average_onto(read, raster.grid, grid, progress=progress), 0, -1)
 
 
 def load_training_data(
@@ -134,34 +73,31 @@ def load_training_data(
     _check_limits(periods, rasters, grid)
 
     dates = source.dates if source and check_change else None
-    inputs = _Inputs(layer, source, rasters, tuple(periods), grid, at_centres, dates or ())
-    if area.height * area.width * (len(layer.legend) + 5) <= MOST_VALUES:
-        cells = inputs.read(area, progress)
-    else:
-        cells, sampled = _sample(inputs, area, seed, progress.part(0.3, 0.8))
+    inputs = Inputs(layer, source, rasters, tuple(periods), grid, at_centres, dates or ())
+    if large := is_large(inputs, area):
+        cells, sampled = sample(inputs, area, seed, progress.part(0.3, 0.8))
         notes += [sampled] * bool(sampled)
-    cells, periods = _usable_periods(cells, periods, notes)
+    else:
+        cells = inputs.read(area, progress)
+    cells, usable = _usable_periods(cells, periods, notes)
     if source and layer.two_dates and not (source.kind or units):
         _refuse_absolute(cells, names["TEMPERATURE"])
-    change, (rows, columns) = cells.change if layer.two_dates else None, np.moveaxis(cells.places, -1, 0)
-    predictors = Predictors(cells.shares, change, cells.covariates, rows, columns, cells.mapped)
-    data = TrainingData(
-        layer.legend, grid, predictors, _observations(cells, periods, quantity, source), tuple(notes), names
-    )
+    observed = _observations(cells, list(compress(periods, usable)), quantity, source)
+    whole = partial(tiles, inputs, area, usable) if large else None
+    data = TrainingData(layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole)
     if dates:
-        data = allow_for_false_change(data, np.moveaxis(cells.dates, (0, 1), (2, 3)), progress.part(0.8, 1))
+        data = allow_for_false_change(data, cells.by_date, progress.part(0.8, 1))
     for note in data.notes:
         progress.info(note)
     progress.update(1)
     return data
 
 
-def _observations(cells: _Maps, periods: Sequence[str], quantity: str, source: TemperatureLayer | None) -> Observations:
-    temperature = np.ascontiguousarray(np.moveaxis(cells.temperature, -1, 0))
+def _observations(cells: Maps, periods: Sequence[str], quantity: str, source: TemperatureLayer | None) -> Observations:
     if source is None:
-        return Observations(tuple(periods), quantity, temperature)
+        return Observations(tuple(periods), quantity, cells.by_period)
     errors = tuple(error for period, error in zip(source.periods, source.contrast_errors) if period in periods)
-    return Observations(tuple(periods), quantity, temperature, source.footprint, errors)
+    return Observations(tuple(periods), quantity, cells.by_period, source.footprint, errors)
 
 
 def _name(source: PathLike) -> str:
@@ -182,7 +118,7 @@ def _check_limits(periods: Sequence[str], covariates: Sequence[Raster], grid: Gr
         require_overlap(grid, raster.grid, "COVER", "COVARIATES")
 
 
-def _refuse_absolute(cells: _Maps, name: str) -> None:
+def _refuse_absolute(cells: Maps, name: str) -> None:
     """Mild temperatures could be differences, but not if they follow the land cover more than its change."""
     for values in np.moveaxis(cells.temperature, -1, 0):
         if abs(np.nanmedian(values)) > LARGE_CHANGE:
@@ -192,7 +128,7 @@ def _refuse_absolute(cells: _Maps, name: str) -> None:
                 raise wrong_kind(name, "mean", stated=False)
 
 
-def _usable_periods(cells: _Maps | None, periods: Sequence[str], notes: list[str]) -> tuple[_Maps, list[str]]:
+def _usable_periods(cells: Maps | None, periods: Sequence[str], notes: list[str]) -> tuple[Maps, np.ndarray]:
     """Leave out the periods with too few cells, and say so."""
     counts = np.zeros(len(periods), int) if cells is None else np.isfinite(cells.temperature).sum((0, 1))
     if cells is None or counts.max() < LEAST_CELLS:
@@ -208,37 +144,7 @@ def _usable_periods(cells: _Maps | None, periods: Sequence[str], notes: list[str
     notes += [
         message.format(period=period, count=count) for period, count in zip(periods, counts) if count < LEAST_CELLS
     ]
-    cells = cells._replace(temperature=cells.temperature[..., enough], dates=cells.dates[..., enough])
-    return cells, [p for p, kept in zip(periods, enough) if kept]
-
-
-def _sample(inputs: _Inputs, area: Window, seed: int, progress: Progress) -> tuple[_Maps | None, str]:
-    """A mosaic of blocks from all over the area, and what to say about it."""
-    blocks: list[_Maps] = []
-    step, count = BLOCK - 2 * RIM, 0
-    for window in evenly_ordered(area, step, seed):
-        progress.update(min(count / (MOST_BLOCKS * step**2), 1))
-        if count >= MOST_BLOCKS * step**2 or len(blocks) == 2 * MOST_BLOCKS:
-            note = tr(
-                "The grid has {total:,} cells. The model learned from {count:,} of them, in {blocks} whole blocks "
-                "spread over the area, which the maps in the report show side by side."
-            ).format(total=area.height * area.width, count=count, blocks=len(blocks))
-            break
-        if not (cells := inputs.read(window.grown(RIM), progress)):
-            continue
-        rim = np.ones((BLOCK, BLOCK), bool)
-        rim[RIM:-RIM, RIM:-RIM] = False
-        cells.temperature[rim] = np.nan
-        known = np.isfinite(cells.temperature).any(-1)
-        features = (cells.change if inputs.cover.two_dates else cells.shares)[known]
-        if known.any() and np.ptp(features, axis=0).any():  # uniform land teaches nothing
-            blocks.append(cells._replace(places=cells.places.clip(0)))
-            count += int(known.sum())
-    else:
-        note = tr("The grid is large, so the maps in the report show its blocks with data side by side.")
-    if not blocks:
-        return None, ""
-    return _Maps(*(mosaic(list(maps), 0 if maps[0].dtype.kind == "i" else np.nan) for maps in zip(*blocks))), note
+    return cells.of_periods(enough), enough
 
 
 def _measured_grid(cover: Grid, temperature: TemperatureLayer) -> tuple[Grid, bool]:

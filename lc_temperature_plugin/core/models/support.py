@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from .change import Change
 from .flows import explain_change
+from .footprint import cells_per_footprint
 
 NO_EVIDENCE, EXTRAPOLATED, SUPPORTED = 0, 1, 2
 LEAST_EVENTS = 5  # cells that must show a conversion, and independent footprints that must reach an amount
@@ -114,11 +115,12 @@ class NeighbourhoodSupport(Support):
         return ndimage.map_coordinates(self.distances.reshape(-1, across), at, "f8", 1, "nearest") / FARTHEST
 
     def extrapolation_error(self, change: Change, effect: np.ndarray) -> np.ndarray:
-        amount = change.conversions.amount
+        _, old, new, amount = change.conversions
         (beyond, largest), remoteness = self._beyond(change), self._remoteness_of(change)
-        # Beyond the evidence, even a small estimate may hide an effect that the noise kept the largest events from
-        # showing. They count as one, because they often lie in one patch.
-        unseen, shown = np.hypot(TYPICAL_EFFECTS * self.effect_scale, NOISES * self.noise), self.noise / largest
+        # Beyond the evidence, even a small estimate may hide an effect that noise kept the events from showing.
+        footprints = np.maximum(self.events, self.events.T)[old, new] / cells_per_footprint(self.blur)
+        unseen = np.hypot(TYPICAL_EFFECTS * self.effect_scale, NOISES * self.noise)
+        shown = self.noise / largest / np.sqrt(np.maximum(footprints, 1))
         outside = amount * (1 - (1 - beyond) * (1 - remoteness))
         hidden = change.per_cell(outside * unseen * shown / np.maximum(np.hypot(unseen, shown), 1e-30))
         doublings = -np.log2(np.maximum(1 - beyond, LEAST_AMOUNT))

@@ -12,7 +12,7 @@ from lc_temperature_plugin.core.climate.dates import create_dates
 from lc_temperature_plugin.core.climate.layer import create_temperature
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.cover.legend import Legend
-from lc_temperature_plugin.core.models import loading
+from lc_temperature_plugin.core.models import loading, sampling
 from lc_temperature_plugin.core.models.data import Observations, Predictors, TrainingData
 from lc_temperature_plugin.core.models.false_change import allow_for_false_change
 from lc_temperature_plugin.core.models.file import load_model
@@ -139,7 +139,7 @@ def test_a_stronger_sun_lends_no_skill_to_change_that_never_happened():
 @pytest.mark.parametrize("sampled", [False, True])
 def test_loading_copes_with_gaps_and_periods_that_are_left_out(tmp_path, monkeypatch, sampled):
     if sampled:
-        monkeypatch.setattr(loading, "MOST_VALUES", 100)
+        monkeypatch.setattr(sampling, "MOST_VALUES", 100)
     data, dates = world(early=0.15)
     dates = np.concatenate([np.full_like(dates, np.nan), dates], 1)
     dates[0, :, 20:30] = data.predictors.shares[:, 50:55] = np.nan

@@ -13,7 +13,12 @@ from lc_temperature_plugin.core.models.training import train
 
 # Trained on simulated data. They must open, and give these totals and half-widths, in every release.
 FIXTURES = Path(__file__).parent / "fixtures"
-STORED = {"local-format-1.lctm": (1.021428, 0.092992), "forest-format-1.lctm": (1.002024, 0.416428)}
+STORED = {
+    "local-format-1.lctm": (1.021428, 0.092992),
+    "forest-format-1.lctm": (1.002024, 0.416428),
+    "local-format-2.lctm": (1.094436, 0.478411),
+    "linear-format-2.lctm": (1.014404, 0.417003),
+}
 # The same, and the level of support, beyond the evidence.
 BEYOND = {
     "local-format-1.lctm": [(2.08624, 0.199422, 1), (-0.238304, 0.070087, 1), (-1.021406, 0.135045, 1)],

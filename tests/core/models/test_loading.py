@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from helpers import CRS, LEFT, TOP, altered, write_raster
 from osgeo import gdal
-from planted import field, grid, landscape, one_conversion, total
+from planted import field, grid, landscape, one_conversion, proportional, total
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.errors import UserError
-from lc_temperature_plugin.core.models import loading
+from lc_temperature_plugin.core.models import sampling
 from lc_temperature_plugin.core.models.loading import load_training_data
 from lc_temperature_plugin.core.models.resolution import find_lattice
 from lc_temperature_plugin.core.models.training import train
@@ -119,8 +119,8 @@ def test_a_covariate_is_averaged_and_its_gaps_leave_cells_out(data, cover, tmp_p
 
 
 def test_a_large_grid_is_sampled_in_whole_blocks_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "MOST_VALUES", 500_000)
-    monkeypatch.setattr(loading, "MOST_BLOCKS", 4)
+    monkeypatch.setattr(sampling, "MOST_VALUES", 500_000)
+    monkeypatch.setattr(sampling, "ENOUGH_BLOCKS", 4)
     data = landscape(size=(480, 480))
     temperature = write_raster(tmp_path / "t.tif", data.observed.temperature, pixel=1000)
     loaded = load_training_data(write_cover(tmp_path / "cover.tif", data), temperature)
@@ -131,6 +131,22 @@ def test_a_large_grid_is_sampled_in_whole_blocks_and_says_so(tmp_path, monkeypat
         loaded.observed.temperature[0][loaded.observed.known], data.observed.temperature[0, rows, columns]
     )
     assert total(train(loaded).model, one_conversion(400, 100))[0] == pytest.approx(1, abs=0.05)
+
+
+def test_a_sampled_grid_keeps_its_detail_between_the_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_VALUES", 500_000)
+    monkeypatch.setattr(sampling, "ENOUGH_BLOCKS", 4)
+    monkeypatch.setattr(sampling, "TILE", 256)
+    strength = 1 + 0.4 * field(np.random.default_rng(1), (480, 480), 14)
+    data = landscape(size=480, response=lambda shares: strength * proportional(shares))
+    temperature = write_raster(tmp_path / "t.tif", data.observed.temperature, pixel=1000)
+    loaded = load_training_data(write_cover(tmp_path / "cover.tif", data), temperature)
+    assert loaded.observed.known.sum() < 0.4 * strength.size
+    model, places = train(loaded).model, np.mgrid[10:480:30, 10:480:30].reshape(2, -1)
+    values, widths = np.transpose([total(model, one_conversion(*place)) for place in places.T])
+    errors = values - strength[tuple(places)]
+    assert errors.std() < 0.11
+    assert np.mean(np.abs(errors) <= widths) > 0.85
 
 
 def test_a_period_without_data_is_left_out_and_named(data, cover, tmp_path):

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-CURVES = 6  # the straight line, four ever finer bends, and a steep start
+CURVES = 6  # the straight line, four ever finer curves, and a steep start
 MARGIN = 0.15  # of the data's extent: room for the waves to slope at its edge
 WAVE_BANDS = (0, 3, 8, 16, 28, 45, 68)  # waves that share a prior size, by rank
+BANDS = len(WAVE_BANDS) + 2
 
 
-def curves(share: np.ndarray) -> np.ndarray:
-    """(curve, ...): the share itself, then bends that vanish at 0 and 1 and have slopes of about 1."""
+def share_basis(share: np.ndarray) -> np.ndarray:
+    """(curve, ...): the share itself, then curves that vanish at 0 and 1 and have slopes of about 1."""
     t, arch = 2 * share - 1, share * (1 - share)
     return np.stack([
         share,
@@ -25,18 +26,20 @@ def curves(share: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Patterns:
+class SpatialBasis:
     """A constant, two gradients, and cosine waves from broad to fine, over a box of cells."""
 
     box: np.ndarray  # first row, first column, last row, last column
     waves: np.ndarray  # (wave, 2): half-periods down and across
 
     @classmethod
-    def over(cls, rows: np.ndarray, columns: np.ndarray, count: int) -> Patterns:
+    def over(cls, rows: np.ndarray, columns: np.ndarray, count: int, shortest: float = 0) -> SpatialBasis:
+        """Up to `count` patterns, with half-periods of at least `shortest` cells."""
         box = np.array([rows.min(), columns.min(), rows.max(), columns.max()])
         waves = np.indices((count, count)).reshape(2, -1).T[1:]
         frequency = np.hypot(*(waves / (box[2:] - box[:2] + 1)).T)
-        return cls(box, waves[np.argsort(frequency, kind="stable")[: count - 3]])
+        order = np.argsort(frequency, kind="stable")[: count - 3]
+        return cls(box, waves[order[frequency[order] * shortest <= 1 + 2 * MARGIN]])
 
     def __len__(self) -> int:
         return len(self.waves) + 3

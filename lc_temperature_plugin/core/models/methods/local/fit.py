@@ -1,28 +1,45 @@
-"""Fitting Local effects to every period."""
+"""Fitting Local effects to every period, and again without each fold."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from ....algebra import one_thread_for_algebra
 from ....errors import UserError
 from ....executor import THREADS, Executor
 from ....progress import Progress
 from ....text import tr
-from ...data import TrainingData
+from ...data import Tile, Tiles, TrainingData
+from ...scores import FOLDS
 from ..contract import Fit, Options
+from ..contrasts import local_mean
 from ..cross_validation import Validation
+from .detail import NO_DETAIL, Detail, Misfit, learn_detail
 from .features import Features
-from .finish import finish
 from .fronts import Front
-from .learner import Learner
+from .kernel import SHIFT
+from .learner import Learner, Start
+from .posterior import inflated, stored_response, variance_inflation, with_detail
+from .response import LocalResponse
+from .terms import Terms
 
-SCOUT_SIDE = 144  # cells: on a much larger grid, the first look is taken at a square of this size
-CELLS_AT_ONCE = 600_000  # over all threads, to bound the memory
+CELLS_AT_ONCE = 1_000_000  # over all threads, to bound the memory
+BACKGROUND_REACH = 3  # steps over which the report's map of the background is smoothed
+LEAST_TILE = 1000  # cells with a temperature, to estimate a spectrum from
+LEAST_KNOT_SPACING, MOST_KNOTS = 8, 100_000  # of the detail; they bound its size in the model file
+
+
+class _Learned(NamedTuple):
+    whole: Start  # for the folds
+    start: Start  # as stored
+    response: LocalResponse
+    detail: Detail
+    background: np.ndarray | None
+    settings: dict[str, Any]
 
 
 @one_thread_for_algebra()
@@ -31,56 +48,107 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
     if not len(features.classes):
         message = tr("The land cover is the same in every cell that has a temperature: there is nothing to learn.")
         raise UserError(message)
-    square = _liveliest_square(features, data.observed.known)
-    scout_features = square and Features(_cropped(data, square), options.remove_background)
-    wild, folds = validation.outliers, validation.folds
+    executor = Executor(int(np.clip(CELLS_AT_ONCE // data.observed.known.size, 1, THREADS.workers)))
+    quiet, outliers, periods = Progress(cancelled=progress.cancelled), validation.outliers, len(data.observed.periods)
 
-    def fit_all(periods: Sequence[int], offered: list[Front], progress: Progress) -> list[tuple[Fit, list[Front]]]:
-        done = dict.fromkeys(periods, 0.0)
+    def learn(offered: Sequence[Front], period: int) -> _Learned:
+        learner = Learner(features, data.observed.temperature[period], outliers[period], quiet)
+        learner.explore()
+        learner.refine(offered)
+        return _finished(learner, data, period, options)
 
-        def fit(_: None, period: int) -> tuple[Fit, list[Front]]:
-            def report(fraction: float) -> None:
-                done[period] = fraction
-                progress.report(sum(done.values()) / len(done))
+    def hold_out(_: None, job: tuple[int, int]) -> np.ndarray:
+        """What land cover explains in one fold of one period, as learned from the others."""
+        start, fold = learned[job[0]].whole, validation.folds == job[1]
+        temperature = np.where(fold, np.nan, data.observed.temperature[job[0]])
+        if np.isnan(temperature).all():
+            return np.zeros(fold.sum())
+        return Learner(features, temperature, start.outliers & ~fold, quiet).follow(start)[fold]
 
-            own = replace(progress, report=report)
-            temperature = data.observed.temperature[period]
-            learner = scout = Learner(features, temperature, wild[period], folds, options)
-            if square and scout_features and np.isfinite(temperature[square]).sum() > SCOUT_SIDE**2 / 8:
-                scout = Learner(scout_features, temperature[square], wild[period][square], folds[square], options)
-                scout.explore(own.part(0, 0.1))
-            learner.explore(own.part(0.1, 0.4), None if scout is learner else scout)
-            learner.refine(offered, own.part(0.4, 0.9), thrifty=scout is not learner)
-            result = finish(learner, scout, len(data.legend), validation.block_size)
-            own.update(1)
-            return result, learner.fronts
-
-        workers = int(np.clip(CELLS_AT_ONCE // data.observed.known.size, 1, THREADS.workers))
-        return list(Executor(workers).map(fit, periods, progress))
-
-    results = fit_all(range(len(data.observed.periods)), [], progress.part(0, 0.9))
+    learned: list[_Learned] = []
+    for result in executor.map(learn, range(periods), progress, ()):
+        learned.append(result)
+        progress.update(0.5 * len(learned) / periods)
     # A front that shows clearly in one period may be there in the others too.
-    clearest = max((fronts for _, fronts in results), key=len)
-    lacking = [period for period, (_, fronts) in enumerate(results) if len(fronts) < len(clearest)]
-    for period, result in zip(lacking, fit_all(lacking, clearest, progress.part(0.9, 1))):
-        results[period] = result
-    return [fit for fit, _ in results]
+    clearest = max((each.start.form.fronts for each in learned), key=len)
+    lacking = [period for period, each in enumerate(learned) if len(each.start.form.fronts) < len(clearest)]
+    for period, result in zip(lacking, executor.map(learn, lacking, progress, clearest)):
+        learned[period] = result
+
+    held_out, jobs = np.zeros((periods, *features.shape), "f4"), list(np.ndindex(periods, FOLDS))
+    for done, ((period, fold), explained) in enumerate(zip(jobs, executor.map(hold_out, jobs, progress))):
+        held_out[period][validation.folds == fold] = explained
+        progress.update(0.5 + 0.4 * (done + 1) / len(jobs))
+    details = [each.detail for each in learned]
+    if data.tiles and any(detail is not NO_DETAIL for detail in details):
+        details = _details_from_tiles(
+            data, data.tiles, features, [each.start for each in learned], progress.part(0.9, 1)
+        )
+    return [
+        Fit(with_detail(each.response, detail, features.classes), explained, each.background, each.settings)
+        for each, detail, explained in zip(learned, details, held_out)
+    ]
 
 
-def _liveliest_square(features: Features, known: np.ndarray) -> tuple[slice, slice] | None:
-    """Where land cover differs most from cell to cell; None if the grid is small enough to explore whole."""
-    if known.size < 3 * SCOUT_SIDE**2:
-        return None
-    liveliness = np.zeros(known.shape, "f4")
-    for shares in features.maps[0]:
-        liveliness[:-1] += np.diff(shares, axis=0) ** 2 * (known[1:] & known[:-1])
-    sums = ndimage.uniform_filter(liveliness, SCOUT_SIDE, mode="constant")
-    centre = np.unravel_index(sums.argmax(), sums.shape)
-    top, left = (max(min(int(at) - SCOUT_SIDE // 2, size - SCOUT_SIDE), 0) for at, size in zip(centre, known.shape))
-    return np.s_[top : top + SCOUT_SIDE, left : left + SCOUT_SIDE] if sums.max() > 0 else None
+def _finished(learner: Learner, data: TrainingData, period: int, options: Options) -> _Learned:
+    features, start, detail = learner.features, learner.start, NO_DETAIL
+    if features.instrument.resolves_cells:
+        design = learner.state.design
+        misfit = Misfit.of(design.patches, design.whitened_slopes, design.residual(start.coefficients))
+        # From a sample's blocks side by side, this only shows whether there is any detail.
+        detail = learn_detail([misfit], features.places[:, 0, 0], design.patches.size, after_patterns=True)
+    inflation = variance_inflation(learner.state.design, start.coefficients)
+    if data.tiles and detail is not NO_DETAIL:
+        learner.broaden()  # patterns that follow the detail in the blocks go astray between them
+    learner.state = inflated(learner.state, inflation)
+    residual, background = learner.residual(), None
+    if options.remove_background:
+        known = np.isfinite(residual)
+        smooth = local_mean(residual, known & ~learner.outliers, BACKGROUND_REACH * features.instrument.step)
+        background = np.where(known, smooth, np.nan)
+    contrast_error = data.observed.contrast_errors[period] if data.observed.contrast_errors else 0.0
+    response = stored_response(learner.state, inflation, len(data.legend), contrast_error, options.seed)
+    return _Learned(start, learner.start, response, detail, background, _settings(learner, inflation))
 
 
-def _cropped(data: TrainingData, square: tuple[slice, slice]) -> TrainingData:
-    maps = {name: values[square] for name, values in vars(data.predictors).items() if values is not None}
-    observed = replace(data.observed, temperature=data.observed.temperature[(slice(None), *square)])
-    return replace(data, predictors=replace(data.predictors, **maps), observed=observed)
+def _details_from_tiles(
+    data: TrainingData, tiles: Tiles, like: Features, starts: list[Start], progress: Progress
+) -> list[Detail]:
+    """The detail of each period from the whole grid, for a model that was fitted to a sample of it."""
+    size = LEAST_KNOT_SPACING
+    while data.grid.height * data.grid.width > MOST_KNOTS * size**2:
+        size *= 2
+
+    def misfits(_: None, tile: Tile) -> dict[int, Misfit]:
+        part = replace(data, predictors=tile.predictors, observed=replace(data.observed, temperature=tile.temperature))
+        features, found = Features(part, bool(len(like.weather)), like), {}
+        for period, (start, temperature) in enumerate(zip(starts, tile.temperature)):
+            if np.isfinite(temperature).sum() >= LEAST_TILE:
+                misfit = Misfit.in_tile(Terms(features, start.form), start.coefficients, temperature, size)
+                found[period] = misfit._replace(knots=misfit.knots + np.array(tile.window[:2])[:, None] // size)
+        return found
+
+    by_tile = list(THREADS.map(misfits, tiles(size, progress), progress))
+    by_period = ([found[period] for found in by_tile if period in found] for period in range(len(starts)))
+    return [
+        learn_detail(found, np.zeros(2), size, not start.form.broad) if found else NO_DETAIL
+        for found, start in zip(by_period, starts)
+    ]
+
+
+def _settings(learner: Learner, inflation: float) -> dict[str, Any]:
+    """For the report."""
+    kernel, cell = learner.form.kernel, learner.features.instrument.cell
+    blur, down, right = kernel.parameters[: SHIFT.stop] * cell
+    return {
+        "blur (m)": round(blur),
+        "shift down (m)": round(down),
+        "shift right (m)": round(right),
+        "part that spills over": round(float(kernel.weights.sum()), 3),
+        "reach of the spill-over (m)": round(kernel.reach * cell),
+        "fronts": len(learner.form.fronts),
+        "smallest change believed (part of a cell)": learner.form.error_threshold,
+        "effective coefficients": round(float(learner.state.solution.determined.sum()), 1),
+        "error inflation": round(inflation**0.5, 2),
+        "outliers left out": int(learner.outliers.sum()),
+    }

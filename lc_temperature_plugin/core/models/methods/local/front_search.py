@@ -10,20 +10,16 @@ from typing import Callable
 import numpy as np
 from scipy import ndimage
 
+from . import tuning
 from .design import Design
-from .features import Features
+from .features import Features, blurred
 from .fronts import Front, first_guesses, locate
-
-LEAST_ABRUPT = 0.15  # the part of the evidence that must lie clear of the front, or it is a mere slope
-LARGEST_ISLAND, ISLAND_GAIN = 0.1, 25.0  # a smaller part of the area must explain this much χ²
-LEEWAY = 0.04  # of the area's side: how far a tidied front may still move
-LEAST_VARIATION = 40.0  # χ² that smooth variation must explain before a front is looked for
 
 
 def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
     """A front in place of one of the main ways in which effects vary smoothly, if one fits about as well."""
     patterns, basis = design.patches.patterns, design.features.basis
-    slopes, whitened = design.by_kind(coefficients)["slope", 0], design.whitened("slope")
+    slopes, whitened = design.by_kind(coefficients)["slope", 0], design.whitened_slopes
     residual = design.residual(coefficients)
     varying = patterns[:, 1:] @ slopes[:, 1:].T
     # The smooth pattern has many more coefficients, each of which gains about one in χ² by chance.
@@ -31,7 +27,7 @@ def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
     for mix, pattern in _main_patterns(varying, whitened):
         feature = whitened @ mix.astype("f4")
         weight = (feature**2).sum(1, dtype="f8") + 1e-30
-        if np.cov(pattern, aweights=weight, ddof=0) * weight.sum() < LEAST_VARIATION:
+        if np.cov(pattern, aweights=weight, ddof=0) * weight.sum() < tuning.LEAST_VARIATION:
             continue
         # Each patch is one observation of the pattern.
         root = np.sqrt(weight)
@@ -39,9 +35,9 @@ def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
         observe = partial(_weighted, root)
         guesses = first_guesses(basis, patterns, pattern, weight)
         fronts = [locate(guess, basis.bands, patterns, observe, target, rounds=25) for guess in guesses]
-        front = max(fronts, key=lambda front: front.merit)
+        front = max(fronts, key=lambda front: front.score)
         lead = front.explained - (target @ target - ((target - root * pattern) ** 2).sum())
-        abrupt = np.average(np.abs(front.side(patterns)) > 0.9, weights=weight) > LEAST_ABRUPT
+        abrupt = np.average(np.abs(front.side(patterns)) > 0.9, weights=weight) > tuning.LEAST_ABRUPT
         if abrupt and lead > best_lead:
             best, best_lead = front, lead
     return best
@@ -75,13 +71,13 @@ def moved_front(design: Design, coefficients: np.ndarray, index: int, last: bool
 
     The `last` time, it is first cleared of islands that the data does not ask for.
     """
-    front, features = design.fronts[index], design.features
+    front, features = design.form.fronts[index], design.features
     if front.borrowed:
         return front
     step = design.step_map(coefficients, index)
 
     def observe(maps: np.ndarray) -> np.ndarray:
-        spread = features.spread(maps.reshape(-1, *step.shape) * step, design.spill.kernel)
+        spread = blurred(maps.reshape(-1, *step.shape) * step, design.form.kernel.measured)
         return design.patches.whiten(spread).reshape(-1, len(maps))
 
     residual = design.residual(coefficients).ravel().astype("f8")
@@ -111,7 +107,7 @@ def _tidied(front: Front, features: Features, cost: Callable[[np.ndarray], float
     for sign in (1, -1):
         labels, count = ndimage.label(sign * height > 0)
         for island in (labels == label for label in range(1, count + 1)):
-            if island.mean() < LARGEST_ISLAND and cost((-sign - side) * island[nearest]) < ISLAND_GAIN:
+            if island.mean() < tuning.LARGEST_ISLAND and cost((-sign - side) * island[nearest]) < tuning.ISLAND_GAIN:
                 positive[island] = sign < 0
     if positive.all() or not positive.any() or min(height.shape) < 2:
         return front
@@ -120,5 +116,5 @@ def _tidied(front: Front, features: Features, cost: Callable[[np.ndarray], float
     distance = (distance - np.sign(distance) / 2).ravel()
     weight = 1 / (2 + np.abs(distance))
     shape = np.linalg.lstsq(patterns * weight[:, None], steepness * distance * weight, rcond=1e-4)[0]
-    leeway = (steepness * LEEWAY * features.basis.side / spacing) ** 2 / len(shape)
+    leeway = (steepness * tuning.LEEWAY * features.basis.side / spacing) ** 2 / len(shape)
     return replace(front, shape=shape, prior=np.full(len(shape), leeway))

@@ -9,10 +9,10 @@ from typing import Callable
 import numpy as np
 from scipy import linalg
 
-from .basis import Patterns
+from . import tuning
+from .basis import SpatialBasis
 
 FRONT_PATTERNS = 48
-TYPICAL_WIDTH = 2.0  # cells over which the prior expects a front to rise
 
 # From maps (map, place) of a multiplier on the front's step to what would be observed: (observation, map).
 Observe = Callable[[np.ndarray], np.ndarray]
@@ -23,19 +23,21 @@ class Front:
     shape: np.ndarray  # (pattern,): the front is the hyperbolic tangent of this map
     prior: np.ndarray  # variances
     root: np.ndarray  # root.T @ root is the shape's covariance
-    price: float = 0.0  # the log evidence that the freedom of its shape costs
+    penalty: float = 0.0  # the log evidence that the freedom of its shape costs
     explained: float = 0.0  # χ²
     borrowed: bool = False  # placed by another period's temperatures
 
     @property
-    def merit(self) -> float:
-        return self.explained / 2 - self.price
+    def score(self) -> float:
+        return self.explained / 2 - self.penalty
 
     def side(self, patterns: np.ndarray) -> np.ndarray:
         return np.tanh(patterns[..., : len(self.shape)] @ self.shape.astype("f4"))
 
 
-def first_guesses(basis: Patterns, patterns: np.ndarray, pattern: np.ndarray, weight: np.ndarray) -> Iterator[Front]:
+def first_guesses(
+    basis: SpatialBasis, patterns: np.ndarray, pattern: np.ndarray, weight: np.ndarray
+) -> Iterator[Front]:
     """Soft fronts along the middle of a smooth `pattern`: a nearly straight one, and one that follows it."""
     bands = basis.bands[:FRONT_PATTERNS]
     design = patterns[:, : len(bands)].astype("f8")
@@ -44,7 +46,7 @@ def first_guesses(basis: Patterns, patterns: np.ndarray, pattern: np.ndarray, we
         sides = [side for side in (pattern > cut, pattern <= cut) if weight[side].sum() > 0]
         cut = np.mean([np.average(pattern[side], weights=weight[side]) for side in sides])
     height = 2 * (pattern - cut) / (np.sqrt(np.average((pattern - cut) ** 2, weights=weight)) + 1e-30)
-    steep = (basis.side / TYPICAL_WIDTH) ** 2 / 12
+    steep = (basis.side / tuning.TYPICAL_WIDTH) ** 2 / 12
     for winding in (0.05, 0.4):
         prior = steep * winding ** np.maximum(bands - 1.0, 0)
         stiffness = 1e-3 * len(design) * np.diag(steep / prior)
@@ -84,7 +86,7 @@ def locate(
             if (improvement := result[0] - trial @ (trial / prior) - score) > 0:
                 shape, (explained, sizes, regressors, side) = trial, result
                 break
-        price = (shape @ (shape / prior) + max(np.log(prior).sum() - np.linalg.slogdet(covariance[2:, 2:])[1], 0)) / 2
+        penalty = (shape @ (shape / prior) + max(np.log(prior).sum() - np.linalg.slogdet(covariance[2:, 2:])[1], 0)) / 2
         previous = prior
         if bands is not None:  # learn how winding the front is
             band = bands[: len(shape)]
@@ -95,4 +97,4 @@ def locate(
             break
     # Given the level and the step, whose own errors come from the regression.
     values, vectors = np.linalg.eigh(precision[2:, 2:])
-    return Front(origin + shape, prior, (vectors / np.sqrt(values.clip(1e-12))) @ vectors.T, float(price), explained)
+    return Front(origin + shape, prior, (vectors / np.sqrt(values.clip(1e-12))) @ vectors.T, float(penalty), explained)

@@ -1,172 +1,205 @@
-"""One period's model in the making: noise, spill-over, effects and fronts are improved in turn, given the others."""
+"""One period's model in the making: noise, kernel, effects and fronts are improved in turn, given the others."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ....progress import Progress
-from ..contract import Options
-from ..contrasts import find_outliers, local_mean
-from .design import MOST_FRONTS, Design, Form, Patches, Priors
-from .features import Features
+from . import tuning
+from .design import Design, Priors
+from .features import Features, blurred
 from .front_search import moved_front, propose_front
 from .fronts import Front
-from .noise import Whitener, estimate_noise
+from .kernel import Kernel
+from .kernel_search import first_kernel, growth, kernel_step
+from .patches import Patches
 from .regression import Posterior
-from .spill import Spill, learn_spill
+from .terms import GROUND, Form, Terms, belief
+from .whitening import Whitener
 
-TILE = 16  # cells
-STARTS = ((0.2, 1.5), (0.9, 1.2), (0.9, 2.5))  # spill-overs to start from: the part sent, and its reach
-SPREADING_PRICE = 3.0  # the log evidence that a start pays for spreading everything
-BORROWED_PRICE = 3.0  # the log evidence that another period's front must bring
-FLICKERS = (0.0, 0.01, 0.02, 0.035, 0.06, 0.1, 0.16)  # parts of a cell
-FLICKER_GAIN = 12.0  # χ²
-FIRST_EFFECT_SCALE, LEAST_EFFECT_SCALE = 0.5, 0.02  # °C
+LEAST_SCALE = 0.02  # °C
+CONVERGED = 1.0  # a smaller rise in the log posterior is not worth a step
 
 
-class Trial(NamedTuple):
+class State(NamedTuple):
     design: Design
     solution: Posterior
+    priors: Priors
 
     @property
-    def merit(self) -> float:
-        return self.solution.evidence - SPREADING_PRICE * self.design.spill.sent
+    def score(self) -> float:
+        """The penalised log marginal likelihood. It compares fits under one whitener."""
+        form = self.design.form
+        return self.solution.evidence - form.kernel.penalty - sum(front.penalty for front in form.fronts)
+
+
+def _better(first: State, second: State) -> State:
+    return second if second.score > first.score else first
+
+
+class Start(NamedTuple):
+    """What a fit ended with, without its bulky regressors."""
+
+    form: Form
+    coefficients: np.ndarray
+    priors: Priors
+    outliers: np.ndarray
 
 
 class Learner:
-    design: Design
-    solution: Posterior
+    state: State
     patches: Patches
-    noise: np.ndarray
 
-    def __init__(
-        self, features: Features, temperature: np.ndarray, wild: np.ndarray, folds: np.ndarray, options: Options
-    ) -> None:
-        self.features, self.wild, self.folds, self.options = features, wild, folds, options
+    def __init__(self, features: Features, temperature: np.ndarray, outliers: np.ndarray, progress: Progress) -> None:
+        """`temperature` has NaN where it is missing or held out."""
+        self.features, self.outliers, self.progress = features, outliers, progress
         self.temperature = temperature.astype("f8") - np.nanmedian(temperature.astype("f8"))
-        self.priors = Priors(len(features.classes))
-        self.spill = Spill.none()
-        self.fronts: list[Front] = []
-        self.flicker = 0.0
+        deviation = np.nanstd(np.where(outliers, np.nan, self.temperature))
+        self._least_class_scale = max(tuning.UNKNOWN_CLASS * float(deviation), LEAST_SCALE)
 
-    def explore(self, progress: Progress, scout: Learner | None = None) -> None:
-        """Find the noise and the spill-over with rough effects, starting where a `scout` on a part ended."""
-        self._use_noise(self.temperature, scout.noise if scout else None)
-        # An effect that is all spread hardly shows in its own cell, so one start is not enough.
-        starts = [scout.spill] if scout else [Spill.round(*start) for start in STARTS]
-        self.design, self.solution = max(map(self.trial, starts), key=lambda trial: trial.merit)
-        self.spill = self.design.spill
-        for step in range(5):
-            progress.update(0.4 + 0.1 * step)
-            self._rescale()
-            self._learn_noise()
-            moved = self._learn_spill()
-            if scout and moved < 0.1:
-                break
-            self.refit(rough=True)
-            if moved < 0.1:
-                break
-        self._rescale()
+    @property
+    def form(self) -> Form:
+        return self.state.design.form
 
-    def refine(self, offered: list[Front], progress: Progress, thrifty: bool) -> None:
-        """Fit the whole model. `offered` are another period's fronts; `thrifty` skips a round that would add little."""
-        self._learn_flicker()
-        self.refit(final=thrifty, rounds=6)
-        progress.update(0.4)
-        for front in offered:
-            self._add_front(replace(front, price=BORROWED_PRICE, borrowed=True))
-        while len(self.fronts) < MOST_FRONTS and self._add_front(propose_front(self.design, self.solution.mean)):
-            progress.check()
-        progress.update(0.6)
-        variance = (self.design.residual(self.solution.mean) ** 2).sum() / self.patches.known.sum()
-        if thrifty and not self.fronts and variance > 0.9:
-            return
+    def explore(self) -> None:
+        """Find the noise and the kernel, with rough effects."""
+        self._whiten_for(self.temperature)
+        kernel = first_kernel(self.features, self.patches.whitener, self.temperature)
+        scale = self._least_class_scale
+        self.state = self._fit(Form(kernel, rough=True), Priors(scale / 4, 2 * scale), 2)
         self._learn_noise()
-        self._learn_flicker()
-        if self._learn_spill() > 0.1 or self.fronts:
-            self.refit()
+        self.state = self._climb(self._fit(self.form, self._fresh_priors(), 2), 3)
+        self._learn_noise()
+        self.state = self._climb(
+            self._fit(self.form._replace(kernel=self.form.kernel.beyond_blur()), self._fresh_priors(), 3), 6
+        )
+
+    def refine(self, offered: Sequence[Front] = ()) -> None:
+        """Fit the whole model. `offered` are another period's fronts."""
+        self._learn_noise()
+        form = self.form._replace(
+            rough=False, error_threshold=self._error_threshold(self.state.design, self.state.solution.mean)
+        )
+        self.state = self._fit(form, self._fresh_priors(), 6)
+        for front in offered:
+            self._add_front(replace(front, penalty=tuning.BORROWED_PENALTY, borrowed=True))
+        while self.features.instrument.resolves_cells and len(self.form.fronts) < tuning.MOST_FRONTS:
+            if not self._add_front(propose_front(self.state.design, self.state.solution.mean)):
+                break
+        self._learn_noise()
+        self._refit(error_threshold=self._error_threshold(self.state.design, self.state.solution.mean))
+        if self.form.fronts:
             self._move_fronts(last=True)
-            self._learn_spill()
-        progress.update(0.8)
-        self.refit(final=True, rounds=0)
+        self.state = self._climb(self.state, 4)
 
-    def trial(self, spill: Spill) -> Trial:
-        """A rough fit under some spill-over, from fresh priors."""
-        design = Design(self.features, self.patches, self.temperature, Form(spill, [], self.flicker, True, False))
-        return Trial(design, design.solve(Priors(len(self.features.classes), FIRST_EFFECT_SCALE), rounds=4))
+    def broaden(self) -> None:
+        """Give up the finer patterns."""
+        self._refit(broad=True)
 
-    def refit(self, rough: bool = False, final: bool = False, rounds: int = 2) -> None:
-        form = Form(self.spill, self.fronts, self.flicker, rough, final)
-        self.design = Design(self.features, self.patches, self.temperature, form)
-        self.solution = self.design.solve(self.priors, rounds)
+    @property
+    def start(self) -> Start:
+        return Start(self.form, self.state.solution.mean, self.state.priors, self.outliers)
+
+    def follow(self, start: Start) -> np.ndarray:
+        """Fit everything again to these temperatures, setting out from another fit. Gives what land cover explains."""
+        terms, mean = Terms(self.features, start.form), start.coefficients
+        self._whiten_for(terms.residual_map(mean, self.temperature))
+        self.state = self._fit(start.form._replace(error_threshold=self._error_threshold(terms, mean)), start.priors, 2)
+        if self.form.fronts:
+            self._move_fronts()
+            self.state = _better(self.state, self._fit(self.form._replace(fronts=()), self.state.priors, 4))
+        # So near its best, the fit follows the kernel linearly.
+        step, kernel = kernel_step(self.state.design, self.state.solution), self.form.kernel
+        kernel = Kernel.of(kernel.instrument, kernel.parameters + step.change)
+        terms = Terms(self.features, self.form._replace(error_threshold=0))  # as the stored model is applied
+        return terms.explained(self.state.solution.mean + step.change @ step.pull, kernel)
 
     def residual(self) -> np.ndarray:
-        return self._without_other_causes() - self.design.explained(self.solution.mean)
+        return self.state.design.residual_map(self.state.solution.mean, self.temperature)
 
-    def tiled(self, residual: np.ndarray, tile: int) -> Patches:
-        whitener = Whitener(self.noise, np.isfinite(residual) & ~self.wild, tile, self.options.remove_background)
-        whitener.reweigh(np.nan_to_num(residual))
-        return Patches(self.features, whitener, self.folds)
+    def _fit(self, form: Form, priors: Priors, rounds: int) -> State:
+        self.progress.check()
+        design, priors = Design(self.features, form, self.patches, self.temperature), priors.copy()
+        return State(design, design.solve(priors, rounds), priors)
 
-    def _without_other_causes(self) -> np.ndarray:
-        return self.temperature - self.design.other_causes(self.solution.mean)
+    def _refit(self, rounds: int = 2, **changes: Any) -> None:
+        self.state = self._fit(self.form._replace(**changes), self.state.priors, rounds)
 
-    def _rescale(self) -> None:
-        """Start the priors afresh, in proportion to the effects found so far."""
-        slopes, whitened = self.design.by_kind(self.solution.mean)["slope", 0], self.design.whitened("slope")
+    def _climb(self, state: State, steps: int) -> State:
+        """Improve the kernel for as long as the score rises."""
+        for _ in range(steps):
+            step, form = kernel_step(state.design, state.solution), state.design.form
+            if step.gain < CONVERGED:
+                break
+            for length in 1, 0.3:
+                kernel = Kernel.of(form.kernel.instrument, form.kernel.parameters + length * step.change)
+                trial = self._fit(
+                    form._replace(kernel=kernel), state.priors.copy(growth(state.design, state.solution, kernel)), 1
+                )
+                if trial.score > state.score:
+                    break
+            else:
+                break
+            state = trial
+        return state
+
+    def _fresh_priors(self) -> Priors:
+        """In proportion to the effects found so far."""
+        slopes, whitened = (
+            self.state.design.by_kind(self.state.solution.mean)["slope", 0],
+            self.state.design.whitened_slopes,
+        )
         weight = np.sqrt(np.einsum("pck,pck->k", whitened, whitened, dtype="f8")) + 1e-30
         scale = np.sqrt(np.average(((slopes - np.average(slopes, 0, weight)) ** 2).sum(1), weights=weight))
-        self.priors = Priors(len(slopes), max(float(scale), LEAST_EFFECT_SCALE))
+        return Priors(max(float(scale), LEAST_SCALE), max(tuning.UNKNOWN_CLASS * float(scale), self._least_class_scale))
 
     def _learn_noise(self) -> None:
-        explained = self.design.explained(self.solution.mean)
-        residual = self._without_other_causes() - explained
-        # Where the effect is large, a misfit is not a wild value.
-        self.wild = find_outliers(residual, 0.5 * np.abs(explained - local_mean(explained, np.isfinite(residual))))
-        self._use_noise(residual)
+        residual = self.residual()
+        self.outliers = self.state.design.outliers(self.state.solution.mean, residual)
+        self._whiten_for(residual)
 
-    def _use_noise(self, residual: np.ndarray, noise: np.ndarray | None = None) -> None:
-        self.noise = estimate_noise(np.where(self.wild, np.nan, residual)) if noise is None else noise
-        self.patches = self.tiled(residual, TILE)
+    def _whiten_for(self, residual: np.ndarray) -> None:
+        residual, features = np.where(self.outliers, np.nan, residual), self.features
+        whitener = Whitener(residual, features.instrument, keeps_level=not len(features.weather))
+        self.patches = Patches(features, whitener)
 
-    def _learn_spill(self) -> float:
-        """Returns the part of the effect that now lands elsewhere."""
-        previous = self.spill
-        design, mean = self.design, self.solution.mean
-        target = np.nan_to_num(self.temperature - design.map_of(mean, "covariate"))
-        background = design.background_maps(self.solution.prior)
-        self.spill = learn_spill(design.local(mean), target, background, self.patches.whitener, previous)
-        return float(np.abs(self.spill.kernel - previous.kernel).sum() / 2)
-
-    def _learn_flicker(self) -> None:
-        """Find the size below which the maps' changes leave no trace in the temperature, being errors of the maps."""
+    def _error_threshold(self, terms: Terms, mean: np.ndarray) -> float:
+        """The size below which the maps' changes leave no trace in the temperature, being classification errors."""
         if not self.features.two_dates:
-            return
-        local = np.stack([self.design.with_flicker(flicker).local(self.solution.mean) for flicker in FLICKERS])
-        effects = self.patches.whiten(self.features.spread(local, self.spill.kernel)).reshape(-1, len(FLICKERS))
-        target = self.patches.whiten(np.nan_to_num(self._without_other_causes())[None]).ravel().astype("f8")
+            return 0.0
+        features, thresholds = self.features, tuning.ERROR_THRESHOLDS
+        ground = np.stack(
+            [Terms(features, terms.form._replace(error_threshold=0)).map_of(mean, *GROUND)] * len(thresholds)
+        )
+        table = terms.by_kind(mean)["slope", 0].astype("f4")
+        slopes = table @ features.patterns[:, : table.shape[1]].T
+        for change, slope in zip(features.slopes, slopes):  # small changes act by their slopes alone
+            small = np.flatnonzero((change != 0) & (np.abs(change) < 2 * thresholds[-1]))
+            amounts = change.ravel()[small]
+            effect = amounts * slope[small]
+            for values, threshold in zip(ground[1:], thresholds[1:]):
+                values.ravel()[small] -= effect * (1 - belief(amounts, threshold))
+        effects = self.patches.whiten(blurred(ground, terms.form.kernel.measured)).reshape(-1, len(thresholds))
+        others = terms.due_to_covariates(mean) + terms.map_of(mean, "weather", "edge")
+        target = self.patches.whiten(np.nan_to_num(self.temperature - others)[None]).ravel().astype("f8")
         explained = (target @ effects) ** 2 / ((effects.astype("f8") ** 2).sum(0) + 1e-30)
-        if explained.max() > explained[FLICKERS.index(self.flicker)] + FLICKER_GAIN:
-            self.flicker = FLICKERS[explained.argmax()]
+        return thresholds[explained.argmax()] if explained.max() > explained[0] + tuning.ERROR_GAIN else 0.0
 
     def _add_front(self, front: Front | None) -> bool:
-        """Keep a front if the evidence rises with it."""
+        """Keep a front if the score rises with it."""
         if front is None:
             return False
-        design, solution, priors, fronts = self.design, self.solution, self.priors, self.fronts
-        self.priors, self.fronts = priors.copy(), [*fronts, front]
+        without = self.state
+        self._refit(3, fronts=(*self.form.fronts, front))
         if not front.borrowed:
-            self.refit(rounds=3)
-            self._move_fronts()
-        self.refit(final=design.final, rounds=5)
-        price = sum(front.price for front in self.fronts) - sum(front.price for front in fronts)
-        if self.solution.evidence - price > solution.evidence:
-            return True
-        self.design, self.solution, self.priors, self.fronts = design, solution, priors, fronts
-        return False
+            self._move_fronts(rounds=5)
+        self.state = _better(without, self.state)
+        return self.state is not without
 
-    def _move_fronts(self, last: bool = False) -> None:
-        self.fronts = [moved_front(self.design, self.solution.mean, index, last) for index in range(len(self.fronts))]
+    def _move_fronts(self, last: bool = False, rounds: int = 2) -> None:
+        design, mean = self.state.design, self.state.solution.mean
+        self._refit(rounds, fronts=[moved_front(design, mean, index, last) for index in range(len(self.form.fronts))])

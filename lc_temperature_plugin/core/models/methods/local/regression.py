@@ -71,14 +71,13 @@ def _runs(terms: Sequence[Term]) -> list[tuple[int, int, int]]:
 def fitted(terms: Sequence[Term], coefficients: np.ndarray, patterns: np.ndarray) -> np.ndarray:
     """The whitened prediction (patch, cell)."""
     total = np.zeros(terms[0].features.shape[:2], "f4")
-    for term, values in zip(terms, split(terms, coefficients)):
+    for term, values in zip(terms, split([(term.features.shape[-1], term.patterns) for term in terms], coefficients)):
         total += np.matmul(term.features, (patterns[:, : term.patterns] @ values.T).astype("f4")[..., None])[..., 0]
     return total
 
 
-def split(terms: Sequence[Term], coefficients: np.ndarray) -> list[np.ndarray]:
-    """(..., coefficient) as one (..., feature, pattern) array for each term."""
-    shapes = [(term.features.shape[-1], term.patterns) for term in terms]
+def split(shapes: Sequence[tuple[int, int]], coefficients: np.ndarray) -> list[np.ndarray]:
+    """(..., coefficient) as one (..., feature, pattern) array for each term's numbers of features and patterns."""
     parts = np.split(coefficients, np.cumsum([features * patterns for features, patterns in shapes])[:-1], axis=-1)
     return [part.reshape(*coefficients.shape[:-1], *shape) for part, shape in zip(parts, shapes)]
 
@@ -108,11 +107,6 @@ def _scaled_factor(gram: np.ndarray, prior: np.ndarray) -> np.ndarray:
     precision = gram * scale[:, None] * scale
     precision[np.diag_indices_from(precision)] += 1 + 1e-11 * precision.diagonal()
     return linalg.cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
-
-
-def posterior_mean(gram: np.ndarray, moment: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    scale = np.sqrt(prior)
-    return scale * linalg.cho_solve((_scaled_factor(gram, prior), True), scale * moment, check_finite=False)
 
 
 def posterior(equations: Equations, prior: np.ndarray) -> Posterior:

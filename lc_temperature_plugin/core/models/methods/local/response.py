@@ -11,138 +11,202 @@ from scipy.ndimage import map_coordinates
 from ....rasters.grid import Grid
 from ...change import Change
 from ...response import CellEffects, Response
-from .basis import CURVES, Patterns, curves
+from ...sensor import Sensor
+from .basis import CURVES, SpatialBasis, share_basis
 
-# The standard error, as a part of the effect, for what the model's form leaves out.
-FORM_ERROR = 0.02
-DISPLACED_PART = 0.85
+LARGEST_KERNEL = 1025  # cells along a side
 CHUNK = 20_000  # cells
+DISPLACED_PART = 0.85  # of an effect: with more away from its cause, a shift is worth a warning
+_TYPES = {"box": "i8", "waves": "i8", "pairs": "i8", "at_bound": "?"}
 
 
 @dataclass(frozen=True)
 class LocalResponse(Response):
-    """A cell's own effect is the sum over classes and curves of a coefficient map times the curve's change.
+    """A cell's own effect is the sum over classes and share basis of a coefficient map times the basis's change.
 
-    Arrays with a member axis are ensembles.
+    Arrays with a component axis are estimates.
     """
 
     kind = "local"
 
-    box: np.ndarray  # of the patterns
+    box: np.ndarray  # of the spatial basis
     waves: np.ndarray
+    slopes: np.ndarray  # (component, class, pattern): °C for a whole cell
+    curves: np.ndarray  # (component, class, pattern): the first curve, on fewer patterns
+    fine_curves: np.ndarray  # (component, class, curve): the others, alike everywhere
+    pairs: np.ndarray  # (pair, 2): classes that interact
+    interactions: np.ndarray  # (component, pair): °C for the product of their shares
+    fronts: np.ndarray  # (component, front, pattern): a front is the hyperbolic tangent of this map
+    steps: np.ndarray  # (component, class, front, 2): the slope and first curve that a front multiplies
     frame: np.ndarray  # of the detail: its first knot's row and column, and the cells from knot to knot
     detail: np.ndarray  # (2, class, row, column): °C to add to the slopes, and their standard errors
     detail_draws: np.ndarray  # (error component, class): deals those errors to the components
-    slopes: np.ndarray  # (member, class, pattern): °C for a whole cell
-    bends: np.ndarray  # (member, class, pattern): the first bend, on fewer patterns
-    wiggles: np.ndarray  # (member, class, curve): the other bends, alike everywhere
-    fronts: np.ndarray  # (member, front, pattern): a front is the hyperbolic tangent of this map
-    steps: np.ndarray  # (member, class, front, 2): the slope and first bend that a front multiplies
-    sent: np.ndarray  # (member,): the part of the effect that is spread
-    sent_extra: np.ndarray  # (member, class): °C more that a class spreads, and keeps less
+    weight: np.ndarray  # (component,): the part of the effect that goes through the kernel
+    class_spillover: np.ndarray  # (component, class): °C more of a class that do so; zero but in format 1
+    point_spread: np.ndarray  # the sensor's; empty if the kernel holds all
+    edge_effects: np.ndarray  # (class,)
+    relative_error: np.ndarray  # (): the standard error, as a part of the effect, that all cells share
+    at_bound: np.ndarray  # (): see `unlocated`
     kernel: np.ndarray
+
+    @property
+    def sensor(self) -> Sensor | None:  # type: ignore[override]
+        return Sensor(self.point_spread, self.edge_effects) if self.point_spread.size else None
+
+    @property
+    def unlocated(self) -> bool:
+        return bool(self.at_bound)
 
     @property
     def displacement(self) -> tuple[float, float]:
         offsets = np.indices(self.kernel.shape[1:]) - self.kernel.shape[-1] // 2
-        return tuple((offsets * self.kernel[0]).sum((1, 2)) * (self.sent[0] > DISPLACED_PART))
+        return tuple((offsets * self.kernel[0]).sum((1, 2)) * (self.weight[0] > DISPLACED_PART))
 
     def cell_effects(self, change: Change, errors: bool = True) -> CellEffects:
-        members = len(self.sent) if errors else 1
-        local, extra = np.zeros((2, len(change), members), "f4")
-        for _, cells, class_local, class_extra in self._by_class(change, members):
-            local[cells] += class_local
+        components = len(self.weight) if errors else 1
+        own, extra = np.zeros((2, len(change), components), "f4")
+        for _, cells, class_own, class_extra in self._by_class(change, components):
+            own[cells] += class_own
             extra[cells] += class_extra
-        sent = local * self.sent[0] + extra
-        sent[:, 1:] += local[:, :1] * self.sent[1:members]
-        kept = local - sent
-        if errors:
-            kept, sent = (np.hstack([part, FORM_ERROR * part[:, :1]]) for part in (kept, sent))
-        return CellEffects(kept.T, sent.T)
+        spillover = own * self.weight[0] + extra
+        spillover[:, 1:] += own[:, :1] * self.weight[1:components]
+        parts = own - spillover, spillover
+        return CellEffects(
+            *(np.hstack([part, self.relative_error * part[:, :1]] if errors else [part]).T for part in parts)
+        )
 
     def contributions(self, change: Change) -> CellEffects:
-        kept, sent = np.zeros((2, self.slopes.shape[1], len(change)), "f4")
-        for index, cells, local, extra in self._by_class(change, 1):
-            sent[index, cells] = (local * self.sent[0] + extra)[:, 0]
-            kept[index, cells] = local[:, 0] - sent[index, cells]
-        return CellEffects(kept, sent)
+        direct, spillover = np.zeros((2, self.slopes.shape[1], len(change)), "f4")
+        for index, cells, own, extra in self._by_class(change, 1):
+            spillover[index, cells] = (own * self.weight[0] + extra)[:, 0]
+            direct[index, cells] = own[:, 0] - spillover[index, cells]
+        return CellEffects(direct, spillover)
 
-    def _by_class(self, change: Change, members: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-        """For each class: cells where it changes, and its own effect and extra spread there, (cell, member)."""
+    def _by_class(self, change: Change, components: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        """For each class: cells where it changes, and its own effect and extra spill-over, (cell, component)."""
         for start in range(0, len(change), CHUNK):
             part = slice(start, start + CHUNK)
             before, after = change.before[part], change.after[part]
-            patterns = Patterns(self.box, self.waves).at(change.rows[part], change.columns[part])
+            patterns = SpatialBasis(self.box, self.waves).at(change.rows[part], change.columns[part])
             knots = (np.stack([change.rows[part], change.columns[part]]) - self.frame[:2, None]) / self.frame[2]
-            sides = self._sides(patterns)[..., :members]
+            sides = self._sides(patterns)[..., :components]
             for index in map(int, np.flatnonzero((before != after).any(0))):
                 cells = np.flatnonzero(before[:, index] != after[:, index])
-                moved = (curves(after[cells, index]) - curves(before[cells, index].astype("f8"))).T.astype("f4")
-                here = patterns[cells]
-                local = here @ self.slopes[:members, index].T
+                moved = share_basis(after[cells, index]) - share_basis(before[cells, index].astype("f8"))
+                moved, here = moved.T.astype("f4"), patterns[cells]
+                own = here @ self.slopes[:components, index].T
                 if self.detail[1, index, 0, 0]:
                     value, error = (
                         map_coordinates(maps, knots[:, cells], order=1, mode="nearest")
                         for maps in self.detail[:, index]
                     )
-                    local[:, 0] += value
-                    local[:, 1:] += error[:, None] * self.detail_draws[: members - 1, index]
-                local *= moved[:, :1]
-                local += moved[:, 1:2] * (here[:, : self.bends.shape[-1]] @ self.bends[:members, index].T)
-                local += moved[:, 2:] @ self.wiggles[:members, index].T
+                    own[:, 0] += value
+                    own[:, 1:] += error[:, None] * self.detail_draws[: components - 1, index]
+                # The change in a product is each factor's change times the mean of the other.
+                pair, side = np.nonzero(self.pairs == index)
+                if len(pair):
+                    others = np.ix_(cells, self.pairs[pair, 1 - side])
+                    own += ((before[others] + after[others]) / 2).astype("f4") @ self.interactions[:components, pair].T
+                own *= moved[:, :1]
+                own += moved[:, 1:2] * (here[:, : self.curves.shape[-1]] @ self.curves[:components, index].T)
+                own += moved[:, 2:] @ self.fine_curves[:components, index].T
                 for front, side in enumerate(sides):
-                    step = moved[:, :2] @ self.steps[:members, index, front].T
-                    local += step * side[cells, :1]
-                    local[:, 1:] += step[:, :1] * side[cells, 1:]
-                yield index, cells + start, local, moved[:, :1] * self.sent_extra[:members, index]
+                    step = moved[:, :2] @ self.steps[:components, index, front].T
+                    own += step * side[cells, :1]
+                    own[:, 1:] += step[:, :1] * side[cells, 1:]
+                yield index, cells + start, own, moved[:, :1] * self.class_spillover[:components, index]
 
     def _sides(self, patterns: np.ndarray) -> np.ndarray:
-        """(front, cell, member): which side of each front a cell is on, from -1 to 1."""
+        """(front, cell, component): which side of each front a cell is on, from -1 to 1."""
         height = patterns[:, : self.fronts.shape[-1]] @ self.fronts.transpose(1, 2, 0)
         # Errors are scaled draws: take them at full size, as a front is far from linear in its position.
-        scale = max(len(self.sent) - 1, 1) ** 0.5
+        scale = max(len(self.weight) - 1, 1) ** 0.5
         draws = np.tanh(height[..., :1] + scale * height[..., 1:])
         # The expected side: softer than the front itself where its position is in doubt.
         sides = np.tanh(height[..., :1] / np.sqrt(1 + np.pi / 2 * (height[..., 1:] ** 2).sum(-1, keepdims=True)))
         return np.concatenate([sides, (draws - sides) / scale], axis=-1)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"spill" if name == "kernel" else name: values for name, values in vars(self).items()}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray], classes: int, grid: Grid) -> LocalResponse:
-        arrays = {**arrays, "kernel": arrays["spill"]}
-        kinds = {"box": "i8", "waves": "i8"}
+        if "spill" in arrays:
+            return _Format1Response.from_arrays(_from_format_1(arrays, classes), classes, grid)
         if not all(np.all(np.abs(arrays[field.name].astype("f8")) < 1e9) for field in fields(cls)):
             raise ValueError("impossible values")
-        response = cls(**{field.name: arrays[field.name].astype(kinds.get(field.name, "f4")) for field in fields(cls)})
-        (members,), (waves, _), (_, fronts, front_patterns) = (
-            array.shape for array in (response.sent, response.waves, response.fronts)
+        response = cls(**{field.name: arrays[field.name].astype(_TYPES.get(field.name, "f4")) for field in fields(cls)})
+        (components,), (waves, _), (_, fronts, front_patterns) = (
+            array.shape for array in (response.weight, response.waves, response.fronts)
         )
-        (_, _, bend_patterns), (_, side, _) = response.bends.shape, response.kernel.shape
+        (_, _, curve_patterns), (_, side, _) = response.curves.shape, response.kernel.shape
+        pairs, blur_side = len(response.pairs), len(response.point_spread)
         expected = {
             "box": (4,),
             "waves": (waves, 2),
+            "slopes": (components, classes, waves + 3),
+            "curves": (components, classes, curve_patterns),
+            "fine_curves": (components, classes, CURVES - 2),
+            "pairs": (pairs, 2),
+            "interactions": (components, pairs),
+            "fronts": (components, fronts, front_patterns),
+            "steps": (components, classes, fronts, 2),
             "frame": (3,),
             "detail": (2, classes, *response.detail.shape[-2:]),
-            "detail_draws": (members - 1, classes),
-            "slopes": (members, classes, waves + 3),
-            "bends": (members, classes, bend_patterns),
-            "wiggles": (members, classes, CURVES - 2),
-            "fronts": (members, fronts, front_patterns),
-            "steps": (members, classes, fronts, 2),
-            "sent_extra": (members, classes),
-            "kernel": (members, side, side),
+            "detail_draws": (components - 1, classes),
+            "class_spillover": (components, classes),
+            "kernel": (components, side, side),
+            "point_spread": (blur_side, blur_side),
+            "edge_effects": (classes,),
+            "relative_error": (),
+            "at_bound": (),
         }
         if any(getattr(response, name).shape != shape for name, shape in expected.items()):
             raise ValueError("arrays of the wrong shape")
-        sizes_fit = 1 <= members <= 512 and waves <= 1024 and fronts <= 16 and side <= 129 and side % 2 == 1
+        squares_fit = all(each <= LARGEST_KERNEL and each % 2 == 1 for each in (side, blur_side or 1))
+        sizes_fit = 1 <= components <= 512 and max(waves, pairs) <= 1024 and fronts <= 16 and squares_fit
         if (
             not (sizes_fit and response.detail.size and response.frame[2] >= 1)
-            or max(bend_patterns, front_patterns) > waves + 3
+            or max(curve_patterns, front_patterns) > waves + 3
         ):
             raise ValueError("arrays of an impossible size")
         first, last = response.box[:2], response.box[2:]
         if (first < 0).any() or (last < first).any() or (last >= (grid.height, grid.width)).any():
             raise ValueError("patterns off the grid")
+        if ((response.pairs < 0) | (response.pairs >= classes)).any():
+            raise ValueError("unknown classes")
         return response
+
+
+# Format 1 had other names, and neither a sensor nor interactions.
+_NEW_NAMES = {
+    "bends": "curves",
+    "wiggles": "fine_curves",
+    "sent": "weight",
+    "sent_extra": "class_spillover",
+    "spill": "kernel",
+}
+
+
+def _added_in_format_2(components: int, classes: int) -> dict[str, np.ndarray]:
+    return {
+        "pairs": np.zeros((0, 2)),
+        "interactions": np.zeros((components, 0)),
+        "point_spread": np.zeros((0, 0)),
+        "edge_effects": np.zeros(classes),
+        "relative_error": np.array(0.02),
+        "at_bound": np.array(False),
+    }
+
+
+def _from_format_1(arrays: Mapping[str, np.ndarray], classes: int) -> dict[str, np.ndarray]:
+    renamed = {_NEW_NAMES.get(name, name): values for name, values in arrays.items()}
+    return renamed | _added_in_format_2(len(arrays["sent"]), classes)
+
+
+class _Format1Response(LocalResponse):
+    """It is saved as it was read."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        old_names, added = {new: old for old, new in _NEW_NAMES.items()}, _added_in_format_2(0, 0)
+        return {old_names.get(name, name): values for name, values in super().arrays().items() if name not in added}

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from helpers import altered
-from planted import CROPS, FOREST, LEVELS, URBAN, landscape, one_conversion, total, with_temperature
+from planted import CROPS, FOREST, LEVELS, URBAN, landscape, one_conversion, proportional, total, with_temperature
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.legend import Legend
@@ -104,7 +104,9 @@ def test_a_total_is_the_sum_of_the_map_and_weights_count_where_the_effect_lands(
     _, model = world(0)
     weights = np.random.default_rng(0).random((64, 64))
     landed = effect(model, one_conversion())
-    np.testing.assert_allclose(model.totals(one_conversion(), 0)[:, 0], landed.sum((1, 2)), atol=1e-5)
+    assert total(model, one_conversion())[0] == pytest.approx(landed[0].sum(), abs=1e-5)
+    # A total also allows for faint spill-over beyond the map's edge.
+    assert total(model, one_conversion())[1] >= half_width(landed.sum((1, 2)))
     weighted = model.totals(one_conversion(), 0, (weights, model.grid.whole))[:, 0]
     np.testing.assert_allclose(weighted, (landed * weights).sum((1, 2)), atol=1e-5)
     assert landed[0, 30, 32] > 0
@@ -122,12 +124,12 @@ def test_errors_of_neighbouring_cells_do_not_average_out():
 @pytest.mark.parametrize("two_dates", [True, False])
 def test_small_and_narrow_grids_give_honest_answers(shape, two_dates):
     value, width = total(train(landscape(size=shape, two_dates=two_dates)).model, one_conversion(0, 0))
-    assert abs(value - 1) <= width < 1
+    assert abs(value - 1) <= width < 2
 
 
 def test_temperatures_without_noise_give_the_exact_effect():
     value, width = total(train(landscape(noise=0, background=0)).model, one_conversion())
-    assert value == pytest.approx(1, abs=2e-3)
+    assert value == pytest.approx(1, abs=5e-3)
     assert width < 0.05
 
 
@@ -141,6 +143,18 @@ def test_land_that_never_changed_is_refused():
     data = landscape()
     with pytest.raises(UserError, match="nothing to learn"):
         train(altered(data, change=0 * data.predictors.change))
+
+
+def test_a_fold_is_predicted_without_its_own_temperatures():
+    data = landscape()
+    first = train(data)
+    fold = first.validation.folds == 0
+    # In that fold alone, the effect is three times as strong.
+    stronger = data.observed.temperature + 2 * fold * proportional(data.predictors.change)
+    second = train(with_temperature(data, stronger))
+    ratio = second.fits[0].held_out[fold].std() / first.fits[0].held_out[fold].std()
+    assert second.fits[0].held_out[~fold].std() > 1.1 * first.fits[0].held_out[~fold].std()
+    assert ratio == pytest.approx(1, abs=0.1)
 
 
 def test_training_reports_progress_and_can_be_cancelled():

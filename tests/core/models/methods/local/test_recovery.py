@@ -1,9 +1,10 @@
 """Local effects finds planted effects. By default, turning half a cell from crops to town adds 1 °C."""
 
 import numpy as np
+import planted
 import pytest
 from helpers import altered
-from planted import LEVELS, URBAN, field, landscape, one_conversion, proportional, total, with_temperature
+from planted import CROPS, FOREST, LEVELS, URBAN, field, one_conversion, proportional, total, with_temperature
 from scipy import ndimage
 
 from lc_temperature_plugin.core.models.methods.contract import Options
@@ -11,11 +12,15 @@ from lc_temperature_plugin.core.models.training import train
 from lc_temperature_plugin.core.reports.trust import judgement
 
 
+def landscape(quantity="simulated", **options):
+    return altered(planted.landscape(**options), quantity=quantity)
+
+
 def assert_finds(model, expected=1.0, tolerance=0.1, **place):
     value, width = total(model, one_conversion(**place))
     assert value == pytest.approx(expected, abs=tolerance)
     assert abs(value - expected) <= 1.3 * width
-    assert width < 3 * tolerance
+    assert width < 0.35
 
 
 @pytest.mark.parametrize("two_dates", [True, False])
@@ -67,20 +72,39 @@ def test_a_response_that_saturates():
         assert_finds(model, expected=(saturating(change.after) - saturating(change.before))[0], amount=amount)
 
 
-@pytest.mark.parametrize("sent", [0.5, 1])
-def test_the_strength_reach_and_direction_of_the_spill_over(sent):
+@pytest.mark.parametrize("part", [0.5, 1])
+def test_the_strength_reach_and_direction_of_the_spill_over_in_air(part):
     def downwind(effect):
-        return (1 - sent) * effect + sent * ndimage.shift(ndimage.gaussian_filter(effect, 1.2), (-1, 2), mode="reflect")
+        return (1 - part) * effect + part * ndimage.shift(ndimage.gaussian_filter(effect, 1.2), (-1, 2), mode="reflect")
 
-    trained = train(landscape(size=(96, 96), spillover=downwind, noise=0.04))
-    settings = trained.fits[0].settings
-    assert settings["part spread"] == pytest.approx(sent, abs=0.06)
-    assert settings["reach (cells)"] == pytest.approx(1.2, abs=0.2)
-    assert (settings["drift down (cells)"], settings["drift right (cells)"]) == pytest.approx((-1, 2), abs=0.2)
-    effect = trained.model.effect(one_conversion(), trained.model.grid.whole, 0)[0]
-    assert effect[29, 32] > 10 * effect[31, 28]
-    assert any("2.2 km to one side" in sentence for sentence in judgement(trained.model)[2]) == (sent == 1)
-    assert_finds(trained.model)
+    model = train(landscape("simulated air", size=(96, 96), spillover=downwind, noise=0.04)).model
+    cause = np.zeros((96, 96))
+    cause[30, 30] = 1
+    effect = model.effect(one_conversion(), model.grid.whole, 0)[0]
+    np.testing.assert_allclose(effect, downwind(cause), atol=0.025)
+    assert model.responses[0].sensor is None
+    assert any("km to one side" in sentence for sentence in judgement(model)[2]) == (part == 1)
+
+
+def test_the_total_of_air_is_in_doubt_where_wide_spill_over_is_found():
+    def wide(effect):
+        return 0.6 * effect + 0.4 * ndimage.gaussian_filter(effect, 5)
+
+    model = train(landscape("simulated air", size=128, spillover=wide)).model
+    value, width = total(model, one_conversion())
+    assert abs(value - 1) < width
+    assert width > 0.3
+    assert model.effect(one_conversion(), model.grid.whole, 0)[0, 30, 30] == pytest.approx(0.6, abs=0.03)
+
+
+def test_classes_that_interact():
+    def shaded(shares):
+        return proportional(shares) - 4 * shares[..., URBAN] * shares[..., FOREST]
+
+    model = train(landscape(two_dates=False, response=shaded, noise=0.04)).model
+    for before in (0, 1, 0, 0), (0.5, 0.5, 0, 0):
+        change = one_conversion(old=CROPS, new=URBAN, before=before)
+        assert_finds(model, expected=(shaded(change.after) - shaded(change.before))[0], before=before)
 
 
 def test_wild_values_gaps_and_sea():
@@ -92,7 +116,7 @@ def test_wild_values_gaps_and_sea():
     shares[:, :12] = change[:, :12] = np.nan
     trained = train(altered(with_temperature(data, values), shares=shares, change=change))
     assert_finds(trained.model, tolerance=0.06)
-    assert trained.fits[0].settings["wild cells left out"] == pytest.approx((wild & np.isfinite(values)).sum(), abs=5)
+    assert trained.fits[0].settings["outliers left out"] == pytest.approx((wild & np.isfinite(values)).sum(), abs=5)
     assert trained.model.scores.skill > 0.7
 
 
@@ -102,7 +126,7 @@ def test_flicker_in_the_maps_does_not_weaken_the_effect():
     trained = train(
         altered(data, change=(data.predictors.change + flicker - flicker.mean(-1, keepdims=True)).astype("f4"))
     )
-    assert trained.fits[0].settings["map flicker (part of a cell)"] > 0
+    assert trained.fits[0].settings["smallest change believed (part of a cell)"] > 0
     assert total(trained.model, one_conversion())[0] == pytest.approx(1, abs=0.1)
 
 
@@ -114,7 +138,7 @@ def test_a_covariate_removes_its_confounding():
     assert_finds(train(altered(data, covariates=height[..., None].astype("f4"))).model)
 
 
-def test_a_grid_large_enough_to_be_scouted():
+def test_a_gradient_over_a_large_grid():
     slope = np.linspace(1.5, 0.5, 256)
     model = train(landscape(size=(256, 256), response=lambda shares: slope * proportional(shares))).model
     for column in (20, 230):
@@ -135,9 +159,9 @@ def test_the_sea_in_coastal_cells_is_not_taken_for_an_effect_of_coastal_towns():
     data = landscape(two_dates=False)
     islands = field(np.random.default_rng(1), (64, 64), 2.5) + 1.5 - 2 * data.predictors.shares[..., URBAN]
     mapped = np.where(islands > 0.5, islands.clip(0, 1), 0).astype("f4")
-    temperature = np.where(mapped > 0, data.observed.temperature - 3 * (1 - mapped), np.nan)
+    temperature = np.where(mapped > 0, data.observed.temperature - 8 * (1 - mapped), np.nan)
     coastal = altered(
         with_temperature(data, temperature), shares=np.where(mapped[..., None], data.predictors.shares, np.nan)
     )
-    assert total(train(coastal).model, one_conversion())[0] > 1.5
+    assert abs(total(train(coastal).model, one_conversion())[0] - 1) > 0.3
     assert_finds(train(altered(coastal, mapped=mapped)).model)

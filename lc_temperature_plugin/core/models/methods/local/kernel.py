@@ -1,0 +1,169 @@
+"""Where a cell's effect is measured: a point-spread function, convolved with a kernel of spill-over."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from ....rasters.convolution import convolve
+from ...data import TrainingData
+from . import tuning
+
+# A kernel's parameters. Lengths are in cells, by the geometric mean of a cell's sides.
+BLUR = 0  # the point-spread function's standard deviation
+SHIFT = slice(1, 3)  # its centre, down and across
+DRIFT = slice(3, 5)  # each bell's centre, in its reaches
+ODDS = slice(5, None)  # for each of REACHES: what goes into a bell that wide, for each part that stays
+WIDE = slice(-2, None)  # those of them that weather can hide
+_LEAST_BLUR = 0.001  # cells
+_NONE = 1e-6  # odds that count as zero
+_NUDGE = 0.01  # of a prior's standard deviation, for derivatives
+
+
+@dataclass(frozen=True)
+class Instrument:
+    """What is known of the measurements before any fit."""
+
+    cell: float  # metres
+    stretch: float  # a cell's height over `cell`
+    footprint: float | None  # metres
+    is_sensor: bool  # blur and shift are the instrument's; otherwise they may be the wind's
+    is_air: bool
+    least_reach: float = 0.0  # cells: a narrower bell could not be told from the sensor's blur
+
+    @classmethod
+    def of(cls, data: TrainingData) -> Instrument:
+        height, width = data.grid.cell_size
+        cell, quantity = math.sqrt(height * width), data.observed.quantity.lower()
+        is_sensor = "air" not in quantity and ("surface" in quantity or cell < tuning.SMALL_CELL)
+        return cls(cell, height / cell, data.observed.footprint, is_sensor, "air" in quantity)
+
+    @property
+    def step(self) -> float:
+        """The cells to a step, the unit of all reaches."""
+        return max(tuning.LEAST_STEP / self.cell, 1)
+
+    @property
+    def resolves_cells(self) -> bool:
+        """Whether a curve in a cell's own shares can be learned. Small mixed cells lie only along edges."""
+        return not self.is_sensor or self.cell >= tuning.SMALL_CELL
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        """(4, parameter): the lowest value, the highest, the mean and the standard deviation."""
+        usual = max(tuning.USUAL_BLUR / self.cell, 1)
+        known = (self.footprint or 0) * tuning.FOOTPRINT_BLUR / self.cell
+        shift = (-tuning.MOST_SHIFT * usual, tuning.MOST_SHIFT * usual, 0, usual)
+        rows = [(_LEAST_BLUR, max(tuning.MOST_BLUR * usual, 2 * known), known, known / 2 or usual), shift, shift]
+        rows += [(-3, 3, 0, tuning.DRIFT)] * 2
+        for reach, (least, mean, deviation) in zip(
+            tuning.REACHES, tuning.AIR_ODDS if self.is_air else tuning.OTHER_ODDS
+        ):
+            if reach * self.step > self.least_reach:
+                rows.append((least, tuning.MOST_ODDS, mean, deviation))
+            else:  # held at its least, but not known to be so
+                rows.append((least, least + _NONE, least, tuning.HIDDEN_ODDS))
+        return np.array(rows).T
+
+
+def _cell_weights(offsets: np.ndarray, deviation: float) -> np.ndarray:
+    """A Gaussian blur from one cell's whole width into another's. Without blur, it is linear interpolation."""
+    z = (offsets + np.array([[-1], [0], [1]])) / deviation
+    weights = (1, -2, 1) @ (z * special.ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
+    return weights.clip(0) / weights.clip(0).sum()
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Its arrays are square, centred on the cause, and sum to 1."""
+
+    instrument: Instrument
+    parameters: np.ndarray
+    radii: tuple[int, int]  # of the point-spread function and of the spill-over
+
+    @classmethod
+    def of(cls, instrument: Instrument, values: np.ndarray, whole: bool = False) -> Kernel:
+        """`whole` leaves room for the bells that have no weight."""
+        values = np.clip(values, *instrument.prior[:2])
+        blurred = 3 * values[BLUR] + np.abs(values[SHIFT]).max() + 0.5
+        reach = max(np.compress((values[ODDS] > _NONE) | whole, tuning.REACHES), default=1) * instrument.step
+        spilled = reach * (3 + np.abs(values[DRIFT]).max())
+        radii = np.ceil(max(instrument.stretch, 1 / instrument.stretch) * np.array([blurred, spilled]))
+        return cls(instrument, values, (int(radii[0]), int(radii[1])))
+
+    def beyond_blur(self) -> Kernel:
+        """With the sharpest part left to the sensor, if there is one."""
+        least_reach = tuning.BLURS_TO_A_REACH * self.parameters[BLUR] * self.instrument.is_sensor
+        return Kernel.of(replace(self.instrument, least_reach=least_reach), self.parameters)
+
+    def nudged(self) -> Iterator[tuple[Kernel, Kernel, float]]:
+        """For each parameter: the kernel with a little more of it, the same with none more, and how much more."""
+        whole = Kernel.of(self.instrument, self.parameters, whole=True)
+        for index, step in enumerate(np.diag(_NUDGE * self.instrument.prior[3])):
+            start = self if index < ODDS.start else whole
+            yield replace(start, parameters=self.parameters + step), start, float(step[index])
+
+    @property
+    def penalty(self) -> float:
+        """Minus the log of its prior density, up to a constant."""
+        _, _, mean, deviation = self.instrument.prior
+        return float((((self.parameters - mean) / deviation) ** 2).sum() / 2)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The part of an effect that goes into each bell."""
+        return self.parameters[ODDS] / (1 + self.parameters[ODDS].sum())
+
+    @property
+    def reach(self) -> float:
+        """The spill-over's standard deviation along an axis."""
+        return math.sqrt(np.average(np.square(tuning.REACHES), weights=self.weights + 1e-12)) * self.instrument.step
+
+    @property
+    def doubt(self) -> np.ndarray:
+        """The priors' standard deviations for stating errors.
+
+        Most places have no wide spill-over, and weak data cannot exclude one. So a wide bell's size is in doubt in
+        proportion to what the fit found of it.
+        """
+        deviation = self.instrument.prior[3].copy()
+        found = tuning.DOUBT_PER_ODDS * self.parameters[WIDE].sum()
+        deviation[WIDE] = np.minimum(deviation[WIDE], np.hypot(tuning.LEAST_DOUBT, found))
+        return deviation
+
+    @property
+    def unlocated(self) -> bool:
+        """Whether next to nothing stays near its cause, with a reach or a blur at its bound."""
+        _, most_blur, *_ = self.instrument.prior[:, BLUR]
+        return bool(self.weights[-1] > tuning.UNLOCATED or self.parameters[BLUR] > 0.99 * most_blur)
+
+    def _bell(self, radius: int, deviation: float, centre: np.ndarray) -> np.ndarray:
+        offsets, scales = np.arange(-radius, radius + 1), (1 / self.instrument.stretch, self.instrument.stretch)
+        down, across = (_cell_weights(offsets - at * scale, deviation * scale) for at, scale in zip(centre, scales))
+        return np.outer(down, across)
+
+    @cached_property
+    def point_spread(self) -> np.ndarray:
+        return self._bell(self.radii[0], self.parameters[BLUR], self.parameters[SHIFT])
+
+    @cached_property
+    def spillover(self) -> np.ndarray:
+        """With the part that stays in its cell."""
+        radius, reaches = self.radii[1], np.multiply(tuning.REACHES, self.instrument.step)
+        bells = np.array([self._bell(radius, reach, reach * self.parameters[DRIFT]) for reach in reaches])
+        values = np.tensordot(self.weights, bells, 1)
+        values[radius, radius] += 1 - self.weights.sum()
+        return values
+
+    @cached_property
+    def measured(self) -> np.ndarray:
+        return convolve(np.pad(self.spillover, 2 * self.radii[0]), self.point_spread)
+
+    @property
+    def ground(self) -> np.ndarray:
+        return self.spillover if self.instrument.is_sensor else self.measured

@@ -1,0 +1,98 @@
+"""Reading one window of all that a model learns from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..climate.dates import DateMean
+from ..climate.layer import TemperatureLayer
+from ..cover.layer import CoverLayer, cover_on
+from ..progress import Progress
+from ..rasters.georeference import Raster
+from ..rasters.grid import Grid, Window
+from ..rasters.resample import average_onto
+from .data import Predictors
+
+LEAST_VALID = 0.5  # of a cell that must have a temperature
+
+
+class Maps(NamedTuple):
+    """Maps (row, column, ...) of one window."""
+
+    shares: np.ndarray
+    change: np.ndarray  # without classes for one date
+    temperature: np.ndarray
+    dates: np.ndarray  # (row, column, date, period): the means behind a change; without dates if they are not used
+    covariates: np.ndarray
+    places: np.ndarray
+    mapped: np.ndarray
+
+    @property
+    def predictors(self) -> Predictors:
+        change, (rows, columns) = self.change if self.change.size else None, np.moveaxis(self.places, -1, 0)
+        return Predictors(self.shares, change, self.covariates, rows, columns, self.mapped)
+
+    @property
+    def by_period(self) -> np.ndarray:
+        return np.ascontiguousarray(np.moveaxis(self.temperature, -1, 0))
+
+    @property
+    def by_date(self) -> np.ndarray:
+        """(date, period, row, column)."""
+        return np.moveaxis(self.dates, (0, 1), (2, 3))
+
+    def of_periods(self, kept: np.ndarray) -> Maps:
+        return self._replace(temperature=self.temperature[..., kept], dates=self.dates[..., kept])
+
+
+@dataclass(frozen=True)
+class Inputs:
+    cover: CoverLayer
+    temperature: TemperatureLayer | None
+    covariates: Sequence[Raster]
+    periods: tuple[str, ...]
+    grid: Grid
+    at_centres: bool
+    dates: Sequence[DateMean]
+
+    def read(self, inner: Window, progress: Progress, rim: int = 0) -> Maps | None:
+        """With a `rim` of cells that have no temperature. None if no cell has everything."""
+        window = inner.grown(rim)
+        part, shape = self.grid.part(window), (window.height, window.width)
+        temperature = np.zeros((*shape, len(self.periods)), "f4")
+        if self.temperature:
+            temperature = self._averaged(self.temperature, part, progress)
+        temperature[~np.pad(np.ones(inner[2:], bool), rim)] = np.nan
+        if np.isnan(temperature).all():
+            return None
+        cover = cover_on(self.cover, part, progress)
+        covariates = np.concatenate(
+            [np.zeros((*shape, 0), "f4"), *(_covariate(raster, part, progress) for raster in self.covariates)], axis=-1
+        )
+        complete = np.isfinite(cover.shares).all(-1) & np.isfinite(covariates).all(-1)
+        temperature[~complete[..., None] | ~np.isfinite(temperature)] = np.nan
+        if np.isnan(temperature).all():
+            return None
+        places = np.moveaxis(np.indices(shape, "i4"), 0, -1) + np.array(window[:2], "i4")
+        change = np.zeros((*shape, 0), "f4") if cover.change is None else cover.change
+        places = places.clip(0, np.array((self.grid.height - 1, self.grid.width - 1), "i4"))
+        dates = np.empty((*shape, len(self.dates), len(self.periods)), "f4")
+        for index, date in enumerate(self.dates):
+            dates[:, :, index] = self._averaged(date, part, progress)
+        return Maps(cover.shares, change, temperature, dates, covariates, places, cover.mapped)
+
+    def _averaged(self, source: TemperatureLayer | DateMean, part: Grid, progress: Progress) -> np.ndarray:
+        return np.moveaxis(average_onto(source.read, source.grid, part, LEAST_VALID, self.at_centres, progress), 0, -1)
+
+
+def _covariate(raster: Raster, grid: Grid, progress: Progress) -> np.ndarray:
+    def read(window: Window) -> np.ndarray:
+        bands = (raster.dataset.GetRasterBand(index + 1) for index in range(raster.dataset.RasterCount))
+        values = np.stack([raster.read_values(band, window) for band in bands])
+        return np.where(np.abs(values) < 1e30, values, np.nan)  # untagged fill values
+
+    return np.moveaxis(average_onto(read, raster.grid, grid, progress=progress), 0, -1)

@@ -1,0 +1,73 @@
+"""Local effects fits through a sensor's blur and shift, and answers for the ground."""
+
+from functools import cache
+
+import numpy as np
+import planted
+import pytest
+from helpers import altered
+from planted import CROPS, LEVELS, URBAN, WATER, field, grid, one_conversion, total, with_temperature
+from scipy import ndimage
+
+from lc_temperature_plugin.core.models.change import Change
+from lc_temperature_plugin.core.models.training import train
+
+SURFACE = "simulated daytime surface"
+
+
+def seen(values, blur, shift):
+    return ndimage.shift(ndimage.gaussian_filter(values, blur), shift, order=1, mode="reflect")
+
+
+@pytest.mark.parametrize(("blur", "shift"), [(0, (0.6, 1.4)), (1.2, (0, 0)), (1, (-2, 3))])
+@pytest.mark.parametrize("two_dates", [True, False])
+def test_the_effect_stays_where_its_cause_is(blur, shift, two_dates):
+    data = planted.landscape(size=96, two_dates=two_dates, noise=0.02, spillover=lambda each: seen(each, blur, shift))
+    model = train(altered(data, quantity=SURFACE)).model
+    effect = model.effect(one_conversion(), model.grid.whole, 0)[0]
+    assert effect[30, 30] == pytest.approx(1, abs=0.12)
+    assert effect[30, 30] > 0.75 * np.abs(effect).sum()
+    assert model.responses[0].sensor.shift == pytest.approx(shift, abs=0.1)
+
+
+@cache
+def town(factor):
+    """Whole parcels at 30 m under a sensor of 70 m, averaged over `factor` pixels a side."""
+    random, side = np.random.default_rng(0), 240
+    liking = np.stack([field(random, (side, side), 5) + bias for bias in (0, 0.5, 0.3, -1)], -1)
+    shares = np.eye(4, dtype="f4")[liking.argmax(-1)]
+    temperature = seen(25 + 3 * shares @ LEVELS + field(random, (side, side), 3), 70 / 30, (0, 1))
+    temperature += field(random, (side, side), 40) + 0.02 * random.standard_normal((side, side))
+    shape = (side // factor,) * 2
+    shares, temperature = (
+        values.reshape(shape[0], factor, shape[1], factor, -1).mean((1, 3)) for values in (shares, temperature)
+    )
+    data = altered(planted.landscape(size=shape, two_dates=False), quantity=SURFACE, grid=grid(shape, 30 * factor))
+    data = altered(data, shares=shares)
+    return train(with_temperature(data, temperature[..., 0])).model
+
+
+@pytest.mark.parametrize("factor", [1, 2, 5])
+def test_a_whole_lake_is_as_cool_as_lakes_are_at_any_cell_size(factor):
+    rows, columns = np.indices((10 // factor,) * 2).reshape(2, -1) + 100 // factor
+    lake = Change.single(rows, columns, np.eye(4)[[URBAN] * len(rows)], URBAN, WATER, np.ones(len(rows)))
+    value, width = np.divide(total(town(factor), lake), len(rows))
+    assert value == pytest.approx(-12, abs=min(width, 1.2))
+
+
+def test_with_small_cells_more_of_a_cool_class_always_cools_more():
+    parts = (0.1, 0.25, 0.5, 0.75, 1)
+    changes = (one_conversion(old=CROPS, new=WATER, amount=part, before=np.eye(4)[CROPS]) for part in parts)
+    assert (np.diff([0] + [total(town(1), change)[0] for change in changes]) < 0).all()
+
+
+@pytest.mark.parametrize("quantity", [SURFACE, "simulated air", "simulated"])
+@pytest.mark.parametrize("seed", range(2))
+def test_weather_that_follows_land_cover_at_five_cells_is_no_dependable_effect(quantity, seed):
+    data = planted.landscape(size=96, seed=seed, two_dates=False, levels=0 * LEVELS, background=0.3)
+    followed = ndimage.gaussian_filter(data.predictors.shares[..., URBAN], 5)
+    data = with_temperature(altered(data, quantity=quantity), data.observed.temperature + followed / followed.std())
+    model = train(data).model
+    value, width = total(model, one_conversion())
+    assert abs(value) <= width or model.diagnostics.veto or model.responses[0].unlocated
+    assert abs(value) < 0.3
