@@ -26,7 +26,7 @@ OTHER_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.4), (0.0, -0.2, 0
 LEAST_DOUBT, DOUBT_PER_ODDS = 0.08, 3.0  # a wide bell's standard error, if the data is silent: see `Kernel.doubt`
 DRIFT = 0.5  # reaches: the prior's standard deviation of a bell's centre, for wind
 UNLOCATED = 0.7  # with more of an effect in the widest bell, it may as well be weather
-WEATHER_REACHES = (6, 14)  # steps: from the widest bell upwards
+WEATHER_REACHES = (5, 12)  # steps: from just under the widest bell upwards
 COAST_REACH = 1.5  # cells over which the sea is felt beyond its own
 
 # The size of the regression, which bounds its time.

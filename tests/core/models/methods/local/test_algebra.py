@@ -62,7 +62,7 @@ def test_the_posterior_and_the_evidence(problem):
 def test_the_learned_prior_is_the_one_with_most_evidence(problem):
     terms, target, patterns, dense = problem
     equations, ones = regression.normal_equations(terms, target, patterns), np.ones(dense.shape[1])
-    learned = regression.learn_prior(equations, 100 * ones, [Factor(ones.astype(int), 0)], [np.ones(2)], 20)
+    learned = regression.learn_prior(equations, 100 * ones, [Factor(ones.astype(int), 1e-6)], [np.ones(2)], 20)
     tried = np.geomspace(0.01, 100, 400)
     best = max(tried, key=lambda variance: regression.posterior(equations, variance * ones).evidence)
     assert learned.prior == pytest.approx(best * ones, rel=0.03)
