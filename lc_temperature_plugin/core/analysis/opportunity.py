@@ -37,6 +37,7 @@ CHUNK = 50_000  # candidates scored at once
 SMALLEST_SITE = 0.05  # of a cell, unless the evidence or the mask allows no more
 # Whatever they allow: 100 m², about one grown tree, or this part of a cell if that is less.
 SMALLEST_SITE_KM2, SMALLEST_PART_OF_SMALL_CELL = 1e-4, 0.2
+USABLE_SITE_KM2, TIE = 0.001, 0.1  # a smaller site must cool up to this part more, which is within its interval
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,7 @@ def find_opportunities(
     if not sites:
         return None
     chosen = _within_budget(_best(found), search.budget_km2 or DEFAULT_BUDGET * convertible, progress)
+    chosen = chosen.take(np.argsort(chosen.score.astype("f4"), kind="stable"))
     polygons = site_shapes(model.grid, chosen.rows, chosen.columns, chosen.clipped, mask)
     return Sites(*_site_table(model, chosen, new, ranked, weights, progress), polygons)
 
@@ -267,9 +269,10 @@ def _scored(
 
 
 def _best(found: Sequence[_Candidates]) -> _Candidates:
-    """The best candidate of each cell, in order. Among equals, the larger site comes first."""
+    """The best candidate of each cell, in order. Among near equals, the larger site comes first."""
     joined = _Candidates(*map(np.concatenate, zip(*found)))
-    order = np.lexsort((-joined.amount, joined.score.astype("f4")))
+    smallness = 1 - np.minimum(joined.amount * joined.land / USABLE_SITE_KM2, 1)
+    order = np.lexsort((-joined.amount, (joined.score + TIE * smallness * np.abs(joined.score)).astype("f4")))
     cell = (joined.rows * (joined.columns.max(initial=0) + 1) + joined.columns)[order]
     return joined.take(order[np.sort(np.unique(cell, return_index=True)[1])[:MAX_POLYGONS]])
 

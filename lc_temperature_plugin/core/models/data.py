@@ -43,6 +43,7 @@ class Observations:
     footprint: float | None = None  # metres that the sensor resolves, if its product is known
     # For each period, the relative standard error of its contrasts that is due to having few scenes.
     contrast_errors: tuple[float, ...] = ()
+    pixel: float | None = None  # metres along the measured pixels, which may be finer than the cells
 
     @cached_property
     def known(self) -> np.ndarray:

@@ -70,8 +70,9 @@ class Diagnostics:
     @property
     def location_warnings(self) -> list[str]:
         message = tr(
-            "In {periods}, hardly any of an effect stays near the land that causes it, and it reaches as far as the "
-            "model can look. Weather that happens to follow the land cover looks like that: do not quote those numbers."
+            "In {periods}, the effect is found as far from the land that causes it as the model can look. Either "
+            "weather happens to follow the land cover, or the map and the temperatures are far out of register: do "
+            "not quote those numbers."
         )
         return self._naming(message, self.unlocated & self.period_has_skill)
 
@@ -123,7 +124,7 @@ class Diagnostics:
 
     def _metres_off(self, shifts: np.ndarray) -> float:
         """The usual length of the shifts (period, 2) in periods with skill, or zero if it is small."""
-        found = shifts[shifts.any(1) & np.array(self.period_has_skill)]
+        found = shifts[shifts.any(1) & np.array(self.period_has_skill) & ~self.unlocated]
         shift = np.median(found, axis=0) if len(found) else np.zeros(2)
         return float(np.hypot(*(shift * self.cell_size))) if np.hypot(*shift) > DISPLACED_CELLS else 0.0
 

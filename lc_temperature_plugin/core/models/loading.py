@@ -55,7 +55,7 @@ def load_training_data(
     layer = open_cover(cover)
     grid, at_centres, notes, source = layer.grid, False, [], None
     names = {"COVER": _name(cover)}
-    area = grid.whole
+    area, pixel = grid.whole, None
     if temperature is not None:
         kind = "change" if layer.two_dates else "mean"
         source = open_temperature(
@@ -64,7 +64,8 @@ def load_training_data(
         periods, quantity, names["TEMPERATURE"] = source.periods, source.quantity, _name(temperature)
         require_same_order(layer.years, source.before_years, source.after_years)
         require_overlap(grid, source.grid, "COVER", "TEMPERATURE")
-        grid, at_centres = _measured_grid(layer.grid, source)
+        measured, exact = _measured_pixels(layer.grid, source)
+        (grid, at_centres), pixel = _model_grid(layer.grid, measured, exact), min(measured.cell_size)
         notes += _grid_notes(grid, layer.grid, source.grid)
         area = grid.covering(source.grid)
     rasters = [open_georeferenced(os.fspath(path)) for path in covariates]
@@ -82,7 +83,7 @@ def load_training_data(
     cells, usable = _usable_periods(cells, periods, notes)
     if source and layer.two_dates and not (source.kind or units):
         _refuse_absolute(cells, names["TEMPERATURE"])
-    observed = _observations(cells, list(compress(periods, usable)), quantity, source)
+    observed = _observations(cells, list(compress(periods, usable)), quantity, source, pixel)
     whole = partial(tiles, inputs, area, usable) if large else None
     data = TrainingData(layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole)
     if dates:
@@ -93,11 +94,13 @@ def load_training_data(
     return data
 
 
-def _observations(cells: Maps, periods: Sequence[str], quantity: str, source: TemperatureLayer | None) -> Observations:
+def _observations(
+    cells: Maps, periods: Sequence[str], quantity: str, source: TemperatureLayer | None, pixel: float | None
+) -> Observations:
     if source is None:
         return Observations(tuple(periods), quantity, cells.by_period)
     errors = tuple(error for period, error in zip(source.periods, source.contrast_errors) if period in periods)
-    return Observations(tuple(periods), quantity, cells.by_period, source.footprint, errors)
+    return Observations(tuple(periods), quantity, cells.by_period, source.footprint, errors, pixel)
 
 
 def _name(source: PathLike) -> str:
@@ -147,19 +150,23 @@ def _usable_periods(cells: Maps | None, periods: Sequence[str], notes: list[str]
     return cells.of_periods(enough), enough
 
 
-def _measured_grid(cover: Grid, temperature: TemperatureLayer) -> tuple[Grid, bool]:
+def _measured_pixels(cover: Grid, temperature: TemperatureLayer) -> tuple[Grid, bool]:
+    """Pixels of the size at which the temperature was measured, and whether they are exactly those."""
+    window, values = _probe(temperature, temperature.grid.covering(cover))
+    down, across = find_lattice(values)
+    return _scaled(temperature.grid.part(window), down, across), down.exact and across.exact
+
+
+def _model_grid(cover: Grid, measured: Grid, exact: bool) -> tuple[Grid, bool]:
     """The cover's grid or, if the temperature was measured more coarsely, one of that size.
 
     The second value says whether the temperature's pixels were made from exactly those cells.
     """
-    window, values = _probe(temperature, temperature.grid.covering(cover))
-    down, across = find_lattice(values)
-    measured = _scaled(temperature.grid.part(window), down, across)
     ratios = np.divide(measured.cell_size, cover.cell_size)
     if ratios.max() < LEAST_FACTOR:
         return cover, False
     if measured.parallel_to(cover) and ratios.min() > 1 / LEAST_FACTOR:
-        return _around(measured, cover), down.exact and across.exact
+        return _around(measured, cover), exact
     return _around(_scaled(cover, *(Lattice(max(ratio, 1)) for ratio in ratios)), cover), False
 
 

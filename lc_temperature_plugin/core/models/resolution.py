@@ -10,6 +10,7 @@ LEAST_FACTOR = 1.45  # pixels to a measured cell, below which nothing is gained 
 LEAST_CYCLES = 6  # measured cells along an axis, to recognise them
 # Bending over one step as a part of that over two: 1 for independent pixels, 1/16 for a smooth field.
 INTERPOLATED, BLURRED, SHARP = 0.4, 0.14, 0.22
+MOST_BETWEEN = 0.1  # cubic interpolation gives up to 0.085, and Landsat's own detail over 0.11
 
 
 class Lattice(NamedTuple):
@@ -72,9 +73,21 @@ def _interpolated(values: np.ndarray) -> Lattice:
         return Lattice()
     bends = np.abs(np.diff(values, 2))
     found = _rhythm(np.minimum(bends, np.nanquantile(bends, 0.99)), 2.5, values.shape[1] / LEAST_CYCLES, strength=0.05)
-    if not found or not _roughness(values, max(1, int(found[0] / 4))) < INTERPOLATED:
+    if not found:
         return Lattice()
-    return Lattice(found[0], found[1] + 1.5 - found[0] / 2, True)
+    lattice = Lattice(found[0], found[1] + 1.5 - found[0] / 2, True)
+    # Reprojection leaves rhythms too, in maps that are full of detail.
+    return lattice if _between_centres(values, lattice) < MOST_BETWEEN else Lattice()
+
+
+def _between_centres(values: np.ndarray, lattice: Lattice) -> float:
+    """Along rows: how far pixels lie from a line between their two centres, as a part of how the centres bend."""
+    centres = _centres(lattice, values.shape[1])
+    inner, measured = np.arange(centres[0], centres[-1]), values[:, centres]
+    left = np.searchsorted(centres, inner, "right") - 1
+    line = measured[:, left] + np.diff(measured)[:, left] * (inner - centres[left]) / np.diff(centres)[left]
+    misses, bends = (np.abs(each[np.isfinite(each)]) for each in (values[:, inner] - line, np.diff(measured, 2)))
+    return float(misses.mean() / bends.mean()) if misses.size and bends.any() else np.nan
 
 
 def _rhythm(signal: np.ndarray, shortest: float, longest: float, strength: float) -> tuple[float, float] | None:

@@ -43,7 +43,7 @@ class Response(ABC):
 
     @property
     def unlocated(self) -> bool:
-        """Whether hardly any of an effect stays near its cause and its reach sits at the bound, as with weather."""
+        """Whether the effect is found as far from its cause as the fit can look, as with weather."""
         return False
 
     @property

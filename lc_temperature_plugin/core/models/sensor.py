@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,22 @@ import numpy as np
 from ..rasters.convolution import convolve
 
 
-def mixing(blurred_shares: np.ndarray) -> np.ndarray:
-    """How far a class shares the sensor's footprint with others: 0 in pure land and without it, ¼ on its edge."""
-    return blurred_shares * (1 - blurred_shares)
+def mixing(blurred_shares: np.ndarray, steepness: float) -> np.ndarray:
+    """How much edge a class has in the sensor's footprint: 0 in pure land and without it, and at most ¼.
+
+    It is nearly s(1 - s) if the `steepness` is small. In a large cell, a small share has most of the edge already.
+    """
+
+    def arch(share: np.ndarray) -> np.ndarray:
+        return np.expm1(-steepness * share) / math.expm1(-steepness) - share
+
+    return arch(blurred_shares) / float(4 * arch(np.linspace(0, 1, 101)).max())
 
 
 class Sensor(NamedTuple):
     point_spread: np.ndarray  # (side, side): its blur and shift, centred on the cause. It sums to 1.
     edge_effects: np.ndarray  # (class,): °C for each unit of `mixing`, where the map's edges are not the ground's
+    edge_steepness: float = 0.5
 
     @property
     def radius(self) -> int:
@@ -36,6 +45,6 @@ class Sensor(NamedTuple):
         weight = np.maximum(convolve(known.astype("f4"), self.point_spread), 1e-3)
         for index in np.flatnonzero(self.edge_effects):
             shares = np.nan_to_num(np.stack([before[index], after[index]]).astype("f4"))
-            earlier, later = mixing(convolve(shares, self.point_spread) / weight)
+            earlier, later = mixing(convolve(shares, self.point_spread) / weight, self.edge_steepness)
             seen[0] += self.edge_effects[index] * (later - earlier)
         return seen

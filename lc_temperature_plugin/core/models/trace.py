@@ -13,7 +13,6 @@ from ..rasters.convolution import convolve
 from ..rasters.grid import Window
 from .data import Predictors
 from .methods.contrasts import filled, local_mean
-from .sensor import mixing
 
 CONTRAST_RADIUS = 2.0  # cells: as wide as a sensor's blur, narrower than weather
 KERNEL_CONTRAST_RADIUS = 3.0  # cells: wide enough to show a shift before it is known
@@ -138,7 +137,7 @@ def _terms(seen: np.ndarray, predictors: Predictors, cells: int) -> Iterator[np.
     for shares in np.moveaxis(seen, 0, -1):
         yield shares
         if cells >= CELLS_FOR_A_TERM * 4 * seen.shape[1]:
-            yield mixing(shares)
+            yield shares * (1 - shares)
             yield from (shares * trend[..., None].astype("f4") for trend in trends)
 
 

@@ -84,7 +84,10 @@ def _tables(effects: EffectsTable, region: RegionEffects, explained: bool = Fals
             "a place beyond the data."
         )
         confidence.append(page.escaped(f" {text} {verdicts_explained()}"))
-        text = tr("A prediction interval says what a single cell might show, with its own place and its noise.")
+        text = tr(
+            "A prediction interval says what a single cell might show, with its own place and its noise. The verdicts "
+            "remain those of the average effect."
+        )
         prediction.append(page.paragraph(text))
     parts = [page.paragraph(*confidence), table(marginal.confidence)]
     if len(region.interventions) > LISTED_CHANGES:

@@ -1,12 +1,15 @@
 """Finding the best sites, under a model whose effects grow to the east."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from helpers import CRS, write_raster
+from helpers import CRS, LEFT, TOP, write_raster
 from known_model import (
     CELLS,
     CROPS,
     FOREST,
+    GRID,
     URBAN,
     WATER,
     WKT,
@@ -22,6 +25,7 @@ from known_model import (
 from osgeo import ogr, osr
 
 from lc_temperature_plugin.core.analysis.opportunity import Search, find_opportunities
+from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.scenarios import tabulation as table
@@ -127,3 +131,14 @@ def test_land_beyond_the_weights_gets_no_number_and_no_site(tmp_path):
     assert all(row["weighted_JJA"] > 1 for row in summary) and "WEIGHTS does not cover 312 km²" in warnings
     with pytest.raises(UserError, match="WEIGHTS does not cover 4 km²"):
         searched(tmp_path, uniform(CROPS), Search("Urban", mask=scenario_of([(cells(18, 3, 20, 5),)]), weights=weights))
+
+
+def test_a_speck_does_not_outrank_a_usable_site_that_cools_nearly_as_much(tmp_path):
+    grid = replace(GRID, transform=(LEFT, 30, 0, TOP, 0, -30))
+    model, codes = known_model(grid, slope=0.001), np.full((3 * CELLS, 3 * CELLS), FOREST, "u1")
+    codes[:3, :3] = CROPS
+    codes[::3, -3:-1] = CROPS  # two ninths of each cell where the effect is 2% stronger
+    baseline = open_baseline(write_raster(tmp_path / "cover.tif", codes, pixel=10), model.legend)
+    search = Search("forest", "crops", "JJA", 0.0009)
+    (site,) = find_opportunities(model, baseline, search, EffectFiles(tmp_path / "map.tif")).rows
+    assert site["site_km2"] == pytest.approx(0.0009, rel=0.01)

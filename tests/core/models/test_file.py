@@ -16,7 +16,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 STORED = {
     "local-format-1.lctm": (1.021428, 0.092992),
     "forest-format-1.lctm": (1.002024, 0.416428),
-    "local-format-2.lctm": (1.094436, 0.478411),
+    "local-format-2.lctm": (1.069096, 0.546729),
     "linear-format-2.lctm": (1.014404, 0.417003),
 }
 # The same, and the level of support, beyond the evidence.

@@ -185,3 +185,13 @@ def test_one_date_with_a_temperature_change_is_refused(data, tmp_path):
         load_training_data(
             cover, write_raster(tmp_path / "t.tif", data.observed.temperature, 1000, metadata={"KIND": "change"})
         )
+
+
+@pytest.mark.parametrize("period", [11.4, 18.6])
+def test_a_rhythm_in_a_map_full_of_detail_is_no_lattice(period):
+    """As reprojection leaves in Landsat scenes."""
+    random, pixels = np.random.default_rng(0), np.arange(200.0)
+    detail = ndimage.gaussian_filter(random.standard_normal((200, 200)), 1.4)
+    warped = pixels + 0.25 * (pixels / period % 1)
+    values = ndimage.map_coordinates(detail, np.meshgrid(warped, warped), mode="nearest")
+    assert [lattice.size for lattice in find_lattice(values)] == [1, 1]

@@ -101,7 +101,7 @@ def test_a_clear_town_does_not_vouch_for_a_wood(tmp_path, forest, verdict):
 def test_an_effect_that_stays_nowhere_near_its_cause_is_not_green(tmp_path, monkeypatch):
     monkeypatch.setattr(KnownResponse, "unlocated", True)
     tone, _, sentences = judgement(known_model())
-    assert tone == "caution" and "In JJA, DJF, hardly any of an effect stays near" in " ".join(sentences)
+    assert tone == "caution" and "In JJA, DJF, the effect is found as far from" in " ".join(sentences)
     result = applied(tmp_path, uniform(CROPS), [TOWN])[0]
     assert "Weather" in result.warnings[0] and "Do not quote it for JJA, DJF" in result.rows[0]["note"]
 

@@ -72,7 +72,7 @@ class Features:
 
     def edges(self, point_spread: np.ndarray) -> np.ndarray:
         """(major class, row, column)."""
-        return self._net(mixing(blurred(self._dates[:, : self.major], point_spread)))
+        return self._net(mixing(blurred(self._dates[:, : self.major], point_spread), self.instrument.edge_steepness))
 
     def _find_weather(self) -> None:
         """Land cover blurred beyond any spill-over, standardised: weather that follows it is not its effect."""

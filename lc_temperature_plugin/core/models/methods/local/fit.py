@@ -141,7 +141,7 @@ def _settings(learner: Learner, inflation: float) -> dict[str, Any]:
     kernel, cell = learner.form.kernel, learner.features.instrument.cell
     blur, down, right = kernel.parameters[: SHIFT.stop] * cell
     return {
-        "blur (m)": round(blur),
+        "blur beyond a cell (m)": round(blur),
         "shift down (m)": round(down),
         "shift right (m)": round(right),
         "part that spills over": round(float(kernel.weights.sum()), 3),

@@ -34,33 +34,37 @@ class Instrument:
     footprint: float | None  # metres
     is_sensor: bool  # blur and shift are the instrument's; otherwise they may be the wind's
     is_air: bool
+    resolves_cells: bool = True  # whether a curve in a cell's own shares can be learned
     least_reach: float = 0.0  # cells: a narrower bell could not be told from the sensor's blur
 
     @classmethod
     def of(cls, data: TrainingData) -> Instrument:
         height, width = data.grid.cell_size
         cell, quantity = math.sqrt(height * width), data.observed.quantity.lower()
-        is_sensor = "air" not in quantity and ("surface" in quantity or cell < tuning.SMALL_CELL)
-        return cls(cell, height / cell, data.observed.footprint, is_sensor, "air" in quantity)
+        # The sensor's own pixels decide, so that the user's choice of cells does not.
+        fine = min(cell, data.observed.pixel or cell) < tuning.SMALL_PIXEL
+        is_sensor = "air" not in quantity and ("surface" in quantity or fine)
+        return cls(cell, height / cell, data.observed.footprint, is_sensor, "air" in quantity, not (is_sensor and fine))
 
     @property
     def step(self) -> float:
         """The cells to a step, the unit of all reaches."""
-        return max(tuning.LEAST_STEP / self.cell, 1)
+        return max(tuning.LEAST_STEP / max(self.cell, tuning.LEAST_CELL), 1)
 
     @property
-    def resolves_cells(self) -> bool:
-        """Whether a curve in a cell's own shares can be learned. Small mixed cells lie only along edges."""
-        return not self.is_sensor or self.cell >= tuning.SMALL_CELL
+    def edge_steepness(self) -> float:
+        return max(0 if self.resolves_cells else self.cell / tuning.EDGE_WIDTH, 0.5)
 
     @cached_property
     def prior(self) -> np.ndarray:
         """(4, parameter): the lowest value, the highest, the mean and the standard deviation."""
-        usual = max(tuning.USUAL_BLUR / self.cell, 1)
-        known = (self.footprint or 0) * tuning.FOOTPRINT_BLUR / self.cell
+        cell = max(self.cell, tuning.LEAST_CELL)
+        usual = max(tuning.USUAL_BLUR / cell, 1)
+        known = (self.footprint or 0) * tuning.FOOTPRINT_BLUR / cell
         shift = (-tuning.MOST_SHIFT * usual, tuning.MOST_SHIFT * usual, 0, usual)
         rows = [(_LEAST_BLUR, max(tuning.MOST_BLUR * usual, 2 * known), known, known / 2 or usual), shift, shift]
-        rows += [(-3, 3, 0, tuning.DRIFT)] * 2
+        drift = _NONE if self.is_sensor else 3  # no wind moves a surface's temperature
+        rows += [(-drift, drift, 0, _NUDGE if self.is_sensor else tuning.DRIFT)] * 2
         for reach, (least, mean, deviation) in zip(
             tuning.REACHES, tuning.AIR_ODDS if self.is_air else tuning.OTHER_ODDS
         ):
@@ -138,9 +142,9 @@ class Kernel:
 
     @property
     def unlocated(self) -> bool:
-        """Whether next to nothing stays near its cause, with a reach or a blur at its bound."""
-        _, most_blur, *_ = self.instrument.prior[:, BLUR]
-        return bool(self.weights[-1] > tuning.UNLOCATED or self.parameters[BLUR] > 0.99 * most_blur)
+        """Whether the effect is found as far from its cause as the fit can look: by reach, blur or shift."""
+        values, bounds = np.abs(self.parameters[: SHIFT.stop]), self.instrument.prior[1, : SHIFT.stop]
+        return bool(self.weights[-1] > tuning.UNLOCATED or (values > 0.99 * bounds).any())
 
     def _bell(self, radius: int, deviation: float, centre: np.ndarray) -> np.ndarray:
         offsets, scales = np.arange(-radius, radius + 1), (1 / self.instrument.stretch, self.instrument.stretch)

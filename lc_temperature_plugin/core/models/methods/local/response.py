@@ -45,13 +45,16 @@ class LocalResponse(Response):
     class_spillover: np.ndarray  # (component, class): °C more of a class that do so; zero but in format 1
     point_spread: np.ndarray  # the sensor's; empty if the kernel holds all
     edge_effects: np.ndarray  # (class,)
+    edge_steepness: np.ndarray  # ()
     relative_error: np.ndarray  # (): the standard error, as a part of the effect, that all cells share
     at_bound: np.ndarray  # (): see `unlocated`
     kernel: np.ndarray
 
     @property
     def sensor(self) -> Sensor | None:  # type: ignore[override]
-        return Sensor(self.point_spread, self.edge_effects) if self.point_spread.size else None
+        return (
+            Sensor(self.point_spread, self.edge_effects, float(self.edge_steepness)) if self.point_spread.size else None
+        )
 
     @property
     def unlocated(self) -> bool:
@@ -158,6 +161,7 @@ class LocalResponse(Response):
             "kernel": (components, side, side),
             "point_spread": (blur_side, blur_side),
             "edge_effects": (classes,),
+            "edge_steepness": (),
             "relative_error": (),
             "at_bound": (),
         }
@@ -166,7 +170,7 @@ class LocalResponse(Response):
         squares_fit = all(each <= LARGEST_KERNEL and each % 2 == 1 for each in (side, blur_side or 1))
         sizes_fit = 1 <= components <= 512 and max(waves, pairs) <= 1024 and fronts <= 16 and squares_fit
         if (
-            not (sizes_fit and response.detail.size and response.frame[2] >= 1)
+            not (sizes_fit and response.detail.size and response.frame[2] >= 1 and response.edge_steepness > 0)
             or max(curve_patterns, front_patterns) > waves + 3
         ):
             raise ValueError("arrays of an impossible size")
@@ -194,6 +198,7 @@ def _added_in_format_2(components: int, classes: int) -> dict[str, np.ndarray]:
         "interactions": np.zeros((components, 0)),
         "point_spread": np.zeros((0, 0)),
         "edge_effects": np.zeros(classes),
+        "edge_steepness": np.array(0.5),
         "relative_error": np.array(0.02),
         "at_bound": np.array(False),
     }

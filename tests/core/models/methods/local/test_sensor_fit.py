@@ -10,6 +10,7 @@ from planted import CROPS, LEVELS, URBAN, WATER, field, grid, one_conversion, to
 from scipy import ndimage
 
 from lc_temperature_plugin.core.models.change import Change
+from lc_temperature_plugin.core.models.methods.local.kernel import Instrument, Kernel
 from lc_temperature_plugin.core.models.training import train
 
 SURFACE = "simulated daytime surface"
@@ -43,16 +44,17 @@ def town(factor):
         values.reshape(shape[0], factor, shape[1], factor, -1).mean((1, 3)) for values in (shares, temperature)
     )
     data = altered(planted.landscape(size=shape, two_dates=False), quantity=SURFACE, grid=grid(shape, 30 * factor))
-    data = altered(data, shares=shares)
+    data = altered(data, shares=shares, pixel=30)
     return train(with_temperature(data, temperature[..., 0])).model
 
 
-@pytest.mark.parametrize("factor", [1, 2, 5])
+@pytest.mark.parametrize("factor", [1, 2, 5, 15])
 def test_a_whole_lake_is_as_cool_as_lakes_are_at_any_cell_size(factor):
-    rows, columns = np.indices((10 // factor,) * 2).reshape(2, -1) + 100 // factor
+    rows, columns = np.indices((max(10 // factor, 1),) * 2).reshape(2, -1) + 100 // factor
     lake = Change.single(rows, columns, np.eye(4)[[URBAN] * len(rows)], URBAN, WATER, np.ones(len(rows)))
     value, width = np.divide(total(town(factor), lake), len(rows))
-    assert value == pytest.approx(-12, abs=min(width, 1.2))
+    assert value == pytest.approx(-12, abs=width)
+    assert width < (1.5 if factor < 15 else 6)
 
 
 def test_with_small_cells_more_of_a_cool_class_always_cools_more():
@@ -71,3 +73,25 @@ def test_weather_that_follows_land_cover_at_five_cells_is_no_dependable_effect(q
     value, width = total(model, one_conversion())
     assert abs(value) <= width or model.diagnostics.veto or model.responses[0].unlocated
     assert abs(value) < 0.3
+
+
+def test_a_shift_beyond_the_bound_is_not_said_to_be_allowed_for():
+    data = planted.landscape(size=96, two_dates=False, spillover=lambda each: seen(each, 1.5, (0, 6)))
+    diagnostics = train(altered(data, quantity=SURFACE)).model.diagnostics
+    assert diagnostics.location_warnings or diagnostics.veto
+    assert not diagnostics.register_notes
+
+
+def test_no_wind_moves_a_surface_effect():
+    def downwind(effect):
+        return effect / 2 + seen(effect, 2, (0, 2)) / 2
+
+    model = train(altered(planted.landscape(spillover=downwind), quantity=SURFACE)).model
+    effect = model.effect(one_conversion(), model.grid.whole, 0)[0]
+    assert ndimage.center_of_mass(effect) == pytest.approx((30, 30), abs=0.01)
+
+
+def test_the_kernel_of_tiny_cells_is_no_larger_than_that_of_small_ones():
+    data = altered(planted.landscape(), quantity=SURFACE)
+    tiny, small = (Instrument.of(altered(data, grid=grid((64, 64), cell))) for cell in (0.5, 10))
+    assert Kernel.of(tiny, tiny.prior[1]).radii == Kernel.of(small, small.prior[1]).radii
