@@ -26,7 +26,7 @@ MOST_ODDS = 10.0
 # For each bell: the least odds, the prior's mean and its standard deviation. Air carries an effect; the ground keeps
 # most of it, and a mean below zero asks for clear evidence before the widest bell gets any weight.
 AIR_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, 0.0, 0.7))
-OTHER_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.4), (0.0, -0.2, 0.15))
+OTHER_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, -0.2, 0.15))
 LEAST_DOUBT, DOUBT_PER_ODDS = 0.08, 3.0  # a wide bell's standard error, if the data is silent: see `Kernel.doubt`
 DRIFT = 0.5  # reaches: the prior's standard deviation of a bell's centre, for wind
 UNLOCATED = 0.7  # with more of an effect in the widest bell, it may as well be weather
