@@ -38,7 +38,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, Any]]] = {
     "curves": ("saturating", _sizes("curve", "fine curve")),
     "fine curves": ("threshold", _sizes("fine curve")),
     "interactions": ("interacting classes", _sizes("interaction")),
-    "weather that follows land cover": ("no effect, one date", {"WEATHER_REACHES": (60,)}),
+    "weather that follows land cover": ("no effect, close weather", {"WEATHER_REACHES": (60,)}),
     "local weights": ("uneven noise", {"WEIGHT_REACH": 0}),
     "error threshold": ("mislabelled pixels", {"ERROR_GAIN": np.inf}),
 }

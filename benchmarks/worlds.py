@@ -30,6 +30,7 @@ class Difficulty:
     wind: float = 0.0  # from 0 to 1: how much further it goes downwind
     weather: float = 0.7  # °C
     coincidence: float = 0.0  # °C of weather that follows where the land changed
+    coincidence_reach: float = 8.0  # cells
     noise: float = 0.12  # °C
     noise_reach: float = 0.0  # cells
     gaps: float = 0.0  # the part under cloud; as much again is sea
@@ -89,6 +90,7 @@ DIFFICULTIES = {
     ),
     "no effect": Difficulty(strength=0, coincidence=0.6, noise_reach=0.8, outliers=0.02),
     "no effect, one date": Difficulty(strength=0, one_date=True, coincidence=0.6, noise_reach=0.8),
+    "no effect, close weather": Difficulty(strength=0, one_date=True, coincidence=1, coincidence_reach=5, weather=0.3),
 }  # fmt: skip
 
 
@@ -210,7 +212,7 @@ class World:
         difficulty, random = self.difficulty, self.random
         start = np.zeros_like(self.true_after) if difficulty.one_date else self.true_before
         values = self.effect(start, self.true_after) + 14 * difficulty.one_date - difficulty.relief * self.elevation
-        followed = ndimage.gaussian_filter((self.true_after - start)[..., 0], 8)
+        followed = ndimage.gaussian_filter((self.true_after - start)[..., 0], difficulty.coincidence_reach)
         for period in values:
             period += (
                 difficulty.weather * (1 + self.rough_field(2.2)) + difficulty.coincidence * followed / followed.std()

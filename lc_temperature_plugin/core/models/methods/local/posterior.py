@@ -80,7 +80,9 @@ def stored_response(state: State, inflation: float, classes: int, contrast_error
         point_spread=form.kernel.point_spread.astype("f4") if features.instrument.is_sensor else np.zeros((0, 0), "f4"),
         edge_effects=table("edge")[0, :, 0],
         edge_steepness=np.array(features.instrument.edge_steepness, "f4"),
-        relative_error=np.array(np.hypot(tuning.FORM_ERROR, contrast_error), "f4"),
+        relative_error=np.array(
+            np.linalg.norm([tuning.FORM_ERROR, contrast_error, tuning.UNLOCATED_ERROR * form.kernel.unlocated]), "f4"
+        ),
         at_bound=np.array(form.kernel.unlocated),
     )
 

@@ -23,8 +23,8 @@ REACHES = (0.8, 1.5, 3.0, 6.0)  # steps: doubling, so that any reach between is 
 BLURS_TO_A_REACH = 2.0  # a narrower bell is the sensor's
 HIDDEN_ODDS = 0.03  # the standard deviation of what such a bell may hold all the same
 MOST_ODDS = 10.0
-# For each bell: the least odds, the prior's mean and its standard deviation. Air carries an effect; the ground keeps
-# most of it, and a mean below zero asks for clear evidence before the widest bell gets any weight.
+# For each bell: the least odds, the prior's mean and its standard deviation. Air carries an effect far. For other
+# temperatures, a mean below zero asks for clear evidence before the widest bell gets any weight.
 AIR_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, 0.0, 0.7))
 OTHER_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, -0.2, 0.15))
 LEAST_DOUBT, DOUBT_PER_ODDS = 0.08, 3.0  # a wide bell's standard error, if the data is silent: see `Kernel.doubt`
@@ -82,3 +82,4 @@ UNSEEN = 0.015  # the part of the variance that lies within patches, however muc
 # Intervals.
 DRAWS = 48  # error components that are stored; they give a standard error to 10%
 FORM_ERROR = 0.02  # of an effect: what no amount of data removes, as the kernel's and curves' shapes are approximate
+UNLOCATED_ERROR = 0.6  # of an effect that may be weather, so that its interval includes zero

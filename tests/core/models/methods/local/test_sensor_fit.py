@@ -71,7 +71,7 @@ def test_weather_that_follows_land_cover_at_five_cells_is_no_dependable_effect(q
     data = with_temperature(altered(data, quantity=quantity), data.observed.temperature + followed / followed.std())
     model = train(data).model
     value, width = total(model, one_conversion())
-    assert abs(value) <= width or model.diagnostics.veto or model.responses[0].unlocated
+    assert abs(value) <= width
     assert abs(value) < 0.3
 
 
