@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.errors import UserError
-from lc_temperature_plugin.core.models import sampling
+from lc_temperature_plugin.core.models import resolution, sampling
 from lc_temperature_plugin.core.models.loading import load_training_data
 from lc_temperature_plugin.core.models.resolution import find_lattice
 from lc_temperature_plugin.core.models.training import train
@@ -188,10 +188,10 @@ def test_one_date_with_a_temperature_change_is_refused(data, tmp_path):
 
 
 @pytest.mark.parametrize("period", [11.4, 18.6])
-def test_a_rhythm_in_a_map_full_of_detail_is_no_lattice(period):
+def test_a_rhythm_in_a_map_full_of_detail_is_no_lattice(period, monkeypatch):
     """As reprojection leaves in Landsat scenes."""
-    random, pixels = np.random.default_rng(0), np.arange(200.0)
-    detail = ndimage.gaussian_filter(random.standard_normal((200, 200)), 1.4)
-    warped = pixels + 0.25 * (pixels / period % 1)
-    values = ndimage.map_coordinates(detail, np.meshgrid(warped, warped), mode="nearest")
-    assert [lattice.size for lattice in find_lattice(values)] == [1, 1]
+    strength = 1 + 0.3 * np.cos(2 * np.pi * np.arange(200) / period)
+    values = field(np.random.default_rng(0), (200, 200), 1.4) * np.outer(strength, strength)
+    assert max(lattice.size for lattice in find_lattice(values)) <= 2
+    monkeypatch.setattr(resolution, "MOST_BETWEEN", np.inf)
+    assert [lattice.size for lattice in find_lattice(values)] == pytest.approx([period] * 2, rel=0.05)

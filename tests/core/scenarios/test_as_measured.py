@@ -20,6 +20,7 @@ from planted import page_text
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
+from lc_temperature_plugin.core.models.sensor import mixing
 from lc_temperature_plugin.core.scenarios import predict as prediction
 from lc_temperature_plugin.core.scenarios import regions
 
@@ -48,7 +49,7 @@ def by_hand(ground, before, after):
 
     seen = blurred(ground)
     for size, earlier, later in zip(SENSOR.edge_effects, map(blurred, before), map(blurred, after)):
-        seen += size * (later * (1 - later) - earlier * (1 - earlier))
+        seen += size * (mixing(later, 0.5) - mixing(earlier, 0.5))
     return seen
 
 
@@ -88,3 +89,10 @@ def test_a_mapped_change_agrees_and_its_contributions_add_up(tmp_path, monkeypat
 
 def test_without_a_sensor_the_two_views_are_the_same(tmp_path):
     np.testing.assert_array_equal(*(applied(tmp_path, mixed(), WOOD, as_measured=on)[1] for on in (False, True)))
+
+
+def test_mixing_is_an_arch_that_steepens_at_its_start():
+    shares = np.linspace(0, 1, 21)
+    assert mixing(shares, 0.01) == pytest.approx(shares * (1 - shares), abs=1e-3)
+    steep = mixing(shares, 8)
+    assert (steep[0], steep[-1], steep.max(), shares[steep.argmax()]) == pytest.approx((0, 0, 0.25, 0.25), abs=1e-3)

@@ -103,7 +103,7 @@ def test_an_effect_that_stays_nowhere_near_its_cause_is_not_green(tmp_path, monk
     tone, _, sentences = judgement(known_model())
     assert tone == "caution" and "In JJA, DJF, the effect is found as far from" in " ".join(sentences)
     result = applied(tmp_path, uniform(CROPS), [TOWN])[0]
-    assert "Weather" in result.warnings[0] and "Do not quote it for JJA, DJF" in result.rows[0]["note"]
+    assert "weather" in result.warnings[0] and "Do not quote it for JJA, DJF" in result.rows[0]["note"]
 
 
 def test_a_shift_that_was_allowed_for_is_only_information():

@@ -1,5 +1,7 @@
 """The quick linear algebra against the textbook's dense formulas."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from planted import field, landscape
@@ -90,7 +92,7 @@ def test_values_in_gaps_do_not_count():
 
 
 def test_kernels_against_direct_convolution():
-    kernel = Kernel.of(SATELLITE, np.array([1.3, -0.7, 2, 0.2, 0, 0, 0, 0.5, 0]))
+    kernel = Kernel.of(replace(SATELLITE, is_sensor=False), np.array([1.3, -0.7, 2, 0.2, 0, 0, 0, 0.5, 0]))
     np.testing.assert_allclose(kernel.measured, signal.convolve2d(kernel.spillover, kernel.point_spread), atol=1e-12)
     assert kernel.measured.sum() == pytest.approx(1)
     offsets = np.indices(kernel.measured.shape) - len(kernel.measured) // 2
