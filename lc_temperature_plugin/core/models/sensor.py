@@ -9,6 +9,8 @@ import numpy as np
 
 from ..rasters.convolution import convolve
 
+LEAST_STEEPNESS = 0.5  # nearly s(1 - s), yet large enough for single precision
+
 
 def mixing(blurred_shares: np.ndarray, steepness: float) -> np.ndarray:
     """How much edge a class has in the sensor's footprint: 0 in pure land and without it, and at most ¼.
@@ -25,7 +27,7 @@ def mixing(blurred_shares: np.ndarray, steepness: float) -> np.ndarray:
 class Sensor(NamedTuple):
     point_spread: np.ndarray  # (side, side): its blur and shift, centred on the cause. It sums to 1.
     edge_effects: np.ndarray  # (class,): °C for each unit of `mixing`, where the map's edges are not the ground's
-    edge_steepness: float = 0.5
+    edge_steepness: float = LEAST_STEEPNESS
 
     @property
     def radius(self) -> int:

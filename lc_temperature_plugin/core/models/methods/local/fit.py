@@ -34,8 +34,8 @@ LEAST_KNOT_SPACING, MOST_KNOTS = 8, 100_000  # of the detail; they bound its siz
 
 
 class _Learned(NamedTuple):
-    whole: Start  # for the folds
-    start: Start  # as stored
+    for_folds: Start
+    stored: Start
     response: LocalResponse
     detail: Detail
     background: np.ndarray | None
@@ -59,7 +59,7 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
 
     def hold_out(_: None, job: tuple[int, int]) -> np.ndarray:
         """What land cover explains in one fold of one period, as learned from the others."""
-        start, fold = learned[job[0]].whole, validation.folds == job[1]
+        start, fold = learned[job[0]].for_folds, validation.folds == job[1]
         temperature = np.where(fold, np.nan, data.observed.temperature[job[0]])
         if np.isnan(temperature).all():
             return np.zeros(fold.sum())
@@ -70,8 +70,8 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
         learned.append(result)
         progress.update(0.5 * len(learned) / periods)
     # A front that shows clearly in one period may be there in the others too.
-    clearest = max((each.start.form.fronts for each in learned), key=len)
-    lacking = [period for period, each in enumerate(learned) if len(each.start.form.fronts) < len(clearest)]
+    clearest = max((each.stored.form.fronts for each in learned), key=len)
+    lacking = [period for period, each in enumerate(learned) if len(each.stored.form.fronts) < len(clearest)]
     for period, result in zip(lacking, executor.map(learn, lacking, progress, clearest)):
         learned[period] = result
 
@@ -82,7 +82,7 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
     details = [each.detail for each in learned]
     if data.tiles and any(detail is not NO_DETAIL for detail in details):
         details = _details_from_tiles(
-            data, data.tiles, features, [each.start for each in learned], progress.part(0.9, 1)
+            data, data.tiles, features, [each.stored for each in learned], progress.part(0.9, 1)
         )
     return [
         Fit(with_detail(each.response, detail, features.classes), explained, each.background, each.settings)

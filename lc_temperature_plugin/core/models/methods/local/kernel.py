@@ -12,6 +12,7 @@ from scipy import special
 
 from ....rasters.convolution import convolve
 from ...data import TrainingData
+from ...sensor import LEAST_STEEPNESS
 from . import tuning
 
 # A kernel's parameters. Lengths are in cells, by the geometric mean of a cell's sides.
@@ -53,7 +54,7 @@ class Instrument:
 
     @property
     def edge_steepness(self) -> float:
-        return max(0 if self.resolves_cells else self.cell / tuning.EDGE_WIDTH, 0.5)
+        return max(0 if self.resolves_cells else self.cell / tuning.EDGE_WIDTH, LEAST_STEEPNESS)
 
     @cached_property
     def prior(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from scipy.ndimage import map_coordinates
 from ....rasters.grid import Grid
 from ...change import Change
 from ...response import CellEffects, Response
-from ...sensor import Sensor
+from ...sensor import LEAST_STEEPNESS, Sensor
 from .basis import CURVES, SpatialBasis, share_basis
 
 LARGEST_KERNEL = 1025  # cells along a side
@@ -198,7 +198,7 @@ def _added_in_format_2(components: int, classes: int) -> dict[str, np.ndarray]:
         "interactions": np.zeros((components, 0)),
         "point_spread": np.zeros((0, 0)),
         "edge_effects": np.zeros(classes),
-        "edge_steepness": np.array(0.5),
+        "edge_steepness": np.array(LEAST_STEEPNESS),
         "relative_error": np.array(0.02),
         "at_bound": np.array(False),
     }

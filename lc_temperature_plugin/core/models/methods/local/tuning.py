@@ -3,9 +3,7 @@
 # Scales. A *step* is a cell or, where cells are smaller, LEAST_STEP.
 LEAST_STEP = 125.0  # m: keeps reaches the same on any finer grid, at about the footprint of Landsat
 LEAST_CELL = 10.0  # m: smaller cells count as this large, which bounds the kernels' memory
-SMALL_PIXEL = (
-    400.0  # m: a sensor with finer pixels sees mixed land as edges, and a curve would describe the map's errors
-)
+SMALL_PIXEL = 400.0  # m: finer pixels see mixed land as edges, where a curve would describe the map's errors
 EDGE_WIDTH = 60.0  # m: a cell's side over this is the edge term's steepness; it keeps lakes alike at all cell sizes
 SHORTEST_VARIATION = 15_000.0  # m: with small pixels, finer variation is one lake or wood differing from the next
 TELLING_WAVELENGTH = 1000.0  # m: with small pixels, shorter waves count no more than this one; users draw whole sites

@@ -87,7 +87,7 @@ class Whitener:
     def _reweigh(self, squares: np.ndarray, locally: bool) -> None:
         """Trust each cell by how rough the residual is there: cloud edges, coasts and hills are noisier.
 
-        With small cells, roughness goes with the class, so weighing `locally` would favour some classes.
+        With small pixels, roughness goes with the class, so weighing `locally` would favour some classes.
         """
         known = self.known
         overall = max(float(squares[known].mean()), 0.5)
