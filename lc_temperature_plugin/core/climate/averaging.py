@@ -11,6 +11,7 @@ import numpy as np
 from ..outputs import DATES_SUFFIX
 from ..progress import Progress
 from ..rasters.access import RasterWriter, gdal_errors
+from ..rasters.credits import credit_tag, credits_in
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from .contrasts import contrast_errors
@@ -70,6 +71,7 @@ class Averaging:
             notes["FOOTPRINT"] = f"{footprint:g}"
         if len(sides) == 2:
             notes["DATES_FILE"] = "*" + DATES_SUFFIX
+        notes |= credit_tag(credits_in(part.file.stack.tags for series in sides for part in series.parts))
         return notes | sensor_notes([overpass for series in sides for overpass in series.overpasses])
 
     def _write_pass(self, sides: Sequence[Series], path: str, quantity: str, progress: Progress) -> None:

@@ -11,6 +11,7 @@ from ..errors import UserError
 from ..outputs import DATES_SUFFIX, PathLike
 from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, create_raster
+from ..rasters.credits import credits_in
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
 from ..text import tr
@@ -33,7 +34,7 @@ class TemperatureLayer:
     def __init__(self, file: TemperatureFile, kind: str | None) -> None:
         stack = file.stack
         self.grid, self.files, self.quantity = stack.grid, stack.files, file.quantity
-        self.periods = _period_names(stack)
+        self.periods, self.credits = _period_names(stack), credits_in([stack.tags])
         self.kind = kind  # "mean" or "change"; None if the file does not say
         # The years on each side of a change; empty if the layer does not record them.
         self.before_years, self.after_years = (

@@ -159,7 +159,7 @@ def _build(
             if not tiles:
                 raise _nothing_mapped(maps, grid)
             tallies = _replayed(spool, tiles, progress.part(0.85, 1))
-            areas = _write(tallies, grid, legend, len(maps) == 2, staged, options.least_mapped, years)
+            areas = _write(tallies, grid, legend, maps, staged, options.least_mapped, years)
         if len(maps) == 2 and not options.same_codes:
             refuse_renumbered(maps, legend, areas)
     progress.info(tr("{count} classes: {classes}.").format(count=len(legend), classes=legend.listing()))
@@ -235,15 +235,16 @@ def _write(
     tallies: Iterator[tuple[Window, Tally]],
     grid: Grid,
     legend: Legend,
-    two_dates: bool,
+    maps: Sequence[CoverMap],
     paths: tuple[str, str | None],
     least_mapped: float,
     years: tuple[int, int] | None,
 ) -> np.ndarray:
     """Write the cover layer and the map of main changes. Returns km² by (earlier class, later class)."""
     areas, usable, most_mapped = np.zeros((len(legend),) * 2), False, 0.0
+    two_dates, credits = len(maps) == 2, [credit for each in maps for credit in each.credits]
     with ExitStack() as files:
-        layer = files.enter_context(create_cover(paths[0], grid, legend, two_dates, years))
+        layer = files.enter_context(create_cover(paths[0], grid, legend, two_dates, years, credits))
         changes = files.enter_context(create_transition_map(paths[1], grid, legend)) if paths[1] else None
         for tile, tally in tallies:
             land = classify(tally, legend)

@@ -49,6 +49,7 @@ class CoverMap:
     marks_gaps: bool  # the file has a nodata value other than 0, so a 0 is no gap
     products: tuple[str, ...]  # built-in legends that its colours or its title point to
     year_clues: YearClues
+    credits: tuple[str, ...] = ()
     recoded: Mapping[int, int] = field(default_factory=dict)  # stored codes that are read as others
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, create_raster, open_raster, read_values
+from ..rasters.credits import credit_tag
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
@@ -125,7 +126,12 @@ class CoverWriter(NamedTuple):
 
 @contextmanager
 def create_cover(
-    path: PathLike, grid: Grid, legend: Legend, two_dates: bool, years: tuple[int, int] | None = None
+    path: PathLike,
+    grid: Grid,
+    legend: Legend,
+    two_dates: bool,
+    years: tuple[int, int] | None = None,
+    credits: Iterable[str] = (),
 ) -> Iterator[CoverWriter]:
     """A new cover layer. Give it a staged path (see `outputs`)."""
     titles = {"change": tr("{name}: change"), "before": tr("{name}: share before"), "share": tr("{name}: share")}
@@ -136,7 +142,7 @@ def create_cover(
         for role, entry in bands
     ]
     metadata = {FORMAT_KEY: str(FORMAT), CRS_TAG: grid.wkt, **dict(zip(_YEAR_KEYS, map(str, years or ())))}
-    with create_raster(path, grid, descriptions, metadata, [*tags, {"ROLE": "mapped"}]) as raster:
+    with create_raster(path, grid, descriptions, metadata | credit_tag(credits), [*tags, {"ROLE": "mapped"}]) as raster:
         yield CoverWriter(raster)
 
 

@@ -13,6 +13,7 @@ from osgeo import gdal, gdal_array
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
+from ..rasters.credits import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
 from ..text import tr
@@ -100,6 +101,7 @@ def open_map(
         marks_gaps=stored.GetNoDataValue() not in (None, 0),
         products=products,
         year_clues=year_clues(raster, stored),
+        credits=tuple(credits_in([dataset.GetMetadata()])),
     )
 
 

@@ -73,6 +73,7 @@ class TrainingData:
     notes: tuple[str, ...] = ()  # what was done to the input, for the log and the report
     inputs: Mapping[str, str] = field(default_factory=dict)  # file names, by parameter
     tiles: Tiles | None = None  # if the maps are a sample
+    credits: tuple[str, ...] = ()  # of the inputs
 
     @property
     def two_dates(self) -> bool:

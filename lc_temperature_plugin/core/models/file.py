@@ -232,9 +232,17 @@ def _scores(groups: Groups, periods: int) -> Scores:
 
 
 def _provenance(provenance: dict[str, Any], periods: int) -> dict[str, Any]:
-    kinds = {"cells": int, "seed": int, "notes": list, "settings": list, "inputs": dict, "versions": dict}
+    kinds = {
+        "cells": int,
+        "seed": int,
+        "notes": list,
+        "credits": list,
+        "settings": list,
+        "inputs": dict,
+        "versions": dict,
+    }
     _require(all(isinstance(provenance[key], kinds[key]) for key in provenance.keys() & kinds), "provenance")
-    _require(all(isinstance(note, str) for note in provenance.get("notes", ())), "notes")
+    _require(all(isinstance(note, str) for key in ("notes", "credits") for note in provenance.get(key, ())), "notes")
     settings = provenance.get("settings", [{}] * periods)
     _require(len(settings) == periods and all(isinstance(entry, dict) for entry in settings), "settings")
     return provenance

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 from pathlib import PurePath
@@ -17,11 +18,13 @@ from ..cover.years import require_same_order
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
+from ..rasters.credits import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
 from ..text import tr
 from .data import MAX_PERIODS, Observations, TrainingData
 from .false_change import allow_for_false_change
+from .ground import class_heights
 from .methods.contrasts import neighbour_regression
 from .reading import Inputs, Maps
 from .resolution import LEAST_FACTOR, Lattice, find_lattice
@@ -81,11 +84,15 @@ def load_training_data(
     else:
         cells = inputs.read(area, progress)
     cells, usable = _usable_periods(cells, periods, notes)
+    if (heights := class_heights(cells, rasters, grid)) is not None:
+        cells, inputs = cells.on_the_ground(heights), replace(inputs, class_heights=heights)
+        notes.append(tr("The elevation includes trees and buildings. Each class's usual height was taken off it."))
     if source and layer.two_dates and not (source.kind or units):
         _refuse_absolute(cells, names["TEMPERATURE"])
     observed = _observations(cells, list(compress(periods, usable)), quantity, source, pixel)
     whole = partial(tiles, inputs, area, usable) if large else None
-    data = TrainingData(layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole)
+    credits = credits_in(each.dataset.GetMetadata() for each in (layer, *rasters)) + (source.credits if source else [])
+    data = TrainingData(layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole, tuple(credits))
     if dates:
         data = allow_for_false_change(data, cells.by_date, progress.part(0.8, 1))
     for note in data.notes:

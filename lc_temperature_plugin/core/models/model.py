@@ -60,6 +60,11 @@ class Model:
         return self.supports[0].blur
 
     @property
+    def credits(self) -> list[str]:
+        """Of the data that it learned from."""
+        return list(self.provenance.get("credits", ()))
+
+    @property
     def format(self) -> int:
         """That of the model file which holds it."""
         return 1 if isinstance(self.supports[0], ZonalSupport) else FORMAT

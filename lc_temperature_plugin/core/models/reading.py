@@ -45,6 +45,10 @@ class Maps(NamedTuple):
         """(date, period, row, column)."""
         return np.moveaxis(self.dates, (0, 1), (2, 3))
 
+    def on_the_ground(self, heights: np.ndarray) -> Maps:
+        """With the `heights` (class, covariate) of its land cover taken off the covariates."""
+        return self._replace(covariates=self.covariates - self.shares @ heights)
+
     def of_periods(self, kept: np.ndarray) -> Maps:
         return self._replace(temperature=self.temperature[..., kept], dates=self.dates[..., kept])
 
@@ -58,6 +62,7 @@ class Inputs:
     grid: Grid
     at_centres: bool
     dates: Sequence[DateMean]
+    class_heights: np.ndarray | None = None  # see `ground`
 
     def read(self, inner: Window, progress: Progress, rim: int = 0) -> Maps | None:
         """With a `rim` of cells that have no temperature. None if no cell has everything."""
@@ -83,7 +88,8 @@ class Inputs:
         dates = np.empty((*shape, len(self.dates), len(self.periods)), "f4")
         for index, date in enumerate(self.dates):
             dates[:, :, index] = self._averaged(date, part, progress)
-        return Maps(cover.shares, change, temperature, dates, covariates, places, cover.mapped)
+        maps = Maps(cover.shares, change, temperature, dates, covariates, places, cover.mapped)
+        return maps if self.class_heights is None else maps.on_the_ground(self.class_heights)
 
     def _averaged(self, source: TemperatureLayer | DateMean, part: Grid, progress: Progress) -> np.ndarray:
         return np.moveaxis(average_onto(source.read, source.grid, part, LEAST_VALID, self.at_centres, progress), 0, -1)

@@ -83,6 +83,7 @@ def assemble(
     if method != LOCAL_EFFECTS and (sklearn := sys.modules.get("sklearn")):
         versions["scikit-learn"] = sklearn.__version__
     about_data = {"cells": int(data.observed.known.sum()), "inputs": dict(data.inputs), "notes": list(data.notes)}
+    about_data |= {"credits": list(data.credits)} if data.credits else {}
     return Model(
         method,
         data.legend,

@@ -6,6 +6,7 @@ import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
+from typing import Callable
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -18,9 +19,9 @@ from .grid import Grid, Window
 
 
 @contextmanager
-def gdal_errors(failure: str) -> Iterator[None]:
-    """Turn a GDAL failure in this thread into a UserError that starts with `failure`."""
-    gdal.PushErrorHandler("CPLQuietErrorHandler")
+def gdal_errors(failure: str, heard: Callable[[str], object] | None = None) -> Iterator[None]:
+    """Turn a GDAL failure in this thread into a UserError that starts with `failure`. `heard` gets every message."""
+    gdal.PushErrorHandler((lambda level, number, text: heard(text)) if heard else "CPLQuietErrorHandler")
     gdal.ErrorReset()
     try:
         yield

@@ -68,15 +68,25 @@ def _padded(read: Reader, source: Grid, window: Window, bands: int, outside: flo
     return values
 
 
-@on_proj_thread
+def nearest_onto(values: np.ndarray, source: Grid, target: Grid, fill: float) -> np.ndarray:
+    """The pixel (row, column) at the centre of each target cell, in its own type, with `fill` beyond the source."""
+    return _warped(values, np.full((target.height, target.width), fill, values.dtype), source, target, "near", [])
+
+
 def _warp(values: np.ndarray, source: Grid, target: Grid, at_centres: bool) -> np.ndarray:
-    result = np.zeros((len(values), target.height, target.width), "f4")
+    # A scale of 1 keeps GDAL from widening the interpolation to the target's cells.
+    method, options = ("bilinear", ["XSCALE=1", "YSCALE=1"]) if at_centres else ("average", [])
+    return _warped(values, np.zeros((len(values), target.height, target.width), "f4"), source, target, method, options)
+
+
+@on_proj_thread
+def _warped(
+    values: np.ndarray, result: np.ndarray, source: Grid, target: Grid, method: str, options: list[str]
+) -> np.ndarray:
     with gdal_errors(tr("A raster cannot be brought onto the other grid. Check the CRS of both.")):
         datasets = [gdal_array.OpenArray(array) for array in (result, values)]
         target.apply_to(datasets[0])
         source.apply_to(datasets[1])
-        # A scale of 1 keeps GDAL from widening the interpolation to the target's cells.
-        method, options = ("bilinear", ["XSCALE=1", "YSCALE=1"]) if at_centres else ("average", [])
         gdal.Warp(*datasets, resampleAlg=method, warpOptions=options, errorThreshold=0.01)
         datasets[0].FlushCache()
     return result

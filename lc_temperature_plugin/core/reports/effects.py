@@ -54,7 +54,7 @@ def write_effects_report(
     if len(regions) > LISTED_REGIONS:
         parts.append(page.paragraph(tr("The other regions are in the table output.")))
     parts += [*_collinearity(effects), *skill_section(model), *about_section(model), *repeat_section(model, given)]
-    page.write_page(path, tr("What each land-cover change does"), parts)
+    page.write_page(path, tr("What each land-cover change does"), parts, model.credits)
 
 
 def _tables(effects: EffectsTable, region: RegionEffects, explained: bool = False) -> list[Html]:

@@ -57,7 +57,7 @@ def write_comparison_report(comparison: MethodComparison, path: PathLike, progre
         *sections,
         *repeat_section(model, {"METHODS": [entry.label for entry in tried]}),
     ]
-    page.write_page(path, tr("Methods compared"), parts)
+    page.write_page(path, tr("Methods compared"), parts, model.credits)
 
 
 def _ranking(comparison: MethodComparison) -> Html:

@@ -25,7 +25,7 @@ LISTED_CHANGES = 30
 def write_model_report(model: Model, path: PathLike) -> None:
     parts = [model_verdict(model), scope_note(model), *about_section(model), *evidence_section(model)]
     title = tr("Model: {method}").format(method=method_label(model.method))
-    page.write_page(path, title, [*parts, *skill_section(model), *repeat_section(model)])
+    page.write_page(path, title, [*parts, *skill_section(model), *repeat_section(model)], model.credits)
 
 
 def about_section(model: Model) -> list[Html]:
@@ -116,7 +116,7 @@ def repeat_section(model: Model, given: Mapping[str, object] | None = None) -> l
     pairs = [*(given or {}).items(), *provenance.pop("inputs", {}).items(), ("METHOD", method_label(model.method))]
     pairs += [(key.upper(), provenance.pop(key)) for key in ("remove_background", "tune", "seed") if key in provenance]
     pairs += provenance.pop("versions", {}).items()
-    pairs += [(key, value) for key, value in provenance.items() if key not in ("notes", "cells")]
+    pairs += [(key, value) for key, value in provenance.items() if key not in ("notes", "cells", "credits")]
     parts = [page.heading(tr("To repeat this run"))]
     keys = list(dict.fromkeys(key for entry in settings for key in entry))
     values = {key: [_plain(entry.get(key)) for entry in settings] for key in keys}

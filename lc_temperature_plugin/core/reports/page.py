@@ -126,9 +126,14 @@ def facts(pairs: Iterable[tuple[str, object]]) -> Html:
     return element("table", *rows, style="facts")
 
 
-def write_page(path: PathLike, title: str, parts: Iterable[Html]) -> None:
+def source_lines(credits: Iterable[str]) -> list[str]:
+    lines = [tr("Data: {credit}").format(credit=credit) for credit in dict.fromkeys(credits)]
+    return [*lines, tr("Made with Land Cover Temperature {version}.").format(version=VERSION)]
+
+
+def write_page(path: PathLike, title: str, parts: Iterable[Html], credits: Iterable[str] = ()) -> None:
     """Write a page that fetches and runs nothing. Give it a staged path (see `outputs`)."""
-    footer = element("footer", tr("Made with Land Cover Temperature {version}.").format(version=VERSION))
+    footer = element("footer", *map(paragraph, source_lines(credits)))
     lines = [
         '<!DOCTYPE html>\n<html><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',

@@ -62,7 +62,7 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     if maps:
         caption = tr("The highest-ranked plans in {period}, on one colour scale.").format(period=period)
         parts += [heading(tr("Maps")), embedded(effect_figure(maps, shared_limit(maps), 2), caption)]
-    write_page(path, tr("Which plan cools most?"), [*parts, *about_model(model)])
+    write_page(path, tr("Which plan cools most?"), [*parts, *about_model(model)], model.credits)
 
 
 def _maps(comparison: PlanComparison, progress: Progress) -> list[EffectMap]:

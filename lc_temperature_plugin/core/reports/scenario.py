@@ -57,7 +57,12 @@ def write_scenario_report(
         parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps[1:], limit, 2), caption)]
     if figure := baseline_figure(overlay, baseline, maps[0].extent):
         parts += [heading(tr("The land today")), embedded(figure, tr("The baseline map under the polygons."))]
-    write_page(path, tr("What this scenario would do to temperature"), [*parts, *about_model(model)])
+    write_page(
+        path,
+        tr("What this scenario would do to temperature"),
+        [*parts, *about_model(model)],
+        [*model.credits, *baseline.credits],
+    )
 
 
 def _view_note(result: ScenarioResult) -> str:

@@ -27,7 +27,12 @@ def write_training_report(trained: Trained, path: PathLike, progress: Progress =
     model = trained.model
     finding, sections = training_sections(trained, progress)
     title = tr("Trained model: {method}").format(method=method_label(model.method))
-    page.write_page(path, title, [model_verdict(model, finding), scope_note(model), *sections, *repeat_section(model)])
+    page.write_page(
+        path,
+        title,
+        [model_verdict(model, finding), scope_note(model), *sections, *repeat_section(model)],
+        model.credits,
+    )
 
 
 def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[Html]]:

@@ -1,0 +1,1 @@
+"""Finding and fetching maps and scenes from open satellite catalogues."""

@@ -1,0 +1,141 @@
+"""Land cover and elevation, mosaicked from their tiles."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from statistics import mean
+
+import numpy as np
+from osgeo import gdal
+
+from ..cover.legend import default_colour
+from ..cover.legend_table import builtin_legend
+from ..cover.naming import labels_of
+from ..errors import UserError
+from ..outputs import PathLike
+from ..progress import Progress
+from ..rasters.access import create_raster
+from ..rasters.credits import SURFACE_MODEL_TAG
+from ..rasters.grid import Grid, Window
+from ..rasters.resample import average_onto
+from ..text import tr
+from .cache import CachedFile
+from .data_sets import ELEVATION
+from .download import Downloader
+from .items import Item
+from .mosaic import main_grid, placed
+from .order import Order
+from .record import Fetched, tags_of
+
+OLD_MAP = 5  # years between a map and its temperatures, in which towns visibly grow
+COVERED = 0.97  # of the area: less is worth a warning
+_TILE = 2048
+
+
+def choose_maps(items: Sequence[Item], order: Order, progress: Progress) -> list[list[Item]]:
+    """For each date, the tiles of the year that is nearest to the middle of its temperatures."""
+    title, years, chosen = order.cover.title, sorted({item.start.year for item in items}, reverse=True), []
+    if not years:
+        message = tr("The catalogue has no {source} map of this area. Check EXTENT, or choose another COVER_SOURCE.")
+        raise UserError(message.format(source=title))
+    for date in range(len(order.dates)):
+        middle = mean(order.years(date))
+        chosen.append(years[int(np.abs(np.subtract(years, middle)).argmin())])
+        if abs(chosen[-1] - middle) > OLD_MAP:
+            message = tr(
+                "The nearest {source} map is of {year}, but the temperatures are of {period}. Land that has changed "
+                "since makes effects too small. Choose nearer YEARS, or another COVER_SOURCE."
+            )
+            progress.warn(message.format(source=title, year=chosen[-1], period=order.period_text(date)))
+    if len(set(chosen)) < len(chosen):
+        message = tr(
+            "{source} has maps of {first} to {last}, and both dates are nearest to {year}. Choose other years."
+        )
+        raise UserError(message.format(source=title, first=years[-1], last=years[0], year=chosen[0]))
+    return [[item for item in items if item.start.year == year] for year in chosen]
+
+
+def write_land_cover(
+    path: PathLike, items: Sequence[Item], order: Order, downloader: Downloader, progress: Progress
+) -> list[Fetched]:
+    """A map of codes, which carries its classes' names and colours."""
+    source, year = order.cover, items[0].start.year
+    files = downloader.fetch((item.values for item in items), progress.part(0, 0.7))
+    for item in items:
+        if item.values not in files:
+            message = tr("The {source} tile {tile} cannot be read: {cause}. Choose another COVER_SOURCE or CATALOGUE.")
+            raise UserError(
+                message.format(source=source.title, tile=item.id, cause=downloader.why_missing(item.values))
+            )
+    fetched = [Fetched.of(source, item) for item in items if not files[item.values].window.empty]
+    table, grid = builtin_legend(source.legend), main_grid(list(files.values()), order.area)
+    labels, counts = labels_of(table.legend), np.zeros(256, "i8")
+    kept = np.where(np.isin(np.arange(256), list(table.no_data)), 0, np.arange(256)).astype("u1")
+    tiles, writing = list(grid.whole.tiles(_TILE, _TILE)), progress.part(0.7, 1)
+    tags = {**tags_of(fetched), "year": str(year)}
+    with create_raster(path, grid, [f"{source.title} {year}"], tags, dtype="u1", nodata=0) as raster:
+        raster.dataset.GetRasterBand(1).SetColorTable(_palette(labels))
+        for done, tile in enumerate(tiles):
+            writing.update(done / len(tiles))
+            codes = np.zeros(tile[2:], "u1")
+            for file in files.values():
+                np.copyto(codes, kept[placed(file, grid.part(tile), 0).astype("u1", copy=False)], where=codes == 0)
+            counts += np.bincount(codes.ravel(), minlength=256)
+            raster.write(codes[None], tile.row, tile.column)
+        present = (np.flatnonzero(counts[1:]) + 1).tolist()
+        classes = [[code, *labels.get(code, (str(code), default_colour(code)))] for code in present]
+        raster.dataset.SetMetadataItem("CLASSES", json.dumps(classes))
+        raster.dataset.SetMetadataItem("legend", "\n".join(f"{code} {name}" for code, (name, _) in labels.items()))
+    _report_coverage(counts[1:].sum() * np.prod(grid.cell_size) / 1e6 / order.area.km2, source.title, progress)
+    progress.info(tr("Land cover: {source} of {year}.").format(source=source.title, year=year))
+    return fetched
+
+
+def _palette(labels: dict[int, tuple[str, str]]) -> gdal.ColorTable:
+    palette = gdal.ColorTable()
+    for code, (_, colour) in labels.items():
+        palette.SetColorEntry(code, tuple(bytes.fromhex(colour[1:])))
+    return palette
+
+
+def _report_coverage(part: float, source: str, progress: Progress) -> None:
+    if not part:
+        message = tr("{source} maps no land in this area. Check EXTENT, or choose another COVER_SOURCE.")
+        raise UserError(message.format(source=source))
+    if part < COVERED:
+        message = tr("{source} covers {part:.0%} of the area. The rest, such as open sea, is nodata.")
+        progress.warn(message.format(source=source, part=part))
+
+
+def write_elevation(
+    path: PathLike, items: Sequence[Item], grid: Grid, downloader: Downloader, progress: Progress
+) -> list[Fetched]:
+    """The mean height in each cell of `grid`. Without any tile, nothing is written."""
+    # A few pixels to a cell give its mean.
+    files = downloader.fetch((item.values for item in items), progress.part(0, 0.8), min(grid.cell_size) / 2)
+    heights, fetched = np.full((grid.height, grid.width), np.nan, "f4"), []
+    for item in items:
+        if item.values not in files:
+            message = tr("The elevation tile {tile} is left out: {cause}.")
+            progress.warn(message.format(tile=item.id, cause=downloader.why_missing(item.values)))
+        elif not (file := files[item.values]).window.empty:
+            source = file.grid.part(file.window)
+            window = grid.covering(source)
+            means = average_onto(partial(_heights, file), source, grid.part(window), progress=progress)[0]
+            np.copyto(heights[window.slices], means, where=np.isnan(heights[window.slices]))
+            fetched.append(Fetched.of(ELEVATION, item))
+    if not fetched:
+        progress.warn(tr("The catalogue has no elevation for this area."))
+        return []
+    with create_raster(
+        path, grid, [tr("Elevation")], {**tags_of(fetched), SURFACE_MODEL_TAG: "yes"}, unit="m"
+    ) as raster:
+        raster.write(heights[None])
+    return fetched
+
+
+def _heights(file: CachedFile, window: Window) -> np.ndarray:
+    stored = file.read(window._replace(row=window.row + file.window.row, column=window.column + file.window.column))
+    return np.where(stored == file.header.nodata, np.float32(np.nan), stored)[None]

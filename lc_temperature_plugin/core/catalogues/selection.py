@@ -1,0 +1,150 @@
+"""Which passes are worth their temperatures, judged by their quality layers inside the area."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ..climate import products
+from ..errors import UserError
+from ..progress import Progress
+from ..rasters.grid import Grid
+from ..text import tr
+from .cache import CachedFile
+from .candidates import Pass
+from .data_sets import LANDSAT, DataSet
+from .download import Downloader
+from .items import Item
+from .mosaic import main_grid, placed
+from .order import Order
+
+CLEAR = 0.7  # of what a pass sees of the area. Cloudier ones have more cloud and shadow that their flags miss.
+PARTLY_CLEAR, LEAST_VIEWS = 0.3, 2  # such passes serve only where a month has fewer views than this
+LEAST_ADDED = 0.002  # of the area, for a second scene of one pass to be read
+MOST_BROKEN = 0.2  # of the scenes
+_JUDGED_CELLS = 200  # along the area's longer side
+
+
+def require_most(unread: Sequence[Item], tried: int, source: DataSet, downloader: Downloader) -> None:
+    """A few broken scenes can be done without. Many show that the service is down, or of no use."""
+    assets = [asset for item in unread for asset in (item.values, item.quality) if asset in downloader.failures]
+    passing = [asset for asset in assets if asset and downloader.may_pass(asset)]
+    if len(passing) > max(MOST_BROKEN * tried, 1) or len(unread) == tried > 0:
+        cause = downloader.why_missing(next(filter(None, [*passing, *assets])))
+        message = tr("The files of {source} cannot be read: {cause}. Try again later, or choose another CATALOGUE.")
+        raise UserError(message.format(source=source.title, cause=cause))
+
+
+def no_flags(source: DataSet) -> int:
+    """The flags of a pixel that was not measured: Landsat's fill, or MODIS's sea."""
+    return 1 if source is LANDSAT else 3
+
+
+def product_of(source: DataSet) -> products.Product:
+    return products.LANDSAT if source is LANDSAT else products.MOD11
+
+
+def is_clear(flags: np.ndarray, source: DataSet) -> np.ndarray:
+    return product_of(source).quality[0].usable(flags.astype("u2", copy=False))
+
+
+class View(NamedTuple):
+    """A pass, with only the scenes that add to it, the clearest first."""
+
+    scenes: Pass
+    flags: tuple[CachedFile, ...]
+    clear: np.ndarray  # for each judged cell
+    clear_part: float  # of the cells that it measured
+
+
+@dataclass
+class _Month:
+    waiting: list[Pass]
+    views: np.ndarray | int = 0  # of each judged cell
+    taken: list[View] = field(default_factory=list)
+    cloudy: list[View] = field(default_factory=list)
+
+    def gains(self, clear: np.ndarray | bool, wanted: int) -> bool:
+        """Whether a view lowers the variance of the mean by more than one does where all cells have `wanted`."""
+        gain = np.mean(clear / ((self.views + 1) * (self.views + 2)))
+        return bool(gain > 1 / ((wanted + 0.5) * (wanted + 1.5)))
+
+    def take(self, view: View) -> None:
+        self.views = self.views + view.clear
+        self.taken.append(view)
+
+
+class Judge:
+    def __init__(self, order: Order, downloader: Downloader) -> None:
+        self._order, self._downloader = order, downloader
+        self._cells: tuple[Grid, np.ndarray] | None = None
+        self.unread: list[Item] = []  # whose flags could not be fetched
+        self.judged = 0  # scenes
+
+    def choose(self, passes: Sequence[Pass], progress: Progress) -> dict[int, list[View]]:
+        """The views of each month that has any. Flags are fetched in rounds, until more would add little."""
+        wanted = self._order.views_a_month
+        months = {month: _Month([each for each in passes if each.day.month == month]) for month in self._order.months}
+        done = 0
+        while unfinished := [month for month in months.values() if month.waiting and month.gains(True, wanted)]:
+            tried = []
+            for month in unfinished:
+                count = max(wanted - len(month.taken), 2)
+                tried += month.waiting[:count]
+                del month.waiting[:count]
+            step = progress.part(done / len(passes), (done := done + len(tried)) / len(passes))
+            for view in self._views(tried, step):
+                month = months[view.scenes.day.month]
+                if view.clear_part < CLEAR:
+                    month.cloudy.append(view)
+                elif month.gains(view.clear, wanted):
+                    month.take(view)
+        for month in months.values():
+            for view in sorted(month.cloudy, key=lambda each: -each.clear_part):
+                if view.clear_part >= PARTLY_CLEAR and month.gains(view.clear, LEAST_VIEWS):
+                    month.take(view)
+        return {number: month.taken for number, month in months.items() if month.taken}
+
+    def _views(self, passes: Sequence[Pass], progress: Progress) -> list[View]:
+        items = [item for each in passes for item in each.items]
+        files = self._downloader.fetch((item.quality for item in items if item.quality), progress)
+        flags = {item: files[item.quality] for item in items if item.quality in files}
+        self.judged += len(items)
+        self.unread += [item for item in items if item not in flags]
+        require_most(self.unread, self.judged, self._order.temperature, self._downloader)
+        flags = {item: file for item, file in flags.items() if not file.window.empty}
+        found = (self._view(each, {item: flags[item] for item in each.items if item in flags}) for each in passes)
+        return [view for view in found if view]
+
+    def _view(self, scenes: Pass, files: dict[Item, CachedFile]) -> View | None:
+        if not files:
+            return None
+        source, (grid, inside) = self._order.temperature, self._judged_cells(list(files.values()))
+        flags = {item: placed(file, grid, no_flags(source))[inside].astype("u2") for item, file in files.items()}
+        measured = np.any([each & no_flags(source) != no_flags(source) for each in flags.values()], 0)
+        own = {item: is_clear(each, source) for item, each in flags.items()}
+        clear, needed = np.zeros(len(measured), bool), []
+        for item in sorted(own, key=lambda each: -own[each].sum()):
+            if np.mean(own[item] & ~clear) > LEAST_ADDED:
+                clear |= own[item]
+                needed.append(item)
+        if not needed:
+            return None
+        return View(
+            Pass(scenes.day, tuple(needed)), tuple(map(files.__getitem__, needed)), clear, clear.sum() / measured.sum()
+        )
+
+    def _judged_cells(self, files: Sequence[CachedFile]) -> tuple[Grid, np.ndarray]:
+        """A coarse grid over the area, and which of its cells lie inside."""
+        if self._cells is None:
+            fine = main_grid(files, self._order.area)
+            step = math.ceil(max(fine.height, fine.width) / _JUDGED_CELLS)
+            transform = tuple(np.multiply(fine.transform, (1, step, step, 1, step, step)).tolist())
+            grid = Grid(transform, -(-fine.height // step), -(-fine.width // step), fine.wkt)
+            inside = self._order.area.holds(grid)
+            self._cells = grid, inside if inside.any() else ~inside
+        return self._cells

@@ -1,0 +1,126 @@
+"""From chosen passes to scenes that "Seasonal temperature" averages."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..climate.periods import Months, period_name
+from ..climate.scene import Scene
+from ..errors import UserError
+from ..progress import Progress
+from ..rasters.access import create_raster
+from ..rasters.grid import Grid
+from ..text import tr
+from .cache import CachedFile
+from .candidates import Pass, satellite_of
+from .data_sets import DataSet
+from .download import Downloader
+from .items import Asset
+from .mosaic import main_grid, placed
+from .order import Order
+from .record import Fetched, tags_of
+from .selection import Judge, View, is_clear, no_flags, product_of, require_most
+
+MONTH_COVERS = 0.7  # of what is seen in any month. A month that covers less would leave the rest without a mean.
+
+
+class Scenes(NamedTuple):
+    dates: list[list[Scene]]  # for each of the order's dates
+    months: Months
+    grid: Grid
+    fetched: list[Fetched]
+
+
+def fetch_scenes(
+    passes: Sequence[Sequence[Pass]], order: Order, downloader: Downloader, folder: Path, progress: Progress
+) -> Scenes:
+    """Write one mosaic for each clear pass into `folder`, all on one grid."""
+    source, judge = order.temperature, Judge(order, downloader)
+    chosen = [judge.choose(each, progress.part(0, 0.3).step(date, len(passes))) for date, each in enumerate(passes)]
+    months = _months_seen(chosen, order)
+    items = [item for date in chosen for month in months for view in date[month] for item in view.scenes.items]
+    files = downloader.fetch((item.values for item in items), progress.part(0.3, 0.9))
+    unread = [item for item in items if item.values not in files]
+    require_most(unread, len(items), source, downloader)
+    for item in (*judge.unread, *unread):
+        asset = next(each for each in (item.quality, item.values) if each and each in downloader.failures)
+        progress.warn(
+            tr("The scene {scene} is left out: {cause}.").format(scene=item.id, cause=downloader.cause(asset))
+        )
+    chosen = [
+        {month: read for month in months if (read := [view for view in date[month] if _is_read(view, files)])}
+        for date in chosen
+    ]
+    months, grid = _months_seen(chosen, order), main_grid(list(files.values()), order.area)
+    views = [sorted((view for month in months for view in date[month]), key=lambda v: v.scenes.day) for date in chosen]
+    scenes = Scenes([[] for _ in views], months, grid, [])
+    for date, each in enumerate(views):
+        for done, view in enumerate(each):
+            progress.part(0.9, 1).step(date, len(views)).update(done / len(each))
+            read = [item for item in view.scenes.items if item.values in files]
+            scenes.fetched.extend(rows := [Fetched.of(source, item, float(view.clear.mean())) for item in read])
+            scenes.dates[date].append(_write_mosaic(view, files, source, grid, folder, tags_of(rows)))
+        message = tr("Temperature: {used} clear dates of {source}, of {found} in {period}.")
+        period = order.period_text(date)
+        progress.info(message.format(used=len(each), source=source.title, found=len(passes[date]), period=period))
+        _report_gaps(each, progress)
+    if months != order.months:
+        message = tr("{lacking} had too few clear scenes, so the temperatures are those of {months}.")
+        progress.warn(message.format(lacking=period_name({*order.months} - {*months}), months=period_name(months)))
+    return scenes
+
+
+def _is_read(view: View, files: Mapping[Asset, CachedFile]) -> bool:
+    return any(item.values in files for item in view.scenes.items)
+
+
+def _months_seen(chosen: Sequence[Mapping[int, Sequence[View]]], order: Order) -> Months:
+    """Those that cover most of the area at every date."""
+    months = set(order.months)
+    for date, views in enumerate(chosen):
+        seen = {month: np.any([view.clear for view in each], 0) for month, each in views.items()}
+        least = min(MONTH_COVERS * np.any(list(seen.values()), 0).sum(), max(map(np.sum, seen.values()), default=0))
+        months &= {month for month, cells in seen.items() if cells.sum() >= least}
+        if not months:
+            message = tr(
+                "{source} has no clear view of this area in {period}. Choose more YEARS or MONTHS, or another "
+                "TEMPERATURE_SOURCE."
+            )
+            raise UserError(message.format(source=order.temperature.title, period=order.period_text(date)))
+    return tuple(sorted(months))
+
+
+def _report_gaps(views: Sequence[View], progress: Progress) -> None:
+    unseen = 1 - np.any([view.clear for view in views], 0).mean()
+    if unseen > 0.03:
+        message = tr(
+            "{part:.0%} of the area has no temperature: it is sea, was never clear, or lies outside the scenes."
+        )
+        progress.warn(message.format(part=unseen))
+
+
+def _write_mosaic(
+    view: View, files: Mapping[Asset, CachedFile], source: DataSet, grid: Grid, folder: Path, tags: dict[str, str]
+) -> Scene:
+    """Each cell takes its raw number and its flags from the first scene that is clear there."""
+    pairs = [(files[item.values], flags) for item, flags in zip(view.scenes.items, view.flags) if item.values in files]
+    first, product = pairs[0][0], product_of(source)
+    values = np.zeros((grid.height, grid.width), first.header.dtype)
+    flags = np.full(values.shape, no_flags(source), "u2")
+    for file, quality in pairs:
+        own, own_flags = placed(file, grid, 0), placed(quality, grid, no_flags(source))
+        better = (values == 0) & (own > 0) & (own != file.header.nodata) & is_clear(own_flags, source)
+        values[better], flags[better] = own[better], own_flags[better]
+    paths = [folder / f"{view.scenes.day}_{name}.tif" for name in (source.assets[0], source.quality)]
+    for path, layer, nodata in zip(paths, (values, flags), (0, no_flags(source))):
+        with create_raster(path, grid, [""], tags, dtype=layer.dtype.name, nodata=nodata) as raster:
+            raster.write(layer[None])
+    stated = first.asset.scale is not None
+    scale, offset = (first.asset.scale, first.asset.offset) if stated else (product.scale, product.offset)
+    platforms = frozenset(filter(None, [satellite_of(view.scenes.items[0])])) or frozenset(product.platforms)
+    quality_layer = {source.quality: paths[1]}
+    return Scene(paths[0], view.scenes.day, product, platforms, source.time_of_day, scale, offset, quality_layer)
