@@ -4,6 +4,7 @@ PYTHON := scripts/qgis-python
 TOOL := scripts/tool
 NEED := . scripts/setup.sh && need
 NAME := lc_temperature_plugin
+STAC := LCTEMP_STAC_SERVERS=$$(. scripts/setup.sh && stac_servers)
 VERSION := $(shell sed -n 's/^version=//p' metadata.txt)
 DIST ?= dist
 
@@ -13,15 +14,15 @@ DIST ?= dist
 demo:
 	@$(PYTHON) scripts/demo.py demo
 
-# ARGS go to pytest. Without Xvfb, the test that drives the QGIS desktop is skipped.
+# ARGS go to pytest. Without Xvfb, the test that drives the QGIS desktop is skipped; without conda, those of fetching.
 test:
 	@$(NEED) zip zip
 	-@$(NEED) xvfb-run xvfb xauth
-	@$(PYTHON) --with test -m pytest $(ARGS)
+	@$(STAC) $(PYTHON) --with test -m pytest $(ARGS)
 
 # The core's tests, without QGIS, on the oldest libraries that the plugin supports.
 test-old:
-	@scripts/old-python -m pytest $(or $(ARGS),tests/core tests/test_api.py)
+	@$(STAC) scripts/old-python -m pytest $(or $(ARGS),tests/core tests/test_api.py)
 
 # The zip that users install. pb_tool is given a scratch folder, or it would redeploy the installed plugin.
 package:
@@ -36,7 +37,7 @@ package:
 bench:
 	-@$(NEED) cdo cdo
 	-@$(NEED) xvfb-run xvfb xauth
-	@$(PYTHON) --with bench benchmarks/run.py $(ARGS)
+	@$(STAC) $(PYTHON) --with bench benchmarks/run.py $(ARGS)
 
 lint:
 	$(TOOL) ruff check .
@@ -51,6 +52,7 @@ lock:
 	$(call LOCK,test) --universal --python-version 3.9 --no-emit-package numpy
 	$(call LOCK,bench) --universal --python-version 3.9 --no-emit-package numpy
 	$(call LOCK,tools) --universal --python-version 3.11
+	$(call LOCK,stac) --universal --python-version 3.12
 	$(call LOCK,old) --python-version 3.9
 
 # What is made from the source: the algorithm reference, the QGIS models and the translations.

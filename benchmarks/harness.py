@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PLUGIN = "Plugin"
 REPEATS = 3
 REPEAT_SECONDS = 10  # no further run is started after so long
+NOTES: list[str] = []  # what a contender measured besides time, for the table
 
 Inputs = dict[str, Any]  # JSON values, such as paths
 # Does the step once. One that has set-up of its own returns, as a float, the seconds that count.
@@ -70,7 +71,7 @@ def _cpu_seconds() -> float:
     return sum(usage.ru_utime + usage.ru_stime for usage in _usage())
 
 
-def measure(contender: Contender, inputs: Inputs) -> dict[str, float]:
+def measure(contender: Contender, inputs: Inputs) -> dict[str, Any]:
     """The best of a few runs in a QGIS that has already started, and the peak memory of the process or a child."""
     start_qgis()
     runs, began = [], time.perf_counter()
@@ -80,4 +81,4 @@ def measure(contender: Contender, inputs: Inputs) -> dict[str, float]:
         runs.append((own if isinstance(own, float) else time.perf_counter() - wall, _cpu_seconds() - cpu))
     seconds, cpu = min(runs)
     peak = max(usage.ru_maxrss for usage in _usage()) * (1 if sys.platform == "darwin" else 1024)
-    return {"seconds": seconds, "first": runs[0][0], "cpu": cpu, "megabytes": peak / 1e6}
+    return {"seconds": seconds, "first": runs[0][0], "cpu": cpu, "megabytes": peak / 1e6, "note": "".join(NOTES[-1:])}

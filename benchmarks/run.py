@@ -73,6 +73,7 @@ def rows_of(module: str, case: Case, size: str, folder: Path, with_peers: bool) 
         if "error" in result:
             yield [*row, f"failed: {result['error']}".replace("|", "/"), *[""] * 5]
             continue
+        row[2] += f" ({result['note']})" if result["note"] else ""
         row += [f"{result[key]:.3g}" for key in ("seconds", "first", "cpu")] + [f"{result['megabytes']:.0f}"]
         ratio = f"{result['seconds'] / ours:.2f}" if ours and name != PLUGIN else ""
         fastest = name in case.peers and result["seconds"] == min(rivals)

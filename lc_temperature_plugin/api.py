@@ -25,15 +25,19 @@ from .core.arguments import (
     keys_of,
     known_keys,
     listed,
+    order_of,
     pair,
     require_geotiffs,
     selection_of,
 )
+from .core.catalogues.fetch import fetch_into_folder
+from .core.catalogues.stac import Catalogue
 from .core.climate import seasons
 from .core.cover import build
 from .core.cover.maps import open_baseline
 from .core.errors import UserError as UserError
 from .core.models import training
+from .core.models.area import area_training_data
 from .core.models.data import TrainingData
 from .core.models.file import load_model, save_model
 from .core.models.loading import load_training_data
@@ -82,6 +86,17 @@ def _training_data(
     )
 
 
+def _train_and_save(
+    data: TrainingData, method: str, options: Options, model_file: str, page: str | None, progress: Progress
+) -> None:
+    trained = training.train(data, method, options, progress)
+    save_model(trained.model, model_file)
+    if page:
+        from .core.reports.training import write_training_report
+
+        write_training_report(trained, page, progress)
+
+
 def _plain(rows: Table) -> Table:
     """With Python's numbers for numpy's, and None for NaN."""
     return [
@@ -99,6 +114,49 @@ def sample_data(folder: PathLike, seed: int = 0) -> dict[str, str]:
     with _drafts((), *paths.values()) as drafts:
         files.write_sample(dict(zip(paths, drafts)), seed)
     return paths
+
+
+def fetch_data(
+    extent: Sequence[float],
+    folder: PathLike,
+    cache: PathLike,
+    catalogue: str = "",
+    progress: Progress = SILENT,
+    **choices: Any,
+) -> dict[str, str]:
+    """Fetch an area's land cover, temperature and elevation. Returns the files by keys such as "MAP".
+
+    extent: west, south, east and north in degrees.
+    cache: a folder for the fetched blocks, which later calls share.
+    catalogue: a STAC API's root address. Empty is the Planetary Computer, which is then sent the extent and the dates.
+    choices: `years`, `months` and `before_years`; `temperature_source`, which is "landsat", "modis_day" or
+        "modis_night"; and `cover_source`, which is "worldcover", "impact_observatory" or "esa_cci".
+    """
+    return fetch_into_folder(order_of(extent, choices), folder, Catalogue(catalogue, cache), progress)
+
+
+def area_model(
+    extent: Sequence[float],
+    output: PathLike,
+    baseline: PathLike,
+    cache: PathLike,
+    temperature: Skippable = None,
+    report: Skippable = None,
+    catalogue: str = "",
+    progress: Progress = SILENT,
+    **choices: Any,
+) -> dict[str, Any]:
+    """Fetch an area's data as `fetch_data` does, and train a model on it. Returns what `inspect_model` does.
+
+    baseline, temperature: GeoTIFFs to write, of the land cover and of the mean temperature.
+    """
+    require_geotiffs(baseline, temperature)
+    order, source = order_of(extent, choices), Catalogue(catalogue, cache)
+    with _drafts((), output, report, baseline, temperature) as (model_file, page, cover, mean):
+        fetching = area_training_data(order, source, Path(model_file).parent, cover, mean, 0, progress)
+        with fetching as data:
+            _train_and_save(data, LOCAL_EFFECTS, training.DEFAULTS, model_file, page, progress)
+    return inspect_model(output)
 
 
 def seasonal_temperature(
@@ -197,12 +255,7 @@ def train(
     covariates = listed(covariates)
     with _drafts([cover, temperature, *covariates], output, report) as (model_file, page):
         data = _training_data(cover, temperature, covariates, options, progress, reading)
-        trained = training.train(data, method, options, progress)
-        save_model(trained.model, model_file)
-        if page:
-            from .core.reports.training import write_training_report
-
-            write_training_report(trained, page, progress)
+        _train_and_save(data, method, options, model_file, page, progress)
     return inspect_model(output)
 
 

@@ -13,7 +13,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QIcon
 
 from .algorithms.framework.catalogue import GROUP_OF, ICON
-from .algorithms.framework.job import CLUSTER_SETTING
+from .algorithms.framework.settings import setting_labels
 from .core.text import tr
 from .qgis_layers.tables import TABLE_DRIVERS
 
@@ -44,15 +44,17 @@ class Provider(QgsProcessingProvider):
         from processing.core.ProcessingConfig import ProcessingConfig, Setting
 
         ProcessingConfig.settingIcons[self.name()] = self.icon()
-        setting = Setting(self.name(), CLUSTER_SETTING, tr("Dask scheduler address (empty: this computer)"), "")
-        setting.read()
-        ProcessingConfig.addSetting(setting)
+        for name, label in setting_labels().items():
+            setting = Setting(self.name(), name, label, "")
+            setting.read()
+            ProcessingConfig.addSetting(setting)
         return True
 
     def unload(self) -> None:
         from processing.core.ProcessingConfig import ProcessingConfig
 
-        ProcessingConfig.removeSetting(CLUSTER_SETTING)
+        for name in setting_labels():
+            ProcessingConfig.removeSetting(name)
 
     def loadAlgorithms(self) -> None:
         for name in reversed(GROUP_OF):  # the ready-made models after their steps

@@ -5,6 +5,7 @@ CONDA_DRIVERS="libgdal-netcdf libgdal-hdf4 libgdal-hdf5 libgdal-grib"
 CONDA_QGIS_3_44="qgis=3.44 python=3.12 gdal=3.12 numpy=2.5 scipy=1.18 matplotlib=3.11 scikit-learn=1.9 $CONDA_DRIVERS"
 CONDA_QGIS_3_40="qgis=3.40 python=3.11 gdal=3.10 numpy=2.4 scipy=1.17 matplotlib=3.10 scikit-learn=1.9 $CONDA_DRIVERS"
 CONDA_OLD="python=3.9 gdal=3.5 pip"
+CONDA_STAC="postgresql=18 postgis=3.6 python=3.12 pip"
 DEBIAN_QGIS="qgis python3-qgis python3-gdal python3-scipy python3-matplotlib python3-sklearn python3-venv"
 
 fail() {
@@ -100,6 +101,15 @@ install_packages() {
     stamp=$1/installed-$({ echo "${@:2}"; cat "$ROOT"/scripts/requirements/*.txt; } | cksum | cut -d ' ' -f 1)
     [ ! -e "$stamp" ] || return 0
     echo "Installing Python packages into ${1#"$ROOT/"}" >&2
-    "$1/bin/python" -m pip install -q --disable-pip-version-check "${@:2}" >&2
+    "$1/bin/python" -m pip install -q --disable-pip-version-check "${@:2}" >&2 || return 1
     touch "$stamp"
+}
+
+# The folder with PostgreSQL, stac-fastapi-pgstac and a file server, for the tests of the fetching tools.
+stac_servers() {
+    local prefix=$ROOT/.env/stac
+    # PostgreSQL will not run as root, so "nobody" must be able to reach it.
+    [ "$(id -u)" != 0 ] || runuser -u nobody -- test -x "$ROOT/scripts" || prefix=/opt/lctemp-stac
+    [ -x "$prefix/bin/pip" ] || conda_create "$prefix" "$CONDA_STAC" || return 1
+    install_packages "$prefix" --root-user-action=ignore -r "$ROOT/scripts/requirements/stac.txt" && echo "$prefix"
 }

@@ -10,7 +10,40 @@ import pytest
 def plugin(tmp_path_factory):
     if os.environ.get("LCTEMP_WITHOUT_QGIS"):
         pytest.skip("this Python has no QGIS")
-    return checkout.start_qgis(str(tmp_path_factory.mktemp("profile")))
+    started = checkout.start_qgis(str(tmp_path_factory.mktemp("profile")))
+    from qgis.core import QgsSettings
+
+    # A test that forgets CATALOGUE is refused, and never reaches the real one.
+    QgsSettings().setValue("Processing/Configuration/LCTEMP_CATALOGUE", "none")
+    return started
+
+
+@pytest.fixture(scope="session")
+def stac():
+    """A real STAC API and a file server on loopback."""
+    from servers import StacServers
+
+    if not os.environ.get("LCTEMP_STAC_SERVERS"):
+        pytest.skip("needs the servers that `make test` installs")
+    with StacServers() as servers:
+        yield servers
+
+
+@pytest.fixture(scope="session")
+def town(stac):
+    """A simulated town whose files are in the catalogue."""
+    import catalogue_worlds
+
+    return catalogue_worlds.awkward_town(stac)
+
+
+@pytest.fixture
+def front(stac):
+    """The catalogue and its files behind tokens, with a log of requests and faults on demand."""
+    from servers import Front
+
+    with Front(stac) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsProcessingContext, QgsProcessingParameterFolderDestination
+from qgis.core import QgsProcessingParameterFolderDestination
 
 from ..core.outputs import staged_outputs
 from ..core.text import tr
 from ..qgis_layers import styles
 from ..qgis_layers.containers import protect_other_layers
 from .framework.base import Algorithm
-from .framework.destinations import prepare_loading
 from .framework.job import Job
 
 
@@ -66,10 +65,6 @@ class SampleData(Algorithm):
             for key, style in {**layer_styles, "COVER_FUTURE": styles.classes, "DISTRICTS": styles.outline}.items():
                 styles.save_with_file(staged[key], style)
             job.progress.check()
-        if job.boolean("LOAD") and job.context.project():
-            layers = {str(Path(folder) / FILES[key]): style for key, style in layer_styles.items()}
-            for path in layers:
-                details = QgsProcessingContext.LayerDetails(Path(path).stem, job.context.project())
-                job.context.addLayerToLoadOnCompletion(path, details)
-            prepare_loading(job.context, layers)
+        if job.boolean("LOAD"):
+            job.load({str(Path(folder) / FILES[key]): style for key, style in layer_styles.items()})
         return {"OUTPUT": folder}

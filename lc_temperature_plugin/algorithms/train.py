@@ -40,16 +40,7 @@ class Train(Algorithm):
         training_inputs.add_skill_output(self)
 
     def execute(self, job: Job) -> dict[str, Any]:
-        from ..core.models.file import save_model
-        from ..core.models.training import train
-
-        method, report = list(METHODS)[job.choice("METHOD")], job.output("REPORT")
+        method = list(METHODS)[job.choice("METHOD")]
         options = training_inputs.training_options(job, [method])
         data = training_inputs.training_data(job, job.progress.part(0, 0.1))
-        trained = train(data, method, options, job.progress.part(0.1, 0.8 if report else 1))
-        save_model(trained.model, job.main_output)
-        if report:
-            from ..core.reports.training import write_training_report
-
-            write_training_report(trained, report, job.progress.part(0.8, 1))
-        return training_inputs.announce(job, trained.model)
+        return training_inputs.train_and_save(job, data, method, options, job.progress.part(0.1, 1))

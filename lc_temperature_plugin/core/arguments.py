@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Union
 
+from .catalogues.area import Area
+from .catalogues.data_sets import COVER_SOURCES, TEMPERATURE_SOURCES
+from .catalogues.order import Order, make_order
 from .climate.options import QUANTITIES, UNITS, Reading
 from .climate.series import Selection
 from .cover.build import CoverOptions, parse_codes
 from .cover.builtin import builtin_legends
 from .errors import UserError
 from .outputs import PathLike
+from .rasters.earth import spatial_reference
 from .text import tr
 
 Paths = Union[PathLike, Iterable[PathLike]]
@@ -79,3 +83,15 @@ def cover_options(given: dict[str, Any]) -> CoverOptions:
     if not 0 <= options.least_mapped <= 1:
         raise UserError(tr("least_mapped is a part from 0 to 1, such as 0.5 for 50%."))
     return options
+
+
+def order_of(extent: Sequence[float], choices: Mapping[str, Any]) -> Order:
+    known_keys(choices, ("years", "months", "before_years", "temperature_source", "cover_source"))
+    typed: dict[str, Any] = {key: as_typed(value) for key, value in choices.items()}
+    require_choice("TEMPERATURE_SOURCE", typed.get("temperature_source", ""), TEMPERATURE_SOURCES)
+    require_choice("COVER_SOURCE", typed.get("cover_source", "worldcover"), COVER_SOURCES)
+    try:
+        west, south, east, north = map(float, extent)
+    except (TypeError, ValueError) as error:
+        raise UserError(tr("extent takes four numbers: west, south, east and north, in degrees.")) from error
+    return make_order(Area.of(west, south, east, north, spatial_reference("EPSG:4326").ExportToWkt()), **typed)

@@ -3,12 +3,8 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 from qgis.core import (
-    QgsApplication,
-    QgsProcessingContext,
-    QgsProcessingFeedback,
     QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
@@ -17,15 +13,9 @@ from qgis.core import (
 from ..core.progress import SILENT, Progress
 from ..core.sample.contents import FILES
 from ..core.text import tr
+from .tools import run_tool
 
 MODEL = "simulated_model.lctm"
-
-
-def run_tool(name: str, **parameters: Any) -> dict[str, Any]:
-    """Run an algorithm in this thread, whichever it is."""
-    algorithm = QgsApplication.processingRegistry().algorithmById("lctemp:" + name)
-    values = {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()}
-    return dict(algorithm.run(values, QgsProcessingContext(), QgsProcessingFeedback(), {}, False)[0])
 
 
 def train_sample(folder: Path, report: Path | None = None, progress: Progress = SILENT) -> Path:

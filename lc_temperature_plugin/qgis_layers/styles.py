@@ -191,6 +191,11 @@ def temperature(layer: QgsRasterLayer) -> None:
     _ramp(layer, 1, low // 1, high // 1 + 1, colours, "°C", dataset.GetMetadataItem("QUANTITY") or "")
 
 
+def elevation(layer: QgsRasterLayer) -> None:
+    low, high = _value_range(_open(layer), [1])
+    _ramp(layer, 1, low // 1, high // 1 + 1, [QColor(name) for name in palette.ELEVATION_COLOURS], "m")
+
+
 def support(layer: QgsRasterLayer, band: int = 1) -> None:
     """A veil to lay over the effect: clear within the evidence, and tinted beyond it."""
     layer.setCustomProperty(_RESULT, True)

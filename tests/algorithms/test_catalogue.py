@@ -66,7 +66,8 @@ def test_the_cluster_address_is_a_provider_setting(plugin):
     from processing.core.ProcessingConfig import ProcessingConfig
     from qgis.core import QgsProcessingContext, QgsProcessingFeedback
 
-    from lc_temperature_plugin.algorithms.framework.job import CLUSTER_SETTING, Job
+    from lc_temperature_plugin.algorithms.framework.job import Job
+    from lc_temperature_plugin.algorithms.framework.settings import CLUSTER_SETTING
 
     job = Job(plugin.provider.algorithm("compare"), {}, QgsProcessingContext(), QgsProcessingFeedback())
     assert job.cluster_address == ""

@@ -16,7 +16,7 @@ import processing
 import pyplugin_installer
 import qgis.utils
 from osgeo import gdal
-from qgis.core import NULL, QgsApplication, QgsPointXY, QgsProject, QgsVectorLayer
+from qgis.core import NULL, QgsApplication, QgsPointXY, QgsProject, QgsRectangle, QgsSettings, QgsVectorLayer
 from qgis.gui import QgsMessageBar
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
@@ -59,9 +59,55 @@ def rows():
     return list(panel.outcome.rows)
 
 
-def install_and_open_the_sample():
+def install():
+    QgsSettings().setValue("Processing/Configuration/LCTEMP_CATALOGUE", os.environ["LCTEMP_CATALOGUE"])
     pyplugin_installer.instance().installFromZipFile(os.environ["LCTEMP_ZIP"])
     click(iface.pluginToolBar().widgetForAction(desktop().panel_action))
+
+
+def draw_polygon(corners):
+    for corner in corners:
+        pixel = canvas.getCoordinateTransform().transform(QgsPointXY(*corner))
+        click(canvas.viewport(), at=QPoint(round(pixel.x()), round(pixel.y())))
+    click(canvas.viewport(), Qt.MouseButton.RightButton)
+
+
+def use_this_area():
+    panel = desktop().panel
+    ui = panel.controls
+    click(ui.area)
+    seen["without a map"] = ui.status.text()
+    background = iface.addRasterLayer(os.environ["LCTEMP_BACKGROUND"], "A simulated town")
+    QTest.qWait(300)
+    centre = background.extent().center()
+    canvas.setExtent(QgsRectangle.fromCenterAndSize(centre, 7000, 7000))
+    canvas.refresh()
+    seen["size"] = ui.area_size.text()
+    click(ui.area)
+    wait_until(lambda: ui.progress.value() > 5 or ui.area.isEnabled())
+    click(ui.cancel)
+    wait_until(ui.area.isEnabled)
+    seen["cancelled"] = ui.status.text()
+    click(ui.area)
+    wait_until(lambda: ui.progress.value() > 20 or ui.area.isEnabled())
+    picture("fetching", panel)
+    wait_until(ui.area.isEnabled)
+    seen["area opened"] = rows()
+    assert panel.outcome.model is not None, ui.status.text()
+    ui.from_class.setCurrentText("Built-up")
+    ui.to_class.setCurrentText("Tree cover")
+    click(ui.draw)
+    draw_polygon((centre.x() + x, centre.y() + y) for x, y in ((-900, -600), (800, -700), (900, 700), (-700, 800)))
+    seen["area drawn"] = rows()
+    seen["area layers"] = [layer.name() for layer in project.layerTreeRoot().layerOrder()]
+    seen["area report"] = ui.report.isVisible()
+    picture("area")
+    ui.scenario.currentLayer().rollBack()
+    iface.newProject(False)
+    rows()
+
+
+def open_the_sample():
     panel = desktop().panel
     click(panel.controls.sample)
     wait_until(lambda: panel.outcome.rows or panel.controls.sample.isEnabled())
@@ -77,11 +123,8 @@ def draw():
     click(ui.draw)
     extent = ui.baseline.currentLayer().extent()
     canvas.zoomByFactor(0.7, QgsPointXY(extent.center().x() + 1000, extent.center().y()))
-    for east, south in (12, 17), (17.5, 18), (18, 21), (11.5, 20.5):
-        corner = QgsPointXY(extent.xMinimum() + 1000 * east, extent.yMaximum() - 1000 * south)
-        pixel = canvas.getCoordinateTransform().transform(corner)
-        click(canvas.viewport(), at=QPoint(round(pixel.x()), round(pixel.y())))
-    click(canvas.viewport(), Qt.MouseButton.RightButton)
+    corners = (12, 17), (17.5, 18), (18, 21), (11.5, 20.5)
+    draw_polygon((extent.xMinimum() + 1000 * east, extent.yMaximum() - 1000 * south) for east, south in corners)
     seen["drawn"] = rows()
     seen["table"] = [[ui.effects.index(row, column).data() for column in range(4)] for row in range(len(rows()))]
     picture("panel")
@@ -224,7 +267,10 @@ def main():
     try:
         window.setGeometry(0, 0, 1400, 860)
         window.findChild(QDockWidget, "Browser").hide()
-        install_and_open_the_sample()
+        install()
+        if "LCTEMP_BACKGROUND" in os.environ:
+            use_this_area()
+        open_the_sample()
         draw()
         change_the_selected_polygon()
         compare_with_the_algorithm()

@@ -1,11 +1,13 @@
 """The real QGIS desktop on a virtual screen. `desktop_user.py` plays the user and notes what it sees."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 from profiles import Profile, program
+from servers import Front
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("xvfb-run") and program("qgis")), reason="needs Xvfb and the QGIS desktop"
@@ -13,11 +15,24 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module")
-def seen(plugin_zip, tmp_path_factory):
+def seen(plugin_zip, tmp_path_factory, request):
     profile = Profile(tmp_path_factory.mktemp("desktop"))
-    done = profile.desktop(Path(__file__).with_name("desktop_user.py"), LCTEMP_ZIP=str(plugin_zip))
+    variables = {"LCTEMP_ZIP": str(plugin_zip), "LCTEMP_CATALOGUE": "none"}
+    if os.environ.get("LCTEMP_STAC_SERVERS"):
+        stac, _ = map(request.getfixturevalue, ("stac", "town"))
+        variables["LCTEMP_CATALOGUE"] = stac.enter_context(Front(stac, latency=0.05)).root
+        variables["LCTEMP_BACKGROUND"] = str(stac.folder / "last_day_lwir11.tif")
+    done = profile.desktop(Path(__file__).with_name("desktop_user.py"), **variables)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads((profile.folder / "seen.json").read_text())
+
+
+def test_one_button_leads_from_an_area_to_a_drawn_effect(stac, seen):
+    assert "zoom to your town" in seen["without a map"] and "km: Landsat and ESA WorldCover, about" in seen["size"]
+    assert seen["cancelled"].startswith("Cancelled") and seen["area opened"] == [] and seen["area report"]
+    (row,) = seen["area drawn"]
+    assert row["total_JJA"] / row["converted_km2"] == pytest.approx(-11, rel=0.05)
+    assert seen["area layers"][:4] == ["Scenario", "Support", "Temperature effect, JJA", "Land cover"]
 
 
 def test_a_drawn_polygon_gets_the_numbers_of_the_algorithm(seen):

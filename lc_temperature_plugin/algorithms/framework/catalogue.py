@@ -5,9 +5,11 @@ from ...core.text import tr
 
 ICON = str(RESOURCES / "icons" / "plugin.svg")
 GROUP_OF = {
+    "areamodel": "start",
     "sampledata": "start",
     "twodates": "start",
     "onedate": "start",
+    "fetchdata": "prepare",
     "seasonaltemperature": "prepare",
     "temperaturechange": "prepare",
     "landcovershares": "prepare",

@@ -14,7 +14,6 @@ from qgis.core import (
     QgsProcessingFeatureSource,
     QgsProcessingFeedback,
     QgsRasterLayer,
-    QgsSettings,
     QgsWkbTypes,
 )
 
@@ -25,11 +24,10 @@ from ...qgis_layers import sources, tables, text_geometry
 from ...qgis_layers.styles import Style, save_with_file
 from . import destinations
 from .saving import saving
+from .settings import CLUSTER_SETTING, setting
 
 if TYPE_CHECKING:
     from .base import Algorithm
-
-CLUSTER_SETTING = "LCTEMP_DASK_ADDRESS"
 
 
 class Job:
@@ -43,7 +41,7 @@ class Job:
         feedback: QgsProcessingFeedback,
     ) -> None:
         self.algorithm, self.parameters, self.context, self.feedback = algorithm, parameters, context, feedback
-        self.progress = Progress(
+        self.progress: Progress = getattr(feedback, "job_progress", None) or Progress(
             lambda fraction: feedback.setProgress(100 * fraction),
             feedback.isCanceled,
             feedback.pushInfo,
@@ -67,6 +65,15 @@ class Job:
             destinations.load_instead(self.context, str(targets[name]), None)
         destinations.prepare_loading(self.context, {source: self.styles[name] for name, source in written.items()})
         return {**results, **written}
+
+    def load(self, layers: Mapping[str, Style]) -> None:
+        """Add files that are no declared outputs to the project, styled, with the first at the bottom."""
+        if project := self.context.project():
+            for path in layers:
+                self.context.addLayerToLoadOnCompletion(
+                    path, QgsProcessingContext.LayerDetails(Path(path).stem, project)
+                )
+            destinations.prepare_loading(self.context, layers)
 
     def output(self, name: str) -> str | None:
         """Where to write an output, or None if it is skipped."""
@@ -139,7 +146,7 @@ class Job:
     @property
     def cluster_address(self) -> str:
         """The Dask scheduler in the provider's settings, for `executor.open_executor`."""
-        return str(QgsSettings().value("Processing/Configuration/" + CLUSTER_SETTING) or "")
+        return setting(CLUSTER_SETTING)
 
     def write_table(
         self,

@@ -126,6 +126,23 @@ def training_data(job: Job, progress: Progress) -> TrainingData:
     )
 
 
+def train_and_save(
+    job: Job, data: TrainingData, method: str, options: Options, progress: Progress
+) -> dict[str, float | None]:
+    """Write OUTPUT and REPORT, and `announce` the model."""
+    from ...core.models.file import save_model
+    from ...core.models.training import train
+
+    report = job.output("REPORT")
+    trained = train(data, method, options, progress.part(0, 0.8 if report else 1))
+    save_model(trained.model, job.main_output)
+    if report:
+        from ...core.reports.training import write_training_report
+
+        write_training_report(trained, report, progress.part(0.8, 1))
+    return announce(job, trained.model)
+
+
 def announce(job: Job, model: Model) -> dict[str, float | None]:
     """Say in the log whether to trust the model. Returns the result SKILL."""
     from ...core.reports.trust import judgement, quantity_note

@@ -74,4 +74,4 @@ class Area:
     def holds(self, grid: Grid) -> np.ndarray:
         """(row, column): the cells of a small grid whose centres lie inside it."""
         positions = self.grid.locate(grid, *(np.indices((grid.height, grid.width)) + 0.5))
-        return (np.abs(np.subtract(positions, 0.5)) <= 0.5).all(0)
+        return np.abs(np.subtract(positions, 0.5)).max(0) <= 0.5

@@ -39,7 +39,8 @@ def find_passes(catalogue: Catalogue, order: Order, progress: Progress) -> list[
     """For each of the order's dates."""
     found = []
     for date, wanted in enumerate(order.dates):
-        periods, items = list(_periods(wanted)), {}
+        periods = list(_periods(wanted))
+        items: dict[str, Item] = {}
         for done, period in enumerate(periods):
             progress.step(date, len(order.dates)).update(done / len(periods))
             items |= {item.id: item for item in catalogue.search(order.temperature, order.area, period, progress)}

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import partial
 from urllib.parse import urlsplit
 
-from ..outputs import PathLike
 from ..progress import Progress
 from ..rasters.grid import Grid
 from ..text import tr
@@ -38,15 +37,15 @@ class _Transfer:
 class Downloader:
     """Tokens are asked for in the calling thread, and only GDAL runs in others."""
 
-    def __init__(self, catalogue: Catalogue, cache: PathLike, area: Grid) -> None:
-        self._catalogue, self._cache, self._area = catalogue, cache, area
+    def __init__(self, catalogue: Catalogue, area: Grid) -> None:
+        self._catalogue, self._area = catalogue, area
         self.failures: dict[Asset, Failure] = {}
         self._stop = threading.Event()
         self._last_sign = 0.0
 
     def fetch(self, assets: Iterable[Asset], progress: Progress, pixel: float = 0) -> dict[Asset, CachedFile]:
         """The files with all that the area needs. Those that are left out are in `failures`. See `CachedFile`."""
-        files = {asset: CachedFile(self._cache, asset, pixel) for asset in assets}
+        files = {asset: CachedFile(self._catalogue.cache, asset, pixel) for asset in assets}
         transfers = [_Transfer(file) for file in files.values() if not file.opened or file.missing(self._area)]
         pool = futures.ThreadPoolExecutor(CONNECTIONS, "lctemp-fetch")
         try:

@@ -5,20 +5,22 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Callable
 
 from ..climate import seasons
 from ..climate.periods import period_name
 from ..climate.series import Selection
-from ..outputs import PathLike
+from ..errors import UserError
+from ..outputs import PathLike, staged_outputs
 from ..progress import SILENT, Progress
 from ..text import tr
-from . import cache as block_cache
+from . import cache
 from .candidates import find_passes
 from .data_sets import ELEVATION
 from .download import Downloader
 from .maps import choose_maps, write_elevation, write_land_cover
 from .order import Order
-from .record import Fetched, write_record
+from .record import Fetched, add_record, was_fetched, write_record
 from .stac import Catalogue
 from .temperatures import fetch_scenes
 
@@ -35,8 +37,30 @@ def file_names(order: Order) -> dict[str, str]:
     return {**_FILES, **_EARLIER_FILES} if len(order.dates) == 2 else dict(_FILES)
 
 
+def fetch_into_folder(
+    order: Order,
+    folder: PathLike,
+    catalogue: Catalogue,
+    progress: Progress = SILENT,
+    finish: Callable[[str, str], object] = lambda key, draft: None,
+) -> dict[str, str]:
+    """`fetch_area`, whose files appear together. Returns them by key. `finish` may add side files to each draft."""
+    paths = {key: str(Path(folder) / name) for key, name in file_names(order).items()}
+    with staged_outputs() as outputs:
+        for path in paths.values():
+            if Path(path).exists() and not was_fetched(path):
+                raise UserError(tr("{path} is a file of your own. Choose another folder.").format(path=path))
+        drafts = {key: outputs.stage(path) for key, path in paths.items()}
+        fetch_area(order, drafts, catalogue, progress)
+        written = [key for key, draft in drafts.items() if Path(draft).exists()]
+        for key in written:
+            finish(key, drafts[key])
+        progress.check()
+    return {key: paths[key] for key in written}
+
+
 def fetch_area(
-    order: Order, paths: Mapping[str, str], catalogue: Catalogue, cache: PathLike, progress: Progress = SILENT
+    order: Order, paths: Mapping[str, str], catalogue: Catalogue, progress: Progress = SILENT
 ) -> list[Fetched]:
     """Write the layers, and return the scenes and tiles that they are made of.
 
@@ -44,15 +68,14 @@ def fetch_area(
         order: What to fetch.
         paths: A staged path for each key of `file_names`. ELEVATION stays unwritten if the catalogue has none.
         catalogue: Where to search.
-        cache: A folder for fetched blocks, which later runs share.
         progress: Takes progress and messages, and may cancel.
     """
     progress.info(tr("{size} Searching {catalogue}.").format(size=order.size_text, catalogue=catalogue.name))
-    block_cache.trim(cache)
+    cache.trim(catalogue.cache)
     maps = choose_maps(catalogue.search(order.cover, order.area, "", progress), order, progress)
     passes = find_passes(catalogue, order, progress.part(0.01, 0.08))
     tiles = catalogue.search(ELEVATION, order.area, "", progress)
-    downloader, fetched = Downloader(catalogue, cache, order.area.grid), []
+    downloader, fetched = Downloader(catalogue, order.area.grid), []
     for date, (key, items) in enumerate(zip(("MAP", "MAP_BEFORE"), reversed(maps))):
         step = progress.part(0.1, 0.25).step(date, len(maps))
         fetched += write_land_cover(paths[key], items, order, downloader, step)
@@ -63,6 +86,8 @@ def fetch_area(
         if len(dates) == 2:
             change = paths["TEMPERATURE_CHANGE"]
             seasons.temperature_change(dates[0], dates[1], change, months, progress=progress.part(0.87, 0.9))
+    for key in paths.keys() & {"TEMPERATURE", "TEMPERATURE_CHANGE"}:
+        add_record(paths[key], scenes.fetched)
     fetched += scenes.fetched
     fetched += write_elevation(paths["ELEVATION"], tiles, scenes.grid, downloader, progress.part(0.9, 1))
     write_record(paths["RECORD"], fetched)

@@ -7,11 +7,18 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from osgeo import gdal
+
+from ..errors import UserError
 from ..outputs import PathLike
+from ..rasters.access import gdal_errors, open_raster
 from ..rasters.credits import CREDIT_TAG
+from ..text import tr
 from .data_sets import DataSet
 from .items import Item
 from .network import without_secrets
+
+_SCENES_TAG = "SCENES"
 
 
 class Fetched(NamedTuple):
@@ -42,9 +49,27 @@ def tags_of(fetched: Iterable[Fetched]) -> dict[str, str]:
     """A layer's metadata."""
     rows = list(fetched)
     credits = dict.fromkeys(f"{row.credit} ({row.licence})" for row in rows)
-    return {CREDIT_TAG: "\n".join(credits), "SCENES": ", ".join(row.id for row in rows)}
+    return {CREDIT_TAG: "\n".join(credits), _SCENES_TAG: ", ".join(row.id for row in rows)}
 
 
 def write_record(path: PathLike, fetched: Iterable[Fetched]) -> None:
     with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file).writerows([Fetched._fields, *fetched])
+
+
+def add_record(layer: str, fetched: Iterable[Fetched]) -> None:
+    with gdal_errors(tr("The output cannot be written. Check the free space.")):
+        dataset = gdal.Open(layer, gdal.GA_Update)
+        dataset.SetMetadata(dataset.GetMetadata() | tags_of(fetched))
+        dataset.FlushCache()
+
+
+def was_fetched(path: str) -> bool:
+    """Whether a file is an earlier run's layer or record."""
+    if path.endswith(".csv"):
+        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
+            return file.readline(200).strip() == ",".join(Fetched._fields)
+    try:
+        return open_raster(path).GetMetadataItem(_SCENES_TAG) is not None
+    except UserError:
+        return False

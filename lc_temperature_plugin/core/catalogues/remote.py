@@ -53,7 +53,8 @@ def copy_blocks(
     file: CachedFile, address: str, area: Grid, options: Mapping[str, str], goes_on: Callable[[float], bool]
 ) -> Failure | None:
     """`goes_on` takes the part that is done, and says whether to continue."""
-    name, messages = "/vsicurl?empty_dir=yes&url=" + quote(address, safe=""), []
+    name = "/vsicurl?empty_dir=yes&url=" + quote(address, safe="")
+    messages: list[str] = []
     with _thread_options({**_OPTIONS, **options}):
         try:
             with gdal_errors("", messages.append):
@@ -66,6 +67,9 @@ def copy_blocks(
 def _copy(
     file: CachedFile, name: str, area: Grid, goes_on: Callable[[float], bool], heard: Callable[[str], object]
 ) -> Failure | None:
+    start = _first_bytes(name)
+    if len(start) == 2 and start not in (b"II", b"MM"):
+        return Failure(flaw=tr("it is not a GeoTIFF"))
     dataset = gdal.OpenEx(name, gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR, allowed_drivers=["GTiff"])
     if dataset is None:
         raise UserError
@@ -88,6 +92,17 @@ def _copy(
         file.store(window, values)
         band.FlushCache()
     return None
+
+
+def _first_bytes(name: str) -> bytes:
+    """GDAL's own message is the same for another format and for a read that failed."""
+    handle = gdal.VSIFOpenExL(name, "rb", True)
+    if handle is None:
+        raise UserError(gdal.VSIGetLastErrorMsg())
+    try:
+        return bytes(gdal.VSIFReadL(1, 2, handle) or b"")
+    finally:
+        gdal.VSIFCloseL(handle)
 
 
 def _header(dataset: gdal.Dataset, pixel: float) -> Header:

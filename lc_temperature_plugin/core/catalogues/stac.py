@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
 from ..errors import UserError
+from ..outputs import PathLike
 from ..progress import Progress
 from ..text import tr
 from .area import Area
@@ -23,15 +24,16 @@ _STAC_PATH, _TOKEN_PATH = "/api/stac/v1", "/api/sas/v1/token"
 
 
 class Catalogue:
-    """Use it from one thread."""
+    """Use it from one thread. `cache` is a folder for fetched blocks, which later runs share."""
 
-    def __init__(self, root: str = "", network: Network | None = None) -> None:
+    def __init__(self, root: str, cache: PathLike, network: Network | None = None) -> None:
         root = root.strip() or PLANETARY_COMPUTER
         if not is_web_address(root):
             raise UserError(tr("CATALOGUE must be the root address of a STAC API, beginning with https:// or http://."))
         parts = urlsplit(root)
         self._root = parts._replace(path=parts.path.rstrip("/").removesuffix("/search"), fragment="")
         self.network, self.name = network or Network(), without_secrets(self._root.geturl())
+        self.cache = cache
         self._tokens: dict[str, tuple[float, str]] = {}
 
     def search(self, data_set: DataSet, area: Area, period: str, progress: Progress) -> list[Item]:

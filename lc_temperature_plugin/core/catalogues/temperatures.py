@@ -61,8 +61,8 @@ def fetch_scenes(
     for date, each in enumerate(views):
         for done, view in enumerate(each):
             progress.part(0.9, 1).step(date, len(views)).update(done / len(each))
-            read = [item for item in view.scenes.items if item.values in files]
-            scenes.fetched.extend(rows := [Fetched.of(source, item, float(view.clear.mean())) for item in read])
+            rows = [Fetched.of(source, item, view.clear.mean()) for item in view.scenes.items if item.values in files]
+            scenes.fetched.extend(rows)
             scenes.dates[date].append(_write_mosaic(view, files, source, grid, folder, tags_of(rows)))
         message = tr("Temperature: {used} clear dates of {source}, of {found} in {period}.")
         period = order.period_text(date)

@@ -91,7 +91,9 @@ def load_training_data(
         _refuse_absolute(cells, names["TEMPERATURE"])
     observed = _observations(cells, list(compress(periods, usable)), quantity, source, pixel)
     whole = partial(tiles, inputs, area, usable) if large else None
-    credits = credits_in(each.dataset.GetMetadata() for each in (layer, *rasters)) + (source.credits if source else [])
+    credits = credits_in([layer.dataset.GetMetadata(), *(raster.dataset.GetMetadata() for raster in rasters)]) + (
+        source.credits if source else []
+    )
     data = TrainingData(layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole, tuple(credits))
     if dates:
         data = allow_for_false_change(data, cells.by_date, progress.part(0.8, 1))

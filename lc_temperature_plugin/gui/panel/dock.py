@@ -9,6 +9,8 @@ from typing import Any
 from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
 from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
 from ...core.errors import UserError
@@ -23,7 +25,7 @@ from .export import export
 from .layers import ResultLayers
 from .live import LiveScenario, Outcome, Setup
 from .pen import Pen
-from .sample_opener import SampleOpener
+from .starter import Starter
 from .widgets import Controls
 
 
@@ -36,7 +38,7 @@ class ScenarioPanel(QgsDockWidget):
         self.controls, self.live, self.layers = Controls(), LiveScenario(self), ResultLayers(self._project)
         self.outcome = Outcome()
         self._pen = Pen()
-        self._sample = SampleOpener(iface, self.controls, self.choose)
+        self._starter = Starter(iface, self.controls, self.choose)
         self._wanted_period = ""
         scroller = QgsScrollArea()
         scroller.setFrameShape(QFrame.Shape.NoFrame)
@@ -45,7 +47,12 @@ class ScenarioPanel(QgsDockWidget):
         scroller.setWidget(self.controls)
         self.setWidget(scroller)
         self._styled: Any = None
-        self._outside = ((self._project.writeProject, self._save), (self._project.cleared, self._forget))
+        self._outside = (
+            (self._project.writeProject, self._save),
+            (self._project.cleared, self._forget),
+            (iface.mapCanvas().extentsChanged, self._describe_area),
+            (iface.mapCanvas().layersChanged, self._describe_area),
+        )
         for signal, slot in (*self._outside, *self._own_connections()):
             signal.connect(slot)
         self._describe()
@@ -63,7 +70,10 @@ class ScenarioPanel(QgsDockWidget):
             *((signal, self._pick) for signal in picks),
             (ui.period.currentIndexChanged, self._show_period),
             (ui.table.selectionModel().selectionChanged, self._select),
-            (ui.sample.clicked, self._sample.open),
+            (ui.sample.clicked, self._starter.open_sample),
+            (ui.area.clicked, self._starter.use_area),
+            (ui.cancel.clicked, self._starter.cancel),
+            (ui.report.clicked, lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report)))),
             (ui.new.clicked, self._ask_for_layer),
             (ui.draw.clicked, self._draw),
             (ui.apply.clicked, self._apply),
@@ -80,7 +90,7 @@ class ScenarioPanel(QgsDockWidget):
             signal.disconnect(slot)
         self._follow_style(None)
         self.live.close()
-        self._sample.abandon()
+        self._starter.abandon()
 
     def choose(self, model: str, baseline: Any, scenario: Any, band: int = -1, period: str = "") -> None:
         ui = self.controls
@@ -118,6 +128,7 @@ class ScenarioPanel(QgsDockWidget):
             self._project.writeEntry(self._scope, key, value)
 
     def _forget(self) -> None:
+        self._starter.abandon()
         self.choose("", None, None)
 
     def _list_bands(self, layer: Any) -> None:
@@ -167,11 +178,22 @@ class ScenarioPanel(QgsDockWidget):
         self.controls.effects.show(self.outcome, self.controls.period.currentData())
         self._describe()
 
+    @property
+    def _report(self) -> Path:
+        return Path(self.controls.model.filePath().removesuffix(".lctm") + ".html")
+
+    def _describe_area(self) -> None:
+        if self.outcome.model is None:
+            self._starter.describe_area()
+
     def _describe(self) -> None:
         ui, outcome = self.controls, self.outcome
         ready = outcome.model is not None
         for widget in ui.welcome, ui.sample:
             widget.setVisible(not ready)
+        ui.area_size.setVisible(not ready and ui.work.isHidden())
+        self._describe_area()
+        ui.report.setVisible(ready and self._report.is_file())
         for widget in ui.new, ui.from_class, ui.to_class, ui.percent, ui.draw, ui.apply, ui.period:
             widget.setEnabled(ready)
         for widget in ui.export, ui.print_layout:

@@ -17,6 +17,7 @@ from qgis.PyQt.QtWidgets import (
     QHBoxLayout,
     QHeaderView,
     QLabel,
+    QProgressBar,
     QPushButton,
     QSizePolicy,
     QSpinBox,
@@ -25,6 +26,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
+from ...algorithms.framework.area_inputs import what_is_sent
 from ...core.cover.legend import Legend
 from ...core.text import tr
 from .table import EffectTable
@@ -38,8 +40,14 @@ _TONES = {"good": "27, 120, 55", "caution": "224, 130, 20", "bad": "178, 24, 43"
 class Controls(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.welcome = _label(tr("Choose a trained model and a map of today's land cover, or start with the sample."))
+        self.welcome = _label(tr("Start from the area on the screen, from the sample, or from a model of your own."))
+        self.area = _button(tr("Use this area"), "mActionMapIdentification", f"<p>{html.escape(what_is_sent())}</p>")
+        self.area_size = _label()
         self.sample = _button(tr("Open the sample (simulated)"), "mActionFileOpen", tr("A region with a trained model"))
+        self.work = _label()
+        self.progress = QProgressBar()
+        self.cancel = _button(tr("Cancel"), "mTaskCancel", tr("What was fetched is kept for the next time"))
+        self.report = _button(tr("Report"), "mActionNewReport", tr("What the model found, and how well"))
         self.model = QgsFileWidget()
         self.model.setFilter(tr("Land cover temperature models") + " (*.lctm)")
         self.model.setDialogTitle(tr("Choose a model"))
@@ -68,13 +76,14 @@ class Controls(QWidget):
         self.export = _button(tr("Save results…"), "mActionFileSave", tr("Write the maps, the table and a report"))
         self.print_layout = _button(tr("Print layout"), "mActionNewLayout", tr("A page with the map and the table"))
         self._arrange()
+        self.show_work("")
 
     def _arrange(self) -> None:
         form = QGridLayout()
         form.setColumnStretch(1, 1)
         form.addWidget(self.verdict, 1, 0, 1, 2)
         for row, title, widgets in (
-            (0, tr("Model"), [self.model]),
+            (0, tr("Model"), [self.model, self.report]),
             (2, tr("Baseline"), [self.baseline, self.band]),
             (3, tr("Scenario"), [self.scenario, self.new]),
             (4, tr("Change"), [self.from_class, self.percent]),
@@ -86,11 +95,29 @@ class Controls(QWidget):
             form.addLayout(_row(*widgets), row, 1)
         layout = QVBoxLayout(self)
         layout.addWidget(self.welcome)
-        layout.addWidget(self.sample)
+        layout.addLayout(_row(self.area, self.sample))
+        layout.addWidget(self.area_size)
+        layout.addWidget(self.work)
+        layout.addLayout(_row(self.progress, self.cancel))
         layout.addLayout(form)
         layout.addWidget(self.table, 1)
         layout.addWidget(self.status)
         layout.addLayout(_row(self.export, self.print_layout))
+
+    def show_work(self, text: str) -> None:
+        """What is being made in the background; empty when nothing is."""
+        _show(self.work, text, "")
+        self.progress.setValue(0)
+        self.area_size.setVisible(not text and not self.welcome.isHidden())
+        for widget in self.progress, self.cancel:
+            widget.setVisible(bool(text))
+        for widget in self.area, self.sample:
+            widget.setEnabled(not text)
+        if text:
+            self.say("")
+
+    def show_progress(self, percent: float) -> None:
+        self.progress.setValue(round(percent))
 
     def say(self, text: str, problem: bool = False) -> None:
         _show(self.status, text, "bad" if problem else "")

@@ -1,0 +1,73 @@
+"""Training data from nothing but an area."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..catalogues.fetch import fetch_area, file_names
+from ..catalogues.order import Order
+from ..catalogues.stac import Catalogue
+from ..cover import build
+from ..progress import Progress
+from ..rasters.access import open_raster, read_values
+from ..rasters.grid import Grid
+from ..text import tr
+from .data import TrainingData
+from .loading import load_training_data
+
+LEAST_ELEVATION = 0.9  # of the cells with a temperature, since training leaves out those that lack a covariate
+
+
+@contextmanager
+def area_training_data(
+    order: Order,
+    catalogue: Catalogue,
+    folder: Path,
+    baseline: str | None,
+    temperature: str | None,
+    seed: int,
+    progress: Progress,
+) -> Iterator[TrainingData]:
+    """It can be read until the block ends. All files but `baseline` and `temperature` wait in `folder` until then."""
+    if (widened := order.large_enough_to_learn()) is not order:
+        progress.info(
+            tr("The area is widened to {size}, to have enough to learn from.").format(size=widened.area.size_text)
+        )
+    order = widened
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        files = {key: str(Path(scratch) / name) for key, name in file_names(order).items()}
+        files |= {key: path for key, path in (("MAP", baseline), ("TEMPERATURE", temperature)) if path}
+        fetched = fetch_area(order, files, catalogue, progress.part(0, 0.85))
+        cover, measured = str(Path(scratch) / "cover.tif"), files.get("TEMPERATURE_CHANGE", files["TEMPERATURE"])
+        coarse_map = order.cover.pixel > order.temperature.pixel
+        options = build.CoverOptions(cell_size=order.cover.pixel) if coarse_map else build.CoverOptions(grid=measured)
+        later, step = build.MapInput(files["MAP"]), progress.part(0.85, 0.95)
+        if "MAP_BEFORE" in files:
+            build.land_cover_change(build.MapInput(files["MAP_BEFORE"]), later, cover, None, options, progress=step)
+        else:
+            build.land_cover_shares(later, cover, options, progress=step)
+        covariates = [files["ELEVATION"]] * _covers(files["ELEVATION"], measured)
+        if not covariates:
+            progress.warn(tr("The model does not allow for elevation. In hills, height may pass for land cover."))
+        data = load_training_data(cover, measured, covariates, seed=seed, progress=progress.part(0.95, 1))
+        inputs = {
+            "EXTENT": order.area.grid.extent_text,
+            "YEARS": "; ".join(map(order.period_text, range(len(order.dates)))),
+            "CATALOGUE": catalogue.name,
+            "SCENES": ", ".join(row.id for row in fetched),
+        }
+        yield replace(data, inputs=inputs)
+
+
+def _covers(elevation: str, temperature: str) -> bool:
+    if not Path(elevation).exists():
+        return False
+    datasets = [open_raster(path) for path in (elevation, temperature)]
+    high, warm = (np.isfinite(read_values(each.GetRasterBand(1), Grid.of(each).whole)) for each in datasets)
+    return bool(high[warm].mean() >= LEAST_ELEVATION)

@@ -1,0 +1,139 @@
+"""Making a model in the background, for the sample or for the area on the screen, and opening it in the panel."""
+
+from __future__ import annotations
+
+import itertools
+import shutil
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Callable
+
+from qgis.core import QgsProject, QgsRasterLayer, QgsReferencedRectangle, QgsVectorLayer
+
+from ...algorithms.framework.area_inputs import area_of, profile_folder
+from ...core.errors import UserError
+from ...core.progress import Progress
+from ...core.text import tr
+from .. import sample
+from ..tools import run_tool
+from .task import Task
+from .widgets import Controls
+
+_MODEL, _BASELINE, _TEMPERATURE, _SCENARIO = "model.lctm", "land_cover.tif", "temperature.tif", "scenario.gpkg"
+_REPORT = "model.html"  # named after the model, which is how the panel finds it
+
+
+class Starter:
+    def __init__(self, iface: Any, controls: Controls, choose: Callable[..., None]) -> None:
+        self._iface, self._controls, self._choose, self._project = iface, controls, choose, QgsProject.instance()
+        self._task: Task | None = None
+
+    def abandon(self) -> None:
+        if self._task is not None:
+            self._task.abandon()
+            self._task = None
+            self._controls.show_work("")
+
+    def cancel(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+
+    def open_sample(self) -> None:
+        text = tr("Simulating a region and training a model on it…")
+        self._start(text, profile_folder() / "sample", partial(sample.train_sample, report=None), self._show_sample)
+
+    def describe_area(self) -> None:
+        """Say what "Use this area" would fetch. Nothing is contacted."""
+        try:
+            text = self._order_text()
+        except UserError as error:
+            text = str(error)
+        self._controls.area_size.setText(text)
+
+    def _order_text(self) -> str:
+        from ...core.catalogues.order import make_order
+
+        canvas = self._iface.mapCanvas()
+        if not canvas.layers() or not canvas.mapSettings().destinationCrs().isValid():
+            raise UserError(
+                tr("Add a map, such as OpenStreetMap under XYZ Tiles in the Browser, and zoom to your town.")
+            )
+        area = area_of(canvas.extent(), canvas.mapSettings().destinationCrs())
+        try:
+            return make_order(area).large_enough_to_learn().size_text
+        except UserError:
+            message = tr(
+                "The map shows {size}, which cannot be fetched. Zoom in to a town, or a region of up to 300 km."
+            )
+            raise UserError(message.format(size=area.size_text)) from None
+
+    def use_area(self) -> None:
+        try:
+            size = self._order_text()
+        except UserError as error:
+            self._controls.say(str(error), problem=True)
+            return
+        canvas = self._iface.mapCanvas()
+        extent = QgsReferencedRectangle(canvas.extent(), canvas.mapSettings().destinationCrs())
+        home = Path(self._project.homePath()) if self._project.homePath() else profile_folder()
+        self._start(size, home / "area", partial(_train_area, extent), self._show_area)
+
+    def _start(self, text: str, stem: Path, work: Callable[..., Any], show: Callable[[Path, Any], None]) -> None:
+        # A new folder each time, so that polygons drawn on an earlier one are kept.
+        folder = next(each for number in itertools.count(1) if not (each := Path(f"{stem}-{number}")).exists())
+
+        def finish(task: Task) -> None:
+            self._task = None
+            self._controls.show_work("")
+            if task.error:
+                shutil.rmtree(folder, ignore_errors=True)
+                self._controls.say(task.error, problem=True)
+            else:
+                show(folder, task.result)
+
+        self._controls.show_work(text)
+        self._task = Task(tr("Making a model"), lambda progress: work(folder, progress=progress), finish)
+        self._task.progressChanged.connect(self._controls.show_progress)
+        self._task.start()
+
+    def _show_sample(self, folder: Path, _: object) -> None:
+        first = not self._project.mapLayers()
+        baseline, plans = sample.add_sample_layers(self._project, folder)
+        if first:
+            self._project.setCrs(baseline.crs())
+        self._choose(str(folder / sample.MODEL), baseline, plans, period="JJA")
+        self._iface.setActiveLayer(plans)
+        canvas = self._iface.mapCanvas()
+        canvas.setExtent(canvas.mapSettings().layerExtentToOutputExtent(baseline, baseline.extent()))
+        canvas.refresh()
+
+    def _show_area(self, folder: Path, warnings: list[str]) -> None:
+        temperature = QgsRasterLayer(str(folder / _TEMPERATURE), tr("Surface temperature"))
+        baseline = QgsRasterLayer(str(folder / _BASELINE), tr("Land cover"))
+        scenario = QgsVectorLayer(str(folder / _SCENARIO), tr("Scenario"))
+        baseline.renderer().setOpacity(0.6)  # streets and names show through
+        for layer in temperature, baseline, scenario:
+            self._project.addMapLayer(layer, False)
+            self._project.layerTreeRoot().insertLayer(0, layer).setItemVisibilityChecked(layer is not temperature)
+        self._choose(str(folder / _MODEL), baseline, scenario)
+        self._iface.setActiveLayer(scenario)
+        title, bar = tr("Land cover temperature"), self._iface.messageBar()
+        bar.pushSuccess(title, tr("The model, its report and its layers are in {folder}.").format(folder=folder))
+        if warnings:
+            bar.pushWarning(title, " ".join(warnings))
+
+
+def _train_area(extent: QgsReferencedRectangle, folder: Path, progress: Progress) -> list[str]:
+    """Returns the warnings."""
+    warnings: list[str] = []
+    outputs = {
+        "OUTPUT": _MODEL,
+        "BASELINE": _BASELINE,
+        "TEMPERATURE": _TEMPERATURE,
+        "REPORT": _REPORT,
+    }
+    paths = {key: folder / name for key, name in outputs.items()}
+    run_tool("areamodel", replace(progress, warn=warnings.append), EXTENT=extent, **paths)
+    run_tool("newscenario", MODEL=folder / _MODEL, OUTPUT=folder / _SCENARIO)
+    return warnings
