@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -171,6 +171,6 @@ class _Handler(BaseHTTPRequestHandler):
         connection = http.client.HTTPConnection(urlsplit(origin).netloc)
         headers = {name: self.headers[name] for name in ("Range", "Content-Type") if name in self.headers}
         connection.request(request.method, path, request.body or None, headers)
-        with connection.getresponse() as reply:
+        with closing(connection), connection.getresponse() as reply:
             kept = {name: reply.headers[name] for name in ("Content-Length", "Content-Range") if name in reply.headers}
             return reply.status, kept, reply.read()

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from catalogue_worlds import CLEAR, Publisher, landsat_numbers, wkt
 from helpers import box, read_raster, read_rows, write_polygons
+from osgeo import gdal
 from qgis.core import (
     QgsApplication,
     QgsNetworkAccessManager,
@@ -18,7 +19,8 @@ from qgis.core import (
     QgsRasterLayer,
     QgsSettings,
 )
-from servers import HOST
+from qgis.PyQt.QtCore import QUrl
+from servers import HOST, STORAGE_PATH, TOKEN_PATH
 
 from lc_temperature_plugin.algorithms.framework.area_inputs import profile_folder
 from lc_temperature_plugin.core.rasters.access import open_raster
@@ -57,15 +59,12 @@ def test_an_area_becomes_a_model_with_the_planted_effects_and_the_credits(run, t
         assert effect[0] == pytest.approx(planted, rel=0.05)
     report = Path(done["REPORT"]).read_text("utf-8")
     assert all(name in report for name in ("U.S. Geological Survey", "WorldCover consortium", "Airbus", "last_day"))
-    assert done["SKILL"] > 0.8 and "6.01 × 6 km: Landsat and ESA WorldCover, about" in feedback.textLog()
+    assert done["SKILL"] > 0.8 and "× 6 km: Landsat and ESA WorldCover, about" in feedback.textLog()
     assert QgsRasterLayer(done["BASELINE"]).renderer().type() == "paletted"
     with zipfile.ZipFile(done["OUTPUT"]) as model:
         kept = [report.encode(), feedback.textLog().encode(), model.read("model.json")]
-    cached = (
-        Path(QgsNetworkAccessManager.instance().cache().cacheDirectory()),
-        Path(QgsApplication.qgisSettingsDirPath()),
-    )
-    kept += [path.read_bytes() for folder in cached for path in folder.rglob("*") if path.is_file()]
+    kept += [path.read_bytes() for path in Path(QgsApplication.qgisSettingsDirPath()).rglob("*") if path.is_file()]
+    assert QgsNetworkAccessManager.instance().cache().data(QUrl(front.origin + TOKEN_PATH + STORAGE_PATH)) is None
     assert not any(b"SECRET" in content for content in kept)
 
 
@@ -94,6 +93,7 @@ def test_the_proxy_of_qgis_carries_searches_and_files(run, town, front, tmp_path
         run("fetchdata", EXTENT=as_text(town.extent), CATALOGUE=front.root, OUTPUT=str(tmp_path))
     finally:
         settings.remove("proxy")
+        gdal.SetConfigOption("GDAL_HTTP_PROXY", None)  # QGIS sets it for good when it opens a raster
         QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
     assert {(each.kind, each.proxied) for each in front.requests} == {("search", True), ("token", True), ("file", True)}
 

@@ -15,6 +15,7 @@ from qgis.core import (
     QgsVectorLayer,
     QgsVectorLayerUtils,
 )
+from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, Qt
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtTest import QTest
@@ -77,7 +78,8 @@ def test_only_the_latest_edit_is_shown_and_the_model_stays_loaded(live, plans):
 
 def test_the_baselines_style_is_checked_in_the_panel_and_in_processing(trained, plans, project, run):
     window, model = QMainWindow(), str(trained / sample.MODEL)
-    panel = ScenarioPanel(SimpleNamespace(mainWindow=lambda: window), "test")
+    canvas = QgsMapCanvas(window)
+    panel = ScenarioPanel(SimpleNamespace(mainWindow=lambda: window, mapCanvas=lambda: canvas), "test")
     panel.live.outcomes = []
     panel.live.updated.connect(panel.live.outcomes.append)
     baseline = project.addMapLayer(QgsRasterLayer(str(trained / FILES["COVER_AFTER"]), "map"))

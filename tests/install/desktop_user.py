@@ -42,7 +42,8 @@ def click(widget, button=Qt.MouseButton.LeftButton, at=None):
 def picture(name, widget=window):
     if folder := os.environ.get("LCTEMP_SCREENSHOTS"):
         for bar in window.findChildren(QgsMessageBar):
-            bar.clearWidgets()
+            for _ in bar.items():
+                bar.popWidget()
         QTest.qWait(800)
         wait_until(lambda: not canvas.isDrawing())
         widget.grab().save(str(Path(folder) / f"{name}.png"))
@@ -89,8 +90,6 @@ def use_this_area():
     wait_until(ui.area.isEnabled)
     seen["cancelled"] = ui.status.text()
     click(ui.area)
-    wait_until(lambda: ui.progress.value() > 20 or ui.area.isEnabled())
-    picture("fetching", panel)
     wait_until(ui.area.isEnabled)
     seen["area opened"] = rows()
     assert panel.outcome.model is not None, ui.status.text()

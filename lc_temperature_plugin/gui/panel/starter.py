@@ -112,7 +112,9 @@ class Starter:
         temperature = QgsRasterLayer(str(folder / _TEMPERATURE), tr("Surface temperature"))
         baseline = QgsRasterLayer(str(folder / _BASELINE), tr("Land cover"))
         scenario = QgsVectorLayer(str(folder / _SCENARIO), tr("Scenario"))
-        baseline.renderer().setOpacity(0.6)  # streets and names show through
+        # Streets and names show through, and its reds and blues do not pass for the effect's.
+        baseline.renderer().setOpacity(0.5)
+        baseline.hueSaturationFilter().setSaturation(-55)
         for layer in temperature, baseline, scenario:
             self._project.addMapLayer(layer, False)
             self._project.layerTreeRoot().insertLayer(0, layer).setItemVisibilityChecked(layer is not temperature)
