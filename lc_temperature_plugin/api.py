@@ -14,8 +14,10 @@ from typing import Any, Optional
 
 import numpy as np
 
+from .core.analysis import exposure as people_affected
 from .core.analysis import method_comparison, opportunity, plan_comparison
 from .core.analysis.effects import tabulate_effects
+from .core.analysis.residents import Census
 from .core.arguments import (
     Numbers,
     Paths,
@@ -33,6 +35,8 @@ from .core.arguments import (
 from .core.catalogues.fetch import fetch_into_folder
 from .core.catalogues.stac import Catalogue
 from .core.climate import seasons
+from .core.climate.layer import open_temperature
+from .core.climate.options import MEAN
 from .core.cover import build
 from .core.cover.maps import open_baseline
 from .core.errors import UserError as UserError
@@ -49,7 +53,7 @@ from .core.rasters.georeference import file_of
 from .core.sample import contents, files
 from .core.scenarios import predict as prediction
 from .core.scenarios.apply import ScenarioFiles, apply_scenario
-from .core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD
+from .core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD, Defaults
 from .core.scenarios.rasters import EffectFiles
 from .core.scenarios.records import ConversionFields
 from .core.scenarios.vector_file import read_polygons
@@ -312,13 +316,18 @@ def scenario(
     from_field: str = FROM_FIELD,
     percent_field: str = PERCENT_FIELD,
     as_measured: bool = False,
+    from_class: str = "",
+    percent: float | None = None,
+    measure: str = "",
     **rasters: PathLike,
 ) -> Table:
     """Map the effect of polygons. Returns a row for each: its areas, its mean effect in °C and its total in °C·km².
 
     baseline, band: the land-cover map to start from.
     polygons: a vector file with the fields to_class and, if you like, from_class and percent. "file|layername=name"
-        chooses a layer. `to_class` stands in where a polygon names none.
+        chooses a layer.
+    to_class, from_class, percent, measure: stand in where a polygon has none. `measure` is "part" of the source land,
+        "points" added to the class's share, or a "target" share.
     output: the effect in °C on the model's grid, with a band for each period.
     report: an HTML file to write. It needs `output`.
     weights: a raster of people, or of other counts.
@@ -330,7 +339,8 @@ def scenario(
         raise UserError(tr("The report shows the map of the effect. Give an output too, such as effect.tif."))
     require_geotiffs(output, *known_keys(rasters, keys_of(ScenarioFiles, "effect")).values())
     named = ConversionFields(to_field, from_field, percent_field)
-    opened, drawn = load_model(model), read_polygons(polygons, to_class, None, named, progress).scenario
+    defaults = Defaults(to_class, from_class, percent, measure)
+    opened, drawn = load_model(model), read_polygons(polygons, defaults, None, named, progress).scenario
     cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
     with _drafts([model, *cover.files, polygons, weights], output, report, *rasters.values()) as (effect, page, *more):
         result = apply_scenario(
@@ -349,6 +359,44 @@ def scenario(
     return _plain(result.rows)
 
 
+def exposure(
+    model: PathLike,
+    baseline: PathLike,
+    polygons: PathLike,
+    population: PathLike,
+    people_field: str = "",
+    zones: Skippable = None,
+    period: str = "",
+    threshold: float = people_affected.THRESHOLD,
+    temperature: Skippable = None,
+    report: Skippable = None,
+    band: int | None = None,
+    progress: Progress = SILENT,
+    **defaults: Any,
+) -> Table:
+    """Count the people who would be `threshold` °C cooler or warmer. Returns a row for each zone, and last one for all.
+
+    population: a raster or, with `people_field`, a vector file of census polygons.
+    zones: a vector file; without it, the model's area.
+    temperature: today's, for the values before and after.
+    defaults: `to_class`, `from_class`, `percent` and `measure`. These and the rest are as for `scenario`.
+    """
+    standing_in = Defaults(**known_keys(defaults, Defaults._fields))
+    opened, drawn = load_model(model), read_polygons(polygons, standing_in, progress=progress).scenario
+    cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
+    census = people_field and Census(*read_polygons(population, group_field=people_field, parameter="PEOPLE_FIELD"))
+    today = open_temperature(temperature, expected_kind=MEAN, progress=progress) if temperature else None
+    areas = read_polygons(zones, progress=progress).scenario if zones else None
+    question = people_affected.Question(census or population, areas, period, threshold, today)
+    with _drafts([model, *cover.files, polygons, population, zones, temperature], report) as (page,):
+        result = people_affected.count_exposure(opened, cover, drawn, question, progress)
+        if page:
+            from .core.reports.exposure import write_exposure_report
+
+            write_exposure_report(page, result, cover, progress)
+    return _plain([*result.rows, result.whole])
+
+
 def compare_scenarios(
     model: PathLike,
     baseline: PathLike,
@@ -362,13 +410,17 @@ def compare_scenarios(
     to_field: str = TO_FIELD,
     from_field: str = FROM_FIELD,
     percent_field: str = PERCENT_FIELD,
+    from_class: str = "",
+    percent: float | None = None,
+    measure: str = "",
 ) -> Table:
     """Rank the plans that `group_field` names by their effect in `period`. Returns a row for each, the coolest first.
 
     An empty `period` is the model's first. All else is as for `scenario`.
     """
     named = ConversionFields(to_field, from_field, percent_field)
-    opened, (drawn, groups) = load_model(model), read_polygons(polygons, to_class, group_field, named, progress)
+    defaults = Defaults(to_class, from_class, percent, measure)
+    opened, (drawn, groups) = load_model(model), read_polygons(polygons, defaults, group_field, named, progress)
     cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
     return _plain(plan_comparison.compare_scenarios(opened, cover, drawn, groups, period, weights, progress).rows)
 
@@ -381,13 +433,15 @@ def best_sites(
     mask: Skippable = None,
     band: int | None = None,
     progress: Progress = SILENT,
+    report: Skippable = None,
     **search: Any,
 ) -> Table:
     """Where converting land to `to_class` cools most. Returns a row for each site, with its `wkb` in the model's CRS.
 
     output: the total effect in °C·km² for each km² converted in a cell.
     mask: a vector file of the land to search.
-    search: `from_class`, `period`, `budget_km2`, `weights`, and `extrapolate` to go beyond the evidence.
+    search: `from_class`, `period`, `budget_km2`, `max_percent` and `weights`; `cost`, a raster of money per hectare,
+        with `budget_cost`; and `extrapolate` to go beyond the evidence.
     """
     require_geotiffs(output)
     known_keys(search, keys_of(opportunity.Search, "to_class", "mask"))
@@ -396,8 +450,12 @@ def best_sites(
     wanted = opportunity.Search(
         to_class, mask=read_polygons(mask, progress=progress).scenario if mask else None, **search
     )
-    with _drafts([model, *cover.files, mask, wanted.weights], output) as (effect,):
+    with _drafts([model, *cover.files, mask, wanted.weights, wanted.cost], output, report) as (effect, page):
         sites = opportunity.find_opportunities(opened, cover, wanted, EffectFiles(effect), progress=progress)
+        if page and sites:
+            from .core.reports.sites import write_sites_report
+
+            write_sites_report(page, sites, opened, cover, progress)
     return [{**row, "wkb": wkb} for row, wkb in zip(_plain(sites.rows), sites.polygons)] if sites else []
 
 

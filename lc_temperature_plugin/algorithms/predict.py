@@ -8,7 +8,7 @@ from ..core.text import tr
 from ..qgis_layers import styles
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_outputs import add_as_measured, add_effect_outputs, effect_paths
+from .framework.scenario_outputs import add_as_measured, add_effect_outputs, effect_paths, write_hatching
 
 
 class Predict(Algorithm):
@@ -38,4 +38,6 @@ class Predict(Algorithm):
         from ..core.scenarios.predict import PredictionFiles, predict
 
         files = PredictionFiles(*effect_paths(job), job.output("CONTRIBUTIONS"))
-        predict(load_model(job.file("MODEL")), job.raster("COVER"), files, job.progress, job.boolean("AS_MEASURED"))
+        model = load_model(job.file("MODEL"))
+        predict(model, job.raster("COVER"), files, job.progress, job.boolean("AS_MEASURED"))
+        write_hatching(job, model.grid.wkt, model.periods[0])

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
-    QgsFeature,
-    QgsField,
-    QgsFields,
     QgsProcessingContext,
     QgsProcessingFeedback,
-    QgsWkbTypes,
+    QgsProcessingParameterFileDestination,
 )
 from qgis.PyQt.QtCore import QThread
 
 from ..core.errors import UserError
 from ..core.text import tr
-from ..qgis_layers import styles, tables
+from ..qgis_layers import styles
 from .framework import scenario_inputs as inputs
 from .framework.base import Algorithm
 from .framework.job import Job
-from .framework.scenario_outputs import add_as_measured, add_effect_outputs, effect_paths, load_now
+from .framework.scenario_outputs import (
+    add_as_measured,
+    add_effect_outputs,
+    effect_paths,
+    load_now,
+    write_hatching,
+    write_with_results,
+)
+
+if TYPE_CHECKING:
+    from ..core.cover.maps import CoverMap
+    from ..core.reports.brief import Brief
+    from ..core.scenarios.apply import ScenarioResult
+    from ..core.scenarios.polygons import Scenario
 
 
 class ScenarioAlgorithm(Algorithm):
@@ -34,7 +43,8 @@ class ScenarioAlgorithm(Algorithm):
             "Maps how much warmer or cooler it would get if the land in your polygons changed, and sums this up for "
             "each polygon.\n\n"
             "A polygon's to_class is what its land becomes. Its from_class limits the change to one class, and its "
-            "percent to a part of the land. Areas are exact, so a polygon smaller than a pixel still counts.\n\n"
+            "percent to a part of the land, to points added, or to a target share. "
+            "Areas are exact, so a polygon smaller than a pixel still counts.\n\n"
             "The effect lies on the model's grid and includes what spills over to nearby cells. A conversion that the "
             "model has no evidence for gets no number: it is left out, and the polygon's note says so."
         )
@@ -45,7 +55,7 @@ class ScenarioAlgorithm(Algorithm):
         inputs.add_fields(self)
         inputs.add_weights(self)
         inputs.add_period(self, tr("Period to show"), tr("All are worked out. Empty: show the first."))
-        help = tr("Adds a page with the map, its legend, a scale bar and the table to the project's layouts.")
+        help = tr("Adds a page with what the brief holds to the project's layouts, where you can edit it.")
         self.add_boolean("ADD_LAYOUT", tr("Add a print layout"), help)
         add_as_measured(self)
         add_effect_outputs(self)
@@ -62,6 +72,8 @@ class ScenarioAlgorithm(Algorithm):
         help = tr("The exact change in each cell's class shares, as a cover layer.")
         self.add_raster_output("COVER_CHANGE", tr("Cover change"), help, styles.cover, by_default=False)
         self.add_report_output(tr("The result in plain words, with maps and the table of polygons."))
+        help = tr("One page: the conclusion, the map, the polygons, the verdict on each conversion, and the sources.")
+        self.add_output(QgsProcessingParameterFileDestination("BRIEF", tr("Brief"), "PDF (*.pdf)"), help, None, False)
 
     def execute(self, job: Job) -> None:
         from ..core.scenarios.apply import ScenarioFiles, apply_scenario
@@ -75,66 +87,55 @@ class ScenarioAlgorithm(Algorithm):
             job.styles[name] = partial(styles.effect, band=band)
         job.styles["SUPPORT"] = partial(styles.support, band=band)
         files = ScenarioFiles(*effect_paths(job), *map(job.output, ("LAND_COVER", "COVER_CHANGE")))
-        summary, report = job.output("SUMMARY"), job.output("REPORT")
-        if job.boolean("ADD_LAYOUT") and not summary:
+        summary, report, layout = job.output("SUMMARY"), job.output("REPORT"), job.boolean("ADD_LAYOUT")
+        if layout and not summary:
             raise UserError(tr("The print layout needs the summary. Do not skip SUMMARY, or untick ADD_LAYOUT."))
-        weights, period = job.raster("WEIGHTS"), model.periods[band - 1]
-        summed, as_measured = bool(summary or report), job.boolean("AS_MEASURED")
-        result = apply_scenario(model, baseline, scenario, files, weights, job.progress, summed, as_measured)
-        if report:
-            from ..core.reports.scenario import write_scenario_report
-
-            write_scenario_report(report, result, baseline, scenario, job.main_output, band - 1)
+        pages = bool(report or layout or job.output("BRIEF"))
+        weights, as_measured = job.raster("WEIGHTS"), job.boolean("AS_MEASURED")
+        result = apply_scenario(
+            model, baseline, scenario, files, weights, job.progress, bool(summary or pages), as_measured
+        )
+        write_hatching(job, model.grid.wkt, model.periods[band - 1])
         if summary:
-            _write_summary(summary, layer, result.rows)
-        self._layout_period = period if job.boolean("ADD_LAYOUT") else ""
+            write_with_results(summary, layer, result.rows)
+        brief = _write_pages(job, result, scenario, baseline, band - 1) if pages else None
+        self._layout = (brief, baseline, [polygon.title for polygon in scenario.polygons]) if layout and brief else None
 
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
+        if self.parameterAsBoolean(parameters, "ADD_LAYOUT", context) and not parameters.get("HATCHING"):
+            parameters = {**parameters, "HATCHING": "TEMPORARY_OUTPUT"}
         self._results = super().processAlgorithm(parameters, context, feedback)
         return self._results
 
     def postProcessAlgorithm(self, context: QgsProcessingContext, feedback: QgsProcessingFeedback) -> dict[str, Any]:
         """The project may be changed only here, and only on its own thread: a model may run this on another."""
         project = context.project()
-        if self._layout_period and not (project and project.thread() == QThread.currentThread()):
+        if self._layout and not (project and project.thread() == QThread.currentThread()):
             feedback.pushWarning(tr("No print layout was added: run this algorithm by itself, in an open project."))
-        elif self._layout_period:
+        elif self._layout:
             from ..qgis_layers.layout import add_scenario_layout
 
-            layers = load_now(self, context, self._results, ("OUTPUT", "SUPPORT", "SUMMARY"))
-            add_scenario_layout(
-                project, layers["OUTPUT"], layers["SUMMARY"], self._layout_period, layers.get("SUPPORT")
-            )
+            layers = load_now(self, context, self._results, ("OUTPUT", "HATCHING", "SUMMARY"))
+            add_scenario_layout(project, layers["OUTPUT"], layers["HATCHING"], layers["SUMMARY"], *self._layout)
         return self._results
 
 
-def _write_summary(path: str, layer: inputs.PolygonLayer, rows: Sequence[Mapping[str, Any]]) -> None:
-    """The features with their own fields, renamed where a result takes the name, and then the results."""
-    results = tables.make_fields({name: str if name == "note" else float for name in rows[0]})
-    taken = {name.lower() for name in results.names()}
-    in_use = taken | {name.lower() for name in layer.fields.names()}
-    fields = QgsFields()
-    for own in layer.fields:
-        field = QgsField(own)
-        if field.name().lower() in taken:
-            while field.name().lower() in in_use:
-                field.setName(field.name() + "_input")
-        fields.append(field)
-    fields.extend(results)
+def _write_pages(job: Job, result: ScenarioResult, scenario: Scenario, baseline: CoverMap, period: int) -> Brief:
+    """REPORT and BRIEF, if they are wanted."""
+    from ..core.reports.brief import brief_of
+    from ..core.scenarios.conversions import conversion_results
 
-    def summarised() -> Iterator[QgsFeature]:
-        for original, row in zip(layer.features, rows):
-            feature, geometry = QgsFeature(fields), original.geometry()
-            feature.setAttributes([*original.attributes(), *row.values()])
-            if not geometry.isEmpty():
-                geometry.convertToStraightSegment()
-                geometry.convertGeometryCollectionToSubclass(QgsWkbTypes.GeometryType.PolygonGeometry)
-                geometry.get().dropZValue()
-                geometry.get().dropMValue()
-                geometry.convertToMultiType()
-                feature.setGeometry(geometry)
-            yield feature
+    conversions = conversion_results(result.overlay)
+    brief = brief_of(result, conversions, scenario, baseline, period)
+    if report := job.output("REPORT"):
+        from ..core.reports.scenario import write_scenario_report
 
-    tables.write_features(path, fields, summarised(), QgsWkbTypes.Type.MultiPolygon, layer.crs)
+        write_scenario_report(report, result, baseline, scenario, job.main_output, period, conversions)
+    if path := job.output("BRIEF"):
+        from ..core.reports.scenario import brief_map
+        from ..qgis_layers.brief import write_brief
+
+        write_brief(path, brief, brief_map(result, baseline, scenario, job.main_output, period))
+    return brief

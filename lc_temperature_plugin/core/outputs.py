@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Callable, Union
 
@@ -34,6 +34,13 @@ def parts_of(file: Path) -> list[Path]:
 def _replaced_with(target: Path) -> list[Path]:
     stale = (target.with_name(target.name + suffix) for suffix in (*_STALE_SUFFIXES, *_STALE_WITH_DATES))
     return [file for file in (target, *stale) if file.is_file()] + (parts_of(target) if target.exists() else [])
+
+
+def remove_output(file: Path) -> None:
+    """With its side files, unless it is in use."""
+    with suppress(OSError):
+        for each in _replaced_with(file):
+            each.unlink()
 
 
 def require_writable(file: Path) -> None:

@@ -6,12 +6,12 @@ import math
 
 # Cooler to warmer (RdBu).
 EFFECT_COLOURS = ("#2166ac", "#4393c3", "#92c5de", "#d1e5f0", "#f7f7f7", "#fddbc7", "#f4a582", "#d6604d", "#b2182b")
+EFFECT_OPACITY = (255, 255, 255, 235, 0, 235, 255, 255, 255)  # no effect is clear
 # Cold to hot (RdYlBu).
 TEMPERATURE_COLOURS = ("#4575b4", "#91bfdb", "#e0f3f8", "#ffffbf", "#fee090", "#fc8d59", "#d73027")
 # Low to high (YlOrBr).
 ELEVATION_COLOURS = ("#ffffe5", "#fee391", "#fe9929", "#cc4c02", "#662506")
 EXTRAPOLATED_COLOUR = "#7b3294"
-EXTRAPOLATED_VEIL = "#ffe000"  # for layers, which cannot be hatched: a tint that is neither warmer nor cooler
 NO_EVIDENCE_COLOUR = "#404040"
 
 

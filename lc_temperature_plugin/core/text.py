@@ -1,6 +1,7 @@
 """Translation of everything that users read. Catalogues are gettext files in resources/translations."""
 
 import gettext
+import math
 
 from .about import RESOURCES
 
@@ -14,3 +15,14 @@ def set_language(language: str) -> None:
 
 def tr(text: str) -> str:
     return _catalogue.gettext(text)
+
+
+def degrees(value: float) -> str:
+    """A signed change of temperature. Small ones keep two significant digits."""
+    digits = 2 if abs(value) >= 0.1 or abs(value) < 5e-6 else 1 - math.floor(math.log10(abs(value)))
+    return f"{round(value, digits) + 0.0:+.{digits}f}".replace("-", "−")
+
+
+def rounded_count(count: float) -> str:
+    """To three significant digits, which is more than any such estimate has."""
+    return f"{float(f'{count:.3g}'):,.0f}"

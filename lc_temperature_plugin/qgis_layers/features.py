@@ -10,8 +10,8 @@ from qgis.core import NULL, QgsCoordinateReferenceSystem, QgsFeature
 from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 
 from ..core.scenarios.csv_checks import require_sound_csv
-from ..core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD, Scenario
-from ..core.scenarios.records import ConversionFields, Record, drawing_rank, is_blank_row, polygons_of
+from ..core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
+from ..core.scenarios.records import USUAL_FIELDS, ConversionFields, Record, drawing_rank, is_blank_row, polygons_of
 from .json_fields import SavedLayer
 
 
@@ -43,17 +43,12 @@ def value_of(feature: QgsFeature, index: int) -> Any:
 def scenario_from_features(
     features: Iterable[QgsFeature],
     crs: QgsCoordinateReferenceSystem,
-    to_field: str = TO_FIELD,
-    from_field: str = FROM_FIELD,
-    percent_field: str = PERCENT_FIELD,
-    to_class: str = "",
+    fields: ConversionFields = USUAL_FIELDS,
+    defaults: Defaults = NO_DEFAULTS,
 ) -> Scenario:
-    """Polygons in the order of `in_drawing_order`. `to_class` stands in wherever `to_field` is missing or empty."""
+    """Polygons in the order of `in_drawing_order`."""
     ordered = in_drawing_order(features)
-    names = ordered[0].fields().names() if ordered else []
-    polygons = polygons_of(
-        map(_record, ordered), names, ConversionFields(to_field, from_field, percent_field), to_class
-    )
+    polygons = polygons_of(map(_record, ordered), ordered[0].fields().names() if ordered else [], fields, defaults)
     return Scenario(polygons, crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL) if crs.isValid() else "")
 
 

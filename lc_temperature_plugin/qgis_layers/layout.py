@@ -1,9 +1,10 @@
-"""A print layout of a scenario: its map, legend, scale bar and table."""
+"""A scenario's brief as a print layout."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qgis.core import (
     QgsColorRampLegendNode,
@@ -12,82 +13,94 @@ from qgis.core import (
     QgsExpression,
     QgsLayerTreeLayer,
     QgsLayoutFrame,
-    QgsLayoutItemAttributeTable,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
+    QgsLayoutItemManualTable,
     QgsLayoutItemMap,
     QgsLayoutItemScaleBar,
-    QgsLayoutMultiFrame,
     QgsLayoutPoint,
     QgsLayoutSize,
     QgsLayoutTable,
     QgsLayoutTableColumn,
+    QgsLegendStyle,
     QgsMapLayer,
     QgsMapLayerLegendUtils,
     QgsMapLayerStyle,
-    QgsPalettedRasterRenderer,
     QgsPrintLayout,
     QgsProject,
     QgsRasterLayer,
     QgsRectangle,
     QgsSimpleLegendNode,
+    QgsTableCell,
     QgsTextFormat,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QSizeF
-from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtCore import QSizeF, Qt
+from qgis.PyQt.QtGui import QColor, QFont
 
 from ..core.rasters.access import open_raster
 from ..core.rasters.grid import Grid
-from ..core.scenarios.polygons import TO_FIELD
 from ..core.text import tr
 from . import styles
 from .scenario_layer import haloed_labels
 
-# Left, top, width and height in millimetres on an A4 page lying on its side.
-TITLE, SUBTITLE = (12, 8, 273, 9), (12, 17, 273, 10)
-MAP, LEGEND, SCALE_BAR, TABLE = (12, 28, 205, 115), (220, 28, 65, 115), (15, 130, 60, 11), (12, 147, 273, 55)
-NOTE_WIDTH = 95
-MOST_ROWS = 500
+if TYPE_CHECKING:
+    from ..core.cover.maps import CoverMap
+    from ..core.reports.brief import Brief
+
+Box = tuple[float, float, float, float]  # left, top, width and height in millimetres on an upright A4 page
+LEFT, WIDTH = 12, 186
+TITLE, HEADLINE, DETAIL = (LEFT, 10, WIDTH, 9), (LEFT, 20, WIDTH, 17), (LEFT, 37, WIDTH, 11)
+MAP, LEGEND, SCALE_BAR = (LEFT, 49, 142, 108), (156, 47, 42, 108), (15, 145, 60, 11)
+TABLES_TOP, ROW, GAP, BOTTOM = 161, 5, 3, 291
+CONTEXT = 1.15  # the map's size, as a multiple of the effect's
+MOST_NAMES, MOST_CLASSES = 20, 11
 
 
 def add_scenario_layout(
     project: QgsProject,
-    effect_layer: QgsRasterLayer,
-    summary_layer: QgsVectorLayer,
-    period: str,
-    support_layer: QgsRasterLayer | None = None,
+    effect: QgsRasterLayer,
+    hatching: QgsVectorLayer,
+    summary: QgsVectorLayer,
+    brief: Brief,
+    baseline: CoverMap,
+    names: Sequence[str],
 ) -> QgsPrintLayout:
-    """The layers must be in the project. The layout keeps showing `period`, whatever the map canvas shows later."""
-    dataset = open_raster(effect_layer.source())
-    periods = [dataset.GetRasterBand(band + 1).GetDescription() for band in range(dataset.RasterCount)]
-    title = tr("Change in temperature: {period}").format(period=period)
+    """The layers must be in the project. The layout keeps its period, whatever the map canvas shows later."""
     layout = QgsPrintLayout(project)
     layout.initializeDefaults()
-    names = (title if number == 1 else f"{title} ({number})" for number in count(1))
-    layout.setName(next(name for name in names if not project.layoutManager().layoutByName(name)))
-    _add_label(layout, title, TITLE, 18)
-    _add_label(layout, _subtitle(dataset.GetMetadata()), SUBTITLE, 9, warning=bool(dataset.GetMetadataItem("WARNING")))
-    layers = [layer for layer in (summary_layer, support_layer, effect_layer) if layer is not None]
-    map_item = _add_map(layout, layers, periods.index(period) + 1)
-    _add_legend(layout, map_item, layers)
+    layout.pageCollection().page(0).setPageSize("A4")
+    titles = (brief.title if number == 1 else f"{brief.title} ({number})" for number in count(1))
+    layout.setName(next(title for title in titles if not project.layoutManager().layoutByName(title)))
+    _add_label(layout, brief.title, TITLE, 16)
+    _add_label(layout, brief.warning or brief.headline, HEADLINE, 12, warning=bool(brief.warning))
+    _add_label(layout, f"{brief.headline * bool(brief.warning)} {brief.detail}".strip(), DETAIL, 9)
+    layers = [summary, hatching, effect, _baseline_layer(project, baseline)]
+    map_item = _add_map(layout, layers, brief.period, names)
+    _add_legend(
+        layout,
+        map_item,
+        {tr("Effect"): effect, tr("Beyond the evidence"): hatching, tr("Land cover today"): layers[-1]},
+    )
     _add_scale_bar(layout, map_item)
-    _add_table(layout, summary_layer, period)
+    top: float = TABLES_TOP
+    for rows in brief.polygons, brief.conversions:
+        top += _add_table(layout, rows, top) + GAP
+    _add_label(layout, f"{brief.notes}\n\n{brief.sources}", (LEFT, top, WIDTH, max(BOTTOM - top, ROW)), 7)
     project.layoutManager().addLayout(layout)
     return layout
 
 
-def _subtitle(metadata: dict[str, str]) -> str:
-    quantity = metadata.get("QUANTITY")
-    sentences = [
-        metadata.get("WARNING"),
-        tr("Kind of temperature: {quantity}.").format(quantity=quantity) if quantity else "",
-        tr("Expected local and nearby effects in °C. Far-reaching effects are not counted."),
-    ]
-    return " ".join(filter(None, sentences))
+def _baseline_layer(project: QgsProject, baseline: CoverMap) -> QgsRasterLayer:
+    """One of the layout's own, outside the Layers panel: the user's may be grey, like land without evidence."""
+    layer = QgsRasterLayer(baseline.source, tr("Land cover today"), "gdal")
+    layer.setCrs(QgsCoordinateReferenceSystem.fromWkt(baseline.grid.wkt))
+    styles.in_class_colours(layer, baseline)
+    styles.subdue(layer)
+    return project.addMapLayer(layer, False)
 
 
-def _place(layout: QgsPrintLayout, item: Any, box: tuple[int, int, int, int]) -> None:
+def _place(layout: QgsPrintLayout, item: Any, box: Box) -> None:
     item.attemptMove(QgsLayoutPoint(*box[:2]))
     item.attemptResize(QgsLayoutSize(*box[2:]))
     if not isinstance(item, QgsLayoutFrame):
@@ -100,9 +113,7 @@ def _text_format(size: float) -> QgsTextFormat:
     return text
 
 
-def _add_label(
-    layout: QgsPrintLayout, text: str, box: tuple[int, int, int, int], size: int, warning: bool = False
-) -> None:
+def _add_label(layout: QgsPrintLayout, text: str, box: Box, size: int, warning: bool = False) -> None:
     label, style = QgsLayoutItemLabel(layout), _text_format(size)
     label.setText(text.replace("[%", "[ %"))  # which would start an expression
     style.setColor(QColor("#b8321a" if warning else "black"))
@@ -114,13 +125,13 @@ def _add_label(
     _place(layout, label, box)
 
 
-def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer], band: int) -> QgsLayoutItemMap:
-    project, summary, effect = layout.project(), layers[0], layers[-1]
+def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer], period: str, names: Sequence[str]) -> QgsLayoutItemMap:
+    project, (summary, _, effect, _) = layout.project(), layers
     root = project.layerTreeRoot()
     checked = root.checkedLayers()
-    # Results of other runs would show through where the effect is clear.
+    # Only base maps: other layers would show through the land cover, or pass for an effect.
     background = [
-        layer for layer in root.layerOrder() if layer in checked and layer not in layers and not _is_result(layer)
+        layer for layer in root.layerOrder() if layer in checked and layer.providerType() in ("wms", "xyzvectortiles")
     ]
     item = QgsLayoutItemMap(layout)
     item.setFrameEnabled(True)
@@ -128,26 +139,24 @@ def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer], band: int) -> Qg
     item.setCrs(_true_to_scale(effect))
     item.setLayers([*layers, *background])
     item.setKeepLayerSet(True)
-    shown, numbered = effect.clone(), summary.clone()
-    styles.effect(shown, band)
-    styles.outline(numbered)
-    numbered.setLabeling(haloed_labels("$id"))
-    numbered.setLabelsEnabled(True)
+    shown, outlined = effect.clone(), summary.clone()
+    dataset = open_raster(effect.source())
+    periods = [dataset.GetRasterBand(band + 1).GetDescription() for band in range(dataset.RasterCount)]
+    styles.effect(shown, periods.index(period) + 1)
+    styles.outline(outlined)
+    if len(names) <= MOST_NAMES:
+        named = (
+            f"{number}, {QgsExpression.quotedString(name)}"
+            for number, name in zip(sorted(summary.allFeatureIds()), names)
+        )
+        outlined.setLabeling(haloed_labels(f"map_get(map({', '.join(named)}), $id)"))
+        outlined.setLabelsEnabled(True)
     item.setKeepLayerStyles(True)
-    item.setLayerStyleOverrides({effect.id(): _style_of(shown), summary.id(): _style_of(numbered)})
+    item.setLayerStyleOverrides({effect.id(): _style_of(shown), summary.id(): _style_of(outlined)})
     extent = QgsCoordinateTransform(effect.crs(), item.crs(), project).transformBoundingBox(effect.extent())
-    width = max(extent.width(), extent.height() * MAP[2] / MAP[3])
+    width = CONTEXT * max(extent.width(), extent.height() * MAP[2] / MAP[3])
     item.setExtent(QgsRectangle.fromCenterAndSize(extent.center(), width, width * MAP[3] / MAP[2]))
     return item
-
-
-def _is_result(layer: QgsMapLayer) -> bool:
-    """Whether the plugin made the layer, unless it is a map of classes."""
-    if not any(key.startswith("lctemp/") for key in layer.customPropertyKeys()):
-        return False
-    if isinstance(layer, QgsRasterLayer) and isinstance(layer.renderer(), QgsPalettedRasterRenderer):
-        return bool(open_raster(layer.source()).GetMetadataItem("KIND"))
-    return True
 
 
 def _true_to_scale(layer: QgsRasterLayer) -> QgsCoordinateReferenceSystem:
@@ -169,14 +178,17 @@ def _style_of(layer: QgsMapLayer) -> str:
     return str(style.xmlData())
 
 
-def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: list[QgsMapLayer]) -> None:
+def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: dict[str, QgsMapLayer]) -> None:
     legend = QgsLayoutItemLegend(layout)
     legend.setLinkedMap(map_item)
     legend.setAutoUpdateModel(False)
     root = legend.model().rootGroup()
     root.removeAllChildren()
-    titles = [*(tr("Effect"), tr("Support"))[: len(layers) - 1], tr("Polygons")]
-    for layer, title in zip(reversed(layers), titles):
+    legend.setSymbolWidth(5)
+    legend.setSymbolHeight(3)
+    for component, size in (QgsLegendStyle.Subgroup, 9), (QgsLegendStyle.SymbolLabel, 7):
+        legend.setStyleFont(component, QFont(legend.styleFont(component).family(), size))
+    for title, layer in layers.items():
         node = root.addLayer(layer)
         node.setCustomProperty("legend/title-label", title)
         _tidy(legend, node)
@@ -191,8 +203,13 @@ def _tidy(legend: QgsLayoutItemLegend, node: QgsLayerTreeLayer) -> None:
             settings = entry.settings()
             settings.setSuffix(" °C")
             QgsMapLayerLegendUtils.setLegendNodeColorRampSettings(node, index, settings)
-            QgsMapLayerLegendUtils.setLegendNodeSymbolSize(node, index, QSizeF(7, 35))
-    kept = [index for index, entry in enumerate(entries) if not isinstance(entry, QgsSimpleLegendNode)]
+            QgsMapLayerLegendUtils.setLegendNodeSymbolSize(node, index, QSizeF(5, 24))
+    labels = [entry.data(Qt.ItemDataRole.DisplayRole) for entry in entries]  # a class may have several codes
+    kept = [
+        index
+        for index, entry in enumerate(entries)
+        if not isinstance(entry, QgsSimpleLegendNode) and (not labels[index] or labels.index(labels[index]) == index)
+    ][:MOST_CLASSES]
     QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
     legend.model().refreshLayerLegend(node)
 
@@ -211,41 +228,24 @@ def _add_scale_bar(layout: QgsPrintLayout, map_item: QgsLayoutItemMap) -> None:
     bar.resizeToMinimumWidth()
 
 
-def _add_table(layout: QgsPrintLayout, summary: QgsVectorLayer, period: str) -> None:
-    def rounded(name: str) -> str:
-        field = QgsExpression.quotedColumnRef(name)
-        return f"coalesce(format_number({field}, if(abs({field}) < 0.1 AND {field} != 0, 3, 2)), '–')"
-
-    columns = [
-        ("$id", tr("No."), 0),
-        *([(TO_FIELD, tr("Becomes"), 0)] if summary.fields().lookupField(TO_FIELD) >= 0 else []),
-        (rounded("area_km2"), tr("Area, km²"), 0),
-        (rounded("converted_km2"), tr("Converted, km²"), 0),
-        (rounded(f"dt_{period}"), tr("Effect, °C"), 0),
-        (f"{rounded(f'lower_{period}')} || ' … ' || {rounded(f'upper_{period}')}", tr("95% range"), 0),
-        (rounded(f"total_{period}"), tr("Total, °C·km²"), 0),
-        ("round(100 * supported) || '%'", tr("Supported"), 0),
-        ("note", tr("Note"), NOTE_WIDTH),
-    ]
-    table = QgsLayoutItemAttributeTable.create(layout)
-    table.setVectorLayer(summary)
-    table.setColumns([_column(*column) for column in columns])
-    table.setMaximumNumberOfFeatures(MOST_ROWS)
+def _add_table(layout: QgsPrintLayout, rows: list[list[str]], top: float) -> float:
+    """Returns its height."""
+    if len(rows) < 2:
+        return 0
+    table, lengths = QgsLayoutItemManualTable.create(layout), [max(map(len, column)) + 3 for column in zip(*rows)]
+    table.setTableContents([[QgsTableCell(text) for text in row] for row in rows[1:]])
+    table.setColumnWidths([(WIDTH - 2 * len(lengths)) * length / sum(lengths) for length in lengths])
+    table.setHeaders([QgsLayoutTableColumn(text) for text in rows[0]])
+    table.setIncludeTableHeader(True)
     table.setWrapBehavior(QgsLayoutTable.WrapBehavior.WrapText)
-    table.setHeaderMode(QgsLayoutTable.HeaderMode.AllFrames)
-    table.setContentTextFormat(_text_format(8))
-    table.setHeaderTextFormat(_text_format(8))
+    table.setContentTextFormat(_text_format(7))
+    table.setHeaderTextFormat(_text_format(7))
     table.setVerticalGrid(False)
     table.setGridStrokeWidth(0.1)
     layout.addMultiFrame(table)
     frame = QgsLayoutFrame(layout, table)
-    _place(layout, frame, TABLE)
     table.addFrame(frame)
-    table.setResizeMode(QgsLayoutMultiFrame.ResizeMode.ExtendToNextPage)
-
-
-def _column(expression: str, heading: str, width: int) -> QgsLayoutTableColumn:
-    column = QgsLayoutTableColumn(heading)
-    column.setAttribute(expression)
-    column.setWidth(width)
-    return column
+    table.refresh()
+    height = table.totalSize().height() + 1
+    _place(layout, frame, (LEFT, top, WIDTH, height))
+    return float(height)

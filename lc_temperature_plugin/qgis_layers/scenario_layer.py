@@ -22,12 +22,12 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ..core.cover.legend import Legend
-from ..core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD
+from ..core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, TO_FIELD
 from ..core.text import tr
 from . import styles
 from .tables import make_fields, write_features
 
-FIELDS = {TO_FIELD: str, FROM_FIELD: str, PERCENT_FIELD: float, "name": str, "plan": str}
+FIELDS = {TO_FIELD: str, FROM_FIELD: str, PERCENT_FIELD: float, MEASURE_FIELD: str, "name": str, "plan": str}
 
 
 def write_empty_layer(path: str, crs: QgsCoordinateReferenceSystem) -> None:
@@ -49,6 +49,10 @@ def set_up_scenario_layer(layer: QgsVectorLayer, legend: Legend, labels: bool = 
     layer.triggerRepaint()
 
 
+def measure_names() -> dict[str, str]:
+    return dict(zip(MEASURES, (tr("of that land"), tr("points added"), tr("as a target share"))))
+
+
 def _set_form(layer: QgsVectorLayer, legend: Legend) -> None:
     classes = [{name: name} for name in legend.names]
     every_class = {tr("Every class"): QgsValueMapFieldFormatter.NULL_VALUE}
@@ -57,13 +61,21 @@ def _set_form(layer: QgsVectorLayer, legend: Legend) -> None:
     widgets = {
         TO_FIELD: (tr("Change to"), "ValueMap", {"map": classes}),
         FROM_FIELD: (tr("Change from"), "ValueMap", {"map": [every_class, *classes]}),
-        PERCENT_FIELD: (tr("Percent converted"), "Range", slider),
+        PERCENT_FIELD: (tr("Percent"), "Range", slider),
+        MEASURE_FIELD: (
+            tr("The percent is"),
+            "ValueMap",
+            {"map": [{name: key} for key, name in measure_names().items()]},
+        ),
         "name": (tr("Name (optional)"), "TextEdit", {}),
         "plan": (tr("Plan (to compare alternatives)"), "TextEdit", {}),
         "fid": ("", "Hidden", {}),
     }
     rules = {
-        TO_FIELD: (f"{TO_FIELD} IN ({listed})", tr("Choose the class that this land becomes.")),
+        TO_FIELD: (
+            f"{TO_FIELD} IN ({listed}) OR strpos({TO_FIELD}, '%') > 0",
+            tr("Choose the class that this land becomes."),
+        ),
         FROM_FIELD: (
             f"{FROM_FIELD} IS NULL OR {FROM_FIELD} IS NOT {TO_FIELD}",
             tr("Choose another class than the one that the land becomes."),
@@ -103,9 +115,11 @@ def _set_colours(layer: QgsVectorLayer, legend: Legend) -> None:
 
 
 def _set_labels(layer: QgsVectorLayer, shown: bool) -> None:
+    signs = f"CASE WHEN {MEASURE_FIELD} = 'points' THEN '+' WHEN {MEASURE_FIELD} = 'target' THEN '≥ ' ELSE '' END"
+    sign = signs if layer.fields().lookupField(MEASURE_FIELD) >= 0 else "''"
     expression = (
         f"concat({FROM_FIELD} || ' ', '→ ', {TO_FIELD}, "
-        f"if({PERCENT_FIELD} < 100, ' (' || round({PERCENT_FIELD}, 1) || '%)', ''))"
+        f"if({PERCENT_FIELD} < 100, ' (' || {sign} || round({PERCENT_FIELD}, 1) || '%)', ''))"
     )
     layer.setLabeling(haloed_labels(expression))
     layer.setLabelsEnabled(shown)

@@ -12,6 +12,7 @@ from qgis.core import (
     Qgis,
     QgsColorRampLegendNodeSettings,
     QgsColorRampShader,
+    QgsExpression,
     QgsFillSymbol,
     QgsGradientColorRamp,
     QgsGradientStop,
@@ -20,6 +21,7 @@ from qgis.core import (
     QgsProject,
     QgsRasterLayer,
     QgsRasterShader,
+    QgsRuleBasedRenderer,
     QgsSingleBandPseudoColorRenderer,
     QgsSingleSymbolRenderer,
     QgsVectorLayer,
@@ -33,15 +35,17 @@ from ..core.text import tr
 if TYPE_CHECKING:
     from osgeo import gdal
 
+    from ..core.cover.maps import CoverMap
+
 Style = Callable[[QgsMapLayer], object]
 # A layer connects its renderer by itself. Asking for its provider here is unsafe: PyQt learns late of objects that died
 # in a worker thread, and may then take a new provider at the same address for a dead one.
 _NO_INPUT = None
 _SAMPLED_TILES = 16
+_INK = "#202020"
 MARK = "styled_by_lctemp"
 _OWNER = "lctemp_style_of"
-# Custom properties of results, as against maps to show them on.
-_RESULT, _SHARED_LIMIT = "lctemp/result", "lctemp/shared_limit"
+_SHARED_LIMIT = "lctemp/shared_limit"
 
 
 def save_with_file(path: str, style: Style) -> None:
@@ -117,7 +121,6 @@ def _ramp(
     renderer.setClassificationMin(low)
     renderer.setClassificationMax(high)
     layer.setRenderer(renderer)
-    layer.setCustomProperty(_RESULT, True)
     layer.triggerRepaint()
 
 
@@ -144,7 +147,7 @@ def effect(layer: QgsRasterLayer, band: int = 1, limit: float | None = None) -> 
     """Blue for cooler and red for warmer, fading to transparent at zero. All bands share one scale."""
     dataset = _open(layer)
     limit = limit or effect_limit(layer)
-    colours = [_colour(*pair) for pair in zip(palette.EFFECT_COLOURS, (255, 255, 255, 235, 0, 235, 255, 255, 255))]
+    colours = [_colour(*pair) for pair in zip(palette.EFFECT_COLOURS, palette.EFFECT_OPACITY)]
     unit = dataset.GetRasterBand(band).GetUnitType() or "°C"
     _ramp(layer, band, -limit, limit, colours, unit, dataset.GetMetadataItem("QUANTITY") or "")
 
@@ -198,16 +201,66 @@ def elevation(layer: QgsRasterLayer) -> None:
 
 def support(layer: QgsRasterLayer, band: int = 1) -> None:
     """A veil to lay over the effect: clear within the evidence, and tinted beyond it."""
-    layer.setCustomProperty(_RESULT, True)
     _paletted(
         layer,
         [
             (2, tr("Within the evidence"), _colour("#ffffff", 0)),
-            (1, tr("Extrapolated"), _colour(palette.EXTRAPOLATED_VEIL, 140)),
+            (1, tr("Extrapolated"), _colour(palette.EXTRAPOLATED_COLOUR, 120)),
             (0, tr("No evidence"), _colour(palette.NO_EVIDENCE_COLOUR, 200)),
         ],
         band,
     )
+
+
+def hatching(layer: QgsVectorLayer, period: str) -> None:
+    """Lines over the land beyond the evidence in one period, which leave the effect's colours as they are."""
+    root = QgsRuleBasedRenderer.Rule(None)
+    for level, label, pattern in (1, tr("Extrapolated"), "b_diagonal"), (0, tr("No evidence"), "diagonal_x"):
+        symbol = QgsFillSymbol.createSimple(
+            {"style": pattern, "color": _INK, "outline_color": _INK, "outline_width": "0.1"}
+        )
+        rule = f"support = {level} AND period = {QgsExpression.quotedString(period)}"
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
+    if layer.isSpatial():
+        layer.setRenderer(QgsRuleBasedRenderer(root))
+        layer.triggerRepaint()
+
+
+def people_affected(layer: QgsVectorLayer) -> None:
+    """Zones by the part of their people that is cooler or, if more are, warmer."""
+    colours, root = palette.EFFECT_COLOURS, QgsRuleBasedRenderer.Rule(None)
+    part = "if(people_cooler >= people_warmer, -people_cooler, people_warmer) / people"
+    for rule, colour, label in (
+        (f"{part} <= -0.5", colours[0], tr("Over half of the people cooler")),
+        (f"{part} > -0.5 AND {part} <= -0.1", colours[2], tr("10 to 50% cooler")),
+        (f"{part} > -0.1 AND {part} < 0", colours[3], tr("Under 10% cooler")),
+        (f"{part} > 0 AND {part} < 0.1", colours[-4], tr("Under 10% warmer")),
+        (f"{part} >= 0.1 AND {part} < 0.5", colours[-3], tr("10 to 50% warmer")),
+        (f"{part} >= 0.5", colours[-1], tr("Over half warmer")),
+        ("ELSE", "transparent", tr("Nobody, or not known")),
+    ):
+        symbol = QgsFillSymbol.createSimple({"color": colour, "outline_color": _INK, "outline_width": "0.3"})
+        symbol.setOpacity(0.8)
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
+    if layer.isSpatial():
+        layer.setRenderer(QgsRuleBasedRenderer(root))
+
+
+def in_class_colours(layer: QgsRasterLayer, baseline: CoverMap) -> None:
+    """A baseline in its model's colours."""
+    classes = baseline.legend.classes if baseline.legend else ()
+    own = {code: each for each in classes for code in each.codes}
+    stored = {code: own.get(baseline.recoded.get(code, code)) for code in (*own, *baseline.recoded)}
+    if not baseline.is_stack:
+        _paletted(
+            layer, [(code, each.name, QColor(each.colour)) for code, each in stored.items() if each], baseline.band
+        )
+
+
+def subdue(layer: QgsRasterLayer) -> None:
+    """So that a background shows through a map of classes, and its reds and blues do not pass for an effect."""
+    layer.renderer().setOpacity(0.45)
+    layer.hueSaturationFilter().setSaturation(-40)
 
 
 def classes(layer: QgsRasterLayer) -> None:
@@ -249,6 +302,5 @@ def cover(layer: QgsRasterLayer) -> None:
 def outline(layer: QgsVectorLayer) -> None:
     """Polygons that leave the map below them visible."""
     if layer.isSpatial():
-        symbol = QgsFillSymbol.createSimple({"style": "no", "outline_color": "#202020", "outline_width": "0.5"})
+        symbol = QgsFillSymbol.createSimple({"style": "no", "outline_color": _INK, "outline_width": "0.5"})
         layer.setRenderer(QgsSingleSymbolRenderer(symbol))
-        layer.setCustomProperty(_RESULT, True)

@@ -12,7 +12,6 @@ from qgis.core import (
     QgsFeature,
     QgsGeometry,
     QgsLayoutExporter,
-    QgsLayoutItemAttributeTable,
     QgsLayoutItemLegend,
     QgsLayoutItemScaleBar,
     QgsProcessingException,
@@ -261,17 +260,21 @@ def test_the_print_layout_shows_the_map_and_the_table(given, sample, project):
     files = processing.runAndLoadResults(
         "lctemp:scenario", {**given, "SCENARIO": sample["PLANS"], "ADD_LAYOUT": True, **outputs}
     )
-    assert len(project.mapLayers()) == 3
     (layout,) = project.layoutManager().layouts()
     assert {QgsLayoutItemLegend, QgsLayoutItemScaleBar} <= {type(item) for item in layout.items()}
-    (table,) = layout.multiFrames()
-    assert isinstance(table, QgsLayoutItemAttributeTable)
+    polygons, conversions = (
+        [[cell.content() for cell in row] for row in each.tableContents()] for each in layout.multiFrames()
+    )
+    if len(polygons[0]) < len(conversions[0]):
+        polygons, conversions = conversions, polygons
     expected = [row["dt_JJA"] for row in read_rows(files["SUMMARY"])]
-    assert [float(line[4]) for line in table.contents()] == pytest.approx(expected, abs=0.005)
-    picture = QgsLayoutExporter(layout).renderPageToImage(0, QSize(297, 210))
-    colours = [picture.pixelColor(x, y) for x in range(15, 215, 2) for y in range(30, 140, 2)]
-    assert sum(colour.blue() > colour.red() + 30 for colour in colours) > 20
-    assert sum(colour.red() > colour.blue() + 30 for colour in colours) > 20
+    assert [float(line[4].replace("−", "-")) for line in polygons] == pytest.approx(expected, abs=0.005)
+    assert {line[-1] for line in conversions} <= {"dependable", "rough", "unclear"}
+    assert layout.name().startswith("Effect on simulated") and layout.pageCollection().pageCount() == 1
+    picture = QgsLayoutExporter(layout).renderPageToImage(0, QSize(210, 297))
+    colours = [picture.pixelColor(x, y) for x in range(15, 150, 2) for y in range(52, 154, 2)]
+    assert sum(colour.blue() > colour.red() + 60 for colour in colours) > 10
+    assert sum(colour.red() > colour.blue() + 60 for colour in colours) > 10
 
 
 @pytest.mark.parametrize(

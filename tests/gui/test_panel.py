@@ -110,7 +110,8 @@ def test_a_conversion_without_evidence_shows_no_number(live, plans):
     change(plans, 1, "to_class", "Water")
     table = EffectTable()
     table.show(latest(live), "JJA")
-    assert [table.index(0, column).data() for column in range(4)] == ["Cropland → Water", "–", "–", "no evidence"]
+    name, _, *numbers = (table.index(0, column).data() for column in range(5))
+    assert name.endswith("\nCropland → Water") and numbers == ["–", "–", "no evidence"]
     assert "evidence" in table.index(0, 0).data(Qt.ItemDataRole.ToolTipRole)
 
 

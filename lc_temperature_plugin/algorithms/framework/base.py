@@ -39,6 +39,9 @@ from .job import Job
 
 _Flag = QgsProcessingParameterDefinition.Flag
 _LayerType = QgsProcessing.SourceType
+MODEL_LIST = "lctemp_model_list"  # the widget that lists a model's classes or periods
+# What dialogs start from, by parameter: the panel's choices. Scripts and models never see them.
+dialog_defaults: dict[str, str] = {}
 
 
 def _model_filter() -> str:
@@ -112,7 +115,7 @@ class Algorithm(Tool, QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
         with clean_errors():
-            if parameters.get("REPORT") and self.parameterDefinition("REPORT"):
+            if any(parameters.get(name) and self.parameterDefinition(name) for name in ("REPORT", "BRIEF")):
                 require_library("matplotlib")  # now, rather than when the work is done
             return Job(self, parameters, context, feedback or QgsProcessingFeedback()).complete()
 
@@ -124,6 +127,9 @@ class Algorithm(Tool, QgsProcessingAlgorithm):
             parameter.setFlags(parameter.flags() | _Flag.FlagOptional)
         if advanced:
             parameter.setFlags(parameter.flags() | _Flag.FlagAdvanced)
+        applies_model = parameter.name() == "MODEL" or self.parameterDefinition("MODEL") is not None
+        if applies_model and parameter.name() in dialog_defaults:
+            parameter.setGuiDefaultValueOverride(dialog_defaults[parameter.name()])
         self.addParameter(parameter)
 
     def add_raster(self, name: str, label: str, help: str, **flags: bool) -> None:
@@ -162,6 +168,12 @@ class Algorithm(Tool, QgsProcessingAlgorithm):
 
     def add_text(self, name: str, label: str, help: str, default: str | None = None, **flags: bool) -> None:
         self.add(QgsProcessingParameterString(name, label, default), help, **flags)
+
+    def add_listed(self, name: str, label: str, help: str, lists: str = "classes", **flags: bool) -> None:
+        """Text, for which dialogs offer the "classes" or the "periods" of MODEL."""
+        parameter = QgsProcessingParameterString(name, label)
+        parameter.setMetadata({"widget_wrapper": {"widget_type": MODEL_LIST, "lists": lists}})
+        self.add(parameter, help, **flags)
 
     def add_number(
         self,

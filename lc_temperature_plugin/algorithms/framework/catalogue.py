@@ -20,6 +20,7 @@ GROUP_OF = {
     "loadmodel": "learn",
     "newscenario": "apply",
     "scenario": "apply",
+    "exposure": "apply",
     "comparescenarios": "apply",
     "opportunity": "apply",
     "predict": "apply",

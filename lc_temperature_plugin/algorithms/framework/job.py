@@ -79,6 +79,12 @@ class Job:
         """Where to write an output, or None if it is skipped."""
         return self._staged.get(name)
 
+    def scratch(self, name: str) -> str:
+        """A file that is no output, and is removed with the drafts."""
+        folder = Path(self.main_output).parent / "scratch"
+        folder.mkdir(exist_ok=True)
+        return str(folder / name)
+
     @property
     def main_output(self) -> str:
         """Where to write OUTPUT, which is never skipped."""

@@ -15,15 +15,14 @@ from qgis.core import (
 
 from ...core.errors import UserError
 from ...core.scenarios.polygons import (
-    FROM_FIELD,
     MAX_POLYGONS,
-    PERCENT_FIELD,
-    TO_FIELD,
+    Defaults,
     Scenario,
     find_field,
     is_blank,
     require_field,
 )
+from ...core.scenarios.records import USUAL_FIELDS, ConversionFields
 from ...core.text import tr
 from ...qgis_layers.features import plain_features, scenario_from_features, value_of
 from ...qgis_layers.json_fields import SavedLayer, json_as_text
@@ -65,12 +64,24 @@ def add_scenario(algorithm: Algorithm) -> None:
 
 
 def add_fields(algorithm: Algorithm) -> None:
-    algorithm.add_text(
-        "TO_CLASS",
-        tr("Class to change to, where a polygon names none"),
-        tr("A class's name or code. With it, any polygon layer is a scenario."),
-        optional=True,
+    help = tr(
+        "A class's name or code, or a mixed design such as “Trees 40%, Water 10%”. With it, any polygon layer is a "
+        "scenario. This and the next three count where a polygon's own field is missing or empty."
     )
+    algorithm.add_listed("TO_CLASS", tr("Class to change to"), help, optional=True)
+    help = tr("Empty: every class. To add points or reach a target, water is then left as it is.")
+    algorithm.add_listed("FROM_CLASS", tr("Class to convert"), help, optional=True)
+    algorithm.add_number("PERCENT", tr("Percent"), tr("From 0 to 100. Empty: 100."), None, 0, 100, optional=True)
+    help = tr(
+        "With 10 percent and trees: a tenth of the land to convert becomes trees; or a polygon with 15% trees gets "
+        "25%; or each polygon gets at least 10%."
+    )
+    names = [
+        tr("Part of the land to convert"),
+        tr("Points added to the class's share"),
+        tr("Target share of the class"),
+    ]
+    algorithm.add_choice("MEASURE", tr("The percent is the"), help, names, optional=True)
     for name, label, help in (
         ("TO_FIELD", tr("Field of the new class"), tr("Holds a class's name or code. Empty: the field to_class.")),
         (
@@ -83,6 +94,7 @@ def add_fields(algorithm: Algorithm) -> None:
             tr("Field of the percent converted"),
             tr("From 0 to 100, and 100 without a value. Empty: the field percent, if any."),
         ),
+        ("NAME_FIELD", tr("Field of the polygons' names"), tr("For reports. Empty: one that looks like a name.")),
     ):
         algorithm.add_field(name, label, help, "SCENARIO", optional=True, advanced=True)
 
@@ -100,7 +112,8 @@ def add_weights(algorithm: Algorithm) -> None:
 
 
 def add_period(algorithm: Algorithm, label: str, help: str) -> None:
-    algorithm.add_text("PERIOD", label, tr("A period of the model, such as Year or JJA.") + " " + help, optional=True)
+    help = tr("A period of the model, such as Year or JJA.") + " " + help
+    algorithm.add_listed("PERIOD", label, help, "periods", optional=True)
 
 
 def read_polygons(job: Job, name: str) -> PolygonLayer:
@@ -131,19 +144,21 @@ def read_scenario(job: Job, layer: PolygonLayer) -> Scenario:
             field_index(job, layer, parameter)
         return job.text(parameter) or default
 
-    to_field, from_field = chosen("TO_FIELD", TO_FIELD), chosen("FROM_FIELD", FROM_FIELD)
-    percent_field, fields, to_class = chosen("PERCENT_FIELD", PERCENT_FIELD), layer.fields.names(), job.text("TO_CLASS")
+    fields = ConversionFields(*(chosen(name.upper(), usual) for name, usual in USUAL_FIELDS._asdict().items()))
+    defaults = Defaults(job.text("TO_CLASS"), job.text("FROM_CLASS"), job.number("PERCENT"), job.choice("MEASURE"))
+    names = layer.fields.names()
     if not layer.crs.isValid():
         job.progress.warn(tr("SCENARIO has no CRS, so it is taken to be in the model's."))
-    if find_field(fields, from_field) < 0:
-        job.progress.info(tr("SCENARIO has no field from_class and FROM_FIELD is empty, so every class is converted."))
-    if find_field(fields, percent_field) < 0:
-        job.progress.info(tr("SCENARIO has no field percent and PERCENT_FIELD is empty, so 100% is converted."))
-    to_index = find_field(fields, to_field)
-    if to_class and layer.features and not any(is_blank(value_of(each, to_index)) for each in layer.features):
-        message = tr('TO_CLASS is not used, because every polygon names its own class in the field "{name}".')
-        job.progress.warn(message.format(name=to_field))
-    return scenario_from_features(layer.features, layer.crs, to_field, from_field, percent_field, to_class)
+    if find_field(names, fields.from_field) < 0 and not (defaults.from_class or defaults.measure):
+        job.progress.info(tr("SCENARIO has no field from_class and FROM_CLASS is empty, so every class is converted."))
+    if find_field(names, fields.percent_field) < 0 and defaults.percent is None:
+        job.progress.info(tr("SCENARIO has no field percent and PERCENT is empty, so 100% is converted."))
+    for parameter, field, default in zip(Defaults._fields, fields, defaults[:3]):
+        index = find_field(names, field)
+        if not is_blank(default) and index >= 0 and not any(is_blank(value_of(each, index)) for each in layer.features):
+            message = tr('{parameter} is not used, because every polygon has its own in the field "{name}".')
+            job.progress.warn(message.format(parameter=parameter.upper(), name=field))
+    return scenario_from_features(layer.features, layer.crs, fields, defaults)
 
 
 def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:

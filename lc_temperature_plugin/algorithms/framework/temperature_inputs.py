@@ -8,13 +8,13 @@ from .base import Algorithm
 from .job import Job
 
 
-def add_units(algorithm: Algorithm) -> None:
+def add_units(algorithm: Algorithm, advanced: bool = False) -> None:
     """UNITS, SCALE and OFFSET."""
     help = tr(
         "Set it if the file has no unit or a wrong one. Without a unit, values around 290 are read as K and "
         "values that suit the place and month as °C. Landsat's ST_B10 files hold raw numbers and always need it."
     )
-    algorithm.add_choice("UNITS", tr("Temperature units"), help, unit_labels(), optional=True)
+    algorithm.add_choice("UNITS", tr("Temperature units"), help, unit_labels(), optional=True, advanced=advanced)
     help = tr(
         "For scaled numbers, such as 0.01 for hundredths of a degree: temperature = number × scale + offset, in the "
         "temperature units. It replaces a scale that the file states."

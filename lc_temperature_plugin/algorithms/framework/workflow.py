@@ -114,7 +114,13 @@ class Workflow(Tool, QgsProcessingModelAlgorithm):
             "scenario",
             {"BASELINE": baseline, "BAND": band, **same_names("SCENARIO", "TO_CLASS", "PERIOD")},
             {"MODEL": "train"},
-            {"OUTPUT": "Effect", "SUPPORT": "Support", "SUMMARY": "Summary", "REPORT": "Report"},
+            {
+                "OUTPUT": "Effect",
+                "SUPPORT": "Support",
+                "HATCHING": "Beyond the evidence",
+                "SUMMARY": "Summary",
+                "REPORT": "Report",
+            },
         )
 
 

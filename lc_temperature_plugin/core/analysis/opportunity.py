@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ..algebra import one_thread_for_algebra
+from ..areas import area_text
 from ..cover.maps import CoverMap
+from ..cover.roles import built_classes, names_its_kinds, water_classes
 from ..errors import UserError
 from ..geometry.edges import Edges, window_around
 from ..geometry.shapes import clean_shapes
@@ -20,66 +21,55 @@ from ..models.support import EXTRAPOLATED, LEAST_AMOUNT, NO_EVIDENCE, SUPPORTED,
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import Window
-from ..scenarios.notes import area_text
 from ..scenarios.overlay import common_window
 from ..scenarios.patch import UNCHANGED, cell_support
-from ..scenarios.polygons import FROM_FIELD, MAX_POLYGONS, PERCENT_FIELD, TO_FIELD, Scenario, is_blank, period_index
+from ..scenarios.polygons import Scenario, is_blank, period_index
 from ..scenarios.rasters import EffectFiles, EffectMaps, create_effect_rasters
-from ..scenarios.regions import find_regions, regrouped
-from ..scenarios.summary import Row, as_rows, bounded_names, with_bounds
+from ..scenarios.regions import regrouped
 from ..scenarios.tabulation import ZonalTable, edges_in_cells, tabulate_zones
-from ..scenarios.weights import Counts, Weights, open_weights, too_unknown
+from ..scenarios.weights import Counts, open_weights, too_unknown
 from ..text import tr
-from .site_shapes import site_shapes
+from .costs import Costs
+from .site_candidates import MOST_CELLS, Budget, Candidates, best_first, curve_of, ranked_by_block, within_budget
+from .sites import Choice, Sites, make_sites
 
 DEFAULT_BUDGET = 0.01  # of the land that could be converted
+BUILT_PERCENT = 25  # of built land: about what street trees, yards and car parks can give without razing a house
 CHUNK = 50_000  # candidates scored at once
-SMALLEST_SITE = 0.05  # of a cell, unless the evidence or the mask allows no more
-# Whatever they allow: 100 m², about one grown tree, or this part of a cell if that is less.
-SMALLEST_SITE_KM2, SMALLEST_PART_OF_SMALL_CELL = 1e-4, 0.2
-USABLE_SITE_KM2, TIE = 0.001, 0.1  # a smaller site must cool up to this part more, which is within its interval
+LEAST_SHARE = 0.05  # of a cell, that a class must have to be converted there
 
 
 @dataclass(frozen=True)
 class Search:
     to_class: object
-    from_class: object = None  # empty: every class
+    from_class: object = None  # empty: every class but water
     period: str = ""  # empty: map them all, and choose sites by the first
     budget_km2: float | None = None
     mask: Scenario | None = None  # only its geometry counts
     weights: PathLike | None = None
     extrapolate: bool = False  # whether sites may go beyond the evidence
+    max_percent: float | None = None  # of a site's land; None: BUILT_PERCENT of built land, and all of any other
+    cost: PathLike | None = None  # a raster of money for each hectare converted
+    budget_cost: float | None = None
+
+    def check(self) -> None:
+        for name, budget in ("BUDGET_HA or BUDGET_KM2", self.budget_km2), ("BUDGET_COST", self.budget_cost):
+            if budget is not None and not budget > 0:
+                raise UserError(tr("{name} must be above zero.").format(name=name))
+        if self.max_percent is not None and not 0 < self.max_percent <= 100:
+            raise UserError(tr("MAX_PERCENT must be above 0 and at most 100."))
+        if self.budget_cost and not self.cost:
+            raise UserError(tr("BUDGET_COST needs COST: a raster of the money for each hectare converted."))
 
 
 @dataclass(frozen=True)
-class Sites:
-    """A scenario in the model's CRS, the best site first."""
-
-    columns: dict[str, type]
-    rows: list[Row]
-    polygons: list[bytes]  # WKB
-
-
-class _Candidates(NamedTuple):
-    """Possible sites: one conversion in one cell."""
-
-    score: np.ndarray  # the effect per km² converted
-    rows: np.ndarray
-    columns: np.ndarray
-    before: np.ndarray
-    old: np.ndarray
-    amount: np.ndarray
-    available: np.ndarray  # the amount of the old class within the mask
-    land: np.ndarray  # km² of an amount of 1
-    clipped: np.ndarray  # whether the mask leaves out part of the cell
-
-    def take(self, index: np.ndarray) -> _Candidates:
-        return _Candidates(*(values[index] for values in self))
-
-    def change(self, new: int) -> Change:
-        cell = np.arange(len(self.rows))
-        conversions = Conversions(cell, self.old, np.full_like(cell, new), self.amount)
-        return Change(self.rows, self.columns, self.before, conversions)
+class _Scoring:
+    model: Model
+    period: int
+    new: int
+    parts: np.ndarray  # (class,): how much of each a site converts
+    least_support: int
+    costs: Costs | None
 
 
 @one_thread_for_algebra()
@@ -92,12 +82,11 @@ def find_opportunities(
     progress: Progress = SILENT,
 ) -> Sites | None:
     """Write the map, and return the sites if they are wanted."""
+    search.check()
     ranked = period_index(model.periods, search.period)
     seen = model.supports[ranked] if sites or search.period.strip() else model.support
     new, old_classes = _conversion(model, search, seen)
     periods = [ranked] if search.period.strip() else list(range(len(model.periods)))
-    if search.budget_km2 is not None and not search.budget_km2 > 0:
-        raise UserError(tr("BUDGET_KM2 must be above zero."))
     weights = open_weights(search.weights, model.grid) if search.weights else None
     extent = common_window(model, baseline)
     mask = (
@@ -114,10 +103,13 @@ def find_opportunities(
         raise _nothing_to_convert(model, baseline)
     for warning in model.diagnostics.warnings:
         progress.warn(warning)
-    found: list[_Candidates] = []
+    if is_blank(search.from_class) and not names_its_kinds(model.legend):
+        progress.warn(tr("The classes' names do not tell water or built land, so sites may take them. Set FROM_CLASS."))
+    found: list[Candidates] = []
     convertible = unweighted = 0.0  # km²
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
-    most = np.ones(len(old_classes)) if search.extrapolate else model.supports[ranked].largest[:, new]
+    costs = Costs(search.cost, model.grid) if search.cost else None
+    scoring = _Scoring(model, ranked, new, _parts(model, search, ranked, new), least_support, costs)
     names, unit = (
         [model.periods[index] for index in periods],
         tr("°C·weight per km²") if weights else tr("°C·km² per km²"),
@@ -136,20 +128,37 @@ def find_opportunities(
             unknown = np.isnan(maps.effect[:, table.rows - window.row, table.columns - window.column]).all(0)
             convertible += areas[~unknown].sum()
             unweighted += areas[unknown].sum()
-            for tried in _candidates(table, change.only(known), most) if sites else ():
-                found.append(_best([_scored(model, tried, new, least_support, ranked, counts)]))
-                if sum(len(each.score) for each in found) > 4 * MAX_POLYGONS:
-                    found = [_best(found)]
+            if sites:
+                found.append(_candidates(scoring, table, change.only(known), counts))
+                if sum(len(each.rows) for each in found) > 2 * MOST_CELLS:
+                    found = [best_first(found)]
     if unweighted:
         _report_unweighted(unweighted, convertible, progress)
     if not convertible:
         raise _nothing_to_convert(model, baseline)
     if not sites:
         return None
-    chosen = _within_budget(_best(found), search.budget_km2 or DEFAULT_BUDGET * convertible, progress)
-    chosen = chosen.take(np.argsort(chosen.score.astype("f4"), kind="stable"))
-    polygons = site_shapes(model.grid, chosen.rows, chosen.columns, chosen.clipped, mask)
-    return Sites(*_site_table(model, chosen, new, ranked, weights, progress), polygons)
+    km2 = search.budget_km2 or (np.inf if search.budget_cost else DEFAULT_BUDGET * convertible)
+    budget, best = Budget(km2, search.budget_cost or np.inf), best_first(found)
+    if costs and not len(best.rows):
+        progress.warn(tr("Land where COST is nodata gets no site."))
+    chosen, excess = within_budget(best, budget, progress)
+    result = Sites(model.periods[ranked], bool(weights), bool(costs))
+    if len(chosen.rows):
+        choice = Choice(chosen, excess, new, scoring.parts, mask, curve_of(best, budget))
+        result = make_sites(result, choice, model, baseline, weights, progress.part(0.9, 1))
+    progress.info(result.conclusion)
+    return result
+
+
+def _parts(model: Model, search: Search, period: int, new: int) -> np.ndarray:
+    """The same part in every cell, so that a site's one percent describes it exactly."""
+    allowed = (
+        np.where(built_classes(model.legend), BUILT_PERCENT, 100) if search.max_percent is None else search.max_percent
+    )
+    support = model.supports[period]
+    seen = np.minimum(support.largest[:, new], np.minimum(support.largest_change, support.largest_change[new]))
+    return np.minimum(allowed / 100, np.ones(len(seen)) if search.extrapolate else seen)
 
 
 def _conversion(model: Model, search: Search, seen: SeenConversions) -> tuple[int, np.ndarray]:
@@ -157,7 +166,9 @@ def _conversion(model: Model, search: Search, seen: SeenConversions) -> tuple[in
     legend = model.legend
     new, classes = legend.index(search.to_class), np.arange(len(legend))
     old_classes = classes != new
-    if not is_blank(search.from_class):
+    if is_blank(search.from_class):
+        old_classes &= ~water_classes(legend)
+    else:
         old_classes &= classes == legend.index(search.from_class)
         if not old_classes.any():
             raise UserError(tr("FROM_CLASS and TO_CLASS are the same class. Change one, or leave FROM_CLASS empty."))
@@ -241,82 +252,23 @@ def _map(
     return EffectMaps(window, effect, width, support)
 
 
-def _candidates(table: ZonalTable, change: Change, most: np.ndarray) -> Iterator[_Candidates]:
-    """Each old class in each cell, with at `most` (class,) of it converted. They are not scored yet."""
-    cell, old, _, available = change.conversions
-    amount, masked = np.minimum(available, most[old]), _masked_part(table)[cell]
-    least = np.maximum(np.minimum(SMALLEST_SITE * masked, most[old] / 2), _least_amount(table.land[cell]))
-    large = np.flatnonzero(amount >= least)
-    for part in np.array_split(large, len(large) // CHUNK + 1):
-        cells = cell[part]
-        place = table.rows[cells], table.columns[cells], table.shares[cells]
-        conversion = old[part], amount[part], available[part]
-        yield _Candidates(np.zeros(len(part)), *place, *conversion, table.land[cells], masked[part] < 1 - 1e-9)
+def _candidates(scoring: _Scoring, table: ZonalTable, change: Change, counts: Counts | None) -> Candidates:
+    """Each old class in each cell, where converting its part is within the evidence."""
+    model, (cell, old, _, available), masked = scoring.model, change.conversions, _masked_part(table)
+    large = np.flatnonzero((available >= LEAST_SHARE * masked[cell]) & (scoring.parts[old] > 0))
+    cell, old, amount = cell[large], old[large], available[large] * scoring.parts[old[large]]
+    rows, columns, per_km2 = table.rows[cell], table.columns[cell], np.full(len(cell), np.nan)
 
+    def alone(tried: np.ndarray) -> Change:
+        conversions = Conversions(np.arange(len(tried)), old[tried], np.full_like(tried, scoring.new), amount[tried])
+        return Change(rows[tried], columns[tried], table.shares[cell[tried]], conversions)
 
-def _least_amount(land: np.ndarray) -> np.ndarray:
-    """The part of a cell of `land` km² that the smallest site converts."""
-    return np.minimum(SMALLEST_SITE_KM2 / land, SMALLEST_PART_OF_SMALL_CELL)
-
-
-def _scored(
-    model: Model, tried: _Candidates, new: int, least_support: int, period: int, counts: Counts | None
-) -> _Candidates:
-    tried = tried.take(np.flatnonzero(model.supports[period].levels(tried.change(new)) >= least_support))
-    if len(tried.score):
-        tried.score[:] = _per_km2(model, tried.change(new), tried.land, period, counts, False)[0]
-    return tried.take(np.flatnonzero(np.isfinite(tried.score)))
-
-
-def _best(found: Sequence[_Candidates]) -> _Candidates:
-    """The best candidate of each cell, in order. Among near equals, the larger site comes first."""
-    joined = _Candidates(*map(np.concatenate, zip(*found)))
-    smallness = 1 - np.minimum(joined.amount * joined.land / USABLE_SITE_KM2, 1)
-    order = np.lexsort((-joined.amount, (joined.score + TIE * smallness * np.abs(joined.score)).astype("f4")))
-    cell = (joined.rows * (joined.columns.max(initial=0) + 1) + joined.columns)[order]
-    return joined.take(order[np.sort(np.unique(cell, return_index=True)[1])[:MAX_POLYGONS]])
-
-
-def _within_budget(candidates: _Candidates, budget: float, progress: Progress) -> _Candidates:
-    areas = candidates.amount * candidates.land
-    left = budget - (np.cumsum(areas) - areas)
-    # What is left of the budget makes no last site if it is a sliver.
-    least = np.clip(_least_amount(candidates.land) * candidates.land, 1e-6 * budget, budget)
-    chosen = candidates._replace(amount=np.minimum(areas, left) / candidates.land).take(np.flatnonzero(left >= least))
-    if not len(areas):
-        progress.warn(tr("No site is within the model's evidence. Tick EXTRAPOLATE to allow sites beyond it."))
-    elif areas.sum() < budget * (1 - 1e-6):
-        message = tr("The {count:,} sites convert only {area} of the budget of {budget}.")
-        cause = tr("That is the most sites allowed.") if len(areas) == MAX_POLYGONS else tr("No other site qualifies.")
-        progress.warn(
-            message.format(count=len(areas), area=area_text(areas.sum()), budget=area_text(budget)) + " " + cause
-        )
-    if np.any(chosen.score > 0):
-        message = tr("{count:,} of the sites would warm rather than cool: they are those that warm least.")
-        progress.warn(message.format(count=np.count_nonzero(chosen.score > 0)))
-    return chosen
-
-
-def _site_table(
-    model: Model, chosen: _Candidates, new: int, period: int, weights: Weights | None, progress: Progress
-) -> tuple[dict[str, type], list[Row]]:
-    change, names = chosen.change(new), model.legend.names
-    per_km2 = np.zeros((3, len(change)))
-    for window, cells in find_regions(change, 0, model.grid.whole):
-        progress.check()
-        counts = weights.around(window, model.reach) if weights else None
-        estimate = _per_km2(model, regrouped(change, cells), chosen.land[cells], period, counts, True)
-        per_km2[:, cells] = with_bounds(estimate, np.ones(len(cells), bool))
-    measure = "weighted_per_km2" if weights else "per_km2"
-    columns = {
-        TO_FIELD: [names[new]] * len(change),
-        FROM_FIELD: [names[old] for old in chosen.old],
-        PERCENT_FIELD: np.minimum(100 * chosen.amount / chosen.available, 100),
-        "rank": np.arange(1, len(change) + 1),
-        "site_km2": chosen.amount * chosen.land,
-        **dict(zip(bounded_names(measure, model.periods[period]), per_km2)),
-        "support": model.supports[period].levels(change),
-        **({"warning": [model.diagnostics.veto] * len(change)} if model.diagnostics.veto else {}),
-    }
-    kinds: dict[str, type] = {TO_FIELD: str, FROM_FIELD: str, "rank": int, "support": int, "warning": str}
-    return {name: kinds.get(name, float) for name in columns}, as_rows(columns)
+    for tried in np.array_split(np.arange(len(cell)), len(cell) // CHUNK + 1):
+        tried = tried[model.supports[scoring.period].levels(alone(tried)) >= scoring.least_support]
+        if len(tried):
+            per_km2[tried] = _per_km2(model, alone(tried), table.land[cell[tried]], scoring.period, counts, False)[0]
+    window, area = window_around(table.rows, table.columns), amount * table.land[cell]
+    cost = area * scoring.costs.per_km2(window)[rows - window.row, columns - window.column] if scoring.costs else area
+    cells = Candidates(rows, columns, old, area, per_km2 * area, cost, masked[cell] < 1 - 1e-9, per_km2, cell)
+    usable = cells.take(np.flatnonzero(np.isfinite(per_km2 + cost)))
+    return ranked_by_block(usable, min(model.grid.cell_size), len(model.legend))

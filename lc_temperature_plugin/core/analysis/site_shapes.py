@@ -1,41 +1,56 @@
-"""The outlines of chosen cells, within a mask."""
+"""Chosen cells merged into sites, and the sites' outlines within a mask."""
 
 from __future__ import annotations
 
 import numpy as np
 from osgeo import ogr
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
-from ..geometry.multipolygons import polygon_through, polygons_in
-from ..geometry.placing import longest_edge
-from ..geometry.shapes import Shapes
+from ..geometry.edges import inside, window_around
+from ..geometry.multipolygons import polygons_in
+from ..geometry.outlines import TILE, outlines
+from ..geometry.shapes import Shapes, in_crs
 from ..rasters.access import gdal_errors
-from ..rasters.earth import same_crs, transform_wkb
 from ..rasters.grid import Grid
 from ..text import tr
 
 
+def merge_neighbours(rows: np.ndarray, columns: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Each cell's site. Cells of one kind that touch, if only at a corner, share theirs."""
+    width, height = columns.max() + 2, rows.max() + 2
+    keys = (kinds.astype("i8") * height + rows) * width + columns
+    order = np.argsort(keys)
+    wanted = keys[:, None] + np.array([1, width - 1, width, width + 1])
+    found = order[np.searchsorted(keys, wanted, sorter=order).clip(0, len(keys) - 1)]
+    cell, side = np.nonzero(keys[found] == wanted)
+    touching = sparse.coo_matrix((np.ones(len(cell)), (cell, found[cell, side])), (len(keys),) * 2)
+    return connected_components(touching, directed=False)[1]
+
+
 def site_shapes(
-    grid: Grid, rows: np.ndarray, columns: np.ndarray, clipped: np.ndarray, mask: Shapes | None
+    grid: Grid, rows: np.ndarray, columns: np.ndarray, site: np.ndarray, clipped: np.ndarray, mask: Shapes | None
 ) -> list[bytes]:
-    """WKB in the grid's CRS. Cells that are `clipped` are cut to the mask."""
-    x, y = grid.to_map(rows[:, None] + [0, 1, 1, 0], columns[:, None] + [0, 0, 1, 1])
-    sites = [polygon_through(*corners) for corners in zip(x, y)]
-    if mask is not None and clipped.any():
-        with gdal_errors(tr("The sites cannot be cut to MASK. Run Fix geometries on it.")):
-            parts = _in_crs(polygons_in(*mask.geometries), mask.wkt, grid.wkt)
-            left, right, bottom, top = np.array([part.GetEnvelope() for part in parts]).T
-            for site in np.flatnonzero(clipped):
-                near = (
-                    (left < x[site].max()) & (right > x[site].min()) & (bottom < y[site].max()) & (top > y[site].min())
-                )
-                pieces = polygons_in(*(sites[site].Intersection(parts[part]) for part in np.flatnonzero(near)))
-                sites[site] = pieces if pieces.IsValid() else pieces.UnionCascaded()
-    return [bytes(site.ExportToWkb()) for site in sites]
+    """WKB in the grid's CRS, for each `site`. Those with a cell that is `clipped` are cut to the mask."""
+    parts: list[list[ogr.Geometry]] = [[] for _ in range(site.max() + 1)]
+    for tile in window_around(rows, columns).tiles(TILE, TILE):
+        if (here := inside(rows, columns, tile)).any():
+            sites = np.full(tile[2:], -1, "i4")
+            sites[rows[here] - tile.row, columns[here] - tile.column] = site[here]
+            for number, polygon in outlines(sites, sites >= 0, grid.part(tile)):
+                parts[number].append(polygon)
+    with gdal_errors(tr("The sites cannot be cut to MASK. Run Fix geometries on it.")):
+        shapes = [_merged(each) for each in parts]
+        if mask is not None and clipped.any():
+            areas = [in_crs(each, mask.wkt, grid.wkt) for each in mask.geometries if not each.IsEmpty()]
+            left, right, bottom, top = np.array([area.GetEnvelope() for area in areas]).T
+            for number in np.unique(site[clipped]):
+                least_x, most_x, least_y, most_y = shapes[number].GetEnvelope()
+                near = np.flatnonzero((left < most_x) & (right > least_x) & (bottom < most_y) & (top > least_y))
+                shapes[number] = _merged([shapes[number].Intersection(areas[area]) for area in near])
+    return [bytes(shape.ExportToWkb()) for shape in shapes]
 
 
-def _in_crs(multipolygon: ogr.Geometry, source: str, target: str) -> list[ogr.Geometry]:
-    if not same_crs(source, target):
-        multipolygon.Segmentize(longest_edge(source))
-        multipolygon = ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(multipolygon.ExportToWkb())))
-    parts = (multipolygon.GetGeometryRef(index) for index in range(multipolygon.GetGeometryCount()))
-    return [part.MakeValid() for part in parts]
+def _merged(geometries: list[ogr.Geometry]) -> ogr.Geometry:
+    polygons = polygons_in(*geometries)
+    return polygons if len(geometries) < 2 else polygons.UnionCascaded()

@@ -21,6 +21,7 @@ from .stac import Catalogue
 
 CONNECTIONS = 8
 PATIENCE = 60  # seconds without any progress, after which the service counts as down
+BUSY_FACTOR = 3  # GDAL does not pass on how long a busy server asks to wait, and the usual is under a minute
 _POLL_SECONDS = 0.1
 _REFUSALS = (401, 403, 409)  # a token may have ended
 
@@ -97,7 +98,9 @@ class Downloader:
             raise network.outage(transfer.address, failure.status)
         if transfer.tries == len(network.WAITS):
             return False
-        transfer.not_before = time.monotonic() + network.WAITS[transfer.tries]
+        transfer.not_before = time.monotonic() + network.WAITS[transfer.tries] * (
+            BUSY_FACTOR if failure.status == 429 else 1
+        )
         transfer.tries += 1
         return True
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable
 
@@ -11,7 +12,7 @@ from ..climate import seasons
 from ..climate.periods import period_name
 from ..climate.series import Selection
 from ..errors import UserError
-from ..outputs import PathLike, staged_outputs
+from ..outputs import PathLike, remove_output, staged_outputs
 from ..progress import SILENT, Progress
 from ..text import tr
 from . import cache
@@ -21,7 +22,7 @@ from .download import Downloader
 from .maps import choose_maps, write_elevation, write_land_cover
 from .order import Order
 from .record import Fetched, add_record, was_fetched, write_record
-from .stac import Catalogue
+from .stac import Catalogue, UnknownCollection
 from .temperatures import fetch_scenes
 
 _FILES = {
@@ -56,6 +57,9 @@ def fetch_into_folder(
         for key in written:
             finish(key, drafts[key])
         progress.check()
+    for key, name in {**_FILES, **_EARLIER_FILES}.items():  # what is left of an earlier run would pass for this one's
+        if key not in written and (stale := Path(folder) / name).is_file() and was_fetched(str(stale)):
+            remove_output(stale)
     return {key: paths[key] for key in written}
 
 
@@ -74,7 +78,10 @@ def fetch_area(
     cache.trim(catalogue.cache)
     maps = choose_maps(catalogue.search(order.cover, order.area, "", progress), order, progress)
     passes = find_passes(catalogue, order, progress.part(0.01, 0.08))
-    tiles = catalogue.search(ELEVATION, order.area, "", progress)
+    try:
+        tiles = catalogue.search(ELEVATION, order.area, "", progress)
+    except UnknownCollection:
+        tiles = []
     downloader, fetched = Downloader(catalogue, order.area.grid), []
     for date, (key, items) in enumerate(zip(("MAP", "MAP_BEFORE"), reversed(maps))):
         step = progress.part(0.1, 0.25).step(date, len(maps))
@@ -82,10 +89,11 @@ def fetch_area(
     with tempfile.TemporaryDirectory(dir=Path(paths["TEMPERATURE"]).parent) as folder:
         scenes = fetch_scenes(passes, order, downloader, Path(folder), progress.part(0.25, 0.8))
         dates, months = [Selection(each) for each in scenes.dates], period_name(scenes.months)
-        seasons.seasonal_temperature(dates[-1], paths["TEMPERATURE"], months, progress=progress.part(0.8, 0.87))
+        quiet = replace(progress, info=lambda text: None)  # it would name the mosaics
+        seasons.seasonal_temperature(dates[-1], paths["TEMPERATURE"], months, progress=quiet.part(0.8, 0.87))
         if len(dates) == 2:
             change = paths["TEMPERATURE_CHANGE"]
-            seasons.temperature_change(dates[0], dates[1], change, months, progress=progress.part(0.87, 0.9))
+            seasons.temperature_change(dates[0], dates[1], change, months, progress=quiet.part(0.87, 0.9))
     for key in paths.keys() & {"TEMPERATURE", "TEMPERATURE_CHANGE"}:
         add_record(paths[key], scenes.fetched)
     fetched += scenes.fetched

@@ -67,6 +67,7 @@ def is_passing(status: int) -> bool:
 
 def outage(address: str, status: int) -> UserError:
     cause = tr("error {status}").format(status=status) if status else tr("no answer, or a cut connection")
+    cause = tr("too many requests") if status == 429 else cause
     message = tr(
         "{host} is down or cannot be reached ({cause}). Check your connection and proxy, or try again later. What "
         "was fetched is kept, and the next run goes on from there."

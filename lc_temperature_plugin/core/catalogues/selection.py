@@ -24,8 +24,9 @@ from .order import Order
 
 CLEAR = 0.7  # of what a pass sees of the area. Cloudier ones have more cloud and shadow that their flags miss.
 PARTLY_CLEAR, LEAST_VIEWS = 0.3, 2  # such passes serve only where a month has fewer views than this
-LEAST_ADDED = 0.002  # of the area, for a second scene of one pass to be read
-MOST_BROKEN = 0.2  # of the scenes
+LEAST_ADDED = 0.002  # of what a pass shows, for another of its scenes to be read
+LEAST_GAP = 0.01  # of the area: less that was never clear, such as white roofs, is not worth another scene
+MOST_INTERRUPTED, MOST_UNREAD = 0.2, 0.5  # of the scenes: those that another run may get, and all that fail
 _JUDGED_CELLS = 200  # along the area's longer side
 
 
@@ -33,7 +34,7 @@ def require_most(unread: Sequence[Item], tried: int, source: DataSet, downloader
     """A few broken scenes can be done without. Many show that the service is down, or of no use."""
     assets = [asset for item in unread for asset in (item.values, item.quality) if asset in downloader.failures]
     passing = [asset for asset in assets if asset and downloader.may_pass(asset)]
-    if len(passing) > max(MOST_BROKEN * tried, 1) or len(unread) == tried > 0:
+    if len(passing) > max(MOST_INTERRUPTED * tried, 1) or len(unread) > MOST_UNREAD * tried:
         cause = downloader.why_missing(next(filter(None, [*passing, *assets])))
         message = tr("The files of {source} cannot be read: {cause}. Try again later, or choose another CATALOGUE.")
         raise UserError(message.format(source=source.title, cause=cause))
@@ -58,7 +59,11 @@ class View(NamedTuple):
     scenes: Pass
     flags: tuple[CachedFile, ...]
     clear: np.ndarray  # for each judged cell
-    clear_part: float  # of the cells that it measured
+    measured: np.ndarray  # those that it shows, clear or not: neither sea nor outside its scenes
+
+    @property
+    def clear_part(self) -> float:
+        return float(self.clear.sum() / self.measured.sum())
 
 
 @dataclass
@@ -68,10 +73,11 @@ class _Month:
     taken: list[View] = field(default_factory=list)
     cloudy: list[View] = field(default_factory=list)
 
-    def gains(self, clear: np.ndarray | bool, wanted: int) -> bool:
-        """Whether a view lowers the variance of the mean by more than one does where all cells have `wanted`."""
-        gain = np.mean(clear / ((self.views + 1) * (self.views + 2)))
-        return bool(gain > 1 / ((wanted + 0.5) * (wanted + 1.5)))
+    def gains(self, clear: np.ndarray | bool, measured: np.ndarray | bool, wanted: int) -> bool:
+        """Whether a view fills a gap, or lowers the variance of the mean by more than where all cells have `wanted`."""
+        gain = np.mean(clear / ((self.views + 1) * (self.views + 2))) / np.mean(measured)
+        fills = np.mean(clear & (self.views == 0)) > LEAST_GAP
+        return bool(fills or gain > 1 / ((wanted + 0.5) * (wanted + 1.5)))
 
     def take(self, view: View) -> None:
         self.views = self.views + view.clear
@@ -90,7 +96,7 @@ class Judge:
         wanted = self._order.views_a_month
         months = {month: _Month([each for each in passes if each.day.month == month]) for month in self._order.months}
         done = 0
-        while unfinished := [month for month in months.values() if month.waiting and month.gains(True, wanted)]:
+        while unfinished := [month for month in months.values() if month.waiting and month.gains(True, True, wanted)]:
             tried = []
             for month in unfinished:
                 count = max(wanted - len(month.taken), 2)
@@ -101,11 +107,11 @@ class Judge:
                 month = months[view.scenes.day.month]
                 if view.clear_part < CLEAR:
                     month.cloudy.append(view)
-                elif month.gains(view.clear, wanted):
+                elif month.gains(view.clear, view.measured, wanted):
                     month.take(view)
         for month in months.values():
             for view in sorted(month.cloudy, key=lambda each: -each.clear_part):
-                if view.clear_part >= PARTLY_CLEAR and month.gains(view.clear, LEAST_VIEWS):
+                if view.clear_part >= PARTLY_CLEAR and month.gains(view.clear, view.measured, LEAST_VIEWS):
                     month.take(view)
         return {number: month.taken for number, month in months.items() if month.taken}
 
@@ -129,14 +135,12 @@ class Judge:
         own = {item: is_clear(each, source) for item, each in flags.items()}
         clear, needed = np.zeros(len(measured), bool), []
         for item in sorted(own, key=lambda each: -own[each].sum()):
-            if np.mean(own[item] & ~clear) > LEAST_ADDED:
+            if np.sum(own[item] & ~clear) > LEAST_ADDED * measured.sum():
                 clear |= own[item]
                 needed.append(item)
         if not needed:
             return None
-        return View(
-            Pass(scenes.day, tuple(needed)), tuple(map(files.__getitem__, needed)), clear, clear.sum() / measured.sum()
-        )
+        return View(Pass(scenes.day, tuple(needed)), tuple(map(files.__getitem__, needed)), clear, measured)
 
     def _judged_cells(self, files: Sequence[CachedFile]) -> tuple[Grid, np.ndarray]:
         """A coarse grid over the area, and which of its cells lie inside."""

@@ -23,6 +23,10 @@ TOKEN_SECONDS = 20 * 60  # under half of the shortest life seen. One that ends s
 _STAC_PATH, _TOKEN_PATH = "/api/stac/v1", "/api/sas/v1/token"
 
 
+class UnknownCollection(UserError):
+    """Or the address is no catalogue at all."""
+
+
 class Catalogue:
     """Use it from one thread. `cache` is a folder for fetched blocks, which later runs share."""
 
@@ -106,7 +110,8 @@ class Catalogue:
                 "{catalogue} did not answer the search as a STAC API does (status {status}). Check that CATALOGUE is "
                 "the API's root address, or leave it empty."
             )
-        return UserError(message.format(catalogue=self.name, status=status))
+        kind = UnknownCollection if status in (400, 404, 422) else UserError
+        return kind(message.format(catalogue=self.name, status=status))
 
     def signed(self, address: str, progress: Progress, refused: str = "") -> str:
         """The address with its container's token, if it needs one. The token of a `refused` address is renewed."""
@@ -116,8 +121,13 @@ class Catalogue:
         since, token = self._tokens.get(container, (-float("inf"), ""))
         if time.monotonic() - since > TOKEN_SECONDS or (token and refused.endswith(token)):
             path = f"{self._root.path.removesuffix(_STAC_PATH)}{_TOKEN_PATH}/{container}"
-            _, answer = ask(self.network, self._root._replace(path=path).geturl(), None, progress)
-            token = str(answer.get("token", "")) if isinstance(answer, dict) else ""  # an open container has none
+            status, answer = ask(self.network, self._root._replace(path=path).geturl(), None, progress)
+            token = str(answer.get("token", "")) if isinstance(answer, dict) else ""
+            if not token and status != 404:  # an open container has none
+                message = tr(
+                    "{catalogue} gave no token for its files (status {status}). Check your proxy, or try later."
+                )
+                raise UserError(message.format(catalogue=self.name, status=status))
             self._tokens[container] = time.monotonic(), token
         return _with_query(address, token)
 

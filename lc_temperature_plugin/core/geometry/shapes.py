@@ -13,12 +13,12 @@ from osgeo import ogr
 from ..errors import UserError
 from ..progress import Progress
 from ..rasters.access import gdal_errors
-from ..rasters.earth import describe_crs, same_crs, transform_points
+from ..rasters.earth import describe_crs, same_crs, transform_points, transform_wkb
 from ..rasters.grid import Grid
 from ..text import tr
 from .edges import Edges
 from .multipolygons import polygon_through, polygons_in
-from .placing import full_turn
+from .placing import full_turn, longest_edge
 from .stacking import Overlaps
 
 ARC_STEP = 0.5  # degrees between the points that replace a curve
@@ -41,6 +41,7 @@ class Shapes:
     near: np.ndarray  # the part that is near enough to the map to be kept
     overlapped: np.ndarray  # the part of that which later polygons took
     wkt: str
+    uncut: list[ogr.Geometry]  # with what later polygons took
 
     @property
     def drawn(self) -> np.ndarray:
@@ -48,18 +49,35 @@ class Shapes:
         return self.areas > 0
 
     def edges(self) -> Edges:
-        rings = [(number, *ring) for number, shape in enumerate(self.geometries) for ring in _rings(shape)]
-        if not rings:
-            return Edges(np.zeros((2, 0)), np.zeros((2, 0)), np.zeros(0, np.intp))
-        numbers, outer, points = zip(*rings)
-        ring = np.arange(len(rings)).repeat([len(each) - 1 for each in points])
-        start, end = (np.concatenate([each[part] for each in points]).T[::-1] for part in (np.s_[:-1], np.s_[1:]))
-        edges = Edges(start, end, ring)
-        return edges.turned(((edges.areas() > 0) != outer)[ring])._replace(shape=np.array(numbers)[ring])
+        return edges_of(self.geometries)
 
 
-def clean_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Progress) -> Shapes:
-    """`grid` is the map: what lies far outside it is cut off, because its CRS may not be able to show it."""
+def edges_of(multipolygons: Sequence[ogr.Geometry]) -> Edges:
+    rings = [(number, *ring) for number, shape in enumerate(multipolygons) for ring in _rings(shape)]
+    if not rings:
+        return Edges(np.zeros((2, 0)), np.zeros((2, 0)), np.zeros(0, np.intp))
+    numbers, outer, points = zip(*rings)
+    ring = np.arange(len(rings)).repeat([len(each) - 1 for each in points])
+    start, end = (np.concatenate([each[part] for each in points]).T[::-1] for part in (np.s_[:-1], np.s_[1:]))
+    edges = Edges(start, end, ring)
+    return edges.turned(((edges.areas() > 0) != outer)[ring])._replace(shape=np.array(numbers)[ring])
+
+
+def in_crs(multipolygon: ogr.Geometry, source: str, target: str) -> ogr.Geometry:
+    if same_crs(source, target) or multipolygon.IsEmpty():
+        return multipolygon
+    dense = multipolygon.Clone()
+    dense.Segmentize(longest_edge(source))
+    return polygons_in(ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(dense.ExportToWkb()))).MakeValid())
+
+
+def clean_shapes(
+    features: Sequence[Feature], wkt: str, grid: Grid, progress: Progress, overlapping: bool = False
+) -> Shapes:
+    """`grid` is the map: what lies far outside it is cut off, because its CRS may not be able to show it.
+
+    Later polygons take their land from earlier ones, unless they are to stay `overlapping`.
+    """
     count, wkt = len(features), wkt or grid.wkt
     (left, bottom, right, top), surroundings = _surroundings(grid, wkt)
     geometries, areas, repaired, near = [], np.zeros(count), np.zeros(count, bool), np.ones(count)
@@ -74,14 +92,14 @@ def clean_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Pr
                 geometry = polygons_in(geometry.Intersection(surroundings))
                 near[number] = geometry.GetArea() / area
         geometries.append(geometry)
-    visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps(geometries)
+    visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps([] if overlapping else geometries)
     for done, number in enumerate(overlaps.last_to_first):
         if done % 16 == 0:
             progress.update(0.5 + done / count / 2)
         with gdal_errors(_unusable(features[number])):
             visible[number] = overlaps.uncovered(number)
         overlapped[number] = 1 - visible[number].GetArea() / geometries[number].GetArea()
-    return Shapes(visible, areas, repaired, near, overlapped, wkt)
+    return Shapes(visible, areas, repaired, near, overlapped, wkt, geometries)
 
 
 def extent_of(features: Sequence[Feature]) -> tuple[float, float, float, float]:

@@ -17,6 +17,7 @@ from ..cover import build
 from ..progress import Progress
 from ..rasters.access import open_raster, read_values
 from ..rasters.grid import Grid
+from ..rasters.resample import nearest_onto
 from ..text import tr
 from .data import TrainingData
 from .loading import load_training_data
@@ -39,7 +40,13 @@ def area_training_data(
         progress.info(
             tr("The area is widened to {size}, to have enough to learn from.").format(size=widened.area.size_text)
         )
-    order = widened
+    order, warn, warnings = widened, progress.warn, []
+
+    def warn_and_keep(text: str) -> None:
+        warnings.append(text)
+        warn(text)
+
+    progress = replace(progress, warn=warn_and_keep)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         files = {key: str(Path(scratch) / name) for key, name in file_names(order).items()}
         files |= {key: path for key, path in (("MAP", baseline), ("TEMPERATURE", temperature)) if path}
@@ -52,7 +59,7 @@ def area_training_data(
             build.land_cover_change(build.MapInput(files["MAP_BEFORE"]), later, cover, None, options, progress=step)
         else:
             build.land_cover_shares(later, cover, options, progress=step)
-        covariates = [files["ELEVATION"]] * _covers(files["ELEVATION"], measured)
+        covariates = [files["ELEVATION"]] * _covers(files["ELEVATION"], measured, order.area.grid)
         if not covariates:
             progress.warn(tr("The model does not allow for elevation. In hills, height may pass for land cover."))
         data = load_training_data(cover, measured, covariates, seed=seed, progress=progress.part(0.95, 1))
@@ -62,12 +69,14 @@ def area_training_data(
             "CATALOGUE": catalogue.name,
             "SCENES": ", ".join(row.id for row in fetched),
         }
-        yield replace(data, inputs=inputs)
+        yield replace(data, inputs=inputs, notes=(*warnings, *data.notes))
 
 
-def _covers(elevation: str, temperature: str) -> bool:
+def _covers(elevation: str, temperature: str, area: Grid) -> bool:
     if not Path(elevation).exists():
         return False
     datasets = [open_raster(path) for path in (elevation, temperature)]
     high, warm = (np.isfinite(read_values(each.GetRasterBand(1), Grid.of(each).whole)) for each in datasets)
-    return bool(high[warm].mean() >= LEAST_ELEVATION)
+    # MODIS's slanted grid reaches far beyond the area.
+    warm &= nearest_onto(np.ones((1, 1), "u1"), area, Grid.of(datasets[1]), 0) > 0
+    return bool((high & warm).sum() >= LEAST_ELEVATION * warm.sum())

@@ -7,12 +7,16 @@ import io
 import textwrap
 import threading
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.ft2font import FT2Font
+from matplotlib.text import Text
 
 from ..palette import EFFECT_COLOURS
 from .page import Html, element, escaped
@@ -24,6 +28,7 @@ NO_DATA = "#d9d9d9"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 SERIES = ("#000000", "#0072b2", "#009e73", "#d55e00", "#e69f00", "#cc79a7", "#56b4e9", "#f0e442")
 LONGEST_LABEL = 32
+_OWN_FONT = "DejaVu Sans"  # matplotlib's, which has Latin, Greek and Cyrillic, but no Asian script
 
 _drawing = threading.Lock()  # matplotlib's text layout and fonts are shared between figures
 
@@ -84,11 +89,45 @@ def draw_map(axes: Any, values: np.ndarray, title: str = "", **style: Any) -> An
     return axes.imshow(values[::step, ::step], **{"interpolation": "nearest", **style})
 
 
+def picture(figure: Figure, dpi: int = DPI) -> bytes:
+    """A PNG."""
+    content = io.BytesIO()
+    with _drawing:
+        for text in figure.findobj(Text):
+            if lacking := _lacking(text.get_text()):
+                text.set_fontfamily([*_fonts_with(lacking), _OWN_FONT])
+        figure.savefig(content, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
+    return content.getvalue()
+
+
+@lru_cache(maxsize=1024)
+def _lacking(text: str) -> frozenset[str]:
+    return frozenset() if text.isascii() else frozenset(text) - _characters(font_manager.findfont(_OWN_FONT)) - {"\n"}
+
+
+@lru_cache(maxsize=1)
+def _characters(font_file: str) -> frozenset[str]:
+    try:
+        return frozenset(map(chr, FT2Font(font_file).get_charmap()))
+    except (OSError, RuntimeError):  # removed since matplotlib listed it
+        return frozenset()
+
+
+@lru_cache(maxsize=64)
+def _fonts_with(characters: frozenset[str]) -> list[str]:
+    """This computer's fonts that have them. One with Latin too comes first: before 3.6, matplotlib uses only one."""
+    listed = font_manager.fontManager.ttflist
+    fonts = {font.name: font.fname for font in listed if font.style == "normal" and "Last Resort" not in font.name}
+    has = {name: _characters(file) & {*characters, "a"} for name, file in sorted(fonts.items())}
+    chosen, left = [], set(characters)
+    while left and left & has[best := max(has, key=lambda name: (len(left & has[name]), "a" in has[name]))]:
+        chosen.append(best)
+        left -= has[best]
+    return chosen
+
+
 def embedded(figure: Figure, caption: str) -> Html:
     """The figure as a picture inside the page, above its caption."""
-    picture = io.BytesIO()
-    with _drawing:
-        figure.savefig(picture, format="png", dpi=DPI, pil_kwargs={"compress_level": 3})
-    source = "data:image/png;base64," + base64.b64encode(picture.getvalue()).decode("ascii")
+    source = "data:image/png;base64," + base64.b64encode(picture(figure)).decode("ascii")
     image = Html(f'<img src="{source}" width="{round(figure.get_figwidth() * 100)}" alt="{escaped(str(caption))}">')
     return element("figure", image, element("figcaption", caption))

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import palette
 from ..analysis.plan_comparison import PlanComparison
+from ..areas import AreaUnit, area_unit
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..scenarios.apply import map_overlay
 from ..scenarios.conversions import conversion_results, undependable
-from ..scenarios.rasters import EffectFiles
 from ..scenarios.summary import bounded_names
 from ..text import tr
 from .figures import embedded, label, name_ticks, new_figure
 from .page import facts, heading, paragraph, percent, table, write_page
 from .scenario import MOST_ROWS, about_model, area_cell, bounded, finding, measure_titles
-from .scenario_maps import EffectMap, effect_figure, read_effect, shared_limit
+from .scenario_maps import EffectMap, effect_figure, mapped_effect, shared_limit
 
 MOST_BARS, MOST_MAPS = 25, 6
 
@@ -28,6 +25,7 @@ MOST_BARS, MOST_MAPS = 25, 6
 def write_comparison_report(path: PathLike, comparison: PlanComparison, progress: Progress = SILENT) -> None:
     model, maps = next(iter(comparison.overlays.values())).model, _maps(comparison, progress)
     period, measures, rows = comparison.period, comparison.measures, comparison.rows[:MOST_ROWS]
+    unit = area_unit(max(row["converted_km2"] for row in rows))
     supported = f"supported_{period}"
     within = all(row[supported] > 0.95 and not row["unsupported_km2"] for row in rows)
     caveats = [] if within else [tr("Some plans go beyond the model's evidence: see their notes.")]
@@ -37,13 +35,13 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     parts = [finding(model, comparison.clear and not caveats, comparison.conclusion, *caveats)]
     if maps:
         caption = tr("Each plan's effect in {period}, with its 95% range. Left of the line is cooler.")
-        parts.append(embedded(_ranking_figure(comparison), caption.format(period=period)))
-    header = [tr("Rank"), tr("Plan"), tr("Converted (km²)"), tr("Within the evidence")]
-    header += [*(measure_titles()[measure] for measure in measures), tr("Cannot be told from")]
+        parts.append(embedded(_ranking_figure(comparison, unit), caption.format(period=period)))
+    header = [tr("Rank"), tr("Plan"), tr("Converted ({unit})").format(unit=unit.name), tr("Within the evidence")]
+    header += [*(measure_titles(unit)[measure] for measure in measures), tr("Cannot be told from")]
     lines = (
         [
-            *(row["rank"], row["plan"], area_cell(row["converted_km2"]), percent(row[supported])),
-            *(bounded(row, measure, period) for measure in measures),
+            *(row["rank"], row["plan"], area_cell(row["converted_km2"], unit), percent(row[supported])),
+            *(bounded(row, measure, period, unit) for measure in measures),
             row["tied_with"] or None,
         ]
         for row in rows
@@ -57,8 +55,11 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     notes = [(row["plan"], note) for row in rows if (note := row["note"].removeprefix(model.diagnostics.veto).strip())]
     parts += [facts(notes)] if notes else []
     if len(model.periods) > 1:
-        totals = ([row["plan"], *(bounded(row, "total", each) for each in model.periods)] for row in rows)
-        parts += [heading(tr("Totals in every period (°C·km²)")), table([tr("Plan"), *model.periods], totals)]
+        totals = ([row["plan"], *(bounded(row, "total", each, unit) for each in model.periods)] for row in rows)
+        parts += [
+            heading(tr("Totals in every period (°C·{unit})").format(unit=unit.name)),
+            table([tr("Plan"), *model.periods], totals),
+        ]
     if maps:
         caption = tr("The highest-ranked plans in {period}, on one colour scale.").format(period=period)
         parts += [heading(tr("Maps")), embedded(effect_figure(maps, shared_limit(maps), 2), caption)]
@@ -67,27 +68,29 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
 
 def _maps(comparison: PlanComparison, progress: Progress) -> list[EffectMap]:
     best, maps = [row["plan"] for row in comparison.rows[:MOST_MAPS] if row["rank"]], []
-    with tempfile.TemporaryDirectory() as folder:
-        for done, name in enumerate(best):
-            overlay, effect = comparison.overlays[name], Path(folder) / f"{done}.tif"
-            map_overlay(overlay, EffectFiles(effect), False, None, progress.step(done, len(best)))
-            maps.append(read_effect(name, overlay, effect, overlay.model.periods.index(comparison.period)))
+    for done, name in enumerate(best):
+        overlay = comparison.overlays[name]
+        maps.append(
+            mapped_effect(name, overlay, overlay.model.periods.index(comparison.period), progress.step(done, len(best)))
+        )
     return maps
 
 
-def _ranking_figure(comparison: PlanComparison) -> Any:
+def _ranking_figure(comparison: PlanComparison, unit: AreaUnit) -> Any:
     rows = [row for row in comparison.rows if row["rank"]][:MOST_BARS]
     figure = new_figure(1 + 0.38 * len(rows))
     panels = figure.subplots(1, len(comparison.measures), sharey=True)
     for axes, measure in zip(panels, comparison.measures):
         names = bounded_names(measure, comparison.period)
-        value, _, upper = np.array([[row[name] for row in rows] for name in names], float)
+        value, _, upper = np.array([[row[name] for row in rows] for name in names], float) / (
+            unit.km2 if measure == "total" else 1
+        )
         colours = [palette.EFFECT_COLOURS[1 if each < 0 else -2] for each in value]
         axes.barh(
             range(len(rows)), np.nan_to_num(value), 0.6, color=colours, xerr=np.nan_to_num(upper - value), capsize=3
         )
         axes.axvline(0, color="black", linewidth=0.8)
-        axes.set_xlabel(measure_titles()[measure], fontsize=9)
+        axes.set_xlabel(measure_titles(unit)[measure], fontsize=9)
         axes.tick_params(labelsize=9)
         axes.locator_params("x", nbins=4)
         for side in "top", "right":

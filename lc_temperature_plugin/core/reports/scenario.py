@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
+from ..areas import AreaUnit, area_unit
 from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..models.verdicts import Verdict, verdict_name, verdicts_explained
 from ..outputs import PathLike
 from ..scenarios.apply import ScenarioResult
+from ..scenarios.conclusion import conclude
 from ..scenarios.conversions import ConversionResult, conversion_results, undependable
-from ..scenarios.notes import area_text, overlay_warnings, weights_warnings
+from ..scenarios.notes import overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
-from ..scenarios.polygons import Scenario, describe_instruction
+from ..scenarios.polygons import Scenario
 from ..scenarios.summary import Row, bounded_names, owner_verdicts, summary_rows
 from ..scenarios.totals import Ledger, lacks_weights
 from ..text import tr
 from .effect_figures import judged
-from .figures import embedded
+from .figures import embedded, picture
 from .page import Html, Tone, facts, heading, interval, number, paragraph, percent, table, verdict, write_page
-from .scenario_maps import baseline_figure, effect_figure, name_polygons, read_effect, shared_limit
+from .scenario_maps import (
+    MOST_NAMES,
+    EffectMap,
+    baseline_figure,
+    effect_figure,
+    name_polygons,
+    read_effect,
+    shared_limit,
+)
 from .trust import judgement, model_verdict, quantity_note, scope_note
 
 MOST_ROWS = 200
@@ -28,29 +39,41 @@ MOST_CONVERSIONS = 30
 
 
 def write_scenario_report(
-    path: PathLike, result: ScenarioResult, baseline: CoverMap, scenario: Scenario, effect: PathLike, period: int = 0
+    path: PathLike,
+    result: ScenarioResult,
+    baseline: CoverMap,
+    scenario: Scenario,
+    effect: PathLike,
+    period: int = 0,
+    conversions: list[ConversionResult] | None = None,
 ) -> None:
-    """`result` has a summary, `effect` is its raster, and `period` is the one to lead with."""
+    """`result` has a summary, `effect` is its raster, and `period` is the one to lead with.
+
+    `conversions` are the result's, if they are at hand.
+    """
     overlay, rows, sums = result.overlay, result.rows, result.sums
     model, (whole,) = overlay.model, summary_rows(overlay, sums, whole=True)
-    name = model.periods[period]
+    name, unit = model.periods[period], area_unit(whole["converted_km2"] or whole["area_km2"])
     order = [period, *(index for index in range(len(model.periods)) if index != period)][:MOST_MAPS]
     maps = [read_effect(model.periods[index], overlay, effect, index) for index in order]
     limit = shared_limit(maps)
-    main_map = effect_figure(maps[:1], limit, 1)
-    name_polygons(main_map.axes[0], overlay.edges, [polygon.label for polygon in scenario.polygons])
+    main_map = named_map(maps[0], limit, scenario, baseline)
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
-    conversions = conversion_results(overlay)
+    conversions = conversion_results(overlay) if conversions is None else conversions
     cautions = _verdict_cautions(overlay, sums["total"], conversions, period)
     parts = [
-        _finding(overlay, whole, rows, sums, name, cautions),
+        _finding(result, scenario, period, cautions),
         embedded(main_map, f"{caption} {_view_note(result)}"),
     ]
-    parts += [heading(tr("All the polygons together")), _whole_table(model, whole, list(sums)), _reading_help()]
-    parts += _conversion_section(model, conversions)
+    parts += [
+        heading(tr("All the polygons together")),
+        _whole_table(model, whole, list(sums), unit),
+        _reading_help("weighted" in sums),
+    ]
+    parts += _conversion_section(model, conversions, unit)
     parts += [
         heading(tr("Each polygon in {period}").format(period=name)),
-        *_polygon_tables(overlay, scenario, rows, name),
+        *_polygon_tables(overlay, scenario, rows, name, unit),
     ]
     if maps[1:]:
         caption = tr("The colour scale is that of the first map.")
@@ -63,6 +86,19 @@ def write_scenario_report(
         [*parts, *about_model(model)],
         [*model.credits, *baseline.credits],
     )
+
+
+def named_map(effect: EffectMap, limit: float, scenario: Scenario, baseline: CoverMap) -> Any:
+    figure = effect_figure([effect], limit, 1, baseline)
+    names = [polygon.title for polygon in scenario.polygons]
+    name_polygons(figure.axes[0], effect.overlay.edges, names if len(names) <= MOST_NAMES else [])
+    return figure
+
+
+def brief_map(result: ScenarioResult, baseline: CoverMap, scenario: Scenario, effect: PathLike, period: int) -> bytes:
+    """A PNG."""
+    shown = read_effect("", result.overlay, effect, period)
+    return picture(named_map(shown, shared_limit([shown]), scenario, baseline))
 
 
 def _view_note(result: ScenarioResult) -> str:
@@ -97,23 +133,24 @@ def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:
     return verdict(own, headline, *sentences, *about)
 
 
-def bounded(row: Row, measure: str, period: str) -> Html:
+def bounded(row: Row, measure: str, period: str, unit: AreaUnit) -> Html:
     """A measure above its bounds, with enough decimals to show a small one."""
-    value, lower, upper = (row[name] for name in bounded_names(measure, period))
+    scale = 1 / unit.km2 if measure == "total" else 1
+    value, lower, upper = (row[name] and row[name] * scale for name in bounded_names(measure, period))
     return interval(value, lower, upper, _digits(value or 0, lower or 0, upper or 0))
 
 
-def measure_titles() -> dict[str, str]:
+def measure_titles(unit: AreaUnit) -> dict[str, str]:
     return {
         "dt": tr("Mean effect (°C)"),
-        "total": tr("Total (°C·km²)"),
-        "per_km2": tr("Per km² converted (°C·km²)"),
+        "total": tr("Total (°C·{unit})").format(unit=unit.name),
+        "per_km2": tr("Per {unit} converted (°C·{unit})").format(unit=unit.name),
         "weighted": tr("Weighted (°C × weight)"),
     }
 
 
-def area_cell(km2: float) -> Html:
-    return number(km2, _digits(km2))
+def area_cell(km2: float, unit: AreaUnit) -> Html:
+    return number(km2 / unit.km2, _digits(km2 / unit.km2))
 
 
 def _digits(*values: float) -> int:
@@ -123,111 +160,86 @@ def _digits(*values: float) -> int:
     )
 
 
-def _conversion_name(model: Model, result: ConversionResult) -> str:
-    return f"{model.legend.names[result.old]} → {model.legend.names[result.new]}"
+def weak_conversions(model: Model, results: list[ConversionResult], period: int) -> list[str]:
+    """A sentence that names those without a dependable number, if there are any."""
+    names = [
+        f"{each.name(model.legend)} ({verdict_name(each.verdicts[period])})" for each in undependable(results, period)
+    ]
+    message = tr("These changes have no dependable number: {changes}.")
+    return [message.format(changes="; ".join(names))] if names and not model.diagnostics.veto else []
 
 
 def _verdict_cautions(overlay: Overlay, totals: Ledger, results: list[ConversionResult], period: int) -> list[str]:
     """Which of the scenario's own conversions, or else how many of its polygons, are not dependable."""
     if overlay.model.diagnostics.veto:
         return []
-    if weak := undependable(results, period):
-        names = (f"{_conversion_name(overlay.model, each)} ({verdict_name(each.verdicts[period])})" for each in weak)
-        return [tr("These changes have no dependable number: {changes}.").format(changes="; ".join(names))]
+    if weak := weak_conversions(overlay.model, results, period):
+        return weak
     count = (owner_verdicts(overlay, overlay.owner, totals)[:, period] < Verdict.DEPENDABLE).sum()
     return [tr("Polygons that have no dependable number: {count:,}.").format(count=count)] if count else []
 
 
-def _conversion_section(model: Model, results: list[ConversionResult]) -> list[Html]:
+def _conversion_section(model: Model, results: list[ConversionResult], unit: AreaUnit) -> list[Html]:
     rows = [
         [
-            _conversion_name(model, result),
-            area_cell(result.area),
+            result.name(model.legend),
+            area_cell(result.area, unit),
             *(judged(interval(*effect), own) for effect, own in zip(result.effect, result.verdicts)),
         ]
         for result in results[:MOST_CONVERSIONS]
     ]
-    text = tr("The largest changes, in °C·km² on the ground for each km² converted.")
-    listing = table([tr("Change"), tr("Converted (km²)"), *model.periods], rows)
+    text = tr("The largest changes, in °C on the converted land if all of their spill-over stayed there.")
+    listing = table([tr("Change"), tr("Converted ({unit})").format(unit=unit.name), *model.periods], rows)
     return [heading(tr("Each change")), paragraph(text, " ", verdicts_explained()), listing] if rows else []
 
 
-def _finding(
-    overlay: Overlay, whole: Row, rows: Sequence[Row], sums: Mapping[str, Ledger], period: str, cautions: list[str]
-) -> Html:
-    value, lower, upper = (whole[name] for name in bounded_names("dt", period))
-    warnings = [
-        *cautions,
-        *overlay_warnings(overlay),
-        *weights_warnings(lacks_weights(sums)),
-    ]
-    if value is None:
-        headline = tr("{period}: the model has no evidence for this change, so it gives no number.")
-        return finding(overlay.model, False, headline.format(period=period), *warnings)
-    if not whole["converted_km2"]:
-        return finding(
-            overlay.model, True, tr("These polygons change no land, so they change no temperature."), *warnings
-        )
-    if lower is None:
-        headline = tr("{period}: the estimate under the polygons is {value} °C, but the model gives no range for it.")
-        return finding(overlay.model, False, headline.format(period=period, value=number(value, 2, True)), *warnings)
-    clear, digits = lower > 0 or upper < 0, _digits(lower, upper)
-    cooler = sum((row[f"upper_{period}"] or 0) < 0 for row in rows)
-    warmer = sum((row[f"lower_{period}"] or 0) > 0 for row in rows)
-    if cooler and warmer:
-        warnings.insert(
-            0,
-            tr("Polygons that get cooler: {cooler:,}. Polygons that get warmer: {warmer:,}.").format(
-                cooler=cooler, warmer=warmer
-            ),
-        )
-    if not clear and cooler and warmer:
-        headline = tr("{period}: some polygons would cool and others would warm, with no clear balance.")
-    elif not clear:
-        headline = tr("{period}: the model cannot tell whether the land under the polygons would warm or cool.")
-    elif value < 0:
-        headline = tr("{period}: the land under the polygons would be {size} °C cooler on average.")
-    else:
-        headline = tr("{period}: the land under the polygons would be {size} °C warmer on average.")
-    detail = tr(
-        "The mean's 95% range is {lower} to {upper} °C. Of the polygons' {area}, {converted} would be converted."
-    ).format(
-        lower=number(lower, digits, True),
-        upper=number(upper, digits, True),
-        area=area_text(whole["area_km2"]),
-        converted=area_text(whole["converted_km2"]),
-    )
-    headline = headline.format(period=period, size=number(abs(value), digits))
-    return finding(overlay.model, clear and not warnings, headline, detail, *warnings)
+def _finding(result: ScenarioResult, scenario: Scenario, period: int, cautions: list[str]) -> Html:
+    headline, detail, clear = conclude(result, scenario.polygons, period)
+    warnings = [*cautions, *overlay_warnings(result.overlay), *weights_warnings(lacks_weights(result.sums))]
+    return finding(result.overlay.model, clear and not warnings, headline, detail, *warnings)
 
 
-def _whole_table(model: Model, whole: Row, measures: Sequence[str]) -> Html:
-    rows = ([measure_titles()[each], *(bounded(whole, each, period) for period in model.periods)] for each in measures)
+def _whole_table(model: Model, whole: Row, measures: Sequence[str], unit: AreaUnit) -> Html:
+    titles = measure_titles(unit)
+    rows = ([titles[each], *(bounded(whole, each, period, unit) for period in model.periods)] for each in measures)
     return table(["", *model.periods], rows)
 
 
-def _reading_help() -> Html:
+def _reading_help(weighted: bool) -> Html:
     return paragraph(
         tr(
             "The mean effect is that of all the polygons, averaged over the land under them. The total adds up a "
-            "polygon's own effect wherever it lands: 1 °C over 2 km² is 2 °C·km². Below each number is its 95% range."
-        )
+            "polygon's own effect wherever it lands: 1 °C over 2 ha is 2 °C·ha. Below each number is its 95% range."
+        ),
+        " " + tr("For the number of people who would feel it, run “People affected”.") if weighted else "",
     )
 
 
-def _polygon_tables(overlay: Overlay, scenario: Scenario, rows: Sequence[Row], period: str) -> list[Html]:
+def _polygon_tables(
+    overlay: Overlay, scenario: Scenario, rows: Sequence[Row], period: str, unit: AreaUnit
+) -> list[Html]:
     largest = sorted(range(len(rows)), key=lambda index: -abs(rows[index][f"total_{period}"] or 0))
     shown = sorted(largest[:MOST_ROWS])
-    header = [tr("Polygon"), tr("Change"), tr("Area (km²)"), tr("Converted (km²)"), tr("Within the evidence")]
-    header += [measure_titles()[measure] for measure in ("dt", "total")]
+    header = [
+        tr("Polygon"),
+        tr("Change"),
+        tr("Area ({unit})").format(unit=unit.name),
+        tr("Converted ({unit})").format(unit=unit.name),
+        tr("Within the evidence"),
+    ]
+    header += [measure_titles(unit)[measure] for measure in ("dt", "total")]
     lines, notes = [], []
     for index in shown:
-        row, name = rows[index], scenario.polygons[index].label
+        row, name = rows[index], scenario.polygons[index].title
         lines.append(
             [
-                *(name, describe_instruction(overlay.instructions[index], overlay.model.legend)),
-                *(area_cell(row["area_km2"]), area_cell(row["converted_km2"]), percent(row[f"supported_{period}"])),
-                *(bounded(row, measure, period) for measure in ("dt", "total")),
+                *(name, overlay.instructions[index].describe(overlay.model.legend)),
+                *(
+                    area_cell(row["area_km2"], unit),
+                    area_cell(row["converted_km2"], unit),
+                    percent(row[f"supported_{period}"]),
+                ),
+                *(bounded(row, measure, period, unit) for measure in ("dt", "total")),
             ]
         )
         if note := row["note"].removeprefix(overlay.model.diagnostics.veto).strip():
@@ -240,7 +252,8 @@ def _polygon_tables(overlay: Overlay, scenario: Scenario, rows: Sequence[Row], p
     periods = overlay.model.periods
     if len(periods) > 1:
         means = (
-            [scenario.polygons[index].label, *(bounded(rows[index], "dt", each) for each in periods)] for index in shown
+            [scenario.polygons[index].title, *(bounded(rows[index], "dt", each, unit) for each in periods)]
+            for index in shown
         )
         parts += [heading(tr("Mean effects in every period (°C)")), table([tr("Polygon"), *periods], means)]
     return parts

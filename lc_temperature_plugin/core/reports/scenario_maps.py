@@ -3,32 +3,42 @@
 from __future__ import annotations
 
 import math
+import tempfile
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
+from matplotlib.colors import LinearSegmentedColormap, to_rgba, to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, PathPatch, Rectangle
 from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
 
 from .. import palette
 from ..cover.maps import CoverMap
 from ..geometry.edges import Edges
-from ..geometry.placing import between_grids
+from ..models.model import Model
 from ..models.support import EXTRAPOLATED, NO_EVIDENCE
 from ..outputs import PathLike
+from ..progress import Progress
 from ..rasters.access import open_raster
 from ..rasters.grid import Grid, Window
+from ..rasters.resample import nearest_onto
+from ..scenarios.apply import map_overlay
 from ..scenarios.future import largest_class
 from ..scenarios.overlay import Overlay
 from ..scenarios.patch import cell_support
+from ..scenarios.rasters import EffectFiles
 from ..text import tr
 from .figures import NO_DATA, WIDTH, label, new_figure, symmetric_limit
 
 LARGEST_PICTURE = 900  # values along a side
 MOST_PIXELS = 40_000_000  # of a baseline that is shown
-MOST_CLASSES = 24  # in a legend
+MOST_CLASSES, MOST_PALE_CLASSES = 24, 9  # in a legend
+PALE, CONTEXT = (
+    0.28,
+    0.12,
+)  # beneath an effect: the strength of the classes' colours, and the margin as a part of the view
 MOST_OUTLINES = 1000  # of polygons: more would hide the map
 MOST_NAMES = 20  # of polygons, on a map
 LEGEND_COLUMNS = 4
@@ -36,6 +46,11 @@ TALLEST, GAP, TITLE_ROOM, BAR_ROOM = 5.6, 0.15, 0.35, 1.2  # inches
 OUTLINE = "#202020"
 HATCH = "////"
 RAMP = LinearSegmentedColormap.from_list("effect", list(palette.EFFECT_COLOURS))
+FADING_RAMP = LinearSegmentedColormap.from_list(
+    "fading",
+    [to_rgba(colour, alpha / 255) for colour, alpha in zip(palette.EFFECT_COLOURS, palette.EFFECT_OPACITY)],
+    255,
+)
 
 
 class EffectMap(NamedTuple):
@@ -56,18 +71,35 @@ def read_effect(title: str, overlay: Overlay, path: PathLike, period: int) -> Ef
     return EffectMap(title, overlay, Window(row, column, grid.height, grid.width), values, period)
 
 
+def mapped_effect(title: str, overlay: Overlay, period: int, progress: Progress) -> EffectMap:
+    """Of an overlay whose raster is not among the outputs."""
+    with tempfile.TemporaryDirectory() as folder:
+        map_overlay(overlay, EffectFiles(path := f"{folder}/effect.tif"), False, None, progress)
+        return read_effect(title, overlay, path, period)
+
+
 def shared_limit(maps: Sequence[EffectMap]) -> float:
     return palette.scale_limit(symmetric_limit(np.concatenate([each.values.ravel() for each in maps])))
 
 
-def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int) -> Any:
-    """Panels on one colour scale, which all show the same area."""
+def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int, baseline: CoverMap | None = None) -> Any:
+    """Panels on one colour scale, which all show the same area. A `baseline` lies pale beneath the effect."""
     model, view = maps[0].overlay.model, _union([each.extent for each in maps])
-    figure, panels = _panels(model.grid, view, len(maps), min(columns, len(maps)), BAR_ROOM, 0.4)
+    view = view.grown(round(CONTEXT * max(view[2:]))).clipped(model.grid.whole.grown(1)) if baseline else view
+    land = _land_picture(baseline, model, view) if baseline else None
+    below = 0.2 + 0.22 * -(-(3 + len(land[1]) if land else 1) // LEGEND_COLUMNS)
+    figure, panels = _panels(model.grid, view, len(maps), min(columns, len(maps)), BAR_ROOM, below)
     marks: dict[str, Any] = {}
     for axes, each in zip(panels, maps):
+        if land:
+            axes.imshow(land[0], extent=_sides(view), interpolation="nearest")
         image = axes.imshow(
-            each.values, RAMP, vmin=-limit, vmax=limit, extent=_sides(each.extent), interpolation="nearest"
+            each.values,
+            FADING_RAMP if land else RAMP,
+            vmin=-limit,
+            vmax=limit,
+            extent=_sides(each.extent),
+            interpolation="nearest",
         )
         marks.update(_mark_support(axes, each))
         _finish(axes, model.grid, view, each.overlay.edges, each.title, RAMP(0.5))
@@ -75,37 +107,69 @@ def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int) -> Any:
     bar = figure.colorbar(image, figure.add_axes([corner.x1 + 0.015, corner.y0, 0.018, corner.height]))
     bar.set_label(tr("Change in °C") + (f"\n({label(model.quantity, 60)})" if model.quantity else ""))
     outlined = any(_outlined(each.overlay.edges) for each in maps)
-    _legend_below(figure, [Line2D([], [], color=OUTLINE, label=tr("Polygons"))] * outlined + list(marks.values()))
+    _legend_below(
+        figure,
+        [Line2D([], [], color=OUTLINE, label=tr("Polygons"))] * outlined
+        + list(marks.values())
+        + (land[1] if land else []),
+    )
     return figure
 
 
 def name_polygons(axes: Any, edges: Edges, names: Sequence[str]) -> None:
-    """Write each polygon's name above its highest corner, unless there are too many to read."""
+    """Write each polygon's name above its highest corner: those of the first few, if there are too many to read."""
     order = np.argsort(edges.start[0])
     shapes, highest = np.unique(edges.shape[order], return_index=True)
-    for shape, (row, column) in zip(shapes if len(shapes) <= MOST_NAMES else (), edges.start.T[order[highest]]):
-        axes.annotate(label(names[shape]), (column, row), (0, 3), textcoords="offset points", ha="center", fontsize=8)
+    style = {
+        "textcoords": "offset points",
+        "ha": "center",
+        "fontsize": 9,
+        "path_effects": [withStroke(linewidth=2.5, foreground="white")],
+    }
+    for shape, (row, column) in zip(shapes[shapes < min(len(names), MOST_NAMES)], edges.start.T[order[highest]]):
+        axes.annotate(label(names[shape]), (column, row), (0, 3), **style)
+
+
+def _land_picture(
+    baseline: CoverMap, model: Model, view: Window, strength: float = PALE
+) -> tuple[np.ndarray, list[Any]] | None:
+    """The baseline in its class colours on a view of the model's grid, and its legend. None for a very large map."""
+    classes, shown = model.legend.classes, model.grid.part(view)
+    window = baseline.grid.covering(shown)
+    if window.empty or window.height * window.width * (len(classes) if baseline.is_stack else 1) > MOST_PIXELS:
+        return None
+    step = -(-max(window.height, window.width) // LARGEST_PICTURE)
+    found = np.vstack(
+        [largest_class(baseline, strip)[::step, ::step] for strip in window.tiles(step * 128, window.width)]
+    )
+    scale = LARGEST_PICTURE / max(view[2:])
+    pixels = _resized(shown, *(max(round(side * scale), 1) for side in view[2:]))
+    found = nearest_onto(found.astype("i2"), _resized(baseline.grid.part(window), *found.shape), pixels, -1)
+    counts = np.bincount(found[found >= 0], minlength=len(classes))
+    listed = np.sort(
+        np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_CLASSES if strength == 1 else MOST_PALE_CLASSES)]
+    )
+    colours = 1 - strength * (1 - to_rgba_array([*(each.colour for each in classes), "white"])[:, :3].astype("f4"))
+    return colours[found], [Patch(facecolor=colours[index], label=label(classes[index].name)) for index in listed]
+
+
+def _resized(grid: Grid, height: int, width: int) -> Grid:
+    """The same ground in other pixels."""
+    across, down = grid.width / width, grid.height / height
+    return Grid(
+        tuple(np.multiply(grid.transform, (1, across, down, 1, across, down)).tolist()), height, width, grid.wkt
+    )
 
 
 def baseline_figure(overlay: Overlay, baseline: CoverMap, extent: Window) -> Any:
     """Today's land cover under the polygons; None if that would mean reading a very large map."""
-    classes = overlay.model.legend.classes
-    window = baseline.grid.covering(overlay.model.grid.part(extent))
-    if window.height * window.width * (len(classes) if baseline.is_stack else 1) > MOST_PIXELS:
+    grid, view = overlay.model.grid, _union([extent])
+    if not (land := _land_picture(baseline, overlay.model, view, 1)):
         return None
-    step = -(-max(window.height, window.width) // LARGEST_PICTURE)
-    strips = window.tiles(step * 128, window.width)
-    found = np.vstack([largest_class(baseline, strip)[::step, ::step] for strip in strips])
-    counts = np.bincount(found[found >= 0], minlength=len(classes))
-    shown = np.sort(np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_CLASSES)])
-    view = _union([window])
-    figure, (axes,) = _panels(baseline.grid, view, 1, 1, 0, 0.2 + 0.22 * -(-len(shown) // LEGEND_COLUMNS))
-    colours = to_rgba_array([*(land_class.colour for land_class in classes), NO_DATA])
-    axes.imshow(colours[found], extent=_sides(window), interpolation="nearest")
-    edges = between_grids(overlay.edges, overlay.model.grid, baseline.grid)
-    _finish(axes, baseline.grid, view, edges, tr("Land cover before the change"), NO_DATA)
-    handles = [Patch(facecolor=classes[index].colour, label=label(classes[index].name)) for index in shown]
-    _legend_below(figure, handles)
+    figure, (axes,) = _panels(grid, view, 1, 1, 0, 0.2 + 0.22 * -(-len(land[1]) // LEGEND_COLUMNS))
+    axes.imshow(land[0], extent=_sides(view), interpolation="nearest")
+    _finish(axes, grid, view, overlay.edges, tr("Land cover before the change"), "white")
+    _legend_below(figure, land[1])
     return figure
 
 

@@ -69,10 +69,23 @@ def model_verdict(model: Model, *findings: str) -> Html:
 def quantity_note(model: Model) -> str:
     if model.quantity in _UNSTATED:
         return tr("All effects are in °C. The input did not say whether they are of the air or of the surface.")
-    note = tr("Effects are in °C of {quantity}.").format(quantity=_quantity(model))
-    if "simulated" in model.quantity.lower():
-        note += " " + tr("The data is simulated: these numbers are not measurements of any real place.")
-    return note
+    return (
+        f"{tr('Effects are in °C of {quantity}.').format(quantity=_quantity(model))} {simulation_note(model)}".strip()
+    )
+
+
+def quantity_name(model: Model) -> str:
+    return tr("temperature (air or surface not stated)") if model.quantity in _UNSTATED else _quantity(model)
+
+
+def simulation_note(model: Model) -> str:
+    simulated = "simulated" in model.quantity.lower()
+    return tr("The data is simulated: these numbers are not measurements of any real place.") if simulated else ""
+
+
+def surface_note(model: Model) -> str:
+    surface = "surface" in model.quantity.lower() and "air" not in model.quantity.lower()
+    return tr("Surface temperature is not air temperature, which usually changes much less.") if surface else ""
 
 
 def _quantity(model: Model) -> str:
@@ -88,9 +101,7 @@ def scope_note(model: Model) -> Html:
         else tr("Effects count what a change does locally: this model spreads none of it to cells nearby."),
         tr("Far-reaching effects, through winds, clouds or carbon, are not counted."),
     ]
-    if "surface" in model.quantity.lower() and "air" not in model.quantity.lower():
-        sentences.append(tr("Surface temperature is not air temperature, which usually changes much less."))
-    return paragraph(" ".join(sentences))
+    return paragraph(" ".join([*sentences, surface_note(model)]).strip())
 
 
 def describe_model(model: Model) -> list[tuple[str, str]]:

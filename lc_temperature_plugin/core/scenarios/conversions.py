@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..cover.legend import Legend
 from ..models.verdicts import Verdict
 from ..progress import SILENT, Progress
 from .notes import NOTICEABLE
@@ -20,6 +21,9 @@ class ConversionResult(NamedTuple):
     area: float  # km²
     effect: np.ndarray  # (period, 3): °C·km² for each km², and its bounds; NaN without evidence
     verdicts: np.ndarray  # (period,)
+
+    def name(self, legend: Legend) -> str:
+        return f"{legend.names[self.old]} → {legend.names[self.new]}"
 
 
 def conversion_results(overlay: Overlay, progress: Progress = SILENT) -> list[ConversionResult]:

@@ -17,8 +17,8 @@ from ..progress import Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Window
 from ..text import tr
+from .amounts import Amounts
 from .overlay import Overlay
-from .polygons import EVERY_CLASS
 from .regions import MARGIN, entries_of, find_regions, regrouped
 
 TILE = 512  # pixels along a side
@@ -48,7 +48,7 @@ def write_land_cover(path: PathLike, overlay: Overlay, baseline: CoverMap, exten
             before = largest_class(baseline, part)
             after = before.copy()
             if tile in touched:
-                _convert(after, touched[tile], tile, overlay.instructions)
+                _convert(after, touched[tile], tile, overlay.amounts)
             codes = lowest[after]
             if not baseline.is_stack and len(legend.by_code) > len(legend):
                 kept = (after == before) & (before >= 0)
@@ -66,15 +66,15 @@ def largest_class(baseline: CoverMap, window: Window) -> np.ndarray:
     return np.where(shares.any(-1), shares.argmax(-1), -1)
 
 
-def _convert(classes: np.ndarray, edges: Edges, tile: Window, instructions: np.ndarray) -> None:
+def _convert(classes: np.ndarray, edges: Edges, tile: Window, amounts: Amounts) -> None:
     runs = coverage(edges, tile)
     run, step = expanded(runs.length * (np.abs(runs.coverage) > 0.5))
     rows, columns = runs.row[run], runs.column[run] + step
-    old, new, part = instructions[runs.shape[run]].T
-    present = classes[rows, columns]
+    polygon, present = runs.shape[run], classes[rows, columns]
     chance = ((rows + tile.row) * SCATTER[0] + (columns + tile.column) * SCATTER[1]) % 1
-    chosen = (present >= 0) & ((old == EVERY_CLASS) | (old == present)) & (chance < part)
-    classes[rows[chosen], columns[chosen]] = new[chosen]
+    slot = (chance[:, None] >= amounts.part.cumsum(1)[polygon]).sum(1)
+    chosen = (present >= 0) & amounts.sources[polygon, present] & (slot < amounts.part.shape[1])
+    classes[rows[chosen], columns[chosen]] = amounts.new[polygon[chosen], slot[chosen]]
 
 
 def write_cover_change(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..areas import area_text
 from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
 from ..models.model import Model
@@ -16,10 +17,6 @@ from .overlay import Overlay
 
 NOTICEABLE = 0.02  # of a polygon: less missing land is within the error of areas in coarse cells
 LISTED = 5  # conversions in one message
-
-
-def area_text(km2: float) -> str:
-    return tr("{area} km²").format(area=f"{km2:,.0f}" if km2 >= 1000 else f"{km2:.3g}")
 
 
 def _listing(legend: Legend, areas: np.ndarray) -> str:
@@ -70,8 +67,13 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
     if overlay.on_map and overlay.missing > NOTICEABLE:
         message = tr("{part:.0%} of the polygons' area is off the map or has no land cover, and is not counted.")
         warnings.append(message.format(part=overlay.missing))
-    if 0 < overlay.instructions[:, -1].max() <= 0.01:
+    if 0 < overlay.amounts.asked.max() <= 0.01:
         warnings.append(tr("No polygon converts more than 1%. The percent runs from 0 to 100, not from 0 to 1."))
+    if (lacking := overlay.amounts.lacking).any():
+        message = tr(
+            "The land runs out: {area} more are asked for than can be converted. Polygons that fall short: {count:,}."
+        )
+        warnings.append(message.format(area=area_text(lacking.sum()), count=np.count_nonzero(lacking)))
     extrapolated = overlay.converted[(overlay.support_levels == EXTRAPOLATED).any(0)].sum()
     if extrapolated:
         message = tr("Of the {converted} converted, {area} go beyond the model's evidence and are extrapolated.")
@@ -98,6 +100,9 @@ def polygon_notes(overlay: Overlay, lacks_weights: np.ndarray, verdicts: np.ndar
     notes: list[list[str]] = [[] for _ in range(overlay.polygon_count)]
     for number, sentences in left_out(overlay, overlay.owner).items():
         notes[number] += sentences
+    for number in np.flatnonzero(overlay.amounts.lacking).tolist():
+        message = tr("The land runs out: all that may be converted is, and {area} are still lacking.")
+        notes[number].append(message.format(area=area_text(overlay.amounts.lacking[number])))
     if not overlay.model.diagnostics.veto:
         kinds, kind = np.unique(verdicts, axis=0, return_inverse=True)
         texts = [verdict_note(overlay.model.periods, each) for each in kinds]
@@ -122,6 +127,7 @@ def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
     yield ~shapes.drawn, tr("It has no geometry, or one without an area.")
     yield hidden, tr("Later polygons cover all of it, and count instead.")
     yield shapes.drawn & ~on_map & ~hidden, tr("It is off the map: outside the model's area or the mapped land.")
+    yield overlay.amounts.reached, tr("It has its target share already.")
     yield on_map & (overlay.per_polygon(overlay.converted) == 0), tr("Nothing in it changes.")
 
     _, old, new, _ = overlay.change.conversions

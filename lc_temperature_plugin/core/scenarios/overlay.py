@@ -20,8 +20,10 @@ from ..progress import Progress
 from ..rasters.earth import describe_crs
 from ..rasters.grid import Window, require_overlap
 from ..text import tr
+from .amounts import Amounts, amounts_of
+from .instructions import Instruction, instructions_of
 from .patch import LEAST_SUPPORTED, cell_support
-from .polygons import EVERY_CLASS, Scenario, instructions_of
+from .polygons import Scenario
 from .regions import with_footprints
 from .tabulation import ZonalTable, edges_in_cells, tabulate_zones
 
@@ -44,7 +46,8 @@ class Overlay:
     model: Model
     shapes: Shapes
     edges: Edges  # in cells
-    instructions: np.ndarray  # (polygon, field of `Instruction`)
+    instructions: list[Instruction]  # one for each polygon
+    amounts: Amounts
     change: Change
     mapped: np.ndarray  # (cell,): the part that has land cover
     land: np.ndarray  # (cell,): the km² that shares and amounts are parts of
@@ -63,11 +66,10 @@ class Overlay:
     @cached_property
     def missing(self) -> float:
         """The part that is off the baseline, on its nodata or off the model. Polygons count by percent."""
-        shapes, (old, new, part) = self.shapes, self.instructions.T
+        shapes, weight = self.shapes, self.amounts.asked
         near = shapes.areas * shapes.near * (1 - shapes.overlapped)
         mapped_size = np.bincount(self.pieces.polygon, self.pieces.size, self.polygon_count)
         mapped = near * np.minimum(mapped_size / np.maximum(self.edges.areas(self.polygon_count), 1e-300), 1)
-        weight = part * (old != new)
         whole = weight @ (near + shapes.areas * (1 - shapes.near))
         return float(1 - weight @ mapped / whole) if whole else 0.0
 
@@ -109,7 +111,7 @@ def common_window(model: Model, baseline: CoverMap) -> Window:
 
 
 def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progress: Progress) -> Overlay:
-    instructions = np.array(instructions_of(scenario, model.legend)).reshape(-1, 3)
+    instructions = instructions_of(scenario, model.legend)
     window = common_window(model, baseline)
     shapes = clean_shapes(scenario.polygons, scenario.wkt, model.grid.part(window), progress.part(0, 0.2))
     edges = edges_in_cells(shapes, scenario, model.grid)
@@ -119,13 +121,15 @@ def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progr
     table = ZonalTable.joined(
         tabulate_zones(edges, model.grid, window, baseline, progress.part(0.2, 1)), len(model.legend)
     )
-    piece, conversions, converted = _conversions(table, instructions)
+    amounts = amounts_of(instructions, table.by_polygon(len(instructions)), model.legend)
+    piece, conversions, converted = _conversions(table, amounts)
     area = table.areas.sum(1)
     return Overlay(
         model=model,
         shapes=shapes,
         edges=edges,
         instructions=instructions,
+        amounts=amounts,
         change=with_footprints(Change(table.rows, table.columns, table.shares, conversions), model.blur),
         mapped=table.mapped,
         land=table.land,
@@ -153,17 +157,14 @@ def require_on_map(overlays: Sequence[Overlay], baseline: CoverMap, scenario: Sc
         raise UserError(message.format(left=left, right=right, bottom=bottom, top=top, crs=crs, **extents))
 
 
-def _conversions(table: ZonalTable, instructions: np.ndarray) -> tuple[np.ndarray, Conversions, np.ndarray]:
+def _conversions(table: ZonalTable, amounts: Amounts) -> tuple[np.ndarray, Conversions, np.ndarray]:
     """The piece of each conversion, the conversions, and their km²."""
-    classes = np.arange(table.shares.shape[1])
-    old_classes, new_classes, parts = instructions[table.polygon].T
-    chosen = ((old_classes[:, None] == EVERY_CLASS) | (old_classes[:, None] == classes)) & (
-        new_classes[:, None] != classes
-    )
-    piece, old = np.nonzero(chosen & (table.areas > 0) & (parts[:, None] > 0))
-    cell, converted = table.cell[piece], table.areas[piece, old] * parts[piece]
+    land = amounts.sources[table.polygon] & (table.areas > 0)
+    piece, old, slot = np.nonzero(land[:, :, None] & (amounts.part > 0)[table.polygon, None])
+    cell, polygon = table.cell[piece], table.polygon[piece]
+    converted = table.areas[piece, old] * amounts.part[polygon, slot]
     amount = converted / table.land[cell]
     # Rounding must not take more of a class than a cell has.
-    stock = cell * len(classes) + old
+    stock = cell * table.shares.shape[1] + old
     amount *= np.minimum(1, table.shares.take(stock) / np.bincount(stock, amount)[stock])
-    return piece, Conversions(cell, old, new_classes[piece].astype(np.intp), amount), converted
+    return piece, Conversions(cell, old, amounts.new[polygon, slot], amount), converted

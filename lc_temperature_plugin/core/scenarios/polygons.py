@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..cover.legend import Legend, name_key
+from ..cover.legend import name_key
 from ..errors import UserError
 from ..text import tr
 
 TO_FIELD, FROM_FIELD, PERCENT_FIELD = "to_class", "from_class", "percent"
-EVERY_CLASS = -1
+MEASURE_FIELD, MEASURES = "measure", ("part", "points", "target")  # saved models store positions
 MAX_POLYGONS = 200_000
 
 
@@ -26,6 +25,12 @@ class Polygon:
     to_class: object = None  # a name or a code
     from_class: object = None  # empty: every class
     percent: object = None  # empty: 100
+    measure: object = None  # one of MEASURES, or its position; empty: the first
+    name: str = ""  # what readers call it, if not by its label
+
+    @property
+    def title(self) -> str:
+        return self.name or self.label
 
 
 @dataclass(frozen=True)
@@ -41,15 +46,16 @@ class Scenario:
             raise UserError(message.format(limit=MAX_POLYGONS))
 
 
-class Instruction(NamedTuple):
-    """What a polygon does to the land in it."""
+class Defaults(NamedTuple):
+    """What stands in where a polygon's own field is missing or empty."""
 
-    old: int  # a class index, or EVERY_CLASS
-    new: int
-    part: float  # from 0 to 1
+    to_class: object = None
+    from_class: object = None
+    percent: object = None
+    measure: object = None
 
 
-NOTHING = Instruction(0, 0, 0)
+NO_DEFAULTS = Defaults()
 
 
 def is_blank(value: object) -> bool:
@@ -70,41 +76,6 @@ def require_field(fields: Sequence[str], name: str, layer: str, parameter: str) 
     return index
 
 
-def instructions_of(scenario: Scenario, legend: Legend) -> list[Instruction]:
-    """A feature without geometry, such as a table's empty row, does nothing, whatever its attributes."""
-    known = {"": NOTHING}  # most polygons repeat a few
-    keys = [repr((each.to_class, each.from_class, each.percent)) if each.wkb else "" for each in scenario.polygons]
-    for key, polygon in zip(keys, scenario.polygons):
-        if key not in known:
-            known[key] = _instruction(polygon, legend)
-    return [known[key] for key in keys]
-
-
-def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
-    try:
-        if is_blank(polygon.to_class):
-            message = tr(
-                "It has no class to change to. Fill in its to_class, or choose TO_FIELD or TO_CLASS. "
-                "The classes are: {known}."
-            )
-            raise UserError(message.format(known=legend.listing()))
-        old = EVERY_CLASS if is_blank(polygon.from_class) else legend.index(polygon.from_class)
-        return Instruction(old, legend.index(polygon.to_class), _percent(polygon.percent) / 100)
-    except UserError as error:
-        raise UserError(f"{polygon.label}: {error}") from error
-
-
-def _percent(value: object) -> float:
-    if is_blank(value):
-        return 100
-    match = re.fullmatch(r"%? ?(\+?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?) ?%?", name_key(str(value)))
-    percent = float(match[1].replace(",", ".")) if match else math.nan
-    if not percent <= 100 + 1e-9:
-        message = tr('Its percent is "{value}". Give a number from 0 to 100, or leave it empty for 100.')
-        raise UserError(message.format(value=value))
-    return min(percent, 100)
-
-
 def period_index(periods: Sequence[str], name: str) -> int:
     """The place of a period given by its name in any letter case. No name means the first."""
     keys = [name_key(period) for period in periods]
@@ -112,11 +83,3 @@ def period_index(periods: Sequence[str], name: str) -> int:
         message = tr('The model has no period "{name}". Give one of these as PERIOD: {periods}.')
         raise UserError(message.format(name=name, periods=", ".join(periods)))
     return keys.index(name_key(name)) if name_key(name) else 0
-
-
-def describe_instruction(instruction: Sequence[float], legend: Legend) -> str:
-    old, new, part = instruction
-    if old == new or not part:
-        return tr("No change")
-    name = tr("Every class") if old == EVERY_CLASS else legend.names[int(old)]
-    return f"{name} → {legend.names[int(new)]}" + (f" ({100 * part:.3g}%)" if part < 1 else "")

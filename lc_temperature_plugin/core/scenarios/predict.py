@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..algebra import one_thread_for_algebra
+from ..areas import area_text
 from ..cover.layer import CoverLayer, cover_on, open_cover
 from ..cover.legend import Legend
 from ..cover.matching import merging_matrix
@@ -23,7 +24,7 @@ from ..progress import SILENT, Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Window, require_overlap
 from ..text import tr
-from .notes import area_text, left_out_texts
+from .notes import left_out_texts
 from .patch import Patch
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters, model_metadata
 from .regions import LARGEST, with_footprints

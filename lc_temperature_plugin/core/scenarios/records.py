@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,10 +11,14 @@ from typing import Callable, NamedTuple
 
 from ..errors import UserError
 from ..text import tr
-from .polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD, Polygon, find_field, is_blank
+from .instructions import are_measures
+from .polygons import FROM_FIELD, MEASURE_FIELD, PERCENT_FIELD, TO_FIELD, Defaults, Polygon, find_field, is_blank
 
 # The columns in which a CSV file or a workbook holds polygons.
 WKT, CRS, CONTINUED = "WKT", "WKT_CRS", "WKT_MORE_"
+_NAME = r"name|naam|namn|navn|nom|nome|nombre|nazwa|nimi|bezeichnung|denominazione"
+# In order of preference.
+_NAME_FIELDS = (rf"^({_NAME})$", rf"^({_NAME})[_ :]|name$|[_ ]({_NAME})$", r"^(title|label|district|ward|zone|plan)$")
 
 
 class Record(NamedTuple):
@@ -26,6 +31,10 @@ class ConversionFields(NamedTuple):
     to_field: str = TO_FIELD
     from_field: str = FROM_FIELD
     percent_field: str = PERCENT_FIELD
+    name_field: str = ""  # empty: one that looks like it
+
+
+USUAL_FIELDS = ConversionFields()
 
 
 def drawing_rank(feature_id: int) -> tuple[bool, int]:
@@ -38,19 +47,34 @@ def is_blank_row(has_geometry: bool, values: Iterable[object]) -> bool:
 
 
 def polygons_of(
-    records: Iterable[Record], names: Sequence[str], fields: ConversionFields, to_class: str
+    records: Iterable[Record], names: Sequence[str], fields: ConversionFields, defaults: Defaults
 ) -> list[Polygon]:
-    """`names` are those of all fields. `to_class` stands in wherever the new class is missing or empty."""
-    indices = [find_field(names, name) for name in (*fields, "name", WKT)]
+    """`names` are those of all fields."""
+    records, name_field = list(records), fields.name_field or _name_field(names)
+    indices = [find_field(names, name) if name else -1 for name in (*fields[:3], MEASURE_FIELD, name_field, WKT)]
+    columns: list[list[object]] = [
+        [each.value(index) for each in records] if index >= 0 else [None] * len(records) for index in indices
+    ]
+    if not are_measures(columns[3]):
+        columns[3] = [None] * len(records)
+    for column, default in zip(columns, defaults):
+        if not is_blank(default):
+            column[:] = [default if is_blank(value) else value for value in column]
     polygons, unsaved, saved = [], tr("Unsaved feature {number}"), tr("Feature {id}")
-    for number, record in enumerate(records, 1):
-        new, old, percent, name, wkt = (record.value(index) if index >= 0 else None for index in indices)
+    for number, (record, new, old, percent, measure, name, wkt) in enumerate(zip(records, *columns), 1):
         label = unsaved.format(number=number) if record.id < 0 else saved.format(id=record.id)
-        label = label if is_blank(name) else f"{label} ({name})"
+        name = "" if is_blank(name) else str(name).strip()
+        label = f"{label} ({name})" if name else label
         if record.wkb is None:
             _require_no_text(wkt, label)
-        polygons.append(Polygon(label, record.wkb or b"", to_class if is_blank(new) else new, old, percent))
+        polygons.append(Polygon(label, record.wkb or b"", new, old, percent, measure, name))
     return polygons
+
+
+def _name_field(names: Sequence[str]) -> str:
+    usable = [name for name in names if not re.search(r"class|file", name, re.I)]
+    found = (name for pattern in _NAME_FIELDS for name in usable if re.search(pattern, name.strip(), re.I))
+    return next(found, "")
 
 
 def _require_no_text(wkt: object, label: str) -> None:

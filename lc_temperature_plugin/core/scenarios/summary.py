@@ -83,5 +83,7 @@ def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = Fal
             columns.update(zip(bounded_names(measure, period), with_bounds(estimate / divisor, has_number)))
     notes = [""]
     if not whole:
+        before, after = overlay.amounts.shares
+        supported |= {"share_before": before, "share_after": after, "lacking_km2": overlay.amounts.lacking}
         notes = polygon_notes(overlay, lacks_weights(sums), owner_verdicts(overlay, overlay.owner, sums["total"]))
     return as_rows({**columns, **supported, "note": notes})

@@ -54,6 +54,10 @@ class ZonalTable(NamedTuple):
             cells += len(tile.rows)
         return cls(*map(np.concatenate, zip(*parts)))
 
+    def by_polygon(self, count: int) -> np.ndarray:
+        """The km² (polygon, class)."""
+        return np.stack([np.bincount(self.polygon, areas, count) for areas in self.areas.T], 1)
+
     @property
     def land(self) -> np.ndarray:
         """The km² of each cell that its shares are parts of."""

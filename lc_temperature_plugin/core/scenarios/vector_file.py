@@ -15,9 +15,10 @@ from ..rasters.access import gdal_errors
 from ..rasters.projections import wkt_of
 from ..text import tr
 from .csv_checks import require_sound_csv
-from .polygons import Scenario, find_field, require_field
+from .polygons import NO_DEFAULTS, Defaults, Scenario, find_field, require_field
 from .records import (
     CRS,
+    USUAL_FIELDS,
     WKT,
     ConversionFields,
     Record,
@@ -29,8 +30,6 @@ from .records import (
     whole_wkt,
 )
 
-_USUAL_FIELDS = ConversionFields()
-
 
 class GroupedScenario(NamedTuple):
     scenario: Scenario
@@ -39,12 +38,13 @@ class GroupedScenario(NamedTuple):
 
 def read_polygons(
     source: PathLike,
-    to_class: str = "",
+    defaults: Defaults = NO_DEFAULTS,
     group_field: str | None = None,
-    fields: ConversionFields = _USUAL_FIELDS,
+    fields: ConversionFields = USUAL_FIELDS,
     progress: Progress = SILENT,
+    parameter: str = "GROUP_FIELD",
 ) -> GroupedScenario:
-    """`source` may end in "|layername=name". `to_class` stands in where a polygon names none."""
+    """`source` may end in "|layername=name"."""
     path, _, name = os.fspath(source).partition("|layername=")
     failure = tr("{path} cannot be read as one layer of polygons. Check it, or name one: {path}|layername=name")
     with gdal_errors(failure.format(path=path)):
@@ -56,14 +56,14 @@ def read_polygons(
         names, crs = [str(_legible(each.name)) for each in found[0].schema], found[0].GetSpatialRef()
         records = sorted(filter(None, (_record(row, names) for row in found[0])), key=lambda row: drawing_rank(row.id))
         require_sound_csv(path, names, (row.value(index) for row in records for index in range(len(names))))
-        polygons = polygons_of(records, names, fields, to_class)
+        polygons = polygons_of(records, names, fields, defaults)
         wkt = wkt_of(crs) if crs else _column_crs(records, names, path)
-    for parameter, field, usual in zip(fields._fields, fields, _USUAL_FIELDS):
+    for key, field, usual in zip(fields._fields, fields, USUAL_FIELDS):
         if field != usual:
-            require_field(names, field, path, parameter.upper())
+            require_field(names, field, path, key.upper())
     if not wkt:
         progress.warn(tr("{path} has no CRS, so it is taken to be in the model's.").format(path=path))
-    group = None if group_field is None else require_field(names, group_field, path, "GROUP_FIELD")
+    group = None if group_field is None else require_field(names, group_field, path, parameter)
     return GroupedScenario(Scenario(polygons, wkt), [] if group is None else [row.value(group) for row in records])
 
 

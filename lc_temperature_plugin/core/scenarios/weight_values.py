@@ -45,7 +45,7 @@ _DENSITY = (
 )
 
 
-def density_area(raster: Raster) -> float | None:
+def density_area(raster: Raster, name: str) -> float | None:
     """The km² that each value is a number for, or None if it is a count for its pixel.
 
     The first of the raster's unit, names and file names that settles this counts.
@@ -68,10 +68,10 @@ def density_area(raster: Raster) -> float | None:
             unsettled = unsettled or label
     if unsettled:
         message = tr(
-            "WEIGHTS seems to hold densities (“{label}”), but does not say for what area. End its file's name with "
+            "{name} seems to hold densities (“{label}”), but does not say for what area. End its file's name with "
             "_per_km2 or _per_ha or, if it holds a count for each pixel, with _per_pixel."
         )
-        raise UserError(message.format(label=unsettled))
+        raise UserError(message.format(name=name, label=unsettled))
     return None
 
 
@@ -100,22 +100,24 @@ def read_weights(raster: Raster, window: Window) -> np.ndarray:
     return values
 
 
-def require_counts(raster: Raster, window: Window, values: np.ndarray, sample: Callable[[], np.ndarray]) -> None:
+def require_counts(
+    raster: Raster, window: Window, values: np.ndarray, sample: Callable[[], np.ndarray], name: str
+) -> None:
     """Refuse `values`, from `read_weights`, of which some are neither counts nor certain to be fill values.
 
     `sample` gives values from all over the raster, since a window may lie wholly in the fill.
     """
     if (values < 0).any():
-        message = tr("WEIGHTS holds the value {value:g}, but counts cannot be negative. Mark it as nodata.")
-        raise UserError(message.format(value=np.nanmin(values)))
+        message = tr("{name} holds the value {value:g}, but counts cannot be negative. Mark it as nodata.")
+        raise UserError(message.format(name=name, value=np.nanmin(values)))
     band = raster.dataset.GetRasterBand(1)
     stored = raster.read_raw(band, window)[values > 0].astype("f4")
     for fill in (255,) if band.DataType == gdal.GDT_Byte else POSSIBLE_FILLS:
         equal = np.count_nonzero(stored == fill)
         if equal and equal > np.count_nonzero(np.abs(stored - fill) < SIMILAR * fill) - equal:
-            raise _doubtful(fill)
+            raise _doubtful(name, fill)
     if stored.size and stored.max() >= LEAST_FILL and stored.max() % 1 == 0 and _stands_apart(values, sample()):
-        raise _doubtful(int(stored.max()))
+        raise _doubtful(name, int(stored.max()))
 
 
 def _stands_apart(values: np.ndarray, sample: np.ndarray) -> bool:
@@ -127,9 +129,9 @@ def _stands_apart(values: np.ndarray, sample: np.ndarray) -> bool:
     return bool(levels[-1] > FAR * levels[-2] or (lone_spike and len(levels) >= OFTEN))
 
 
-def _doubtful(value: int) -> UserError:
+def _doubtful(name: str, value: int) -> UserError:
     message = tr(
-        "WEIGHTS holds the value {value}, which looks like a fill value and not a count. Mark it as nodata in "
+        "{name} holds the value {value}, which looks like a fill value and not a count. Mark it as nodata in "
         "the layer's properties, under Transparency."
     )
-    return UserError(message.format(value=value))
+    return UserError(message.format(name=name, value=value))

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..geometry.edges import Edges, coverage
 from ..geometry.grid_overlap import overlap
+from ..geometry.placing import between_grids
 from ..models.change import Change
 from ..models.model import Model
 from ..models.response import CellEffects
@@ -70,6 +72,7 @@ class Weights:
     grid: Grid
     model_grid: Grid
     density_area: float | None  # the km² that a value is a number for; None: its pixel
+    name: str  # of its parameter
 
     def around(self, window: Window, reach: int) -> Counts:
         """The counts in `window` and within `reach` of it."""
@@ -78,7 +81,7 @@ class Weights:
         counts, covered, valued = np.zeros((3, window.height, window.width))
         for block in self.grid.covering(cells).tiles(BLOCK, BLOCK):
             values, parts = read_weights(raster, block), overlap(self.grid.part(block), cells)
-            require_counts(raster, block, values, lambda: self._sample.values)
+            require_counts(raster, block, values, lambda: self._sample.values, self.name)
             counts += parts.sums(np.nan_to_num(values) / (self.density_area or self.grid.cell_areas(block)))
             covered += parts.covered.reshape(covered.shape)
             valued += parts.sums(np.isfinite(values))
@@ -90,6 +93,19 @@ class Weights:
             rows, columns = np.nonzero(blank)
             blank[blank] = self._in_margin(*self.grid.locate(cells, rows + 0.5, columns + 0.5))
         return Counts(window, counts, outside, blank)
+
+    def within(self, edges: Edges, count: int) -> np.ndarray:
+        """The exact count in each of `count` shapes, whose edges are in the model's cells."""
+        raster, totals = open_georeferenced(self.source), np.zeros(count)
+        edges = between_grids(edges, self.model_grid, self.grid)
+        window = edges.window().clipped(self.grid.whole) if len(edges.shape) else Window(0, 0, 0, 0)
+        for block in window.tiles(4 * BLOCK, 4 * BLOCK):
+            values = np.nan_to_num(read_weights(raster, block))
+            values = values * self.grid.cell_areas(block) / self.density_area if self.density_area else values
+            running, runs = np.pad(np.cumsum(values, 1, "f8"), [(0, 0), (1, 0)]), coverage(edges, block)
+            sums = running[runs.row, runs.column + runs.length] - running[runs.row, runs.column]
+            totals += np.bincount(runs.shape, sums * runs.coverage, count)
+        return totals
 
     def _in_margin(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         (window, step, _), margin = self._sample, self._margin
@@ -120,7 +136,9 @@ def _between(marked: np.ndarray) -> np.ndarray:
     return np.logical_or.accumulate(marked) & np.logical_or.accumulate(marked[::-1])[::-1]
 
 
-def open_weights(source: PathLike, model_grid: Grid) -> Weights:
+def open_weights(source: PathLike, model_grid: Grid, name: str = "WEIGHTS") -> Weights:
     raster = open_georeferenced(source)
-    require_overlap(model_grid, raster.grid, "MODEL", "WEIGHTS")
-    return Weights(with_ranges(raster.source, raster.no_data), raster.grid, model_grid, density_area(raster))
+    require_overlap(model_grid, raster.grid, "MODEL", name)
+    return Weights(
+        with_ranges(raster.source, raster.no_data), raster.grid, model_grid, density_area(raster, name), name
+    )

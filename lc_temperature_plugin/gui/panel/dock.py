@@ -6,22 +6,38 @@ import os
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsProject, QgsVectorLayer
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProject,
+    QgsSingleBandGrayRenderer,
+    QgsVectorLayer,
+)
 from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
+from ...algorithms.framework.base import dialog_defaults
 from ...core.errors import UserError
 from ...core.outputs import staged_outputs
-from ...core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD
+from ...core.scenarios.polygons import (
+    FROM_FIELD,
+    MEASURE_FIELD,
+    MEASURES,
+    NO_DEFAULTS,
+    PERCENT_FIELD,
+    TO_FIELD,
+    find_field,
+)
 from ...core.text import tr
+from ...qgis_layers import styles
 from ...qgis_layers.containers import protect_drawing, protect_other_layers
 from ...qgis_layers.layer_classes import style_classes
 from ...qgis_layers.scenario_layer import create_scenario_layer
 from ...qgis_layers.sources import raster_source
-from .export import export
+from .export import open_tool, save_brief
 from .layers import ResultLayers
 from .live import LiveScenario, Outcome, Setup
 from .pen import Pen
@@ -40,6 +56,7 @@ class ScenarioPanel(QgsDockWidget):
         self._pen = Pen()
         self._starter = Starter(iface, self.controls, self.choose)
         self._wanted_period = ""
+        self._wanted_picks: list[str] = []  # until the model's classes are listed
         scroller = QgsScrollArea()
         scroller.setFrameShape(QFrame.Shape.NoFrame)
         scroller.setWidgetResizable(True)
@@ -59,9 +76,16 @@ class ScenarioPanel(QgsDockWidget):
 
     def _own_connections(self) -> list[tuple[Any, Any]]:
         ui = self.controls
-        choices = (ui.model.fileChanged, ui.baseline.layerChanged, ui.band.bandChanged, ui.scenario.layerChanged)
+        choices = (
+            ui.model.fileChanged,
+            ui.baseline.layerChanged,
+            ui.band.bandChanged,
+            ui.scenario.layerChanged,
+            ui.selected_only.toggled,
+        )
         by_user = (ui.baseline.activated, ui.band.activated, ui.scenario.activated, ui.period.activated)
-        picks = (ui.from_class.currentIndexChanged, ui.to_class.currentIndexChanged, ui.percent.valueChanged)
+        picks = [box.currentIndexChanged for box in (ui.from_class, ui.to_class, ui.measure, ui.second_class)]
+        picks += [ui.percent.valueChanged, ui.second_percent.valueChanged]
         return [
             (ui.baseline.layerChanged, self._list_bands),
             (ui.baseline.layerChanged, self._follow_style),
@@ -77,8 +101,11 @@ class ScenarioPanel(QgsDockWidget):
             (ui.new.clicked, self._ask_for_layer),
             (ui.draw.clicked, self._draw),
             (ui.apply.clicked, self._apply),
-            (ui.export.clicked, self._export),
-            (ui.print_layout.clicked, lambda: self._export(layout=True)),
+            (ui.export.clicked, lambda: open_tool(self._iface, "scenario", self._parameters())),
+            (ui.print_layout.clicked, lambda: open_tool(self._iface, "scenario", self._parameters(ADD_LAYOUT=True))),
+            (ui.people.clicked, lambda: open_tool(self._iface, "exposure", self._parameters())),
+            (ui.sites.clicked, self._find_sites),
+            (ui.brief.clicked, self._save_brief),
             (self.live.updated, self._show),
             (self.live.lagging, self._show_lag),
         ]
@@ -89,6 +116,7 @@ class ScenarioPanel(QgsDockWidget):
         for signal, slot in self._outside:
             signal.disconnect(slot)
         self._follow_style(None)
+        dialog_defaults.clear()
         self.live.close()
         self._starter.abandon()
 
@@ -105,6 +133,7 @@ class ScenarioPanel(QgsDockWidget):
         model, baseline, scenario, band, period = (
             self._project.readEntry(self._scope, key)[0] for key in ("model", "baseline", "scenario", "band", "period")
         )
+        self._wanted_picks = self._project.readListEntry(self._scope, "picks")[0]
         layers = map(self._project.mapLayer, (baseline, scenario))
         self.choose(
             self._project.readPath(model), next(layers), next(layers), int(band) if band.isdecimal() else -1, period
@@ -126,6 +155,7 @@ class ScenarioPanel(QgsDockWidget):
             "period": self._wanted_period or ui.period.currentData() or "",
         }.items():
             self._project.writeEntry(self._scope, key, value)
+        self._project.writeEntry(self._scope, "picks", self._wanted_picks or ui.picks())
 
     def _forget(self) -> None:
         self._starter.abandon()
@@ -154,17 +184,32 @@ class ScenarioPanel(QgsDockWidget):
             source, problem = raster_source(baseline) if baseline else "", ""
         except UserError as error:
             source, problem = "", str(error)
-        self.live.set_up(Setup(ui.model.filePath(), source, band, scenario, problem, style_classes(baseline)))
+        # A layer without conversions of its own gets the picked one, as soon as the model's classes are listed.
+        plain, listed = self._is_plain(scenario), self.outcome.model is not None
+        defaults, polygons = ui.change() if plain else NO_DEFAULTS, None if plain and not listed else scenario
+        style, selected = style_classes(baseline), ui.selected_only.isChecked()
+        self.live.set_up(Setup(ui.model.filePath(), source, band, polygons, problem, style, defaults, selected))
+
+    @staticmethod
+    def _is_plain(layer: QgsVectorLayer | None) -> bool:
+        return layer is not None and find_field(layer.fields().names(), TO_FIELD) < 0
 
     def _show(self, outcome: Outcome) -> None:
         ui = self.controls
-        if outcome.model is not None and (outcome.model is not self.outcome.model or self._wanted_period):
+        earlier, self.outcome = self.outcome, outcome
+        if outcome.model is not None and (outcome.model is not earlier.model or self._wanted_period):
             ui.list_choices(outcome.model.legend, outcome.model.periods, self._wanted_period)
-            self._wanted_period = ""
+            ui.set_picks(self._wanted_picks)
+            self._wanted_period, self._wanted_picks = "", []
             self._pick()
-        self.outcome = outcome
         self.layers.show(outcome, ui.period.currentIndex(), ui.scenario.currentLayer())
+        if not outcome.rows:
+            self._iface.mapCanvas().refresh()
         ui.baseline.setExceptedLayerList(self.layers.all())
+        ui.scenario.setExceptedLayerList(self.layers.all())
+        baseline = ui.baseline.currentLayer()
+        if outcome.baseline and baseline and isinstance(baseline.renderer(), QgsSingleBandGrayRenderer):
+            styles.in_class_colours(baseline, outcome.baseline)
         ui.effects.show(outcome, ui.period.currentData())
         ui.table.setEnabled(True)
         self._describe()
@@ -194,16 +239,28 @@ class ScenarioPanel(QgsDockWidget):
         ui.area_size.setVisible(not ready and ui.work.isHidden())
         self._describe_area()
         ui.report.setVisible(ready and self._report.is_file())
-        for widget in ui.new, ui.from_class, ui.to_class, ui.percent, ui.draw, ui.apply, ui.period:
+        for widget in ui.new, ui.from_class, ui.to_class, ui.percent, ui.measure, ui.second_class, ui.draw, ui.period:
             widget.setEnabled(ready)
-        for widget in ui.export, ui.print_layout:
+        plain = self._is_plain(ui.scenario.currentLayer())
+        ui.apply.setEnabled(ready and not plain)
+        ui.selected_only.setVisible(plain or ui.selected_only.isChecked())
+        ui.second_percent.setEnabled(bool(ui.second_class.currentData()))
+        ui.sites.setEnabled(outcome.baseline is not None)
+        for widget in ui.export, ui.print_layout, ui.people, ui.brief:
             widget.setEnabled(bool(outcome.rows))
+        dialog_defaults.clear()
+        if ready:
+            layers = {"BASELINE": ui.baseline.currentLayer(), "SCENARIO": ui.scenario.currentLayer()}
+            dialog_defaults.update({name: layer.id() for name, layer in layers.items() if layer is not None})
+            dialog_defaults.update(MODEL=ui.model.filePath(), PERIOD=ui.period.currentData())
         ui.band.setVisible(ui.band.count() > 2)
         ui.show_verdict(outcome.model, ui.period.currentIndex())
         if outcome.error or not ready:
             ui.say(outcome.error, problem=True)
         elif not ui.baseline.currentLayer():
             ui.say(tr("Choose the baseline: the map of the land cover before the change."))
+        elif not outcome.rows and ui.selected_only.isChecked():
+            ui.say(tr("Select polygons on the map."))
         elif not outcome.rows:
             ui.say(tr("Pick a change and press Draw. Click the corners on the map, and right-click to finish."))
         else:
@@ -214,7 +271,7 @@ class ScenarioPanel(QgsDockWidget):
     def _select(self, *_: object) -> None:
         layer = self.controls.scenario.currentLayer()
         rows = [index.row() for index in self.controls.table.selectionModel().selectedRows()]
-        if layer is not None:
+        if layer is not None and not self.controls.selected_only.isChecked():
             layer.selectByIds([self.outcome.feature_ids[row] for row in rows])
         if len(rows) == 1 and self.outcome.rows[rows[0]]["note"]:
             self.controls.say(self.outcome.rows[rows[0]]["note"])
@@ -223,8 +280,10 @@ class ScenarioPanel(QgsDockWidget):
 
     def _pick(self, *_: object) -> None:
         ui = self.controls
-        values = ui.from_class.currentData(), ui.to_class.currentData(), ui.percent.value()
-        self._pen.pick(dict(zip((FROM_FIELD, TO_FIELD, PERCENT_FIELD), values)))
+        self._pen.pick(dict(zip((TO_FIELD, FROM_FIELD, PERCENT_FIELD, MEASURE_FIELD), ui.change())))
+        ui.second_percent.setEnabled(bool(ui.second_class.currentData()))
+        if self._is_plain(ui.scenario.currentLayer()):
+            self._set_up()
 
     def _editable_layer(self) -> QgsVectorLayer | None:
         """The scenario layer in edit mode, or None after saying why not."""
@@ -234,14 +293,12 @@ class ScenarioPanel(QgsDockWidget):
         layer = ui.scenario.currentLayer()
         if layer is None:
             return None
-        if missing := [name for name in (TO_FIELD, FROM_FIELD, PERCENT_FIELD) if layer.fields().lookupField(name) < 0]:
-            message = tr("The layer lacks these fields: {fields}. Add them, or press New for a layer that has them.")
-            ui.say(message.format(fields=", ".join(missing)), problem=True)
-        elif layer.isEditable() or layer.startEditing():
-            return layer
-        else:
+        if not (layer.isEditable() or layer.startEditing()):
             ui.say(tr("The layer cannot be edited. Press New for one that can."), problem=True)
-        return None
+            return None
+        if not self._is_plain(layer):
+            self._pen.add_missing_fields(layer)
+        return layer
 
     def _draw(self) -> None:
         if (layer := self._editable_layer()) is not None:
@@ -282,6 +339,23 @@ class ScenarioPanel(QgsDockWidget):
         self._project.layerTreeRoot().insertLayer(0, layer)
         self.controls.scenario.setLayer(layer)
 
-    def _export(self, _: bool = False, layout: bool = False) -> None:
-        ui = self.controls
-        export(self._iface, self.live.setup, ui.baseline.currentLayer(), ui.period.currentData(), layout)
+    def _parameters(self, **more: Any) -> dict[str, Any]:
+        """What the panel shows, for the tools that take a scenario."""
+        ui, setup = self.controls, self.live.setup
+        polygons = setup.scenario and QgsProcessingFeatureSourceDefinition(setup.scenario.id(), setup.selected_only)
+        values = {name.upper(): value for name, value in setup.defaults._asdict().items() if value}
+        values |= {"MEASURE": MEASURES.index(values.get("MEASURE", MEASURES[0])), "SCENARIO": polygons}
+        inputs = {"MODEL": setup.model, "BASELINE": ui.baseline.currentLayer(), "BAND": setup.band}
+        return {**inputs, "PERIOD": ui.period.currentData(), **values, **more}
+
+    def _find_sites(self) -> None:
+        ui, given = self.controls, self._parameters()
+        inputs = {name: given[name] for name in ("MODEL", "BASELINE", "BAND", "PERIOD")}
+        inputs |= {"TO_CLASS": ui.to_class.currentData(), "FROM_CLASS": ui.from_class.currentData()}
+        open_tool(self._iface, "opportunity", inputs)
+
+    def _save_brief(self) -> None:
+        try:
+            save_brief(self._iface, self._parameters())
+        except UserError as error:
+            self.controls.say(str(error), problem=True)

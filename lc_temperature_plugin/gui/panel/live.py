@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsVectorLayer, QgsVectorLayerFeatureSource
+from qgis.core import QgsCoordinateReferenceSystem, QgsFeatureRequest, QgsVectorLayer, QgsVectorLayerFeatureSource
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ...core.errors import UserError
 from ...core.progress import Progress
-from ...core.scenarios.polygons import Polygon
+from ...core.scenarios.polygons import NO_DEFAULTS, Defaults, Polygon
 from ...core.text import tr
 from ...qgis_layers.json_fields import SavedLayer
 from .task import Task
@@ -24,6 +24,8 @@ from .task import Task
 if TYPE_CHECKING:
     from ...core.cover.maps import CoverMap
     from ...core.models.model import Model
+    from ...core.scenarios.hatching import Hatching
+    from ...core.scenarios.instructions import Instruction
 
 _NOTICEABLE_MILLISECONDS = 400
 _EDITS = (
@@ -46,6 +48,14 @@ class Setup(NamedTuple):
     scenario: QgsVectorLayer | None = None
     problem: str = ""  # why the chosen baseline cannot be used
     style: Mapping[int, tuple[str, str]] | None = None  # the names and colours in the baseline's style
+    defaults: Defaults = NO_DEFAULTS  # the change, for a layer that names none
+    selected_only: bool = False
+
+    def signals(self) -> list[Any]:
+        """Those after which the result is out of date."""
+        if self.scenario is None or sip.isdeleted(self.scenario):
+            return []
+        return [getattr(self.scenario, name) for name in (*_EDITS, *["selectionChanged"] * self.selected_only)]
 
 
 @dataclass
@@ -58,8 +68,10 @@ class Outcome:
     polygons: Sequence[Polygon] = ()
     rows: Sequence[dict[str, Any]] = ()
     warnings: Sequence[str] = ()
-    effect: Path | None = None  # files that last until the next update starts
-    support: Path | None = None
+    effect: Path | None = None  # it lasts until the next update starts
+    hatching: Hatching | None = None
+    baseline: CoverMap | None = None
+    changes: Sequence[Instruction] = ()
 
 
 class _Snapshot(NamedTuple):
@@ -68,6 +80,7 @@ class _Snapshot(NamedTuple):
     source: QgsVectorLayerFeatureSource
     crs: QgsCoordinateReferenceSystem
     saved: SavedLayer
+    request: QgsFeatureRequest
 
 
 class _Opened:
@@ -132,12 +145,11 @@ class LiveScenario(QObject):
         return self._outdated or self._task is not None
 
     def set_up(self, setup: Setup) -> None:
-        old, self.setup = self.setup.scenario, setup
-        for name in _EDITS:
-            if old is not None and not sip.isdeleted(old):
-                getattr(old, name).disconnect(self.refresh)
-            if setup.scenario is not None:
-                getattr(setup.scenario, name).connect(self.refresh)
+        for signal in self.setup.signals():
+            signal.disconnect(self.refresh)
+        self.setup = setup
+        for signal in setup.signals():
+            signal.connect(self.refresh)
         self.refresh()
 
     def refresh(self, *_: object) -> None:
@@ -162,10 +174,11 @@ class LiveScenario(QObject):
         if not self.setup.model:
             self.updated.emit(Outcome())
             return
-        layer = self.setup.scenario
-        snapshot = (
-            None if layer is None else _Snapshot(QgsVectorLayerFeatureSource(layer), layer.crs(), SavedLayer.of(layer))
-        )
+        layer, snapshot, request = self.setup.scenario, None, QgsFeatureRequest()
+        if layer is not None:
+            if self.setup.selected_only:
+                request.setFilterFids(layer.selectedFeatureIds())
+            snapshot = _Snapshot(QgsVectorLayerFeatureSource(layer), layer.crs(), SavedLayer.of(layer), request)
         self._task = Task(tr("Updating the scenario"), partial(self._compute, self.setup, snapshot), self._finish)
         self._task.start()
 
@@ -178,6 +191,7 @@ class LiveScenario(QObject):
 
     def _compute(self, setup: Setup, snapshot: _Snapshot | None, progress: Progress) -> Outcome:
         from ...core.scenarios.apply import ScenarioFiles, apply_scenario
+        from ...core.scenarios.hatching import hatching_of
         from ...qgis_layers.features import plain_features, scenario_from_features
 
         model = self._opened.model(setup.model)
@@ -186,13 +200,14 @@ class LiveScenario(QObject):
         effect, support = self._folder / "effect.tif", self._folder / "support.tif"
         try:
             baseline, warnings = self._opened.baseline(setup, model, progress)
-            features = plain_features(snapshot.source.getFeatures(), snapshot.saved) if snapshot else []
+            features = plain_features(snapshot.source.getFeatures(snapshot.request), snapshot.saved) if snapshot else []
             if snapshot is None or not features:
-                return Outcome(model)
-            scenario = scenario_from_features(features, snapshot.crs)
+                return Outcome(model, baseline=baseline)
+            scenario = scenario_from_features(features, snapshot.crs, defaults=setup.defaults)
             files = ScenarioFiles(effect=effect, support=support)
             result = apply_scenario(model, baseline, scenario, files, progress=progress)
         except UserError as error:
             return Outcome(model, str(error))
         ids = [feature.id() for feature in features]
-        return Outcome(model, "", ids, scenario.polygons, result.rows, [*warnings, *result.warnings], effect, support)
+        found = result.rows, [*warnings, *result.warnings], effect, hatching_of(support)
+        return Outcome(model, "", ids, scenario.polygons, *found, baseline, result.overlay.instructions)

@@ -9,7 +9,10 @@ from qgis.core import QgsDefaultValue, QgsEditFormConfig, QgsExpression, QgsVect
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QTimer
 
+from ...core.scenarios.polygons import MEASURES, TO_FIELD, find_field
 from ...core.text import tr
+from ...qgis_layers.scenario_layer import FIELDS
+from ...qgis_layers.tables import make_fields
 
 
 class Pen:
@@ -26,9 +29,20 @@ class Pen:
         self._values = values
         if self._layer is None or sip.isdeleted(self._layer):
             return
+        if TO_FIELD in self._fields(self._layer):
+            self.add_missing_fields(self._layer)
         for name, index in self._fields(self._layer).items():
             self._own_defaults.setdefault(name, self._layer.defaultValueDefinition(index))
             self._layer.setDefaultValueDefinition(index, QgsDefaultValue(QgsExpression.quotedValue(values[name])))
+
+    def add_missing_fields(self, layer: QgsVectorLayer) -> None:
+        """Those that the picked change needs in a layer that is being edited."""
+        usual = (None, 100, MEASURES[0])  # what a missing field means
+        needed = [
+            name for name, value in self._values.items() if value not in usual and name not in self._fields(layer)
+        ]
+        for field in make_fields({name: FIELDS[name] for name in needed}):
+            layer.addAttribute(field)
 
     def hold(self, layer: QgsVectorLayer) -> None:
         self.release()
@@ -44,7 +58,7 @@ class Pen:
             layer.editingStopped.disconnect(self.release)
             _suppress(layer, self._own_suppression)
             for name, default in self._own_defaults.items():
-                layer.setDefaultValueDefinition(layer.fields().lookupField(name), default)
+                layer.setDefaultValueDefinition(find_field(layer.fields().names(), name), default)
         self._own_defaults = {}
 
     def lift(self) -> None:
@@ -67,7 +81,9 @@ class Pen:
         layer.triggerRepaint()
 
     def _fields(self, layer: QgsVectorLayer) -> dict[str, int]:
-        return {name: index for name in self._values if (index := layer.fields().lookupField(name)) >= 0}
+        """None of a layer that names no conversions: its percent or measure is something else."""
+        found = {name: index for name in self._values if (index := find_field(layer.fields().names(), name)) >= 0}
+        return found if TO_FIELD in found else {}
 
 
 def _suppress(layer: QgsVectorLayer, suppression: Any) -> None:

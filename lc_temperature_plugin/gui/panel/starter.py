@@ -15,6 +15,7 @@ from ...algorithms.framework.area_inputs import area_of, profile_folder
 from ...core.errors import UserError
 from ...core.progress import Progress
 from ...core.text import tr
+from ...qgis_layers import styles
 from .. import sample
 from ..tools import run_tool
 from .task import Task
@@ -112,9 +113,7 @@ class Starter:
         temperature = QgsRasterLayer(str(folder / _TEMPERATURE), tr("Surface temperature"))
         baseline = QgsRasterLayer(str(folder / _BASELINE), tr("Land cover"))
         scenario = QgsVectorLayer(str(folder / _SCENARIO), tr("Scenario"))
-        # Streets and names show through, and its reds and blues do not pass for the effect's.
-        baseline.renderer().setOpacity(0.5)
-        baseline.hueSaturationFilter().setSaturation(-55)
+        styles.subdue(baseline)
         for layer in temperature, baseline, scenario:
             self._project.addMapLayer(layer, False)
             self._project.layerTreeRoot().insertLayer(0, layer).setItemVisibilityChecked(layer is not temperature)

@@ -9,13 +9,13 @@ from qgis.PyQt.QtCore import QAbstractTableModel, QModelIndex, Qt
 from qgis.PyQt.QtGui import QColor
 
 from ...core import palette
-from ...core.scenarios.polygons import is_blank
-from ...core.text import tr
+from ...core.areas import area_text
+from ...core.text import degrees, tr
 from .live import Outcome
 
 _Role = Qt.ItemDataRole
 _NO_PARENT = QModelIndex()
-_EFFECT, _SUPPORT = 1, 3
+_EFFECT, _SUPPORT = 2, 4
 
 
 class EffectTable(QAbstractTableModel):
@@ -32,13 +32,14 @@ class EffectTable(QAbstractTableModel):
         return len(self.outcome.rows)
 
     def columnCount(self, parent: QModelIndex = _NO_PARENT) -> int:
-        return 4
+        return 5
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> str | None:
         if orientation != Qt.Orientation.Horizontal:
             return None
         title, tip = (
-            (tr("Change"), tr("What the polygon converts.")),
+            (tr("Polygon"), tr("Its name, and what it converts.")),
+            (tr("Area"), tr("The land that is converted, and the polygon's whole area.")),
             ("°C", tr("The mean effect over the polygon, with what spills over from the others.")),
             (tr("95% range"), tr("Where the expected effect lies, with 95% confidence.")),
             (
@@ -53,9 +54,12 @@ class EffectTable(QAbstractTableModel):
         if role == _Role.DisplayRole:
             return self._texts(index.row())[column]
         if role == _Role.ToolTipRole:
-            areas = tr("{converted:,.2f} of {area:,.2f} km² converted.")
-            tip = areas.format(converted=row["converted_km2"] or 0, area=row["area_km2"] or 0)
-            lines = self.outcome.polygons[index.row()].label, tip, row["note"]
+            lines = (
+                self.outcome.polygons[index.row()].label,
+                self._change(index.row()),
+                self._shares(index.row()),
+                row["note"],
+            )
             return "".join(f"<p>{html.escape(line)}</p>" for line in lines if line)
         if role == _Role.TextAlignmentRole and column:
             return Qt.AlignmentFlag.AlignCenter
@@ -71,36 +75,33 @@ class EffectTable(QAbstractTableModel):
             row["unsupported_km2"] or (row["converted_km2"] and row[f"supported_{self._period}"] < 0.995)
         ):
             lacking = row["unsupported_km2"] or effect is None
-            colour = QColor(palette.NO_EVIDENCE_COLOUR if lacking else palette.EXTRAPOLATED_VEIL)
+            colour = QColor(palette.NO_EVIDENCE_COLOUR if lacking else palette.EXTRAPOLATED_COLOUR)
         else:
             return None
         colour.setAlpha(70)
         return colour
 
-    def _texts(self, index: int) -> tuple[str, str, str, str]:
-        row = self.outcome.rows[index]
-        effect, lower, upper = (row[f"{name}_{self._period}"] for name in ("dt", "lower", "upper"))
+    def _texts(self, index: int) -> tuple[str, str, str, str, str]:
+        row, name = self.outcome.rows[index], self.outcome.polygons[index].name
+        effect, lower, upper = (row[f"{key}_{self._period}"] for key in ("dt", "lower", "upper"))
+        title = f"{name}\n{self._change(index)}" if name else self._change(index)
+        area = tr("{converted}\nof {area}").format(
+            converted=area_text(row["converted_km2"]), area=area_text(row["area_km2"])
+        )
         if effect is None:
-            return (
-                self._change(index),
-                "–",
-                "–",
-                tr("no evidence") if row["unsupported_km2"] or row["converted_km2"] else "–",
-            )
-        supported = row[f"supported_{self._period}"]
-        support = f"{supported:.0%}" if row["converted_km2"] else tr("no change")
-        if row["unsupported_km2"]:
-            support += " *"
-        interval = tr("{lower} to {upper}").format(lower=_degrees(lower), upper=_degrees(upper))
-        return self._change(index), _degrees(effect), interval, support
+            return title, area, "–", "–", tr("no evidence") if row["unsupported_km2"] or row["converted_km2"] else "–"
+        support = f"{row[f'supported_{self._period}']:.0%}" if row["converted_km2"] else tr("no change")
+        interval = tr("{lower} to\n{upper}").format(lower=degrees(lower), upper=degrees(upper))
+        return title, area, degrees(effect), interval, support + " *" * bool(row["unsupported_km2"])
 
     def _change(self, index: int) -> str:
-        polygon = self.outcome.polygons[index]
-        old = tr("All") if is_blank(polygon.from_class) else polygon.from_class
-        percent = "" if is_blank(polygon.percent) else str(polygon.percent).removesuffix(".0").rstrip("% ")
-        return f"{old} → {polygon.to_class}" + ("" if percent in ("", "100") else f" ({percent}%)")
+        return self.outcome.changes[index].describe(self.outcome.model.legend) if self.outcome.model else ""
 
-
-def _degrees(value: float) -> str:
-    """Small effects keep two significant digits."""
-    return (f"{value:+.2f}" if abs(value) >= 0.1 or value == 0 else f"{value:+.2g}").replace("-", "−", 1)
+    def _shares(self, index: int) -> str:
+        row, model = self.outcome.rows[index], self.outcome.model
+        if model is None or row["share_before"] is None:
+            return ""
+        name = model.legend.names[self.outcome.changes[index].new[0]]
+        return tr("{name}: from {before:.0%} to {after:.0%}.").format(
+            name=name, before=row["share_before"], after=row["share_after"]
+        )

@@ -12,6 +12,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
 from qgis.PyQt.QtWidgets import (
     QAbstractItemView,
+    QCheckBox,
     QComboBox,
     QGridLayout,
     QHBoxLayout,
@@ -28,7 +29,9 @@ from qgis.PyQt.QtWidgets import (
 
 from ...algorithms.framework.area_inputs import what_is_sent
 from ...core.cover.legend import Legend
+from ...core.scenarios.polygons import Defaults
 from ...core.text import tr
+from ...qgis_layers.scenario_layer import measure_names
 from .table import EffectTable
 
 if TYPE_CHECKING:
@@ -58,15 +61,18 @@ class Controls(QWidget):
         )
         self.band = _narrow(QgsRasterBandComboBox(), tr("The band that holds the map"))
         self.band.setShowNotSetOption(True, tr("Band…"))
-        self.scenario = _layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer, tr("Polygons with a field to_class"))
+        self.scenario = _layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer, tr("Any polygons, such as districts"))
+        self.selected_only = QCheckBox(tr("Only the selected polygons"))
         self.new = _button(tr("New…"), "mActionNewGeoPackageLayer", tr("Start an empty scenario layer"))
         self.from_class = _narrow(QComboBox(), tr("Only land of this class is converted"))
         self.to_class = _narrow(QComboBox(), tr("What the land becomes"))
-        self.percent = QSpinBox()
-        self.percent.setRange(1, 100)
-        self.percent.setValue(100)
-        self.percent.setSuffix(" %")
-        self.percent.setToolTip(tr("The part of that land which is converted"))
+        self.percent, self.second_percent = _percent_box(100), _percent_box(10)
+        self.measure = _narrow(
+            QComboBox(), tr("With 10%: a tenth of that land; 15% of the polygon becomes 25%; or at least 10%")
+        )
+        for key, name in measure_names().items():
+            self.measure.addItem(name, key)
+        self.second_class = _narrow(QComboBox(), tr("A second class, for a mixed design"))
         self.draw = _button(tr("Draw"), "mActionCapturePolygon", tr("Click the corners, then right-click to finish"))
         self.apply = _button(tr("Apply to selected"), "mActionMultiEdit", tr("Give the selected polygons this change"))
         self.period = _narrow(QComboBox(), tr("The period that the map and the table show"))
@@ -74,7 +80,10 @@ class Controls(QWidget):
         self.table = _table(self.effects)
         self.status = _label()
         self.export = _button(tr("Save results…"), "mActionFileSave", tr("Write the maps, the table and a report"))
-        self.print_layout = _button(tr("Print layout"), "mActionNewLayout", tr("A page with the map and the table"))
+        self.people = _button(tr("People…"), "mActionSum", tr("Count the residents who would be cooler or warmer"))
+        self.sites = _button(tr("Best sites…"), "mActionZoomToSelected", tr("Find where this change would cool most"))
+        self.brief = _button(tr("Brief…"), "mActionSaveAsPDF", tr("One page, as a PDF"))
+        self.print_layout = _button(tr("Print layout"), "mActionNewLayout", tr("That page, to edit in QGIS"))
         self._arrange()
         self.show_work("")
 
@@ -86,10 +95,12 @@ class Controls(QWidget):
             (0, tr("Model"), [self.model, self.report]),
             (2, tr("Baseline"), [self.baseline, self.band]),
             (3, tr("Scenario"), [self.scenario, self.new]),
-            (4, tr("Change"), [self.from_class, self.percent]),
-            (5, tr("into"), [self.to_class]),
-            (6, "", [self.draw, self.apply]),
-            (7, tr("Season"), [self.period]),
+            (4, "", [self.selected_only]),
+            (5, tr("Change"), [self.from_class]),
+            (6, tr("into"), [self.to_class, self.percent, self.measure]),
+            (7, tr("and"), [self.second_class, self.second_percent]),
+            (8, "", [self.draw, self.apply]),
+            (9, tr("Season"), [self.period]),
         ):
             form.addWidget(QLabel(title), row, 0)
             form.addLayout(_row(*widgets), row, 1)
@@ -102,6 +113,7 @@ class Controls(QWidget):
         layout.addLayout(form)
         layout.addWidget(self.table, 1)
         layout.addWidget(self.status)
+        layout.addLayout(_row(self.people, self.sites, self.brief))
         layout.addLayout(_row(self.export, self.print_layout))
 
     def show_work(self, text: str) -> None:
@@ -118,6 +130,30 @@ class Controls(QWidget):
 
     def show_progress(self, percent: float) -> None:
         self.progress.setValue(round(percent))
+
+    def change(self) -> Defaults:
+        """What is picked."""
+        new, second = self.to_class.currentData(), self.second_class.currentData()
+        old, measure = self.from_class.currentData(), self.measure.currentData()
+        if second:
+            return Defaults(
+                f"{new} {self.percent.value()}%, {second} {self.second_percent.value()}%", old, None, measure
+            )
+        return Defaults(new, old, self.percent.value(), measure)
+
+    def picks(self) -> list[str]:
+        """The picked change, for the project file."""
+        boxes = self.from_class, self.to_class, self.second_class, self.measure
+        numbers = self.percent.value(), self.second_percent.value(), int(self.selected_only.isChecked())
+        return [*(box.currentData() or "" for box in boxes), *map(str, numbers)]
+
+    def set_picks(self, picks: Sequence[str]) -> None:
+        for box, key in zip((self.from_class, self.to_class, self.second_class, self.measure), picks):
+            box.setCurrentIndex(max(box.findData(key), 0))
+        for set_to, text in zip(
+            (self.percent.setValue, self.second_percent.setValue, self.selected_only.setChecked), picks[4:]
+        ):
+            set_to(int(text) if text.isdecimal() else 0)
 
     def say(self, text: str, problem: bool = False) -> None:
         _show(self.status, text, "bad" if problem else "")
@@ -140,6 +176,7 @@ class Controls(QWidget):
         classes = [(_swatch(land_class.colour), land_class.name, land_class.name) for land_class in legend.classes]
         _fill(self.from_class, [(QIcon(), tr("Every class"), None), *classes])
         _fill(self.to_class, classes)
+        _fill(self.second_class, [(QIcon(), tr("Nothing more"), None), *classes])
         seasons = {
             "DJF": tr("DJF (December to February)"),
             "MAM": tr("MAM (March to May)"),
@@ -186,6 +223,15 @@ def _button(text: str, icon: str, tip: str) -> QPushButton:
     return button
 
 
+def _percent_box(value: int) -> QSpinBox:
+    box = QSpinBox()
+    box.setRange(1, 100)
+    box.setValue(value)
+    box.setSuffix(" %")
+    box.setKeyboardTracking(False)
+    return box
+
+
 def _narrow(box: QComboBox, tip: str) -> QComboBox:
     """A long name must not widen the panel."""
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -208,6 +254,7 @@ def _table(model: EffectTable) -> QTableView:
     table.setModel(model)
     table.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
     table.verticalHeader().hide()
+    table.verticalHeader().setDefaultSectionSize(round(2.3 * table.fontMetrics().height()))
     header = table.horizontalHeader()
     header.setResizeContentsPrecision(50)
     header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)

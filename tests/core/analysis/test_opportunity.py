@@ -25,6 +25,7 @@ from known_model import (
 from osgeo import ogr, osr
 
 from lc_temperature_plugin.core.analysis.opportunity import Search, find_opportunities
+from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
@@ -66,7 +67,7 @@ def test_the_map_and_the_sites_agree_with_the_scenario(tmp_path, monkeypatch):
 def test_sites_stay_within_the_evidence(tmp_path):
     codes = mixed(codes=(CROPS, URBAN, WATER))
     _, sites, summary, _ = searched(tmp_path, codes, Search("Forest", budget_km2=3), largest=0.1)
-    assert len(sites.rows) == 30 and {row["from_class"] for row in sites.rows} == {"Urban"}
+    assert {row["from_class"] for row in sites.rows} == {"Urban"} and max(row["percent"] for row in sites.rows) <= 10
     assert {(row["supported"], row["unsupported_km2"]) for row in summary} == {(1, 0)}
 
 
@@ -90,7 +91,7 @@ def test_sites_lie_within_the_mask(tmp_path, crs):
     assert np.count_nonzero(np.isfinite(values[0])) == 15
     assert column_sum(summary, "converted_km2") == pytest.approx(area.GetArea() / 1e6, 1e-4)
     assert all(ogr.CreateGeometryFromWkb(wkb).Within(area.Buffer(0.1)) for wkb in sites.polygons)
-    assert "only 7.75 km² of the budget" in warnings
+    assert "only 7.75 km², which is 1" in warnings and "No other land" in warnings
 
 
 def test_weights_draw_the_sites_to_people(tmp_path):
@@ -100,7 +101,7 @@ def test_weights_draw_the_sites_to_people(tmp_path):
     values, _, summary, _ = searched(tmp_path, uniform(CROPS), search)
     expected = [-1000 * 2 * (0.6 + 0.4 * 0.3), -1000 * 1.9 * 0.4 * 0.4]
     assert [values[0, 10, 10], values[0, 10, 9]] == pytest.approx(expected, 1e-4)
-    assert [row["weighted_JJA"] for row in summary] == pytest.approx(expected, 1e-4)
+    assert [row["weighted_JJA"] for row in summary] == pytest.approx([sum(expected)], 1e-4)
 
 
 def test_sites_that_warm_are_called_so(tmp_path):
@@ -142,3 +143,45 @@ def test_a_speck_does_not_outrank_a_usable_site_that_cools_nearly_as_much(tmp_pa
     search = Search("forest", "crops", "JJA", 0.0009)
     (site,) = find_opportunities(model, baseline, search, EffectFiles(tmp_path / "map.tif")).rows
     assert site["site_km2"] == pytest.approx(0.0009, rel=0.01)
+
+
+def test_neighbouring_cells_are_one_site_and_the_total_is_the_scenarios(tmp_path):
+    codes = uniform(FOREST)
+    codes[:20, -30:] = codes[20:30, -40:-30] = codes[100:110, -10:] = CROPS  # the second touches the first at a corner
+    _, sites, summary, _ = searched(tmp_path, codes, Search("Forest", budget_km2=7.5))
+    assert [row["site_km2"] for row in sites.rows] == pytest.approx([1, 6.5], 1e-5)
+    assert [row["name"] for row in sites.rows] == ["Site 1", "Site 2"]
+    assert sites.whole["total_JJA"] == pytest.approx(column_sum(summary, "total_JJA"))
+    assert sites.curve.km2[-1] == pytest.approx(8, 1e-5) and (np.diff(sites.curve.effect) < 0).all()
+
+
+@pytest.mark.parametrize(
+    ("code", "most", "percent"), [(URBAN, None, 25), (CROPS, None, 100), (URBAN, 100, 100), (CROPS, 10, 10)]
+)
+def test_built_land_is_only_partly_converted_by_default(tmp_path, code, most, percent):
+    _, sites, _, _ = searched(tmp_path, uniform(code), Search("Forest", budget_km2=6, max_percent=most))
+    assert sites.whole["converted_km2"] / sites.whole["area_km2"] == pytest.approx(percent / 100, 1e-4)
+
+
+def test_water_is_converted_only_when_asked(tmp_path):
+    legend = Legend.of(
+        [(FOREST, "Forest", ""), (CROPS, "Crops", ""), (URBAN, "Fluss und Gewässer", ""), (WATER, "Ice", "")]
+    )
+    model = replace(known_model(), legend=legend)
+    baseline = baseline_of(tmp_path, mixed(), model)
+    for old, expected in (None, {"Crops"}), (URBAN, {"Fluss und Gewässer"}):
+        sites = find_opportunities(model, baseline, Search("Forest", old), EffectFiles())
+        assert {row["from_class"] for row in sites.rows} == expected
+
+
+def test_money_buys_the_most_cooling_for_its_price(tmp_path):
+    price = np.full((CELLS, CELLS), 900, "f4")
+    price[:, 0], price[:, 1] = np.nan, 100
+    search = Search("Forest", cost=write_raster(tmp_path / "cost.tif", price, 1000), budget_cost=55_000)
+    _, sites, summary, _ = searched(tmp_path, uniform(CROPS), search)
+    assert sites.whole["cost"] == pytest.approx(55_000, 1e-5) and column_sum(summary, "converted_km2") == pytest.approx(
+        5.5, 1e-5
+    )
+    assert sites.whole["total_JJA"] == pytest.approx(5.5 * -1.1, 1e-4)
+    with pytest.raises(UserError, match="BUDGET_COST needs COST"):
+        Search("Forest", budget_cost=1).check()

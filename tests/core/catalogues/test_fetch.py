@@ -8,13 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from catalogue_worlds import CODES, LAST_YEAR, southern_region
+from catalogue_worlds import CODES, LAST_YEAR, Publisher, southern_region
 from helpers import read_raster, write_raster
 
 from lc_temperature_plugin import api
 from lc_temperature_plugin.core.catalogues import cache, network
 from lc_temperature_plugin.core.catalogues import stac as client
 from lc_temperature_plugin.core.errors import Cancelled, UserError
+from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.access import open_raster
 from lc_temperature_plugin.core.rasters.grid import Grid
@@ -182,6 +183,24 @@ def test_one_broken_scene_is_left_out(fetch, front, said, fault):
     assert f"The scene other_zone is left out: 127.0.0.1 answers with error {fault}." in said
 
 
+def test_mostly_missing_scenes_end_the_run(fetch, front):
+    front.fault = lambda request: 404 if "lwir" in request.path and "last_day" not in request.path else None
+    with pytest.raises(UserError, match=r"files of Landsat cannot be read.*404"):
+        fetch()
+
+
+def test_a_refused_token_is_named(fetch, front):
+    front.fault = lambda request: 403 if request.kind == "token" else None
+    with pytest.raises(UserError, match="gave no token"):
+        fetch()
+
+
+def test_an_earlier_runs_layer_does_not_pass_for_this_ones(fetch, front):
+    earlier = fetch()["ELEVATION"]
+    front.fault = lambda request: 404 if b"cop-dem" in request.body else None
+    assert "ELEVATION" not in fetch() and not Path(earlier).exists()
+
+
 def test_missing_months_and_ground_are_named(fetch, town, said):
     west, south, east, north = town.extent
     files = fetch((west, south, east + 0.1, north), months="5-7")
@@ -275,7 +294,7 @@ def test_a_southern_region_gets_one_satellites_summer(fetch, region, source, qua
     layer = read_raster(files["TEMPERATURE"])
     assert layer.names == ["DJF"] and layer.metadata["QUANTITY"] == f"{quantity} surface"
     assert layer.metadata["PLATFORMS"] == "Aqua" and abs(np.nanmean(layer.values) - level) < 1
-    assert len(record(files, "MODIS")) == 12 and "ELEVATION" not in files
+    assert len(record(files, "MODIS")) == 12
 
 
 def test_two_dates_give_the_effect_of_what_changed(region, stac, tmp_path):
@@ -285,3 +304,19 @@ def test_two_dates_give_the_effect_of_what_changed(region, stac, tmp_path):
     api.land_cover_change(files["MAP_BEFORE"], files["MAP"], tmp_path / "cover.tif", grid=files["TEMPERATURE_CHANGE"])
     (row,) = api.effects(model, tmp_path / "cover.tif", percent=50)
     assert facts["skill"] > 0.5 and row["dt_DJF"] == pytest.approx(3, abs=0.3)
+
+
+def test_an_island_in_a_wide_area_gets_all_its_views(fetch, region):
+    west, south, east, north = region.extent
+    files = fetch((west - 4, south - 2, east + 4, north + 2), years=2020, cover_source="esa_cci")
+    assert len(record(files, "MODIS")) == 12
+
+
+def test_a_slanted_grid_keeps_its_elevation(region, stac, tmp_path, said):
+    grid, publisher = region.world.lattice("EPSG:4326", 1 / 360, 1.4), Publisher(stac)
+    heights = region.world.on(grid, region.world.terrain, fill=200)
+    publisher.add("cop-dem-glo-30", "southern_DEM", "2021-04-22T00:00:00Z", grid, {"data": heights})
+    publisher.publish()
+    files, choices = (tmp_path / "model.lctm", tmp_path / "map.tif"), {"years": 2020, "cover_source": "esa_cci"}
+    api.area_model(region.extent, *files, tmp_path, catalogue=stac.root, **choices)
+    assert "Airbus" in "".join(load_model(files[0]).credits)

@@ -1,0 +1,240 @@
+"""How many people a scenario would make cooler or warmer, in each zone and in all."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..algebra import one_thread_for_algebra
+from ..climate.layer import TemperatureLayer
+from ..climate.options import describe_quantity
+from ..climate.periods import read_months
+from ..climate.quantities import time_of_day_in
+from ..cover.legend import name_key
+from ..cover.maps import CoverMap
+from ..errors import UserError
+from ..executor import THREADS
+from ..geometry.edges import inside, window_around
+from ..models.model import Model
+from ..models.response import INTERVAL_WIDTH, half_width
+from ..outputs import PathLike
+from ..progress import SILENT, Progress
+from ..rasters.grid import require_overlap
+from ..rasters.resample import average_onto
+from ..scenarios.notes import NOTICEABLE, overlay_warnings
+from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
+from ..scenarios.patch import Patch
+from ..scenarios.polygons import Scenario, period_index
+from ..scenarios.regions import entries_of, regrouped
+from ..scenarios.summary import Row, as_rows, with_bounds
+from ..scenarios.weights import open_weights
+from ..text import degrees, rounded_count, tr
+from .residents import Census, Residents, from_census, from_raster
+from .zones import Zones, place_zones, whole_area
+
+THRESHOLD = 0.5  # °C
+DRAWS = 200  # of the model's errors, whose 95% quantiles are then within a tenth of the interval
+_IN_DOUBT = 2  # half-widths from the threshold: no draw moves a cell further
+_CHUNK = 20_000  # cells that are drawn at once
+_SIDES = {"cooler": -1, "warmer": 1}
+
+
+@dataclass(frozen=True)
+class Question:
+    population: PathLike | Census
+    zones: Scenario | None = None  # None: the model's whole area
+    period: str = ""
+    threshold: float = THRESHOLD
+    temperature: TemperatureLayer | None = None  # today's
+
+
+@dataclass(frozen=True)
+class Exposure:
+    zones: Scenario
+    rows: list[Row]  # one for each zone
+    whole: Row
+    period: int
+    threshold: float
+    overlay: Overlay
+    warnings: list[str]
+
+    @property
+    def conclusion(self) -> str:
+        whole, period = self.whole, self.overlay.model.periods[self.period]
+        found = {
+            side: {
+                key: rounded_count(whole[f"people_{side}{end}"])
+                for key, end in (("count", ""), ("lower", "_lower"), ("upper", "_upper"))
+            }
+            for side in _SIDES
+            if whole[f"people_{side}_upper"] >= 0.5
+        }
+        forms = {
+            "cooler": tr(
+                "about {count} people (95% range {lower} to {upper}) would be at least {threshold:g} °C cooler"
+            ),
+            "warmer": tr(
+                "about {count} people (95% range {lower} to {upper}) would be at least {threshold:g} °C warmer"
+            ),
+        }
+        parts = [forms[side].format(threshold=self.threshold, **counts) for side, counts in found.items()]
+        if not parts and whole["people_no_evidence"] >= 0.5:
+            parts = [tr("the model has no evidence for the change where people live, so it gives no number")]
+        nobody = tr("nobody would be as much as {threshold:g} °C cooler or warmer").format(threshold=self.threshold)
+        return f"{period}: {tr(', and ').join(parts) or nobody}."
+
+    @property
+    def mean_text(self) -> str:
+        if self.whole["mean_dt"] is None:
+            return ""
+        bounds = {
+            key: degrees(self.whole[f"mean_dt{end}"])
+            for key, end in (("value", ""), ("lower", "_lower"), ("upper", "_upper"))
+        }
+        message = tr("Over all {people} people, the mean change is {value} °C ({lower} to {upper}).")
+        return message.format(people=rounded_count(self.whole["people"] - self.whole["people_no_evidence"]), **bounds)
+
+
+@one_thread_for_algebra()
+def count_exposure(
+    model: Model, baseline: CoverMap, scenario: Scenario, question: Question, progress: Progress = SILENT
+) -> Exposure:
+    if not 0 < question.threshold < np.inf:
+        raise UserError(tr("THRESHOLD must be above zero. It counts both the cooler and the warmer."))
+    period, drawn = period_index(model.periods, question.period), question.zones or whole_area(model.grid)
+    band = _band_of(question.temperature, model, period) if question.temperature else 0
+    zones = place_zones(drawn, model.grid, progress.part(0, 0.1))
+    if isinstance(question.population, Census):
+        residents = from_census(question.population, zones.shapes, zones.wkt, model, baseline, progress.part(0.4, 1))
+    else:
+        raster = open_weights(question.population, model.grid, "POPULATION")
+        residents = from_raster(raster, zones.edges, len(zones.shapes), progress.part(0.4, 1))
+    overlay = overlay_scenario(model, baseline, scenario, progress.part(0.1, 0.4))
+    require_on_map([overlay], baseline, scenario)
+
+    def with_temperature(each: Residents) -> tuple[Residents, np.ndarray | None]:
+        layer, part = question.temperature, model.grid.part(each.window)
+        return each, average_onto(layer.read, layer.grid, part)[band] if layer else None
+
+    sums: dict[str, Any] = defaultdict(lambda: np.zeros((zones.members.shape[0], 1)))
+    task = overlay, zones, period, question.threshold
+    for found in THREADS.map(_count, map(with_temperature, residents), progress, task):
+        for name, values in found.items():
+            values = values.reshape(len(values), -1)
+            sums[name] = np.pad(sums[name], [(0, 0), (0, max(values.shape[1] - sums[name].shape[1], 0))])
+            sums[name][:, : values.shape[1]] += values
+    *rows, whole = _rows(sums, zones, question.temperature is not None, model.diagnostics.veto)
+    if not whole["people"]:
+        raise UserError(tr("Nobody lives in the zones, by this population. Check that it covers them, and its CRS."))
+    warnings = [*overlay_warnings(overlay), whole["note"].removeprefix(model.diagnostics.veto).strip()]
+    result = Exposure(drawn, rows, whole, period, question.threshold, overlay, list(filter(None, warnings)))
+    for warning in model.diagnostics.warnings + result.warnings:
+        progress.warn(warning)
+    progress.info(f"{result.conclusion} {result.mean_text}")
+    return result
+
+
+def _band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
+    """An effect may be added only to temperatures of its own kind and season."""
+    require_overlap(model.grid, layer.grid, "MODEL", "TEMPERATURE")
+    kinds = [
+        ("air" if "air" in each else "surface" if "surface" in each else "", time_of_day_in(each))
+        for each in (layer.quantity, model.quantity)
+    ]
+    if any(own and other and own != other for own, other in zip(*kinds)):
+        message = tr("TEMPERATURE holds {own}, but the model's effects are of {other}. Give the model's kind.")
+        raise UserError(message.format(own=describe_quantity(layer.quantity), other=describe_quantity(model.quantity)))
+    names, wanted = list(map(name_key, layer.periods)), name_key(model.periods[period])
+    if wanted not in names and (len(names) > 1 or (read_months(names[0]) and read_months(wanted))):
+        message = tr("TEMPERATURE has {own}, but not {period}. Make it with “Seasonal temperature”, or change PERIOD.")
+        raise UserError(message.format(own=", ".join(layer.periods), period=model.periods[period]))
+    return names.index(wanted) if wanted in names else 0
+
+
+@lru_cache(maxsize=4)
+def _draws(components: int) -> np.ndarray:
+    """(component, draw): each component takes evenly spaced normal quantiles, in an order of its own."""
+    quantiles = special.ndtri((np.arange(DRAWS) + 0.5) / DRAWS) * INTERVAL_WIDTH / special.ndtri(0.975)
+    random = np.random.default_rng(0)
+    return np.array([random.permutation(quantiles) for _ in range(components)], "f4").reshape(components, DRAWS)
+
+
+def _count(task: tuple[Overlay, Zones, int, float], part: tuple[Residents, np.ndarray | None]) -> dict[str, np.ndarray]:
+    """Sums over one window's people, each (zone, ...)."""
+    (overlay, zones, period, threshold), ((window, by_shape, uncounted), temperature) = task, part
+    model, change, people = overlay.model, overlay.change, zones.members @ by_shape
+    sums = {
+        "people": people @ np.ones(people.shape[1]),
+        "uncounted": zones.members @ (np.zeros(by_shape.shape[0]) + uncounted),
+    }
+    effect, blank = np.zeros(window[2:], "f4"), np.zeros(window[2:], bool)
+    reaching = np.flatnonzero(inside(change.rows, change.columns, window.grown(model.reach)))
+    if len(reaching):
+        near = window_around(change.rows[reaching], change.columns[reaching]).grown(model.reach).clipped(window)
+        patch, at = (
+            Patch(model, regrouped(change, entries_of(change.conversions.cell, reaching)[0]), near),
+            near.within(window),
+        )
+        blank[at.slices] = patch.blank(period)
+        estimate = patch.effect(patch.cell_effects(period, True), period) * ~blank[at.slices]
+        effect[at.slices] = estimate[0]
+        reached = people[:, np.arange(effect.size).reshape(effect.shape)[at.slices].ravel()].tocsc()
+        estimate = estimate.reshape(len(estimate), -1)
+        sums["change"], sums["no_evidence"] = reached @ estimate.T, people @ blank.ravel()
+        for side, sign in _SIDES.items():
+            beyond = sign * estimate[0] >= np.float32(threshold)
+            sums[side], sums[f"{side} change"] = reached @ beyond, reached @ (beyond * estimate[0])
+            doubtful = np.flatnonzero(np.abs(sign * estimate[0] - threshold) < _IN_DOUBT * half_width(estimate))
+            # How each draw's count differs from the expected effect's.
+            sums[f"{side} draws"] = np.zeros((people.shape[0], DRAWS))
+            for cells in np.array_split(doubtful, len(doubtful) // _CHUNK + 1):
+                drawn = sign * (estimate[0, cells, None] + estimate[1:, cells].T @ _draws(len(estimate) - 1))
+                sums[f"{side} draws"] += reached[:, cells] @ ((drawn >= threshold) - 1.0 * beyond[cells, None])
+    if temperature is not None:
+        known = np.isfinite(temperature) & ~blank
+        sums["temperature"] = (
+            people @ np.stack([known, np.where(known, temperature, 0), known * effect]).reshape(3, -1).T
+        )
+    return sums
+
+
+def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, veto: str) -> list[Row]:
+    """One for each zone, and last one for all."""
+
+    def mean(total: np.ndarray, people: np.ndarray) -> np.ndarray:
+        return total / np.where(people > 1e-9, people, np.nan)
+
+    people, no_evidence = sums["people"][:, 0], sums["no_evidence"][:, 0]
+    cells = zones.members @ zones.edges.areas(len(zones.shapes))
+    uncounted = sums["uncounted"][:, 0] / np.maximum(cells, 1e-300)
+    outside = 1 - np.append(zones.inside, zones.inside.min())
+    columns: dict[str, Any] = {"people": people}
+    for side in _SIDES:
+        count, (lower, upper) = sums[side][:, 0], np.quantile(sums[f"{side} draws"], [0.025, 0.975], axis=1)
+        columns[f"people_{side}"] = count
+        columns[f"people_{side}_lower"] = (count + np.minimum(lower, 0)).clip(0)
+        columns[f"people_{side}_upper"] = count + np.maximum(upper, 0)
+    change = with_bounds(mean(sums["change"].T, people - no_evidence), people > 0)
+    columns |= dict(zip(("mean_dt", "mean_dt_lower", "mean_dt_upper"), change))
+    columns |= {f"mean_dt_{side}": mean(sums[f"{side} change"][:, 0], sums[side][:, 0]) for side in _SIDES}
+    columns["people_no_evidence"] = no_evidence
+    findings = [
+        (outside > NOTICEABLE, tr("People outside the model's area are not counted.")),
+        (uncounted > NOTICEABLE, tr("The population does not cover all of the land, so some people may be missing.")),
+        (no_evidence >= 0.5, tr("Some people live where a change has no evidence. They count in no effect.")),
+    ]
+    if temperatures:
+        known, before, added = np.pad(sums["temperature"], [(0, 0), (0, 2)])[:, :3].T
+        columns["temperature_before"], columns["temperature_after"] = mean(before, known), mean(before + added, known)
+        text = tr("TEMPERATURE has gaps where people live, so the values before and after are for the others.")
+        findings.append((known < (1 - NOTICEABLE) * (people - no_evidence), text))
+    unknown = np.append(zones.inside < 1e-6, False) | ((uncounted > 1 - NOTICEABLE) & (people == 0))
+    notes = [
+        " ".join([veto, *(text for applies, text in findings if applies[zone])]).strip() for zone in range(len(people))
+    ]
+    return as_rows({**{name: np.where(unknown, np.nan, values) for name, values in columns.items()}, "note": notes})

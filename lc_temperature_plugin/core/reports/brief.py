@@ -1,0 +1,115 @@
+"""What one page says about a scenario. The PDF and the print layout both show it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..areas import area_text
+from ..cover.maps import CoverMap
+from ..models.verdicts import verdict_name
+from ..scenarios.apply import ScenarioResult
+from ..scenarios.conclusion import conclude
+from ..scenarios.conversions import ConversionResult
+from ..scenarios.notes import overlay_warnings
+from ..scenarios.polygons import Scenario
+from ..scenarios.summary import bounded_names, owner_verdicts
+from ..text import degrees, tr
+from .page import MISSING, source_lines
+from .trust import judgement, quantity_name, simulation_note, surface_note
+
+MOST_POLYGONS, MOST_CONVERSIONS = 8, 5  # that fit on the page
+LONGEST_CELL = 60  # characters
+
+
+@dataclass(frozen=True)
+class Brief:
+    """Plain text. Each table begins with its header."""
+
+    period: str
+    title: str
+    headline: str
+    detail: str
+    warning: str  # against all the numbers, which comes before them
+    polygons: list[list[str]]
+    conversions: list[list[str]]
+    notes: str
+    sources: str
+
+
+def brief_of(
+    result: ScenarioResult, conversions: list[ConversionResult], scenario: Scenario, baseline: CoverMap, period: int
+) -> Brief:
+    overlay, model = result.overlay, result.overlay.model
+    name, diagnostics = model.periods[period], model.diagnostics
+    headline, detail, _ = conclude(result, scenario.polygons, period)
+    tone, model_headline, _ = judgement(model)
+    warning = diagnostics.veto or " ".join(diagnostics.caveats) * (not diagnostics.quotable[period])
+    notes = [model_headline * (tone != "good"), *diagnostics.warnings * (not warning), *overlay_warnings(overlay)]
+    notes += [simulation_note(model), surface_note(model), tr("Far-reaching effects are not counted.")]
+    notes.append(tr("Dependable: quote it. Rough: quote its range. Unclear: it may warm or cool."))
+    inputs = model.provenance.get("inputs", {})
+    sources = source_lines([*model.credits, *baseline.credits])
+    if not model.credits and inputs:
+        sources.insert(0, tr("Learned from {files}.").format(files=_short(", ".join(map(str, inputs.values())), 200)))
+    return Brief(
+        name,
+        tr("Effect on {quantity}: {period}").format(quantity=quantity_name(model), period=name),
+        headline,
+        detail,
+        warning,
+        _polygon_table(result, scenario, period),
+        _conversion_table(conversions, result, period),
+        " ".join(filter(None, notes)),
+        " ".join(line.rstrip(".") + "." for line in sources),
+    )
+
+
+def _short(text: str, longest: int = LONGEST_CELL) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= longest else line[: longest - 1] + "…"
+
+
+def _effect_cells(value: float | None, lower: float | None, upper: float | None) -> list[str]:
+    if value is None or lower is None or upper is None or np.isnan(value):
+        return [MISSING, MISSING]
+    return [degrees(value), tr("{lower} to {upper}").format(lower=degrees(lower), upper=degrees(upper))]
+
+
+def _more(count: int, columns: int) -> list[list[str]]:
+    return [[tr("{count:,} more").format(count=count), *[""] * (columns - 1)]] * (count > 0)
+
+
+def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> list[list[str]]:
+    overlay, rows, name = result.overlay, result.rows, result.overlay.model.periods[period]
+    verdicts = owner_verdicts(overlay, overlay.owner, result.sums["total"])[:, period]
+    largest = sorted(range(len(rows)), key=lambda index: -abs(rows[index][f"total_{name}"] or 0))[:MOST_POLYGONS]
+    header = [tr("Polygon"), tr("Change"), tr("Area"), tr("Converted"), tr("Mean, °C"), tr("95% range"), tr("Verdict")]
+    lines = [
+        [
+            _short(scenario.polygons[index].title, LONGEST_CELL // 2),
+            _short(overlay.instructions[index].describe(overlay.model.legend)),
+            *(area_text(rows[index][key]) for key in ("area_km2", "converted_km2")),
+            *_effect_cells(*(rows[index][key] for key in bounded_names("dt", name))),
+            verdict_name(verdicts[index])
+            if rows[index]["converted_km2"] or rows[index]["unsupported_km2"]
+            else MISSING,
+        ]
+        for index in sorted(largest)
+    ]
+    return [header, *lines, *_more(len(rows) - len(lines), len(header))]
+
+
+def _conversion_table(conversions: list[ConversionResult], result: ScenarioResult, period: int) -> list[list[str]]:
+    header = [tr("Conversion"), tr("Converted"), tr("°C on that land"), tr("95% range"), tr("Verdict")]
+    lines = [
+        [
+            _short(each.name(result.overlay.model.legend)),
+            area_text(each.area),
+            *_effect_cells(*each.effect[period]),
+            verdict_name(each.verdicts[period]),
+        ]
+        for each in conversions[:MOST_CONVERSIONS]
+    ]
+    return [header, *lines, *_more(len(conversions) - len(lines), len(header))]

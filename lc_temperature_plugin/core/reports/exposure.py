@@ -1,0 +1,105 @@
+"""The report on who would be cooler or warmer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .. import palette
+from ..analysis.exposure import Exposure
+from ..cover.maps import CoverMap
+from ..outputs import PathLike
+from ..progress import SILENT, Progress
+from ..scenarios.conversions import conversion_results
+from ..scenarios.summary import Row
+from ..text import rounded_count, tr
+from . import page
+from .figures import embedded, label, name_ticks, new_figure
+from .scenario import MOST_ROWS, about_model, finding, weak_conversions
+from .scenario_maps import effect_figure, mapped_effect, shared_limit
+from .trust import surface_note
+
+MOST_BARS = 20
+
+
+def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, progress: Progress = SILENT) -> None:
+    overlay, model = result.overlay, result.overlay.model
+    cautions = [*weak_conversions(model, conversion_results(overlay), result.period), *result.warnings]
+    parts = [finding(model, not cautions, result.conclusion, result.mean_text, *cautions, surface_note(model))]
+    named = [(polygon.title, row) for polygon, row in zip(result.zones.polygons, result.rows)]
+    named.sort(key=lambda each: -((each[1]["people_cooler"] or 0) + (each[1]["people_warmer"] or 0)))
+    if len(named) > 1 and result.whole["people_cooler"] + result.whole["people_warmer"]:
+        caption = tr("People in the zones that are most affected, with the 95% range.")
+        parts.append(embedded(_bars(named[:MOST_BARS], result.threshold), caption))
+    listed = [(tr("All zones"), result.whole)] * (len(named) > 1) + named[:MOST_ROWS]
+    parts += [page.heading(tr("Each zone")), _table(listed, result.threshold), page.paragraph(_explanation())]
+    if len(named) > MOST_ROWS:
+        message = tr("These are the {shown} of {count:,} zones that are most affected. The layer has all.")
+        parts.append(page.paragraph(message.format(shown=MOST_ROWS, count=len(named))))
+    notes = [
+        (name, note) for name, row in named[:MOST_ROWS] if (note := row["note"].removeprefix(model.diagnostics.veto))
+    ]
+    effect = mapped_effect(model.periods[result.period], overlay, result.period, progress)
+    figure = effect_figure([effect], shared_limit([effect]), 1, baseline)
+    parts += [
+        page.facts(notes),
+        page.heading(tr("The effect")),
+        embedded(figure, tr("Blue is cooler and red is warmer.")),
+    ]
+    title, credits = tr("Who would be cooler or warmer?"), [*model.credits, *baseline.credits]
+    page.write_page(path, title, [*parts, *about_model(model)], credits)
+
+
+def _explanation() -> str:
+    return tr(
+        "People count by the expected effect in the cell where they live. The range below each number holds the "
+        "model's errors, and not those of the population. Means are over all of a zone's people. People who would move "
+        "in or out are not allowed for."
+    )
+
+
+def _people(row: Row, side: str) -> page.Html | None:
+    if row["people"] is None:
+        return None
+    count, lower, upper = (rounded_count(row[f"people_{side}{end}"]) for end in ("", "_lower", "_upper"))
+    bounds = page.element("small", tr("{lower} to {upper}").format(lower=lower, upper=upper))
+    return page.Number(count if upper == "0" else f"{count}<br>{bounds}")
+
+
+def _table(named: list[tuple[str, Row]], threshold: float) -> page.Html:
+    temperatures = [name for name in ("temperature_before", "temperature_after") if name in named[0][1]]
+    header = [tr("Zone"), tr("People"), tr("At least {threshold:g} °C cooler").format(threshold=threshold)]
+    header += [tr("At least {threshold:g} °C warmer").format(threshold=threshold), tr("Mean change (°C)")]
+    rows = (
+        [
+            *(name, page.number(row["people"], 0), _people(row, "cooler"), _people(row, "warmer")),
+            page.interval(row["mean_dt"], row["mean_dt_lower"], row["mean_dt_upper"]),
+            *(page.number(row[key], 1) for key in temperatures),
+        ]
+        for name, row in named
+    )
+    return page.table(header + [tr("Before (°C)"), tr("After (°C)")] * bool(temperatures), rows)
+
+
+def _bars(named: list[tuple[str, Row]], threshold: float) -> Any:
+    figure = new_figure(1.2 + 0.32 * len(named))
+    axes = figure.subplots()
+    sides = (
+        ("cooler", palette.EFFECT_COLOURS[1], tr("At least {threshold:g} °C cooler")),
+        ("warmer", palette.EFFECT_COLOURS[-2], tr("At least {threshold:g} °C warmer")),
+    )
+    shown = [side for side in sides if any(row[f"people_{side[0]}_upper"] for _, row in named)]
+    for place, (side, colour, name) in enumerate(shown):
+        ends = ("", "_lower", "_upper")
+        count, *bounds = np.array([[row[f"people_{side}{end}"] or 0 for _, row in named] for end in ends])
+        at = np.arange(len(named)) + (place - (len(shown) - 1) / 2) * 0.38
+        errors = np.abs(bounds - count)
+        axes.barh(
+            at, count, 0.7 / len(shown), color=colour, xerr=errors, capsize=2, label=name.format(threshold=threshold)
+        )
+    name_ticks(axes.yaxis, range(len(named)), [label(name) for name, _ in named])
+    axes.invert_yaxis()
+    axes.set_xlabel(tr("People"))
+    axes.legend(frameon=False, fontsize=9)
+    return figure

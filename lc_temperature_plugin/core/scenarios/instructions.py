@@ -1,0 +1,113 @@
+"""What a polygon's attributes ask for: which land, into which classes, and how much."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..cover.legend import Legend, name_key, parse_code
+from ..errors import UserError
+from ..text import tr
+from .polygons import MEASURES, Polygon, Scenario, is_blank
+
+EVERY_CLASS = -1
+PART, POINTS, TARGET = range(len(MEASURES))
+_NUMBER = r"(?:\d+[.,]?\d*|[.,]\d+)"
+
+
+class Instruction(NamedTuple):
+    old: int  # a class index, or EVERY_CLASS
+    new: tuple[int, ...]  # several for a mixed design
+    amounts: tuple[float, ...]  # for each new class, from 0 to 1
+    measure: int = PART
+
+    @property
+    def changes_land(self) -> bool:
+        return any(amount and new != self.old for new, amount in zip(self.new, self.amounts))
+
+    def describe(self, legend: Legend) -> str:
+        if not self.changes_land:
+            return tr("No change")
+        forms = ("{name} ({percent}%)", tr("{name} (+{percent} points)"), tr("{name} (up to {percent}%)"))
+        targets = (
+            legend.names[new]
+            if (amount, self.measure) == (1, PART)
+            else forms[self.measure].format(name=legend.names[new], percent=f"{100 * amount:.3g}")
+            for new, amount in zip(self.new, self.amounts)
+        )
+        every = tr("Every class") if self.measure == PART else tr("Other land")
+        return f"{every if self.old == EVERY_CLASS else legend.names[self.old]} → {' + '.join(targets)}"
+
+
+NOTHING = Instruction(0, (0,), (0,))
+
+
+def instructions_of(scenario: Scenario, legend: Legend) -> list[Instruction]:
+    """A feature without geometry, such as a table's empty row, does nothing, whatever its attributes."""
+    known = {"": NOTHING}  # most polygons repeat a few
+    keys = [
+        repr((each.to_class, each.from_class, each.percent, each.measure)) if each.wkb else ""
+        for each in scenario.polygons
+    ]
+    for key, polygon in zip(keys, scenario.polygons):
+        if key not in known:
+            try:
+                known[key] = _instruction(polygon, legend)
+            except UserError as error:
+                raise UserError(f"{polygon.label}: {error}") from error
+    return [known[key] for key in keys]
+
+
+def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
+    if is_blank(polygon.to_class):
+        message = tr(
+            "It has no class to change to. Fill in its to_class, or choose TO_FIELD or TO_CLASS. "
+            "The classes are: {known}."
+        )
+        raise UserError(message.format(known=legend.listing()))
+    old = EVERY_CLASS if is_blank(polygon.from_class) else legend.index(polygon.from_class)
+    design = legend.find(polygon.to_class) is None and _mixed_design(str(polygon.to_class))
+    names, percents = zip(*(design or [(polygon.to_class, polygon.percent)]))
+    new, amounts = tuple(map(legend.index, names)), tuple(_percent(each) / 100 for each in percents)
+    if sum(amounts) > 1 + 1e-9 or len(set(new)) < len(new):
+        message = tr('Its design "{design}" cannot be. Name each class once, with percents that add up to at most 100.')
+        raise UserError(message.format(design=polygon.to_class))
+    return Instruction(old, new, amounts, _measure(polygon.measure))
+
+
+def _mixed_design(text: str) -> list[tuple[object, object]]:
+    """Names and percents, from "Trees 40%, Water 10%" or "40% trees and 10% water". Empty if it is neither."""
+    pieces = re.split(r"(\d+(?:[.,]\d+)?) ?%", text)
+    names = [re.sub(r"^(?:[\s,;+&:=()]|and\b)+|(?:[\s,;+&:=(]|\band)+$", "", each) for each in pieces[::2]]
+    if len(names) < 2 or (names[0] and names[-1]):
+        return []
+    return list(zip(names[:-1] if names[0] else names[1:], pieces[1::2]))
+
+
+def _percent(value: object) -> float:
+    if is_blank(value):
+        return 100
+    match = re.fullmatch(rf"%? ?(\+?{_NUMBER}(?:e[+-]?\d+)?) ?%?", name_key(str(value)))
+    percent = float(match[1].replace(",", ".")) if match else math.nan
+    if not percent <= 100 + 1e-9:
+        message = tr('Its percent is "{value}". Give a number from 0 to 100, or leave it empty for 100.')
+        raise UserError(message.format(value=value))
+    return min(percent, 100)
+
+
+def _measure(value: object) -> int:
+    word = MEASURES[PART] if is_blank(value) else name_key(str(value))
+    number = MEASURES.index(word) if word in MEASURES else parse_code(word)
+    if number is None or not 0 <= number < len(MEASURES):
+        raise UserError(tr('Its measure is "{value}". Write part, points or target.').format(value=value))
+    return number
+
+
+def are_measures(values: Sequence[object]) -> bool:
+    """Whether a field called measure is ours, and not a planner's list of measures. One misspelt word is ours."""
+    words = {name_key(str(value)) for value in values if not is_blank(value)}
+    numbers = all(parse_code(word) in range(len(MEASURES)) for word in words)
+    return numbers or any(difflib.get_close_matches(word, MEASURES, cutoff=0.8) for word in words)

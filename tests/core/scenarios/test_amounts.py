@@ -1,0 +1,106 @@
+"""Points, targets and mixed designs, against counting pixels."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import read_raster
+from known_model import CROPS, FOREST, LEVELS, URBAN, WATER, applied, cells, known_model, landed, mixed, scenario_of
+
+from lc_temperature_plugin.core.areas import area_text
+from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.scenarios.conclusion import conclude
+from lc_temperature_plugin.core.scenarios.instructions import are_measures
+
+CODES = mixed(codes=(FOREST, CROPS, CROPS, URBAN, URBAN, URBAN, WATER))
+PLACE, INSIDE = cells(2, 3, 6.5, 7), CODES[30:70, 20:65]
+
+
+def km2(*codes):
+    return np.isin(INSIDE, codes).sum() / 100
+
+
+@pytest.mark.parametrize(
+    ("old", "percent", "measure", "converted"),
+    [
+        ("Urban", 10, "part", 0.1 * km2(URBAN)),
+        ("Urban", 10, "points", 1.8),
+        (None, 10, " Points", 1.8),
+        (None, 30, 2, 5.4 - km2(FOREST)),
+        (None, 5, "target", 0),
+    ],
+)
+def test_each_measure_converts_its_amount(tmp_path, old, percent, measure, converted):
+    (row,) = applied(tmp_path, CODES, [(PLACE, "Forest", old, percent, measure)])[0].rows
+    assert (row["converted_km2"], row["unsupported_km2"]) == pytest.approx((converted, 0), 1e-5)
+    assert (row["share_before"], row["share_after"]) == pytest.approx(
+        (km2(FOREST) / 18, (km2(FOREST) + converted) / 18), 1e-5
+    )
+    assert ("target share already" in row["note"]) == (not converted) and not row["lacking_km2"]
+
+
+def test_points_come_from_all_land_but_water_in_proportion(tmp_path):
+    _, effect, _ = applied(tmp_path, CODES, [(PLACE, "Forest", None, 10, "points")])
+    change, part = np.zeros(CODES.shape), 1.8 / km2(CROPS, URBAN)
+    change[30:70, 20:65] = part * (
+        (INSIDE == CROPS) * (LEVELS[0] - LEVELS[1]) + (INSIDE == URBAN) * (LEVELS[0] - LEVELS[2])
+    )
+    assert effect[0] == pytest.approx(landed(change.reshape(24, 10, 24, 10).mean((1, 3))), abs=1e-5)
+
+
+def test_land_that_runs_out_is_named(tmp_path):
+    result = applied(tmp_path, CODES, [(PLACE, "Forest", "Crops", 50, "points")])[0]
+    (row,) = result.rows
+    assert (row["converted_km2"], row["lacking_km2"]) == pytest.approx((km2(CROPS), 9 - km2(CROPS)), 1e-5)
+    assert area_text(row["lacking_km2"]) in row["note"] and "runs out" in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize(
+    "design", ["Forest 40%, Urban 10%", "40% forest and 10 % urban", "Forest (40%) + Urban (10,0%)"]
+)
+def test_a_mixed_design_makes_both_classes(tmp_path, design):
+    result, _, files = applied(tmp_path, CODES, [(PLACE, design, "Crops", 100)], land_cover=tmp_path / "after.tif")
+    assert result.rows[0]["converted_km2"] == pytest.approx(0.5 * km2(CROPS), 1e-5)
+    assert result.rows[0]["total_JJA"] == pytest.approx(km2(CROPS) * (0.4 * LEVELS[0] + 0.1 * LEVELS[2]), 1e-4)
+    after = read_raster(files.land_cover).values[0]
+    gained = [(after == code).sum() - (CODES[: len(after), : after.shape[1]] == code).sum() for code in (FOREST, URBAN)]
+    assert gained == pytest.approx([40 * km2(CROPS), 10 * km2(CROPS)], 0.2)
+
+
+@pytest.mark.parametrize(
+    ("polygon", "message"),
+    [
+        (("Forest 70%, Urban 40%",), "at most 100"),
+        (("Jungle 5%",), "no class"),
+        (("Forest", None, 5, "pionts"), "part, points or"),
+    ],
+)
+def test_refusals(tmp_path, polygon, message):
+    with pytest.raises(UserError, match=f"Feature 1: .*{message}"):
+        applied(tmp_path, CODES, [(PLACE, *polygon)])
+
+
+def test_a_planners_own_list_of_measures_is_not_taken_for_ours():
+    assert not are_measures(["Street trees", "Green roofs", None]) and not are_measures([1, 2, 3, 4])
+    assert are_measures(["pionts"]) and are_measures([0, 1.0, None]) and are_measures(["target", "?"])
+
+
+def test_a_parks_cooling_is_not_averaged_with_an_estates_warming(tmp_path):
+    polygons = [(cells(2, 2, 6, 4), "Forest"), (cells(12, 12, 14, 14), "Urban")]
+    result = applied(tmp_path, mixed(codes=[CROPS]), polygons, known_model())[0]
+    named = [replace(each, name=name) for each, name in zip(scenario_of(polygons).polygons, ("Park", "Estate"))]
+    cooler, warmer = (f"{abs(row['dt_JJA']):.2f}" for row in result.rows)
+    assert conclude(result, named, 0).headline == (
+        f"JJA: Park (8 km²) would be {cooler} °C cooler on average, "
+        f"and Estate (4 km²) would be {warmer} °C warmer on average."
+    )
+
+
+def test_small_areas_are_in_hectares():
+    assert list(map(area_text, (0.0004, 0.2, 0.0123, 12.34, 1234))) == [
+        "400 m²",
+        "20 ha",
+        "1.23 ha",
+        "12.3 km²",
+        "1,234 km²",
+    ]
