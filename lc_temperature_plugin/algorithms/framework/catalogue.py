@@ -10,6 +10,7 @@ GROUP_OF = {
     "onedate": "start",
     "seasonaltemperature": "prepare",
     "temperaturechange": "prepare",
+    "buildmap": "prepare",
     "landcovershares": "prepare",
     "landcoverchange": "prepare",
     "train": "learn",
