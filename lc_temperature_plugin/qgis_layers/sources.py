@@ -17,6 +17,8 @@ from qgis.core import (
     QgsProperty,
     QgsRasterLayer,
     QgsRasterRange,
+    QgsVectorLayer,
+    QgsWkbTypes,
 )
 
 from ..core.errors import UserError
@@ -46,13 +48,25 @@ def given(value: Any, context: QgsProcessingContext, rasters: bool = True) -> It
         text = str(value)
         hints = QgsProcessingUtils.LayerHint
         layer = QgsProcessingUtils.mapLayerFromString(text, context, False, hints.Raster if rasters else hints.Vector)
+        if layer is None and rasters:  # to be refused by name
+            layer = QgsProcessingUtils.mapLayerFromString(text, context, False, hints.Vector)
+            layer = layer if _has_polygons(layer) else None
         yield text if layer is None else layer
+
+
+def _has_polygons(layer: QgsMapLayer | None) -> bool:
+    return isinstance(layer, QgsVectorLayer) and layer.geometryType() == QgsWkbTypes.GeometryType.PolygonGeometry
 
 
 def raster_source(item: QgsMapLayer | str) -> str:
     """What GDAL opens for a layer or a path."""
     if isinstance(item, str):
         return item
+    if _has_polygons(item):
+        from ..core.cover.codes import buildmap_advice
+
+        message = tr("The layer “{name}” holds polygons, and is not a raster file. {advice}")
+        raise UserError(message.format(name=item.name(), advice=buildmap_advice()))
     if item.providerType() not in ("gdal", "mdal", "ogr"):
         message = tr("The layer “{name}” is not a raster file. Export it as a GeoTIFF and use that.")
         raise UserError(message.format(name=item.name()))

@@ -1,7 +1,8 @@
-"""The parameters that both land-cover algorithms have."""
+"""The parameters that the land-cover algorithms share."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ...core.cover.build import CoverOptions, MapInput
 
 
-def add_cover_options(algorithm: Algorithm) -> None:
+def add_legend(algorithm: Algorithm) -> None:
     algorithm.add_choice(
         "LEGEND",
         tr("Legend"),
@@ -38,6 +39,30 @@ def add_cover_options(algorithm: Algorithm) -> None:
         tr("Tables") + " (*.csv *.txt *.tsv)",
         optional=True,
     )
+
+
+def add_no_data(algorithm: Algorithm) -> None:
+    algorithm.add_text(
+        "NO_DATA",
+        tr("Codes that are no land cover"),
+        tr("Codes to leave out besides the file's nodata value, such as a background of 0. Separate them by commas."),
+        optional=True,
+        advanced=True,
+    )
+
+
+def add_variable(algorithm: Algorithm) -> None:
+    algorithm.add_text(
+        "VARIABLE",
+        tr("Variable"),
+        tr("For a NetCDF or HDF file with several variables: the one with the land cover, such as LANDUSEF."),
+        optional=True,
+        advanced=True,
+    )
+
+
+def add_cover_options(algorithm: Algorithm) -> None:
+    add_legend(algorithm)
     algorithm.add_raster(
         "GRID",
         tr("Grid to match"),
@@ -51,13 +76,7 @@ def add_cover_options(algorithm: Algorithm) -> None:
         minimum=0,
         optional=True,
     )
-    algorithm.add_text(
-        "NO_DATA",
-        tr("Codes that are no land cover"),
-        tr("Codes to leave out besides the file's nodata value, such as a background of 0. Separate them by commas."),
-        optional=True,
-        advanced=True,
-    )
+    add_no_data(algorithm)
     algorithm.add_number(
         "MIN_MAPPED",
         tr("Least mapped part of a cell (%)"),
@@ -68,26 +87,27 @@ def add_cover_options(algorithm: Algorithm) -> None:
         optional=True,
         advanced=True,
     )
-    algorithm.add_text(
-        "VARIABLE",
-        tr("Variable"),
-        tr("For a NetCDF or HDF file with several variables: the one with the land cover, such as LANDUSEF."),
-        optional=True,
-        advanced=True,
-    )
+    add_variable(algorithm)
 
 
-def cover_options(job: Job) -> CoverOptions:
+def legend_options(job: Job) -> CoverOptions:
+    """From LEGEND, LEGEND_FILE, NO_DATA, VARIABLE and GRID."""
     from ...core.cover.build import CoverOptions, parse_codes
 
-    least_mapped = job.number("MIN_MAPPED")
     return CoverOptions(
         legend=list(builtin_legends())[job.choice("LEGEND")],
         legend_file=job.file("LEGEND_FILE"),
         grid=job.raster("GRID"),
-        cell_size=job.number("CELL_SIZE") or None,
         variable=job.text("VARIABLE"),
         no_data=parse_codes(job.text("NO_DATA")),
+    )
+
+
+def cover_options(job: Job) -> CoverOptions:
+    least_mapped = job.number("MIN_MAPPED")
+    return replace(
+        legend_options(job),
+        cell_size=job.number("CELL_SIZE") or None,
         least_mapped=LEAST_MAPPED if least_mapped is None else least_mapped / 100,
     )
 

@@ -12,11 +12,12 @@ from ..errors import UserError
 from ..progress import Progress
 from ..rasters.grid import Window
 from ..text import tr
-from .codes import NO_CODE, looks_interpolated, looks_measured, not_classes
+from .codes import NO_CODE, buildmap_advice, looks_interpolated, looks_measured, not_classes
 from .legend import MAX_CLASSES, Legend, name_key
 from .maps import CoverMap
 from .matching import contradictions
 from .naming import labels_of, merged, names_in
+from .percent_clues import MANY_VALUES, refuse_percent
 from .products import product_names
 
 MAX_UNNAMED = 64
@@ -28,6 +29,8 @@ def checked(cover_map: CoverMap) -> CoverMap:
     if cover_map.stack:
         return cover_map
     samples = cover_map.samples()
+    if not (cover_map.legend and cover_map.class_codes(cover_map.sampled_codes()[0].tolist()) <= cover_map.named):
+        refuse_percent(cover_map, samples)
     codes = set(np.unique(np.concatenate([sample.ravel() for sample in samples])).tolist()) - cover_map.unmapped
     unnamed = codes - cover_map.named
     _check_count(cover_map, unnamed)
@@ -85,7 +88,7 @@ def matched(before: CoverMap, after: CoverMap) -> CoverMap:
         codes = tuple(code_of.get(later[code], code + spare * (code in earlier)) for code in after.stack.codes)
         labels = {new: after.labels[old] for new, old in zip(codes, after.stack.codes)}
         return replace(after, stack=replace(after.stack, codes=codes), labels=labels)
-    names = _evident_names(before), _evident_names(after)
+    names = evident_names(before), evident_names(after)
     clashes = [code for code in clashes if code in names[0] and code in names[1]] or contradictions(*names)
     if not clashes:
         return after
@@ -97,7 +100,7 @@ def matched(before: CoverMap, after: CoverMap) -> CoverMap:
     )
 
 
-def _evident_names(cover_map: CoverMap) -> dict[int, str]:
+def evident_names(cover_map: CoverMap) -> dict[int, str]:
     """The map's own names or else those of the product that it evidently is."""
     names = names_in(cover_map.labels)
     if names or cover_map.stack or not cover_map.products:
@@ -107,7 +110,7 @@ def _evident_names(cover_map: CoverMap) -> dict[int, str]:
 
 def require_product(cover_map: CoverMap, legend: Legend) -> None:
     """Refuse a built-in legend for a map that says it is something else."""
-    names, known = _evident_names(cover_map), names_in(labels_of(legend))
+    names, known = evident_names(cover_map), names_in(labels_of(legend))
     if clashes := contradictions(names, known):
         message = tr(
             'LEGEND does not fit {name}: code {code} is "{own}" in the map and "{known}" in the legend. Choose the '
@@ -146,12 +149,18 @@ def _check_codes(cover_map: CoverMap, land: Mapping[int, float], progress: Progr
         raise UserError(
             tr(
                 "{name} has codes that are missing from the legend: {codes}. Check that LEGEND fits this map, add "
-                "them to LEGEND_FILE or, if they are no land cover, list them in NO_DATA."
-            ).format(name=cover_map.name, codes=_with_areas(unnamed))
+                "them to LEGEND_FILE or, if they are no land cover, list them in NO_DATA. {advice}"
+            ).format(name=cover_map.name, codes=_with_areas(unnamed), advice=buildmap_advice())
         )
     if 0 in unnamed:
         message = tr("{name}: code {code} counts as a class. If it is only background, put 0 in NO_DATA.")
         progress.warn(message.format(name=cover_map.name, code=_with_areas({0: unnamed[0]})))
+    in_range = unnamed and min(unnamed) >= 0 and max(unnamed) <= 100
+    if in_range and (len(unnamed) >= MANY_VALUES or (0 in unnamed and max(unnamed) >= MANY_VALUES)):
+        message = tr(
+            "{name}: each of its {count} values counts as a class, although they could be percentages. {advice}"
+        )
+        progress.warn(message.format(name=cover_map.name, count=len(unnamed), advice=buildmap_advice()))
 
 
 def _report_left_out(cover_map: CoverMap, areas: Mapping[int, float], progress: Progress) -> None:

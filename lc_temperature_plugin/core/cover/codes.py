@@ -12,6 +12,7 @@ from ..text import tr
 NO_CODE = -(2**31)  # a pixel that is masked, NaN or too extreme to be a code
 # Numbers that mean "no data" even where the file forgot to say so, unless a legend names them.
 FILL_CODES = frozenset({-32768, -32767, -9999, -999, -128, -127, -1, 255, 9999, 32767, 65535, 2**31 - 1, NO_CODE + 1})
+PERCENT_FILLS = FILL_CODES | {253, 254}  # Copernicus has 254 for clouds and 255 for outside
 _LARGEST = 2**31 - 1
 _ROUNDING = 1e-3
 
@@ -35,12 +36,19 @@ def whole_numbers(values: np.ndarray, name: str) -> np.ndarray:
     return codes
 
 
+def buildmap_advice() -> str:
+    return tr(
+        'To use a percent raster, such as tree canopy, or polygons, first make a map of them with "Build a land-cover '
+        'map" (buildmap).'
+    )
+
+
 def not_classes(name: str, evidence: str) -> UserError:
     return UserError(
         tr(
             "{name} is a continuous or interpolated raster, not a map of classes: {evidence}. Use the original "
-            "land-cover map, which needs no resampling here, or resample it with nearest neighbour."
-        ).format(name=name, evidence=evidence)
+            "land-cover map, which needs no resampling here, or resample it with nearest neighbour. {advice}"
+        ).format(name=name, evidence=evidence, advice=buildmap_advice())
     )
 
 

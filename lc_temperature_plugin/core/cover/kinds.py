@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product
 
 from .legend import name_key
 
@@ -70,3 +70,19 @@ def contradict(first: str, second: str, merged: bool) -> bool:
     if merged and any(a == b or a in _RELATED.get(b, ()) or b in _RELATED.get(a, ()) for a, b in pairs):
         return False
     return bool(pairs) and not agree(first, second)
+
+
+def is_canopy(name: str) -> bool:
+    """Whether a name means trees of every sort."""
+    words = _NEGATED.sub("", plain(name))
+    trees = kinds_of(name) == {"forest"} or re.search(r"\b(canopy|trees?\b|tcd\b|tcc\b|kronen)", words)
+    return bool(trees) and not re.search("|".join(["street|fruit|mixed", *chain(*_OPPOSITES)]), words)
+
+
+def is_sealing(name: str) -> bool:
+    """Whether a name means all sealed ground."""
+    return bool(re.search(r"\b(impervious|imperme|seal(ed|ing)|versiegel|imd\b)", _NEGATED.sub("", plain(name))))
+
+
+def is_building(name: str) -> bool:
+    return bool(re.search(r"\b(buildings?\b|roof|footprint|gebaude|batiment|edifici)", _NEGATED.sub("", plain(name))))

@@ -15,12 +15,13 @@ from osgeo import gdal
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import RasterWriter, create_raster, open_raster, read_values
+from ..rasters.access import RasterWriter, create_raster, is_vector_file, open_raster, read_values
 from ..rasters.credits import credit_tag
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from ..text import tr
+from .codes import buildmap_advice
 from .legend import LandClass, Legend, default_colour
 
 FORMAT_KEY = "LCTEMP_FORMAT"
@@ -44,6 +45,7 @@ class CoverLayer:
     legend: Legend
     grid: Grid
     two_dates: bool
+    shown_band: int = 0  # if any: holds the index of the class to draw
 
     @property
     def years(self) -> list[int] | None:
@@ -74,18 +76,20 @@ def is_cover_layer(dataset: gdal.Dataset) -> bool:
 
 
 def open_cover(source: PathLike) -> CoverLayer:
-    dataset = open_raster(source)
-    if not is_cover_layer(dataset):
+    dataset = None if is_vector_file(os.fspath(source)) else open_raster(source)
+    if dataset is None or not is_cover_layer(dataset):
         raise UserError(
             tr(
                 '{source} is not a cover layer. Make one from your maps with "Land-cover change" (two dates) '
-                'or "Land-cover shares" (one date).'
-            ).format(source=os.fspath(source))
+                'or "Land-cover shares" (one date). {advice}'
+            ).format(source=os.fspath(source), advice=buildmap_advice())
         )
     if dataset.GetMetadataItem(FORMAT_KEY) != str(FORMAT):
         message = tr("{source} is a cover layer of a newer format. Update the plugin to read it.")
         raise UserError(message.format(source=os.fspath(source)))
     tags = [dataset.GetRasterBand(index + 1).GetMetadata() for index in range(dataset.RasterCount)]
+    shown_band = len(tags) if len(tags) > 1 and tags[-1].get("ROLE") == "shown" else 0
+    tags = tags[:-1] if shown_band else tags
     two_dates = tags[0]["ROLE"] == "change"
     roles = _roles(two_dates)
     classes = tags[: (len(tags) - 1) // len(roles)]
@@ -96,7 +100,7 @@ def open_cover(source: PathLike) -> CoverLayer:
         raise UserError(message.format(source=os.fspath(source)))
     grid = Grid.of(dataset)
     grid = replace(grid, wkt=grid.wkt or dataset.GetMetadataItem(CRS_TAG) or "")
-    return CoverLayer(dataset, Legend(tuple(map(_land_class, classes))), grid, two_dates)
+    return CoverLayer(dataset, Legend(tuple(map(_land_class, classes))), grid, two_dates, shown_band)
 
 
 def _roles(two_dates: bool) -> tuple[str, ...]:
@@ -114,11 +118,12 @@ def _land_class(tags: Mapping[str, str]) -> LandClass:
 class CoverWriter(NamedTuple):
     raster: RasterWriter
 
-    def write(self, cover: Cover, row: int = 0, column: int = 0) -> None:
+    def write(self, cover: Cover, row: int = 0, column: int = 0, shown: np.ndarray | None = None) -> None:
         """Write a window with its corner at `row`, `column`. Cells without shares are nodata in every band."""
         mapped = np.where(np.isnan(cover.shares[..., 0]), np.nan, cover.mapped)[..., None]
+        drawn = None if shown is None else np.where(np.isnan(mapped), np.nan, shown[..., None])
         band = 0
-        for values in cover.change, cover.shares, mapped:
+        for values in cover.change, cover.shares, mapped, drawn:
             if values is not None:
                 self.raster.write(np.moveaxis(values, -1, 0), row, column, band)
                 band += values.shape[-1]
@@ -132,8 +137,9 @@ def create_cover(
     two_dates: bool,
     years: tuple[int, int] | None = None,
     credits: Iterable[str] = (),
+    with_shown: bool = False,
 ) -> Iterator[CoverWriter]:
-    """A new cover layer. Give it a staged path (see `outputs`)."""
+    """A new cover layer. Give it a staged path (see `outputs`). `with_shown` adds a band of the class to draw."""
     titles = {"change": tr("{name}: change"), "before": tr("{name}: share before"), "share": tr("{name}: share")}
     bands = [(role, land_class) for role in _roles(two_dates) for land_class in legend.classes]
     descriptions = [titles[role].format(name=land_class.name) for role, land_class in bands] + [tr("Mapped part")]
@@ -141,8 +147,12 @@ def create_cover(
         {"ROLE": role, "NAME": entry.name, "COLOUR": entry.colour, "CODES": ",".join(map(str, entry.codes))}
         for role, entry in bands
     ]
+    tags.append({"ROLE": "mapped"})
+    if with_shown:
+        descriptions.append(tr("Main class"))
+        tags.append({"ROLE": "shown"})
     metadata = {FORMAT_KEY: str(FORMAT), CRS_TAG: grid.wkt, **dict(zip(_YEAR_KEYS, map(str, years or ())))}
-    with create_raster(path, grid, descriptions, metadata | credit_tag(credits), [*tags, {"ROLE": "mapped"}]) as raster:
+    with create_raster(path, grid, descriptions, metadata | credit_tag(credits), tags) as raster:
         yield CoverWriter(raster)
 
 

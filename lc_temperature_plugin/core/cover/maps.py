@@ -13,17 +13,19 @@ from osgeo import gdal, gdal_array
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
+from ..rasters.access import is_vector_file
 from ..rasters.credits import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
 from ..text import tr
-from .codes import NO_CODE, nodata_codes
+from .codes import NO_CODE, buildmap_advice, nodata_codes
 from .cover_map import STRAY_PART, CoverMap, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
 from .masks import Mask, alpha_band, mosaic_tiles
 from .matching import match_classes, match_codes
 from .naming import file_labels, labels_of, merged, named_no_data
+from .percent_clues import refuse_percent
 from .products import by_colours, by_title
 from .stack import ShareStack, find_stack, stack_of_layer
 from .years import year_clues
@@ -47,6 +49,16 @@ def _preference(name: str, attributes: Mapping[str, object]) -> float:
     return "flag_meanings" in attributes
 
 
+def _open_raster(source: PathLike, variable: str, name: str) -> Raster:
+    try:
+        return open_georeferenced(source, variable, _preference)
+    except UserError:
+        if not is_vector_file(file_of(source)):
+            raise
+    message = tr("{name} is a vector layer, and must be a raster. {advice}")
+    raise UserError(message.format(name=name, advice=buildmap_advice()))
+
+
 def open_map(
     source: PathLike,
     band: int | None = None,
@@ -57,7 +69,7 @@ def open_map(
     style: Mapping[int, tuple[str, str]] | None = None,
 ) -> CoverMap:
     """`band` counts from 1. `no_data` are more codes of no land cover; `style` has the layer's names and colours."""
-    raster = open_georeferenced(source, variable, _preference)
+    raster = _open_raster(source, variable, name)
     dataset, alpha = raster.dataset, alpha_band(raster, sample_windows(raster.grid.whole))
     if is_cover_layer(dataset):
         layer = open_cover(raster.source)
@@ -188,9 +200,16 @@ def open_baseline(
     window = baseline.grid.covering(within) if within else baseline.grid.whole
     if window.empty:
         return baseline
+    if not baseline.stack:
+        refuse_percent(baseline, baseline.samples(window))
     baseline = _in_codes_of(legend, baseline, window, progress)
     # Beyond the model's area, other classes are to be expected.
-    if strays := baseline.check_fit(*baseline.sampled_codes(window), STRAY_PART if within else 0.5):
+    codes, amounts = baseline.sampled_codes(window)
+    try:
+        strays = baseline.check_fit(codes, amounts, STRAY_PART if within else 0.5)
+    except UserError as error:
+        raise UserError(f"{error} {buildmap_advice()}") from error
+    if strays:
         message = tr("BASELINE has some land with codes that the model does not know ({codes}). It counts as unmapped.")
         progress.warn(message.format(codes=", ".join(map(str, strays[:20]))))
     refuse_zero_fill([baseline], within, progress)

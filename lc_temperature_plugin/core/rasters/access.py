@@ -48,6 +48,16 @@ def open_raster(source: PathLike) -> gdal.Dataset:
     return dataset
 
 
+def is_vector_file(source: str) -> bool:
+    """Whether it holds geometries and no raster. QGIS's options after a "|" do not count."""
+    with suppress(UserError), gdal_errors(""):
+        dataset = gdal.OpenEx(source.partition("|")[0], gdal.OF_VECTOR | gdal.OF_RASTER)
+        if dataset and not (dataset.RasterCount or dataset.GetSubDatasets()):
+            layers = map(dataset.GetLayer, range(dataset.GetLayerCount()))
+            return any(layer.GetLayerDefn().GetGeomFieldCount() for layer in layers)
+    return False
+
+
 def read_raw(band: gdal.Band, window: Window) -> np.ndarray:
     """A band's stored values, (row, column)."""
     failure = tr("A raster cannot be read. The file may be damaged or cut short: fetch or export it again.")
@@ -81,6 +91,11 @@ class RasterWriter:
         with _writing():
             for index, plane in enumerate(values, first_band + 1):
                 self.dataset.GetRasterBand(index).WriteArray(plane, column, row)
+
+    def flush(self) -> None:
+        """Free the memory of the blocks written so far."""
+        with _writing():
+            self.dataset.FlushCache()
 
     def close(self) -> None:
         dataset, self.dataset = self.dataset, None

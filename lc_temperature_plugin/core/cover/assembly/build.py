@@ -1,0 +1,254 @@
+"""From a class raster, polygons and percent rasters to one cover layer."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import UserError
+from ...executor import THREADS
+from ...outputs import PathLike, staged_outputs
+from ...progress import SILENT, Progress
+from ...rasters.access import create_raster
+from ...rasters.grid import Grid, no_overlap
+from ...text import tr
+from ..build import DEFAULTS, CoverOptions, MapInput, land_cover_shares
+from ..classes import evident_names
+from ..layer import create_cover, open_cover
+from ..legend import Legend, tidy
+from ..legend_table import LegendTable, builtin_legend, read_legend
+from ..maps import CoverMap, open_map
+from ..naming import labels_of, merged
+from ..target import open_grid
+from .classes import REST_COLOUR, Classes, from_the_top
+from .ground import are_footprints, check_size, choose_grid, extent_of
+from .mixing import Layers, mix
+from .percent import PercentLayer, open_percent, with_scale
+from .polygon_source import PolygonSource, open_polygons
+from .polygons import EdgeStore, Polygons, PolygonTiles, read_polygons
+
+_TILE_SIDE = 256  # the output's own blocks
+
+
+@dataclass(frozen=True)
+class MapSources:
+    """What a map is built from, from the bottom up. Give at least one of the three.
+
+    Attributes:
+        classes: A map of class codes, or a stack of shares.
+        polygons: A vector file, which may end in "|layername=name".
+        class_field: The polygons' field with each one's class: a name or a code.
+        polygon_class: The class of polygons without one.
+        percent_layers: Rasters from 0 to 100, or from 0 to 1.
+        percent_names: The class of each, as a list or separated by commas.
+        rest_name: The class of the land that nothing else accounts for.
+    """
+
+    classes: MapInput | None = None
+    polygons: PathLike | PolygonSource | None = None
+    class_field: str = ""
+    polygon_class: str = ""
+    percent_layers: Sequence[PathLike] = ()
+    percent_names: str | Sequence[str] = ()
+    rest_name: str = ""
+
+
+def build_map(
+    sources: MapSources, output: PathLike, options: CoverOptions = DEFAULTS, progress: Progress = SILENT
+) -> dict[str, float]:
+    """Write a one-date cover layer, and return each class's km² by name.
+
+    Args:
+        sources: The inputs, on any grids and in any CRSs.
+        output: The GeoTIFF to write.
+        options: The legend, the codes that are no data, and the grid. `cell_size` is the pixel size in metres.
+        progress: Takes progress and messages, and may cancel.
+    """
+    table = _legend_table(options)
+    percents, source = _percent_layers(sources, options), _polygon_source(sources)
+    base = _open_base(sources.classes, table, options) if sources.classes else None
+    inputs = [each for each in (base, source, *percents) if each]
+    if not inputs:
+        raise UserError(tr("Give at least one of INPUT, POLYGONS and PERCENT_LAYERS."))
+    rasters = [("INPUT", base.grid)] if base else []
+    rasters += [(f'"{each.name}"', each.grid) for each in percents]
+    wanted = open_grid(options.grid) if options.grid else None
+    files = [options.legend_file, *(file for each in (*inputs, wanted) if each for file in each.files)]
+    with staged_outputs(filter(None, files)) as outputs:
+        path = outputs.stage(output)
+        with tempfile.TemporaryFile(dir=Path(path).parent) as spool:
+            polygons = None
+            if source:
+                source = source._replace(wkt=source.wkt or _assumed_crs(rasters, progress))
+                polygons = read_polygons(source, EdgeStore(spool), progress.part(0, 0.25))
+            on_rest = not base and (bool(tidy(sources.rest_name)) or not polygons or _need_rest(polygons))
+            limit = extent_of(polygons) if polygons and not (rasters and (base or on_rest)) else None
+            grid = wanted.grid if wanted else choose_grid(rasters, limit, options.cell_size)
+            check_size(grid)
+            job = _Assembly(sources, options, table, grid, progress)
+            if base and sources.classes:
+                job.add_base(sources.classes, base, outputs.scratch(output))
+            if polygons:
+                job.add_polygons(polygons)
+            legend, layers = job.finish(percents, on_rest)
+            credits = [credit for each in inputs for credit in each.credits]
+            areas = _write(path, layers, legend, credits, progress.part(0.6, 1))
+    _report(grid, legend, areas, progress)
+    return dict(zip(legend.names, areas.tolist()))
+
+
+def _legend_table(options: CoverOptions) -> LegendTable | None:
+    if options.legend_file:
+        return read_legend(options.legend_file)
+    return builtin_legend(options.legend) if options.legend else None
+
+
+def _open_base(given: MapInput, table: LegendTable | None, options: CoverOptions) -> CoverMap:
+    legend = table.legend if table else None
+    return open_map(given.source, given.band, legend, "INPUT", options.variable, options.no_data, given.style)
+
+
+def _percent_layers(sources: MapSources, options: CoverOptions) -> list[PercentLayer]:
+    given = sources.percent_names
+    names = [name for name in map(tidy, given.split(",") if isinstance(given, str) else given) if name]
+    if len(names) != len(sources.percent_layers):
+        message = tr(
+            "PERCENT_LAYERS has {layers} rasters and PERCENT_NAMES has {names} names. Give each raster's class, in "
+            'the same order and separated by commas, as in "Trees, Impervious".'
+        )
+        raise UserError(message.format(layers=len(sources.percent_layers), names=len(names)))
+    return [open_percent(source, name, options.no_data) for source, name in zip(sources.percent_layers, names)]
+
+
+def _polygon_source(sources: MapSources) -> PolygonSource | None:
+    if not sources.polygons:
+        return None
+    if not (sources.class_field or tidy(sources.polygon_class)):
+        raise UserError(
+            tr(
+                "POLYGONS needs a class. Set CLASS_FIELD to the field that holds it or, if they are all of one class "
+                "such as Buildings, type that in POLYGON_CLASS."
+            )
+        )
+    given = sources.polygons
+    return given if isinstance(given, PolygonSource) else open_polygons(given, sources.class_field)
+
+
+def _assumed_crs(rasters: Sequence[tuple[str, Grid]], progress: Progress) -> str:
+    if not rasters:
+        raise UserError(tr("POLYGONS has no CRS. Give it its CRS with Assign projection."))
+    progress.warn(tr("POLYGONS has no CRS, so it is taken to be in that of {name}.").format(name=rasters[0][0]))
+    return rasters[0][1].wkt
+
+
+def _need_rest(polygons: Polygons) -> bool:
+    """Polygons of one class, and footprints, map only a part of the land. Around any others lies a gap."""
+    return sum(map(bool, polygons.values)) <= 1 or are_footprints(polygons)
+
+
+class _Assembly:
+    """Takes the inputs from the bottom up, and settles their classes."""
+
+    def __init__(
+        self, sources: MapSources, options: CoverOptions, table: LegendTable | None, grid: Grid, progress: Progress
+    ) -> None:
+        self._sources, self._options, self._table, self._grid, self._progress = sources, options, table, grid, progress
+        self._classes = Classes(labels_of(table.legend) if table else {}, progress)
+        self._base, self._tiles = "", None  # type: str, PolygonTiles | None
+        self._base_codes: list[int] = []
+        self._polygon_codes: list[int | None] = []
+        self._evident: dict[int, str] = {}
+
+    def add_base(self, given: MapInput, base: CoverMap, scratch: str) -> None:
+        """Its shares on the grid go to `scratch`, with all the checks that any map gets."""
+        with create_raster(scratch + ".grid.tif", self._grid, [""]):
+            pass
+        options = replace(self._options, grid=scratch + ".grid.tif", cell_size=None, least_mapped=0)
+        land_cover_shares(
+            given, scratch, options, progress=replace(self._progress.part(0.25, 0.45), info=lambda _: None)
+        )
+        found = open_cover(scratch).legend
+        named = {code: label for code, label in base.labels.items() if label[0] and code not in base.unmapped}
+        known = labels_of(self._table.legend) if self._table else named
+        self._classes = Classes(merged(known, labels_of(found)), self._progress)
+        self._base, self._evident = scratch, evident_names(base)
+        self._base_codes = [self._classes.code_of(str(each.codes[0])) for each in found.classes]
+
+    def add_polygons(self, polygons: Polygons) -> None:
+        self._tiles = PolygonTiles(polygons, self._grid, _TILE_SIDE, self._progress.part(0.45, 0.55))
+        counts = np.bincount(polygons.value[self._tiles.present], minlength=len(polygons.values)).tolist()
+        if not any(counts):
+            raise no_overlap(extent_of(polygons), self._grid, "POLYGONS", tr("the map"))
+        values = [value or tidy(self._sources.polygon_class) for value in polygons.values]
+        no_data = {*self._options.no_data, *(self._table.no_data if self._table else ())}
+        present = {value for value, count in zip(values, counts) if count}
+        codes = self._classes.polygon_codes(present, no_data, strict=bool(self._table))
+        if not codes:
+            raise UserError(tr("No polygon has a class in CLASS_FIELD. Choose another field, or set POLYGON_CLASS."))
+        if blank := sum(count for value, count in zip(values, counts) if not value):
+            message = tr("{count:,} polygons have no class, and are left out. POLYGON_CLASS gives them one.")
+            self._progress.warn(message.format(count=blank))
+        self._polygon_codes = [codes.get(value) for value in values]
+
+    def finish(self, percents: Sequence[PercentLayer], on_rest: bool) -> tuple[Legend, Layers]:
+        progress, below = self._progress.part(0.55, 0.6), set(self._classes.used)
+        percents = [with_scale(each, self._grid, progress.step(at, len(percents))) for at, each in enumerate(percents)]
+        codes = self._classes.percent_codes([each.name for each in percents], self._evident)
+        index = self._classes.legend().by_code
+        rest = None
+        if on_rest or {index[code] for code in codes} & {index[code] for code in below}:
+            # Not translated: it must be the same class for everyone who uses the model.
+            rest = self._classes.code_of(tidy(self._sources.rest_name) or "Other land", REST_COLOUR)
+        legend = self._classes.legend()
+        index = legend.by_code
+        if rest is not None and index[rest] in {index[code] for code in codes}:
+            message = tr('"{name}" is a percent layer, so it cannot be the remaining land too. Change REST_NAME.')
+            raise UserError(message.format(name=legend.names[index[rest]]))
+        return legend, Layers(
+            grid=self._grid,
+            count=len(legend),
+            rest=None if rest is None else index[rest],
+            rest_is_ground=on_rest,
+            base=self._base,
+            base_classes=[index[code] for code in self._base_codes],
+            polygons=self._tiles,
+            polygon_classes=np.array([len(legend) if code is None else index[code] for code in self._polygon_codes]),
+            percent_layers=list(percents),
+            percent_classes=from_the_top(codes, legend),
+        )
+
+
+def _write(path: str, layers: Layers, legend: Legend, credits: Sequence[str], progress: Progress) -> np.ndarray:
+    """Returns km² by class."""
+    grid, areas = layers.grid, np.zeros(len(legend))
+    tiles = list(grid.whole.tiles(_TILE_SIDE, _TILE_SIDE))
+    with create_cover(path, grid, legend, False, credits=credits, with_shown=True) as layer:
+        with closing(THREADS.map(mix, tiles, progress, layers)) as results:
+            for done, (tile, (cover, shown)) in enumerate(zip(tiles, results), 1):
+                known = ~np.isnan(cover.shares[..., 0])
+                if known.any():
+                    layer.write(cover, tile.row, tile.column, shown)
+                    weights = (cover.mapped * grid.cell_areas(tile)).astype("f4")
+                    areas += [np.sum(cover.shares[..., at] * weights, where=known) for at in range(len(legend))]
+                if done % 16 == 0:
+                    layer.raster.flush()
+                progress.update(done / len(tiles))
+    if not areas.any():
+        raise UserError(tr("No land has values in all the inputs. Check their nodata values, their CRSs and NO_DATA."))
+    return areas
+
+
+def _report(grid: Grid, legend: Legend, areas: np.ndarray, progress: Progress) -> None:
+    height, width = grid.cell_size
+    message = tr("The map has {columns} by {rows} pixels of about {size:.3g} m, and {part:.0%} of it is mapped.")
+    part = min(areas.sum() * 1e6 / (grid.height * height * grid.width * width), 1)
+    progress.info(message.format(columns=grid.width, rows=grid.height, size=(height * width) ** 0.5, part=part))
+    for name, area in zip(legend.names, areas):
+        progress.info(
+            tr("{name}: {area:,.2f} ha ({part:.1%})").format(name=name, area=100 * area, part=area / areas.sum())
+        )

@@ -1,0 +1,126 @@
+"""Many geometries at once from WKB to edges. OGR sees only the few that are curved, mixed or twisted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from osgeo import ogr
+
+from ...errors import UserError
+from ...geometry.edges import Edges, expanded
+from ...geometry.multipolygons import polygons_in
+from ...geometry.shapes import ARC_STEP
+from ...rasters.access import gdal_errors
+from ...text import tr
+
+_HEADER = 9  # bytes: the byte order, the type, and the number of parts or rings
+_OLD_Z = 0x80000000  # marks heights in the types from before ISO's
+_NOTHING = b"\x01\x06" + bytes(7)  # an empty multipolygon
+
+
+class _Rings(NamedTuple):
+    points: np.ndarray  # x + iy, ring after ring
+    sizes: np.ndarray  # (ring,)
+    outer: np.ndarray  # (ring,): whether it starts a polygon
+    feature: np.ndarray  # (ring,)
+
+
+def polygon_edges(geometries: Sequence[bytes | None]) -> tuple[Edges, np.ndarray]:
+    """Edges in y and x, in order of shape, and each shape's index among `geometries`. Each part is a shape."""
+    wkbs = [wkb or _NOTHING for wkb in geometries]
+    rings = _rings(wkbs)
+    start, end, ring = _sides(rings)
+    if len(twisted := np.unique(rings.feature[_twisted(end - start, ring, len(rings.sizes))])):
+        for index in twisted.tolist():
+            wkbs[index] = _plain(wkbs[index], repair=True)
+        rings = _rings(wkbs)
+        start, end, ring = _sides(rings)
+    edges = Edges(np.stack([start.imag, start.real]), np.stack([end.imag, end.real]), ring)
+    edges = edges.turned(((edges.areas(len(rings.sizes)) > 0) != rings.outer)[ring])
+    return edges._replace(shape=(np.cumsum(rings.outer) - 1)[ring]), rings.feature[rings.outer]
+
+
+def _unusable() -> str:
+    return tr("POLYGONS has a geometry that cannot be read. Find it with Check validity, and remove or redraw it.")
+
+
+def _plain(wkb: bytes, repair: bool = False) -> bytes:
+    """A flat multipolygon with straight edges."""
+    with gdal_errors(_unusable()):
+        geometry = ogr.CreateGeometryFromWkb(bytes(wkb))
+        if geometry is None:
+            raise UserError(_unusable())
+        geometry.FlattenTo2D()
+        geometry = polygons_in(ogr.ForceToMultiPolygon(geometry.GetLinearGeometry(ARC_STEP)))
+        if repair:
+            geometry.CloseRings()
+            geometry = polygons_in(geometry.MakeValid(["METHOD=STRUCTURE"]) or geometry)
+        return bytes(geometry.ExportToWkb(ogr.wkbNDR))
+
+
+def _at_each_byte(data: bytes, dtype: str) -> np.ndarray:
+    return np.ndarray((len(data) - np.dtype(dtype).itemsize + 1,), dtype, data, strides=(1,))
+
+
+def _rings(wkbs: list[bytes]) -> _Rings:
+    """Replaces what is no polygon or multipolygon in `wkbs`."""
+    data, lengths = b"".join([*wkbs, bytes(16)]), np.fromiter(map(len, wkbs), np.intp, len(wkbs))
+    words, ends = _at_each_byte(data, "<u4"), np.cumsum(lengths)
+    starts = ends - lengths
+    types = words[starts + 1].astype(np.int64)
+    extra, kind = np.divmod(np.where(types >= _OLD_Z, types - _OLD_Z + 1000, types), 1000)
+    multi = kind == ogr.wkbMultiPolygon
+    odd = (_at_each_byte(data, "u1")[starts] != 1) | ~(multi | (kind == ogr.wkbPolygon)) | (extra > 3)
+    if odd.any():
+        for index in np.flatnonzero(odd).tolist():
+            wkbs[index] = _plain(wkbs[index])
+        return _rings(wkbs)
+    stride = 16 + 8 * ((extra + 1) // 2)  # bytes to a point, with Z, M or both
+    first, feature, sizes, outer = _walk(
+        words, starts + _HEADER * multi, ends, np.where(multi, words[starts + 5], 1), stride
+    )
+    ring, step = expanded(sizes)
+    points = _at_each_byte(data, "<c16")[first[ring] + step * stride[feature][ring]]
+    if not np.isfinite(points).all():
+        raise UserError(_unusable())
+    return _Rings(points, sizes, outer.astype(bool), feature)
+
+
+def _walk(words: np.ndarray, at: np.ndarray, ends: np.ndarray, parts: np.ndarray, stride: np.ndarray) -> np.ndarray:
+    """Each ring's first byte, feature, size and whether it is outer. Each round reads one ring of every feature."""
+    feature, rings, found = np.arange(len(at)), np.zeros(len(at), np.intp), [np.zeros((4, 0), np.intp)]
+    while (left := (parts > 0) | (rings > 0)).any():
+        feature, at, parts, rings = feature[left], at[left], parts[left], rings[left]
+        outer = rings == 0
+        rings, parts, at = np.where(outer, words[at + 5], rings), parts - outer, at + _HEADER * outer
+        reading, sizes = rings > 0, words[at]
+        found.append(np.stack([at + 4, feature, sizes, outer])[:, reading])
+        at, rings = at + reading * (4 + sizes * stride[feature]), rings - reading
+        if (at > ends[feature]).any():
+            raise UserError(_unusable())
+    table = np.concatenate(found, axis=1)
+    return table[:, np.argsort(table[0], kind="stable")]
+
+
+def _following(sizes: np.ndarray) -> np.ndarray:
+    """For items that come ring after ring, the next one around each ring."""
+    sizes = sizes[sizes > 0]
+    following = np.arange(1, sizes.sum() + 1)
+    following[np.cumsum(sizes) - 1] -= sizes
+    return following
+
+
+def _sides(rings: _Rings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The start, end and ring of each side that has a length. Open rings are closed."""
+    end = rings.points[_following(rings.sizes)]
+    kept = np.flatnonzero(end != rings.points)
+    return rings.points[kept], end[kept], np.arange(len(rings.sizes)).repeat(rings.sizes)[kept]
+
+
+def _twisted(steps: np.ndarray, ring: np.ndarray, count: int) -> np.ndarray:
+    """The rings that do not turn exactly once, such as a bow tie, whose halves would cancel."""
+    sizes = np.bincount(ring, minlength=count)
+    turns = np.bincount(ring, np.angle((steps[_following(sizes)] * steps.conj())), count) / (2 * np.pi)
+    return (np.abs(np.abs(turns) - 1) > 0.25) & (sizes > 3)

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from helpers import LEFT, TOP, box, read_raster, write_polygons, write_raster
+from qgis.core import (
+    QgsFeature,
+    QgsGeometry,
+    QgsProcessingException,
+    QgsProcessingFeatureSourceDefinition,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
+
+from lc_temperature_plugin.qgis_layers.land_cover_style import land_cover
+
+
+def plot(index):
+    return box(LEFT + 100 * index, TOP - 100, LEFT + 100 * index + 100, TOP)
+
+
+@pytest.fixture
+def plots(tmp_path, project):
+    features = [(plot(index), {"use": name}) for index, name in enumerate(["Grün", "Water", "Built"])]
+    return project.addMapLayer(QgsVectorLayer(write_polygons(tmp_path / "plots.gpkg", features), "plots"))
+
+
+def hectares(run, polygons, **more):
+    layer = read_raster(run("buildmap", POLYGONS=polygons, OUTPUT=".tif", **{"CLASS_FIELD": "use", **more})["OUTPUT"])
+    shares = ((tags["NAME"], values) for tags, values in zip(layer.band_metadata, layer.values) if "NAME" in tags)
+    return {name: round(np.nansum(values) / 100, 3) for name, values in shares if np.nansum(values)}
+
+
+def test_selections_filters_and_unsaved_edits_count(run, plots):
+    assert hectares(run, plots) == hectares(run, plots.source()) == {"Grün": 1, "Water": 1, "Built": 1}
+    assert hectares(run, plots, CLASS_FIELD=None, POLYGON_CLASS="Roofs") == {"Roofs": 3}
+    plots.selectByIds([1, 2])
+    assert hectares(run, QgsProcessingFeatureSourceDefinition(plots.id(), True)) == {"Grün": 1, "Water": 1}
+    plots.setSubsetString("use <> 'Grün'")
+    assert hectares(run, plots) == {"Water": 1, "Built": 1}
+    plots.setSubsetString("")
+    plots.startEditing()
+    feature = QgsFeature(plots.fields())
+    feature["use"] = "water"
+    feature.setGeometry(QgsGeometry.fromWkt(plot(2)))
+    plots.addFeature(feature)
+    assert hectares(run, plots) == {"Grün": 1, "Water": 2}
+    plots.rollBack()
+
+
+def test_it_is_drawn_in_class_colours_with_their_names(run, plots, tmp_path):
+    canopy = write_raster(tmp_path / "canopy.tif", np.array([[80, 0, 10]], "u1"))
+    parameters = {"POLYGONS": plots, "CLASS_FIELD": "use", "PERCENT_LAYERS": [canopy], "PERCENT_NAMES": "Trees"}
+    layer = QgsRasterLayer(run("buildmap", **parameters, OUTPUT=".tif")["OUTPUT"])
+    colours = {label: colour.rgb() for label, colour in layer.renderer().legendSymbologyItems()}
+    block = layer.renderer().block(1, layer.extent(), 3, 1)
+    assert [block.color(0, column) for column in range(3)] == [colours[name] for name in ("Trees", "Water", "Built")]
+
+
+def test_the_style_draws_a_class_raster(sample, plugin):
+    layer = QgsRasterLayer(sample["COVER_AFTER"])
+    land_cover(layer)
+    drawn = {each.value: each.label for each in layer.renderer().classes()}
+    assert set(np.unique(read_raster(sample["COVER_AFTER"]).values)) <= set(drawn)
+    assert not any(map(str.isdigit, drawn.values()))
+
+
+def test_polygons_given_as_a_map_are_pointed_to_it(run, plots, project):
+    scratch = project.addMapLayer(QgsVectorLayer("Polygon?crs=EPSG:3035", "scratch", "memory"))
+    for value in plots, plots.id(), plots.source(), scratch, scratch.id():
+        with pytest.raises(QgsProcessingException, match="buildmap"):
+            run("landcovershares", INPUT=value, OUTPUT=".tif")

@@ -1,0 +1,263 @@
+"""Maps built from percent rasters, polygons and a class raster, against plain numpy and OGR."""
+
+import numpy as np
+import pytest
+from helpers import CRS, LEFT, TOP, box, read_raster, write_polygons, write_raster
+from osgeo import gdal, ogr
+
+from lc_temperature_plugin.core.cover.assembly.build import MapSources, build_map
+from lc_temperature_plugin.core.cover.assembly.wkb import polygon_edges
+from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput, land_cover_change, land_cover_shares
+from lc_temperature_plugin.core.cover.layer import open_cover
+from lc_temperature_plugin.core.cover.legend import Legend
+from lc_temperature_plugin.core.cover.maps import open_baseline
+from lc_temperature_plugin.core.errors import Cancelled, UserError
+from lc_temperature_plugin.core.progress import Progress
+from lc_temperature_plugin.core.rasters.earth import spatial_reference, transform_wkb
+
+NAMES = {1: ("Built", ""), 2: ("Grass", ""), 3: ("Forest", ""), 4: ("Water", "")}
+REST = "Other land"
+
+
+@pytest.fixture
+def build(tmp_path):
+    """Shares by class name, with "mapped" and "legend". Arrays become rasters of 10 m, and lists polygons."""
+    runs = []
+
+    def run(classes=None, polygons=None, percents=None, options=CoverOptions(), names=NAMES, crs=CRS, **more):
+        folder = tmp_path / str(len(runs))
+        folder.mkdir()
+        runs.append(warnings := [])
+
+        def raster(name, values):
+            return values if isinstance(values, str) else write_raster(folder / f"{name}.tif", values, 10)
+
+        if polygons:
+            more["polygons"] = write_polygons(folder / "p.gpkg", [(wkt, {"kind": kind}) for wkt, kind in polygons], crs)
+        sources = MapSources(
+            classes=None if classes is None else MapInput(raster("map", classes), style=names),
+            class_field="KIND",
+            percent_layers=[raster(index, values) for index, values in enumerate((percents or {}).values())],
+            percent_names=", ".join(percents or ()),
+            **more,
+        )
+        areas = build_map(sources, folder / "out.tif", options, Progress(warn=warnings.append))
+        layer = open_cover(folder / "out.tif")
+        cover = layer.read()
+        np.testing.assert_allclose(cover.shares.sum(-1)[cover.mapped > 0], 1, atol=3e-5)
+        shares = dict(zip(layer.legend.names, np.moveaxis(cover.shares, -1, 0)))
+        extras = {"legend": layer.legend, "grid": layer.grid, "path": folder / "out.tif", "warnings": warnings}
+        return {**shares, "mapped": cover.mapped, "m2": {name: 1e6 * area for name, area in areas.items()}, **extras}
+
+    return run
+
+
+def at(left, top, width, height):
+    return box(LEFT + left, TOP - top - height, LEFT + left + width, TOP - top)
+
+
+def row(*values, dtype="u1"):
+    return np.array([values], dtype)
+
+
+def close(actual, expected, tolerance=1e-5):
+    np.testing.assert_allclose(np.ravel(actual), np.ravel(expected), atol=tolerance)
+
+
+@pytest.mark.parametrize("values", [row(0, 30, 100, 254, 255), row(0, 0.3, 1, -9999, np.nan, dtype="f4")])
+def test_a_percent_layer_alone_gets_a_rest_and_keeps_its_gaps(build, values):
+    result = build(percents={"Trees": values})
+    close(result["Trees"], [0, 0.3, 1, np.nan, np.nan])
+    close(result[REST], [1, 0.7, 0, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("name", ["forest", "3", "Canopy", "Tree cover"])
+def test_canopy_takes_the_place_of_the_maps_trees(build, name):
+    result = build(row(1, 2, 3, 4), percents={name: row(30, 30, 30, 0)})
+    trees = result["legend"].names[result["legend"].by_code[3]]
+    assert len(result["legend"]) == 5
+    close(result[trees], [0.3, 0.3, 0.3, 0])
+    close(result["Built"], [0.7, 0, 0, 0])
+    close(result[REST], [0, 0, 0.7, 0])
+
+
+def test_canopy_over_unnamed_classes_is_warned_of(build):
+    assert "counted twice" in build(row(1, 3), percents={"Trees": row(30, 30)}, names={})["warnings"][0]
+
+
+def test_canopy_lies_over_imperviousness_of_which_buildings_are_a_part(build):
+    percents = {"Impervious": row(50, 90, 60), "Trees": row(30, 30, 0)}
+    result = build(polygons=[(at(20, 0, 4, 10), "Buildings")], percents=percents)
+    close(result["Trees"], [0.3, 0.3, 0])
+    close(result["Impervious"], [0.5, 0.7, 0.2])
+    close(result["Buildings"], [0, 0, 0.4])
+    close(result[REST], [0.2, 0, 0.4])
+
+
+def test_percentages_are_averaged_by_area_over_what_is_known(build):
+    values = np.random.default_rng(0).integers(0, 101, (600, 900)).astype("u1")
+    values[::7, ::5] = 255
+    result = build(percents={"Trees": values}, options=CoverOptions(cell_size=30))
+    blocks = np.where(values > 100, np.nan, values / 100).reshape(200, 3, 300, 3)
+    close(result["Trees"], np.nanmean(blocks, (1, 3)))
+    close(result["mapped"], np.isfinite(blocks).mean((1, 3)))
+
+
+def test_a_percent_layer_in_another_crs(build, tmp_path):
+    source = write_raster(tmp_path / "flat.tif", np.full((40, 40), 30, "u1"), 30, nodata=255)
+    gdal.Warp(str(tmp_path / "degrees.tif"), source, dstSRS="EPSG:4326").FlushCache()
+    result = build(np.full((100, 100), 2, "u1"), percents={"Trees": str(tmp_path / "degrees.tif")})
+    assert result["Trees"].shape == (100, 100)
+    close(result["Trees"][5:, 5:], np.full(95 * 95, 0.3))
+
+
+def test_small_buildings_keep_their_area_in_any_crs(build):
+    squares = [at(3.3 + 31 * i, 2.7 + 29 * j, 3.1, 4.2) for i in range(100) for j in range(5)]
+    wkts = [spatial_reference(each).ExportToWkt() for each in (CRS, "EPSG:4326")]
+    moved = [transform_wkb(*wkts, bytes(ogr.CreateGeometryFromWkt(each).ExportToWkb())) for each in squares]
+    for crs, shapes in (CRS, squares), ("EPSG:4326", [ogr.CreateGeometryFromWkb(each).ExportToWkt() for each in moved]):
+        result = build(polygons=[(each, "ab"[index % 2]) for index, each in enumerate(shapes)], crs=crs)
+        assert result["m2"]["a"] == pytest.approx(250 * 3.1 * 4.2, 1e-4)
+        assert result["mapped"].min() == 1 and result["grid"].crs.IsProjected()
+
+
+def test_overlapping_polygons_against_ogr(build):
+    random = np.random.default_rng(1)
+    centres = [f"POINT({LEFT + x} {TOP - y})" for x, y in random.uniform(0, 300, (60, 2))]
+    discs = [ogr.CreateGeometryFromWkt(each).Buffer(random.uniform(3, 45), 3) for each in centres]
+    kinds = random.choice(["Built", "Forest", "Water"], len(discs)).tolist()
+    result = build(np.full((30, 30), 2, "u1"), [(disc.ExportToWkt(), kind) for disc, kind in zip(discs, kinds)])
+    expected, above = {kind: np.zeros((30, 30)) for kind in kinds}, ogr.Geometry(ogr.wkbMultiPolygon)
+    pixels = {index: ogr.CreateGeometryFromWkt(at(10 * index[1], 10 * index[0], 10, 10)) for index in np.ndindex(30, 30)}
+    for disc, kind in sorted(zip(discs, kinds), key=lambda pair: pair[0].GetArea()):
+        visible, above = disc.Difference(above), above.Union(disc)
+        for index, pixel in pixels.items():
+            if pixel.Intersects(visible):
+                expected[kind][index] += pixel.Intersection(visible).GetArea() / 100
+    for kind, shares in expected.items():
+        close(result[kind], shares, 0.05)
+        assert result[kind].sum() == pytest.approx(shares.sum(), 0.002)
+
+
+def test_neighbours_and_repeats_are_exact_across_tiles(build):
+    west, east = at(0, 0, 2563.7, 3000), at(2563.7, 0, 1436.3, 3000)
+    result = build(polygons=[(west, "a"), (east, "b"), (east, "c"), *[(at(2551.5, 2553, 15.2, 9.1), "d")] * 3])
+    assert result["mapped"].min() == 1
+    close(result["a"][0, 255:258], [1, 0.37, 0])
+    assert result["m2"]["b"] == 0
+    assert result["m2"]["d"] == pytest.approx(15.2 * 9.1, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("wkt", "area"),
+    [
+        ("POLYGON((1 1,9 9,9 1,1 9,1 1))", 32),
+        ("POLYGON((0 0,0 40,40 40,40 0,0 0),(5 5,5 12,12 12,12 5,5 5))", 1551),
+        ("MULTIPOLYGON(((0 0,30 0,30 30,0 30,0 0)),((20 20,50 20,50 50,20 50,20 20)))", 1700),
+        ("POLYGON Z((0 0 5,13 0 5,13 7 6,0 0 5))", 45.5),
+        ("MULTIPOLYGON ZM(((0 0 5 1,13 0 5 1,13 7 6 1,0 0 5 1)))", 45.5),
+        ("CURVEPOLYGON(CIRCULARSTRING(0 20,40 20,0 20))", 400 * np.pi),
+        ("GEOMETRYCOLLECTION(POINT(1 1),POLYGON((0 0,13 0,13 7,0 0)))", 45.5),
+        ("POLYGON((-1e6 -1e6,1e6 -1e6,1e6 25,-1e6 25,-1e6 -1e6))", 1500),
+    ],
+)
+def test_odd_geometries(build, tmp_path, wkt, area):
+    ground = write_raster(tmp_path / "g.tif", np.full((6, 6), 2, "u1"), transform=(0, 10, 0, 60, 0, -10))
+    result = build(ground, [(wkt, "Built"), (None, "Built"), ("POLYGON EMPTY", "Built")])
+    assert 100 * result["Built"].sum() == pytest.approx(area, 1e-4)
+    assert "2 features" in result["warnings"][0]
+
+
+def test_a_geometry_that_is_cut_short_is_refused():
+    with pytest.raises(UserError, match="cannot be read"):
+        polygon_edges([bytes(ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb(ogr.wkbNDR))[:-20]])
+
+
+def test_the_urban_atlas_gets_its_names_and_keeps_its_gaps(build):
+    codes = ["11100", "31000", "91000", None, "50000"]
+    polygons = [(at(100 * index, 0, 100 - 50 * (index == 0), 100), code) for index, code in enumerate(codes)]
+    result = build(polygons=polygons, options=CoverOptions(cell_size=100))
+    assert result["legend"].names == ["Continuous urban fabric", "Forests", "Water"]
+    close(result["mapped"], [0.5, 1, 0, 0, 1])
+    filled = build(polygons=polygons, options=CoverOptions(cell_size=100), rest_name="Fields", polygon_class="water")
+    close(filled["Fields"], [0.5, 0, np.nan, 0, 0])
+    close(filled["Water"], [0, 0, np.nan, 1, 1])
+
+
+def test_two_dates_give_a_name_the_same_code(build, tmp_path):
+    before = build(polygons=[(at(0, 0, 100, 100), "park"), (at(100, 0, 100, 100), "works")])
+    after = build(polygons=[(at(0, 0, 100, 100), "Allotments"), (at(100, 0, 100, 100), "Works ")])
+    codes = [each["legend"].classes[each["legend"].index("works")].codes for each in (before, after)]
+    assert codes[0] == codes[1]
+    options = CoverOptions(cell_size=100)
+    moves = land_cover_change(MapInput(before["path"]), MapInput(after["path"]), tmp_path / "c.tif", None, options)
+    assert {(each.from_class, each.to_class) for each in moves} == {("park", "Allotments"), ("works", "works")}
+
+
+def test_credits_are_carried(build, tmp_path):
+    paths = [write_raster(tmp_path / f"{name}.tif", row(2, 3), 10, metadata={"CREDIT": name}) for name in "ab"]
+    assert read_raster(build(paths[0], percents={"Trees": paths[1]})["path"]).metadata["CREDIT"] == "a\nb"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "at least one"),
+        ({"percents": {"Trees": row(0, 180)}}, "from 0 to 180"),
+        ({"percents": {"Trees": row(255, 254)}}, "no values"),
+        ({"percents": {"Trees, Grass": row(5)}}, "1 rasters and PERCENT_NAMES has 2"),
+        ({"percents": {"Trees": row(5), "trees": row(5)}}, "twice"),
+        ({"percents": {"Trees": np.ones((2, 2, 2), "u1")}}, "2 bands"),
+        ({"percents": {"Trees": row(5)}, "rest_name": "trees"}, "Change REST_NAME"),
+        ({"polygons": [(at(0, 0, 9, 9), 12.5)]}, "such as 12.5"),
+        ({"polygons": [(at(0, 0, 9, 9), " ")]}, "No polygon has a class"),
+        ({"polygons": [("LINESTRING(0 0,1 1)", "road")]}, "buffer"),
+        ({"polygons": [(at(0, 0, 9, 9), 7)], "options": CoverOptions("worldcover")}, "missing from the legend: 7"),
+        ({"polygons": [(at(900, 0, 9, 9), "a")], "classes": row(1, 2)}, "do not overlap"),
+        ({"polygons": [(at(0, 0, 9e5, 9e5), "a")]}, "larger PIXEL_SIZE"),
+    ],
+)
+def test_refusals(build, arguments, message):
+    with pytest.raises(UserError, match=message):
+        build(**arguments)
+
+
+def test_a_nodata_value_of_zero_is_ambiguous(build, tmp_path):
+    with pytest.raises(UserError, match="cannot be told from a gap"):
+        build(percents={"Trees": write_raster(tmp_path / "zero.tif", row(0, 30), nodata=0)})
+
+
+def test_cancelling_leaves_nothing(tmp_path):
+    sources = MapSources(percent_layers=[write_raster(tmp_path / "in.tif", row(0, 30))], percent_names="Trees")
+    done = []
+    with pytest.raises(Cancelled):
+        build_map(sources, tmp_path / "out.tif", progress=Progress(done.append, lambda: max(done, default=0) > 0.56))
+    assert [each.name for each in tmp_path.iterdir()] == ["in.tif"]
+
+
+def canopies():
+    random, (y, x) = np.random.default_rng(0), np.mgrid[:90, :90]
+    smooth = (np.sin(x / 7) * np.cos(y / 9)).clip(0)
+    yield "map", (100 * smooth).astype("u1")
+    yield "map", smooth.astype("f4")
+    yield "map", (35 * smooth).astype("u1")
+    yield "map", (np.round(8 * smooth) * 10).astype("u1")
+    yield "map", random.integers(0, 60, x.shape).astype("u1")
+    yield "map", (random.integers(0, 5, x.shape) * 25).astype("u1")
+    yield "TCD_2018", np.where(x < 40, 30, 60).astype("u1")
+
+
+@pytest.mark.parametrize(("name", "values"), list(canopies()))
+def test_other_tools_point_to_it_for_a_percent_raster(tmp_path, name, values):
+    path = write_raster(tmp_path / f"{name}.tif", values)
+    with pytest.raises(UserError, match="buildmap"):
+        land_cover_shares(MapInput(path), tmp_path / "out.tif")
+    with pytest.raises(UserError, match="buildmap"):
+        open_baseline(path, Legend.of((code, f"class {code}", "") for code in range(10, 101, 10)))
+
+
+def test_other_tools_point_to_it_for_polygons(tmp_path):
+    path = write_polygons(tmp_path / "p.gpkg", [(at(0, 0, 9, 9), {})])
+    for source in path, f"{path}|layername=polygons":
+        with pytest.raises(UserError, match="INPUT is a vector layer.*buildmap"):
+            land_cover_shares(MapInput(source), tmp_path / "out.tif")
