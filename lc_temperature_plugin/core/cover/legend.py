@@ -18,7 +18,8 @@ _FITTING_COLOURS = {
     r"wetland|marsh|swamp|bog|peat|mangrove|flooded": "#4fa7a0",
     r"water|lake|river|seas?\b|ocean": "#3f7fc4",
     r"snow|ice\b|glacier": "#cfe3ee",
-    r"urban|built|building|sealed|settlement|developed|artificial|impervious|residential|industr|city|town|road": "#c8463c",
+    r"urban|built|building|settlement|developed|artificial|impervious|sealed|residential|industr|city|town"
+    r"|road": "#c8463c",
     r"crop|agricultur|arable|farm|cultivat|orchard|vineyard": "#e6c84f",
     r"forest|canopy|trees?\b|wood(s|land)|conifer": "#2b7a3b",
     r"shrub|scrub|heath|savanna|range": "#a89445",

@@ -18,14 +18,14 @@ from ..rasters.credits import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
 from ..text import tr
-from .codes import NO_CODE, buildmap_advice, nodata_codes
+from .codes import NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_codes
 from .cover_map import STRAY_PART, CoverMap, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
 from .masks import Mask, alpha_band, mosaic_tiles
 from .matching import match_classes, match_codes
-from .naming import file_labels, labels_of, merged, named_no_data
-from .percent_clues import refuse_percent
+from .naming import file_labels, labels_of, merged, named_no_data, names_in
+from .percent_clues import percentages, refuse_percent
 from .products import by_colours, by_title
 from .stack import ShareStack, find_stack, stack_of_layer
 from .years import year_clues
@@ -83,6 +83,8 @@ def open_map(
             if len(set(titles)) == len(titles):
                 labels = {code: (title, "") for code, title in zip(stack.codes, titles)}
     stored = dataset.GetRasterBand(band)
+    if not (stack or names_in(merged(style or {}, labels))) and stored.GetUnitType().lower() in PERCENT_UNITS:
+        raise percentages(name, tr("its unit is %"))
     dtype, unsigned = _code_type(stored, legend)
     title = " ".join([PurePath(file_of(raster.source)).stem, dataset.GetMetadataItem("title") or ""])
     products = (*by_colours(labels), *by_colours(style or {}), *by_title(title))

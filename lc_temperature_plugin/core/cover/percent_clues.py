@@ -27,14 +27,18 @@ def refuse_percent(cover_map: CoverMap, samples: Sequence[np.ndarray]) -> None:
     values = np.concatenate([sample.ravel() for sample in samples])
     values = values[~np.isin(values, gaps)].astype("i8")
     codes = np.unique(values)
-    if len(codes) < 2 or codes[0] < 0 or codes[-1] > 100:
+    if not len(codes) or codes[0] < 0 or codes[-1] > 100:
         return
     if evidence := _evidence(cover_map, values, codes):
-        message = tr(
-            "{name} is a continuous raster of percentages, not a map of classes: {evidence}. {advice} If its values "
-            "really are classes, name them with LEGEND, a LEGEND_FILE or the layer's style."
-        )
-        raise UserError(message.format(name=cover_map.name, evidence=evidence, advice=buildmap_advice()))
+        raise percentages(cover_map.name, evidence)
+
+
+def percentages(name: str, evidence: str) -> UserError:
+    message = tr(
+        "{name} is a continuous or interpolated raster of percentages, not a map of classes: {evidence}. {advice} If "
+        "its values really are classes, name them with LEGEND, a LEGEND_FILE or the layer's style."
+    )
+    return UserError(message.format(name=name, evidence=evidence, advice=buildmap_advice()))
 
 
 def _evidence(cover_map: CoverMap, values: np.ndarray, codes: np.ndarray) -> str:
@@ -43,13 +47,17 @@ def _evidence(cover_map: CoverMap, values: np.ndarray, codes: np.ndarray) -> str
         return tr("its values are labelled as percentages")
     if sum(bool(name) and not _PERCENT_NAME.search(name) for name in names) > len(codes) / 2:
         return ""
-    fits = bool(cover_map.legend) and set(codes.tolist()) - {0} <= cover_map.named
+    strangers = set(codes.tolist()) - (cover_map.named if cover_map.legend else set())
+    fits, zero = strangers <= {0}, codes[0] == 0 and 0 not in cover_map.no_data
+    if not strangers or (fits and not zero):
+        return ""
     titled = bool(_TITLE.search(PurePath(file_of(cover_map.source)).stem.lower()))
-    if titled and codes[-1] > max(10, 2 * len(codes) * fits):
+    if titled and codes[-1] > 10 and not cover_map.products:
         return tr("its name says so, and its values lie between 0 and 100")
+    if len(codes) < 2:
+        return ""
     steps = np.diff(codes)
     even = np.mean(steps == steps.min()) >= 0.8
-    zero = codes[0] == 0 and 0 not in cover_map.no_data
     if zero and np.abs(codes - np.linspace(0, 100, len(codes))).max() < 1:
         return tr("its values run from 0 to 100 in equal steps")
     if zero and even and steps.min() >= 5 and len(codes) >= 7 and _is_gradual(values, codes):
@@ -59,7 +67,7 @@ def _evidence(cover_map: CoverMap, values: np.ndarray, codes: np.ndarray) -> str
     if len(codes) > _MOST_CONSECUTIVE and (codes[0] == 0 or codes[-1] == 100 or _is_gradual(values, codes)):
         return tr("it holds {count} different values between 0 and 100").format(count=len(codes))
     grainy = np.mean(np.diff(values[values > 0]) != 0) > 0.5
-    return tr("its values rise and fall smoothly") if grainy and _is_gradual(values, codes) else ""
+    return tr("its values rise and fall smoothly") if codes[0] == 0 and grainy and _is_gradual(values, codes) else ""
 
 
 def _is_gradual(values: np.ndarray, codes: np.ndarray) -> bool:

@@ -7,7 +7,13 @@ from osgeo import gdal, ogr
 
 from lc_temperature_plugin.core.cover.assembly.build import MapSources, build_map
 from lc_temperature_plugin.core.cover.assembly.wkb import polygon_edges
-from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput, land_cover_change, land_cover_shares
+from lc_temperature_plugin.core.cover.build import (
+    DEFAULTS,
+    CoverOptions,
+    MapInput,
+    land_cover_change,
+    land_cover_shares,
+)
 from lc_temperature_plugin.core.cover.layer import open_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
@@ -24,7 +30,7 @@ def build(tmp_path):
     """Shares by class name, with "mapped" and "legend". Arrays become rasters of 10 m, and lists polygons."""
     runs = []
 
-    def run(classes=None, polygons=None, percents=None, options=CoverOptions(), names=NAMES, crs=CRS, **more):
+    def run(classes=None, polygons=None, percents=None, options=DEFAULTS, names=NAMES, crs=CRS, **more):
         folder = tmp_path / str(len(runs))
         folder.mkdir()
         runs.append(warnings := [])
@@ -103,6 +109,30 @@ def test_percentages_are_averaged_by_area_over_what_is_known(build):
     close(result["mapped"], np.isfinite(blocks).mean((1, 3)))
 
 
+def test_large_pixels_are_the_mean_of_small_ones(build):
+    random = np.random.default_rng(0)
+    classes = random.integers(1, 5, (300, 810)).astype("u1")
+    canopy = (random.integers(0, 100, classes.shape) * (classes == 2)).astype("u1")
+    result = build(classes, percents={"Forest": canopy}, options=CoverOptions(cell_size=30))
+    for name, fine in ("Built", classes == 1), ("Grass", (classes == 2) - canopy / 100), (REST, classes == 3):
+        close(result[name], fine.reshape(100, 3, 270, 3).mean((1, 3)))
+
+
+def test_canopy_has_one_code_whether_or_not_polygons_have_woods(build):
+    maps = [
+        build(polygons=[(at(0, 0, 10, 10), name)], percents={"Canopy": row(30, 30)})
+        for name in ("forest", "wood", "Trees", "lawn")
+    ]
+    assert len({each["legend"].classes[each["legend"].index("Canopy")].codes for each in maps}) == 1
+    close(maps[0][REST], [0.7, 0.7])
+
+
+def test_a_baseline_in_the_models_codes_may_be_named_for_canopy(tmp_path):
+    path = write_raster(tmp_path / "more_canopy.tif", row(10, 30, 50))
+    legend = Legend.of((code, f"class {code}", "") for code in (10, 30, 50))
+    assert open_baseline(path, legend).sampled_codes()[0].tolist() == [10, 30, 50]
+
+
 def test_a_percent_layer_in_another_crs(build, tmp_path):
     source = write_raster(tmp_path / "flat.tif", np.full((40, 40), 30, "u1"), 30, nodata=255)
     gdal.Warp(str(tmp_path / "degrees.tif"), source, dstSRS="EPSG:4326").FlushCache()
@@ -128,7 +158,7 @@ def test_overlapping_polygons_against_ogr(build):
     kinds = random.choice(["Built", "Forest", "Water"], len(discs)).tolist()
     result = build(np.full((30, 30), 2, "u1"), [(disc.ExportToWkt(), kind) for disc, kind in zip(discs, kinds)])
     expected, above = {kind: np.zeros((30, 30)) for kind in kinds}, ogr.Geometry(ogr.wkbMultiPolygon)
-    pixels = {index: ogr.CreateGeometryFromWkt(at(10 * index[1], 10 * index[0], 10, 10)) for index in np.ndindex(30, 30)}
+    pixels = {(i, j): ogr.CreateGeometryFromWkt(at(10 * j, 10 * i, 10, 10)) for i, j in np.ndindex(30, 30)}
     for disc, kind in sorted(zip(discs, kinds), key=lambda pair: pair[0].GetArea()):
         visible, above = disc.Difference(above), above.Union(disc)
         for index, pixel in pixels.items():
@@ -209,6 +239,7 @@ def test_credits_are_carried(build, tmp_path):
         ({"percents": {"Trees": row(5), "trees": row(5)}}, "twice"),
         ({"percents": {"Trees": np.ones((2, 2, 2), "u1")}}, "2 bands"),
         ({"percents": {"Trees": row(5)}, "rest_name": "trees"}, "Change REST_NAME"),
+        ({"percents": {"Trees": row(5)}, "rest_name": "Unclassified"}, "count as a gap"),
         ({"polygons": [(at(0, 0, 9, 9), 12.5)]}, "such as 12.5"),
         ({"polygons": [(at(0, 0, 9, 9), " ")]}, "No polygon has a class"),
         ({"polygons": [("LINESTRING(0 0,1 1)", "road")]}, "buffer"),
@@ -244,7 +275,7 @@ def canopies():
     yield "map", (np.round(8 * smooth) * 10).astype("u1")
     yield "map", random.integers(0, 60, x.shape).astype("u1")
     yield "map", (random.integers(0, 5, x.shape) * 25).astype("u1")
-    yield "TCD_2018", np.where(x < 40, 30, 60).astype("u1")
+    yield "TCD_2018", np.where(x < 40, 35, 60).astype("u1")
 
 
 @pytest.mark.parametrize(("name", "values"), list(canopies()))
@@ -259,5 +290,5 @@ def test_other_tools_point_to_it_for_a_percent_raster(tmp_path, name, values):
 def test_other_tools_point_to_it_for_polygons(tmp_path):
     path = write_polygons(tmp_path / "p.gpkg", [(at(0, 0, 9, 9), {})])
     for source in path, f"{path}|layername=polygons":
-        with pytest.raises(UserError, match="INPUT is a vector layer.*buildmap"):
+        with pytest.raises(UserError, match=r"INPUT is a vector layer.*buildmap"):
             land_cover_shares(MapInput(source), tmp_path / "out.tif")

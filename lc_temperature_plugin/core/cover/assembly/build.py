@@ -26,13 +26,13 @@ from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
 from ..target import open_grid
 from .classes import REST_COLOUR, Classes, from_the_top
-from .ground import are_footprints, check_size, choose_grid, extent_of
-from .mixing import Layers, mix
+from .ground import are_footprints, check_size, choose_grid, extent_of, subdivided, subdivision
+from .mixing import TILE_SIDE, Layers, mix
 from .percent import PercentLayer, open_percent, with_scale
 from .polygon_source import PolygonSource, open_polygons
 from .polygons import EdgeStore, Polygons, PolygonTiles, read_polygons
 
-_TILE_SIDE = 256  # the output's own blocks
+_CACHED_TILES = 16  # written tiles that GDAL may hold in memory
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,15 @@ def build_map(
             limit = extent_of(polygons) if polygons and not (rasters and (base or on_rest)) else None
             grid = wanted.grid if wanted else choose_grid(rasters, limit, options.cell_size)
             check_size(grid)
-            job = _Assembly(sources, options, table, grid, progress)
+            split = subdivision(grid, [each for _, each in rasters]) if len(inputs) > 1 else 1
+            job = _Assembly(sources, options, table, subdivided(grid, split), progress)
             if base and sources.classes:
                 job.add_base(sources.classes, base, outputs.scratch(output))
             if polygons:
                 job.add_polygons(polygons)
-            legend, layers = job.finish(percents, on_rest)
+            legend, layers = job.finish(percents, on_rest, split)
             credits = [credit for each in inputs for credit in each.credits]
-            areas = _write(path, layers, legend, credits, progress.part(0.6, 1))
+            areas = _write(path, grid, layers, legend, credits, progress.part(0.6, 1))
     _report(grid, legend, areas, progress)
     return dict(zip(legend.names, areas.tolist()))
 
@@ -159,7 +160,8 @@ class _Assembly:
     ) -> None:
         self._sources, self._options, self._table, self._grid, self._progress = sources, options, table, grid, progress
         self._classes = Classes(labels_of(table.legend) if table else {}, progress)
-        self._base, self._tiles = "", None  # type: str, PolygonTiles | None
+        self._base = ""
+        self._tiles: PolygonTiles | None = None
         self._base_codes: list[int] = []
         self._polygon_codes: list[int | None] = []
         self._evident: dict[int, str] = {}
@@ -180,7 +182,7 @@ class _Assembly:
         self._base_codes = [self._classes.code_of(str(each.codes[0])) for each in found.classes]
 
     def add_polygons(self, polygons: Polygons) -> None:
-        self._tiles = PolygonTiles(polygons, self._grid, _TILE_SIDE, self._progress.part(0.45, 0.55))
+        self._tiles = PolygonTiles(polygons, self._grid, TILE_SIDE, self._progress.part(0.45, 0.55))
         counts = np.bincount(polygons.value[self._tiles.present], minlength=len(polygons.values)).tolist()
         if not any(counts):
             raise no_overlap(extent_of(polygons), self._grid, "POLYGONS", tr("the map"))
@@ -195,22 +197,22 @@ class _Assembly:
             self._progress.warn(message.format(count=blank))
         self._polygon_codes = [codes.get(value) for value in values]
 
-    def finish(self, percents: Sequence[PercentLayer], on_rest: bool) -> tuple[Legend, Layers]:
+    def finish(self, percents: Sequence[PercentLayer], on_rest: bool, split: int) -> tuple[Legend, Layers]:
         progress, below = self._progress.part(0.55, 0.6), set(self._classes.used)
         percents = [with_scale(each, self._grid, progress.step(at, len(percents))) for at, each in enumerate(percents)]
         codes = self._classes.percent_codes([each.name for each in percents], self._evident)
-        index = self._classes.legend().by_code
+        index = self._classes.indices()
         rest = None
         if on_rest or {index[code] for code in codes} & {index[code] for code in below}:
             # Not translated: it must be the same class for everyone who uses the model.
             rest = self._classes.code_of(tidy(self._sources.rest_name) or "Other land", REST_COLOUR)
-        legend = self._classes.legend()
-        index = legend.by_code
+        legend, index = self._classes.legend(), self._classes.indices()
         if rest is not None and index[rest] in {index[code] for code in codes}:
             message = tr('"{name}" is a percent layer, so it cannot be the remaining land too. Change REST_NAME.')
             raise UserError(message.format(name=legend.names[index[rest]]))
         return legend, Layers(
             grid=self._grid,
+            split=split,
             count=len(legend),
             rest=None if rest is None else index[rest],
             rest_is_ground=on_rest,
@@ -223,21 +225,22 @@ class _Assembly:
         )
 
 
-def _write(path: str, layers: Layers, legend: Legend, credits: Sequence[str], progress: Progress) -> np.ndarray:
+def _write(
+    path: str, grid: Grid, layers: Layers, legend: Legend, credits: Sequence[str], progress: Progress
+) -> np.ndarray:
     """Returns km² by class."""
-    grid, areas = layers.grid, np.zeros(len(legend))
-    tiles = list(grid.whole.tiles(_TILE_SIDE, _TILE_SIDE))
-    with create_cover(path, grid, legend, False, credits=credits, with_shown=True) as layer:
-        with closing(THREADS.map(mix, tiles, progress, layers)) as results:
-            for done, (tile, (cover, shown)) in enumerate(zip(tiles, results), 1):
-                known = ~np.isnan(cover.shares[..., 0])
-                if known.any():
-                    layer.write(cover, tile.row, tile.column, shown)
-                    weights = (cover.mapped * grid.cell_areas(tile)).astype("f4")
-                    areas += [np.sum(cover.shares[..., at] * weights, where=known) for at in range(len(legend))]
-                if done % 16 == 0:
-                    layer.raster.flush()
-                progress.update(done / len(tiles))
+    areas, tiles = np.zeros(len(legend)), list(grid.whole.tiles(TILE_SIDE, TILE_SIDE))
+    results = THREADS.map(mix, tiles, progress, layers)
+    with create_cover(path, grid, legend, False, credits=credits, with_shown=True) as layer, closing(results):
+        for done, (tile, (cover, shown)) in enumerate(zip(tiles, results), 1):
+            known = ~np.isnan(cover.shares[..., 0])
+            if known.any():
+                layer.write(cover, tile.row, tile.column, shown)
+                weights = (cover.mapped * grid.cell_areas(tile)).astype("f4")
+                areas += [np.sum(cover.shares[..., at] * weights, where=known) for at in range(len(legend))]
+            if done % _CACHED_TILES == 0:
+                layer.raster.flush()
+            progress.update(done / len(tiles))
     if not areas.any():
         raise UserError(tr("No land has values in all the inputs. Check their nodata values, their CRSs and NO_DATA."))
     return areas

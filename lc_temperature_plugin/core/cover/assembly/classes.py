@@ -10,10 +10,11 @@ from typing import NamedTuple
 from ...errors import UserError
 from ...progress import Progress
 from ...text import tr
+from ..codes import FILL_CODES
 from ..kinds import is_building, is_canopy, is_sealing, kinds_of, plain
 from ..legend import MAX_CLASSES, LandClass, Legend, name_key, parse_code
-from ..legend_table import LegendTable, builtin_legend
-from ..naming import Labels, labels_of
+from ..legend_table import builtin_legend
+from ..naming import Labels, labels_of, merged, named_no_data
 
 REST_COLOUR = "#e4dcc8"
 # A name's code depends on the name alone, so it is the same in every map. These lie above any product's codes.
@@ -32,19 +33,28 @@ class Classes:
     def __init__(self, known: Labels, progress: Progress) -> None:
         """`known` are the codes of the legend or the class raster, also those that do not occur at this date."""
         self._labels, self._progress = dict(known), progress
+        self._replaced: dict[int, int] = {}  # the codes of polygons' names that gave way to a percent layer
         self.used: set[int] = set()
 
     def _name(self, code: int) -> str:
         return self._labels[code][0] or str(code)
 
+    def _namesake(self, name: str) -> int | None:
+        """Against a legend's names, accents and punctuation do not count either."""
+        if named_no_data({0: (name, "")}):
+            raise UserError(tr('A class named "{name}" would count as a gap. Choose another name.').format(name=name))
+        codes = sorted(self._labels)
+        same = [code for code in codes if name_key(self._name(code)) == name_key(name)]
+        alike = [code for code in codes if code not in _NAMED_CODES and plain(self._name(code)) == plain(name)]
+        return next(iter(same + alike), None)
+
     def code_of(self, text: str, colour: str = "") -> int:
         """The class with this name or code, which is new if there is none."""
         code = parse_code(text)
         if code is None:
-            alike = [each for each in sorted(self._labels) if plain(self._name(each)) == plain(text)]
-            code = min(alike, key=lambda each: name_key(self._name(each)) != name_key(text), default=None)
+            code = self._namesake(text)
         if code is None:
-            code = _NAMED_CODES[zlib.crc32(plain(text).encode()) % len(_NAMED_CODES)]
+            code = _NAMED_CODES[zlib.crc32(name_key(text).encode()) % len(_NAMED_CODES)]
             while code in self._labels:
                 code += 1
             self._labels[code] = text, colour
@@ -59,12 +69,13 @@ class Classes:
         if fraction := next((each for each in values if _is_fraction(each)), ""):
             message = tr("CLASS_FIELD holds numbers such as {value}, which are no classes. Choose the class's field.")
             raise UserError(message.format(value=fraction))
+        no_data = FILL_CODES.difference(self._labels).union(no_data)
         numbers = {code for code in map(parse_code, values) if code is not None} - set(no_data)
         atlas = builtin_legend("urban_atlas")
         unknown = {code for code in numbers if not self._labels.get(code, ("", ""))[0]}
         if unknown and unknown <= atlas.no_data.union(atlas.legend.by_code):
             self._progress.info(tr("The codes in CLASS_FIELD are those of the Urban Atlas, and take its names."))
-            self._labels.update({code: label for code, label in labels_of(atlas.legend).items() if code in unknown})
+            self._labels = merged(self._labels, labels_of(atlas.legend))
             no_data = atlas.no_data.union(no_data)
         elif unknown and strict:
             message = tr(
@@ -78,8 +89,7 @@ class Classes:
                 "choose a field of names."
             )
             self._progress.warn(message.format(codes=", ".join(map(str, shared))))
-        named = LegendTable.of((index, value, "") for index, value in enumerate(sorted(values)))
-        kept = [value for index, value in enumerate(sorted(values)) if value and index not in named.no_data]
+        kept = [value for value in sorted(values) if value and not named_no_data({0: (value, "")})]
         return {value: self.code_of(value) for value in kept if parse_code(value) not in no_data}
 
     def percent_codes(self, names: Sequence[str], evident: Mapping[int, str]) -> list[int]:
@@ -108,14 +118,21 @@ class Classes:
                 )
                 self._progress.warn(message.format(name=name))
             self._labels.update({each: (name, self._labels[each][1]) for each in taken})
+            self._replaced.update({each: code for each in taken if each in _NAMED_CODES})
         return codes
 
     def _measured_kind(self, code: int, evident: Mapping[int, str]) -> str:
         name = self._labels[code][0] or evident.get(code, "")
         return "forest" if is_canopy(name) else "built" if is_sealing(name) else ""
 
+    def indices(self) -> dict[int, int]:
+        """Each code's class in `legend`."""
+        index = self.legend().by_code
+        return {**index, **{old: index[new] for old, new in self._replaced.items()}}
+
     def legend(self) -> Legend:
-        whole = Legend.of((code, self._name(code), colour) for code, (_, colour) in self._labels.items())
+        labels = {code: label for code, label in self._labels.items() if code not in self._replaced}
+        whole = Legend.of((code, name or str(code), colour) for code, (name, colour) in labels.items())
         used: list[LandClass] = [each for each in whole.classes if self.used.intersection(each.codes)]
         if len(used) > MAX_CLASSES:
             message = tr(

@@ -17,6 +17,7 @@ from .polygons import Polygons
 
 POLYGON_PIXEL = 10  # metres, where no raster sets the size: finer than any thermal sensor
 _TRUE_SCALE = 0.02  # polygons in a CRS further than this from true scale get a UTM grid
+_MOST_PARTS = 10  # of a pixel's side: from the 10 m of the usual maps to the 100 m of a thermal sensor
 # Footprints fill less than this part of the squares, of so many metres, that they lie in. Land-use maps fill them all.
 _FOOTPRINT_FILL, _FOOTPRINT_SQUARE = 0.6, 50
 
@@ -71,6 +72,19 @@ def _grid_around(extent: Grid, pixel_size: float) -> Grid:
     left, bottom = (math.floor(each.min() / step + 1e-6) for each in (x, y))
     right, top = (math.ceil(each.max() / step - 1e-6) for each in (x, y))
     return Grid((left * step, step, 0, top * step, 0, -step), max(top - bottom, 1), max(right - left, 1), wkt)
+
+
+def subdivision(grid: Grid, rasters: Sequence[Grid]) -> int:
+    """Into how many parts to divide a pixel's side, so that what lies on what is settled on the inputs' own pixels."""
+    finest = min(math.prod(each.cell_size) for each in rasters)
+    affordable = math.isqrt(MAX_CELLS // (grid.height * grid.width))
+    return max(min(round(math.sqrt(math.prod(grid.cell_size) / finest)), _MOST_PARTS, affordable), 1)
+
+
+def subdivided(grid: Grid, parts: int) -> Grid:
+    left, dx, row_dx, top, column_dy, dy = grid.transform
+    transform = (left, dx / parts, row_dx / parts, top, column_dy / parts, dy / parts)
+    return Grid(transform, grid.height * parts, grid.width * parts, grid.wkt)
 
 
 def check_size(grid: Grid) -> None:

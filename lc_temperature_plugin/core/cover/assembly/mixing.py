@@ -13,6 +13,8 @@ from .classes import PercentClass
 from .percent import PercentLayer
 from .polygons import PolygonTiles
 
+TILE_SIDE = 256  # the output's own blocks
+_WHOLE_PERCENT = 0.0051  # what rounding to whole percentages can leave over
 _TINY = 1e-5  # of a pixel: less is rounding
 _REST_WEIGHT = 1 / 3  # the rest is drawn only where no class has a third of its share
 
@@ -26,7 +28,8 @@ class Mixed(NamedTuple):
 class Layers:
     """From the bottom up. Classes are indices into the new legend."""
 
-    grid: Grid
+    grid: Grid  # the map's, with each pixel divided
+    split: int  # into so many parts along each side
     count: int  # of classes
     rest: int | None
     rest_is_ground: bool  # whether the land that nothing else covers is of the class `rest`, and no gap
@@ -39,12 +42,10 @@ class Layers:
 
 
 def mix(layers: Layers, window: Window) -> Mixed:
-    shares = _ground(layers, window)
+    """A tile of the map."""
+    shares = _parts(layers, window) if layers.split == 1 else _averaged_parts(layers, window)
     mapped = shares.sum(0)
     shares /= np.maximum(mapped, _TINY)
-    if layers.percent_classes:
-        shares, known = _under_percents(layers, shares, window)
-        mapped = np.minimum(mapped, known)
     shown, largest = np.zeros(mapped.shape, "f4"), np.zeros(mapped.shape, "f4")
     for index, plane in enumerate(shares):
         weighted = plane * _REST_WEIGHT if index == layers.rest else plane
@@ -52,6 +53,29 @@ def mix(layers: Layers, window: Window) -> Mixed:
         np.maximum(largest, weighted, out=largest)
     shares[:, mapped < _TINY] = np.nan
     return Mixed(Cover(np.moveaxis(shares, 0, -1), None, np.where(mapped > 1 - _TINY, np.float32(1), mapped)), shown)
+
+
+def _averaged_parts(layers: Layers, window: Window) -> np.ndarray:
+    sums, split = np.zeros((layers.count, window.height, window.width), "f4"), layers.split
+    divided = Window(*(split * each for each in window))
+    for tile in divided.tiles(TILE_SIDE, TILE_SIDE):
+        parts, pixels = _parts(layers, tile), []
+        for axis, span in enumerate(tile.within(divided).slices, 1):
+            pixel = np.arange(span.start, span.stop) // split
+            parts = np.add.reduceat(parts, np.flatnonzero(np.diff(pixel, prepend=-1)), axis)
+            pixels.append(slice(pixel[0], pixel[-1] + 1))
+        sums[:, pixels[0], pixels[1]] += parts
+    return sums / np.float32(split**2)
+
+
+def _parts(layers: Layers, window: Window) -> np.ndarray:
+    """(class, row, column) on the layers' grid. A pixel's values add up to its mapped part."""
+    parts = _ground(layers, window)
+    if not layers.percent_classes:
+        return parts
+    mapped = parts.sum(0)
+    shares, known = _under_percents(layers, parts / np.maximum(mapped, _TINY), window)
+    return shares * np.minimum(mapped, known)
 
 
 def _ground(layers: Layers, window: Window) -> np.ndarray:
@@ -76,7 +100,7 @@ def _remainder(values: np.ndarray) -> np.ndarray:
 
 
 def _under_percents(layers: Layers, below: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
-    """Each percent layer sets its class's share, as far as there is room. Also returns the part that all of them map."""
+    """Each percent layer sets its class's share, as far as there is room. Also returns the part that all map."""
     shares, free, known = np.zeros_like(below), np.ones_like(below[0]), np.ones_like(below[0])
     for layer, index, parts in layers.percent_classes:
         percent, valid = layers.percent_layers[layer].on(layers.grid.part(window))
@@ -88,7 +112,9 @@ def _under_percents(layers: Layers, below: np.ndarray, window: Window) -> tuple[
         free, known = _remainder(free - shares[index]), np.minimum(known, valid)
     # The other classes shrink in proportion. They never grow: nothing says what lies between a forest's crowns.
     others = below.sum(0)
-    shares += below * np.minimum(free / np.maximum(others, _TINY), 1)
     if layers.rest is not None:
-        shares[layers.rest] += _remainder(free - others)
+        spare = (free - others) * ((free - others > _WHOLE_PERCENT) | (others < _TINY))
+        shares[layers.rest] += _remainder(spare)
+        free = free - spare
+    shares += below * (free / np.maximum(others, _TINY))
     return shares, known

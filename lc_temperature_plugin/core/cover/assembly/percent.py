@@ -15,7 +15,7 @@ from ...rasters.georeference import Raster, open_georeferenced
 from ...rasters.grid import Grid, Window
 from ...rasters.resample import average_onto
 from ...text import tr
-from ..codes import PERCENT_FILLS
+from ..codes import PERCENT_FILLS, PERCENT_UNITS
 from ..cover_map import sample_windows
 from ..masks import Mask, alpha_band, mosaic_tiles
 from ..naming import file_labels
@@ -98,7 +98,7 @@ def with_scale(layer: PercentLayer, area: Grid, progress: Progress) -> PercentLa
     if low > high:
         message = tr('The percent layer "{name}" has no values in this area. Check its nodata value and its CRS.')
         raise UserError(message.format(name=layer.name))
-    in_percent = raster.dataset.GetRasterBand(1).GetUnitType().lower() in ("%", "percent")
+    in_percent = raster.dataset.GetRasterBand(1).GetUnitType().lower() in PERCENT_UNITS
     whole = 100 if in_percent or high > 1 + _OVERSHOOT or high == 0 else 1
     if low < -_OVERSHOOT * whole or high > (1 + _OVERSHOOT) * whole:
         message = tr(

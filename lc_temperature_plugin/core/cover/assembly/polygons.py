@@ -103,7 +103,7 @@ def read_polygons(source: PolygonSource, store: EdgeStore, progress: Progress) -
         batches.append((shapes, parsed.place))
         parts.append((parsed.areas, parsed.corners, parsed.bounds))
         shapes, features = shapes + len(parsed.feature), features + len(raw)
-        flat += len(raw) - np.count_nonzero(np.bincount(parsed.feature))
+        flat += len(raw) - int(np.count_nonzero(np.bincount(parsed.feature)))
         if shapes > MAX_POLYGONS:
             message = tr("POLYGONS has over {limit:,} polygons, which is the limit. Clip it to your area.")
             raise UserError(message.format(limit=MAX_POLYGONS))
@@ -175,7 +175,7 @@ class PolygonTiles:
                 yield Window(down * side, across * side, side, side), edges.take(index)
 
     def shares(self, window: Window, class_of_value: np.ndarray, count: int) -> np.ndarray:
-        """(class, row, column) of one of the grid's tiles. Class `count` is for polygons without one, and lies lowest."""
+        """(class, row, column) of one of the grid's tiles. Class `count`, which stands for none, lies lowest."""
         shares = np.zeros((count + 1, window.height, window.width), "f4")
         for tile in window.tiles(self._side, self._side):
             if places := self._places.get((tile.row, tile.column)):

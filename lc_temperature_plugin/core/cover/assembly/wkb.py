@@ -122,5 +122,5 @@ def _sides(rings: _Rings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _twisted(steps: np.ndarray, ring: np.ndarray, count: int) -> np.ndarray:
     """The rings that do not turn exactly once, such as a bow tie, whose halves would cancel."""
     sizes = np.bincount(ring, minlength=count)
-    turns = np.bincount(ring, np.angle((steps[_following(sizes)] * steps.conj())), count) / (2 * np.pi)
+    turns = np.bincount(ring, np.angle(steps[_following(sizes)] * steps.conj()), count) / (2 * np.pi)
     return (np.abs(np.abs(turns) - 1) > 0.25) & (sizes > 3)
