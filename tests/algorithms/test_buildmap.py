@@ -67,14 +67,16 @@ def test_a_model_learns_from_it_and_takes_it_as_a_baseline(run, tmp_path):
     random = np.random.default_rng(0)
     classes = np.kron(random.integers(1, 3, (10, 10)), np.ones((8, 8))).astype("u1")
     canopy = np.kron(random.integers(0, 101, (16, 16)), np.ones((5, 5))).astype("u1")
-    surface = 30 - 5 * canopy / 100 + random.normal(0, 0.1, canopy.shape)
+    surface = 30 - 0.05 * canopy + random.normal(0, 0.1, canopy.shape)
     layers = {"INPUT": write_raster(tmp_path / "map.tif", classes), "PERCENT_NAMES": "Canopy"}
-    built = run("buildmap", **layers, PERCENT_LAYERS=[write_raster(tmp_path / "c.tif", canopy)], OUTPUT=".tif")["OUTPUT"]
+    built = run("buildmap", **layers, PERCENT_LAYERS=[write_raster(tmp_path / "c.tif", canopy)], OUTPUT=".tif")[
+        "OUTPUT"
+    ]
     temperature = write_raster(tmp_path / "t.tif", surface.astype("f4"))
     model = run("train", COVER=built, TEMPERATURE=temperature, UNITS=2, OUTPUT=".lctm")["OUTPUT"]
     plan = write_polygons(tmp_path / "plan.gpkg", [(box(LEFT, TOP - 8000, LEFT + 8000, TOP), {})])
     effect = run("scenario", MODEL=model, BASELINE=built, SCENARIO=plan, TO_CLASS="Canopy", OUTPUT=".tif")["OUTPUT"]
-    assert read_raster(effect).values[0].mean() == pytest.approx(-5 * (1 - canopy.mean() / 100), rel=0.1)
+    assert read_raster(effect).values[0].mean() == pytest.approx(-5 * (1 - canopy.mean() / 100), rel=0.02)
 
 
 def test_polygons_given_as_a_map_are_pointed_to_it(run, plots, project):
