@@ -54,7 +54,7 @@ class BuildMap(Algorithm):
             "“Other land”. Without a class raster, a name also fills the land around the polygons."
         )
         self.add_text("REST_NAME", tr("Name of the remaining land"), help, optional=True)
-        help = tr("Empty: the pixels of the finest raster, or 10 m for polygons alone.")
+        help = tr("Empty: that of the finest percent raster or else of the class raster; 10 m for polygons alone.")
         self.add_number("PIXEL_SIZE", tr("Pixel size in metres"), help, minimum=0, optional=True)
         add_legend(self)
         help = tr("A raster whose extent, pixels and CRS the result takes. It outranks the pixel size.")

@@ -118,6 +118,12 @@ def test_large_pixels_are_the_mean_of_small_ones(build):
         close(result[name], fine.reshape(100, 3, 270, 3).mean((1, 3)))
 
 
+def test_coarse_canopy_stays_on_the_woods_of_a_finer_map(build, tmp_path):
+    canopy = write_raster(tmp_path / "canopy.tif", row(33), 30)
+    result = build(np.tile(row(1, 1, 3), (3, 1)), percents={"Forest": canopy})
+    close([result["Forest"], result["Built"], result[REST]], [0.33, 0.67, 0])
+
+
 def test_canopy_has_one_code_whether_or_not_polygons_have_woods(build):
     maps = [
         build(polygons=[(at(0, 0, 10, 10), name)], percents={"Canopy": row(30, 30)})
@@ -137,8 +143,8 @@ def test_a_percent_layer_in_another_crs(build, tmp_path):
     source = write_raster(tmp_path / "flat.tif", np.full((40, 40), 30, "u1"), 30, nodata=255)
     gdal.Warp(str(tmp_path / "degrees.tif"), source, dstSRS="EPSG:4326").FlushCache()
     result = build(np.full((100, 100), 2, "u1"), percents={"Trees": str(tmp_path / "degrees.tif")})
-    assert result["Trees"].shape == (100, 100)
-    close(result["Trees"][5:, 5:], np.full(95 * 95, 0.3))
+    close(result["Trees"][result["mapped"] > 0] - 0.3, 0 * result["mapped"][result["mapped"] > 0])
+    assert result["m2"]["Grass"] == pytest.approx(0.7e6, 0.03)
 
 
 def test_small_buildings_keep_their_area_in_any_crs(build):

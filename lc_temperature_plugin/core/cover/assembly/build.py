@@ -26,7 +26,7 @@ from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
 from ..target import open_grid
 from .classes import REST_COLOUR, Classes, from_the_top
-from .ground import are_footprints, check_size, choose_grid, extent_of, subdivided, subdivision
+from .ground import are_footprints, check_size, choose_grid, extent_of, leading, subdivided, subdivision
 from .mixing import TILE_SIDE, Layers, mix
 from .percent import PercentLayer, open_percent, with_scale
 from .polygon_source import PolygonSource, open_polygons
@@ -77,6 +77,7 @@ def build_map(
         raise UserError(tr("Give at least one of INPUT, POLYGONS and PERCENT_LAYERS."))
     rasters = [("INPUT", base.grid)] if base else []
     rasters += [(f'"{each.name}"', each.grid) for each in percents]
+    lead = leading(base.grid if base else None, [each.grid for each in percents])
     wanted = open_grid(options.grid) if options.grid else None
     files = [options.legend_file, *(file for each in (*inputs, wanted) if each for file in each.files)]
     with staged_outputs(filter(None, files)) as outputs:
@@ -88,9 +89,9 @@ def build_map(
                 polygons = read_polygons(source, EdgeStore(spool), progress.part(0, 0.25))
             on_rest = not base and (bool(tidy(sources.rest_name)) or not polygons or _need_rest(polygons))
             limit = extent_of(polygons) if polygons and not (rasters and (base or on_rest)) else None
-            grid = wanted.grid if wanted else choose_grid(rasters, limit, options.cell_size)
+            grid = wanted.grid if wanted else choose_grid(lead, rasters, limit, options.cell_size)
             check_size(grid)
-            split = subdivision(grid, [each for _, each in rasters]) if len(inputs) > 1 else 1
+            split = subdivision(grid, lead) if lead and len(inputs) > 1 else 1
             job = _Assembly(sources, options, table, subdivided(grid, split), progress)
             if base and sources.classes:
                 job.add_base(sources.classes, base, outputs.scratch(output))

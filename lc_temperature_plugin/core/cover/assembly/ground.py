@@ -41,13 +41,24 @@ def are_footprints(polygons: Polygons) -> bool:
     return bool(polygons.areas.sum() * metres.prod() < _FOOTPRINT_FILL * squares * _FOOTPRINT_SQUARE**2)
 
 
-def choose_grid(rasters: Sequence[tuple[str, Grid]], limit: Grid | None, pixel_size: float | None) -> Grid:
-    """The pixels of the finest of the named `rasters`, where all of them and `limit` overlap."""
+def leading(classes: Grid | None, percents: Sequence[Grid]) -> Grid | None:
+    """The pixels on which the inputs are laid over each other.
+
+    They are a percent raster's, which does not say where in a pixel its trees stand: on a finer class raster, it would
+    thin the woods and plant the roofs beside them.
+    """
+    return min(percents, key=lambda each: round(math.log(math.prod(each.cell_size)) * 100), default=classes)
+
+
+def choose_grid(
+    lead: Grid | None, rasters: Sequence[tuple[str, Grid]], limit: Grid | None, pixel_size: float | None
+) -> Grid:
+    """The pixels of `lead`, one of the named `rasters`, where all of them and `limit` overlap."""
     if pixel_size is not None and not 0 < pixel_size < math.inf:
         raise UserError(tr("PIXEL_SIZE must be a length in metres, above zero."))
     if limit and not rasters:
         return _grid_around(limit, pixel_size or POLYGON_PIXEL)
-    name, grid = min(rasters, key=lambda each: round(math.log(math.prod(each[1].cell_size)) * 100))
+    name, grid = next(each for each in rasters if each[1] is lead)
     for other_name, other in [*rasters, *([("POLYGONS", limit)] if limit else [])]:
         grid = grid.part(require_overlap(grid, other, name, other_name))
     return grid_over(grid, pixel_size) if pixel_size else grid
@@ -74,11 +85,10 @@ def _grid_around(extent: Grid, pixel_size: float) -> Grid:
     return Grid((left * step, step, 0, top * step, 0, -step), max(top - bottom, 1), max(right - left, 1), wkt)
 
 
-def subdivision(grid: Grid, rasters: Sequence[Grid]) -> int:
-    """Into how many parts to divide a pixel's side, so that what lies on what is settled on the inputs' own pixels."""
-    finest = min(math.prod(each.cell_size) for each in rasters)
+def subdivision(grid: Grid, lead: Grid) -> int:
+    """Into how many parts to divide a pixel's side, so that what lies on what is settled on pixels like `lead`'s."""
     affordable = math.isqrt(MAX_CELLS // (grid.height * grid.width))
-    return max(min(round(math.sqrt(math.prod(grid.cell_size) / finest)), _MOST_PARTS, affordable), 1)
+    return max(min(round(math.sqrt(math.prod(grid.cell_size) / math.prod(lead.cell_size))), _MOST_PARTS, affordable), 1)
 
 
 def subdivided(grid: Grid, parts: int) -> Grid:
