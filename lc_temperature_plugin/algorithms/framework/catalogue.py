@@ -12,6 +12,7 @@ GROUP_OF = {
     "fetchdata": "prepare",
     "seasonaltemperature": "prepare",
     "temperaturechange": "prepare",
+    "buildmap": "prepare",
     "landcovershares": "prepare",
     "landcoverchange": "prepare",
     "train": "learn",

@@ -18,9 +18,10 @@ _FITTING_COLOURS = {
     r"wetland|marsh|swamp|bog|peat|mangrove|flooded": "#4fa7a0",
     r"water|lake|river|seas?\b|ocean": "#3f7fc4",
     r"snow|ice\b|glacier": "#cfe3ee",
-    r"urban|built|settlement|developed|artificial|impervious|residential|industr|city|town|road": "#c8463c",
+    r"urban|built|building|settlement|developed|artificial|impervious|sealed|residential|industr|city|town"
+    r"|road": "#c8463c",
     r"crop|agricultur|arable|farm|cultivat|orchard|vineyard": "#e6c84f",
-    r"forest|trees?\b|wood(s|land)|conifer": "#2b7a3b",
+    r"forest|canopy|trees?\b|wood(s|land)|conifer": "#2b7a3b",
     r"shrub|scrub|heath|savanna|range": "#a89445",
     r"grass|pasture|meadow|herbaceous|park": "#a6cf6a",
     r"bare|barren|sparse|desert|rock|sand": "#b8aa98",
