@@ -38,6 +38,7 @@ from .core.climate import seasons
 from .core.climate.layer import open_temperature
 from .core.climate.options import MEAN
 from .core.cover import build
+from .core.cover.assembly import build as assembly
 from .core.cover.maps import open_baseline
 from .core.errors import UserError as UserError
 from .core.models import training
@@ -53,6 +54,7 @@ from .core.rasters.georeference import file_of
 from .core.sample import contents, files
 from .core.scenarios import predict as prediction
 from .core.scenarios.apply import ScenarioFiles, apply_scenario
+from .core.scenarios.csv_checks import require_sound_csv
 from .core.scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD, Defaults
 from .core.scenarios.rasters import EffectFiles
 from .core.scenarios.records import ConversionFields
@@ -202,6 +204,27 @@ def temperature_change(
     require_geotiffs(output)
     earlier, later = map(selection_of, (before, after), pair("years", years), pair("quality", quality))
     return seasons.temperature_change(earlier, later, output, as_typed(months), checked_reading(reading), progress)
+
+
+def build_map(
+    output: PathLike,
+    classes: Skippable = None,
+    band: int | None = None,
+    progress: Progress = SILENT,
+    **sources: Any,
+) -> dict[str, float]:
+    """Write a map of shares from layers that lie over each other. Returns each class's km².
+
+    classes, band: a land-cover map, at the bottom.
+    sources: `polygons` with `class_field` or `polygon_class`; `percent_layers` with `percent_names`, on top; and
+        `rest_name`. Also the options of `land_cover_shares`, where `cell_size` is the pixel size.
+    """
+    require_geotiffs(output)
+    layers = {key: sources.pop(key) for key in keys_of(assembly.MapSources, "classes") if key in sources}
+    layers["percent_layers"] = listed(layers.get("percent_layers"))
+    require_sound_csv(str(layers.get("polygons", "")), ["WKT", layers.get("class_field", "")], ())
+    given = assembly.MapSources(build.MapInput(classes, band) if classes else None, **layers)
+    return assembly.build_map(given, output, cover_options(sources), progress)
 
 
 def land_cover_shares(

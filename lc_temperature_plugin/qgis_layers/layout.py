@@ -42,6 +42,7 @@ from ..core.rasters.access import open_raster
 from ..core.rasters.grid import Grid
 from ..core.text import tr
 from . import styles
+from .land_cover_style import in_class_colours, subdue
 from .scenario_layer import haloed_labels
 
 if TYPE_CHECKING:
@@ -95,8 +96,10 @@ def _baseline_layer(project: QgsProject, baseline: CoverMap) -> QgsRasterLayer:
     """One of the layout's own, outside the Layers panel: the user's may be grey, like land without evidence."""
     layer = QgsRasterLayer(baseline.source, tr("Land cover today"), "gdal")
     layer.setCrs(QgsCoordinateReferenceSystem.fromWkt(baseline.grid.wkt))
-    styles.in_class_colours(layer, baseline)
-    styles.subdue(layer)
+    if in_class_colours(layer, baseline):
+        subdue(layer)
+    else:
+        styles.paletted(layer, [])
     return project.addMapLayer(layer, False)
 
 

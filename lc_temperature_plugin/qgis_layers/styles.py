@@ -35,8 +35,6 @@ from ..core.text import tr
 if TYPE_CHECKING:
     from osgeo import gdal
 
-    from ..core.cover.maps import CoverMap
-
 Style = Callable[[QgsMapLayer], object]
 # A layer connects its renderer by itself. Asking for its provider here is unsafe: PyQt learns late of objects that died
 # in a worker thread, and may then take a new provider at the same address for a dead one.
@@ -124,7 +122,7 @@ def _ramp(
     layer.triggerRepaint()
 
 
-def _paletted(layer: QgsRasterLayer, entries: Sequence[tuple[int, str, QColor]], band: int = 1) -> None:
+def paletted(layer: QgsRasterLayer, entries: Sequence[tuple[int, str, QColor]], band: int = 1) -> None:
     items = [QgsPalettedRasterRenderer.Class(value, colour, label) for value, label, colour in entries]
     layer.setRenderer(QgsPalettedRasterRenderer(_NO_INPUT, band, items))
     layer.triggerRepaint()
@@ -201,7 +199,7 @@ def elevation(layer: QgsRasterLayer) -> None:
 
 def support(layer: QgsRasterLayer, band: int = 1) -> None:
     """A veil to lay over the effect: clear within the evidence, and tinted beyond it."""
-    _paletted(
+    paletted(
         layer,
         [
             (2, tr("Within the evidence"), _colour("#ffffff", 0)),
@@ -246,27 +244,10 @@ def people_affected(layer: QgsVectorLayer) -> None:
         layer.setRenderer(QgsRuleBasedRenderer(root))
 
 
-def in_class_colours(layer: QgsRasterLayer, baseline: CoverMap) -> None:
-    """A baseline in its model's colours."""
-    classes = baseline.legend.classes if baseline.legend else ()
-    own = {code: each for each in classes for code in each.codes}
-    stored = {code: own.get(baseline.recoded.get(code, code)) for code in (*own, *baseline.recoded)}
-    if not baseline.is_stack:
-        _paletted(
-            layer, [(code, each.name, QColor(each.colour)) for code, each in stored.items() if each], baseline.band
-        )
-
-
-def subdue(layer: QgsRasterLayer) -> None:
-    """So that a background shows through a map of classes, and its reds and blues do not pass for an effect."""
-    layer.renderer().setOpacity(0.45)
-    layer.hueSaturationFilter().setSaturation(-40)
-
-
 def classes(layer: QgsRasterLayer) -> None:
     """A map of classes or transitions. Its metadata CLASSES is a JSON list of [value, name, colour]."""
     entries = json.loads(_open(layer).GetMetadataItem("CLASSES"))
-    _paletted(layer, [(value, name, QColor(colour)) for value, name, colour in entries])
+    paletted(layer, [(value, name, QColor(colour)) for value, name, colour in entries])
 
 
 def cover(layer: QgsRasterLayer) -> None:

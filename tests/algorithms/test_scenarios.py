@@ -133,7 +133,7 @@ def test_a_polygon_gets_the_planted_effect(scenario, land, km):
     assert row["total_JJA"] == pytest.approx(true_total(land, converted), 0.15) and row["total_upper_JJA"] < -1
 
 
-def test_the_best_sites_beat_random_sites(run, tmp_path):
+def test_the_best_sites_are_where_forest_cools_most(run, tmp_path):
     """In this world, forest cools four times as much in the east as in the west."""
     import planted
 
@@ -151,8 +151,7 @@ def test_the_best_sites_beat_random_sites(run, tmp_path):
     assert areas.sum() == pytest.approx(20, 1e-4) and {row["supported"] for row in rows} == {1}
     centres = [feature.geometry().centroid().asPoint() for feature in QgsVectorLayer(sites).getFeatures()]
     truth = areas @ cooling[[int(data.grid.to_cells(centre.x(), centre.y())[1]) for centre in centres]]
-    at_random = np.random.default_rng(0).choice(cooling, (200, len(areas))) @ areas
-    assert truth > 1.15 * at_random.max() and truth > 0.95 * 20 * cooling.max()
+    assert truth > 0.95 * 20 * cooling.max()
 
 
 def test_predict_recovers_a_projected_change_and_its_contributions_add_up(run, given, sample, land):

@@ -16,11 +16,23 @@ import processing
 import pyplugin_installer
 import qgis.utils
 from osgeo import gdal
-from qgis.core import NULL, QgsApplication, QgsPointXY, QgsProject, QgsRectangle, QgsSettings, QgsVectorLayer
+from processing.tools.dataobjects import createContext
+from qgis.core import (
+    NULL,
+    QgsApplication,
+    QgsFeature,
+    QgsGeometry,
+    QgsPointXY,
+    QgsProject,
+    QgsRectangle,
+    QgsSettings,
+    QgsVectorLayer,
+)
 from qgis.gui import QgsMessageBar
-from qgis.PyQt.QtCore import QCoreApplication, QEvent, QPoint, Qt, QTimer
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QObject, QPoint, Qt, QTimer, QUrl, pyqtSlot
+from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QAction, QDockWidget, QLineEdit, QTreeView
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QLineEdit, QTreeView
 
 PLUGIN = "lc_temperature_plugin"
 iface, project, here = qgis.utils.iface, QgsProject.instance(), Path.cwd()
@@ -125,7 +137,7 @@ def draw():
     corners = (12, 17), (17.5, 18), (18, 21), (11.5, 20.5)
     draw_polygon((extent.xMinimum() + 1000 * east, extent.yMaximum() - 1000 * south) for east, south in corners)
     seen["drawn"] = rows()
-    seen["table"] = [[ui.effects.index(row, column).data() for column in range(4)] for row in range(len(rows()))]
+    seen["table"] = [[ui.effects.index(row, column).data() for column in range(5)] for row in range(len(rows()))]
     picture("panel")
     for key, action in ("undone", "mActionUndo"), ("redone", "mActionRedo"):
         window.findChild(QAction, action).trigger()
@@ -177,6 +189,105 @@ def save_and_reopen():
     seen["reopened layers"] = [layer.name() for layer in project.layerTreeRoot().layerOrder()]
 
 
+def in_dialog(button, name, fill):
+    """Press a button that opens a tool's dialog, `fill` that in by parameter, and run it. Returns the new layers."""
+    layers = []
+
+    def use():
+        dialog = QApplication.activeModalWidget() or next(
+            each for each in QApplication.topLevelWidgets() if hasattr(each, "runButton") and each.isVisible()
+        )
+        try:
+            fill(dialog.mainWidget().wrappers)
+            dialog.resize(1000, 800)
+            picture(name, dialog)
+            layers.extend(run_in(dialog))
+        finally:
+            dialog.close()
+
+    QTimer.singleShot(500, use)
+    click(button)
+    return {layer.name(): layer for layer in layers}
+
+
+def choose(wrapper, value):
+    wrapper.setParameterValue(value, createContext())
+
+
+def answer_a_council():
+    ui = desktop().panel.controls
+    given, folder = inputs(), Path(inputs()["MODEL"]).parent
+    districts = iface.addVectorLayer(str(folder / "simulated_districts.gpkg"), "", "ogr")
+    ui.scenario.setLayer(districts)
+    ui.from_class.setCurrentIndex(0)
+    ui.to_class.setCurrentText("Forest")
+    ui.percent.setValue(10)
+    ui.measure.setCurrentText("points added")
+    seen["canopy"] = rows()
+    seen["canopy table"] = [ui.effects.index(0, column).data() for column in range(2)]
+    canvas.zoomToFullExtent()
+    picture("districts")
+
+    def people(wrappers):
+        choose(wrappers["POPULATION"], str(folder / "simulated_population.tif"))
+        choose(wrappers["ZONES"], districts.id())
+        choose(wrappers["THRESHOLD"], 0.3)
+
+    added = in_dialog(ui.people, "people", people)
+    seen["people"] = [
+        [each["name"], each["people"], each["people_cooler"]] for each in added["People affected"].getFeatures()
+    ]
+    project.removeMapLayers([layer.id() for layer in added.values()])
+
+    def sites(wrappers):
+        classes, periods = (wrappers[name].wrappedWidget() for name in ("FROM_CLASS", "PERIOD"))
+        seen["lists"] = [[box.itemText(index) for index in range(1, box.count())] for box in (classes, periods)]
+        choose(wrappers["BUDGET_HA"], 20)
+
+    added = in_dialog(ui.sites, "sites", sites)
+    seen["sites"] = [
+        [each["from_class"], each["percent"], each["site_km2"]] for each in added["Best sites"].getFeatures()
+    ]
+    project.removeMapLayers([layer.id() for layer in added.values()])
+
+    def save_as():
+        dialog = QApplication.activeModalWidget()
+        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(here / "brief.pdf"))
+        dialog.accept()
+
+    opened = Opener()
+    QDesktopServices.setUrlHandler("file", opened, "open")
+    QTimer.singleShot(500, save_as)
+    click(ui.brief)
+    QDesktopServices.unsetUrlHandler("file")
+    seen["brief"] = opened.paths
+    dialog = processing.createAlgorithmDialog("lctemp:predict")
+    seen["dialog's model"] = dialog.mainWidget().wrappers["MODEL"].parameterValue() == given["MODEL"]
+    dialog.deleteLater()
+
+    ui.scenario.setLayer(iface.addVectorLayer("Polygon?crs=EPSG:4326&field=to_class:string", "Far away", "memory"))
+    refused = QgsFeature(ui.scenario.currentLayer().fields())
+    refused.setGeometry(QgsGeometry.fromRect(QgsRectangle(100, 10, 101, 11)))
+    refused.setAttributes(["Forest"])
+    ui.scenario.currentLayer().dataProvider().addFeature(refused)
+    wait_until(lambda: not desktop().panel.live.busy)
+    seen["refused"] = [ui.status.text(), len(desktop().panel.layers.all())]
+    unwanted = [districts.id(), ui.scenario.currentLayer().id()]
+    ui.scenario.setLayer(given["SCENARIO"])
+    project.removeMapLayers(unwanted)
+    rows()
+
+
+class Opener(QObject):
+    """Takes the place of the PDF viewer."""
+
+    paths = ()
+
+    @pyqtSlot(QUrl)
+    def open(self, address):
+        self.paths = [address.toLocalFile()]
+
+
 def run_in(dialog):
     """Press Run, and return the layers that arrive."""
     before = set(project.mapLayers())
@@ -206,7 +317,6 @@ def use_a_model_dialog():
 
 def use_the_batch_dialog():
     from processing.gui.BatchAlgorithmDialog import BatchAlgorithmDialog
-    from processing.tools.dataobjects import createContext
 
     algorithm = QgsApplication.processingRegistry().createAlgorithmById("lctemp:scenario")
     dialog = BatchAlgorithmDialog(algorithm, window)
@@ -264,6 +374,7 @@ def main():
     sys.excepthook = lambda *error: seen["exceptions"].append("".join(traceback.format_exception(*error)))
     qgis.utils.showException = lambda *error, **_: sys.excepthook(*error[:3])
     try:
+        QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
         window.setGeometry(0, 0, 1400, 860)
         window.findChild(QDockWidget, "Browser").hide()
         install()
@@ -274,6 +385,7 @@ def main():
         change_the_selected_polygon()
         compare_with_the_algorithm()
         save_and_reopen()
+        answer_a_council()
         use_a_model_dialog()
         use_the_batch_dialog()
         show_the_toolbox()

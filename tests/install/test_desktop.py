@@ -32,7 +32,7 @@ def test_one_button_leads_from_an_area_to_a_drawn_effect(stac, seen):
     assert seen["cancelled"].startswith("Cancelled") and seen["area opened"] == [] and seen["area report"]
     (row,) = seen["area drawn"]
     assert row["total_JJA"] / row["converted_km2"] == pytest.approx(-11, rel=0.05)
-    assert seen["area layers"][:4] == ["Scenario", "Support", "Temperature effect, JJA", "Land cover"]
+    assert seen["area layers"][:4] == ["Scenario", "Beyond the evidence", "Temperature effect, JJA", "Land cover"]
 
 
 def test_a_drawn_polygon_gets_the_numbers_of_the_algorithm(seen):
@@ -40,7 +40,7 @@ def test_a_drawn_polygon_gets_the_numbers_of_the_algorithm(seen):
     assert seen["drawn"][-1]["dt_JJA"] < -0.5
     for shown, computed in zip(seen["drawn"], seen["algorithm"]):
         assert shown == pytest.approx({name: computed[name] for name in shown})
-    assert seen["table"][-1][:2] == ["Cropland → Forest", f"−{-seen['drawn'][-1]['dt_JJA']:.2f}"]
+    assert seen["table"][-1][:3:2] == ["Cropland → Forest", f"−{-seen['drawn'][-1]['dt_JJA']:.2f}"]
     assert seen["largest map difference"] < 1e-6
 
 
@@ -58,16 +58,46 @@ def test_the_set_up_comes_back_with_the_project(seen):
     assert seen["reopened"] == seen["drawn"]
     assert seen["reopened layers"] == [
         "Plans (simulated)",
-        "Support",
+        "Beyond the evidence",
         "Temperature effect, JJA",
         "Land cover 2020 (simulated)",
     ]
 
 
+def test_districts_get_ten_points_of_canopy_as_they_are(seen):
+    assert len(seen["canopy"]) == 2 and seen["canopy table"][0] == "West\nOther land → Forest (+10 points)"
+    for row in seen["canopy"]:
+        assert row["share_after"] - row["share_before"] == pytest.approx(0.1) and row["upper_JJA"] < 0
+
+
+def test_residents_are_counted_in_each_district(seen):
+    assert [name for name, _, _ in seen["people"]] == ["West", "East"]
+    assert all(0 < cooler < people for _, people, cooler in seen["people"])
+
+
+def test_twenty_hectares_get_sites_on_dry_land(seen):
+    assert sum(km2 for _, _, km2 in seen["sites"]) == pytest.approx(0.2, 1e-4)
+    assert all(name != "Water" and percent <= 25 for name, percent, _ in seen["sites"])
+
+
+def test_the_brief_is_saved_and_opened(seen):
+    (path,) = seen["brief"]
+    assert Path(path).read_bytes().count(b"/Type /Page\n") == 1
+
+
+def test_dialogs_start_from_the_panels_model_and_list_its_classes(seen):
+    classes, periods = seen["lists"]
+    assert seen["dialog's model"] and "Cropland" in classes and periods == ["Year", "DJF", "MAM", "JJA", "SON"]
+
+
+def test_a_refused_layer_clears_the_map(seen):
+    assert seen["refused"][0].startswith("No polygon of SCENARIO overlaps") and seen["refused"][1] == 0
+
+
 def test_a_model_run_from_its_dialog_arrives_styled(seen):
     assert seen["model dialog"] == [
         ["Summary", "singleSymbol"],
-        ["Support", "paletted"],
+        ["Beyond the evidence", "RuleRenderer"],
         ["Effect", "singlebandpseudocolor"],
     ]
 

@@ -90,7 +90,7 @@ class Exposure:
 
     @property
     def mean_text(self) -> str:
-        if self.whole["mean_dt"] is None:
+        if self.whole["mean_dt_lower"] is None:
             return ""
         bounds = {
             key: degrees(self.whole[f"mean_dt{end}"])

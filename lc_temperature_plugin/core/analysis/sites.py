@@ -56,7 +56,9 @@ class Sites:
     def conclusion(self) -> str:
         if not self.rows:
             return tr("No site qualifies.")
-        value, lower, upper = (self.whole[name] for name in bounded_names("dt", self.period))
+        value, lower, upper = (
+            np.nan if self.whole[name] is None else self.whole[name] for name in bounded_names("dt", self.period)
+        )
         where = tr("one site") if len(self.rows) == 1 else tr("{count:,} sites").format(count=len(self.rows))
         message = tr(
             "{period}: converting {converted} to {new} in {sites} would change the temperature of their {area} by "

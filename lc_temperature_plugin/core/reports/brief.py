@@ -72,8 +72,10 @@ def _short(text: str, longest: int = LONGEST_CELL) -> str:
 
 
 def _effect_cells(value: float | None, lower: float | None, upper: float | None) -> list[str]:
-    if value is None or lower is None or upper is None or np.isnan(value):
+    if value is None or np.isnan(value):
         return [MISSING, MISSING]
+    if lower is None or upper is None:
+        return [degrees(value), MISSING]
     return [degrees(value), tr("{lower} to {upper}").format(lower=degrees(lower), upper=degrees(upper))]
 
 

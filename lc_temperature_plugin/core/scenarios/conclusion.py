@@ -42,6 +42,9 @@ def conclude(result: ScenarioResult, polygons: Sequence[Polygon], period: int) -
     certain = given & (np.abs(estimate[0]) > half_width(estimate))
     sides = [each for each in (certain & (estimate[0] < 0), certain & (estimate[0] > 0)) if each.any()]
     value, width = mean_of(given)
+    if np.isnan(width):
+        headline = tr("{period}: the estimate under the polygons is {value} °C, but the model gives no range for it.")
+        return Conclusion(headline.format(period=name, value=degrees(value)), "", False)
     groups = [given] if len(sides) < 2 and abs(value) > width else sides
     amount = tr("Of the polygons' {area}, {converted} would be converted.")
     amount = amount.format(area=area_text(area.sum()), converted=area_text(converted))

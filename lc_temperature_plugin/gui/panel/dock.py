@@ -32,8 +32,8 @@ from ...core.scenarios.polygons import (
     find_field,
 )
 from ...core.text import tr
-from ...qgis_layers import styles
 from ...qgis_layers.containers import protect_drawing, protect_other_layers
+from ...qgis_layers.land_cover_style import in_class_colours
 from ...qgis_layers.layer_classes import style_classes
 from ...qgis_layers.scenario_layer import create_scenario_layer
 from ...qgis_layers.sources import raster_source
@@ -209,7 +209,7 @@ class ScenarioPanel(QgsDockWidget):
         ui.scenario.setExceptedLayerList(self.layers.all())
         baseline = ui.baseline.currentLayer()
         if outcome.baseline and baseline and isinstance(baseline.renderer(), QgsSingleBandGrayRenderer):
-            styles.in_class_colours(baseline, outcome.baseline)
+            in_class_colours(baseline, outcome.baseline)
         ui.effects.show(outcome, ui.period.currentData())
         ui.table.setEnabled(True)
         self._describe()

@@ -15,7 +15,7 @@ from ...algorithms.framework.area_inputs import area_of, profile_folder
 from ...core.errors import UserError
 from ...core.progress import Progress
 from ...core.text import tr
-from ...qgis_layers import styles
+from ...qgis_layers.land_cover_style import subdue
 from .. import sample
 from ..tools import run_tool
 from .task import Task
@@ -113,7 +113,7 @@ class Starter:
         temperature = QgsRasterLayer(str(folder / _TEMPERATURE), tr("Surface temperature"))
         baseline = QgsRasterLayer(str(folder / _BASELINE), tr("Land cover"))
         scenario = QgsVectorLayer(str(folder / _SCENARIO), tr("Scenario"))
-        styles.subdue(baseline)
+        subdue(baseline)
         for layer in temperature, baseline, scenario:
             self._project.addMapLayer(layer, False)
             self._project.layerTreeRoot().insertLayer(0, layer).setItemVisibilityChecked(layer is not temperature)

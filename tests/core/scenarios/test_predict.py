@@ -77,7 +77,7 @@ def test_changes_without_evidence_get_no_number(tmp_path, target, name):
     amounts[5, 5] = 0.1
     effect, files, warnings = predicted(tmp_path, write_change(tmp_path, amounts, 1, target, legend))
     assert np.isnan(effect[:, 5, 5]).all() and np.nanmax(np.abs(effect)) == 0
-    assert on_grid(files.support)[0, 5, 5] == 0 and name in warnings and "0.1 km²" in warnings
+    assert on_grid(files.support)[0, 5, 5] == 0 and name in warnings and "10 ha" in warnings
 
 
 @pytest.mark.parametrize(

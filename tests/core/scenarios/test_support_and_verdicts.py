@@ -118,4 +118,4 @@ def test_a_sliver_is_no_site(tmp_path):
     baseline = baseline_of(tmp_path, uniform(CROPS), model)
     mask = scenario_of([(cells(3, 3, 5, 5),), (cells(CELLS - 1, 3, CELLS - 0.995, 3.005),)])
     sites = find_opportunities(model, baseline, Search("Forest", budget_km2=2.00001, mask=mask), EffectFiles())
-    assert [row["site_km2"] for row in sites.rows] == pytest.approx([1, 1], 1e-4)
+    assert [row["site_km2"] for row in sites.rows] == pytest.approx([2], 1e-4)
