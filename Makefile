@@ -18,6 +18,7 @@ demo:
 test:
 	@$(NEED) zip zip
 	-@$(NEED) xvfb-run xvfb xauth
+	-@$(NEED) pdftotext poppler-utils fonts-wqy-microhei
 	@$(STAC) $(PYTHON) --with test -m pytest $(ARGS)
 
 # The core's tests, without QGIS, on the oldest libraries that the plugin supports.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ..core.reports.brief import Brief
 
 _MARGIN = 14  # millimetres
-_WIDTH = 760  # of the text, in the units of its sizes
+_WIDTH = 680  # of the text, in the units of its sizes
 _STYLE = """
 body { font-size: 13px; color: #1d2329; }
 p { margin: 0 0 7px 0; }
@@ -63,4 +63,7 @@ def _table(rows: list[list[str]]) -> str:
         "".join(f'<{tag} align="left">{html.escape(cell)}</{tag}>' for cell in row)
         for tag, row in zip(["th", *["td"] * len(rows)], rows)
     )
-    return f'<table width="100%" cellspacing="0"><tr>{"</tr><tr>".join(lines)}</tr></table><p></p>' * (len(rows) > 1)
+    return (
+        f'<table width="100%" cellspacing="0" style="margin-bottom: 12px"><tr>{"</tr><tr>".join(lines)}</tr></table>'
+        * (len(rows) > 1)
+    )

@@ -36,7 +36,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QSizeF, Qt
-from qgis.PyQt.QtGui import QColor, QFont
+from qgis.PyQt.QtGui import QColor
 
 from ..core.rasters.access import open_raster
 from ..core.rasters.grid import Grid
@@ -53,7 +53,8 @@ Box = tuple[float, float, float, float]  # left, top, width and height in millim
 LEFT, WIDTH = 12, 186
 TITLE, HEADLINE, DETAIL = (LEFT, 10, WIDTH, 9), (LEFT, 20, WIDTH, 17), (LEFT, 37, WIDTH, 11)
 MAP, LEGEND, SCALE_BAR = (LEFT, 49, 142, 108), (156, 47, 42, 108), (15, 145, 60, 11)
-TABLES_TOP, ROW, GAP, BOTTOM = 161, 5, 3, 291
+TABLES_TOP, ROW, SECOND_LINE, GAP, BOTTOM = 161, 4.8, 2, 3, 291
+CHARACTERS = 135  # that fit in a row of a table
 CONTEXT = 1.15  # the map's size, as a multiple of the effect's
 MOST_NAMES, MOST_CLASSES = 20, 11
 
@@ -98,6 +99,7 @@ def _baseline_layer(project: QgsProject, baseline: CoverMap) -> QgsRasterLayer:
     layer.setCrs(QgsCoordinateReferenceSystem.fromWkt(baseline.grid.wkt))
     if in_class_colours(layer, baseline):
         subdue(layer)
+        layer.dataProvider().setUseSourceNoDataValue(baseline.band, False)  # it may be a class, such as water
     else:
         styles.paletted(layer, [])
     return project.addMapLayer(layer, False)
@@ -190,7 +192,12 @@ def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: dict
     legend.setSymbolWidth(5)
     legend.setSymbolHeight(3)
     for component, size in (QgsLegendStyle.Subgroup, 9), (QgsLegendStyle.SymbolLabel, 7):
-        legend.setStyleFont(component, QFont(legend.styleFont(component).family(), size))
+        style = legend.style(component)
+        if hasattr(style, "setTextFormat"):  # QGIS 3.30
+            style.setTextFormat(_text_format(size))
+        else:
+            style.setFont(_text_format(size).toQFont())
+        legend.setStyle(component, style)
     for title, layer in layers.items():
         node = root.addLayer(layer)
         node.setCustomProperty("legend/title-label", title)
@@ -248,7 +255,8 @@ def _add_table(layout: QgsPrintLayout, rows: list[list[str]], top: float) -> flo
     layout.addMultiFrame(table)
     frame = QgsLayoutFrame(layout, table)
     table.addFrame(frame)
-    table.refresh()
-    height = table.totalSize().height() + 1
+    # A long name may take a second line.
+    height = ROW * len(rows) + SECOND_LINE * len(rows) * (sum(lengths) > CHARACTERS)
     _place(layout, frame, (LEFT, top, WIDTH, height))
-    return float(height)
+    table.refresh()
+    return height

@@ -217,7 +217,7 @@ def choose(wrapper, value):
 def answer_a_council():
     ui = desktop().panel.controls
     given, folder = inputs(), Path(inputs()["MODEL"]).parent
-    districts = iface.addVectorLayer(str(folder / "simulated_districts.gpkg"), "", "ogr")
+    districts = project.addMapLayer(QgsVectorLayer(str(folder / "simulated_districts.gpkg"), "Districts (simulated)"))
     ui.scenario.setLayer(districts)
     ui.from_class.setCurrentIndex(0)
     ui.to_class.setCurrentText("Forest")
@@ -371,6 +371,7 @@ def show_the_toolbox():
 
 def main():
     faulthandler.enable(sys.__stderr__)
+    faulthandler.dump_traceback_later(int(os.environ.get("LCTEMP_PATIENCE", 380)), file=sys.__stderr__, exit=True)
     sys.excepthook = lambda *error: seen["exceptions"].append("".join(traceback.format_exception(*error)))
     qgis.utils.showException = lambda *error, **_: sys.excepthook(*error[:3])
     try:

@@ -271,4 +271,4 @@ def _candidates(scoring: _Scoring, table: ZonalTable, change: Change, counts: Co
     cost = area * scoring.costs.per_km2(window)[rows - window.row, columns - window.column] if scoring.costs else area
     cells = Candidates(rows, columns, old, area, per_km2 * area, cost, masked[cell] < 1 - 1e-9, per_km2, cell)
     usable = cells.take(np.flatnonzero(np.isfinite(per_km2 + cost)))
-    return ranked_by_block(usable, min(model.grid.cell_size), len(model.legend))
+    return ranked_by_block(usable, min(model.grid.cell_size), scoring.parts)

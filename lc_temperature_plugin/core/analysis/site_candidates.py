@@ -14,7 +14,7 @@ from ..text import tr
 
 BLOCK = 100  # metres: the finest that a thermal sensor tells apart, so smaller cells are ranked together
 SMALLEST_SITE_KM2 = 1e-4  # about one grown tree
-USABLE_SITE_KM2, TIE = 0.001, 0.1  # a smaller block must cool up to this part more, which is within its interval
+TIE = 0.1  # a block that the class does not fill must cool up to this part more, which is within its interval
 MOST_CELLS = 5 * MAX_POLYGONS
 CURVE_REACH, CURVE_POINTS = 3, 200  # how many budgets the curve runs over, and in how many steps
 
@@ -40,13 +40,14 @@ class Candidates(NamedTuple):
         return Candidates(*(values[index] for values in self))
 
 
-def ranked_by_block(cells: Candidates, cell_size: float, classes: int) -> Candidates:
+def ranked_by_block(cells: Candidates, cell_size: float, parts: np.ndarray) -> Candidates:
     """With the effect for its cost of each one's block and class. Single cells would scatter sites like confetti."""
     side = max(round(BLOCK / cell_size), 1)
-    block = ((cells.rows // side << 24) + cells.columns // side) * classes + cells.old
+    block = ((cells.rows // side << 24) + cells.columns // side) * len(parts) + cells.old
     _, member = np.unique(block, return_inverse=True)
     area, effect, cost = (np.bincount(member, each)[member] for each in (cells.area, cells.effect, cells.cost))
-    value, smallness = effect / np.maximum(cost, 1e-12 * area), 1 - np.minimum(area / USABLE_SITE_KM2, 1)
+    full = parts[cells.old] * (min(side * cell_size, BLOCK) / 1000) ** 2
+    value, smallness = effect / np.maximum(cost, 1e-12 * area), 1 - np.minimum(area / full, 1)
     rank = (value + TIE * smallness * np.abs(value)).astype("f4")
     return cells._replace(rank=rank, block=block).take(np.flatnonzero(area >= SMALLEST_SITE_KM2))
 

@@ -90,14 +90,14 @@ def make_sites(
     """Its numbers are those of running it as a scenario."""
     cells, names = choice.cells, model.legend.names
     site = merge_neighbours(cells.rows, cells.columns, cells.old)
-    area, effect, cost = (np.bincount(site, each) for each in (cells.area, cells.effect, cells.cost))
+    area, cost = np.bincount(site, cells.area), np.bincount(site, cells.cost)
     # The site that ends the budget converts a little less of all its cells.
     kept, last = np.ones(len(area)), site[-1]
     kept[last] -= choice.excess * max(cells.area[-1] / area[last], cells.cost[-1] / max(cost[last], 1e-300))
     old = np.zeros(len(area), int)
     old[site] = cells.old
     shapes = site_shapes(model.grid, cells.rows, cells.columns, site, cells.clipped, choice.mask)
-    order = np.lexsort((-area, (effect / np.maximum(cost, 1e-12 * area)).astype("f4")))
+    order = np.lexsort((-area, (np.bincount(site, cells.rank * cells.area) / area).astype("f4")))
     titles = [tr("Site {number}").format(number=rank + 1) for rank in range(len(order))]
     polygons = [
         Polygon(title, shapes[each], names[choice.new], names[old[each]], 100 * choice.parts[old[each]] * kept[each])

@@ -35,12 +35,11 @@ from .figures import NO_DATA, WIDTH, label, new_figure, symmetric_limit
 LARGEST_PICTURE = 900  # values along a side
 MOST_PIXELS = 40_000_000  # of a baseline that is shown
 MOST_CLASSES, MOST_PALE_CLASSES = 24, 9  # in a legend
-PALE, CONTEXT = (
-    0.28,
-    0.12,
-)  # beneath an effect: the strength of the classes' colours, and the margin as a part of the view
+PALE = 0.4  # the strength of the classes' colours beneath an effect
+CONTEXT = 0.12  # the margin around it, as a part of the view
 MOST_OUTLINES = 1000  # of polygons: more would hide the map
 MOST_NAMES = 20  # of polygons, on a map
+LARGE_POLYGON = 0.12  # of the map's height
 LEGEND_COLUMNS = 4
 TALLEST, GAP, TITLE_ROOM, BAR_ROOM = 5.6, 0.15, 0.35, 1.2  # inches
 OUTLINE = "#202020"
@@ -117,21 +116,23 @@ def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int, baselin
 
 
 def name_polygons(axes: Any, edges: Edges, names: Sequence[str]) -> None:
-    """Write each polygon's name above its highest corner: those of the first few, if there are too many to read."""
-    order = np.argsort(edges.start[0])
-    shapes, highest = np.unique(edges.shape[order], return_index=True)
+    """Write each polygon's name in its middle or, if it is small, above it. Only the first few can be read."""
     style = {
         "textcoords": "offset points",
         "ha": "center",
         "fontsize": 9,
         "path_effects": [withStroke(linewidth=2.5, foreground="white")],
     }
-    for shape, (row, column) in zip(shapes[shapes < min(len(names), MOST_NAMES)], edges.start.T[order[highest]]):
-        axes.annotate(label(names[shape]), (column, row), (0, 3), **style)
+    view = abs(np.subtract(*axes.get_ylim()))
+    for shape, name in enumerate(names[:MOST_NAMES]):
+        if (corners := edges.start[:, edges.shape == shape]).size:
+            (top, left), (bottom, right) = corners.min(1), corners.max(1)
+            row = (top + bottom) / 2 if bottom - top > LARGE_POLYGON * view else top
+            axes.annotate(label(name), ((left + right) / 2, row), (0, 3), zorder=6, **style)
 
 
 def _land_picture(
-    baseline: CoverMap, model: Model, view: Window, strength: float = PALE
+    baseline: CoverMap, model: Model, view: Window, pale: bool = True
 ) -> tuple[np.ndarray, list[Any]] | None:
     """The baseline in its class colours on a view of the model's grid, and its legend. None for a very large map."""
     classes, shown = model.legend.classes, model.grid.part(view)
@@ -146,10 +147,10 @@ def _land_picture(
     pixels = _resized(shown, *(max(round(side * scale), 1) for side in view[2:]))
     found = nearest_onto(found.astype("i2"), _resized(baseline.grid.part(window), *found.shape), pixels, -1)
     counts = np.bincount(found[found >= 0], minlength=len(classes))
-    listed = np.sort(
-        np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_CLASSES if strength == 1 else MOST_PALE_CLASSES)]
-    )
-    colours = 1 - strength * (1 - to_rgba_array([*(each.colour for each in classes), "white"])[:, :3].astype("f4"))
+    listed = np.sort(np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_PALE_CLASSES if pale else MOST_CLASSES)])
+    colours = to_rgba_array([*(each.colour for each in classes), "white"])[:, :3].astype("f4")
+    if pale:  # and dull, or red roofs would pass for warming
+        colours = 1 - PALE * (1 - (colours + colours.mean(1, keepdims=True)) / 2)
     return colours[found], [Patch(facecolor=colours[index], label=label(classes[index].name)) for index in listed]
 
 
@@ -164,7 +165,7 @@ def _resized(grid: Grid, height: int, width: int) -> Grid:
 def baseline_figure(overlay: Overlay, baseline: CoverMap, extent: Window) -> Any:
     """Today's land cover under the polygons; None if that would mean reading a very large map."""
     grid, view = overlay.model.grid, _union([extent])
-    if not (land := _land_picture(baseline, overlay.model, view, 1)):
+    if not (land := _land_picture(baseline, overlay.model, view, pale=False)):
         return None
     figure, (axes,) = _panels(grid, view, 1, 1, 0, 0.2 + 0.22 * -(-len(land[1]) // LEGEND_COLUMNS))
     axes.imshow(land[0], extent=_sides(view), interpolation="nearest")

@@ -1,0 +1,101 @@
+"""Canopy targets, people, sites and the brief, through Processing on the simulated sample."""
+
+import re
+import shutil
+import subprocess
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import box, read_raster, read_rows, write_polygons
+from qgis.core import QgsProcessingException, QgsVectorLayer
+
+from lc_temperature_plugin.core.reports import figures
+from lc_temperature_plugin.gui.sample import MODEL, train_sample
+
+
+@pytest.fixture(scope="module")
+def given(plugin, sample, tmp_path_factory):
+    model = train_sample(tmp_path_factory.mktemp("council")) / MODEL
+    return {"MODEL": str(model), "BASELINE": sample["COVER_AFTER"], "PERIOD": "JJA"}
+
+
+@pytest.fixture(scope="module")
+def canopy(given, sample):
+    return {**given, "SCENARIO": sample["DISTRICTS"], "TO_CLASS": "Forest", "PERCENT": 10, "MEASURE": 1}
+
+
+def test_any_polygons_gain_their_points(run, canopy):
+    done = run("scenario", **canopy, OUTPUT=".tif", SUMMARY=".gpkg", SUPPORT=".tif", HATCHING=".gpkg")
+    for row in read_rows(done["SUMMARY"]):
+        assert row["converted_km2"] + row["unsupported_km2"] == pytest.approx(0.1 * row["area_km2"], 1e-5)
+    support = read_raster(done["SUPPORT"])
+    hatched = [
+        each.geometry().area() for each in QgsVectorLayer(done["HATCHING"]).getFeatures() if each["period"] == "JJA"
+    ]
+    assert sum(hatched) == pytest.approx((support.bands["JJA"] < 2).sum() * support.transform[1] ** 2) != 0
+
+
+def test_people_are_those_under_the_effect(run, canopy, sample):
+    effect = read_raster(run("scenario", **canopy, OUTPUT=".tif")["OUTPUT"]).bands["JJA"]
+    people = read_raster(sample["POPULATION"]).values[0]
+    asked = {"POPULATION": sample["POPULATION"], "ZONES": sample["DISTRICTS"], "THRESHOLD": 0.3}
+    done = run("exposure", **canopy, **asked, OUTPUT=".gpkg", REPORT=".html")
+    rows = read_rows(done["OUTPUT"])
+    assert [row["name"] for row in rows] == ["West", "East"]
+    assert done["PEOPLE_COOLER"] == pytest.approx(people[effect <= -0.3].sum(), 1e-4) != 0
+    assert sum(row["people"] for row in rows) == pytest.approx(done["PEOPLE"]) == pytest.approx(people.sum(), 1e-4)
+    assert QgsVectorLayer(done["OUTPUT"]).renderer().type() == "RuleRenderer"
+
+
+def test_census_polygons_keep_their_counts(run, canopy, sample, tmp_path):
+    left, _, _, top, _, _ = (people := read_raster(sample["POPULATION"])).transform
+    halves = [(box(left + x, top - 30_000, left + x + 20_100, top - 5000), {"Residents": x}) for x in (3000, 23_100)]
+    census = write_polygons(tmp_path / "census.gpkg", halves, people.wkt)
+    done = run("exposure", **canopy, PEOPLE=census, PEOPLE_FIELD="residents", ZONES=census, OUTPUT=".gpkg")
+    assert [row["people"] for row in read_rows(done["OUTPUT"])] == pytest.approx([3000, 23_100], 1e-5)
+    (everyone,) = read_rows(
+        run("exposure", **canopy, PEOPLE=census, PEOPLE_FIELD="Residents", OUTPUT=".gpkg")["OUTPUT"]
+    )
+    assert everyone["people"] == pytest.approx(26_100, 1e-5)
+    with pytest.raises(QgsProcessingException, match="population in one way"):
+        run("exposure", **canopy, OUTPUT=".gpkg")
+
+
+def test_sites_for_twenty_hectares_have_a_report(run, given):
+    done = run("opportunity", **given, TO_CLASS="Forest", BUDGET_HA=20, OUTPUT=".tif", SITES=".gpkg", REPORT=".html")
+    assert sum(row["site_km2"] for row in read_rows(done["SITES"])) == pytest.approx(0.2, 1e-4)
+    page = Path(done["REPORT"]).read_text("utf-8")
+    assert "converting 20 ha to Forest" in page and "Cooling against budget" in page
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_the_brief_says_it_all_on_one_page(run, given, sample, tmp_path):
+    left, _, _, top, _, _ = (land := read_raster(sample["COVER_AFTER"])).transform
+    squares = [box(left + 2000 * n + 6000, top - 18_000, left + 2000 * n + 7500, top - 16_500) for n in range(12)]
+    names = ["<b>Parco</b> [% 1 %]", *(f"Site {number}" for number in range(11))]
+    changes = [{"name": name, "from_class": "Cropland", "to_class": "Forest"} for name in names]
+    changes[0]["to_class"] = next(
+        each["to_class"] for each in read_rows(sample["PLANS"]) if each["plan"] == "New suburb"
+    )
+    plans = write_polygons(tmp_path / "plans.gpkg", list(zip(squares, changes)), land.wkt)
+    brief = run("scenario", **given, SCENARIO=plans, OUTPUT=".tif", BRIEF=".pdf")["BRIEF"]
+    pages = subprocess.run(["pdftotext", "-layout", brief, "-"], capture_output=True, encoding="utf-8").stdout
+    text = " ".join(pages.split())
+    assert pages.count("\f") == 1 and re.match(r"E\w+ect on simulated .*temperature", text)
+    assert re.search(r"cooler on average, and <b>Parco</b> \[% 1 %\] \(2.25 km²\) would be [\d.]+ °C warmer", text)
+    assert all(each in text for each in ("4 more", "Cropland → Forest", "dependable", "Learned from", "is simulated"))
+
+
+def test_a_figure_finds_a_font_for_other_scripts():
+    if not figures._fonts_with(frozenset("公园")):
+        pytest.skip("needs a font with Chinese")
+    pictures = []
+    for name in "公园", "森林":
+        figure = figures.new_figure(1, 1)
+        figure.text(0.1, 0.5, figures.label(name))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("error", ".*[Gg]lyph")
+            pictures.append(np.frombuffer(figures.picture(figure), "u1"))
+    assert not np.array_equal(*pictures)
