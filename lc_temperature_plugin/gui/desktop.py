@@ -5,14 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Callable
 
 from qgis.core import QgsApplication, QgsProject
-from qgis.gui import QgsGui
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
 
 from ..algorithms.framework.catalogue import ICON
 from ..core.text import tr
-from .model_lists import ModelLists
 
 if TYPE_CHECKING:
     from .help import HelpWindow
@@ -38,8 +36,6 @@ class Desktop:
         iface.addPluginToMenu(self._menu, self.panel_action)
         iface.addPluginToMenu(self._menu, self.help_action)
         iface.pluginHelpMenu().addAction(self._plugin_help_action)
-        self._lists = ModelLists()
-        QgsGui.processingGuiRegistry().addParameterWidgetFactory(self._lists)
         iface.projectRead.connect(self._restore)
         self._restore()
 
@@ -73,7 +69,6 @@ class Desktop:
             self.panel.restore()
 
     def close(self) -> None:
-        QgsGui.processingGuiRegistry().removeParameterWidgetFactory(self._lists)
         self.iface.projectRead.disconnect(self._restore)
         if self.panel is not None:
             self.panel.shut_down()

@@ -4,21 +4,29 @@ from __future__ import annotations
 
 from typing import Any
 
-from qgis.gui import QgsAbstractProcessingParameterWidgetWrapper, QgsProcessingParameterWidgetFactoryInterface
+from qgis.gui import (
+    QgsAbstractProcessingParameterWidgetWrapper,
+    QgsGui,
+    QgsProcessingGui,
+)
 from qgis.PyQt.QtWidgets import QComboBox
 
-from ..algorithms.framework.base import MODEL_LIST
 from ..core.errors import UserError
 
 
 class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
     def createWidget(self) -> QComboBox:
-        self._box = QComboBox()
-        self._box.setEditable(True)
-        self._box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        self._box.setToolTip(self.parameterDefinition().toolTip())
-        self._box.currentTextChanged.connect(lambda _: self.widgetValueHasChanged.emit(self))
-        return self._box
+        box = QComboBox()
+        box.setEditable(True)
+        box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        box.setToolTip(self.parameterDefinition().toolTip())
+        box.currentTextChanged.connect(lambda _: self.widgetValueHasChanged.emit(self))
+        return box
+
+    @property
+    def _box(self) -> QComboBox:
+        """Asked for each time: PyQt takes the first reference for dead once QGIS has handed the widget on."""
+        return self.wrappedWidget()
 
     def setWidgetValue(self, value: Any, context: Any) -> None:
         self._box.setCurrentText(str(value) if value or value == 0 else "")
@@ -48,15 +56,15 @@ class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
         self._box.setCurrentText(typed)
 
 
-class ModelLists(QgsProcessingParameterWidgetFactoryInterface):
-    def parameterType(self) -> str:
-        return MODEL_LIST
+class ModelList:
+    """Processing makes one for a parameter whose metadata names it, and gets a wrapper in its place."""
 
-    def createWidgetWrapper(self, parameter: Any, kind: Any) -> _Wrapper:
-        return _Wrapper(parameter, kind)
-
-    def compatibleParameterTypes(self) -> list[str]:
-        return ["string", "number", "field"]
-
-    def compatibleOutputTypes(self) -> list[str]:
-        return ["outputString", "outputNumber"]
+    def __new__(cls, parameter: Any, dialog: Any, row: int = 0, column: int = 0, lists: str = "") -> Any:
+        kind, kinds = type(dialog).__name__, QgsProcessingGui.WidgetType
+        if kind == "ModelerParametersDialog":  # its own widget also takes the model's inputs
+            registry = QgsGui.processingGuiRegistry()
+            wrapper = registry.createModelerParameterWidget(dialog.model, dialog.childId, parameter, dialog.context)
+        else:
+            wrapper = _Wrapper(parameter, kinds.Batch if kind == "BatchAlgorithmDialog" else kinds.Standard)
+        wrapper.setDialog(dialog)
+        return wrapper

@@ -13,7 +13,7 @@ from qgis.core import (
 from ..core.progress import SILENT, Progress
 from ..core.sample.contents import FILES
 from ..core.text import tr
-from .tools import run_tool
+from .running import run_tool
 
 MODEL = "simulated_model.lctm"
 

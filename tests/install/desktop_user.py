@@ -23,6 +23,7 @@ from qgis.core import (
     QgsFeature,
     QgsGeometry,
     QgsPointXY,
+    QgsProcessingModelAlgorithm,
     QgsProject,
     QgsRectangle,
     QgsSettings,
@@ -32,7 +33,7 @@ from qgis.gui import QgsMessageBar
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QObject, QPoint, Qt, QTimer, QUrl, pyqtSlot
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QLineEdit, QTreeView
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QFileDialog, QLineEdit, QTreeView
 
 PLUGIN = "lc_temperature_plugin"
 iface, project, here = qgis.utils.iface, QgsProject.instance(), Path.cwd()
@@ -200,13 +201,14 @@ def in_dialog(button, name, fill):
         try:
             fill(dialog.mainWidget().wrappers)
             dialog.resize(1000, 800)
-            picture(name, dialog)
+            picture(name, dialog) if os.environ.get("LCTEMP_ALL_PICTURES") else None
             layers.extend(run_in(dialog))
         finally:
             dialog.close()
 
     QTimer.singleShot(500, use)
     click(button)
+    assert not seen["exceptions"], "".join(seen["exceptions"])
     return {layer.name(): layer for layer in layers}
 
 
@@ -225,6 +227,7 @@ def answer_a_council():
     ui.measure.setCurrentText("points added")
     seen["canopy"] = rows()
     seen["canopy table"] = [ui.effects.index(0, column).data() for column in range(2)]
+    project.layerTreeRoot().findLayer(given["SCENARIO"]).setItemVisibilityChecked(False)
     canvas.zoomToFullExtent()
     picture("districts")
 
@@ -250,14 +253,9 @@ def answer_a_council():
     ]
     project.removeMapLayers([layer.id() for layer in added.values()])
 
-    def save_as():
-        dialog = QApplication.activeModalWidget()
-        dialog.findChild(QLineEdit, "fileNameEdit").setText(str(here / "brief.pdf"))
-        dialog.accept()
-
+    QFileDialog.getSaveFileName = lambda *_: (str(here / "brief.pdf"), "")  # the system's own dialog cannot be driven
     opened = Opener()
     QDesktopServices.setUrlHandler("file", opened, "open")
-    QTimer.singleShot(500, save_as)
     click(ui.brief)
     QDesktopServices.unsetUrlHandler("file")
     seen["brief"] = opened.paths
@@ -265,11 +263,14 @@ def answer_a_council():
     seen["dialog's model"] = dialog.mainWidget().wrappers["MODEL"].parameterValue() == given["MODEL"]
     dialog.deleteLater()
 
-    ui.scenario.setLayer(iface.addVectorLayer("Polygon?crs=EPSG:4326&field=to_class:string", "Far away", "memory"))
+    ui.scenario.setLayer(
+        project.addMapLayer(QgsVectorLayer("Polygon?crs=EPSG:3035&field=to_class:string", "Far away", "memory"))
+    )
     refused = QgsFeature(ui.scenario.currentLayer().fields())
     refused.setGeometry(QgsGeometry.fromRect(QgsRectangle(100, 10, 101, 11)))
     refused.setAttributes(["Forest"])
     ui.scenario.currentLayer().dataProvider().addFeature(refused)
+    ui.scenario.currentLayer().dataChanged.emit()
     wait_until(lambda: not desktop().panel.live.busy)
     seen["refused"] = [ui.status.text(), len(desktop().panel.layers.all())]
     unwanted = [districts.id(), ui.scenario.currentLayer().id()]
@@ -313,6 +314,17 @@ def use_a_model_dialog():
     stacked = [layer for layer in project.layerTreeRoot().layerOrder() if layer in layers]
     seen["model dialog"] = [(layer.name(), layer.renderer().type()) for layer in stacked]
     project.removeMapLayers([layer.id() for layer in layers])
+
+
+def use_the_model_designer():
+    from processing.modeler.ModelerParametersDialog import ModelerParametersDialog
+
+    model, algorithm = (
+        QgsProcessingModelAlgorithm(),
+        QgsApplication.processingRegistry().algorithmById("lctemp:exposure"),
+    )
+    dialog = ModelerParametersDialog(algorithm, model)
+    seen["designer"] = type(dialog.widget.widget.wrappers["TO_CLASS"]).__name__
 
 
 def use_the_batch_dialog():
@@ -375,7 +387,6 @@ def main():
     sys.excepthook = lambda *error: seen["exceptions"].append("".join(traceback.format_exception(*error)))
     qgis.utils.showException = lambda *error, **_: sys.excepthook(*error[:3])
     try:
-        QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
         window.setGeometry(0, 0, 1400, 860)
         window.findChild(QDockWidget, "Browser").hide()
         install()
@@ -388,6 +399,7 @@ def main():
         save_and_reopen()
         answer_a_council()
         use_a_model_dialog()
+        use_the_model_designer()
         use_the_batch_dialog()
         show_the_toolbox()
         unload_and_reload()

@@ -88,6 +88,7 @@ def test_the_brief_is_saved_and_opened(seen):
 def test_dialogs_start_from_the_panels_model_and_list_its_classes(seen):
     classes, periods = seen["lists"]
     assert seen["dialog's model"] and "Cropland" in classes and periods == ["Year", "DJF", "MAM", "JJA", "SON"]
+    assert seen["designer"] == "QgsProcessingModelerParameterWidget"
 
 
 def test_a_refused_layer_clears_the_map(seen):

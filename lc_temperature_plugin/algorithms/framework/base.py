@@ -39,7 +39,7 @@ from .job import Job
 
 _Flag = QgsProcessingParameterDefinition.Flag
 _LayerType = QgsProcessing.SourceType
-MODEL_LIST = "lctemp_model_list"  # the widget that lists a model's classes or periods
+_MODEL_LIST = __name__.partition(".")[0] + ".gui.model_lists.ModelList"  # only dialogs import it
 # What dialogs start from, by parameter: the panel's choices. Scripts and models never see them.
 dialog_defaults: dict[str, str] = {}
 
@@ -172,7 +172,7 @@ class Algorithm(Tool, QgsProcessingAlgorithm):
     def add_listed(self, name: str, label: str, help: str, lists: str = "classes", **flags: bool) -> None:
         """Text, for which dialogs offer the "classes" or the "periods" of MODEL."""
         parameter = QgsProcessingParameterString(name, label)
-        parameter.setMetadata({"widget_wrapper": {"widget_type": MODEL_LIST, "lists": lists}})
+        parameter.setMetadata({"widget_wrapper": {"class": _MODEL_LIST, "lists": lists}})
         self.add(parameter, help, **flags)
 
     def add_number(

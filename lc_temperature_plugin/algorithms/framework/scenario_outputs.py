@@ -99,10 +99,11 @@ def write_with_results(path: str, layer: PolygonLayer, rows: Sequence[Mapping[st
             feature, geometry = QgsFeature(fields), original.geometry()
             feature.setAttributes([*original.attributes(), *row.values()])
             if not geometry.isEmpty():
-                geometry.convertToStraightSegment()
-                geometry.convertGeometryCollectionToSubclass(QgsWkbTypes.GeometryType.PolygonGeometry)
-                geometry.get().dropZValue()
-                geometry.get().dropMValue()
+                if geometry.wkbType() not in (QgsWkbTypes.Type.Polygon, QgsWkbTypes.Type.MultiPolygon):
+                    geometry.convertToStraightSegment()
+                    geometry.convertGeometryCollectionToSubclass(QgsWkbTypes.GeometryType.PolygonGeometry)
+                    geometry.get().dropZValue()
+                    geometry.get().dropMValue()
                 geometry.convertToMultiType()
                 feature.setGeometry(geometry)
             yield feature

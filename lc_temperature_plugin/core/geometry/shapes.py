@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from osgeo import ogr
+from osgeo import gdal, ogr
 
 from ..errors import UserError
 from ..progress import Progress
@@ -81,25 +83,37 @@ def clean_shapes(
     count, wkt = len(features), wkt or grid.wkt
     (left, bottom, right, top), surroundings = _surroundings(grid, wkt)
     geometries, areas, repaired, near = [], np.zeros(count), np.zeros(count, bool), np.ones(count)
-    for number, polygon in enumerate(features):
-        if number % 256 == 0:
-            progress.update(number / count / 2)
-        with gdal_errors(_unusable(polygon)):
+    with _naming_failures(features) as at:
+        for number, polygon in enumerate(features):
+            at[0] = number
+            if number % 256 == 0:
+                progress.update(number / count / 2)
             geometry, repaired[number] = _valid(polygon)
             area = areas[number] = geometry.GetArea()
             least_x, most_x, least_y, most_y = geometry.GetEnvelope()
             if area > 0 and (least_x < left or most_x > right or least_y < bottom or most_y > top):
                 geometry = polygons_in(geometry.Intersection(surroundings))
                 near[number] = geometry.GetArea() / area
-        geometries.append(geometry)
-    visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps([] if overlapping else geometries)
-    for done, number in enumerate(overlaps.last_to_first):
-        if done % 16 == 0:
-            progress.update(0.5 + done / count / 2)
-        with gdal_errors(_unusable(features[number])):
-            visible[number] = overlaps.uncovered(number)
-        overlapped[number] = 1 - visible[number].GetArea() / geometries[number].GetArea()
+            geometries.append(geometry)
+        visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps([] if overlapping else geometries)
+        for done, number in enumerate(overlaps.last_to_first):
+            at[0] = number
+            if done % 16 == 0:
+                progress.update(0.5 + done / count / 2)
+            if (rest := overlaps.uncovered(number)) is not geometries[number]:
+                visible[number], overlapped[number] = rest, 1 - rest.GetArea() / (areas[number] * near[number])
     return Shapes(visible, areas, repaired, near, overlapped, wkt, geometries)
+
+
+@contextmanager
+def _naming_failures(features: Sequence[Feature]) -> Iterator[list[int]]:
+    """Gives a list in which to keep the number of the feature at hand. A guard for each would double the time."""
+    at = [0]
+    with gdal_errors(tr("The polygons cannot be used. Run Fix geometries on them.")):
+        try:
+            yield at
+        except (RuntimeError, AttributeError) as error:  # without its exceptions, OGR returns None
+            raise UserError(f"{_unusable(features[at[0]])} ({gdal.GetLastErrorMsg()})") from error
 
 
 def extent_of(features: Sequence[Feature]) -> tuple[float, float, float, float]:
@@ -121,17 +135,12 @@ def _valid(polygon: Feature) -> tuple[ogr.Geometry, bool]:
         raise UserError(_unusable(polygon))
     if geometry.IsEmpty():
         return polygons_in(), False
-    if geometry.GetDimension() < 2:
-        message = tr("{feature}: It is a point or a line, which has no area. Buffer it to make a polygon.")
-        raise UserError(message.format(feature=polygon.label))
-    geometry.FlattenTo2D()
-    if geometry.HasCurveGeometry():
-        geometry = geometry.GetLinearGeometry(ARC_STEP)
-    if geometry.GetGeometryType() != ogr.wkbMultiPolygon:
-        geometry = polygons_in(geometry) if geometry.GetGeometryType() == ogr.wkbGeometryCollection else geometry
+    if (kind := geometry.GetGeometryType()) == ogr.wkbPolygon:
         geometry = ogr.ForceToMultiPolygon(geometry)
+    elif kind != ogr.wkbMultiPolygon:
+        geometry = _plain(geometry, polygon)
     geometry.CloseRings()
-    if not np.isfinite(geometry.GetArea()):
+    if not math.isfinite(geometry.GetArea()):
         raise UserError(_unusable(polygon))
     if geometry.IsValid():
         return geometry, False
@@ -140,6 +149,17 @@ def _valid(polygon: Feature) -> tuple[ogr.Geometry, bool]:
     if repaired is None:
         raise UserError(_unusable(polygon))
     return polygons_in(repaired), True
+
+
+def _plain(geometry: ogr.Geometry, polygon: Feature) -> ogr.Geometry:
+    if geometry.GetDimension() < 2:
+        message = tr("{feature}: It is a point or a line, which has no area. Buffer it to make a polygon.")
+        raise UserError(message.format(feature=polygon.label))
+    geometry.FlattenTo2D()
+    if geometry.HasCurveGeometry():
+        geometry = geometry.GetLinearGeometry(ARC_STEP)
+    collection = geometry.GetGeometryType() == ogr.wkbGeometryCollection
+    return ogr.ForceToMultiPolygon(polygons_in(geometry) if collection else geometry)
 
 
 def _surroundings(grid: Grid, wkt: str) -> tuple[tuple[float, ...], ogr.Geometry]:

@@ -61,9 +61,9 @@ class Overlaps:
                 near = covers[:] = [_Boxed.of(_union(covers))]
             later += near
         remainder = _difference(shape, later) if later else shape.geometry
-        if not remainder.IsEmpty():  # a hidden polygon hides nothing more
+        if remainder is shape.geometry or not remainder.IsEmpty():  # a hidden polygon hides nothing more
             self._covers[cluster].append(shape)
-        return polygons_in() if _is_sliver(remainder, shape.geometry) else remainder
+        return polygons_in() if remainder is not shape.geometry and _is_sliver(remainder, shape.geometry) else remainder
 
 
 def _clusters(boxes: np.ndarray) -> np.ndarray:
@@ -101,11 +101,15 @@ def _is_sliver(part: ogr.Geometry, whole: ogr.Geometry) -> bool:
 
 
 def _difference(shape: _Boxed, covers: Sequence[_Boxed]) -> ogr.Geometry:
-    whole, done = shape.geometry, 0
-    while done < len(covers) and not _is_sliver(shape.geometry, whole):
+    least, done = SLIVER * shape.geometry.GetArea(), 0
+    while done < len(covers):
         size = 1 if done < SUBTRACTED_SINGLY else done // 2
         batch = [cover for cover in covers[done : done + size] if cover.may_overlap(shape)]
         done += size
         if batch and shape.geometry.Intersects(union := _union(batch)):
-            shape = _Boxed.of(polygons_in(shape.geometry.Difference(union)))
+            rest = shape.geometry.Difference(union)
+            plain = rest.GetGeometryType() in (ogr.wkbPolygon, ogr.wkbMultiPolygon) and not rest.IsEmpty()
+            shape = _Boxed.of(ogr.ForceToMultiPolygon(rest) if plain else polygons_in(rest))
+            if shape.geometry.GetArea() <= least:
+                break
     return shape.geometry

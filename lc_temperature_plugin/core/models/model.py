@@ -13,7 +13,7 @@ from ..rasters.convolution import convolve
 from ..rasters.grid import Grid, Window
 from .change import Change
 from .diagnostics import Diagnostics
-from .response import CellEffects, Response
+from .response import CellEffects, Response, low_rank
 from .scores import Scores
 from .support import SeenConversions, Support, in_any_period
 from .support_format1 import ZonalSupport
@@ -156,18 +156,24 @@ class Model:
         if spillover is None or kernel is None:
             return effect
         canvas = window.grown(kernel.shape[-1] // 2)
-        landed = convolve(change.placed(spillover, canvas), kernel[: len(spillover) if errors else 1], _product)
+        # An estimate's many error components are mixtures of a few maps, and only those need be convolved.
+        mixing, basis = low_rank(spillover[1:]) if errors else (np.zeros((0, 0)), spillover[1:])
+        maps = change.placed(np.vstack([spillover[:1], basis]), canvas)
+        landed = convolve(maps, kernel[0])
+        if errors:
+            own_mixing, kernels = self._kernel_errors[period]
+            parts = [landed[1:], convolve(maps[0], kernels)] if len(kernels) else [landed[1:]]
+            own_mixing = np.pad(own_mixing, [(0, max(len(mixing) - len(own_mixing), 0)), (0, 0)])[: len(mixing)]
+            mixing = np.hstack([mixing, own_mixing]).astype(maps.dtype)
+            landed = np.concatenate([landed[:1], np.tensordot(mixing, np.concatenate(parts), 1)])
         # Cells out of reach stay exactly zero, free of the transform's rounding.
-        reached = convolve(change.placed(np.any(spillover != 0, axis=0).astype("f8"), canvas), kernel[0] > 0) > 0.5
-        return effect + landed * reached
+        landed *= convolve(change.placed(np.any(spillover != 0, axis=0).astype("f8"), canvas), kernel[0] > 0) > 0.5
+        return effect + landed
 
-
-def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of two estimates, to first order in their errors. It uses them up."""
-    second[1:] *= first[0]
-    first *= second[0]
-    first[1 : len(second)] += second[1:]
-    return first
+    @cached_property
+    def _kernel_errors(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        kernels = {period: response.kernel for period, response in enumerate(self.responses)}
+        return {period: low_rank(kernel[1:]) for period, kernel in kernels.items() if kernel is not None}
 
 
 def split_extrapolation_error(estimate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

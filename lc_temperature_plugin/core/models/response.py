@@ -7,6 +7,7 @@ its interval from the joint uncertainty of its cells.
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
@@ -19,11 +20,23 @@ from .sensor import Sensor
 
 # A 95% interval in standard errors, which are themselves estimated.
 INTERVAL_WIDTH = 2.0
+NEGLIGIBLE_VARIANCE = 1e-8  # of the largest: intervals then keep four digits
 
 
 def half_width(estimate: np.ndarray) -> np.ndarray:
     """Half the 95% interval around `estimate[0]`."""
     return INTERVAL_WIDTH * np.sqrt(np.einsum("e...,e...->...", estimate[1:], estimate[1:]))
+
+
+def low_rank(errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Error components (component, ...) as a mixing (component, few) of few arrays (few, ...)."""
+    flat = errors.reshape(len(errors), math.prod(errors.shape[1:])).astype("f8")
+    gram = flat @ flat.T
+    if not (len(gram) and np.isfinite(gram).all()):
+        return np.eye(len(gram)), errors
+    variances, mixing = np.linalg.eigh(gram)
+    mixing = mixing[:, variances > NEGLIGIBLE_VARIANCE * variances[-1]]
+    return mixing, (mixing.T @ flat).astype(errors.dtype).reshape(mixing.shape[1], *errors.shape[1:])
 
 
 class CellEffects(NamedTuple):

@@ -12,7 +12,7 @@ from ..models.change import Change, Conversions
 from ..models.footprint import blur_radius, blurred
 from ..rasters.grid import Window
 
-LARGEST = 256  # cells along a side
+LARGEST, LARGEST_IN_REACHES = 256, 12  # cells along a side: more for a wide kernel, whose margins are worked out twice
 MARGIN = 1  # cells that outputs show beyond the effect's reach
 OVERHEAD = 48 * 48  # cells that cost as much as starting another window
 
@@ -32,7 +32,7 @@ def find_regions(change: Change, reach: int, limit: Window) -> list[Region]:
         window = window_around(change.rows[cells], change.columns[cells]).grown(reach).clipped(bounds)
         height, width = window.height, window.width
         cost = OVERHEAD + (height + 2 * reach) * (width + 2 * reach)
-        fits = max(height, width) <= LARGEST
+        fits = max(height, width) <= np.clip(LARGEST_IN_REACHES * reach, LARGEST, 2 * LARGEST)
         if fits and (height * width <= OVERHEAD or len(cells) > height * width / 2):
             return cost, [Region(window, cells)]
         halves = window.tiles(-(-height // 2), width) if height > width else window.tiles(height, -(-width // 2))

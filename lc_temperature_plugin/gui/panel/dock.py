@@ -8,7 +8,6 @@ from typing import Any
 
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsProcessingFeatureSourceDefinition,
     QgsProject,
     QgsSingleBandGrayRenderer,
     QgsVectorLayer,
@@ -19,13 +18,11 @@ from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
-from ...algorithms.framework.base import dialog_defaults
 from ...core.errors import UserError
 from ...core.outputs import staged_outputs
 from ...core.scenarios.polygons import (
     FROM_FIELD,
     MEASURE_FIELD,
-    MEASURES,
     NO_DEFAULTS,
     PERCENT_FIELD,
     TO_FIELD,
@@ -37,11 +34,11 @@ from ...qgis_layers.land_cover_style import in_class_colours
 from ...qgis_layers.layer_classes import style_classes
 from ...qgis_layers.scenario_layer import create_scenario_layer
 from ...qgis_layers.sources import raster_source
-from .export import open_tool, save_brief
 from .layers import ResultLayers
 from .live import LiveScenario, Outcome, Setup
 from .pen import Pen
 from .starter import Starter
+from .tools import Tools
 from .widgets import Controls
 
 
@@ -53,7 +50,7 @@ class ScenarioPanel(QgsDockWidget):
         self._iface, self._scope, self._project = iface, scope, QgsProject.instance()
         self.controls, self.live, self.layers = Controls(), LiveScenario(self), ResultLayers(self._project)
         self.outcome = Outcome()
-        self._pen = Pen()
+        self._pen, self._tools = Pen(), Tools(iface, self.controls, self.live)
         self._starter = Starter(iface, self.controls, self.choose)
         self._wanted_period = ""
         self._wanted_picks: list[str] = []  # until the model's classes are listed
@@ -101,11 +98,6 @@ class ScenarioPanel(QgsDockWidget):
             (ui.new.clicked, self._ask_for_layer),
             (ui.draw.clicked, self._draw),
             (ui.apply.clicked, self._apply),
-            (ui.export.clicked, lambda: open_tool(self._iface, "scenario", self._parameters())),
-            (ui.print_layout.clicked, lambda: open_tool(self._iface, "scenario", self._parameters(ADD_LAYOUT=True))),
-            (ui.people.clicked, lambda: open_tool(self._iface, "exposure", self._parameters())),
-            (ui.sites.clicked, self._find_sites),
-            (ui.brief.clicked, self._save_brief),
             (self.live.updated, self._show),
             (self.live.lagging, self._show_lag),
         ]
@@ -116,7 +108,7 @@ class ScenarioPanel(QgsDockWidget):
         for signal, slot in self._outside:
             signal.disconnect(slot)
         self._follow_style(None)
-        dialog_defaults.clear()
+        self._tools.offer_choices(False)
         self.live.close()
         self._starter.abandon()
 
@@ -248,11 +240,7 @@ class ScenarioPanel(QgsDockWidget):
         ui.sites.setEnabled(outcome.baseline is not None)
         for widget in ui.export, ui.print_layout, ui.people, ui.brief:
             widget.setEnabled(bool(outcome.rows))
-        dialog_defaults.clear()
-        if ready:
-            layers = {"BASELINE": ui.baseline.currentLayer(), "SCENARIO": ui.scenario.currentLayer()}
-            dialog_defaults.update({name: layer.id() for name, layer in layers.items() if layer is not None})
-            dialog_defaults.update(MODEL=ui.model.filePath(), PERIOD=ui.period.currentData())
+        self._tools.offer_choices(ready)
         ui.band.setVisible(ui.band.count() > 2)
         ui.show_verdict(outcome.model, ui.period.currentIndex())
         if outcome.error or not ready:
@@ -338,24 +326,3 @@ class ScenarioPanel(QgsDockWidget):
         layer = self._project.addMapLayer(QgsVectorLayer(str(path), path.stem), False)
         self._project.layerTreeRoot().insertLayer(0, layer)
         self.controls.scenario.setLayer(layer)
-
-    def _parameters(self, **more: Any) -> dict[str, Any]:
-        """What the panel shows, for the tools that take a scenario."""
-        ui, setup = self.controls, self.live.setup
-        polygons = setup.scenario and QgsProcessingFeatureSourceDefinition(setup.scenario.id(), setup.selected_only)
-        values = {name.upper(): value for name, value in setup.defaults._asdict().items() if value}
-        values |= {"MEASURE": MEASURES.index(values.get("MEASURE", MEASURES[0])), "SCENARIO": polygons}
-        inputs = {"MODEL": setup.model, "BASELINE": ui.baseline.currentLayer(), "BAND": setup.band}
-        return {**inputs, "PERIOD": ui.period.currentData(), **values, **more}
-
-    def _find_sites(self) -> None:
-        ui, given = self.controls, self._parameters()
-        inputs = {name: given[name] for name in ("MODEL", "BASELINE", "BAND", "PERIOD")}
-        inputs |= {"TO_CLASS": ui.to_class.currentData(), "FROM_CLASS": ui.from_class.currentData()}
-        open_tool(self._iface, "opportunity", inputs)
-
-    def _save_brief(self) -> None:
-        try:
-            save_brief(self._iface, self._parameters())
-        except UserError as error:
-            self.controls.say(str(error), problem=True)

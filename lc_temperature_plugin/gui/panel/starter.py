@@ -17,7 +17,7 @@ from ...core.progress import Progress
 from ...core.text import tr
 from ...qgis_layers.land_cover_style import subdue
 from .. import sample
-from ..tools import run_tool
+from ..running import run_tool
 from .task import Task
 from .widgets import Controls
 
