@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import town
 from harness import Case, Inputs, run
 from osgeo import gdal
 from scipy import ndimage
@@ -20,14 +21,16 @@ from lc_temperature_plugin.core.sample.landscape import smooth_noise
 
 CLASSES, PERIODS = 21, ("Year", "DJF", "MAM", "JJA", "SON")
 SHAPES = {"small": (148, 151), "large": (467, 479)}  # a tenth of the cells, and all
+SPARSE_SHAPE, SPARSE_ONSET = (400, 500), 2.8  # a quarter of the cells then change
+DAYTIME_SURFACE = 2  # QUANTITY
 CONVERSIONS, PIXELS = 40, 1600  # kinds of change; pixels to a cell
 SCENE_CLASSES = 9
 FOLDS, BLOCK = 5, 32
 TIMED_TREES = 4 * THREADS.workers
 
 
-def simulate(shape: tuple[int, int], classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Shares, their change and temperatures: a few classes to a cell, with change in most cells."""
+def simulate(shape: tuple[int, int], classes: int, onset: float = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Shares, their change and temperatures: a few classes to a cell. Without an `onset`, most cells change."""
     random = np.random.default_rng(0)
 
     field = partial(smooth_noise, random, shape)
@@ -37,7 +40,7 @@ def simulate(shape: tuple[int, int], classes: int) -> tuple[np.ndarray, np.ndarr
     after = before.copy()
     for _ in range(CONVERSIONS * classes // CLASSES):
         source, target = random.choice(classes, 2, replace=False)
-        moved = np.floor(after[..., source] * (0.25 * (field(6) + field(0.7))).clip(0, 1))
+        moved = np.floor(after[..., source] * (0.25 * (field(6) + field(0.7) - onset)).clip(0, 1))
         after[..., source] -= moved
         after[..., target] += moved
     total = before.sum(-1, keepdims=True)
@@ -52,11 +55,12 @@ def simulate(shape: tuple[int, int], classes: int) -> tuple[np.ndarray, np.ndarr
 def prepare(folder: Path, size: str, classes: int = CLASSES) -> Inputs:
     cover, temperature = (folder / f"{name}-{size}-{classes}.tif" for name in ("cover", "temperature"))
     if not temperature.exists():
-        grid = Grid((2e6, 5000, 0, 4.5e6, 0, -5000), *SHAPES[size], spatial_reference("EPSG:3035").ExportToWkt())
-        shares, change, values = simulate(SHAPES[size], classes)
+        shape, onset = (SPARSE_SHAPE, SPARSE_ONSET) if size == "sparse" else (SHAPES[size], 0)
+        grid = Grid((2e6, 5000, 0, 4.5e6, 0, -5000), *shape, spatial_reference("EPSG:3035").ExportToWkt())
+        shares, change, values = simulate(shape, classes, onset)
         legend = Legend.of((code, f"Simulated class {code}", "") for code in range(1, classes + 1))
         with create_cover(cover, grid, legend, True) as writer:
-            writer.write(Cover(shares, change, np.ones(SHAPES[size], "f4")))
+            writer.write(Cover(shares, change, np.ones(shape, "f4")))
         tags = {"KIND": "change", "QUANTITY": "simulated air"}
         with create_raster(temperature, grid, PERIODS, tags, unit="°C") as raster:
             raster.write(values)
@@ -88,6 +92,16 @@ def prepare_scene(folder: Path, size: str) -> Inputs:
     return {"COVER": cover, "TEMPERATURE": temperature}
 
 
+def prepare_town(folder: Path, size: str) -> Inputs:
+    cover, temperature = (folder / f"{town.NAME} {name}.tif" for name in ("cover", "temperature"))
+    if not cover.exists():
+        maps, values = town.town()
+        classes = town.write(folder / "town.tif", town.MAP_GRID, maps[1])
+        town.write(temperature, town.SCENE_GRID, values)
+        run("landcovershares", INPUT=str(classes), GRID=str(temperature), OUTPUT=str(cover))
+    return {"COVER": cover, "TEMPERATURE": temperature, "QUANTITY": DAYTIME_SURFACE}
+
+
 def prepare_model(folder: Path, size: str) -> Inputs:
     inputs, model = prepare(folder, size), folder / f"model-{size}.lctm"
     if not model.exists():
@@ -104,19 +118,22 @@ def train_forest(inputs: Inputs) -> None:
 
 
 def read_features(inputs: Inputs) -> np.ndarray:
-    """The differences in shares, (row, column, class)."""
-    bands = gdal.Open(inputs["COVER"]).ReadAsArray(band_list=list(range(1, CLASSES + 1)))
+    """The differences in shares or, with one date, the shares: (row, column, class)."""
+    dataset = gdal.Open(inputs["COVER"])
+    roles = [dataset.GetRasterBand(band + 1).GetMetadataItem("ROLE") for band in range(dataset.RasterCount)]
+    bands = dataset.ReadAsArray(band_list=list(range(1, roles.count(roles[0]) + 1)))
     return np.ascontiguousarray(np.moveaxis(bands, 0, -1))
 
 
 def default_forests(inputs: Inputs) -> float:
-    """The seconds for five forests with scikit-learn's own settings, scaled up from a few trees on each core."""
+    """The seconds for a forest a period with scikit-learn's own settings, scaled up from a few trees on each core."""
     from sklearn.ensemble import RandomForestRegressor
 
-    features, target = read_features(inputs).reshape(-1, CLASSES), gdal.Open(inputs["TEMPERATURE"]).ReadAsArray()[0]
+    features, temperature = read_features(inputs), gdal.Open(inputs["TEMPERATURE"])
+    known, target = np.isfinite(features).all(-1), temperature.GetRasterBand(1).ReadAsArray()
     began = time.perf_counter()
-    RandomForestRegressor(TIMED_TREES, n_jobs=-1, random_state=0).fit(features, target.ravel())
-    return (time.perf_counter() - began) * 100 * len(PERIODS) / TIMED_TREES
+    RandomForestRegressor(TIMED_TREES, n_jobs=-1, random_state=0).fit(features[known], target[known])
+    return (time.perf_counter() - began) * 100 * temperature.RasterCount / TIMED_TREES
 
 
 def forests_by_hand(inputs: Inputs, trees_in_folds: int = 0) -> None:
@@ -168,6 +185,22 @@ CASES = [
             "Five forests, the plugin's quicker settings": forests_by_hand,
         },
         target="10x",
+    ),
+    Case(
+        "train-sparse",
+        {"sparse": "400 × 500 cells, 21 classes of sparse change, five periods, with validation and report"},
+        prepare,
+        train,
+        {f"Five forests, scikit-learn's settings (time scaled from {TIMED_TREES} of 500 trees)": default_forests},
+        target="20x",
+    ),
+    Case(
+        "train-town",
+        {"town": f"{town.NAME}, 530 × 610 cells of 30 m, 4 classes, one period, with validation and report"},
+        prepare_town,
+        train,
+        {f"A forest, scikit-learn's settings (time scaled from {TIMED_TREES} of 100 trees)": default_forests},
+        target="2x",
     ),
     Case(
         "train-forest",
