@@ -1,17 +1,26 @@
-"""Keeping numpy's linear algebra on one thread while our own threads use the cores."""
+"""Sharing the cores: numpy's linear algebra keeps to one thread, and our own threads take the cores that are idle."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, Callable, TypeVar
+
+from .executor import THREADS
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+LEAST_SHARED = 40_000  # cells: on smaller maps, starting a thread takes as long as the work
 
 _lock = threading.Lock()
 _limit = ExitStack()
 _users: list[None] = []
+_busy: list[None] = []  # one for each thread that is computing
 
 
 @cache
@@ -42,3 +51,34 @@ def one_thread_for_algebra() -> Iterator[None]:
             _users.pop()
             if not _users:
                 _limit.close()
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """Marks a task that runs beside others, so that `on_idle_cores` leaves its core alone. Also a decorator."""
+    _busy.append(None)
+    try:
+        yield
+    finally:
+        _busy.pop()
+
+
+def on_idle_cores(function: Callable[[Item], Result], items: Iterable[Item], cells: int) -> list[Result]:
+    """`function` of each item, on this thread and on its part of the idle cores. Each works on about so many `cells`."""
+    tasks = list(enumerate(items))
+    helpers = min(THREADS.workers // max(len(_busy), 1), len(tasks)) - 1
+    if helpers < 1 or cells < LEAST_SHARED:
+        return [function(item) for _, item in tasks]
+    remaining, results = iter(tasks), {}
+
+    @on_one_core()
+    def work() -> None:
+        for index, item in remaining:
+            results[index] = function(item)
+
+    with ThreadPoolExecutor(helpers, "lctemp") as pool:
+        started = [pool.submit(work) for _ in range(helpers)]
+        work()
+    for helper in started:
+        helper.result()
+    return [results[index] for index, _ in tasks]

@@ -1,4 +1,4 @@
-"""Convolution by the fast Fourier transform."""
+"""Convolution: by the fast Fourier transform or, for a separable kernel, by banded matrices."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from typing import Callable
 
 import numpy as np
-from scipy import fft
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft, linalg
 
 Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
+BAND = 32  # lines that one matrix gives. Fewer waste less on zeros; more suit the processor.
 
 
 def convolve(maps: np.ndarray, kernels: np.ndarray, product: Product = np.multiply) -> np.ndarray:
@@ -16,19 +18,57 @@ def convolve(maps: np.ndarray, kernels: np.ndarray, product: Product = np.multip
 
     `product` multiplies the spectra of the maps and the kernels; by default their first axes broadcast.
     """
-    return convolver(kernels.astype(maps.dtype), maps.shape[-2:], product)(maps)
+    transform = Transform(maps.shape[-2:], kernels.shape[-1] // 2)
+    return transform.inverse(product(transform.forward(maps), transform.forward(kernels.astype(maps.dtype))))
 
 
-def convolver(
-    kernels: np.ndarray, shape: Iterable[int], product: Product = np.multiply
-) -> Callable[[np.ndarray], np.ndarray]:
-    """`convolve` for any maps of one `shape`, with the kernels transformed once."""
-    side, (height, width) = kernels.shape[-1], shape
-    quick = [fft.next_fast_len(int(size), real=True) for size in (height, width)]  # wrapping reaches only the margin
-    spectra = fft.rfft2(kernels, quick)
+class Transform:
+    """The steps of `convolve`, for spectra that are used again. Maps have one `shape`, and kernels one `radius`."""
 
-    def convolved(maps: np.ndarray) -> np.ndarray:
-        whole = fft.irfft2(product(fft.rfft2(maps, quick), spectra), quick, overwrite_x=True)
-        return whole[..., side - 1 : height, side - 1 : width]
+    def __init__(self, shape: Iterable[int], radius: int) -> None:
+        self._inner = [slice(2 * radius, size) for size in shape]
+        # Wrapping reaches only the margin.
+        self._height, self._width = (fft.next_fast_len(int(inner.stop), real=True) for inner in self._inner)
 
-    return convolved
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        return fft.fft(fft.rfft(values, self._width), self._height, axis=-2, overwrite_x=True)
+
+    def inverse(self, spectra: np.ndarray) -> np.ndarray:
+        """It overwrites `spectra`."""
+        rows, columns = self._inner
+        return fft.irfft(fft.ifft(spectra, axis=-2, overwrite_x=True)[..., rows, :], self._width)[..., columns]
+
+
+class Mirrored(Transform):
+    """For maps that keep their `shape`, being mirrored at their edges. It works in single precision."""
+
+    def __init__(self, shape: Iterable[int], radius: int) -> None:
+        super().__init__([size + 2 * radius for size in shape], radius)
+        self._radius = radius
+
+    def map_spectrum(self, values: np.ndarray) -> np.ndarray:
+        return self.forward(np.pad(values.astype("f4", copy=False), self._radius, "symmetric"))
+
+    def kernel_spectrum(self, kernel: np.ndarray) -> np.ndarray:
+        return self.forward(kernel.astype("f4"))
+
+
+def convolve_separable(maps: np.ndarray, down: np.ndarray, across: np.ndarray, mode: str) -> np.ndarray:
+    """Finite maps (..., row, column) convolved with the outer product of two centred kernels.
+
+    They are continued beyond their edges by a `mode` of `numpy.pad`. This takes a fifth of the time of scipy's filters.
+    """
+    (height, width), lines = maps.shape[-2:], (down, across)
+    margins = [(len(line) // 2, len(line) // 2 + -size % BAND) for line, size in zip(lines, (height, width))]
+    values = np.pad(maps, [(0, 0)] * (maps.ndim - 2) + margins, mode)  # type: ignore[call-overload]
+    for line in across, down:  # each pass transposes
+        matrix = linalg.convolution_matrix(line[::-1].astype(maps.dtype), BAND).T
+        windows = sliding_window_view(values, matrix.shape[1], -1)[..., ::BAND, :]
+        values = (matrix @ np.moveaxis(windows, -3, -1)).reshape(*maps.shape[:-2], -1, values.shape[-2])
+    return values[..., :height, :width]
+
+
+def gaussian_line(deviation: float, radius: int) -> np.ndarray:
+    """A centred Gaussian that sums to 1."""
+    line = np.exp(-0.5 * (np.arange(-radius, radius + 1) / deviation) ** 2)
+    return line / line.sum()

@@ -5,19 +5,27 @@ from __future__ import annotations
 import numpy as np
 from scipy import ndimage
 
+from ...algebra import on_idle_cores
+from ...rasters.convolution import convolve_separable, gaussian_line
+
 CONTRAST_RADIUS = 2.0  # cells: the standard deviation of the neighbourhood
 OUTLIER_WINDOW = 7  # cells
+STRIP = 16  # rows whose windows are sorted together, within the processor's cache
 SCREENING_CELLS = 50_000  # enough for rough linear effects
 OUTLIER_FACTOR = 3.2  # times the 90th percentile of deviations: about five standard deviations
 
 
 def local_mean(values: np.ndarray, known: np.ndarray, radius: float = CONTRAST_RADIUS) -> np.ndarray:
     """The weighted mean of the `known` cells around each cell; NaN far from any. `values` is (row, column, ...)."""
-    extra = values.ndim - 2
-    weight = ndimage.gaussian_filter(known.astype(values.dtype), radius, mode="constant")
-    known, weight = (array.reshape(array.shape + (1,) * extra) for array in (known, weight))
-    total = ndimage.gaussian_filter(np.where(known, values, 0), (radius, radius) + (0,) * extra, mode="constant")
-    return total / np.where(weight > 0, weight, np.nan)
+    weight = smoothed(known.astype(values.dtype), radius)
+    total = smoothed(np.where(known, np.moveaxis(values, (0, 1), (-2, -1)), 0), radius)
+    return np.moveaxis(total / np.where(weight > 0, weight, np.nan), (-2, -1), (0, 1))
+
+
+def smoothed(maps: np.ndarray, radius: float) -> np.ndarray:
+    """Finite maps (..., row, column) under a Gaussian of that standard deviation, with zero beyond their edges."""
+    line = gaussian_line(radius, int(4 * radius + 0.5))
+    return convolve_separable(maps, line, line, "constant")
 
 
 def filled(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -31,15 +39,18 @@ def find_outliers(residual: np.ndarray, allowance: np.ndarray | float = 0.0) -> 
     """Cells whose residual lies far from its neighbours' median, by more than `allowance` °C beyond the usual."""
     known = np.isfinite(residual)
     # A smooth fill, because copies of an outlier at the edge of a gap would outvote its neighbours.
-    complete = np.where(known, residual, np.nan_to_num(local_mean(residual, known))).astype("f4")
+    complete = residual if known.all() else np.where(known, residual, np.nan_to_num(local_mean(residual, known)))
+    complete = complete.astype("f4")
     padded = np.pad(complete, OUTLIER_WINDOW // 2, mode="reflect")
-    deviation = np.empty_like(complete)
-    for row in range(0, len(complete), 64):  # scipy's median filter takes over four times as long
-        windows = np.lib.stride_tricks.sliding_window_view(
-            padded[row : row + 63 + OUTLIER_WINDOW], (OUTLIER_WINDOW,) * 2
-        )
-        ordered = np.sort(windows.reshape(*windows.shape[:2], -1))
-        deviation[row : row + 64] = np.abs(complete[row : row + 64] - ordered[..., OUTLIER_WINDOW**2 // 2])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (OUTLIER_WINDOW,) * 2)
+
+    def medians(row: int) -> np.ndarray:  # scipy's median filter takes over four times as long
+        ordered = windows[row : row + STRIP].copy().reshape(-1, OUTLIER_WINDOW**2)
+        ordered.sort()
+        return ordered[:, OUTLIER_WINDOW**2 // 2].copy()
+
+    median = np.concatenate(on_idle_cores(medians, range(0, len(complete), STRIP), complete.size))
+    deviation = np.abs(complete - median.reshape(complete.shape))
     return known & (deviation > OUTLIER_FACTOR * np.quantile(deviation[known], 0.9) + allowance + 1e-3)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from .basis import BANDS, CURVES
 from .features import Features
 from .patches import Patches
 from .regression import Equations, Factor, Posterior, Term, fitted, learn_prior, normal_equations
-from .terms import GROUND, Form, Terms
+from .terms import GROUND, Block, Form, Terms
 
 _KINDS = (*GROUND, "edge", "weather", "level", "covariate")
 _VARIANTS = max(tuning.MOST_FRONTS, CURVES)
@@ -41,15 +42,32 @@ class Priors:
 class Design(Terms):
     """The terms as regressors of one map of temperatures."""
 
-    def __init__(self, features: Features, form: Form, patches: Patches, temperature: np.ndarray) -> None:
-        super().__init__(features, form)
+    def __init__(
+        self,
+        features: Features,
+        form: Form,
+        patches: Patches,
+        temperature: np.ndarray,
+        like: Terms | None = None,
+        measured: Mapping[Hashable, list[np.ndarray]] | None = None,
+    ) -> None:
+        """If `like` is a design with these patches, it has this temperature. `measured` has maps by their identity."""
+        super().__init__(features, form, like)
         self.patches = patches
-        self.target = patches.whiten(np.nan_to_num(temperature)[None])[..., 0]
-        self.terms = [Term(patches.whiten(self.measured(block)), block.patterns) for block in self.blocks]
+        earlier = like if isinstance(like, Design) and like.patches is patches else None
+        whitened = dict(zip(map(earlier.identity, earlier.blocks), earlier.terms)) if earlier else {}
 
-    @cached_property
-    def equations(self) -> Equations:
-        return normal_equations(self.terms, self.target, self.patches.patterns)
+        def regressors(block: Block) -> np.ndarray:
+            identity = self.identity(block)
+            if identity in whitened:
+                return whitened[identity].features
+            if measured and identity in measured:
+                return patches.whiten(measured[identity])
+            return patches.whiten(block.maps, self.measuring(block))
+
+        self.target: np.ndarray = earlier.target if earlier else patches.whiten(temperature[None], np.nan_to_num)[..., 0]
+        self.terms: list[Term] = [Term(regressors(block), block.patterns) for block in self.blocks]
+        self.equations = normal_equations(self.terms, self.target, patches.patterns)
 
     def solve(self, priors: Priors, rounds: int, equations: Equations | None = None) -> Posterior:
         """Fit, and update `priors` with what the fit shows."""

@@ -10,7 +10,6 @@ from scipy import ndimage
 from scipy.sparse.linalg import LinearOperator, cg
 
 from . import tuning
-from .features import blurred
 from .patches import Patches
 from .terms import Terms
 from .whitening import Whitener
@@ -40,10 +39,10 @@ class Misfit(NamedTuple):
     def in_tile(cls, terms: Terms, coefficients: np.ndarray, temperature: np.ndarray, size: int) -> Misfit:
         """Of the major classes, in a part of the grid that the fit did not see."""
         features = terms.features
-        residual = terms.residual_map(coefficients, temperature)
-        residual[terms.outliers(coefficients, residual)] = np.nan
+        residual, outliers = terms.screened_residual(coefficients, temperature)
+        residual[outliers] = np.nan
         patches = Patches(features, Whitener(residual, features.instrument, keeps_level=False), size)
-        slopes = patches.whiten(blurred(terms.blocks[0].maps, terms.form.kernel.measured))
+        slopes = patches.whiten(terms.blocks[0].maps, terms.measurement.spread)
         return cls.of(patches, slopes, patches.whiten(np.nan_to_num(residual)[None])[..., 0])
 
 

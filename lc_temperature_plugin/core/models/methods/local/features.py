@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 from scipy import ndimage
 
-from ....rasters.convolution import convolver
+from ....algebra import on_idle_cores
+from ....rasters.convolution import Mirrored, convolve_separable, gaussian_line
 from ...data import TrainingData
-from ...sensor import mixing
 from ..contrasts import filled, local_mean
 from . import tuning
 from .basis import CURVES, SpatialBasis, share_basis
@@ -20,10 +20,10 @@ LEAST_COAST = 0.1  # of a cell: unmapped land that varies by less is no coast
 
 def blurred(maps: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     """Maps (..., row, column) convolved with a kernel, mirrored at the edges."""
-    result, radius = np.empty(maps.shape, "f4"), len(kernel) // 2
-    through = convolver(kernel.astype("f4"), np.add(maps.shape[-2:], 2 * radius))
+    result, transform = np.empty(maps.shape, "f4"), Mirrored(maps.shape[-2:], len(kernel) // 2)
+    spectrum = transform.kernel_spectrum(kernel)
     for index in np.ndindex(maps.shape[:-2]):  # one at a time, to stay in the processor's cache
-        result[index] = through(np.pad(maps[index].astype("f4", copy=False), radius, "symmetric"))
+        result[index] = transform.inverse(transform.map_spectrum(maps[index]) * spectrum)
     return result
 
 
@@ -36,20 +36,21 @@ class Features:
         self.shape, self.two_dates, self.instrument = known.shape, data.two_dates, Instrument.of(data)
         self.classes: np.ndarray = like.classes if like else _varying_classes(predictors.features[known])
         self.major = min(len(self.classes), tuning.MAJOR_CLASSES)
-        self._dates = self._share_maps(data)  # (date, class, row, column)
-        self.slopes = self._net(self._dates)
-        self.curves = np.zeros((0, self.major, *self.shape), "f4")  # (curve, major class, row, column)
+        self.dates = self._share_maps(data)  # (date, class, row, column)
+        self.slopes = self.net(self.dates)
+        # (curve, major class, row, column)
+        self.curves = np.empty(((CURVES - 1) * self.instrument.resolves_cells, self.major, *self.shape), "f4")
         self.pairs = np.zeros((0, 2), int)
         if self.instrument.resolves_cells:
-            self.curves = self._net(np.stack([share_basis(shares[: self.major])[1:] for shares in self._dates]))
+            on_idle_cores(self._find_curves, range(self.major), known.size)
             self.pairs = np.array(list(combinations(range(self.major)[: tuning.INTERACTING_CLASSES], 2)), int)
         first, second = self.pairs.reshape(-1, 2).T
-        self.interactions = self._net(self._dates[:, first] * self._dates[:, second])
+        self.interactions = self.net(self.dates[:, first] * self.dates[:, second])
         self.covariates = self._covariate_maps(data, like)  # (curve, covariate, row, column)
         # (reach, major class, row, column). Another part's weather is its own, and stays in its residual.
         self.weather = np.zeros((len(tuning.WEATHER_REACHES) * remove_background, self.major, *self.shape), "f4")
         if not like:
-            self._find_weather()
+            on_idle_cores(self._find_weather, np.ndindex(self.weather.shape[:2]), known.size)
         self.places = np.stack([predictors.rows, predictors.columns])
         count = np.clip(known.sum() // tuning.CELLS_FOR_A_PATTERN, tuning.LEAST_PATTERNS, tuning.MOST_PATTERNS)
         shortest = 0 if self.instrument.resolves_cells else tuning.SHORTEST_VARIATION / self.instrument.cell
@@ -67,19 +68,19 @@ class Features:
         dates = [shares] if change is None else [shares, shares + np.nan_to_num(change[..., self.classes])]
         return np.ascontiguousarray(np.moveaxis(np.array(dates), -1, 1), "f4")
 
-    def _net(self, dated: np.ndarray) -> np.ndarray:
+    def net(self, dated: np.ndarray) -> np.ndarray:
+        """From (date, ..., row, column): the later minus the earlier, or the only one minus its mean."""
         return dated[1] - dated[0] if self.two_dates else dated[0] - dated[0].mean((-2, -1), keepdims=True)
 
-    def edges(self, point_spread: np.ndarray) -> np.ndarray:
-        """(major class, row, column)."""
-        return self._net(mixing(blurred(self._dates[:, : self.major], point_spread), self.instrument.edge_steepness))
+    def _find_curves(self, rank: int) -> None:
+        self.curves[:, rank] = self.net(share_basis(self.dates[:, rank])[1:].swapaxes(0, 1))
 
-    def _find_weather(self) -> None:
+    def _find_weather(self, index: tuple[int, ...]) -> None:
         """Land cover blurred beyond any spill-over, standardised: weather that follows it is not its effect."""
-        for maps, reach in zip(self.weather, np.multiply(tuning.WEATHER_REACHES, self.instrument.step)):
-            bell = np.exp(-0.5 * (np.arange(-round(3 * reach), round(3 * reach) + 1) / reach) ** 2)
-            broad = blurred(self.slopes[: self.major], np.outer(bell, bell) / bell.sum() ** 2)
-            maps[:] = (broad - broad.mean((1, 2), keepdims=True)) / (broad.std((1, 2), keepdims=True) + 1e-6)
+        reach = tuning.WEATHER_REACHES[index[0]] * self.instrument.step
+        bell = gaussian_line(reach, round(3 * reach))
+        broad = convolve_separable(self.slopes[index[1]], bell, bell, "symmetric")
+        self.weather[index] = (broad - broad.mean()) / (broad.std() + 1e-6)
 
     def _covariate_maps(self, data: TrainingData, like: Features | None) -> np.ndarray:
         """Each covariate on its range from 0 to 1, in the share basis, centred."""

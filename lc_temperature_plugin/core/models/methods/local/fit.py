@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....algebra import one_thread_for_algebra
+from ....algebra import on_one_core, one_thread_for_algebra
 from ....errors import UserError
 from ....executor import THREADS, Executor
 from ....progress import Progress
@@ -22,7 +22,7 @@ from .detail import NO_DETAIL, Detail, Misfit, learn_detail
 from .features import Features
 from .fronts import Front
 from .kernel import SHIFT
-from .learner import Learner, Start
+from .learner import Learner, Outset, Start
 from .posterior import inflated, stored_response, variance_inflation, with_detail
 from .response import LocalResponse
 from .terms import Terms
@@ -51,19 +51,21 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
     executor = Executor(int(np.clip(CELLS_AT_ONCE // data.observed.known.size, 1, THREADS.workers)))
     quiet, outliers, periods = Progress(cancelled=progress.cancelled), validation.outliers, len(data.observed.periods)
 
+    @on_one_core()
     def learn(offered: Sequence[Front], period: int) -> _Learned:
         learner = Learner(features, data.observed.temperature[period], outliers[period], quiet)
         learner.explore()
         learner.refine(offered)
         return _finished(learner, data, period, options)
 
-    def hold_out(_: None, job: tuple[int, int]) -> np.ndarray:
+    @on_one_core()
+    def hold_out(_: None, job: tuple[int, Outset, int]) -> np.ndarray:
         """What land cover explains in one fold of one period, as learned from the others."""
-        start, fold = learned[job[0]].for_folds, validation.folds == job[1]
-        temperature = np.where(fold, np.nan, data.observed.temperature[job[0]])
+        period, outset, fold = *job[:2], validation.folds == job[2]
+        temperature = np.where(fold, np.nan, data.observed.temperature[period])
         if np.isnan(temperature).all():
             return np.zeros(fold.sum())
-        return Learner(features, temperature, start.outliers & ~fold, quiet).follow(start)[fold]
+        return Learner(features, temperature, outset.start.outliers & ~fold, quiet).follow(outset)[fold]
 
     learned: list[_Learned] = []
     for result in executor.map(learn, range(periods), progress, ()):
@@ -75,10 +77,13 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
     for period, result in zip(lacking, executor.map(learn, lacking, progress, clearest)):
         learned[period] = result
 
-    held_out, jobs = np.zeros((periods, *features.shape), "f4"), list(np.ndindex(periods, FOLDS))
-    for done, ((period, fold), explained) in enumerate(zip(jobs, executor.map(hold_out, jobs, progress))):
+    held_out = np.zeros((periods, *features.shape), "f4")
+    outsets = (Outset(features, each.for_folds) for each in learned)  # each is bulky, and made when it is due
+    jobs = ((period, outset, fold) for period, outset in enumerate(outsets) for fold in range(FOLDS))
+    for done, explained in enumerate(executor.map(hold_out, jobs, progress)):
+        period, fold = divmod(done, FOLDS)
         held_out[period][validation.folds == fold] = explained
-        progress.update(0.5 + 0.4 * (done + 1) / len(jobs))
+        progress.update(0.5 + 0.4 * (done + 1) / (periods * FOLDS))
     details = [each.detail for each in learned]
     if data.tiles and any(detail is not NO_DETAIL for detail in details):
         details = _details_from_tiles(

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from . import tuning
 from .design import Design
-from .features import Features, blurred
+from .features import Features
 from .fronts import Front, first_guesses, locate
 
 
@@ -77,8 +77,10 @@ def moved_front(design: Design, coefficients: np.ndarray, index: int, last: bool
     step = design.step_map(coefficients, index)
 
     def observe(maps: np.ndarray) -> np.ndarray:
-        spread = blurred(maps.reshape(-1, *step.shape) * step, design.form.kernel.measured)
-        return design.patches.whiten(spread).reshape(-1, len(maps))
+        whitened = design.patches.whiten(
+            maps.reshape(-1, *step.shape), lambda values: design.measurement.spread(values * step)
+        )
+        return whitened.reshape(-1, len(maps))
 
     residual = design.residual(coefficients).ravel().astype("f8")
     target = residual + observe(design.sides[index][None])[:, 0]

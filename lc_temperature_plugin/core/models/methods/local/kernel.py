@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -75,6 +74,11 @@ class Instrument:
                 rows.append((least, least + _NONE, least, tuning.HIDDEN_ODDS))
         return np.array(rows).T
 
+    @property
+    def free(self) -> np.ndarray:
+        """The parameters that a fit can move."""
+        return np.flatnonzero(self.prior[1] - self.prior[0] > 3 * _NONE)
+
 
 def _cell_weights(offsets: np.ndarray, deviation: float) -> np.ndarray:
     """A Gaussian blur from one cell's whole width into another's. Without blur, it is linear interpolation."""
@@ -106,12 +110,15 @@ class Kernel:
         least_reach = tuning.BLURS_TO_A_REACH * self.parameters[BLUR] * self.instrument.is_sensor
         return Kernel.of(replace(self.instrument, least_reach=least_reach), self.parameters)
 
-    def nudged(self) -> Iterator[tuple[Kernel, Kernel, float]]:
+    @cached_property
+    def nudged(self) -> list[tuple[Kernel, Kernel, float]]:
         """For each parameter: the kernel with a little more of it, the same with none more, and how much more."""
-        whole = Kernel.of(self.instrument, self.parameters, whole=True)
-        for index, step in enumerate(np.diag(_NUDGE * self.instrument.prior[3])):
-            start = self if index < ODDS.start else whole
-            yield replace(start, parameters=self.parameters + step), start, float(step[index])
+        same, whole = replace(self), Kernel.of(self.instrument, self.parameters, whole=True)
+        starts = [same if index < ODDS.start else whole for index in range(len(self.parameters))]
+        return [
+            (replace(start, parameters=self.parameters + step), start, float(step.sum()))
+            for start, step in zip(starts, np.diag(_NUDGE * self.instrument.prior[3]))
+        ]
 
     @property
     def penalty(self) -> float:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, linalg, optimize
 
+from ....algebra import on_idle_cores
 from . import tuning
 from .design import Design
 from .features import Features, blurred
 from .kernel import BLUR, SHIFT, Kernel
-from .regression import Posterior, Term, cross_products
+from .regression import Posterior, Term, normal_equations, projections
 from .terms import GROUND
 from .whitening import Whitener
 
@@ -29,13 +30,16 @@ def first_kernel(features: Features, whitener: Whitener, temperature: np.ndarray
     squares = np.fft.fftfreq(shape[0])[:, None] ** 2 + np.fft.rfftfreq(shape[1]) ** 2
     shifts = np.arange(-most, most + 1)
     penalty = (shifts[:, None] ** 2 + shifts**2) / deviation[1] ** 2
-    best, best_gain = start.copy(), 0.0
-    for blur in start[BLUR], *(highest[0] * np.array([0.25, 0.5])):
+
+    def gains_under(blur: float) -> np.ndarray:
         seen = spectra * np.exp(-2 * (np.pi * blur) ** 2 * squares).astype("f4")
         maps = fft.irfft2(seen, shape).reshape(len(seen), -1)
         gram = (maps @ maps.T).astype("f8")
         moments = fft.irfft2(seen.conj() * target, shape)[:, shifts % shape[0]][:, :, shifts % shape[1]]
-        gains = np.einsum("kij,kl,lij->ij", moments, np.linalg.pinv(gram, 1e-5), moments) - penalty
+        return np.einsum("kij,kl,lij->ij", moments, np.linalg.pinv(gram, 1e-5), moments) - penalty
+
+    best, best_gain, blurs = start.copy(), 0.0, (start[BLUR], *(highest[0] * np.array([0.25, 0.5])))
+    for blur, gains in zip(blurs, on_idle_cores(gains_under, blurs, temperature.size)):
         best_gain = best_gain or gains[most, most] + tuning.SHIFT_GAIN
         if gains.max() > best_gain:
             down, across = shifts[list(np.unravel_index(gains.argmax(), gains.shape))]
@@ -53,44 +57,40 @@ class KernelStep(NamedTuple):
     pull: np.ndarray  # (parameter, coefficient): how the coefficients follow each parameter
 
 
-def kernel_step(design: Design, solution: Posterior, inflation: float = 1.0) -> KernelStep:
-    """`inflation` is the factor by which the errors' variance was raised for `solution`."""
+def kernel_step(design: Design, solution: Posterior, inflation: float = 1.0, stated: bool = False) -> KernelStep:
+    """`inflation` is the factor by which the errors' variance was raised for `solution`.
+
+    Parameters that are held fixed add to the errors that are `stated`. A mere step does without them.
+    """
     kernel, patches = design.form.kernel, design.patches
-    whitened = patches.whiten(_derivatives(design, solution.mean))
+    count = len(kernel.parameters)
+    varied = np.arange(count) if stated else kernel.instrument.free
+    edge_effects = design.by_kind(solution.mean).get(("edge", 0), np.zeros((0, 1)))[:, 0].astype("f4")
+    whitened = patches.whiten(design.measurement.derivatives(design.map_of(solution.mean, *GROUND), edge_effects, varied))
     # A wider kernel needs larger effects. Their prior must not count against it, so the size of the fit is held.
-    effect, whitened = whitened[..., :1], whitened[..., 1:]
-    sizes = np.einsum("pck,pc->k", whitened, effect[..., 0], dtype="f8") / ((effect.astype("f8") ** 2).sum() + 1e-30)
-    derivatives = Term(whitened - effect * sizes.astype("f4"), 1)
-    flat = derivatives.features.reshape(-1, len(sizes)).astype("f8")
-    absorbed = solution.root @ cross_products(design.terms, [derivatives], patches.patterns) / inflation
+    products = normal_equations([Term(whitened, 1)], design.residual(solution.mean), patches.patterns)
+    sizes, combination = np.zeros(count), np.zeros((count, 1 + len(varied)))
+    sizes[varied] = products.gram[0, 1:] / (products.gram[0, 0] + 1e-30)
+    combination[:, 0], combination[varied, 1:] = -sizes, np.eye(len(varied))
+    absorbed = solution.root @ (projections(design.terms, whitened, patches.patterns) @ combination.T) / inflation
     lowest, highest, mean, deviation = kernel.instrument.prior
     values = np.array(kernel.parameters)
-    curvatures, directions = np.linalg.eigh(flat.T @ flat / inflation - absorbed.T @ absorbed)
+    curvatures, directions = np.linalg.eigh(combination @ products.gram @ combination.T / inflation - absorbed.T @ absorbed)
     precision = (directions * curvatures.clip(0)) @ directions.T + np.diag(deviation**-2.0)
-    gradient = design.residual(solution.mean).ravel() @ flat / inflation - (values - mean) / deviation**2
+    gradient = combination @ products.moment / inflation - (values - mean) / deviation**2
     factor = linalg.cholesky(precision)
     bounds = np.maximum(lowest - values, -2 * deviation) - 1e-9, np.minimum(highest - values, 2 * deviation) + 1e-9
     change = optimize.lsq_linear(factor, linalg.solve_triangular(factor, gradient, trans="T"), bounds, "bvls").x
     gain = change @ gradient - change @ precision @ change / 2
     pull = -absorbed.T @ solution.root - np.outer(sizes, design.only(solution.mean, *GROUND))
-    stated = precision + np.diag(kernel.doubt**-2.0 - deviation**-2.0)
-    return KernelStep(change, float(gain), np.linalg.inv(linalg.cholesky(stated)).T, pull)
+    doubted = precision + np.diag(kernel.doubt**-2.0 - deviation**-2.0)
+    return KernelStep(change, float(gain), np.linalg.inv(linalg.cholesky(doubted)).T, pull)
 
 
 def growth(design: Design, solution: Posterior, kernel: Kernel) -> float:
     """By how much the effects must grow to show as strongly through another kernel."""
     ground = design.map_of(solution.mean, *GROUND)
-    now, then = (design.patches.whitener(blurred(ground, each.measured)).std() for each in (design.form.kernel, kernel))
+    now, then = on_idle_cores(
+        lambda each: design.patches.whitener(blurred(ground, each.measured)).std(), (design.form.kernel, kernel), ground.size
+    )
     return float((now + 1e-9) / (then + 1e-9))
-
-
-def _derivatives(design: Design, coefficients: np.ndarray) -> np.ndarray:
-    """What the ground explains, then the derivative of all that land cover explains by each parameter."""
-    kernel, ground = design.form.kernel, design.map_of(coefficients, *GROUND)
-    edge_effects, edges = design.by_kind(coefficients).get(("edge", 0)), design.map_of(coefficients, "edge")
-    maps = [blurred(ground, kernel.measured)]
-    for index, (nudged, start, step) in enumerate(kernel.nudged()):
-        maps.append(blurred(ground, (nudged.measured - start.measured) / step))
-        if edge_effects is not None and index < SHIFT.stop:
-            maps[-1] += (np.tensordot(edge_effects[:, 0], design.features.edges(nudged.point_spread), 1) - edges) / step
-    return np.array(maps)

@@ -8,17 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ....algebra import on_idle_cores
 from ....progress import Progress
 from . import tuning
 from .design import Design, Priors
-from .features import Features, blurred
+from .features import Features
 from .front_search import moved_front, propose_front
 from .fronts import Front
 from .kernel import Kernel
 from .kernel_search import first_kernel, growth, kernel_step
 from .patches import Patches
 from .regression import Posterior
-from .terms import GROUND, Form, Terms, belief
+from .terms import Form, Terms
+from .thresholds import Thresholds
 from .whitening import Whitener
 
 LEAST_SCALE = 0.02  # °C
@@ -50,6 +52,19 @@ class Start(NamedTuple):
     outliers: np.ndarray
 
 
+class Outset:
+    """What the folds of a period share: the whole fit, and the maps that follow from it."""
+
+    def __init__(self, features: Features, start: Start) -> None:
+        self.start = start
+        self.terms = terms = Terms(features, start.form)
+        self.modelled, self.thresholds = terms.modelled(start.coefficients), Thresholds(terms, start.coefficients)
+        self.measured = {
+            terms.identity(block): on_idle_cores(terms.measuring(block), block.maps, self.modelled.size)
+            for block in terms.blocks
+        }
+
+
 class Learner:
     state: State
     patches: Patches
@@ -70,19 +85,20 @@ class Learner:
         self._whiten_for(self.temperature)
         kernel = first_kernel(self.features, self.patches.whitener, self.temperature)
         scale = self._least_class_scale
-        self.state = self._fit(Form(kernel, rough=True), Priors(scale / 4, 2 * scale), 2)
+        design = Design(self.features, Form(kernel, rough=True), self.patches, self.temperature)
+        self.state = self._solved(design, Priors(scale / 4, 2 * scale), 2)
         self._learn_noise()
-        self.state = self._climb(self._fit(self.form, self._fresh_priors(), 2), 3)
+        self.state = self._fit(self.form, self._fresh_priors(), 2)
+        self._climb(3)
         self._learn_noise()
-        self.state = self._climb(
-            self._fit(self.form._replace(kernel=self.form.kernel.beyond_blur()), self._fresh_priors(), 3), 6
-        )
+        self.state = self._fit(self.form._replace(kernel=self.form.kernel.beyond_blur()), self._fresh_priors(), 3)
+        self._climb(6)
 
     def refine(self, offered: Sequence[Front] = ()) -> None:
         """Fit the whole model. `offered` are another period's fronts."""
         self._learn_noise()
         form = self.form._replace(
-            rough=False, error_threshold=self._error_threshold(self.state.design, self.state.solution.mean)
+            rough=False, error_threshold=self._error_threshold()
         )
         self.state = self._fit(form, self._fresh_priors(), 6)
         for front in offered:
@@ -91,10 +107,10 @@ class Learner:
             if not self._add_front(propose_front(self.state.design, self.state.solution.mean)):
                 break
         self._learn_noise()
-        self._refit(error_threshold=self._error_threshold(self.state.design, self.state.solution.mean))
+        self._refit(error_threshold=self._error_threshold())
         if self.form.fronts:
             self._move_fronts(last=True)
-        self.state = self._climb(self.state, 4)
+        self._climb(4)
 
     def broaden(self) -> None:
         """Give up the finer patterns."""
@@ -104,34 +120,40 @@ class Learner:
     def start(self) -> Start:
         return Start(self.form, self.state.solution.mean, self.state.priors, self.outliers)
 
-    def follow(self, start: Start) -> np.ndarray:
+    def follow(self, outset: Outset) -> np.ndarray:
         """Fit everything again to these temperatures, setting out from another fit. Gives what land cover explains."""
-        terms, mean = Terms(self.features, start.form), start.coefficients
-        self._whiten_for(terms.residual_map(mean, self.temperature))
-        self.state = self._fit(start.form._replace(error_threshold=self._error_threshold(terms, mean)), start.priors, 2)
+        self._whiten_for(self.temperature - outset.modelled)
+        form = outset.start.form._replace(error_threshold=outset.thresholds.best(self.patches, self.temperature))
+        design = Design(self.features, form, self.patches, self.temperature, outset.terms, outset.measured)
+        self.state = self._solved(design, outset.start.priors, 2)
         if self.form.fronts:
             self._move_fronts()
             self.state = _better(self.state, self._fit(self.form._replace(fronts=()), self.state.priors, 4))
         # So near its best, the fit follows the kernel linearly.
         step, kernel = kernel_step(self.state.design, self.state.solution), self.form.kernel
         kernel = Kernel.of(kernel.instrument, kernel.parameters + step.change)
-        terms = Terms(self.features, self.form._replace(error_threshold=0))  # as the stored model is applied
+        terms = Terms(self.features, self.form._replace(error_threshold=0), self.state.design)  # as it is applied
         return terms.explained(self.state.solution.mean + step.change @ step.pull, kernel)
 
     def residual(self) -> np.ndarray:
-        return self.state.design.residual_map(self.state.solution.mean, self.temperature)
+        return self.temperature - self.state.design.modelled(self.state.solution.mean)
 
     def _fit(self, form: Form, priors: Priors, rounds: int) -> State:
+        design = Design(self.features, form, self.patches, self.temperature, self.state.design)
+        return self._solved(design, priors, rounds)
+
+    def _solved(self, design: Design, priors: Priors, rounds: int) -> State:
         self.progress.check()
-        design, priors = Design(self.features, form, self.patches, self.temperature), priors.copy()
+        priors = priors.copy()
         return State(design, design.solve(priors, rounds), priors)
 
     def _refit(self, rounds: int = 2, **changes: Any) -> None:
         self.state = self._fit(self.form._replace(**changes), self.state.priors, rounds)
 
-    def _climb(self, state: State, steps: int) -> State:
+    def _climb(self, steps: int) -> None:
         """Improve the kernel for as long as the score rises."""
         for _ in range(steps):
+            state = self.state
             step, form = kernel_step(state.design, state.solution), state.design.form
             if step.gain < CONVERGED:
                 break
@@ -144,8 +166,7 @@ class Learner:
                     break
             else:
                 break
-            state = trial
-        return state
+            self.state = trial
 
     def _fresh_priors(self) -> Priors:
         """In proportion to the effects found so far."""
@@ -158,8 +179,7 @@ class Learner:
         return Priors(max(float(scale), LEAST_SCALE), max(tuning.UNKNOWN_CLASS * float(scale), self._least_class_scale))
 
     def _learn_noise(self) -> None:
-        residual = self.residual()
-        self.outliers = self.state.design.outliers(self.state.solution.mean, residual)
+        residual, self.outliers = self.state.design.screened_residual(self.state.solution.mean, self.temperature)
         self._whiten_for(residual)
 
     def _whiten_for(self, residual: np.ndarray) -> None:
@@ -167,27 +187,8 @@ class Learner:
         whitener = Whitener(residual, features.instrument, keeps_level=not len(features.weather))
         self.patches = Patches(features, whitener)
 
-    def _error_threshold(self, terms: Terms, mean: np.ndarray) -> float:
-        """The size below which the maps' changes leave no trace in the temperature, being classification errors."""
-        if not self.features.two_dates:
-            return 0.0
-        features, thresholds = self.features, tuning.ERROR_THRESHOLDS
-        ground = np.stack(
-            [Terms(features, terms.form._replace(error_threshold=0)).map_of(mean, *GROUND)] * len(thresholds)
-        )
-        table = terms.by_kind(mean)["slope", 0].astype("f4")
-        slopes = table @ features.patterns[:, : table.shape[1]].T
-        for change, slope in zip(features.slopes, slopes):  # small changes act by their slopes alone
-            small = np.flatnonzero((change != 0) & (np.abs(change) < 2 * thresholds[-1]))
-            amounts = change.ravel()[small]
-            effect = amounts * slope[small]
-            for values, threshold in zip(ground[1:], thresholds[1:]):
-                values.ravel()[small] -= effect * (1 - belief(amounts, threshold))
-        effects = self.patches.whiten(blurred(ground, terms.form.kernel.measured)).reshape(-1, len(thresholds))
-        others = terms.due_to_covariates(mean) + terms.map_of(mean, "weather", "edge")
-        target = self.patches.whiten(np.nan_to_num(self.temperature - others)[None]).ravel().astype("f8")
-        explained = (target @ effects) ** 2 / ((effects.astype("f8") ** 2).sum(0) + 1e-30)
-        return thresholds[explained.argmax()] if explained.max() > explained[0] + tuning.ERROR_GAIN else 0.0
+    def _error_threshold(self) -> float:
+        return Thresholds(self.state.design, self.state.solution.mean).best(self.patches, self.temperature)
 
     def _add_front(self, front: Front | None) -> bool:
         """Keep a front if the score rises with it."""

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import numpy as np
 
+from ....algebra import on_idle_cores
 from . import tuning
 from .features import Features
 from .whitening import Whitener
@@ -22,24 +25,29 @@ class Patches:
     def __init__(self, features: Features, whitener: Whitener, size: int = 0) -> None:
         self.whitener, known = whitener, whitener.known
         self.size = size or next((side for side in (2, 4, 8) if known.size <= _most_cells(side)), LARGEST_PATCH)
-        self._down, self._across = (-(-length // self.size) for length in known.shape)
-        self._used: slice | np.ndarray = slice(None)
-        self._used = np.flatnonzero(self._cut(known).any(1))
+        down, across = (-(-length // self.size) for length in known.shape)
+        self._padded = down * self.size, across * self.size
+        # (patch, row in it): the index of that run of cells in the padded map
+        self._runs = np.arange(down * self.size * across).reshape(down, -1, across).swapaxes(1, 2).reshape(-1, self.size)
+        used = np.flatnonzero(self._cut(known).any(1))
+        self._runs = self._runs[used]
         self.known = self._cut(known)
-        self.knots = np.array(np.divmod(self._used, self._across))  # (2, patch): patches down and across
+        self.knots = np.array(np.divmod(used, across))  # (2, patch): patches down and across
         middles = ((self._cut(axis) * self.known).sum(1) / self.known.sum(1) for axis in features.places)
         self.patterns = features.basis.at(*middles)
 
     def _cut(self, values: np.ndarray) -> np.ndarray:
         """(row, column) as (patch, cell)."""
-        padded = np.zeros((self._down * self.size, self._across * self.size), values.dtype)
+        padded = np.zeros(self._padded, values.dtype)
         padded[: values.shape[0], : values.shape[1]] = values
-        squares = padded.reshape(self._down, self.size, self._across, self.size).swapaxes(1, 2)
-        return squares.reshape(-1, self.size**2)[self._used]
+        return padded.reshape(-1, self.size).take(self._runs, axis=0).reshape(-1, self.size**2)
 
-    def whiten(self, maps: np.ndarray) -> np.ndarray:
-        """(map, row, column) whitened, as (patch, cell, map)."""
+    def whiten(self, maps: np.ndarray | list[np.ndarray], first: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+        """(map, row, column) whitened, as (patch, cell, map). Each map `first` goes through a function."""
         whitened = np.empty((len(maps), *self.known.shape), "f4")
-        for result, values in zip(whitened, maps):
-            result[:] = self._cut(self.whitener(values))
+
+        def whiten(index: int) -> None:
+            whitened[index] = self._cut(self.whitener(first(maps[index])))
+
+        on_idle_cores(whiten, range(len(maps)), self.whitener.known.size)
         return np.moveaxis(whitened, 0, -1)

@@ -40,7 +40,7 @@ def stored_response(state: State, inflation: float, classes: int, contrast_error
     """Without detail. `contrast_error` is the relative standard error that comes of having few scenes."""
     design, solution, _ = state
     features, form, draws = design.features, design.form, tuning.DRAWS
-    generator, step = np.random.default_rng(seed), kernel_step(design, solution, inflation)
+    generator, step = np.random.default_rng(seed), kernel_step(design, solution, inflation, stated=True)
     white = _balanced_draws(generator, len(step.root) + len(solution.root))
     kernel_errors = white[:, : len(step.root)] @ step.root
     errors = white[:, len(step.root) :] @ solution.root + kernel_errors @ step.pull
@@ -97,7 +97,7 @@ def with_detail(response: LocalResponse, detail: Detail, ranked: np.ndarray) -> 
 def _spillover(kernel: Kernel, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Estimates of the part of an effect that leaves its cell on the ground, and of where it lands."""
     whole = Kernel.of(kernel.instrument, kernel.parameters, whole=True)
-    derivatives = np.array([(nudged.ground - whole.ground) / step for nudged, _, step in whole.nudged()])
+    derivatives = np.array([(nudged.ground - whole.ground) / step for nudged, _, step in whole.nudged])
     estimate = np.concatenate([[whole.ground], np.tensordot(errors, derivatives, 1)])
     centre = estimate.shape[-1] // 2
     estimate[:, centre, centre] = 0

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple
+from functools import cache
+from itertools import combinations_with_replacement, groupby
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-CHUNK = 96  # patches
+from ....algebra import on_idle_cores
+
+CHUNK = 97  # patches that are multiplied at once. An odd number keeps their maps from sharing lines of the cache.
+PARTS = 4  # of the patches, for as many cores
 
 
 class Term(NamedTuple):
@@ -31,41 +35,90 @@ class Equations(NamedTuple):
 
 def normal_equations(terms: Sequence[Term], target: np.ndarray, patterns: np.ndarray) -> Equations:
     """For a whitened `target` (patch, cell), where `patterns` (patch, pattern) are constant within a patch."""
-    products = cross_products([*terms, Term(target[..., None], 1)], None, patterns)
+    terms = [*terms, Term(target[..., None], 1)]
+    runs = _runs(terms)
+    pairs = list(combinations_with_replacement(runs, 2))
+
+    def sums(patches: np.ndarray) -> list[np.ndarray]:
+        totals: list[Any] = [0] * len(pairs)
+        for start in range(0, len(patches), CHUNK):
+            part = slice(patches[start], patches[start : start + CHUNK][-1] + 1)
+            features = np.concatenate([np.moveaxis(term.features[part], -1, 0) for term in terms], dtype="f8")
+            here = np.ascontiguousarray(patterns[part].T, "f8")
+            for index, pair in enumerate(pairs):
+                totals[index] += _products(features, here, *pair)
+        return totals
+
+    # The parts do not depend on the number of cores, so neither does the rounding.
+    parts = np.array_split(np.arange(len(patterns)), min(PARTS, -(-len(patterns) // CHUNK)))
+    totals = map(sum, zip(*on_idle_cores(sums, parts, target.size)))
+    blocks = {pair: _as_block(total, *pair) for pair, total in zip(pairs, totals)}
+    products = np.block([[blocks[a, b] if a <= b else blocks[b, a].T for b in runs] for a in runs])
     return Equations(products[:-1, :-1], products[:-1, -1], float(products[-1, -1]))
 
 
-def cross_products(left: Sequence[Term], right: Sequence[Term] | None, patterns: np.ndarray) -> np.ndarray:
-    """The inner products of the regressors of `left` with those of `right`, or else with each other."""
-    first, second = _runs(left), _runs(right or left)
-    pairs = [(a, b) for a in first for b in second if right or a[0] <= b[0]]
-    totals = [np.zeros(((a[1] - a[0]) * (b[1] - b[0]), a[2] * b[2])) for a, b in pairs]
-    for start in range(0, len(patterns), CHUNK):
-        part = slice(start, start + CHUNK)
-        features = [
-            np.concatenate([term.features[part].swapaxes(1, 2) for term in terms], axis=1, dtype="f8")
-            for terms in (left, right)
-            if terms
-        ]
-        by_patch, here = np.matmul(features[0], features[-1].swapaxes(1, 2)), patterns[part].astype("f8")
-        for (a, b), total in zip(pairs, totals):
-            outer = (here[:, : a[2], None] * here[:, None, : b[2]]).reshape(len(here), -1)
-            total += by_patch[:, a[0] : a[1], b[0] : b[1]].reshape(len(here), -1).T @ outer
-    blocks = {}
-    for (a, b), total in zip(pairs, totals):
-        values = total.reshape(a[1] - a[0], b[1] - b[0], a[2], b[2]).swapaxes(1, 2)
-        blocks[a, b] = values.reshape((a[1] - a[0]) * a[2], -1)
-    return np.block([[blocks[a, b] if (a, b) in blocks else blocks[b, a].T for b in second] for a in first])
+class _Run(NamedTuple):
+    """Features, one after the other, with equally many patterns."""
+
+    start: int
+    stop: int
+    patterns: int
 
 
-def _runs(terms: Sequence[Term]) -> list[tuple[int, int, int]]:
-    """The first feature, the end and the number of patterns of each run of terms with equally many patterns."""
+def _runs(terms: Sequence[Term]) -> list[_Run]:
     runs, start = [], 0
     for patterns, run in groupby(terms, lambda term: term.patterns):
-        end = start + sum(term.features.shape[-1] for term in run)
-        runs.append((start, end, patterns))
-        start = end
+        runs.append(_Run(start, start + sum(term.features.shape[-1] for term in run), patterns))
+        start = runs[-1].stop
     return runs
+
+
+def _products(features: np.ndarray, patterns: np.ndarray, first: _Run, second: _Run) -> np.ndarray:
+    """(pair of features, pair of patterns), from `features` (feature, patch, cell) and `patterns` (pattern, patch).
+
+    A run with itself is symmetric in both, so it gets only the pairs of the upper triangles.
+    """
+    left, right = (features[run.start : run.stop] for run in (first, second))
+    if first.patterns == second.patterns == 1:
+        return left.reshape(len(left), -1) @ right.reshape(len(right), -1).T
+    by_patch = np.matmul(left.swapaxes(0, 1), np.moveaxis(right, 0, -1)).reshape(patterns.shape[1], -1)
+    if first != second:
+        outer = patterns[: first.patterns, None] * patterns[: second.patterns]
+        return by_patch.T @ outer.reshape(-1, len(by_patch)).T
+    (one, other), (row, column) = _triangle(first.patterns), _triangle(len(left))
+    outer = patterns[one]
+    outer *= patterns[other]
+    return by_patch[:, row * len(left) + column].T @ outer.T
+
+
+def _as_block(products: np.ndarray, first: _Run, second: _Run) -> np.ndarray:
+    """The sum of `_products` as the coefficients of one run by those of the other."""
+    left, right = first.stop - first.start, second.stop - second.start
+    if first == second and first.patterns > 1:
+        products = products.take(_places(left), axis=0).take(_places(first.patterns), axis=1)
+    return products.reshape(left, right, first.patterns, -1).swapaxes(1, 2).reshape(left * first.patterns, -1)
+
+
+@cache
+def _triangle(size: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(size)
+
+
+def _places(size: int) -> np.ndarray:
+    """Where each entry of a symmetric matrix lies in its upper triangle."""
+    places, (row, column) = np.empty((size, size), np.intp), _triangle(size)
+    places[row, column] = places[column, row] = np.arange(len(row))
+    return places.ravel()
+
+
+def projections(terms: Sequence[Term], maps: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+    """The inner products (coefficient, map) of the regressors with whitened `maps` (patch, cell, map)."""
+
+    def project(term: Term) -> np.ndarray:
+        by_patch = np.matmul(term.features.swapaxes(1, 2), maps).astype("f8")
+        return np.tensordot(patterns[:, : term.patterns], by_patch, (0, 0)).swapaxes(0, 1).reshape(-1, maps.shape[-1])
+
+    return np.concatenate(on_idle_cores(project, terms, maps[..., 0].size))
 
 
 def fitted(terms: Sequence[Term], coefficients: np.ndarray, patterns: np.ndarray) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Callable, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from ..contrasts import find_outliers, local_mean
 from . import tuning
 from .features import Features, blurred
 from .fronts import Front
-from .kernel import BLUR, Kernel
+from .kernel import Kernel
+from .measurement import Measurement
 from .regression import split
 
 GROUND = ("slope", "curve", "fine curve", "interaction", "step", "step curve")  # kinds that make a cell's own effect
@@ -43,20 +44,32 @@ def belief(change: np.ndarray, error_threshold: float) -> np.ndarray:
     return 1 - np.exp(-size * size * size)
 
 
+def _believed(features: Features, error_threshold: float) -> list[np.ndarray]:
+    """The slopes, curves and interactions, without what is taken for classification errors."""
+    if not error_threshold:
+        return [features.slopes, features.curves, features.interactions]
+    believed = belief(features.slopes, error_threshold)
+    pairs = believed[features.pairs.reshape(-1, 2)].max(1)
+    return [features.slopes * believed, features.curves * believed[: features.major], features.interactions * pairs]
+
+
 class Terms:
-    def __init__(self, features: Features, form: Form) -> None:
+    def __init__(self, features: Features, form: Form, like: Terms | None = None) -> None:
+        """What these have in common with `like`, terms of the same features, is not computed again."""
         self.features, self.form = features, form
+        alike = like is not None and like.form.kernel is form.kernel
+        self.measurement: Measurement = like.measurement if like and alike else Measurement(features, form.kernel)
+        self._believed: list[np.ndarray] = (
+            like._believed
+            if like and like.form.error_threshold == form.error_threshold
+            else _believed(features, form.error_threshold)
+        )
         self.sides = [front.side(features.patterns).reshape(features.shape) for front in form.fronts]
         self.blocks = [block for block in self._blocks() if len(block.maps)]
 
     def _blocks(self) -> list[Block]:
         features, form, few = self.features, self.form, min(tuning.LEAST_PATTERNS, len(self.features.basis))
-        slopes, curves, major, instrument = features.slopes, features.curves, features.major, features.instrument
-        interactions = features.interactions
-        if form.error_threshold:
-            believed = belief(slopes, form.error_threshold)
-            slopes, curves = slopes * believed, curves * believed[:major]
-            interactions = interactions * believed[features.pairs.reshape(-1, 2)].max(1)
+        (slopes, curves, interactions), major = self._believed, features.major
         blocks = [Block("slope", 0, slopes[:major], few if form.rough or form.broad else len(features.basis))]
         blocks += [Block("slope", 0, slopes[major:], few, major)]
         blocks += [Block("curve", 0, maps, 1 if form.rough else few) for maps in curves[:1]]
@@ -68,20 +81,30 @@ class Terms:
                 Block("step", index, slopes * side),
                 *(Block("step curve", index, maps * side) for maps in curves[:1]),
             ]
-        if instrument.is_sensor and (
-            form.kernel.parameters[BLUR] > tuning.LEAST_EDGE_BLUR or not instrument.resolves_cells
-        ):
-            blocks += [Block("edge", 0, features.edges(form.kernel.point_spread))]
+        blocks += [Block("edge", 0, self.measurement.edges)]
         blocks += [Block("weather", reach, maps) for reach, maps in enumerate(features.weather)]
         blocks += [Block("level", 0, np.ones((1, *features.shape), "f4"))] * (not len(features.weather))
         return blocks + [
             Block("covariate", curve, maps, 1 if curve else few) for curve, maps in enumerate(features.covariates)
         ]
 
-    def measured(self, block: Block) -> np.ndarray:
-        if block.kind == "covariate" and self.features.instrument.is_sensor:
-            return blurred(block.maps, self.form.kernel.point_spread)
-        return blurred(block.maps, self.form.kernel.measured) if block.kind in GROUND else block.maps
+    def measuring(self, block: Block) -> Callable[[np.ndarray], np.ndarray]:
+        """What turns each of a block's maps into the map that is measured."""
+        if block.kind == "covariate":
+            return self.measurement.sensed
+        return self.measurement.spread if block.kind in GROUND else np.asarray
+
+    def identity(self, block: Block) -> Hashable:
+        """Equal for blocks of the same features whose measured maps are equal."""
+        form, kind = self.form, block.kind
+        sensed = kind == "edge" or (kind == "covariate" and self.features.instrument.is_sensor)
+        return (
+            kind,
+            form.fronts[block.variant].shape.tobytes() if kind in ("step", "step curve") else block.variant,
+            block.first,
+            form.kernel.parameters.tobytes() if sensed or kind in GROUND else None,
+            form.error_threshold if kind in GROUND else None,
+        )
 
     def split(self, coefficients: np.ndarray) -> list[np.ndarray]:
         """(..., coefficient) as one (..., map, pattern) array for each block."""
@@ -117,21 +140,22 @@ class Terms:
 
     def explained(self, coefficients: np.ndarray, kernel: Kernel | None = None) -> np.ndarray:
         """The °C in each cell that are measured because of land cover, through the form's kernel or another."""
-        spread = blurred(self.map_of(coefficients, *GROUND), (kernel or self.form.kernel).measured)
+        ground = self.map_of(coefficients, *GROUND)
+        spread = blurred(ground, kernel.measured) if kernel else self.measurement.spread(ground)
         return spread + self.map_of(coefficients, "edge")
 
     def due_to_covariates(self, coefficients: np.ndarray) -> np.ndarray:
-        values = self.map_of(coefficients, "covariate", "level")
-        return blurred(values, self.form.kernel.point_spread) if self.features.instrument.is_sensor else values
+        return self.measurement.sensed(self.map_of(coefficients, "covariate", "level"))
 
-    def residual_map(self, coefficients: np.ndarray, temperature: np.ndarray) -> np.ndarray:
-        """With the weather."""
-        return temperature - self.due_to_covariates(coefficients) - self.explained(coefficients)
+    def modelled(self, coefficients: np.ndarray) -> np.ndarray:
+        """All but the weather."""
+        return self.due_to_covariates(coefficients) + self.explained(coefficients)
 
-    def outliers(self, coefficients: np.ndarray, residual: np.ndarray) -> np.ndarray:
-        """Where the effect is large, a misfit is no outlier."""
+    def screened_residual(self, coefficients: np.ndarray, temperature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The residual with the weather, and its outliers. Where the effect is large, a misfit is no outlier."""
         explained = self.explained(coefficients)
-        return find_outliers(residual, np.abs(explained - local_mean(explained, np.isfinite(residual))) / 2)
+        residual = temperature - self.due_to_covariates(coefficients) - explained
+        return residual, find_outliers(residual, np.abs(explained - local_mean(explained, np.isfinite(residual))) / 2)
 
     def step_map(self, coefficients: np.ndarray, front: int) -> np.ndarray:
         """The °C that a front's positive side adds to each cell, before any kernel."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from scipy import fft, ndimage, sparse
 
@@ -11,6 +13,7 @@ from .kernel import Instrument
 
 LEAST_POWER = 1e-8  # °C²
 _RIM = 2  # cells
+_FEW_WAVES = 100  # along an axis: matrices transform so many in less time than the fast transform takes for all
 
 
 class GapFiller:
@@ -64,17 +67,21 @@ class Whitener:
         self._rings = _Rings(frequency, known.sum() / frequency.size)
         self.weights = known.astype("f4")
         residual = np.nan_to_num(residual)
-        power = self._rings.means(fft.dctn(self._fill(residual), norm="ortho") ** 2) + LEAST_POWER
-        self._set_power(power, keeps_level)
+        spectrum = fft.dctn(self._fill(residual), norm="ortho", overwrite_x=True)
+        self._set_power(self._rings.means(spectrum**2) + LEAST_POWER, keeps_level)
         # Gaps and edges leak power into short waves, which hardly happens once the residual is nearly white.
         whitened = np.zeros(self._fill.shape, "f4")
-        whitened[: known.shape[0], : known.shape[1]] = self(residual)
+        whitened[: known.shape[0], : known.shape[1]] = self._weighted(self._filtered(spectrum))
         power = self._power * self._rings.means(fft.dctn(whitened, norm="ortho") ** 2) * whitened.size / known.sum()
         self._set_power(power + LEAST_POWER, keeps_level)
-        self._reweigh(self(residual) ** 2, instrument.resolves_cells)
+        self._reweigh(self._weighted(self._filtered(spectrum)) ** 2, instrument.resolves_cells)
         if not instrument.resolves_cells:
             logs = np.log([instrument.cell / tuning.TELLING_WAVELENGTH, *self._rings.frequencies])
-            self._filter = self._filter.clip(0, np.exp(-np.interp(logs[0], logs[1:], np.log(self._power)) / 2))
+            self._filter = self._filter.clip(0, math.exp(-np.interp(logs[0], logs[1:], np.log(self._power)) / 2))
+        # The filter is often the same for all but the longest waves, and then only those need be found.
+        differs = self._filter != self._filter[-1, -1]
+        counts = [1 + np.flatnonzero(differs.any(axis)).max(initial=0) for axis in (1, 0)]
+        self._waves = list(map(_cosines, counts, self._fill.shape)) if max(counts) <= _FEW_WAVES else []
 
     def _set_power(self, power: np.ndarray, keeps_level: bool) -> None:
         power = np.maximum.accumulate(power[::-1])[::-1]  # no long wave is trusted more than a shorter one
@@ -101,10 +108,25 @@ class Whitener:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """A map (row, column) whitened, with zero in the gaps."""
-        spectrum = fft.dctn(self._fill(values), norm="ortho", overwrite_x=True)
-        spectrum *= self._filter
-        height, width = values.shape
-        return fft.idctn(spectrum, norm="ortho", overwrite_x=True)[:height, :width] * self.weights
+        filled = self._fill(values)
+        if not self._waves:
+            return self._weighted(self._filtered(fft.dctn(filled, norm="ortho", overwrite_x=True)))
+        (down, across), level = self._waves, self._filter[-1, -1]
+        damped = down @ filled @ across.T * (self._filter[: len(down), : len(across)] - level)
+        filled *= level
+        filled += down.T @ (damped @ across)
+        return self._weighted(filled)
+
+    def _filtered(self, spectrum: np.ndarray) -> np.ndarray:
+        return fft.idctn(spectrum * self._filter, norm="ortho", overwrite_x=True)
+
+    def _weighted(self, padded: np.ndarray) -> np.ndarray:
+        return padded[: self.known.shape[0], : self.known.shape[1]] * self.weights
+
+
+def _cosines(count: int, size: int) -> np.ndarray:
+    """The first rows of the cosine transform's matrix."""
+    return fft.idct(np.eye(count, size), norm="ortho").astype("f4")
 
 
 class _Rings:
