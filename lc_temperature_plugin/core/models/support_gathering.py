@@ -33,7 +33,7 @@ def gather_support(data: TrainingData, blur: np.ndarray) -> list[NeighbourhoodSu
         key = measured.tobytes()
         if key not in found:
             support = _gather(data, neighbourhoods, measured, blur)
-            found[key] = replace(support, event_rate=_event_rate(*(mask[measured] for mask in masks)))
+            found[key] = replace(support, event_rate=_event_rate(*(mask.reshape(measured.size, -1).compress(measured.ravel(), axis=0) for mask in masks)))
         supports.append(found[key])
     return supports
 
@@ -43,7 +43,7 @@ def _gather(
 ) -> NeighbourhoodSupport:
     predictors, classes = data.predictors, len(data.legend)
     events, total, squares, largest = np.zeros((4, classes, classes))
-    differences, rows, columns = _differences(predictors, neighbourhoods, measured, blur)
+    differences, rows, columns = _differences(predictors, _by_class(neighbourhoods), measured, blur)
     per_footprint = max(cells_per_footprint(blur) / np.prod(_stride(blur)), 1)
     rank = round(LEAST_EVENTS * per_footprint)
     side = max(data.grid.height, data.grid.width)
@@ -52,13 +52,15 @@ def _gather(
     knot = rows // spacing * knots[1] + columns // spacing
     counts = np.zeros((classes, classes, *knots), "f4")
     for old, shrank, flows in _flows(differences):
-        place, new = np.nonzero(flows)
-        counts[old].flat = np.bincount(new * knots[0] * knots[1] + knot[shrank[place]], minlength=counts[old].size)
-        total[old], squares[old] = flows.sum(0, dtype="f8"), (flows**2).sum(0, dtype="f8")
-        events[old], largest[old] = np.bincount(new, minlength=classes), _reached(flows, rank)
+        for new in np.flatnonzero(flows.any(1)):
+            places = np.flatnonzero(flows[new] > 0)
+            amounts = flows[new, places].astype("f8")
+            counts[old, new].flat = np.bincount(knot[shrank[places]], minlength=knots[0] * knots[1])
+            events[old, new], largest[old, new] = len(amounts), _reached(amounts, rank)
+            total[old, new], squares[old, new] = amounts.sum(), amounts @ amounts
     if blur.any():  # whether a conversion gets a number at all goes by single cells
-        for old, _, flows in _flows(_differences(predictors, predictors.features, measured, 0 * blur)[0]):
-            events[old] = np.count_nonzero(flows, axis=0)
+        for old, _, flows in _flows(_differences(predictors, _by_class(predictors.features), measured, 0 * blur)[0]):
+            events[old] = [np.count_nonzero(amounts) for amounts in flows]
     counts = (counts + counts.swapaxes(0, 1)) / per_footprint
     if not data.two_dates:  # each cell is compared down and across, and stands for both directions
         events, total, squares = ((table + table.T) / 4 for table in (events, total, squares))
@@ -70,7 +72,7 @@ def _gather(
         event_rate=np.zeros((classes, classes)),
         typical=np.minimum(squares / np.maximum(total, 1e-12), largest).clip(LEAST_AMOUNT) * (events > 0),
         largest=largest,
-        largest_change=_reached(np.abs(differences), rank),
+        largest_change=np.array([_reached(np.abs(values[values != 0]), rank) for values in differences]),
         effect_scale=0.0,
         blur=blur,
         distances=np.round(FARTHEST * NEAR_EVENTS / (NEAR_EVENTS + near)).astype("u1"),
@@ -79,22 +81,23 @@ def _gather(
     )
 
 
-def _reached(amounts: np.ndarray, rank: int) -> np.ndarray:
-    """The amount in each column that `rank` rows reach."""
-    if len(amounts) < rank:
-        return np.zeros(amounts.shape[1])
-    return np.partition(amounts, -rank, axis=0)[-rank].astype("f8")
+def _by_class(features: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.moveaxis(features, -1, 0))
+
+
+def _reached(amounts: np.ndarray, rank: int) -> float:
+    """The amount that `rank` of them reach."""
+    return float(np.partition(amounts, -rank)[-rank]) if len(amounts) >= rank else 0.0
 
 
 def _flows(differences: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """For each class: the places where it shrank, and (place, class) its loss there, shared among the gains."""
+    """For each class: the places where it shrank, and (class, place) its loss there, shared among the gains."""
     gains = np.maximum(differences, 0)
-    gains /= np.maximum(gains.sum(1, keepdims=True), 1e-12)
-    for old in range(differences.shape[1]):
-        shrank = np.flatnonzero(differences[:, old] <= -LEAST_AMOUNT)
-        flows = -differences[shrank, old, None] * gains[shrank]
-        flows[flows < LEAST_AMOUNT] = 0
-        yield old, shrank, flows
+    gains /= np.maximum(gains.sum(0), 1e-12)
+    for old, values in enumerate(differences):
+        shrank = np.flatnonzero(values <= -LEAST_AMOUNT)
+        flows = -values[shrank] * gains.take(shrank, axis=1)
+        yield old, shrank, flows * (flows >= LEAST_AMOUNT)
 
 
 def _stride(blur: np.ndarray) -> np.ndarray:
@@ -105,13 +108,13 @@ def _stride(blur: np.ndarray) -> np.ndarray:
 def _differences(
     predictors: Predictors, features: np.ndarray, measured: np.ndarray, blur: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Differences in shares (place, class), over time or between nearby places, and their rows and columns."""
+    """Differences (class, place) in maps of shares, over time or between nearby places, and their rows and columns."""
     rows, columns, (height, width) = predictors.rows, predictors.columns, measured.shape
     read = np.zeros_like(measured)
     read[:: _stride(blur)[0], :: _stride(blur)[1]] = True
     read &= measured
     if predictors.change is not None:
-        return features[read], rows[read], columns[read]
+        return _picked(features, read), rows[read], columns[read]
     parts = []
     for down, right in np.diag(np.maximum(np.ceil(STEP_IN_BLURS * blur), LEAST_STEP).astype(int)):
         here, there = np.s_[: max(height - down, 0), : max(width - right, 0)], np.s_[down:, right:]
@@ -119,9 +122,13 @@ def _differences(
         apart = (rows[there] - rows[here] == down) & (columns[there] - columns[here] == right)
         both = read[here] & measured[there] & apart
         middle = rows[here][both] + down // 2, columns[here][both] + right // 2
-        parts.append((features[there][both] - features[here][both], *middle))
-    differences, rows, columns = map(np.concatenate, zip(*parts))
+        parts.append((_picked(features[:, there[0], there[1]] - features[:, here[0], here[1]], both), *middle))
+    differences, rows, columns = map(np.hstack, zip(*parts))
     return differences, rows, columns
+
+
+def _picked(maps: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return maps.reshape(len(maps), -1).compress(cells.ravel(), axis=1)
 
 
 def event_masks(shares: np.ndarray, change: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import ndimage
 
+from ...algebra import on_idle_cores
 from ..data import TrainingData
 from ..scores import FOLDS, Scores
 from .contrasts import CONTRAST_RADIUS, screen_outliers
@@ -42,17 +43,16 @@ class Validation:
         """(period, row, column): temperatures too far from their neighbours' to be believed. Never scored."""
         predictors = np.concatenate([self.data.predictors.features, self.data.predictors.covariates], axis=-1)
         predictors[~self.data.observed.known] = 0
-        return np.stack([screen_outliers(values, predictors) for values in self.data.observed.temperature])
+        screen, temperature = partial(screen_outliers, predictors=predictors), self.data.observed.temperature
+        return np.stack(on_idle_cores(screen, temperature, temperature[0].size))
 
     def contrasts(self, values: np.ndarray, period: int) -> np.ndarray:
         """A map minus the mean of nearby cells in the same block; NaN where the period is not scored."""
         scored = np.isfinite(self.data.observed.temperature[period]) & ~self.outliers[period]
         blocks = to_blocks(np.where(scored, values, 0).astype("f8"), self.block_size, 0)
         weights = to_blocks(scored, self.block_size, False).astype("f8")
-        total, weight = (
-            ndimage.gaussian_filter(array, (0, CONTRAST_RADIUS, CONTRAST_RADIUS), mode="constant")
-            for array in (blocks, weights)
-        )
+        smoothing = ndimage.gaussian_filter1d(np.eye(self.block_size), CONTRAST_RADIUS, mode="constant")
+        total, weight = (smoothing @ array @ smoothing for array in (blocks, weights))
         return from_blocks(blocks - total / np.where(weights > 0, weight, np.nan), scored.shape)
 
     def errors(self, held_out: np.ndarray | float, period: int) -> np.ndarray:

@@ -15,6 +15,7 @@ from . import tuning
 from .basis import CURVES, SpatialBasis, share_basis
 from .kernel import Instrument
 
+CHUNK = 10_000  # cells whose patterns fit in the processor's cache
 LEAST_COAST = 0.1  # of a cell: unmapped land that varies by less is no coast
 
 
@@ -56,7 +57,9 @@ class Features:
         shortest = 0 if self.instrument.resolves_cells else tuning.SHORTEST_VARIATION / self.instrument.cell
         rows, columns = self.places[:, known]
         self.basis: SpatialBasis = like.basis if like else SpatialBasis.over(rows, columns, count, shortest)
-        self.patterns = self.basis.at(*self.places.reshape(2, -1))  # (cell, pattern)
+        # (cell, pattern), stored pattern by pattern, as the first few are often used alone
+        self.patterns = np.empty((known.size, len(self.basis)), "f4", order="F")
+        on_idle_cores(self._find_patterns, range(0, known.size, CHUNK), known.size)
 
     def _share_maps(self, data: TrainingData) -> np.ndarray:
         """Unmapped land is taken to be like the land around it, and not to have changed."""
@@ -71,6 +74,9 @@ class Features:
     def net(self, dated: np.ndarray) -> np.ndarray:
         """From (date, ..., row, column): the later minus the earlier, or the only one minus its mean."""
         return dated[1] - dated[0] if self.two_dates else dated[0] - dated[0].mean((-2, -1), keepdims=True)
+
+    def _find_patterns(self, start: int) -> None:
+        self.patterns[start : start + CHUNK] = self.basis.at(*self.places.reshape(2, -1)[:, start : start + CHUNK])
 
     def _find_curves(self, rank: int) -> None:
         self.curves[:, rank] = self.net(share_basis(self.dates[:, rank])[1:].swapaxes(0, 1))

@@ -22,7 +22,7 @@ from .detail import NO_DETAIL, Detail, Misfit, learn_detail
 from .features import Features
 from .fronts import Front
 from .kernel import SHIFT
-from .learner import Learner, Outset, Start
+from .learner import Learner, Outset, Smooth, Start
 from .posterior import inflated, stored_response, variance_inflation, with_detail
 from .response import LocalResponse
 from .terms import Terms
@@ -51,10 +51,16 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
     executor = Executor(int(np.clip(CELLS_AT_ONCE // data.observed.known.size, 1, THREADS.workers)))
     quiet, outliers, periods = Progress(cancelled=progress.cancelled), validation.outliers, len(data.observed.periods)
 
+    smooth: dict[int, Smooth] = {}
+
     @on_one_core()
     def learn(offered: Sequence[Front], period: int) -> _Learned:
         learner = Learner(features, data.observed.temperature[period], outliers[period], quiet)
-        learner.explore()
+        if period in smooth:
+            learner.resume(smooth[period])
+        else:
+            learner.explore()
+            smooth[period] = learner.fill_in()
         learner.refine(offered)
         return _finished(learner, data, period, options)
 

@@ -74,7 +74,8 @@ def locate(
 
     explained, sizes, regressors, side = explain(shape)
     for _ in range(rounds):
-        jacobian = np.hstack([regressors, sizes[1] * observe(design * (1 - side**2))])
+        jacobian = np.vstack([regressors.T, observe(design * (1 - side**2)).T]).T
+        jacobian[:, 2:] *= sizes[1]
         precision = jacobian.T @ jacobian
         precision[np.diag_indices_from(precision)] += np.append(np.full(2, 1e-9 * precision[0, 0] + 1e-9), 1 / prior)
         covariance = np.linalg.inv(precision)

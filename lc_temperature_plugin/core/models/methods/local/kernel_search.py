@@ -12,7 +12,7 @@ from . import tuning
 from .design import Design
 from .features import Features, blurred
 from .kernel import BLUR, SHIFT, Kernel
-from .regression import Posterior, Term, normal_equations, projections
+from .regression import Posterior, Term, projections
 from .terms import GROUND
 from .whitening import Whitener
 
@@ -68,16 +68,17 @@ def kernel_step(design: Design, solution: Posterior, inflation: float = 1.0, sta
     edge_effects = design.by_kind(solution.mean).get(("edge", 0), np.zeros((0, 1)))[:, 0].astype("f4")
     whitened = patches.whiten(design.measurement.derivatives(design.map_of(solution.mean, *GROUND), edge_effects, varied))
     # A wider kernel needs larger effects. Their prior must not count against it, so the size of the fit is held.
-    products = normal_equations([Term(whitened, 1)], design.residual(solution.mean), patches.patterns)
+    products = projections([*design.terms, Term(design.target[..., None], 1), Term(whitened, 1)], whitened, patches.patterns)
+    with_regressors, (with_target,), gram = np.split(products, np.cumsum([len(solution.mean), 1]))
     sizes, combination = np.zeros(count), np.zeros((count, 1 + len(varied)))
-    sizes[varied] = products.gram[0, 1:] / (products.gram[0, 0] + 1e-30)
+    sizes[varied] = gram[0, 1:] / (gram[0, 0] + 1e-30)
     combination[:, 0], combination[varied, 1:] = -sizes, np.eye(len(varied))
-    absorbed = solution.root @ (projections(design.terms, whitened, patches.patterns) @ combination.T) / inflation
+    absorbed = solution.root @ (with_regressors @ combination.T) / inflation
     lowest, highest, mean, deviation = kernel.instrument.prior
     values = np.array(kernel.parameters)
-    curvatures, directions = np.linalg.eigh(combination @ products.gram @ combination.T / inflation - absorbed.T @ absorbed)
+    curvatures, directions = np.linalg.eigh(combination @ gram @ combination.T / inflation - absorbed.T @ absorbed)
     precision = (directions * curvatures.clip(0)) @ directions.T + np.diag(deviation**-2.0)
-    gradient = combination @ products.moment / inflation - (values - mean) / deviation**2
+    gradient = combination @ (with_target - solution.mean @ with_regressors) / inflation - (values - mean) / deviation**2
     factor = linalg.cholesky(precision)
     bounds = np.maximum(lowest - values, -2 * deviation) - 1e-9, np.minimum(highest - values, 2 * deviation) + 1e-9
     change = optimize.lsq_linear(factor, linalg.solve_triangular(factor, gradient, trans="T"), bounds, "bvls").x

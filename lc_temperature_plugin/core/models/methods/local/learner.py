@@ -52,6 +52,14 @@ class Start(NamedTuple):
     outliers: np.ndarray
 
 
+class Smooth(NamedTuple):
+    """A fit before any fronts, without its bulky regressors."""
+
+    form: Form
+    priors: Priors
+    patches: Patches
+
+
 class Outset:
     """What the folds of a period share: the whole fit, and the maps that follow from it."""
 
@@ -94,13 +102,22 @@ class Learner:
         self.state = self._fit(self.form._replace(kernel=self.form.kernel.beyond_blur()), self._fresh_priors(), 3)
         self._climb(6)
 
-    def refine(self, offered: Sequence[Front] = ()) -> None:
-        """Fit the whole model. `offered` are another period's fronts."""
+    def fill_in(self) -> Smooth:
+        """Fit all the terms but the fronts."""
         self._learn_noise()
         form = self.form._replace(
             rough=False, error_threshold=self._error_threshold()
         )
         self.state = self._fit(form, self._fresh_priors(), 6)
+        return Smooth(self.form, self.state.priors, self.patches)
+
+    def resume(self, smooth: Smooth) -> None:
+        """Go back to where `fill_in` left a fit of these temperatures."""
+        self.patches = smooth.patches
+        self.state = self._solved(Design(self.features, smooth.form, self.patches, self.temperature), smooth.priors, 0)
+
+    def refine(self, offered: Sequence[Front] = ()) -> None:
+        """Look for fronts, and finish the fit. `offered` are another period's fronts."""
         for front in offered:
             self._add_front(replace(front, penalty=tuning.BORROWED_PENALTY, borrowed=True))
         while self.features.instrument.resolves_cells and len(self.form.fronts) < tuning.MOST_FRONTS:

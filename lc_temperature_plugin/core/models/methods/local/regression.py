@@ -9,7 +9,6 @@ from itertools import combinations_with_replacement, groupby
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 from scipy.linalg import lapack
 
 from ....algebra import on_idle_cores
@@ -157,15 +156,16 @@ class Posterior:
 
 def _scaled_factor(gram: np.ndarray, prior: np.ndarray) -> np.ndarray:
     scale = np.sqrt(prior)
-    precision = gram * scale[:, None] * scale
+    precision = gram * scale[:, None]
+    precision *= scale
     precision[np.diag_indices_from(precision)] += 1 + 1e-11 * precision.diagonal()
-    return linalg.cholesky(precision.T, lower=True, overwrite_a=True, check_finite=False)
+    return np.linalg.cholesky(precision.T)  # unlike scipy's, it lets other threads run
 
 
 def posterior(equations: Equations, prior: np.ndarray) -> Posterior:
     factor = _scaled_factor(equations.gram, prior)
     half_log_determinant = np.log(factor.diagonal()).sum()
-    root = lapack.dtrtri(factor, lower=1, overwrite_c=1)[0]
+    root = lapack.dtrtri(factor.T, overwrite_c=1)[0].T
     root *= np.sqrt(prior)
     mean = root.T @ (root @ equations.moment)
     return Posterior(mean, root, prior, (mean @ equations.moment - equations.squares) / 2 - half_log_determinant)

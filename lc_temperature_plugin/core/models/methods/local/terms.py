@@ -145,7 +145,8 @@ class Terms:
         return spread + self.map_of(coefficients, "edge")
 
     def due_to_covariates(self, coefficients: np.ndarray) -> np.ndarray:
-        return self.measurement.sensed(self.map_of(coefficients, "covariate", "level"))
+        values = self.map_of(coefficients, "covariate", "level")
+        return self.measurement.sensed(values) if self.features.covariates.size else values
 
     def modelled(self, coefficients: np.ndarray) -> np.ndarray:
         """All but the weather."""
