@@ -44,10 +44,10 @@ class Mirrored(Transform):
 
     def __init__(self, shape: Iterable[int], radius: int) -> None:
         super().__init__([size + 2 * radius for size in shape], radius)
-        self._radius = radius
+        self.radius = radius
 
     def map_spectrum(self, values: np.ndarray) -> np.ndarray:
-        return self.forward(np.pad(values.astype("f4", copy=False), self._radius, "symmetric"))
+        return self.forward(np.pad(values.astype("f4", copy=False), self.radius, "symmetric"))
 
     def kernel_spectrum(self, kernel: np.ndarray) -> np.ndarray:
         return self.forward(kernel.astype("f4"))

@@ -15,7 +15,7 @@ from . import tuning
 from .basis import CURVES, SpatialBasis, share_basis
 from .kernel import Instrument
 
-CHUNK = 10_000  # cells whose patterns fit in the processor's cache
+CHUNK = 4000  # cells whose patterns fit in the processor's cache
 LEAST_COAST = 0.1  # of a cell: unmapped land that varies by less is no coast
 
 

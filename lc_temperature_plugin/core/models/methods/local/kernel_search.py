@@ -25,21 +25,22 @@ def first_kernel(features: Features, whitener: Whitener, temperature: np.ndarray
     start[BLUR] = mean[BLUR] or 0.3
     most = int(highest[1])
     shape = [fft.next_fast_len(size + most, real=True) for size in features.shape]
-    whitened = np.stack([whitener(values) for values in features.slopes[: features.major]])
-    spectra, target = fft.rfft2(whitened, shape), fft.rfft2(whitener(np.nan_to_num(temperature)), shape)
-    squares = np.fft.fftfreq(shape[0])[:, None] ** 2 + np.fft.rfftfreq(shape[1]) ** 2
-    shifts = np.arange(-most, most + 1)
+    maps = [np.nan_to_num(temperature), *features.slopes[: features.major]]
+    transformed = np.array(on_idle_cores(lambda values: fft.rfft2(whitener(values), shape), maps, temperature.size))
+    spectra, cross = transformed[1:], transformed[1:].conj() * transformed[0]
+    frequencies, shifts = (np.fft.fftfreq(shape[0]), np.fft.rfftfreq(shape[1])), np.arange(-most, most + 1)
+    # Sums over cells are taken over waves (Parseval). Most of a real transform's columns stand for two.
+    counts = np.where(2 * np.arange(len(frequencies[1])) % shape[1], 2, 1) / np.prod(shape)
+    waves = [np.exp(2j * np.pi * np.outer(shifts, along)) for along in frequencies]
     penalty = (shifts[:, None] ** 2 + shifts**2) / deviation[1] ** 2
-
-    def gains_under(blur: float) -> np.ndarray:
-        seen = spectra * np.exp(-2 * (np.pi * blur) ** 2 * squares).astype("f4")
-        maps = fft.irfft2(seen, shape).reshape(len(seen), -1)
-        gram = (maps @ maps.T).astype("f8")
-        moments = fft.irfft2(seen.conj() * target, shape)[:, shifts % shape[0]][:, :, shifts % shape[1]]
-        return np.einsum("kij,kl,lij->ij", moments, np.linalg.pinv(gram, 1e-5), moments) - penalty
-
-    best, best_gain, blurs = start.copy(), 0.0, (start[BLUR], *(highest[0] * np.array([0.25, 0.5])))
-    for blur, gains in zip(blurs, on_idle_cores(gains_under, blurs, temperature.size)):
+    best, best_gain = start.copy(), 0.0
+    for blur in start[BLUR], *(highest[0] * np.array([0.25, 0.5])):
+        # The floor keeps the products clear of subnormal numbers, which are slow.
+        vertical, horizontal = (np.exp(-2 * (np.pi * blur * along) ** 2).clip(1e-5) for along in frequencies)
+        seen = (spectra * np.outer(vertical, horizontal * counts**0.5).astype("f4")).view("f4").reshape(len(spectra), -1)
+        gram = (seen @ seen.T).astype("f8")
+        moments = ((waves[0] * vertical).astype("c8") @ cross @ (waves[1] * horizontal * counts).T.astype("c8")).real
+        gains = np.einsum("kij,kl,lij->ij", moments, np.linalg.pinv(gram, 1e-5), moments) - penalty
         best_gain = best_gain or gains[most, most] + tuning.SHIFT_GAIN
         if gains.max() > best_gain:
             down, across = shifts[list(np.unravel_index(gains.argmax(), gains.shape))]

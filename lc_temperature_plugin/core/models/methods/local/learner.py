@@ -67,6 +67,7 @@ class Outset:
         self.start = start
         self.terms = terms = Terms(features, start.form)
         self.modelled, self.thresholds = terms.modelled(start.coefficients), Thresholds(terms, start.coefficients)
+        terms.measurement.keep_derivatives()
         self.measured = {
             terms.identity(block): on_idle_cores(terms.measuring(block), block.maps, self.modelled.size)
             for block in terms.blocks

@@ -17,9 +17,9 @@ class Measurement:
 
     def __init__(self, features: Features, kernel: Kernel) -> None:
         self.features, self.kernel, instrument = features, kernel, features.instrument
-        self._transform = Mirrored(features.shape, len(kernel.measured) // 2)
+        self._transform = Mirrored(features.shape, sum(kernel.radii))
         self._spectrum = self._transform.kernel_spectrum(kernel.measured)
-        self._nudges: dict[int, tuple[np.ndarray, np.ndarray | None]] = {}
+        self._kept: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.edges = np.zeros((0, *features.shape), "f4")  # (major class, row, column)
         if instrument.is_sensor and (kernel.parameters[BLUR] > tuning.LEAST_EDGE_BLUR or not instrument.resolves_cells):
             self.edges = _edges(features, kernel)
@@ -33,24 +33,37 @@ class Measurement:
         return _point_spread(values, self.kernel) if self.features.instrument.is_sensor else values
 
     def derivatives(self, ground: np.ndarray, edge_effects: np.ndarray, parameters: np.ndarray) -> list[np.ndarray]:
-        """What `ground` explains, then the derivatives of that and of the edges by some of the kernel's `parameters`."""
-        nudges = self.kernel.nudged
-        sides = {index: len(nudges[index][1].measured) for index in parameters}
-        transforms = {side: Mirrored(ground.shape, side // 2) for side in {len(self.kernel.measured), *sides.values()}}
-        spectra = {side: transform.map_spectrum(ground) for side, transform in transforms.items()}
+        """What `ground` explains, then its and the edges' derivatives by some of the kernel's `parameters`."""
+        radii = list({self._transform.radius, *(self._transform_for(index).radius for index in parameters)})
+        transforms = [Mirrored(ground.shape, radius) for radius in radii]
+        spectra = dict(zip(radii, on_idle_cores(lambda each: each.map_spectrum(ground), transforms, ground.size)))
 
-        def derivative(index: int) -> np.ndarray:
-            transform = transforms[sides[index]]
-            if index not in self._nudges:
-                nudged, start, step = nudges[index]
-                edges = (_edges(self.features, nudged) - self.edges) / step if len(self.edges) and index < SHIFT.stop else None
-                self._nudges[index] = transform.kernel_spectrum((nudged.measured - start.measured) / step), edges
-            kernel, edges = self._nudges[index]
-            values = transform.inverse(spectra[sides[index]] * kernel)
-            return values if edges is None else values + np.tensordot(edge_effects, edges, 1)
+        def derivative(index: int | None) -> np.ndarray:
+            if index is None:
+                return self._transform.inverse(spectra[self._transform.radius] * self._spectrum)
+            transform, (kernel, edges) = self._transform_for(index), self._kept.get(index) or self._derivative(index)
+            values = transform.inverse(spectra[transform.radius] * kernel)
+            return values + np.tensordot(edge_effects, edges, 1) if len(edges) else values
 
-        explained = self._transform.inverse(spectra[len(self.kernel.measured)] * self._spectrum)
-        return [explained, *on_idle_cores(derivative, parameters, ground.size)]
+        return on_idle_cores(derivative, [None, *parameters], ground.size)
+
+    def keep_derivatives(self) -> None:
+        """For a kernel from which several fits will take a step. They are too bulky to keep otherwise."""
+        free = self.kernel.instrument.free
+        self._kept = dict(zip(free, on_idle_cores(self._derivative, free, self.features.slopes[0].size)))
+
+    def _transform_for(self, index: int) -> Mirrored:
+        """A bell without weight has no room in the kernel, but needs it for its derivative."""
+        return Mirrored(self.features.shape, sum(self.kernel.nudged[index][0].radii))
+
+    def _derivative(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """Of the kernel's spectrum by one parameter, and of the edges if they depend on it."""
+        (nudged, start, step), edges = self.kernel.nudged[index], self.edges[:0]
+        if len(self.edges) and index < SHIFT.stop:
+            edges = _edges(self.features, nudged)
+            edges -= self.edges
+            edges /= step
+        return self._transform_for(index).kernel_spectrum((nudged.measured - start.measured) / step), edges
 
 
 def _point_spread(values: np.ndarray, kernel: Kernel) -> np.ndarray:
@@ -58,7 +71,11 @@ def _point_spread(values: np.ndarray, kernel: Kernel) -> np.ndarray:
 
 
 def _edges(features: Features, kernel: Kernel) -> np.ndarray:
-    def edges(rank: int) -> np.ndarray:
-        return features.net(mixing(_point_spread(features.dates[:, rank], kernel), features.instrument.edge_steepness))
+    edges = np.empty((features.major, *features.shape), "f4")
 
-    return np.array(on_idle_cores(edges, range(features.major), features.dates[0, 0].size))
+    def find(rank: int) -> None:
+        sensed = _point_spread(features.dates[:, rank], kernel)
+        edges[rank] = features.net(mixing(sensed, features.instrument.edge_steepness))
+
+    on_idle_cores(find, range(features.major), edges[0].size)
+    return edges
