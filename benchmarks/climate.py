@@ -1,23 +1,30 @@
-"""Seasonal means and their change from simulated daily NetCDF, beside CDO and xarray; and whole Landsat scenes."""
+"""Seasonal means and their change from simulated daily NetCDF, beside CDO and xarray; and from Landsat scenes."""
 
 from __future__ import annotations
 
 import datetime
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import town
 from harness import Case, Inputs, run, scratch
 from osgeo import gdal, osr
 
 from lc_temperature_plugin.core.climate.options import UNITS
+from lc_temperature_plugin.core.executor import THREADS
+from lc_temperature_plugin.core.sample.landscape import smooth_noise
 
 HEIGHT, WIDTH = 467, 479
 YEARS = {"small": 1, "large": 5}  # in each of the two files
 SCENES = {"small": (2500, 2000), "large": (7900, 7800)}
+TOWN_SCENES = 40
 CLEAR, CLOUD, FILL = 21824, 22280, 1
+UNCLEAR_BITS = 0b11111  # of QA_PIXEL: fill, dilated cloud, cirrus, cloud and shadow
+SCALE, OFFSET = 0.00341802, 149 - 273.15  # from ST_B10 to °C
 
 
 def _array(group: gdal.Group, name: str, dimensions: list, kind: int, units: str, options: list[str]) -> gdal.MDArray:
@@ -132,6 +139,35 @@ def plugin_scenes(inputs: Inputs) -> None:
     run("seasonaltemperature", UNITS=UNITS.index("landsat"), OUTPUT=".tif", **inputs)
 
 
+def prepare_town(folder: Path, size: str) -> Inputs:
+    """Five summers of the town's temperatures, each day with a simulated level, noise and clouds of its own."""
+    (folder := folder / town.NAME).mkdir(exist_ok=True)
+    days = [datetime.date(2020 + index // 8, 6, 3) + datetime.timedelta(index % 8 * 11) for index in range(TOWN_SCENES)]
+    stems = [folder / f"LC08_L2SP_196024_{day:%Y%m%d}_20250101_02_T1" for day in days]
+    inputs = {"INPUT": [f"{stem}_ST_B10.TIF" for stem in stems], "QUALITY": [f"{stem}_QA_PIXEL.TIF" for stem in stems]}
+    if not Path(inputs["QUALITY"][-1]).exists():
+        random, usual = np.random.default_rng(0), town.town().temperature
+        for paths in zip(*inputs.values()):
+            noise = partial(smooth_noise, random, usual.shape)
+            cloud = noise(25) + 0.3 * noise(3) > random.uniform(-0.3, 2)
+            celsius = usual + random.normal(0, 4) + 0.5 * noise(2.5) - 25 * cloud
+            for path, values, nodata in zip(paths, ((celsius - OFFSET) / SCALE, np.where(cloud, CLOUD, CLEAR)), (0, FILL)):
+                town.write(Path(path), town.SCENE_GRID, values.astype("u2"), "TILED=YES", "PREDICTOR=2", nodata=nodata)
+    return inputs
+
+
+def masked_mean(inputs: Inputs) -> None:
+    """As a short script does it: no dates, checks or levels, so it leaves seams along the clouds' edges."""
+    numbers, flags = (np.stack([gdal.Open(path).ReadAsArray() for path in paths]) for paths in inputs.values())
+    scenes = np.ma.masked_array(numbers * SCALE + OFFSET, (numbers == 0) | (flags & UNCLEAR_BITS > 0))
+    town.write(Path(scratch("mean.tif")), town.SCENE_GRID, scenes.mean(0).filled(np.nan))
+
+
+def decode(inputs: Inputs) -> None:
+    with ThreadPoolExecutor(THREADS.workers) as pool:
+        list(pool.map(lambda path: gdal.Open(path).ReadAsArray(), inputs["INPUT"] + inputs["QUALITY"]))
+
+
 CASES = [
     *(
         Case(
@@ -141,7 +177,7 @@ CASES = [
             plugin_change,
             {"cdo yseasmean": cdo_change, "xarray": xarray_change},
             {"reading alone": read_only},
-            "never slower; aim for 2x",
+            "2x",
         )
         for layout in ("plain", "compressed")
     ),
@@ -150,5 +186,14 @@ CASES = [
         {size: f"3 Landsat scenes with QA_PIXEL, {height:,} x {width:,}" for size, (height, width) in SCENES.items()},
         prepare_scenes,
         plugin_scenes,
+    ),
+    Case(
+        "seasonaltemperature-town",
+        {"town": f"{TOWN_SCENES} Landsat scenes of {town.NAME} with simulated clouds, 530 x 610"},
+        prepare_town,
+        plugin_scenes,
+        {"A masked numpy mean": masked_mean},
+        {"Only decoding, on all cores": decode},
+        "2x",
     ),
 ]

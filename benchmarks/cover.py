@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import town
 from harness import Case, Inputs, run, scratch
 from osgeo import gdal, ogr
 
@@ -18,6 +19,7 @@ from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 CLASSES, PIXEL, PER_CELL = 21, 30, 40
 SIDES = {"small": 3_800, "large": 12_000}  # a tenth of the pixels, and all
 LAEA, UTM = (spatial_reference(f"EPSG:{code}").ExportToWkt() for code in (3035, 32633))
+TOWN_SIDE = 10_800
 LEFT, TOP = 4_300_000, 3_200_000
 
 
@@ -66,16 +68,30 @@ def prepare(folder: Path, size: str, other_crs: bool = False) -> Inputs:
     if not maps[1].exists():
         for path, classes in zip(maps, landscape(side)):
             create(path, Grid((LEFT, PIXEL, 0, TOP, 0, -PIXEL), side, side, LAEA)).WriteArray(classes)
+    return with_cells(maps, side, size, other_crs)
+
+
+def with_cells(maps: list[Path], side: int, size: str, other_crs: bool = False) -> Inputs:
     cells, cell, left, top = side // PER_CELL, PIXEL * PER_CELL, LEFT, TOP
     if other_crs:
         x, y = transform_points(LAEA, UTM, np.array(LEFT + side * PIXEL / 2), np.array(TOP - side * PIXEL / 2))
         left, top = round(float(x) - cells * cell / 2), round(float(y) + cells * cell / 2)
     grid = Grid((left, cell, 0, top, 0, -cell), cells, cells, UTM if other_crs else LAEA)
-    grid_path = folder / f"grid-{size}-{'utm' if other_crs else 'laea'}.tif"
+    grid_path = maps[0].parent / f"grid-{size}-{'utm' if other_crs else 'laea'}.tif"
     if not grid_path.exists():
         write_zones(grid_path.with_suffix(".gpkg"), grid)
         create(grid_path, grid).FlushCache()
     return {"maps": maps, "grid": grid_path, "zones": grid_path.with_suffix(".gpkg")}
+
+
+def prepare_town(folder: Path, size: str) -> Inputs:
+    """The town's two maps, repeated."""
+    maps = [folder / f"{date} in {town.NAME}.tif" for date in ("before", "after")]
+    if not maps[1].exists():
+        for path, classes in zip(maps, town.town().maps):
+            tiled = np.pad(classes, [(0, TOWN_SIDE - length) for length in classes.shape], "wrap")
+            create(path, Grid((LEFT, PIXEL, 0, TOP, 0, -PIXEL), TOWN_SIDE, TOWN_SIDE, LAEA)).WriteArray(tiled)
+    return with_cells(maps, TOWN_SIDE, size)
 
 
 def prepare_speckled(folder: Path, size: str) -> Inputs:
@@ -172,6 +188,15 @@ CASES = [
     Case("landcoverchange", described("two maps"), prepare, change, PEERS, DECODING, "10x"),
     Case("landcoverchange-other-crs", described("two maps"), partial(prepare, other_crs=True), change, PEERS, {}, "5x"),
     Case("landcoverchange-speckled", described("two speckled maps"), prepare_speckled, change, PEERS, DECODING, "2x"),
+    Case(
+        "landcoverchange-town",
+        {"town": f"two maps of {town.NAME}, tiled to {TOWN_SIDE:,}² pixels, {PER_CELL}² to a cell"},
+        prepare_town,
+        change,
+        {name: peer for name, peer in PEERS.items() if "exactextract" in name},
+        DECODING,
+        "25x",
+    ),
     Case("landcovershares", described("a map"), prepare_one, shares, PEERS, DECODING, "2x"),
     Case(
         "landcoverchange-mostly-empty",
