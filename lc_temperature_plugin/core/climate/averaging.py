@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import partial
+from typing import Any, Callable
 
 import numpy as np
 
+from ..executor import THREADS
 from ..outputs import DATES_SUFFIX
 from ..progress import Progress
 from ..rasters.access import RasterWriter, gdal_errors
@@ -22,16 +24,21 @@ from .levels import Levels, MonthLevels, has_gaps, is_climatology
 from .options import CHANGE, MEAN
 from .overpass import sensor_notes
 from .periods import Months, years_text
-from .reading import PartReader, background
+from .reading import PartReader, Run, background
 from .scene_sample import SceneSample
 from .series import Series, parameter_of
 from .totals import Totals, period_mean
 
 _SAMPLE_VALUES = 200_000
+_KEPT_VALUES = 2**25  # scenes with no more stay in memory between the passes: 100 MB of Landsat's, with their masks
+
+
+def _skip(finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
+    """A `Run` for a pass whose sums are not needed."""
 
 
 class Averaging:
-    """Writes the layer, and notes what the data turned out to hold. Only data with gaps is read a second time."""
+    """Writes the layer, and notes what the data turned out to hold. Only data with gaps takes a second pass."""
 
     def __init__(self, all_series: Sequence[Series], bands: dict[str, list[MonthWeights]], grid: Grid) -> None:
         self.all_series, self.bands, self.grid = all_series, bands, grid
@@ -41,6 +48,14 @@ class Averaging:
         self._stand_ins: list[list[MonthLevels]] = [[] for _ in all_series]
         self._plain = all(map(is_climatology, all_series))  # both dates of a change are treated alike
         self._seams = False  # seen in the first pass, whose result is then of no use
+        self._satellite = any(series.footprint for series in all_series)
+        steps = sum(len(series.steps) for series in all_series)
+        parts = [(side, part) for side, series in enumerate(all_series) for part in series.parts]
+        fits = steps * grid.height * grid.width <= _KEPT_VALUES
+        keeps = self._satellite and not self._plain and fits
+        size = int(np.clip(_SAMPLE_VALUES // steps, 32, 20_000))
+        self._readers = [(side, PartReader(part, grid, size, self._samples[side], keeps)) for side, part in parts]
+        self._keeps = keeps and all(reader.loads for _, reader in self._readers)
         self._start_counts()
 
     def _start_counts(self) -> None:
@@ -49,12 +64,17 @@ class Averaging:
         self.observed = 0  # cells with a value in some month of every series
 
     def write(self, path: str, quantity: str, progress: Progress) -> None:
-        if self._plain:
-            self._write_pass(self.all_series, path, quantity, progress)
-            return
         # Satellite scenes mostly need both passes.
-        first = 0.5 if any(series.footprint for series in self.all_series) else 0.9
-        self._write_pass(self.all_series, path, quantity, progress.part(0, first))
+        first = 1 if self._plain else 0.5 if self._satellite else 0.9
+        if self._keeps:  # looking first costs nothing, and mostly spares the plain mean
+            self._pass(None, progress.part(0, first))
+            self._check()
+        if not (self._keeps and any(map(has_gaps, self._samples))):
+            self._write_pass(path, quantity, progress.part(first if self._keeps else 0, first))
+        if not self._keeps:
+            self._check()
+        if self._plain:
+            return
         seams = self._seams or any(map(has_gaps, self._samples))
         if seams or self.cells.min() < self.observed:
             levels = [Levels(sample) for sample in self._samples]
@@ -62,7 +82,9 @@ class Averaging:
             if seams or any(self._stand_ins):
                 self.levelled, self._seams = True, False
                 self._start_counts()
-                self._write_pass([each.removed() for each in levels], path, quantity, progress.part(first, 1))
+                for (_, reader), part in zip(self._readers, (part for each in levels for part in each.removed().parts)):
+                    reader.part = part
+                self._write_pass(path, quantity, progress.part(first, 1))
 
     def _notes(self) -> dict[str, str]:
         sides = self.all_series
@@ -74,29 +96,32 @@ class Averaging:
         notes |= credit_tag(credits_in(part.file.stack.tags for series in sides for part in series.parts))
         return notes | sensor_notes([overpass for series in sides for overpass in series.overpasses])
 
-    def _write_pass(self, sides: Sequence[Series], path: str, quantity: str, progress: Progress) -> None:
-        grid, periods, kind = self.grid, list(self.bands), CHANGE if len(sides) == 2 else MEAN
-        size = int(np.clip(_SAMPLE_VALUES // sum(len(series.steps) for series in sides), 32, 20_000))
-        readers = [
-            (side, PartReader(part, grid, size, None if self.levelled else self._samples[side]))
-            for side, series in enumerate(sides)
-            for part in series.parts
-        ]
-        blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
+    def _write_pass(self, path: str, quantity: str, progress: Progress) -> None:
+        grid, periods, kind = self.grid, list(self.bands), CHANGE if len(self.all_series) == 2 else MEAN
         layer = create_temperature(path, grid, periods, kind, quantity, self._notes())
         with layer as writer, create_dates(path, grid, periods) if kind == CHANGE else nullcontext() as dates:
-            with background() as in_background:
-                for number, block in enumerate(blocks):
-                    run = (lambda _: None) if self._seams else in_background  # only the sample is still needed
-                    totals = [Totals(block.height, block.width) for _ in sides]
-                    step = progress.step(number, len(blocks))
-                    for index, (side, reader) in enumerate(readers):
-                        reader.add_to(totals[side], block, run, step.step(index, len(readers)))
-                    run(partial(self._finish_block, writer, dates, block, totals))
+            self._pass(partial(self._finish_block, writer, dates), progress)
             wanted = "air" not in quantity and not self._seams
             if wanted and (errors := contrast_errors(self._samples, list(self.bands.values()))):
                 writer.dataset.SetMetadataItem("CONTRAST_ERRORS", ", ".join(f"{error:.4f}" for error in errors))
-        for _, reader in readers:
+
+    def _pass(self, finish: Callable[[Window, list[Totals]], None] | None, progress: Progress) -> None:
+        """Go over every block. Without `finish`, and once seams were seen, only the samples are needed."""
+        readers = self._readers
+        blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
+        with background() as in_background:
+            for number, block in enumerate(blocks):
+                run: Run = in_background if finish and not self._seams else _skip
+                totals = [Totals(block.height, block.width) for _ in self.all_series]
+                step = progress.step(number, len(blocks))
+                with closing(THREADS.map(lambda block, pair: pair[1].load(block), readers, step, block)) as loading:
+                    for index, ((side, reader), _) in enumerate(zip(readers, loading)):
+                        reader.add_to(totals[side], block, run, step.step(index, len(readers)))
+                if finish:
+                    run(partial(finish, block, totals))
+
+    def _check(self) -> None:
+        for _, reader in self._readers:
             reader.check()
             known = (sample := reader.sample)[np.isfinite(sample)]
             self.stray = max(self.stray, 1 - reader.part.file.celsius.valid(known).mean() if known.size else 0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -133,7 +134,8 @@ def _read(
 
 def band_stack(raster: Raster, reading: Reading, prefer: Preference | None) -> Stack:
     """Without `prefer` or a variable, every band is taken."""
-    dataset, source, path = raster.dataset, raster.source, raster.files[0]
+    dataset, source, files = raster.dataset, raster.source, raster.files
+    path = files[0]
     bands = [dataset.GetRasterBand(number + 1) for number in range(dataset.RasterCount)]
     file_tags = dataset.GetMetadata()
     bands = [band for band in bands if band.GetColorInterpretation() != gdal.GCI_AlphaBand or band.DataType > 2]
@@ -167,7 +169,7 @@ def band_stack(raster: Raster, reading: Reading, prefer: Preference | None) -> S
     name = source.rpartition(":")[2].strip('"') if source != path else names[0] if len(set(names)) == 1 else ""
     return Stack(
         source=source,
-        files=raster.files,
+        files=files,
         name=name,
         placement=raster.placement,
         steps=_steps(path, stacked if all(stacked) and not any(labels) else labels, tags),
@@ -178,4 +180,5 @@ def band_stack(raster: Raster, reading: Reading, prefer: Preference | None) -> S
         chunk=(together, rows, columns),
         run=len(bands),
         open_stored=open_stored,
+        concurrent=dataset.GetDriver().ShortName == "GTiff" and Path(source).is_file(),
     )

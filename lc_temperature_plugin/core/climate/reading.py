@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import Callable
+from typing import Any, Callable, NamedTuple, Protocol
 
 import numpy as np
 
+from ..executor import THREADS
 from ..progress import SILENT, Progress
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
@@ -23,25 +24,34 @@ from .quality_rules import PLAIN_MASKS, refuse_reversed_mask
 from .scene_sample import SceneSample
 from .series import Part
 from .stack import Fetch, Stack
-from .totals import Totals
+from .totals import Totals, weighted_sum
 from .units import celsius_values
 
 BLOCK_CELLS = 2**20
 BATCH_VALUES = 2**22  # read at once, unless one stored chunk is larger
 _CHUNK_VALUES = 2**24  # in a block's whole chunks
 _OUTPUT_TILE = 256
-Run = Callable[[Callable[[], None]], None]
+_MOST_PENDING = 4  # batches that wait or are being summed
+
+
+class Run(Protocol):
+    def __call__(self, finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
+        """Call `finish`, with the result of `prepare` if there is one."""
+
+
+def at_once(finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
+    finish(*[prepare()] if prepare else [])
 
 
 @contextmanager
 def background() -> Iterator[Run]:
-    """Run tasks in order on a second thread, while this one reads. NetCDF and HDF allow only one reader."""
+    """Run tasks on other threads, while this one reads. They are prepared side by side, and finished in order."""
     pending: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(1) as finishing, ThreadPoolExecutor(THREADS.workers) as preparing:
 
-        def run(task: Callable[[], None]) -> None:
-            pending.append(pool.submit(task))
-            if len(pending) > 2:
+        def run(finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
+            pending.append(finishing.submit(at_once, finish, preparing.submit(prepare).result if prepare else None))
+            if len(pending) >= _MOST_PENDING:
                 pending.popleft().result()
 
         yield run
@@ -49,13 +59,23 @@ def background() -> Iterator[Run]:
             future.result()
 
 
+class _Batch(NamedTuple):
+    used: np.ndarray  # indices of steps
+    stored: np.ndarray  # (step, row, column)
+    clear: np.ndarray | None
+
+
 class PartReader:
     """Adds one file's steps to the totals of an output grid's blocks, and keeps a sample for the checks."""
 
-    def __init__(self, part: Part, grid: Grid, sample_size: int, scenes: SceneSample | None) -> None:
-        self._scenes = scenes  # to be filled as well
+    def __init__(self, part: Part, grid: Grid, sample_size: int, scenes: SceneSample, keeps: bool) -> None:
+        """`scenes` is filled as well. A reader that `keeps` what it loads need not read it again."""
+        self._scenes, self.keeps, self._sampling = scenes, keeps, True
+        self._loaded: dict[Window, list[_Batch]] = {}
         self.part, self.grid, self.stack = part, grid, part.file.stack
         self.place = grid.aligned_window(self.stack.grid)  # None if its cells are not the grid's
+        layers = {flags.stack for each in part.flags.values() for flags in each}
+        self.loads = bool(self.place) and all(stack.concurrent for stack in (self.stack, *layers))  # see `load`
         cells = self.stack.grid.height * self.stack.grid.width
         self._stride = max(math.isqrt(min(cells, grid.height * grid.width) // sample_size), 1)
         self._samples: list[np.ndarray] = []
@@ -73,7 +93,8 @@ class PartReader:
         return np.concatenate([np.empty((self.part.used.size, 0), "f4"), *self._samples], axis=1)
 
     def check(self) -> None:
-        """Refuse the file if what was read is not ground or air temperatures."""
+        """After the first pass: refuse the file if what was read is not ground or air temperatures."""
+        self._sampling = False
         file, sample = self.part.file, self.sample
         if self._masked:
             kept, masked = (celsius_values(each, file.celsius) for each in (sample, np.hstack(self._masked)))
@@ -96,10 +117,20 @@ class PartReader:
         outer = Window(top, left, self.grid.height - top, self.grid.width - left)
         return [tile.clipped(self.grid.whole) for tile in outer.tiles(height, width)]
 
+    def load(self, block: Window) -> None:
+        """Read a block ahead, if it is little and can be read beside other files. Any thread may call this."""
+        if not (self.loads and self.place) or (inside := self.place.clipped(block)).empty:
+            return
+        window = inside.within(self.place)
+        little = self.keeps or self.part.used.size * window.height * window.width <= BATCH_VALUES
+        if little and window not in self._loaded:
+            self._loaded[window] = list(self._fetch(window))
+
     def add_to(self, totals: Totals, block: Window, run: Run, progress: Progress) -> None:
         if self.place is None:
             sums = average_onto(self._own_totals, self.stack.grid, self.grid.part(block), 0.5, progress=progress)
-            run(partial(self._merge, totals, np.nan_to_num(sums)))
+            pairs = np.split(np.nan_to_num(sums), len(self._groups))
+            run(partial(totals.add, block.within(block), zip(self._groups, pairs)))
             return
         inside = self.place.clipped(block)
         if not inside.empty:
@@ -107,12 +138,8 @@ class PartReader:
 
     def _own_totals(self, window: Window) -> np.ndarray:
         totals = Totals(window.height, window.width)
-        self._read(totals, window, window.within(window), lambda task: task(), SILENT)
+        self._read(totals, window, window.within(window), at_once, SILENT)
         return np.concatenate([totals.of(months) for months in self._groups])
-
-    def _merge(self, totals: Totals, sums: np.ndarray) -> None:
-        for months, pair in zip(self._groups, np.split(sums, len(self._groups))):
-            totals.of(months)[:] += pair
 
     def _batches(self, cells: int) -> Iterator[tuple[int, int]]:
         """Ranges of positions in `used` that one read spans: whole chunks and, where it can, one month."""
@@ -128,35 +155,53 @@ class PartReader:
                 start = position
         yield start, len(used)
 
-    def _read(self, totals: Totals, window: Window, at: Window, run: Run, progress: Progress) -> None:
-        part, fetch, stride = self.part, self.stack.open(), self._stride
+    def _fetch(self, window: Window) -> Iterator[_Batch]:
+        part, fetch = self.part, self.stack.open()
         readers: dict[Stack, Fetch] = {}
-        picked = np.s_[:, -window.row % stride :: stride, -window.column % stride :: stride]
-        samples, masked = [], []
-        record = self._scenes.recorder(part, window) if self._scenes else None
         for start, end in self._batches(window.height * window.width):
-            progress.update(start / part.used.size)
             used = part.used[start:end]
             stored = fetch(int(used[0]), int(used[-1] - used[0]) + 1, window)
             if len(stored) > len(used):
                 stored = stored[used - used[0]]
             clear = read_clear([part.flags[index] for index in used], window, readers) if part.flags else None
-            kept = self.stack.packing.valid(stored[picked]) & (True if clear is None else clear[picked])
-            samples.append(np.where(kept, stored[picked], np.float32(np.nan)).reshape(len(used), -1))
+            yield _Batch(used, stored, clear)
+
+    def _sampled(self, batches: Iterable[_Batch], window: Window) -> Iterator[_Batch]:
+        stride, record = self._stride, self._scenes.recorder(self.part, window)
+        picked = np.s_[:, -window.row % stride :: stride, -window.column % stride :: stride]
+        samples, masked = [], []
+        for batch in batches:
+            stored = batch.stored[picked].reshape(len(batch.used), -1)
+            kept = self.stack.packing.valid(stored)
+            if batch.clear is not None:
+                kept &= batch.clear[picked].reshape(stored.shape)
+            samples.append(np.where(kept, stored, np.float32(np.nan)))
             if self._masks:
-                masked.append(np.where(kept, np.float32(np.nan), stored[picked]).reshape(len(used), -1))
-            if record:
-                record(used, stored, clear)
-            run(partial(self._add, totals, at, used, stored, clear))
+                masked.append(np.where(kept, np.float32(np.nan), stored))
+            record(*batch)
+            yield batch
         self._samples.append(np.concatenate(samples))
         if masked:
             self._masked.append(np.concatenate(masked))
 
-    def _add(self, totals: Totals, at: Window, used: np.ndarray, stored: np.ndarray, clear: np.ndarray | None) -> None:
+    def _read(self, totals: Totals, window: Window, at: Window, run: Run, progress: Progress) -> None:
+        loaded = self._loaded.get(window) if self.keeps else self._loaded.pop(window, None)
+        batches, done = loaded or self._fetch(window), 0
+        for batch in self._sampled(batches, window) if self._sampling else batches:
+            progress.update(done / self.part.used.size)
+            run(partial(totals.add, at), partial(self._sums, *batch))
+            done += len(batch.used)
+
+    def _sums(
+        self, used: np.ndarray, stored: np.ndarray, clear: np.ndarray | None
+    ) -> list[tuple[Months, Iterable[np.ndarray]]]:
         start, part, celsius = 0, self.part, self.part.file.celsius
         offsets = [0.0] * len(used) if part.offsets is None else part.offsets[used].tolist()
         keys = zip((self.stack.steps[index].months for index in used), part.weights[used], offsets)
+        sums: list[tuple[Months, Iterable[np.ndarray]]] = []
         for (months, weight, offset), alike in groupby(keys):
             steps = slice(start, start := start + len(list(alike)))
             mask = None if clear is None else clear[steps]
-            totals.add(months, at, stored[steps], replace(celsius, offset=celsius.offset - offset), weight, mask)
+            packing = replace(celsius, offset=celsius.offset - offset)
+            sums.append((months, weighted_sum(stored[steps], packing, weight, mask)))
+        return sums

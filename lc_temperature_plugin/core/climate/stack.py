@@ -95,6 +95,7 @@ class Stack:
     run: int  # one read never crosses a multiple of this many steps
     open_stored: Callable[[], Fetch]
     stated: Scene = _NOTHING_STATED
+    concurrent: bool = False  # other files can be read on other threads meanwhile, which NetCDF and HDF do not allow
 
     @property
     def grid(self) -> Grid:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -16,7 +16,7 @@ _CACHED_VALUES = 2**18  # stay in the processor's cache for three passes
 
 
 def _masked_sum(stored: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    total = np.where(valid, stored, stored.dtype.type(0))
+    total = np.where(valid, stored, stored.dtype.type(0)) if stored.dtype.kind == "f" else stored * valid
     if len(stored) == 1:
         return total[0].astype("f4", copy=False), valid[0].astype("f4")
     return total.sum(0, dtype="f4"), valid.sum(0, dtype="f4")
@@ -50,13 +50,25 @@ def sum_valid(stored: np.ndarray, packing: Packing, clear: np.ndarray | None) ->
             complete &= (fill < lowest) | (fill > highest)
     count = complete * np.float32(len(stored))
     if not complete.all():
-        total[~complete] = 0
-        mixed = ~complete & (highest >= packing.low) & (lowest != highest)
-        if mixed.mean() > 0.25:
+        incomplete = ~complete
+        np.copyto(total, 0, where=incomplete)
+        mixed = incomplete & (highest >= packing.low) & (lowest != highest)
+        if np.count_nonzero(mixed) > mixed.size / 4:
             return _masked_sum(stored, packing.valid(stored))
-        some = stored[:, mixed]
-        total[mixed], count[mixed] = _masked_sum(some, packing.valid(some))
+        if mixed.any():
+            some = stored[:, mixed]
+            total[mixed], count[mixed] = _masked_sum(some, packing.valid(some))
     return total, count
+
+
+def weighted_sum(
+    stored: np.ndarray, celsius: Packing, weight: float, clear: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """What maps (step, row, column) of one weight add to `Totals`."""
+    total, count = sum_valid(stored, celsius, clear)
+    total *= np.float32(celsius.scale * weight)
+    total += count * np.float32(celsius.offset * weight)
+    return total, count if weight == 1 else count * np.float32(weight)
 
 
 class Totals:
@@ -69,15 +81,11 @@ class Totals:
             self.groups[months] = np.zeros((2, *self._shape), "f4")
         return self.groups[months]
 
-    def add(
-        self, months: Months, at: Window, stored: np.ndarray, celsius: Packing, weight: float, clear: np.ndarray | None
-    ) -> None:
-        total, count = sum_valid(stored, celsius, clear)
-        total *= np.float32(celsius.scale * weight)
-        total += count * np.float32(celsius.offset * weight)
-        sums, weights = self.of(months)
-        sums[at.slices] += total
-        weights[at.slices] += count if weight == 1 else count * np.float32(weight)
+    def add(self, at: Window, parts: Iterable[tuple[Months, Iterable[np.ndarray]]]) -> None:
+        """Each part is a weighted sum and its weight."""
+        for months, pair in parts:
+            for total, values in zip(self.of(months), pair):
+                total[at.slices] += values
 
     def has_gaps(self, complete: Mapping[Months, float]) -> bool:
         """Whether some cells have fewer of a month's maps than others. `complete` is the weight of all its maps."""

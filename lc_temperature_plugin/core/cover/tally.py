@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -78,7 +79,7 @@ class _Pieces:
     """Pieces of pixel rows that are of one class at each date."""
 
     bounds: np.ndarray  # where the pieces of each of the overlap's segments begin and end
-    amounts: np.ndarray  # in pixels
+    amounts: np.ndarray | None  # in pixels; None if each piece is one pixel
     tables: list[np.ndarray]  # for each date, codes
     places: list[np.ndarray]  # for each date, each piece's place in the table
 
@@ -99,13 +100,24 @@ def count_block(maps: Sequence[CoverMap], block: Block) -> Counted | None:
         if len(table) > _MOST_CODES:
             raise not_classes(cover_map.name, tr("it holds over {count} different values").format(count=_MOST_CODES))
 
-    sizes = [len(table) for table in pieces.tables]
-    keys = pieces.places[0].astype("i4")
-    if len(maps) == 2:
-        keys *= sizes[1]
-        keys += pieces.places[1]
-    by_segment = sparse.csr_matrix((pieces.amounts, keys, pieces.bounds), (len(pieces.bounds) - 1, np.prod(sizes)))
-    return _counted(maps, pieces.tables, shared.weights @ by_segment, shared, window, block.tile)
+    return _counted(maps, pieces.tables, _by_cell(pieces, shared), shared, window, block.tile)
+
+
+def _by_cell(pieces: _Pieces, shared: Overlap) -> sparse.csr_matrix:
+    """km² by (cell, combination of places in the tables)."""
+    shape = len(pieces.bounds) - 1, math.prod(map(len, pieces.tables))
+    keys = pieces.places[0]
+    if len(pieces.places) == 2:
+        keys = keys.astype(np.min_scalar_type(shape[1]))
+        keys *= len(pieces.tables[1])
+        np.add(keys, pieces.places[1], out=keys, casting="unsafe")
+    # With few combinations, a full table of each segment takes one pass over the pieces, and a sparse product two.
+    dense, amounts = math.prod(shape) <= len(keys), pieces.amounts
+    if amounts is None:
+        dtype = np.min_scalar_type(np.diff(pieces.bounds).max()) if dense else np.dtype("f8")
+        amounts = _ones(max(len(keys), BLOCK_PIXELS), dtype)[: len(keys)]
+    by_segment = sparse.csr_matrix((amounts, keys.astype("i4"), pieces.bounds), shape)
+    return sparse.csr_matrix(shared.weights @ by_segment.toarray()) if dense else shared.weights @ by_segment
 
 
 def _counted(
@@ -162,10 +174,17 @@ def _read_onto(cover_map: CoverMap, pixels: Grid) -> np.ndarray:
     return values.reshape(-1, *values.shape[2:]).take(rows * window.width + columns, axis=0)
 
 
-@lru_cache(maxsize=1)
-def _ones(size: int) -> np.ndarray:
+@lru_cache(maxsize=2)
+def _ones(size: int, dtype: np.dtype) -> np.ndarray:
     """Shared, as filling fresh memory for each block would cost more than counting it."""
-    return np.ones(size)
+    return np.ones(size, dtype)
+
+
+def _narrowed(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`compact`, with a table that starts and ends at codes that occur."""
+    table, places = compact(codes)
+    first, last = int(places.min()), int(places.max())
+    return table[first : last + 1], places - places.dtype.type(first) if first else places
 
 
 def _runs(values: Sequence[np.ndarray], shared: Overlap) -> _Pieces:
@@ -176,16 +195,14 @@ def _runs(values: Sequence[np.ndarray], shared: Overlap) -> _Pieces:
     for codes in flat[1:]:
         begins[1:-1] |= codes[1:] != codes[:-1]
     if np.count_nonzero(begins) > _SPECKLED * len(begins):
-        tables, places = zip(*map(compact, flat))
-        return _Pieces(
-            shared.starts, _ones(max(flat[0].size, BLOCK_PIXELS))[: flat[0].size], list(tables), list(places)
-        )
+        tables, places = zip(*map(_narrowed, flat))
+        return _Pieces(shared.starts, None, list(tables), list(places))
     begins[shared.starts] = True
     starts = np.flatnonzero(begins)
     begins[:] = False
     begins[shared.starts] = True
     bounds = np.flatnonzero(begins.take(starts))
-    tables, places = zip(*(compact(codes.take(starts[:-1])) for codes in flat))
+    tables, places = zip(*(_narrowed(codes.take(starts[:-1])) for codes in flat))
     return _Pieces(bounds, np.subtract(starts[1:], starts[:-1], dtype="f8"), list(tables), list(places))
 
 

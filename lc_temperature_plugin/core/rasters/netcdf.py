@@ -35,6 +35,14 @@ def damaged(path: str) -> str:
     return tr("{path} cannot be read. The file may be damaged or cut short: fetch it again.").format(path=path)
 
 
+def read_into(values: np.ndarray, array: gdal.MDArray, start: list[int], step: list[int], path: str) -> None:
+    """ReadAsArray would return unread memory after a failure, where GDAL's exceptions are off."""
+    with gdal_errors(damaged(path)):
+        failed = gdal_array.MDArrayIONumPy(False, array, values, start, step, array.GetDataType())
+    if failed:
+        raise UserError(damaged(path))
+
+
 def _attributes(holder: gdal.Group | gdal.MDArray) -> dict[str, Any]:
     return {attribute.GetName(): attribute.Read() for attribute in holder.GetAttributes(["SHOW_ALL=YES"])}
 
@@ -163,13 +171,7 @@ class Variable:
     ) -> np.ndarray:
         """Stored numbers, before any scale or fill value."""
         values, ones = np.empty(count or self.shape, self.dtype), [1] * len(self.shape)
-        # ReadAsArray would return unread memory after a failure, where GDAL's exceptions are off.
-        with gdal_errors(damaged(self.file.path)):
-            failed = gdal_array.MDArrayIONumPy(
-                False, self.array, values, start or [0] * len(ones), step or ones, self.array.GetDataType()
-            )
-        if failed:
-            raise UserError(damaged(self.file.path))
+        read_into(values, self.array, start or [0] * len(ones), step or ones, self.file.path)
         return values
 
     def unpacked(self) -> np.ndarray:

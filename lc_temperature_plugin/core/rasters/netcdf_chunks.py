@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import itertools
+import json
 import math
-import os
-import zlib
-from concurrent.futures import ThreadPoolExecutor
+import uuid
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from osgeo import gdal
 
 from ..errors import UserError
+from ..executor import THREADS
 from .access import gdal_errors
-from .netcdf import Variable, damaged
+from .netcdf import Variable, damaged, read_into
 
 _PLAIN = {"COMPRESSION=DEFLATE", "ENDIANNESS=LITTLE"}
 _SHUFFLE = "FILTER=SHUFFLE"
-_MOST_THREADS = 8
 
 
 def _worth_it(variable: Variable, chunk: list[int], dtype: np.dtype) -> bool:
@@ -26,6 +27,7 @@ def _worth_it(variable: Variable, chunk: list[int], dtype: np.dtype) -> bool:
     array = variable.array
     if (
         not hasattr(array, "GetRawBlockInfo")
+        or not gdal.GetDriverByName("Zarr")
         or not all(chunk)
         or array.GetStructuralInfo().get("COMPRESS") != "DEFLATE"
     ):
@@ -59,27 +61,45 @@ def read_in_parallel(variable: Variable, start: list[int], count: list[int], dty
     values = np.empty(count, dtype)
     value_bytes = values.view("u1").reshape(*count, dtype.itemsize)
 
-    def inflate(index: tuple[int, ...], offset: int, size: int, shuffled: bool) -> None:
-        with Path(path).open("rb") as file:
-            file.seek(offset)
-            data = np.frombuffer(zlib.decompress(file.read(size), bufsize=math.prod(chunk) * dtype.itemsize), "u1")
+    def place(index: tuple[int, ...], data: np.ndarray) -> None:
         corners = np.multiply(index, chunk)
         low, high = np.maximum(corners, start), np.minimum(corners + chunk, np.add(start, count))
         in_chunk, in_values = (tuple(map(slice, low - origin, high - origin)) for origin in (corners, start))
-        if not shuffled:
+        if not shuffled[index]:
             values[in_values] = data.view(dtype).reshape(chunk)[in_chunk]
             return
         for byte, plane in enumerate(data.reshape(dtype.itemsize, *chunk)):
             value_bytes[..., byte][in_values] = plane[in_chunk]
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-        futures = [
-            pool.submit(inflate, index, each.GetOffset(), each.GetSize(), _SHUFFLE in each.GetInfo())
-            for index, each in stored.items()
-        ]
-    try:
-        for future in futures:
-            future.result()
-    except (zlib.error, ValueError) as error:
-        raise UserError(damaged(path)) from error
+    def inflate(_: None, indices: list[tuple[int, ...]]) -> None:
+        chunks = _inflated(path, [extents[index] for index in indices], math.prod(chunk) * dtype.itemsize)
+        for data, index in zip(chunks, indices):
+            place(index, data)
+
+    shuffled = {index: _SHUFFLE in each.GetInfo() for index, each in stored.items()}
+    extents = {index: (each.GetOffset(), each.GetSize()) for index, each in stored.items()}
+    parts = min(THREADS.workers, len(stored))
+    list(THREADS.map(inflate, [list(stored)[part::parts] for part in range(parts)]))
     return values
+
+
+def _inflated(path: str, extents: list[tuple[int, int]], size: int) -> Iterator[np.ndarray]:
+    """Chunks of `size` bytes, from their offsets and lengths in a file. Each overwrites the one before.
+
+    GDAL inflates two to three times as fast as Python's zlib, and does so for a Zarr array that refers to the chunks.
+    """
+    layout: dict[str, Any] = {"shape": [len(extents), size], "chunks": [1, size], "dtype": "|u1", "compressor": {"id": "zlib"}}
+    layout |= {"zarr_format": 2, "filters": None, "fill_value": None, "order": "C"}
+    references = {f"bytes/{row}.0": [str(Path(path).resolve()), *extent] for row, extent in enumerate(extents)}
+    name, data = f"/vsimem/{uuid.uuid4().hex}.json", np.empty((1, size), "u1")
+    metadata = {".zgroup": json.dumps({"zarr_format": 2}), "bytes/.zarray": json.dumps(layout)}
+    gdal.FileFromMemBuffer(name, json.dumps({**metadata, **references}))
+    try:
+        with gdal_errors(damaged(path)):
+            store = gdal.OpenEx(f"/vsikerchunk_json_ref/{{{name}}}", gdal.OF_MULTIDIM_RASTER, ["Zarr"])
+        array = store.GetRootGroup().OpenMDArray("bytes")
+        for row in range(len(extents)):
+            read_into(data, array, [row, 0], [1, 1], path)
+            yield data[0]
+    finally:
+        gdal.Unlink(name)
