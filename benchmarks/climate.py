@@ -151,7 +151,9 @@ def prepare_town(folder: Path, size: str) -> Inputs:
             noise = partial(smooth_noise, random, usual.shape)
             cloud = noise(25) + 0.3 * noise(3) > random.uniform(-0.3, 2)
             celsius = usual + random.normal(0, 4) + 0.5 * noise(2.5) - 25 * cloud
-            for path, values, nodata in zip(paths, ((celsius - OFFSET) / SCALE, np.where(cloud, CLOUD, CLEAR)), (0, FILL)):
+            for path, values, nodata in zip(
+                paths, ((celsius - OFFSET) / SCALE, np.where(cloud, CLOUD, CLEAR)), (0, FILL)
+            ):
                 town.write(Path(path), town.SCENE_GRID, values.astype("u2"), "TILED=YES", "PREDICTOR=2", nodata=nodata)
     return inputs
 

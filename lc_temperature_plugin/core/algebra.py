@@ -64,7 +64,7 @@ def on_one_core() -> Iterator[None]:
 
 
 def on_idle_cores(function: Callable[[Item], Result], items: Iterable[Item], cells: int) -> list[Result]:
-    """`function` of each item, on this thread and on its part of the idle cores. Each works on about so many `cells`."""
+    """`function` of each item, on this thread and its part of the idle cores. They work on maps of so many `cells`."""
     tasks = list(enumerate(items))
     helpers = min(THREADS.workers // max(len(_busy), 1), len(tasks)) - 1
     if helpers < 1 or cells < LEAST_SHARED:

@@ -50,9 +50,10 @@ def fit_levels(values: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     if len(values) > values.shape[1]:  # solve for whichever are fewer
         return np.nanmean(values - fit_levels(values.T), axis=1)
-    shares = known / known.sum(0)
-    normal = np.diag(known.sum(1)) - shares @ known.T
-    anomalies = np.nansum(values - np.nanmean(values, axis=0), axis=1)
+    counted, filled = known.astype(float), np.where(known, values, 0)
+    shares = counted / counted.sum(0)
+    normal = np.diag(counted.sum(1)) - shares @ counted.T
+    anomalies = filled.sum(1) - shares @ filled.sum(0)
     return np.linalg.solve(normal + 1 / len(values), anomalies)  # the added term makes them sum to zero
 
 
@@ -69,13 +70,12 @@ def _overlapping(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def _fill_error(anomalies: np.ndarray, month: np.ndarray) -> float:
     """The root mean square error in a season's mean if a month is filled, tried on cells that have the month."""
-    known, errors, months = np.isfinite(anomalies), [], np.unique(month)
-    for each in months:
-        own = month == each
-        cells = known[own].any(0) & (known[~own].sum(0) >= _FEWEST_STAND_INS)
-        errors.append(np.nanmean(anomalies[own][:, cells], axis=0) - np.nanmean(anomalies[~own][:, cells], axis=0))
-    pooled = np.concatenate(errors)
-    return float(np.sqrt(np.mean(pooled**2)) / len(months)) if pooled.size else np.inf
+    known, members = np.isfinite(anomalies), (np.unique(month)[:, None] == month).astype(float)
+    sums, counts = members @ np.where(known, anomalies, 0), members @ known  # (month, cell)
+    other_sums, other_counts = sums.sum(0) - sums, counts.sum(0) - counts
+    tried = (counts > 0) & (other_counts >= _FEWEST_STAND_INS)
+    errors = sums[tried] / counts[tried] - other_sums[tried] / other_counts[tried]
+    return float(np.sqrt(np.mean(errors**2)) / len(members)) if errors.size else np.inf
 
 
 class Levels:
@@ -100,7 +100,7 @@ class Levels:
         if seen >= _LARGE_SAMPLE:
             self._factors[scenes[~known.any(1)]] = _LAST_RESORT
         for members, cells in _overlapping(known):
-            values = sample.values[np.ix_(scenes[members], cells)].astype(float)
+            values = sample.values[scenes[members]].take(cells, axis=1).astype(float)
             weights = sample.weights[scenes[members]]
             levels, trust = fit_levels(values), np.minimum(np.isfinite(values).mean(1) / _FULL_COVERAGE, 1)
             month_levels = {}

@@ -44,7 +44,7 @@ class Product:
 
 
 def _bits(flags: np.ndarray, first: int, count: int = 2) -> np.ndarray:
-    return (flags >> first) & (2**count - 1)
+    return (flags >> first if first else flags) & (2**count - 1)
 
 
 def _good_or_accurate(flags: np.ndarray, accurate: np.ndarray) -> np.ndarray:

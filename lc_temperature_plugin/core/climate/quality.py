@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache, partial, reduce
 from itertools import chain
 from typing import Callable, NamedTuple, Optional
 
@@ -159,7 +159,7 @@ def read_clear(steps: Sequence[tuple[Flags, ...]], window: Window, readers: dict
     """Where each step passes all its layers, (step, row, column). `readers` keeps the layers open between calls."""
     if len({len(each) for each in steps}) > 1:
         return np.concatenate([read_clear([each], window, readers) for each in steps])
-    return np.logical_and.reduce([_read_usable(flags, window, readers) for flags in zip(*steps)])
+    return reduce(np.logical_and, (_read_usable(flags, window, readers) for flags in zip(*steps)))
 
 
 def _read_usable(flags: Sequence[Flags], window: Window, readers: dict[Stack, Fetch]) -> np.ndarray:
@@ -174,4 +174,4 @@ def _read_usable(flags: Sequence[Flags], window: Window, readers: dict[Stack, Fe
     place = window._replace(row=window.row + first.place.row, column=window.column + first.place.column)
     # Nodata tags are left aside: MODIS's best flag is 0, which exports often tag as nodata.
     whole, known = whole_flags(first.stack, readers[first.stack](first.index, len(flags), place))
-    return first.rule.usable(whole) & known
+    return first.rule.usable(whole) if known is True else first.rule.usable(whole) & known

@@ -21,6 +21,7 @@ from .maps import CoverMap
 BLOCK_PIXELS = 2**22
 _MOST_CODES = 1000
 _SPECKLED = 0.15  # runs for each pixel, beyond which single pixels are counted sooner than runs are found
+_SAMPLED_ROWS = 16  # one row in so many shows whether a block is speckled
 
 
 class Block(NamedTuple):
@@ -187,16 +188,22 @@ def _narrowed(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return table[first : last + 1], places - places.dtype.type(first) if first else places
 
 
-def _runs(values: Sequence[np.ndarray], shared: Overlap) -> _Pieces:
-    """Neighbouring pixels are mostly alike, so everything after this step handles runs of them."""
-    flat = [codes.ravel() for codes in values]
-    begins = np.empty(flat[0].size + 1, bool)
+def _changes(flat: Sequence[np.ndarray]) -> np.ndarray:
+    """(pixel + 1,): whether a pixel differs from the one before in some map."""
+    begins = np.zeros(flat[0].size + 1, bool)
     np.not_equal(flat[0][1:], flat[0][:-1], out=begins[1:-1])
     for codes in flat[1:]:
         begins[1:-1] |= codes[1:] != codes[:-1]
-    if np.count_nonzero(begins) > _SPECKLED * len(begins):
+    return begins
+
+
+def _runs(values: Sequence[np.ndarray], shared: Overlap) -> _Pieces:
+    """Neighbouring pixels are mostly alike, so everything after this step handles runs of them."""
+    flat, sample = [codes.ravel() for codes in values], _changes([codes[::_SAMPLED_ROWS].ravel() for codes in values])
+    if np.count_nonzero(sample) > _SPECKLED * len(sample):
         tables, places = zip(*map(_narrowed, flat))
         return _Pieces(shared.starts, None, list(tables), list(places))
+    begins = _changes(flat)
     begins[shared.starts] = True
     starts = np.flatnonzero(begins)
     begins[:] = False

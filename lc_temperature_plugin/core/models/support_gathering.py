@@ -33,7 +33,12 @@ def gather_support(data: TrainingData, blur: np.ndarray) -> list[NeighbourhoodSu
         key = measured.tobytes()
         if key not in found:
             support = _gather(data, neighbourhoods, measured, blur)
-            found[key] = replace(support, event_rate=_event_rate(*(mask.reshape(measured.size, -1).compress(measured.ravel(), axis=0) for mask in masks)))
+            found[key] = replace(
+                support,
+                event_rate=_event_rate(
+                    *(mask.reshape(measured.size, -1).compress(measured.ravel(), axis=0) for mask in masks)
+                ),
+            )
         supports.append(found[key])
     return supports
 

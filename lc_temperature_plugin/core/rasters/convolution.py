@@ -70,5 +70,5 @@ def convolve_separable(maps: np.ndarray, down: np.ndarray, across: np.ndarray, m
 
 def gaussian_line(deviation: float, radius: int) -> np.ndarray:
     """A centred Gaussian that sums to 1."""
-    line = np.exp(-0.5 * (np.arange(-radius, radius + 1) / deviation) ** 2)
+    line = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(deviation, 1e-9)) ** 2)
     return line / line.sum()

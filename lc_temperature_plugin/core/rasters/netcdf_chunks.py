@@ -16,7 +16,7 @@ from osgeo import gdal
 from ..errors import UserError
 from ..executor import THREADS
 from .access import gdal_errors
-from .netcdf import Variable, damaged, read_into
+from .netcdf import Variable, read_into
 
 _PLAIN = {"COMPRESSION=DEFLATE", "ENDIANNESS=LITTLE"}
 _SHUFFLE = "FILTER=SHUFFLE"
@@ -86,20 +86,21 @@ def read_in_parallel(variable: Variable, start: list[int], count: list[int], dty
 def _inflated(path: str, extents: list[tuple[int, int]], size: int) -> Iterator[np.ndarray]:
     """Chunks of `size` bytes, from their offsets and lengths in a file. Each overwrites the one before.
 
-    GDAL inflates two to three times as fast as Python's zlib, and does so for a Zarr array that refers to the chunks.
+    GDAL inflates two to three times as fast as Python's zlib, and does so for the chunks of a Zarr array in memory.
     """
-    layout: dict[str, Any] = {"shape": [len(extents), size], "chunks": [1, size], "dtype": "|u1", "compressor": {"id": "zlib"}}
-    layout |= {"zarr_format": 2, "filters": None, "fill_value": None, "order": "C"}
-    references = {f"bytes/{row}.0": [str(Path(path).resolve()), *extent] for row, extent in enumerate(extents)}
-    name, data = f"/vsimem/{uuid.uuid4().hex}.json", np.empty((1, size), "u1")
-    metadata = {".zgroup": json.dumps({"zarr_format": 2}), "bytes/.zarray": json.dumps(layout)}
-    gdal.FileFromMemBuffer(name, json.dumps({**metadata, **references}))
+    layout = {"zarr_format": 2, "shape": [size * len(extents)], "chunks": [size], "dtype": "|u1", "order": "C"}
+    layout |= {"compressor": {"id": "zlib"}, "filters": None, "fill_value": None}
+    folder, data = f"/vsimem/{uuid.uuid4().hex}/bytes", np.empty(size, "u1")
+    gdal.FileFromMemBuffer(f"{folder}/.zarray", json.dumps(layout))
     try:
-        with gdal_errors(damaged(path)):
-            store = gdal.OpenEx(f"/vsikerchunk_json_ref/{{{name}}}", gdal.OF_MULTIDIM_RASTER, ["Zarr"])
+        store = gdal.OpenEx(f"ZARR:{folder}", gdal.OF_MULTIDIM_RASTER)
         array = store.GetRootGroup().OpenMDArray("bytes")
-        for row in range(len(extents)):
-            read_into(data, array, [row, 0], [1, 1], path)
-            yield data[0]
+        with Path(path).open("rb") as file:
+            for number, (offset, length) in enumerate(extents):
+                file.seek(offset)
+                gdal.FileFromMemBuffer(f"{folder}/{number}", file.read(length))
+                read_into(data, array, [number * size], [1], path)
+                gdal.Unlink(f"{folder}/{number}")
+                yield data
     finally:
-        gdal.Unlink(name)
+        gdal.RmdirRecursive(folder.rpartition("/")[0])

@@ -5,7 +5,7 @@ import pytest
 from climate_files import assert_close, seasonal, write_series
 from helpers import LEFT, TOP, write_raster
 
-from lc_temperature_plugin.core.climate import reading
+from lc_temperature_plugin.core.climate import averaging, band_stack, reading
 from lc_temperature_plugin.core.climate.levels import fit_levels
 
 GROUND = 25 + np.random.default_rng(0).normal(0, 1, (40, 60)) + 6 * (np.arange(60) < 20)  # a town in the west
@@ -47,6 +47,23 @@ def test_a_gap_that_is_a_whole_block_or_misses_the_sample(tmp_path, monkeypatch)
         days = {3: ground, 4: hot}
         files = [write_raster(tmp_path / f"{'ab'[number]}_2019-07-0{day}.tif", days[day]) for day in days]
         assert_close(seasonal(tmp_path, *files).values, ground + 3)
+
+
+def test_scenes_that_fit_in_memory_are_decoded_once_and_give_the_same_mean(tmp_path, monkeypatch):
+    files, reads, read = [], [], band_stack._read
+    for day, level in JULY.items():
+        stem, cloud = f"LC08_L2SP_196024_2019{day.replace('-', '')}_20200825_02_T1", np.indices(GROUND.shape)[0] < level
+        numbers = np.round((GROUND + level - 30 * cloud + 273.15 - 149) / 0.00341802)
+        layers = {"ST_B10": numbers, "QA_PIXEL": np.where(cloud, 22280, 21824)}
+        files.append([write_raster(tmp_path / f"{stem}_{name}.TIF", layers[name].astype("u2")) for name in layers])
+    temperatures, quality = zip(*files)
+    monkeypatch.setattr(band_stack, "_read", lambda *given: reads.append(given[1]) or read(*given))
+    kept = seasonal(tmp_path, *temperatures, quality=quality, units="landsat").values
+    assert_close(kept, GROUND + 1, 0.01)
+    once = len(reads)
+    monkeypatch.setattr(averaging, "_KEPT_VALUES", 0)
+    np.testing.assert_array_equal(seasonal(tmp_path, *temperatures, quality=quality, units="landsat").values, kept)
+    assert len(reads) - once == once + 2 * len(files)
 
 
 def test_tiles_of_one_date_share_a_level(tmp_path):

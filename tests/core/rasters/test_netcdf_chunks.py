@@ -45,5 +45,7 @@ def test_a_damaged_chunk_is_refused(tmp_path):
     data = bytearray(Path(path).read_bytes())
     data[len(data) // 2 : len(data) // 2 + 100] = bytes(100)
     (tmp_path / "b.nc").write_bytes(data)
+    in_memory = gdal.ReadDirRecursive("/vsimem/")
     with pytest.raises(UserError, match="damaged"):
         read_in_parallel(NetcdfFile(str(tmp_path / "b.nc")).variables["v"], [0, 0, 0], SHAPE, values.dtype)
+    assert gdal.ReadDirRecursive("/vsimem/") == in_memory

@@ -65,7 +65,9 @@ class Design(Terms):
                 return patches.whiten(measured[identity])
             return patches.whiten(block.maps, self.measuring(block))
 
-        self.target: np.ndarray = earlier.target if earlier else patches.whiten(temperature[None], np.nan_to_num)[..., 0]
+        self.target: np.ndarray = (
+            earlier.target if earlier else patches.whiten(temperature[None], np.nan_to_num)[..., 0]
+        )
         self.terms: list[Term] = [Term(regressors(block), block.patterns) for block in self.blocks]
         self.equations = normal_equations(self.terms, self.target, patches.patterns)
 

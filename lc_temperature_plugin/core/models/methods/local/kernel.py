@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -110,15 +111,12 @@ class Kernel:
         least_reach = tuning.BLURS_TO_A_REACH * self.parameters[BLUR] * self.instrument.is_sensor
         return Kernel.of(replace(self.instrument, least_reach=least_reach), self.parameters)
 
-    @cached_property
-    def nudged(self) -> list[tuple[Kernel, Kernel, float]]:
+    def nudged(self) -> Iterator[tuple[Kernel, Kernel, float]]:
         """For each parameter: the kernel with a little more of it, the same with none more, and how much more."""
-        same, whole = replace(self), Kernel.of(self.instrument, self.parameters, whole=True)
-        starts = [same if index < ODDS.start else whole for index in range(len(self.parameters))]
-        return [
-            (replace(start, parameters=self.parameters + step), start, float(step.sum()))
-            for start, step in zip(starts, np.diag(_NUDGE * self.instrument.prior[3]))
-        ]
+        whole = Kernel.of(self.instrument, self.parameters, whole=True)
+        for index, step in enumerate(np.diag(_NUDGE * self.instrument.prior[3])):
+            start = self if index < ODDS.start else whole
+            yield replace(start, parameters=self.parameters + step), start, float(step[index])
 
     @property
     def penalty(self) -> float:

@@ -37,7 +37,9 @@ def first_kernel(features: Features, whitener: Whitener, temperature: np.ndarray
     for blur in start[BLUR], *(highest[0] * np.array([0.25, 0.5])):
         # The floor keeps the products clear of subnormal numbers, which are slow.
         vertical, horizontal = (np.exp(-2 * (np.pi * blur * along) ** 2).clip(1e-5) for along in frequencies)
-        seen = (spectra * np.outer(vertical, horizontal * counts**0.5).astype("f4")).view("f4").reshape(len(spectra), -1)
+        seen = (
+            (spectra * np.outer(vertical, horizontal * counts**0.5).astype("f4")).view("f4").reshape(len(spectra), -1)
+        )
         gram = (seen @ seen.T).astype("f8")
         moments = ((waves[0] * vertical).astype("c8") @ cross @ (waves[1] * horizontal * counts).T.astype("c8")).real
         gains = np.einsum("kij,kl,lij->ij", moments, np.linalg.pinv(gram, 1e-5), moments) - penalty
@@ -67,9 +69,13 @@ def kernel_step(design: Design, solution: Posterior, inflation: float = 1.0, sta
     count = len(kernel.parameters)
     varied = np.arange(count) if stated else kernel.instrument.free
     edge_effects = design.by_kind(solution.mean).get(("edge", 0), np.zeros((0, 1)))[:, 0].astype("f4")
-    whitened = patches.whiten(design.measurement.derivatives(design.map_of(solution.mean, *GROUND), edge_effects, varied))
+    whitened = patches.whiten(
+        design.measurement.derivatives(design.map_of(solution.mean, *GROUND), edge_effects, varied)
+    )
     # A wider kernel needs larger effects. Their prior must not count against it, so the size of the fit is held.
-    products = projections([*design.terms, Term(design.target[..., None], 1), Term(whitened, 1)], whitened, patches.patterns)
+    products = projections(
+        [*design.terms, Term(design.target[..., None], 1), Term(whitened, 1)], whitened, patches.patterns
+    )
     with_regressors, (with_target,), gram = np.split(products, np.cumsum([len(solution.mean), 1]))
     sizes, combination = np.zeros(count), np.zeros((count, 1 + len(varied)))
     sizes[varied] = gram[0, 1:] / (gram[0, 0] + 1e-30)
@@ -79,7 +85,9 @@ def kernel_step(design: Design, solution: Posterior, inflation: float = 1.0, sta
     values = np.array(kernel.parameters)
     curvatures, directions = np.linalg.eigh(combination @ gram @ combination.T / inflation - absorbed.T @ absorbed)
     precision = (directions * curvatures.clip(0)) @ directions.T + np.diag(deviation**-2.0)
-    gradient = combination @ (with_target - solution.mean @ with_regressors) / inflation - (values - mean) / deviation**2
+    gradient = (
+        combination @ (with_target - solution.mean @ with_regressors) / inflation - (values - mean) / deviation**2
+    )
     factor = linalg.cholesky(precision)
     bounds = np.maximum(lowest - values, -2 * deviation) - 1e-9, np.minimum(highest - values, 2 * deviation) + 1e-9
     change = optimize.lsq_linear(factor, linalg.solve_triangular(factor, gradient, trans="T"), bounds, "bvls").x
@@ -93,6 +101,8 @@ def growth(design: Design, solution: Posterior, kernel: Kernel) -> float:
     """By how much the effects must grow to show as strongly through another kernel."""
     ground = design.map_of(solution.mean, *GROUND)
     now, then = on_idle_cores(
-        lambda each: design.patches.whitener(blurred(ground, each.measured)).std(), (design.form.kernel, kernel), ground.size
+        lambda each: design.patches.whitener(blurred(ground, each.measured)).std(),
+        (design.form.kernel, kernel),
+        ground.size,
     )
     return float((now + 1e-9) / (then + 1e-9))

@@ -106,9 +106,7 @@ class Learner:
     def fill_in(self) -> Smooth:
         """Fit all the terms but the fronts."""
         self._learn_noise()
-        form = self.form._replace(
-            rough=False, error_threshold=self._error_threshold()
-        )
+        form = self.form._replace(rough=False, error_threshold=self._error_threshold())
         self.state = self._fit(form, self._fresh_priors(), 6)
         return Smooth(self.form, self.state.priors, self.patches)
 

@@ -19,6 +19,7 @@ class Measurement:
         self.features, self.kernel, instrument = features, kernel, features.instrument
         self._transform = Mirrored(features.shape, sum(kernel.radii))
         self._spectrum = self._transform.kernel_spectrum(kernel.measured)
+        self._nudged = list(kernel.nudged())
         self._kept: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.edges = np.zeros((0, *features.shape), "f4")  # (major class, row, column)
         if instrument.is_sensor and (kernel.parameters[BLUR] > tuning.LEAST_EDGE_BLUR or not instrument.resolves_cells):
@@ -54,11 +55,11 @@ class Measurement:
 
     def _transform_for(self, index: int) -> Mirrored:
         """A bell without weight has no room in the kernel, but needs it for its derivative."""
-        return Mirrored(self.features.shape, sum(self.kernel.nudged[index][0].radii))
+        return Mirrored(self.features.shape, sum(self._nudged[index][0].radii))
 
     def _derivative(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """Of the kernel's spectrum by one parameter, and of the edges if they depend on it."""
-        (nudged, start, step), edges = self.kernel.nudged[index], self.edges[:0]
+        (nudged, start, step), edges = self._nudged[index], self.edges[:0]
         if len(self.edges) and index < SHIFT.stop:
             edges = _edges(self.features, nudged)
             edges -= self.edges

@@ -28,7 +28,9 @@ class Patches:
         down, across = (-(-length // self.size) for length in known.shape)
         self._padded = down * self.size, across * self.size
         # (patch, row in it): the index of that run of cells in the padded map
-        self._runs = np.arange(down * self.size * across).reshape(down, -1, across).swapaxes(1, 2).reshape(-1, self.size)
+        self._runs = (
+            np.arange(down * self.size * across).reshape(down, -1, across).swapaxes(1, 2).reshape(-1, self.size)
+        )
         used = np.flatnonzero(self._cut(known).any(1))
         self._runs = self._runs[used]
         self.known = self._cut(known)
@@ -42,7 +44,9 @@ class Patches:
         padded[: values.shape[0], : values.shape[1]] = values
         return padded.reshape(-1, self.size).take(self._runs, axis=0).reshape(-1, self.size**2)
 
-    def whiten(self, maps: np.ndarray | list[np.ndarray], first: Callable[[np.ndarray], np.ndarray] = np.asarray) -> np.ndarray:
+    def whiten(
+        self, maps: np.ndarray | list[np.ndarray], first: Callable[[np.ndarray], np.ndarray] = np.asarray
+    ) -> np.ndarray:
         """(map, row, column) whitened, as (patch, cell, map). Each map `first` goes through a function."""
         whitened = np.empty((len(maps), *self.known.shape), "f4")
 

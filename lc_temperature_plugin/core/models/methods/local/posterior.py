@@ -97,7 +97,7 @@ def with_detail(response: LocalResponse, detail: Detail, ranked: np.ndarray) -> 
 def _spillover(kernel: Kernel, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Estimates of the part of an effect that leaves its cell on the ground, and of where it lands."""
     whole = Kernel.of(kernel.instrument, kernel.parameters, whole=True)
-    derivatives = np.array([(nudged.ground - whole.ground) / step for nudged, _, step in whole.nudged])
+    derivatives = np.array([(nudged.ground - whole.ground) / step for nudged, _, step in whole.nudged()])
     estimate = np.concatenate([[whole.ground], np.tensordot(errors, derivatives, 1)])
     centre = estimate.shape[-1] // 2
     estimate[:, centre, centre] = 0

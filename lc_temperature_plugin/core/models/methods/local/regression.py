@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import combinations_with_replacement, groupby
 from typing import Any, NamedTuple
 
@@ -50,7 +50,7 @@ def normal_equations(terms: Sequence[Term], target: np.ndarray, patterns: np.nda
 
     # The parts do not depend on the number of cores, so neither does the rounding.
     parts = np.array_split(np.arange(len(patterns)), min(PARTS, -(-len(patterns) // CHUNK)))
-    totals = map(sum, zip(*on_idle_cores(sums, parts, target.size)))
+    totals = (reduce(np.add, each) for each in zip(*on_idle_cores(sums, parts, target.size)))
     blocks = {pair: _as_block(total, *pair) for pair, total in zip(pairs, totals)}
     products = np.block([[blocks[a, b] if a <= b else blocks[b, a].T for b in runs] for a in runs])
     return Equations(products[:-1, :-1], products[:-1, -1], float(products[-1, -1]))

@@ -7,8 +7,10 @@ import pytest
 from planted import field, landscape
 from scipy import fft, ndimage, signal, stats
 
-from lc_temperature_plugin.core.models.methods.local import detail, regression
+from lc_temperature_plugin.core.models.methods.local import detail, regression, whitening
+from lc_temperature_plugin.core.models.methods.local.design import Design
 from lc_temperature_plugin.core.models.methods.local.features import Features, blurred
+from lc_temperature_plugin.core.models.methods.local.fronts import Front
 from lc_temperature_plugin.core.models.methods.local.kernel import Instrument, Kernel
 from lc_temperature_plugin.core.models.methods.local.kernel_search import kernel_step
 from lc_temperature_plugin.core.models.methods.local.learner import Learner
@@ -42,7 +44,7 @@ def test_normal_equations_and_fitted_values(problem):
     np.testing.assert_allclose(gram, dense.T @ dense, atol=1e-9)
     np.testing.assert_allclose(moment, target.ravel() @ dense, atol=1e-9)
     assert squares == pytest.approx((target**2).sum())
-    np.testing.assert_allclose(regression.cross_products(terms, terms[1:2], patterns), gram[:, 10:13], atol=1e-9)
+    np.testing.assert_allclose(regression.projections(terms, terms[1].features, patterns), gram[:, 10:13], atol=1e-9)
     coefficients = np.arange(dense.shape[1]) / 10
     np.testing.assert_allclose(
         regression.fitted(terms, coefficients, patterns).ravel(), dense @ coefficients, atol=1e-4
@@ -82,6 +84,17 @@ def test_whitening_is_generalised_least_squares_with_the_residuals_spectrum():
         assert (whitener(regressor) ** 2).sum() == pytest.approx(exact, rel=0.15)
 
 
+def test_a_filter_that_is_flat_beyond_long_waves_needs_only_those(monkeypatch):
+    random, shape = np.random.default_rng(0), (203, 251)
+    residual = np.where(field(random, shape, 5) > 1, np.nan, field(random, shape, 2) + 3 * field(random, shape, 20))
+    landsat, values = replace(SATELLITE, cell=30, resolves_cells=False), field(random, shape, 1)
+    quick = Whitener(residual, landsat, keeps_level=False)
+    assert 0 < max(map(len, quick._waves)) < 20
+    monkeypatch.setattr(whitening, "_FEW_WAVES", 0)
+    expected = Whitener(residual, landsat, keeps_level=False)(values)
+    np.testing.assert_allclose(quick(values), expected, atol=1e-5 * np.abs(expected).max())
+
+
 def test_values_in_gaps_do_not_count():
     random = np.random.default_rng(0)
     residual, values = field(random, (40, 41), 2), field(random, (40, 41), 1)
@@ -110,6 +123,37 @@ def test_a_kernel_step_leads_back_from_a_wrong_shift():
     state = learner._fit(learner.form._replace(kernel=moved), learner.state.priors, 0)
     step = kernel_step(state.design, state.solution)
     assert step.gain == pytest.approx(learner.state.score - state.score, rel=0.2)
+
+
+@pytest.mark.parametrize("change", ["kernel", "error_threshold", "fronts", "rough"])
+def test_a_design_that_borrows_from_another_equals_a_fresh_one(change):
+    data = landscape()
+    learner = Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, SILENT)
+    learner.explore()
+    shape = np.array([0, 5.0, 1])
+    earlier = learner._fit(learner.form._replace(fronts=[Front(shape, shape, shape)]), learner.state.priors, 0).design
+    kernel = earlier.form.kernel
+    changes = {
+        "kernel": Kernel.of(kernel.instrument, kernel.parameters + 0.1),
+        "error_threshold": 0.1,
+        "fronts": [Front(shape[::-1], shape, shape), *earlier.form.fronts],
+        "rough": False,
+    }
+    given = learner.features, earlier.form._replace(**{change: changes[change]}), learner.patches, learner.temperature
+    np.testing.assert_array_equal(Design(*given, earlier).equations.gram, Design(*given).equations.gram)
+
+
+def test_a_resumed_fit_ends_as_the_first_did():
+    data = landscape()
+    first, second = (
+        Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, SILENT) for _ in range(2)
+    )
+    first.explore()
+    smooth = first.fill_in()
+    first.refine()
+    second.resume(smooth)
+    second.refine()
+    np.testing.assert_array_equal(second.start.coefficients, first.start.coefficients)
 
 
 def test_kriging():
