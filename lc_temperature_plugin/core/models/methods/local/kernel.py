@@ -75,6 +75,11 @@ class Instrument:
                 rows.append((least, least + _NONE, least, tuning.HIDDEN_ODDS))
         return np.array(rows).T
 
+    @property
+    def free(self) -> np.ndarray:
+        """The parameters that a fit can move."""
+        return np.flatnonzero(self.prior[1] - self.prior[0] > 3 * _NONE)
+
 
 def _cell_weights(offsets: np.ndarray, deviation: float) -> np.ndarray:
     """A Gaussian blur from one cell's whole width into another's. Without blur, it is linear interpolation."""

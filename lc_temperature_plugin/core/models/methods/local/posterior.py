@@ -40,7 +40,7 @@ def stored_response(state: State, inflation: float, classes: int, contrast_error
     """Without detail. `contrast_error` is the relative standard error that comes of having few scenes."""
     design, solution, _ = state
     features, form, draws = design.features, design.form, tuning.DRAWS
-    generator, step = np.random.default_rng(seed), kernel_step(design, solution, inflation)
+    generator, step = np.random.default_rng(seed), kernel_step(design, solution, inflation, stated=True)
     white = _balanced_draws(generator, len(step.root) + len(solution.root))
     kernel_errors = white[:, : len(step.root)] @ step.root
     errors = white[:, len(step.root) :] @ solution.root + kernel_errors @ step.pull
