@@ -54,5 +54,5 @@ def scenario_from_features(
 
 def _record(feature: QgsFeature) -> Record:
     geometry = feature.geometry()
-    wkb = None if geometry.isNull() else b"" if geometry.isEmpty() else bytes(geometry.asWkb())
+    wkb = (None if geometry.isNull() else b"") if geometry.isEmpty() else geometry.asWkb().data()
     return Record(feature.id(), wkb, partial(value_of, feature))

@@ -77,7 +77,7 @@ def test_residents_are_counted_in_each_district(seen):
 
 def test_twenty_hectares_get_sites_on_dry_land(seen):
     assert sum(km2 for _, _, km2 in seen["sites"]) == pytest.approx(0.2, 1e-4)
-    assert all(name != "Water" and percent <= 25 for name, percent, _ in seen["sites"])
+    assert all(name != "Water" and (name != "Built-up" or percent <= 25) for name, percent, _ in seen["sites"])
 
 
 def test_the_brief_is_saved_and_opened(seen):

@@ -18,7 +18,8 @@ from ..errors import UserError
 from ..geometry.edges import Edges, coverage, cut_into_cells, cut_into_tiles, expanded, inside, window_around
 from ..geometry.multipolygons import polygons_in
 from ..geometry.placing import onto_grid
-from ..geometry.shapes import clean_shapes, edges_of, in_crs
+from ..geometry.shapes import clean_shapes, in_crs
+from ..geometry.wkb import edges_of
 from ..models.model import Model
 from ..progress import Progress
 from ..rasters.access import gdal_errors

@@ -12,7 +12,8 @@ from ..errors import UserError
 from ..geometry.edges import Edges
 from ..geometry.multipolygons import SLIVER, polygon_through
 from ..geometry.placing import onto_grid
-from ..geometry.shapes import clean_shapes, edges_of
+from ..geometry.shapes import clean_shapes
+from ..geometry.wkb import edges_of
 from ..progress import Progress
 from ..rasters.grid import Grid
 from ..scenarios.polygons import Polygon, Scenario

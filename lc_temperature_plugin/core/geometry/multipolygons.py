@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from osgeo import ogr
 
+ARC_STEP = 0.5  # degrees between the points that replace a curve
 SLIVER = 1e-6  # of a polygon: less is rounding
 
 

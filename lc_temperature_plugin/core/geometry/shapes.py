@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,11 +18,10 @@ from ..rasters.earth import describe_crs, same_crs, transform_points, transform_
 from ..rasters.grid import Grid
 from ..text import tr
 from .edges import Edges
-from .multipolygons import polygon_through, polygons_in
+from .multipolygons import ARC_STEP, polygon_through, polygons_in
 from .placing import full_turn, longest_edge
-from .stacking import Overlaps
-
-ARC_STEP = 0.5  # degrees between the points that replace a curve
+from .stacking import Boxed, Overlaps
+from .wkb import edges_of
 
 
 class Feature(Protocol):
@@ -54,17 +52,6 @@ class Shapes:
         return edges_of(self.geometries)
 
 
-def edges_of(multipolygons: Sequence[ogr.Geometry]) -> Edges:
-    rings = [(number, *ring) for number, shape in enumerate(multipolygons) for ring in _rings(shape)]
-    if not rings:
-        return Edges(np.zeros((2, 0)), np.zeros((2, 0)), np.zeros(0, np.intp))
-    numbers, outer, points = zip(*rings)
-    ring = np.arange(len(rings)).repeat([len(each) - 1 for each in points])
-    start, end = (np.concatenate([each[part] for each in points]).T[::-1] for part in (np.s_[:-1], np.s_[1:]))
-    edges = Edges(start, end, ring)
-    return edges.turned(((edges.areas() > 0) != outer)[ring])._replace(shape=np.array(numbers)[ring])
-
-
 def in_crs(multipolygon: ogr.Geometry, source: str, target: str) -> ogr.Geometry:
     if same_crs(source, target) or multipolygon.IsEmpty():
         return multipolygon
@@ -83,6 +70,7 @@ def clean_shapes(
     count, wkt = len(features), wkt or grid.wkt
     (left, bottom, right, top), surroundings = _surroundings(grid, wkt)
     geometries, areas, repaired, near = [], np.zeros(count), np.zeros(count, bool), np.ones(count)
+    boxed: dict[int, Boxed] = {}
     with _naming_failures(features) as at:
         for number, polygon in enumerate(features):
             at[0] = number
@@ -90,12 +78,14 @@ def clean_shapes(
                 progress.update(number / count / 2)
             geometry, repaired[number] = _valid(polygon)
             area = areas[number] = geometry.GetArea()
-            least_x, most_x, least_y, most_y = geometry.GetEnvelope()
+            least_x, most_x, least_y, most_y = envelope = geometry.GetEnvelope()
             if area > 0 and (least_x < left or most_x > right or least_y < bottom or most_y > top):
                 geometry = polygons_in(geometry.Intersection(surroundings))
-                near[number] = geometry.GetArea() / area
+                near[number], envelope = geometry.GetArea() / area, geometry.GetEnvelope()
+            if area * near[number] > 0 and not overlapping:
+                boxed[number] = Boxed(geometry, *envelope)
             geometries.append(geometry)
-        visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps([] if overlapping else geometries)
+        visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps(boxed)
         for done, number in enumerate(overlaps.last_to_first):
             at[0] = number
             if done % 16 == 0:
@@ -179,17 +169,3 @@ def _surroundings(grid: Grid, wkt: str) -> tuple[tuple[float, ...], ogr.Geometry
         polygon_through(np.add([left, right, right, left], shift), np.repeat([bottom, top], 2)) for shift in shifts
     )
     return (left, bottom, right, top), polygons_in(*boxes)
-
-
-def _rings(multipolygon: ogr.Geometry) -> Iterator[tuple[bool, np.ndarray]]:
-    """Whether each ring is an outer one, and its points. Reading the WKB is many times faster than asking OGR."""
-    wkb = bytes(multipolygon.ExportToWkb(ogr.wkbNDR))
-    offset = 9
-    while offset < len(wkb):
-        (rings,) = struct.unpack_from("<I", wkb, offset + 5)
-        offset += 9
-        for ring in range(rings):
-            (count,) = struct.unpack_from("<I", wkb, offset)
-            if count:
-                yield ring == 0, np.frombuffer(wkb, "<f8", 2 * count, offset + 4).reshape(count, 2)
-            offset += 4 + 16 * count

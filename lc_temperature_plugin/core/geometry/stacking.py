@@ -6,7 +6,7 @@ of its members so far. A polygon is then cut by a few unions, however many polyg
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ MOST_UNMERGED = 4  # covers in a cluster: so few are quicker to subtract than to
 SUBTRACTED_SINGLY = 12  # covers: about as many as the clusters around a polygon. More are small, and go in batches
 
 
-class _Boxed(NamedTuple):
+class Boxed(NamedTuple):
     """A multipolygon and its bounding box."""
 
     geometry: ogr.Geometry
@@ -28,10 +28,10 @@ class _Boxed(NamedTuple):
     top: float
 
     @classmethod
-    def of(cls, geometry: ogr.Geometry) -> _Boxed:
+    def of(cls, geometry: ogr.Geometry) -> Boxed:
         return cls(geometry, *geometry.GetEnvelope())
 
-    def may_overlap(self, other: _Boxed) -> bool:
+    def may_overlap(self, other: Boxed) -> bool:
         return (
             self.left < other.right and other.left < self.right and self.bottom < other.top and other.bottom < self.top
         )
@@ -40,13 +40,14 @@ class _Boxed(NamedTuple):
 class Overlaps:
     """Call `uncovered` for each number in `last_to_first`, in that order."""
 
-    def __init__(self, geometries: Sequence[ogr.Geometry]) -> None:
-        self._shapes = {number: _Boxed.of(each) for number, each in enumerate(geometries) if each.GetArea() > 0}
+    def __init__(self, shapes: Mapping[int, Boxed]) -> None:
+        """`shapes` have an area, and come by their numbers in order."""
+        self._shapes = shapes
         self.last_to_first = list(self._shapes)[::-1]
         boxes = np.array([shape[1:] for shape in self._shapes.values()]).reshape(-1, 4)
         cluster = _clusters(boxes)
         self._cluster = dict(zip(self._shapes, cluster.tolist()))
-        self._covers: list[list[_Boxed]] = [[] for _ in range(cluster.max(initial=-1) + 1)]
+        self._covers: list[list[Boxed]] = [[] for _ in range(cluster.max(initial=-1) + 1)]
         self._around = [[covers] for covers in self._covers]  # a cluster's own come first: they hide most
         for first, second in _overlapping_boxes(_enclosing_boxes(boxes, cluster, len(self._covers))):
             self._around[first].append(self._covers[second])
@@ -54,11 +55,11 @@ class Overlaps:
 
     def uncovered(self, number: int) -> ogr.Geometry:
         shape, cluster = self._shapes[number], self._cluster[number]
-        later: list[_Boxed] = []
+        later: list[Boxed] = []
         for covers in self._around[cluster]:
             near = [cover for cover in covers if cover.may_overlap(shape)]
             if near and len(covers) > MOST_UNMERGED:
-                near = covers[:] = [_Boxed.of(_union(covers))]
+                near = covers[:] = [Boxed.of(_union(covers))]
             later += near
         remainder = _difference(shape, later) if later else shape.geometry
         if remainder is shape.geometry or not remainder.IsEmpty():  # a hidden polygon hides nothing more
@@ -90,7 +91,7 @@ def _overlapping_boxes(boxes: np.ndarray) -> Iterator[tuple[int, int]]:
             yield int(order[first]), other
 
 
-def _union(covers: Sequence[_Boxed]) -> ogr.Geometry:
+def _union(covers: Sequence[Boxed]) -> ogr.Geometry:
     if len(covers) == 1:
         return covers[0].geometry
     return polygons_in(*(cover.geometry for cover in covers)).UnionCascaded()
@@ -100,7 +101,7 @@ def _is_sliver(part: ogr.Geometry, whole: ogr.Geometry) -> bool:
     return bool(part.GetArea() <= SLIVER * whole.GetArea())
 
 
-def _difference(shape: _Boxed, covers: Sequence[_Boxed]) -> ogr.Geometry:
+def _difference(shape: Boxed, covers: Sequence[Boxed]) -> ogr.Geometry:
     least, done = SLIVER * shape.geometry.GetArea(), 0
     while done < len(covers):
         size = 1 if done < SUBTRACTED_SINGLY else done // 2
@@ -109,7 +110,7 @@ def _difference(shape: _Boxed, covers: Sequence[_Boxed]) -> ogr.Geometry:
         if batch and shape.geometry.Intersects(union := _union(batch)):
             rest = shape.geometry.Difference(union)
             plain = rest.GetGeometryType() in (ogr.wkbPolygon, ogr.wkbMultiPolygon) and not rest.IsEmpty()
-            shape = _Boxed.of(ogr.ForceToMultiPolygon(rest) if plain else polygons_in(rest))
+            shape = Boxed.of(ogr.ForceToMultiPolygon(rest) if plain else polygons_in(rest))
             if shape.geometry.GetArea() <= least:
                 break
     return shape.geometry

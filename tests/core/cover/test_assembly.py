@@ -6,7 +6,6 @@ from helpers import CRS, LEFT, TOP, box, read_raster, write_polygons, write_rast
 from osgeo import gdal, ogr
 
 from lc_temperature_plugin.core.cover.assembly.build import MapSources, build_map
-from lc_temperature_plugin.core.cover.assembly.wkb import polygon_edges
 from lc_temperature_plugin.core.cover.build import (
     DEFAULTS,
     CoverOptions,
@@ -18,6 +17,7 @@ from lc_temperature_plugin.core.cover.layer import open_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.errors import Cancelled, UserError
+from lc_temperature_plugin.core.geometry.wkb import polygon_edges
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.earth import spatial_reference, transform_wkb
 

@@ -20,7 +20,7 @@ def buffers(layout, count):
 
 
 def uncovered(geometries):
-    cutter = overlaps.Overlaps(geometries)
+    cutter = overlaps.Overlaps(dict(enumerate(map(overlaps.Boxed.of, geometries))))
     return [cutter.uncovered(number) for number in cutter.last_to_first][::-1]
 
 

@@ -13,13 +13,13 @@ from ...errors import UserError
 from ...executor import THREADS
 from ...geometry.edges import Edges, cut_into_tiles
 from ...geometry.placing import onto_grid
+from ...geometry.wkb import polygon_edges
 from ...progress import Progress
 from ...rasters.grid import Grid, Window
 from ...text import tr
 from ..legend import tidy
 from .painting import painted
 from .polygon_source import Batch, PolygonSource
-from .wkb import polygon_edges
 
 MAX_POLYGONS = 20_000_000  # about 50 bytes of each stay in memory
 _MOST_VALUES = 1000  # in the class field, before a legend groups them

@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from osgeo import ogr
 
-from ...errors import UserError
-from ...geometry.edges import Edges, expanded
-from ...geometry.multipolygons import polygons_in
-from ...geometry.shapes import ARC_STEP
-from ...rasters.access import gdal_errors
-from ...text import tr
+from ..errors import UserError
+from ..rasters.access import gdal_errors
+from ..text import tr
+from .edges import Edges, expanded
+from .multipolygons import ARC_STEP, polygons_in
 
 _HEADER = 9  # bytes: the byte order, the type, and the number of parts or rings
 _OLD_Z = 0x80000000  # marks heights in the types from before ISO's
@@ -37,9 +36,19 @@ def polygon_edges(geometries: Sequence[bytes | None]) -> tuple[Edges, np.ndarray
             wkbs[index] = _plain(wkbs[index], repair=True)
         rings = _rings(wkbs)
         start, end, ring = _sides(rings)
+    return _oriented(rings, start, end, ring, np.cumsum(rings.outer) - 1), rings.feature[rings.outer]
+
+
+def edges_of(multipolygons: Sequence[ogr.Geometry]) -> Edges:
+    """Of valid ones, each of which is a shape."""
+    rings = _rings([each.ExportToWkb(ogr.wkbNDR) for each in multipolygons])
+    return _oriented(rings, *_sides(rings), rings.feature)
+
+
+def _oriented(rings: _Rings, start: np.ndarray, end: np.ndarray, ring: np.ndarray, shape: np.ndarray) -> Edges:
+    """With holes running backwards. `shape` is by ring."""
     edges = Edges(np.stack([start.imag, start.real]), np.stack([end.imag, end.real]), ring)
-    edges = edges.turned(((edges.areas(len(rings.sizes)) > 0) != rings.outer)[ring])
-    return edges._replace(shape=(np.cumsum(rings.outer) - 1)[ring]), rings.feature[rings.outer]
+    return edges.turned(((edges.areas(len(rings.sizes)) > 0) != rings.outer)[ring])._replace(shape=shape[ring])
 
 
 def _unusable() -> str:
