@@ -7,7 +7,7 @@ from osgeo import ogr
 
 from lc_temperature_plugin.core.geometry.edges import coverage, cut_into_cells, cut_into_tiles
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through, polygons_in
-from lc_temperature_plugin.core.geometry.shapes import Shapes
+from lc_temperature_plugin.core.geometry.wkb import edges_of
 from lc_temperature_plugin.core.rasters.grid import Window
 
 SIDE = 7
@@ -20,7 +20,7 @@ def random_shapes(seed):
     for _ in range(3):
         points = random.uniform(-1, SIDE + 1, (2, 9))
         shapes.append(polygons_in(polygon_through(*(np.round(points * 2) / 2 if seed % 2 else points)).MakeValid()))
-    return shapes, Shapes(shapes, *np.zeros((4, 3)), "").edges()
+    return shapes, edges_of(shapes)
 
 
 def exact(shapes):
