@@ -99,7 +99,7 @@ class ScenarioAlgorithm(Algorithm):
         if summary:
             write_with_results(summary, layer, result.rows)
         brief = _write_pages(job, result, scenario, baseline, band - 1) if pages else None
-        self._layout = (brief, baseline, [polygon.title for polygon in scenario.polygons]) if layout and brief else None
+        self._layout = (brief, baseline) if layout and brief else None
 
     def processAlgorithm(
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
@@ -137,5 +137,5 @@ def _write_pages(job: Job, result: ScenarioResult, scenario: Scenario, baseline:
         from ..core.reports.scenario import brief_map
         from ..qgis_layers.brief import write_brief
 
-        write_brief(path, brief, brief_map(result, baseline, scenario, job.main_output, period))
+        write_brief(path, brief, brief_map(result, baseline, brief.names, job.main_output, period))
     return brief

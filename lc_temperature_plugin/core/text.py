@@ -28,3 +28,9 @@ def degrees(value: float) -> str:
 def rounded_count(count: float) -> str:
     """To three significant digits, which is more than any such estimate has."""
     return f"{float(f'{count:.3g}'):,.0f}"
+
+
+def shortened(text: object, longest: int) -> str:
+    """On one line, and cut in the middle: names that begin alike mostly end differently."""
+    line, end = " ".join(str(text).split()), longest // 2
+    return line if len(line) <= longest else f"{line[: longest - end - 1]}…{line[-end:]}"

@@ -40,4 +40,4 @@ def in_class_colours(layer: QgsRasterLayer, baseline: CoverMap) -> bool:
 def subdue(layer: QgsRasterLayer) -> None:
     """So that a background shows through a map of classes, and its reds and blues do not pass for an effect."""
     layer.renderer().setOpacity(0.45)
-    layer.hueSaturationFilter().setSaturation(-40)
+    layer.hueSaturationFilter().setSaturation(-60)

@@ -56,7 +56,7 @@ MAP, LEGEND, SCALE_BAR = (LEFT, 49, 142, 108), (156, 47, 42, 108), (15, 145, 60,
 TABLES_TOP, ROW, SECOND_LINE, GAP, BOTTOM = 161, 4.8, 2, 3, 291
 CHARACTERS = 135  # that fit in a row of a table
 CONTEXT = 1.15  # the map's size, as a multiple of the effect's
-MOST_NAMES, MOST_CLASSES = 20, 11
+MOST_CLASSES = 11  # in the legend
 
 
 def add_scenario_layout(
@@ -66,7 +66,6 @@ def add_scenario_layout(
     summary: QgsVectorLayer,
     brief: Brief,
     baseline: CoverMap,
-    names: Sequence[str],
 ) -> QgsPrintLayout:
     """The layers must be in the project. The layout keeps its period, whatever the map canvas shows later."""
     layout = QgsPrintLayout(project)
@@ -78,7 +77,7 @@ def add_scenario_layout(
     _add_label(layout, brief.warning or brief.headline, HEADLINE, 12, warning=bool(brief.warning))
     _add_label(layout, f"{brief.headline * bool(brief.warning)} {brief.detail}".strip(), DETAIL, 9)
     layers = [summary, hatching, effect, _baseline_layer(project, baseline)]
-    map_item = _add_map(layout, layers, brief.period, names)
+    map_item = _add_map(layout, layers, brief.period, brief.names)
     _add_legend(
         layout,
         map_item,
@@ -149,13 +148,10 @@ def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer], period: str, nam
     periods = [dataset.GetRasterBand(band + 1).GetDescription() for band in range(dataset.RasterCount)]
     styles.effect(shown, periods.index(period) + 1)
     styles.outline(outlined)
-    if len(names) <= MOST_NAMES:
-        named = (
-            f"{number}, {QgsExpression.quotedString(name)}"
-            for number, name in zip(sorted(summary.allFeatureIds()), names)
-        )
-        outlined.setLabeling(haloed_labels(f"map_get(map({', '.join(named)}), $id)"))
-        outlined.setLabelsEnabled(True)
+    numbered = zip(sorted(summary.allFeatureIds()), names)
+    named = (f"{number}, {QgsExpression.quotedString(name)}" for number, name in numbered if name)
+    outlined.setLabeling(haloed_labels(f"map_get(map({', '.join(named)}), $id)"))
+    outlined.setLabelsEnabled(True)
     item.setKeepLayerStyles(True)
     item.setLayerStyleOverrides({effect.id(): _style_of(shown), summary.id(): _style_of(outlined)})
     extent = QgsCoordinateTransform(effect.crs(), item.crs(), project).transformBoundingBox(effect.extent())

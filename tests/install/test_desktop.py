@@ -65,7 +65,7 @@ def test_the_set_up_comes_back_with_the_project(seen):
 
 
 def test_districts_get_ten_points_of_canopy_as_they_are(seen):
-    assert len(seen["canopy"]) == 2 and seen["canopy table"][0] == "West\nOther land → Forest (+10 points)"
+    assert len(seen["canopy"]) == 2 and seen["canopy table"][0] == "West\nDry land → Forest (+10 points)"
     for row in seen["canopy"]:
         assert row["share_after"] - row["share_before"] == pytest.approx(0.1) and row["upper_JJA"] < 0
 

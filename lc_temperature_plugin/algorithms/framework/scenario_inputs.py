@@ -24,7 +24,7 @@ from ...core.scenarios.polygons import (
 )
 from ...core.scenarios.records import USUAL_FIELDS, ConversionFields
 from ...core.text import tr
-from ...qgis_layers.features import plain_features, scenario_from_features, value_of
+from ...qgis_layers.features import plain_features, scenario_from_features
 from ...qgis_layers.json_fields import SavedLayer, json_as_text
 from ...qgis_layers.sources import given
 from .base import Algorithm
@@ -82,6 +82,8 @@ def add_fields(algorithm: Algorithm) -> None:
         tr("Target share of the class"),
     ]
     algorithm.add_choice("MEASURE", tr("The percent is the"), help, names, optional=True)
+    help = tr("The four settings above then hold for every polygon, whatever its fields say.")
+    algorithm.add_boolean("IGNORE_FIELDS", tr("Ignore the polygons' own changes"), help, advanced=True)
     for name, label, help in (
         ("TO_FIELD", tr("Field of the new class"), tr("Holds a class's name or code. Empty: the field to_class.")),
         (
@@ -145,20 +147,30 @@ def read_scenario(job: Job, layer: PolygonLayer) -> Scenario:
         return job.text(parameter) or default
 
     fields = ConversionFields(*(chosen(name.upper(), usual) for name, usual in USUAL_FIELDS._asdict().items()))
-    defaults = Defaults(job.text("TO_CLASS"), job.text("FROM_CLASS"), job.number("PERCENT"), job.choice("MEASURE"))
-    names = layer.fields.names()
+    change = job.text("TO_CLASS"), job.text("FROM_CLASS"), job.number("PERCENT"), job.choice("MEASURE")
+    defaults = Defaults(*change, job.boolean("IGNORE_FIELDS"))
     if not layer.crs.isValid():
         job.progress.warn(tr("SCENARIO has no CRS, so it is taken to be in the model's."))
-    if find_field(names, fields.from_field) < 0 and not (defaults.from_class or defaults.measure):
-        job.progress.info(tr("SCENARIO has no field from_class and FROM_CLASS is empty, so every class is converted."))
-    if find_field(names, fields.percent_field) < 0 and defaults.percent is None:
-        job.progress.info(tr("SCENARIO has no field percent and PERCENT is empty, so 100% is converted."))
-    for parameter, field, default in zip(Defaults._fields, fields, defaults[:3]):
-        index = find_field(names, field)
-        if not is_blank(default) and index >= 0 and not any(is_blank(value_of(each, index)) for each in layer.features):
-            message = tr('{parameter} is not used, because every polygon has its own in the field "{name}".')
-            job.progress.warn(message.format(parameter=parameter.upper(), name=field))
-    return scenario_from_features(layer.features, layer.crs, fields, defaults)
+    scenario = scenario_from_features(layer.features, layer.crs, fields, defaults)
+    _log_defaults(job, scenario, defaults, find_field(layer.fields.names(), fields.to_field) >= 0)
+    return scenario
+
+
+def _log_defaults(job: Job, scenario: Scenario, defaults: Defaults, names_classes: bool) -> None:
+    """In a layer that names no classes, a field called percent may mean something else."""
+    polygons = scenario.polygons
+    if all(is_blank(each.from_class) and not each.measure for each in polygons):
+        job.progress.info(tr("No polygon has a from_class and FROM_CLASS is empty, so every class is converted."))
+    if all(is_blank(each.percent) and "%" not in str(each.to_class) for each in polygons):
+        job.progress.info(tr("No polygon has a percent and PERCENT is empty, so 100% is converted."))
+    for name, default in zip(Defaults._fields[:4], defaults):
+        own = sum(getattr(each, name) != default for each in polygons)
+        if default and own >= max(len(polygons) * names_classes, 1):
+            message = tr(
+                "{parameter} is not used for the polygons that have their own in a field: {count:,}. To use it for "
+                "all, tick IGNORE_FIELDS."
+            )
+            job.progress.warn(message.format(parameter=name.upper(), count=own))
 
 
 def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 from scipy import special
@@ -66,38 +66,48 @@ class Exposure:
     @property
     def conclusion(self) -> str:
         whole, period = self.whole, self.overlay.model.periods[self.period]
-        found = {
-            side: {
-                key: rounded_count(whole[f"people_{side}{end}"])
-                for key, end in (("count", ""), ("lower", "_lower"), ("upper", "_upper"))
-            }
-            for side in _SIDES
-            if whole[f"people_{side}_upper"] >= 0.5
-        }
+        if whole["people_cooler"] is None:
+            return (
+                f"{period}: {tr('the model has no evidence for the change where people live, so it gives no number')}."
+            )
         forms = {
             "cooler": tr(
-                "about {count} people (95% range {lower} to {upper}) would be at least {threshold:g} °C cooler"
+                "about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C cooler"
             ),
             "warmer": tr(
-                "about {count} people (95% range {lower} to {upper}) would be at least {threshold:g} °C warmer"
+                "about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C warmer"
             ),
         }
-        parts = [forms[side].format(threshold=self.threshold, **counts) for side, counts in found.items()]
-        if not parts and whole["people_no_evidence"] >= 0.5:
-            parts = [tr("the model has no evidence for the change where people live, so it gives no number")]
-        nobody = tr("nobody would be as much as {threshold:g} °C cooler or warmer").format(threshold=self.threshold)
-        return f"{period}: {tr(', and ').join(parts) or nobody}."
+        parts = [
+            form.format(threshold=self.threshold, **_rounded(whole, f"people_{side}", rounded_count))
+            for side, form in forms.items()
+            if whole[f"people_{side}"] >= 0.5
+        ]
+        nobody = tr("nobody is expected to be as much as {threshold:g} °C cooler or warmer")
+        doubts = {
+            "cooler": tr("Within the 95% range, up to {count} people could be that much cooler."),
+            "warmer": tr("Within the 95% range, up to {count} people could be that much warmer."),
+        }
+        possible = [
+            doubt.format(count=rounded_count(whole[f"people_{side}_upper"]))
+            for side, doubt in doubts.items()
+            if whole[f"people_{side}"] < 0.5 <= whole[f"people_{side}_upper"]
+        ]
+        return " ".join(
+            [f"{period}: {tr(', and ').join(parts) or nobody.format(threshold=self.threshold)}.", *possible]
+        )
 
     @property
     def mean_text(self) -> str:
         if self.whole["mean_dt_lower"] is None:
             return ""
-        bounds = {
-            key: degrees(self.whole[f"mean_dt{end}"])
-            for key, end in (("value", ""), ("lower", "_lower"), ("upper", "_upper"))
-        }
+        bounds = _rounded(self.whole, "mean_dt", degrees)
         message = tr("Over all {people} people, the mean change is {value} °C ({lower} to {upper}).")
         return message.format(people=rounded_count(self.whole["people"] - self.whole["people_no_evidence"]), **bounds)
+
+
+def _rounded(row: Row, name: str, as_text: Callable[[float], str]) -> dict[str, str]:
+    return {end[1:] or "value": as_text(row[name + end]) for end in ("", "_lower", "_upper")}
 
 
 @one_thread_for_algebra()
@@ -110,7 +120,7 @@ def count_exposure(
     band = _band_of(question.temperature, model, period) if question.temperature else 0
     zones = place_zones(drawn, model.grid, progress.part(0, 0.1))
     if isinstance(question.population, Census):
-        residents = from_census(question.population, zones.shapes, zones.wkt, model, baseline, progress.part(0.4, 1))
+        residents = from_census(question.population, zones, model, baseline, progress.part(0.4, 1))
     else:
         raster = open_weights(question.population, model.grid, "POPULATION")
         residents = from_raster(raster, zones.edges, len(zones.shapes), progress.part(0.4, 1))
@@ -222,6 +232,8 @@ def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, veto: s
     change = with_bounds(mean(sums["change"].T, people - no_evidence), people > 0)
     columns |= dict(zip(("mean_dt", "mean_dt_lower", "mean_dt_upper"), change))
     columns |= {f"mean_dt_{side}": mean(sums[f"{side} change"][:, 0], sums[side][:, 0]) for side in _SIDES}
+    unanswered = (no_evidence >= 0.5) & ~sums["change"].any(1)  # no change that has evidence reaches anybody
+    columns |= {name: np.where(unanswered, np.nan, values) for name, values in columns.items() if name != "people"}
     columns["people_no_evidence"] = no_evidence
     findings = [
         (outside > NOTICEABLE, tr("People outside the model's area are not counted.")),

@@ -10,7 +10,7 @@ import numpy as np
 from ..algebra import one_thread_for_algebra
 from ..areas import area_text
 from ..cover.maps import CoverMap
-from ..cover.roles import built_classes, names_its_kinds, water_classes
+from ..cover.roles import built_classes, untold_classes, water_classes, water_warning
 from ..errors import UserError
 from ..geometry.edges import Edges, window_around
 from ..geometry.shapes import clean_shapes
@@ -103,8 +103,8 @@ def find_opportunities(
         raise _nothing_to_convert(model, baseline)
     for warning in model.diagnostics.warnings:
         progress.warn(warning)
-    if is_blank(search.from_class) and not names_its_kinds(model.legend):
-        progress.warn(tr("The classes' names do not tell water or built land, so sites may take them. Set FROM_CLASS."))
+    if is_blank(search.from_class) and (doubt := water_warning(model.legend, old_classes)):
+        progress.warn(doubt)
     found: list[Candidates] = []
     convertible = unweighted = 0.0  # km²
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
@@ -153,9 +153,8 @@ def find_opportunities(
 
 def _parts(model: Model, search: Search, period: int, new: int) -> np.ndarray:
     """The same part in every cell, so that a site's one percent describes it exactly."""
-    allowed = (
-        np.where(built_classes(model.legend), BUILT_PERCENT, 100) if search.max_percent is None else search.max_percent
-    )
+    built = built_classes(model.legend) | (untold_classes(model.legend) & is_blank(search.from_class))
+    allowed = np.where(built, BUILT_PERCENT, 100) if search.max_percent is None else search.max_percent
     support = model.supports[period]
     seen = np.minimum(support.largest[:, new], np.minimum(support.largest_change, support.largest_change[new]))
     return np.minimum(allowed / 100, np.ones(len(seen)) if search.extrapolate else seen)

@@ -30,6 +30,7 @@ from ..scenarios.regions import LARGEST
 from ..scenarios.tabulation import tabulate_zones
 from ..scenarios.weights import Weights
 from ..text import tr
+from .zones import Zones, inside_part
 
 LEAST_BUILT = 20e-6  # km² a person: a polygon with less built land has homes that the map misses
 
@@ -54,12 +55,6 @@ def _matrix(
 ) -> sparse.csr_matrix:
     cell = (rows - window.row) * window.width + columns - window.column
     return sparse.csr_matrix((values, (shape, cell)), (count, window.height * window.width))
-
-
-def inside_part(edges: Edges, window: Window, count: int) -> np.ndarray:
-    """The part of each shape that lies in a window."""
-    runs = coverage(edges, window)
-    return np.bincount(runs.shape, runs.coverage * runs.length, count) / np.maximum(edges.areas(count), 1e-300)
 
 
 def from_raster(population: Weights, edges: Edges, count: int, progress: Progress) -> Iterator[Residents]:
@@ -90,15 +85,15 @@ def from_raster(population: Weights, edges: Edges, count: int, progress: Progres
 
 
 def from_census(
-    census: Census, shapes: Sequence[ogr.Geometry], wkt: str, model: Model, baseline: CoverMap, progress: Progress
+    census: Census, zones: Zones, model: Model, baseline: CoverMap, progress: Progress
 ) -> Iterator[Residents]:
-    """Each polygon's people are spread over its built land, and counted in the `shapes` that hold that land."""
+    """Each polygon's people are spread over its built land, and counted in the zones' shapes that hold that land."""
     window, drawn = common_window(model, baseline), census.polygons.polygons
     counts = np.array([_count(value, polygon) for value, polygon in zip(census.counts, drawn)])
     if blank := sum(is_blank(value) and bool(polygon.wkb) for value, polygon in zip(census.counts, drawn)):
         progress.warn(tr("Polygons of PEOPLE that have no number, and count as empty: {count:,}.").format(count=blank))
     tracts = clean_shapes(drawn, census.polygons.wkt, model.grid.part(window), progress.part(0, 0.1), overlapping=True)
-    parts, tract, members = _cut(tracts.uncut, [in_crs(each, wkt, tracts.wkt) for each in shapes], progress)
+    parts, tract, members = _cut(tracts.uncut, [in_crs(each, zones.wkt, tracts.wkt) for each in zones.shapes], progress)
     edges = onto_grid(edges_of(parts), tracts.wkt, model.grid)
     counts = counts * tracts.near * inside_part(edges, window, len(parts))[: len(drawn)].clip(0, 1)
     kinds = np.stack([_homes(census, model, progress), ~water_classes(model.legend)], 1)
@@ -115,13 +110,14 @@ def from_census(
     totals = np.asarray(totals)[: len(drawn)]
     kind = np.select([totals[:, 0] > LEAST_BUILT * counts, totals[:, 1] > 0], [0, 1], 2)
     density = counts / np.maximum(totals[np.arange(len(kind)), kind], 1e-300)
+    uncounted = (zones.edges.areas(len(zones.shapes)) - members @ edges.areas(len(parts))).clip(0)
     for done, (part, rows, columns, land) in enumerate(pieces):
         progress.part(0.6, 1).update(done / len(pieces))
         people, tile = (
             land[np.arange(len(part)), kind[tract[part]]] * density[tract[part]],
             window_around(rows, columns),
         )
-        yield Residents(tile, members @ _matrix(part, rows, columns, people, tile, len(parts)))
+        yield Residents(tile, members @ _matrix(part, rows, columns, people, tile, len(parts)), uncounted * (not done))
 
 
 def _cut(

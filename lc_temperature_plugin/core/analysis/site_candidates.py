@@ -78,7 +78,8 @@ def within_budget(ranked: Candidates, budget: Budget, progress: Progress) -> tup
         return chosen, 0
     if used[-1] < 1 - 1e-6:
         message = tr("The sites convert only {area}, which is {part:.0%} of the budget.")
-        cause = tr("That is the most allowed.") if len(used) == MOST_CELLS else tr("No other land qualifies.")
+        cause = tr("No other land qualifies: see MASK, MAX_PERCENT and EXTRAPOLATE.")
+        cause = tr("That is the most allowed.") if len(used) == MOST_CELLS else cause
         progress.warn(f"{message.format(area=area_text(chosen.area.sum()), part=used[-1])} {cause}")
     if (warming := chosen.area[chosen.effect > 0].sum()) > 0:
         message = tr("{area} of the sites would warm rather than cool: they are those that warm least.")

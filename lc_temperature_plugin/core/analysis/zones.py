@@ -9,16 +9,15 @@ from osgeo import ogr
 from scipy import sparse
 
 from ..errors import UserError
-from ..geometry.edges import Edges
+from ..geometry.edges import Edges, coverage
 from ..geometry.multipolygons import SLIVER, polygon_through
 from ..geometry.placing import onto_grid
 from ..geometry.shapes import clean_shapes
 from ..geometry.wkb import edges_of
 from ..progress import Progress
-from ..rasters.grid import Grid
+from ..rasters.grid import Grid, Window
 from ..scenarios.polygons import Polygon, Scenario
 from ..text import tr
-from .residents import inside_part
 
 
 class Zones(NamedTuple):
@@ -48,3 +47,9 @@ def place_zones(zones: Scenario, grid: Grid, progress: Progress) -> Zones:
     together = np.append(~overlapped, np.ones(len(shapes) - count))
     members = sparse.vstack([sparse.eye(count, len(shapes)), sparse.csr_matrix(together)], "csr")
     return Zones(shapes, cleaned.wkt, edges, members, inside)
+
+
+def inside_part(edges: Edges, window: Window, count: int) -> np.ndarray:
+    """The part of each shape that lies in a window."""
+    runs = coverage(edges, window)
+    return np.bincount(runs.shape, runs.coverage * runs.length, count) / np.maximum(edges.areas(count), 1e-300)

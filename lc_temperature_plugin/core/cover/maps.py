@@ -210,7 +210,8 @@ def open_baseline(
     try:
         strays = baseline.check_fit(codes, amounts, STRAY_PART if within else 0.5)
     except UserError as error:
-        raise UserError(f"{error} {buildmap_advice()}") from error
+        retrain = tr("A map with other classes needs a model that is trained on it.")
+        raise UserError(f"{error} {retrain} {'' if baseline.stack else buildmap_advice()}".strip()) from error
     if strays:
         message = tr("BASELINE has some land with codes that the model does not know ({codes}). It counts as unmapped.")
         progress.warn(message.format(codes=", ".join(map(str, strays[:20]))))

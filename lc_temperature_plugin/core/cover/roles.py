@@ -3,43 +3,79 @@
 from __future__ import annotations
 
 import re
+import textwrap
 from functools import lru_cache
 
 import numpy as np
 
+from ..text import tr
 from .kinds import kinds_of, plain
 from .legend import Legend
 from .naming import labels_of, names_in
 from .products import by_colours, product_names
 
-_UNINHABITED = r"industr|commerc|road|rail|port\b|paved|gewerbe|strass|verkehr"
-_ON_LAND = {"forest", "crops", "grass", "shrub", "built"}
+# Beginnings of words, beyond those that tell a class's kind: what maps of land use call water and built land.
+_WATER = (
+    r"\w*[ck]ana+l|ponds?\b|basins?\b|streams?\b|creek|bays?\b|harbou?r bas|docks?\b|fjord|loch|hydro|marine\b"
+    r"|\w*fluss|\w*teich|\w*see(n\b|\b)|bach\b|\w*becken|meer|rivier|fleuve|lacs?\b|etang|mer\b|fium[ei]|lag[oh]"
+    r"|mare?\b|rios?\b|embalse|idric|jezior|rzek|\w*sjo\b|vatten|vesi"
+)
+_UNINHABITED = (
+    r"industr|commerc|retail|office|warehous|garage|parking|road|street\b|highway|motorway|rail|(air|aero)?ports?\b"
+    r"|transport|paved|pavement|asphalt|concrete|construction|gewerb|\w*strass|\w*verkehr|\w*bahn|\w*hafen|parkpl"
+    r"|strad|ferrovi|route|voirie|carreter|wegen"
+)
+_HOMES = (
+    r"apartment|hous(e|ing)|homes?\b|dwelling|detached|structures|village|roof|residen|\w*gebaude|wohn|\w*haus"
+    r"|\w*bauflache|maison|habitat\w* (dense|collectif|individuel)|logement|abitat|vivienda|woning|gebouw"
+)
+_VEGETATED = {"forest", "grass"}
+_ON_LAND = {*_VEGETATED, "crops", "shrub", "built"}
 
 
 @lru_cache(maxsize=8)
 def _names(legend: Legend) -> list[str]:
-    """Its own, or else those of the product whose colours it has. Empty where there is none."""
+    """In plain words: its own, or else those of the product whose colours it has. Empty where there is none."""
     labels = labels_of(legend)
     names = names_in(labels) or product_names(by_colours(labels), labels)
-    return [names.get(each.codes[0], "") for each in legend.classes]
+    return [re.sub(r"car parks?\b", "parking", plain(names.get(each.codes[0], ""))) for each in legend.classes]
 
 
-def names_its_kinds(legend: Legend) -> bool:
-    return any(map(kinds_of, _names(legend)))
+def _kinds(name: str) -> frozenset[str]:
+    """A name that tells a kind outright is not searched further: "roadside grass" is not built."""
+    more = {"water": _WATER, "built": f"{_UNINHABITED}|{_HOMES}"}
+    return kinds_of(name) or frozenset(kind for kind, each in more.items() if re.search(rf"\b(?:{each})", name))
+
+
+def untold_classes(legend: Legend) -> np.ndarray:
+    """Those whose names do not say what land they are. They may be water or built on."""
+    return np.array([not _kinds(name) for name in _names(legend)])
 
 
 def water_classes(legend: Legend) -> np.ndarray:
     """Open water, and not "tree cover, flooded, saline water"."""
-    return np.array(["water" in kinds and not kinds & _ON_LAND for kinds in map(kinds_of, _names(legend))])
+    return np.array(["water" in kinds and not kinds & _ON_LAND for kinds in map(_kinds, _names(legend))])
 
 
 def built_classes(legend: Legend) -> np.ndarray:
     """Not the parks and open spaces that legends count as urban."""
-    return np.array(["built" in kinds and not kinds & {"forest", "grass"} for kinds in map(kinds_of, _names(legend))])
+    return np.array(["built" in kinds and not kinds & _VEGETATED for kinds in map(_kinds, _names(legend))])
 
 
 def inhabited_classes(legend: Legend) -> np.ndarray:
     """Built land, without roads and industry if the legend tells those apart."""
     built = built_classes(legend)
-    homes = built & np.array([not re.search(_UNINHABITED, plain(name)) for name in _names(legend)])
+    homes = built & np.array([not re.search(_UNINHABITED, name) for name in _names(legend)])
     return homes if homes.any() else built
+
+
+def water_warning(legend: Legend, taken: np.ndarray) -> str:
+    """Says which of the classes that are `taken` as dry land may be the map's water."""
+    doubtful = [name for name, each in zip(legend.names, taken & untold_classes(legend)) if each]
+    if not doubtful or water_classes(legend).any():
+        return ""
+    message = tr(
+        "No class is named as water, so any water in these is converted too: {classes}. Choose the class to convert, "
+        "or give the map a class named Water."
+    )
+    return message.format(classes=textwrap.shorten(", ".join(doubtful), 120, placeholder="…"))

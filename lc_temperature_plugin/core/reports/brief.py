@@ -15,11 +15,12 @@ from ..scenarios.conversions import ConversionResult
 from ..scenarios.notes import overlay_warnings
 from ..scenarios.polygons import Scenario
 from ..scenarios.summary import bounded_names, owner_verdicts
-from ..text import degrees, tr
+from ..text import degrees, shortened, tr
 from .page import MISSING, source_lines
 from .trust import judgement, quantity_name, simulation_note, surface_note
 
 MOST_POLYGONS, MOST_CONVERSIONS = 8, 5  # that fit on the page
+MOST_NAMES = 20  # of polygons, on a map
 LONGEST_CELL = 60  # characters
 
 
@@ -36,6 +37,7 @@ class Brief:
     conversions: list[list[str]]
     notes: str
     sources: str
+    names: list[str]  # for the map
 
 
 def brief_of(
@@ -52,7 +54,9 @@ def brief_of(
     inputs = model.provenance.get("inputs", {})
     sources = source_lines([*model.credits, *baseline.credits])
     if not model.credits and inputs:
-        sources.insert(0, tr("Learned from {files}.").format(files=_short(", ".join(map(str, inputs.values())), 200)))
+        sources.insert(
+            0, tr("Learned from {files}.").format(files=shortened(", ".join(map(str, inputs.values())), 200))
+        )
     return Brief(
         name,
         tr("Effect on {quantity}: {period}").format(quantity=quantity_name(model), period=name),
@@ -63,12 +67,8 @@ def brief_of(
         _conversion_table(conversions, result, period),
         " ".join(filter(None, notes)),
         " ".join(line.rstrip(".") + "." for line in sources),
+        names_on_map(result, scenario, period),
     )
-
-
-def _short(text: str, longest: int = LONGEST_CELL) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= longest else line[: longest - 1] + "…"
 
 
 def _effect_cells(value: float | None, lower: float | None, upper: float | None) -> list[str]:
@@ -83,22 +83,33 @@ def _more(count: int, columns: int) -> list[list[str]]:
     return [[tr("{count:,} more").format(count=count), *[""] * (columns - 1)]] * (count > 0)
 
 
+def _largest(result: ScenarioResult, period: int) -> list[int]:
+    totals = [abs(row[f"total_{result.overlay.model.periods[period]}"] or 0) for row in result.rows]
+    return sorted(np.argsort(np.negative(totals), kind="stable")[:MOST_POLYGONS].tolist())
+
+
+def names_on_map(result: ScenarioResult, scenario: Scenario, period: int) -> list[str]:
+    """One for each polygon. Of many polygons, only those in the brief's table have theirs."""
+    listed = set(_largest(result, period))
+    return [each.title * (len(result.rows) <= MOST_NAMES or at in listed) for at, each in enumerate(scenario.polygons)]
+
+
 def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> list[list[str]]:
     overlay, rows, name = result.overlay, result.rows, result.overlay.model.periods[period]
     verdicts = owner_verdicts(overlay, overlay.owner, result.sums["total"])[:, period]
-    largest = sorted(range(len(rows)), key=lambda index: -abs(rows[index][f"total_{name}"] or 0))[:MOST_POLYGONS]
     header = [tr("Polygon"), tr("Change"), tr("Area"), tr("Converted"), tr("Mean, °C"), tr("95% range"), tr("Verdict")]
     lines = [
         [
-            _short(scenario.polygons[index].title, LONGEST_CELL // 2),
-            _short(overlay.instructions[index].describe(overlay.model.legend)),
-            *(area_text(rows[index][key]) for key in ("area_km2", "converted_km2")),
+            shortened(scenario.polygons[index].title, LONGEST_CELL),
+            shortened(overlay.instructions[index].describe(overlay.model.legend), LONGEST_CELL),
+            area_text(rows[index]["area_km2"]),
+            area_text(rows[index]["converted_km2"] or rows[index]["unsupported_km2"]),
             *_effect_cells(*(rows[index][key] for key in bounded_names("dt", name))),
             verdict_name(verdicts[index])
             if rows[index]["converted_km2"] or rows[index]["unsupported_km2"]
             else MISSING,
         ]
-        for index in sorted(largest)
+        for index in _largest(result, period)
     ]
     return [header, *lines, *_more(len(rows) - len(lines), len(header))]
 
@@ -107,7 +118,7 @@ def _conversion_table(conversions: list[ConversionResult], result: ScenarioResul
     header = [tr("Conversion"), tr("Converted"), tr("°C on that land"), tr("95% range"), tr("Verdict")]
     lines = [
         [
-            _short(each.name(result.overlay.model.legend)),
+            shortened(each.name(result.overlay.model.legend), LONGEST_CELL),
             area_text(each.area),
             *_effect_cells(*each.effect[period]),
             verdict_name(each.verdicts[period]),

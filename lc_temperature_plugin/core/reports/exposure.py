@@ -29,7 +29,7 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
     parts = [finding(model, not cautions, result.conclusion, result.mean_text, *cautions, surface_note(model))]
     named = [(polygon.title, row) for polygon, row in zip(result.zones.polygons, result.rows)]
     named.sort(key=lambda each: -((each[1]["people_cooler"] or 0) + (each[1]["people_warmer"] or 0)))
-    if len(named) > 1 and result.whole["people_cooler"] + result.whole["people_warmer"]:
+    if len(named) > 1 and (result.whole["people_cooler"] or result.whole["people_warmer"]):
         caption = tr("People in the zones that are most affected, with the 95% range.")
         parts.append(embedded(_bars(named[:MOST_BARS], result.threshold), caption))
     listed = [(tr("All zones"), result.whole)] * (len(named) > 1) + named[:MOST_ROWS]
@@ -60,7 +60,7 @@ def _explanation() -> str:
 
 
 def _people(row: Row, side: str) -> page.Html | None:
-    if row["people"] is None:
+    if row[f"people_{side}"] is None:
         return None
     count, lower, upper = (rounded_count(row[f"people_{side}{end}"]) for end in ("", "_lower", "_upper"))
     bounds = page.element("small", tr("{lower} to {upper}").format(lower=lower, upper=upper))

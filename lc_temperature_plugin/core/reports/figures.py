@@ -19,6 +19,7 @@ from matplotlib.ft2font import FT2Font
 from matplotlib.text import Text
 
 from ..palette import EFFECT_COLOURS
+from ..text import shortened
 from .page import Html, element, escaped
 
 WIDTH = 9.6  # inches: the page's width
@@ -42,8 +43,7 @@ def new_figure(height: float, width: float = WIDTH, constrained: bool = True) ->
 
 def label(text: object, longest: int = LONGEST_LABEL) -> str:
     """A user's text for a figure: on one line, shortened, and never read as a formula or as a hidden legend entry."""
-    line = " ".join(str(text).split())
-    line = line if len(line) <= longest else line[: longest - 1] + "…"
+    line = shortened(text, longest)
     return " " * line.startswith("_") + line.replace("$", r"\$")
 
 

@@ -19,11 +19,11 @@ from ..scenarios.polygons import Scenario
 from ..scenarios.summary import Row, bounded_names, owner_verdicts, summary_rows
 from ..scenarios.totals import Ledger, lacks_weights
 from ..text import tr
+from .brief import names_on_map
 from .effect_figures import judged
 from .figures import embedded, picture
 from .page import Html, Tone, facts, heading, interval, number, paragraph, percent, table, verdict, write_page
 from .scenario_maps import (
-    MOST_NAMES,
     EffectMap,
     baseline_figure,
     effect_figure,
@@ -57,7 +57,7 @@ def write_scenario_report(
     order = [period, *(index for index in range(len(model.periods)) if index != period)][:MOST_MAPS]
     maps = [read_effect(model.periods[index], overlay, effect, index) for index in order]
     limit = shared_limit(maps)
-    main_map = named_map(maps[0], limit, scenario, baseline)
+    main_map = named_map(maps[0], limit, names_on_map(result, scenario, maps[0].period), baseline)
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
     conversions = conversion_results(overlay) if conversions is None else conversions
     cautions = _verdict_cautions(overlay, sums["total"], conversions, period)
@@ -88,17 +88,16 @@ def write_scenario_report(
     )
 
 
-def named_map(effect: EffectMap, limit: float, scenario: Scenario, baseline: CoverMap) -> Any:
+def named_map(effect: EffectMap, limit: float, names: list[str], baseline: CoverMap) -> Any:
     figure = effect_figure([effect], limit, 1, baseline)
-    names = [polygon.title for polygon in scenario.polygons]
-    name_polygons(figure.axes[0], effect.overlay.edges, names if len(names) <= MOST_NAMES else [])
+    name_polygons(figure.axes[0], effect.overlay.edges, names)
     return figure
 
 
-def brief_map(result: ScenarioResult, baseline: CoverMap, scenario: Scenario, effect: PathLike, period: int) -> bytes:
+def brief_map(result: ScenarioResult, baseline: CoverMap, names: list[str], effect: PathLike, period: int) -> bytes:
     """A PNG."""
     shown = read_effect("", result.overlay, effect, period)
-    return picture(named_map(shown, shared_limit([shown]), scenario, baseline))
+    return picture(named_map(shown, shared_limit([shown]), names, baseline))
 
 
 def _view_note(result: ScenarioResult) -> str:

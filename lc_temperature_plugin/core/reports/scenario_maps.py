@@ -30,15 +30,15 @@ from ..scenarios.overlay import Overlay
 from ..scenarios.patch import cell_support
 from ..scenarios.rasters import EffectFiles
 from ..text import tr
+from .brief import MOST_NAMES
 from .figures import NO_DATA, WIDTH, label, new_figure, symmetric_limit
 
 LARGEST_PICTURE = 900  # values along a side
 MOST_PIXELS = 40_000_000  # of a baseline that is shown
 MOST_CLASSES, MOST_PALE_CLASSES = 24, 9  # in a legend
-PALE = 0.4  # the strength of the classes' colours beneath an effect
+PALE, DULL = 0.3, 0.35  # the strength and saturation of the classes' colours beneath an effect
 CONTEXT = 0.12  # the margin around it, as a part of the view
 MOST_OUTLINES = 1000  # of polygons: more would hide the map
-MOST_NAMES = 20  # of polygons, on a map
 LARGE_POLYGON = 0.12  # of the map's height
 LEGEND_COLUMNS = 4
 TALLEST, GAP, TITLE_ROOM, BAR_ROOM = 5.6, 0.15, 0.35, 1.2  # inches
@@ -124,7 +124,7 @@ def name_polygons(axes: Any, edges: Edges, names: Sequence[str]) -> None:
         "path_effects": [withStroke(linewidth=2.5, foreground="white")],
     }
     view = abs(np.subtract(*axes.get_ylim()))
-    for shape, name in enumerate(names[:MOST_NAMES]):
+    for shape, name in [each for each in enumerate(names) if each[1]][:MOST_NAMES]:
         if (corners := edges.start[:, edges.shape == shape]).size:
             (top, left), (bottom, right) = corners.min(1), corners.max(1)
             row = (top + bottom) / 2 if bottom - top > LARGE_POLYGON * view else top
@@ -150,7 +150,7 @@ def _land_picture(
     listed = np.sort(np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_PALE_CLASSES if pale else MOST_CLASSES)])
     colours = to_rgba_array([*(each.colour for each in classes), "white"])[:, :3].astype("f4")
     if pale:  # and dull, or red roofs would pass for warming
-        colours = 1 - PALE * (1 - (colours + colours.mean(1, keepdims=True)) / 2)
+        colours = 1 - PALE * (1 - DULL * colours - (1 - DULL) * colours.mean(1, keepdims=True))
     return colours[found], [Patch(facecolor=colours[index], label=label(classes[index].name)) for index in listed]
 
 

@@ -38,7 +38,7 @@ class Instruction(NamedTuple):
             else forms[self.measure].format(name=legend.names[new], percent=f"{100 * amount:.3g}")
             for new, amount in zip(self.new, self.amounts)
         )
-        every = tr("Every class") if self.measure == PART else tr("Other land")
+        every = tr("Dry land") if self.measure != PART else tr("Other classes") if self.new[1:] else tr("Every class")
         return f"{every if self.old == EVERY_CLASS else legend.names[self.old]} → {' + '.join(targets)}"
 
 

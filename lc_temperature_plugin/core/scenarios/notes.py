@@ -9,10 +9,12 @@ import numpy as np
 from ..areas import area_text
 from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
+from ..cover.roles import water_warning
 from ..models.model import Model
 from ..models.support import EXTRAPOLATED
 from ..models.verdicts import verdict_note
 from ..text import tr
+from .instructions import EVERY_CLASS, PART
 from .overlay import Overlay
 
 NOTICEABLE = 0.02  # of a polygon: less missing land is within the error of areas in coarse cells
@@ -74,6 +76,10 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
             "The land runs out: {area} more are asked for than can be converted. Polygons that fall short: {count:,}."
         )
         warnings.append(message.format(area=area_text(lacking.sum()), count=np.count_nonzero(lacking)))
+    spare_water = np.array([each.old == EVERY_CLASS and each.measure != PART for each in overlay.instructions])
+    legend = overlay.model.legend
+    taken = np.isin(range(len(legend)), overlay.change.conversions.old[spare_water[overlay.owner]])
+    warnings += filter(None, [water_warning(legend, taken)])
     extrapolated = overlay.converted[(overlay.support_levels == EXTRAPOLATED).any(0)].sum()
     if extrapolated:
         message = tr("Of the {converted} converted, {area} go beyond the model's evidence and are extrapolated.")

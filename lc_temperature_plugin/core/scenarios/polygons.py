@@ -53,6 +53,7 @@ class Defaults(NamedTuple):
     from_class: object = None
     percent: object = None
     measure: object = None
+    ignore_fields: bool = False  # then these hold for every polygon
 
 
 NO_DEFAULTS = Defaults()

@@ -57,8 +57,10 @@ def polygons_of(
     ]
     if not are_measures(columns[3]):
         columns[3] = [None] * len(records)
-    for column, default in zip(columns, defaults):
-        if not is_blank(default):
+    for column, default in zip(columns[:4], defaults):
+        if defaults.ignore_fields:
+            column[:] = [default] * len(records)
+        elif not is_blank(default):
             column[:] = [default if is_blank(value) else value for value in column]
     polygons, unsaved, saved = [], tr("Unsaved feature {number}"), tr("Feature {id}")
     for number, (record, new, old, percent, measure, name, wkt) in enumerate(zip(records, *columns), 1):

@@ -178,7 +178,8 @@ class ScenarioPanel(QgsDockWidget):
             source, problem = "", str(error)
         # A layer without conversions of its own gets the picked one, as soon as the model's classes are listed.
         plain, listed = self._is_plain(scenario), self.outcome.model is not None
-        defaults, polygons = ui.change() if plain else NO_DEFAULTS, None if plain and not listed else scenario
+        defaults = ui.change()._replace(ignore_fields=True) if plain else NO_DEFAULTS
+        polygons = None if plain and not listed else scenario
         style, selected = style_classes(baseline), ui.selected_only.isChecked()
         self.live.set_up(Setup(ui.model.filePath(), source, band, polygons, problem, style, defaults, selected))
 

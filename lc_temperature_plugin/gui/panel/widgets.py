@@ -37,6 +37,7 @@ from .table import EffectTable
 if TYPE_CHECKING:
     from ...core.models.model import Model
 
+TABLE_WIDTH = 60  # characters: enough to leave room for names beside the numbers
 _TONES = {"good": "27, 120, 55", "caution": "224, 130, 20", "bad": "178, 24, 43"}
 
 
@@ -95,15 +96,16 @@ class Controls(QWidget):
             (0, tr("Model"), [self.model, self.report]),
             (2, tr("Baseline"), [self.baseline, self.band]),
             (3, tr("Scenario"), [self.scenario, self.new]),
-            (4, "", [self.selected_only]),
             (5, tr("Change"), [self.from_class]),
-            (6, tr("into"), [self.to_class, self.percent, self.measure]),
+            (6, tr("into"), [self.to_class, self.percent]),
             (7, tr("and"), [self.second_class, self.second_percent]),
-            (8, "", [self.draw, self.apply]),
-            (9, tr("Season"), [self.period]),
+            (8, tr("Percent"), [self.measure]),
+            (9, "", [self.draw, self.apply]),
+            (10, tr("Season"), [self.period]),
         ):
             form.addWidget(QLabel(title), row, 0)
             form.addLayout(_row(*widgets), row, 1)
+        form.addWidget(self.selected_only, 4, 1)
         layout = QVBoxLayout(self)
         layout.addWidget(self.welcome)
         layout.addLayout(_row(self.area, self.sample))
@@ -259,6 +261,7 @@ def _table(model: EffectTable) -> QTableView:
     header.setResizeContentsPrecision(50)
     header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
     header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+    table.setMinimumWidth(TABLE_WIDTH * table.fontMetrics().averageCharWidth())
     return table
 
 

@@ -143,3 +143,18 @@ def test_the_report_keeps_names_as_text(tmp_path):
     write_exposure_report(tmp_path / "report.html", result, baseline_of(tmp_path, CODES, result.overlay.model))
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "&lt;b&gt;$x_{" in page and "<b>" not in page and "°C cooler, and about" in page
+
+
+def test_a_change_without_evidence_gives_no_count(tmp_path):
+    people = write_raster(tmp_path / "people.tif", np.ones(CODES.shape, "f4"))
+    result = counted(tmp_path, people, plan=[(cells(1, 1, 3, 3), "Water")])
+    assert result.whole["people_no_evidence"] > 0 and "no evidence" in result.conclusion
+    assert [result.whole[name] for name in ("people_cooler", "people_warmer_upper", "mean_dt")] == [None] * 3
+    assert result.rows[1]["people_cooler"] == 0  # out of its reach
+    write_exposure_report(tmp_path / "report.html", result, baseline_of(tmp_path, CODES, known_model()))
+
+
+def test_zones_beyond_the_census_have_no_number(tmp_path):
+    result = counted(tmp_path, Census(scenario_of([(cells(0, 0, 7.5, 24),)]), [1000]))
+    assert [row["people"] is None for row in result.rows] == [False, True, False]
+    assert ["does not cover" in row["note"] for row in result.rows] == [False, True, True]

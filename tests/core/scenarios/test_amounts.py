@@ -8,9 +8,12 @@ from helpers import read_raster
 from known_model import CROPS, FOREST, LEVELS, URBAN, WATER, applied, cells, known_model, landed, mixed, scenario_of
 
 from lc_temperature_plugin.core.areas import area_text
+from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.scenarios.conclusion import conclude
 from lc_temperature_plugin.core.scenarios.instructions import are_measures
+from lc_temperature_plugin.core.scenarios.polygons import Defaults
+from lc_temperature_plugin.core.scenarios.records import USUAL_FIELDS, Record, polygons_of
 
 CODES = mixed(codes=(FOREST, CROPS, CROPS, URBAN, URBAN, URBAN, WATER))
 PLACE, INSIDE = cells(2, 3, 6.5, 7), CODES[30:70, 20:65]
@@ -104,3 +107,21 @@ def test_small_areas_are_in_hectares():
         "12.3 km²",
         "1,234 km²",
     ]
+
+
+def test_points_on_a_map_that_names_no_water_say_so(tmp_path):
+    legend = Legend.of([(FOREST, "Forest", ""), (CROPS, "Other land", ""), (URBAN, "Urban", ""), (WATER, "Rock", "")])
+    polygons = [(PLACE, "Forest", None, 10, "points")]
+    unnamed, named = (
+        applied(tmp_path, CODES, polygons, each)[0] for each in (replace(known_model(), legend=legend), None)
+    )
+    assert "converted too: Other land." in " ".join(unnamed.warnings) and "water" not in " ".join(named.warnings)
+
+
+def test_a_change_can_hold_whatever_the_fields_say():
+    rows, change = [Record(1, b"", [130, 2].__getitem__)], Defaults("Forest", None, 10, "points")
+    own, given = (
+        polygons_of(rows, ["Percent (%)", "measure"], USUAL_FIELDS, change._replace(ignore_fields=each))[0]
+        for each in (False, True)
+    )
+    assert (own.percent, own.measure, given.percent, given.measure) == (130, 2, 10, "points")
