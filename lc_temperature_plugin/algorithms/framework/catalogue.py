@@ -13,6 +13,7 @@ GROUP_OF = {
     "landcovershares": "prepare",
     "landcoverchange": "prepare",
     "train": "learn",
+    "trainpoints": "learn",
     "compare": "learn",
     "effects": "learn",
     "loadmodel": "learn",
