@@ -26,8 +26,8 @@ class SampleData(Algorithm):
             "Writes a small simulated region, 48 by 36 km, with a town, fields, forests and a lake. None of it is "
             "real.\n"
             "It has all that the other tools need: land-cover maps for 2005 and 2020 and a projected one for 2035, "
-            "monthly temperatures for 2005 and 2020, a legend, elevation, population, two districts, and three plans "
-            "to try as scenarios.\n"
+            "monthly temperatures for 2005 and 2020, a legend, elevation, population, two districts, a week of air "
+            "temperatures from loggers, and three plans to try as scenarios.\n"
             "The temperatures hold a known effect of each class, listed in the folder's README, so that you can see "
             "how well a model finds it."
         )

@@ -10,6 +10,7 @@ from ..text import tr
 from .scores import Scores
 
 DISPLACED_CELLS = 0.75  # a smaller shift between two layers is usual
+FEW_PLACES = 60  # stations: with fewer, the assumptions about reach and classes weigh as much as the readings
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Diagnostics:
     def caveats(self) -> list[str]:
         """What limits a model that has skill."""
         fit = self.location_warnings + self.calibration_warnings + self.register_warnings
-        return self.period_warnings + fit + self.background_warnings
+        return self.period_warnings + fit + self.background_warnings + self.sample_warnings
 
     @property
     def veto(self) -> str:
@@ -94,6 +95,15 @@ class Diagnostics:
             "weather and trend pass for effects of land cover: train again with the background removed."
         )
         return [message] if self.background_kept else []
+
+    @property
+    def sample_warnings(self) -> list[str]:
+        count = 0 if self.scores is None else int(self.scores.cells.sum(1).min())
+        message = tr(
+            "It learned from only {count} places, which is too few to settle how large effects are and how far they "
+            "reach. Quote the ranges, which are wide, and never the numbers alone."
+        )
+        return [message.format(count=count)] if 0 < count < FEW_PLACES else []
 
     @property
     def format_warnings(self) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.marginal_effects import effect_where_seen, frequent_changes
-from ..models.methods.registry import method_label
+from ..models.methods.registry import POINTS, method_label
 from ..models.model import Model
 from ..models.verdicts import verdicts_explained
 from ..outputs import PathLike
@@ -53,7 +53,16 @@ def skill_section(model: Model) -> list[Html]:
     ]
     overall = [tr("All"), scores.skill, scores.skill_sd, tr("yes") if scores.has_skill else tr("no"), "", "", ""]
     rows = [*zip(*columns), *[overall] * (len(model.periods) > 1)]
-    return [page.heading(tr("How good it is")), page.paragraph(skill_explanation()), page.table(header, rows)]
+    explanation = _point_skill_explanation() if model.method == POINTS else skill_explanation()
+    return [page.heading(tr("How good it is")), page.paragraph(explanation), page.table(header, rows)]
+
+
+def _point_skill_explanation() -> str:
+    return tr(
+        "Groups of neighbouring stations, or whole routes, were held out and predicted from the rest: once with land "
+        "cover, and once without. Skill is the part of the squared error that land cover removes: 1 is perfect, and 0 "
+        "is no help. RMSE and MAE are the typical and the mean error of a place's mean temperature."
+    )
 
 
 def skill_explanation() -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..climate.options import describe_quantity
-from ..models.methods.registry import method_label
+from ..models.methods.registry import POINTS, method_label
 from ..models.model import Model
 from ..rasters.earth import transform_points
 from ..rasters.grid import spatial_reference
@@ -33,19 +33,27 @@ def _skill_judgement(model: Model) -> tuple[Tone, str, list[str]]:
             if model.two_dates
             else tr("Check that the map and the temperatures show the same place at about the same time.")
         )
+        if model.method == POINTS:
+            remedy = tr(
+                "The stations may be too few or too alike, or terrain may hide the effect. Give the elevation as "
+                "COVARIATES, try the night hours, or add loggers where the training report suggests."
+            )
         if diagnostics.background_kept:
             remedy = tr("Unless the temperatures are from paired simulations, train again with the background removed.")
         return (
             "bad",
             tr("Do not use this model: it found no dependable effect of land cover."),
-            [diagnostics.veto, remedy],
+            [diagnostics.veto, *diagnostics.sample_warnings, remedy],
         )
-    sentences = [
-        tr(
+    tested = (
+        tr("Tested in places that it had not seen, land cover explained {skill} of what the other readings could not.")
+        if model.method == POINTS
+        else tr(
             "Tested in places that it had not seen, it explained {skill} of the differences in temperature "
             "between nearby cells."
-        ).format(skill=percent(scores.skill, int(scores.skill < 0.01)))
-    ]
+        )
+    )
+    sentences = [tested.format(skill=percent(scores.skill, int(scores.skill < 0.01)))]
     sentences += diagnostics.caveats + diagnostics.register_notes
     if diagnostics.location_warnings:
         return "caution", tr("Use this model with care: it may have taken weather for land cover."), sentences
@@ -53,6 +61,8 @@ def _skill_judgement(model: Model) -> tuple[Tone, str, list[str]]:
         return "caution", tr("Use this model only if its temperatures come from paired simulations."), sentences
     if diagnostics.calibration_warnings:
         return "caution", tr("Use this model with care: it misjudges the size of real differences."), sentences
+    if diagnostics.sample_warnings:
+        return "caution", tr("Use this model with care: it learned from few places."), sentences
     if scores.skill < GOOD_SKILL:
         sentences.append(tr("That is more than chance, but little. Quote an effect only if its range excludes zero."))
         return "caution", tr("Use this model with care: land cover has a real but faint signal here."), sentences
@@ -98,6 +108,8 @@ def describe_model(model: Model) -> list[tuple[str, str]]:
     grid, cells = model.grid, model.provenance.get("cells")
     height, width = (f"{float(f'{size:.3g}'):,.10g}" for size in grid.cell_size)
     dates = tr("changes between two dates") if model.two_dates else tr("differences between nearby cells at one date")
+    if model.method == POINTS:
+        dates = tr("differences between stations, or along rides")
     centre = grid.to_map(grid.height / 2, grid.width / 2)
     longitude, latitude = map(float, transform_points(grid.wkt, spatial_reference("EPSG:4326").ExportToWkt(), *centre))
     size = tr("{columns} × {rows} cells of {width} × {height} m")

@@ -13,6 +13,7 @@ FILES = {
     "POPULATION": "simulated_population.tif",
     "PLANS": "simulated_plans.gpkg",
     "DISTRICTS": "simulated_districts.gpkg",
+    "LOGGERS": "simulated_loggers.gpkg",
     "LEGEND": "simulated_legend.csv",
     "README": "simulated_README.txt",
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from ..rasters.grid import Grid, spatial_reference
 from ..text import tr
 from .contents import LEGEND, QUANTITY
 from .landscape import CELLS, PIXEL, PIXELS_PER_CELL, SHAPE, TOWN, draw_landscape, per_cell
+from .loggers import LoggerReadings, logger_readings
 from .weather import PLANTED, SEASONS, SPILLOVER, monthly_temperature
 
 # In the open Atlantic, so that no base map makes it look real.
@@ -59,6 +60,7 @@ def write_sample(paths: Mapping[str, str], seed: int = 0, progress: Progress = S
             raster.write(values[None])
     _write_polygons(paths["PLANS"], ("plan", "from_class", "to_class", "percent"), _PLANS)
     _write_polygons(paths["DISTRICTS"], ("name",), _DISTRICTS)
+    _write_loggers(paths["LOGGERS"], pixels, logger_readings(np.random.default_rng([seed, 1]), land))
     with Path(paths["LEGEND"]).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("code", "name", "colour"), *_entries()])
     Path(paths["README"]).write_text(_readme(seed), encoding="utf-8")
@@ -80,18 +82,38 @@ def _write_map(path: str, grid: Grid, cover: np.ndarray) -> None:
 
 
 def _write_polygons(path: str, fields: Sequence[str], features: Sequence[tuple[tuple, tuple]]) -> None:
+    def outline(corners: tuple) -> str:
+        ring = ",".join(f"{_LEFT + 1000 * east} {_TOP - 1000 * south}" for east, south in (*corners, corners[0]))
+        return f"MULTIPOLYGON((({ring})))"
+
+    kinds = {name: ogr.OFTReal if name == "percent" else ogr.OFTString for name in fields}
+    _write_layer(path, ogr.wkbMultiPolygon, kinds, ((values, outline(corners)) for values, corners in features))
+
+
+def _write_loggers(path: str, pixels: Grid, readings: LoggerReadings) -> None:
+    points = [f"POINT({x} {y})" for x, y in zip(*pixels.to_map(*(readings.pixels.T + 0.5)))]
+    features = (
+        ((f"L{logger + 1:02}", readings.times[time], float(readings.values[logger, time])), points[logger])
+        for logger, time in np.argwhere(np.isfinite(readings.values)).tolist()
+    )
+    kinds = {"logger": ogr.OFTString, "time": ogr.OFTString, "temperature": ogr.OFTReal}
+    _write_layer(path, ogr.wkbPoint, kinds, features)
+
+
+def _write_layer(path: str, shape: int, fields: Mapping[str, int], features: Iterable[tuple[tuple, str]]) -> None:
     with gdal_errors(tr("The sample cannot be written. Check the free space and the folder's permissions.")):
         source = ogr.GetDriverByName("GPKG").CreateDataSource(path)
-        layer = source.CreateLayer(Path(path).stem, spatial_reference(_CRS), ogr.wkbMultiPolygon)
-        for name in fields:
-            layer.CreateField(ogr.FieldDefn(name, ogr.OFTReal if name == "percent" else ogr.OFTString))
-        for values, corners in features:
-            ring = ",".join(f"{_LEFT + 1000 * east} {_TOP - 1000 * south}" for east, south in (*corners, corners[0]))
+        layer = source.CreateLayer(Path(path).stem, spatial_reference(_CRS), shape)
+        for name, kind in fields.items():
+            layer.CreateField(ogr.FieldDefn(name, kind))
+        layer.StartTransaction()
+        for values, wkt in features:
             feature = ogr.Feature(layer.GetLayerDefn())
-            feature.SetGeometry(ogr.CreateGeometryFromWkt(f"MULTIPOLYGON((({ring})))"))
+            feature.SetGeometry(ogr.CreateGeometryFromWkt(wkt))
             for name, value in zip(fields, values):
                 feature[name] = value
             layer.CreateFeature(feature)
+        layer.CommitTransaction()
         source.FlushCache()
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .cross_validation import Validation
 
 LOCAL_EFFECTS = "Local effects"
+POINTS = "Stations and traverses"  # takes points in place of a raster, so it is not among METHODS
 FREQUENT_EVENTS = 30  # cells that must show a change before tables and reports list its effect
 
 
@@ -80,6 +81,8 @@ def require_methods(methods: Iterable[str]) -> None:
 
 def method_label(name: str) -> str:
     """In the user's language. A model file may name a method of a later release."""
+    if name == POINTS:
+        return tr("Stations and traverses")
     return METHODS[name].label if name in METHODS else name
 
 

@@ -1,0 +1,1 @@
+"""Temperatures that were measured at points, read from tables as users save them. `load` is the way in."""

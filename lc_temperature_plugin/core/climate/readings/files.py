@@ -1,0 +1,97 @@
+"""Tables in files, read in bulk. Python would spend minutes on a year's readings as OGR's features."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import quote
+
+from osgeo import gdal
+
+from ...errors import UserError
+from ...outputs import PathLike
+from ...rasters.access import gdal_errors
+from ...rasters.projections import wkt_of
+from ...text import tr
+from .table import CHUNK, GEOMETRY, Rows, Table
+from .text_table import SUFFIXES, TextTable
+
+
+def open_table(source: PathLike, expected: Sequence[str] = ()) -> Table:
+    """`source` may end in "|layername=name". `expected` fields help to find a CSV file's header."""
+    path, _, layer = os.fspath(source).partition("|layername=")
+    if path.lower().endswith(SUFFIXES) and not path.startswith("/vsi"):
+        table = TextTable(path, expected)
+        if Path(path).with_suffix(".prj").is_file():
+            table.crs = VectorTable(path).crs
+        return table
+    return VectorTable(path, layer)
+
+
+class VectorTable(Table):
+    """A layer that OGR opens. All but a GeoPackage's plain tables are first copied into one, which SQLite reads."""
+
+    def __init__(self, path: str, layer: str = "", where: str = "") -> None:
+        self._path, self._where, self.name = path, where, Path(path).name
+        failure = tr("{path} cannot be read as one table or layer. Check it, or name one: {path}|layername=name")
+        self._failure = failure.format(path=path)
+        with gdal_errors(self._failure):
+            dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+            layers = map(dataset.GetLayer, range(dataset.GetLayerCount())) if dataset else ()
+            found = [each for each in layers if layer in ("", each.GetName()) and each.GetName() != "layer_styles"]
+            if len(found) != 1:
+                raise UserError(self._failure)
+            self._layer, self._geometry, crs = found[0].GetName(), found[0].GetGeometryColumn(), found[0].GetSpatialRef()
+            self.spatial, self.crs = bool(found[0].GetLayerDefn().GetGeomFieldCount()), wkt_of(crs) if crs else ""
+            self.fields = [each.name for each in found[0].schema]
+            self._direct = dataset.GetDriver().ShortName == "GPKG" and not where and Path(path).is_file()
+            if self._direct and found[0].GetFIDColumn():
+                self.fields.append(found[0].GetFIDColumn())
+            if self.crs and crs.GetName().lower().startswith("undefined"):  # a GeoPackage's word for none
+                self.crs = ""
+
+    def rows(self, fields: Sequence[int]) -> Iterator[Rows]:
+        if self._direct:
+            yield from self._selected(self._path, self._layer, self._geometry, fields)
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            copy = str(Path(folder) / "copy.gpkg")
+            options = ["SPATIAL_INDEX=NO", "FID=lctemp_row", "GEOMETRY_NAME=lctemp_point"]
+            with gdal_errors(self._failure):
+                written = gdal.VectorTranslate(
+                    copy,
+                    gdal.OpenEx(self._path, gdal.OF_VECTOR),
+                    options=["-unsetFid", "-mapFieldType", "Date=String,DateTime=String,Time=String"],
+                    format="GPKG",
+                    layers=[self._layer],
+                    layerName="copy",
+                    where=self._where or None,
+                    layerCreationOptions=options,
+                )
+                if not written:
+                    raise UserError(self._failure)
+                del written  # closes the file
+            yield from self._selected(copy, "copy", "lctemp_point", fields)
+
+    def _selected(self, path: str, layer: str, geometry: str, fields: Sequence[int]) -> Iterator[Rows]:
+        names = [geometry if field == GEOMETRY else self.fields[field] for field in fields]
+        # In backticks, an unknown name is an error. In double quotes, SQLite would take it for text.
+        table, *columns = ("`" + name.replace("`", "``") + "`" for name in (layer, *names))
+        try:
+            with closing(sqlite3.connect(f"file://{quote(_uri_path(path))}?mode=ro", uri=True)) as database:
+                cursor = database.execute(f"SELECT {', '.join(columns)} FROM {table}")  # noqa: S608 # nosec B608
+                while chunk := cursor.fetchmany(CHUNK):
+                    yield chunk
+        except sqlite3.Error as error:
+            message = tr("{name} cannot be read ({reason}). Export the layer to a new GeoPackage, and use that.")
+            raise UserError(message.format(name=self.name, reason=error)) from error
+
+
+def _uri_path(path: str) -> str:
+    """SQLite takes a drive or a network share only after a slash, with no host before it."""
+    absolute = Path(path).absolute().as_posix()
+    return absolute if absolute.startswith("/") else "/" + absolute

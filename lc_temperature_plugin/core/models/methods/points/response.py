@@ -1,0 +1,106 @@
+"""From a posterior to the response that is stored: that of Local effects, with straight lines and a wide kernel."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ....rasters.grid import Grid
+from ...sensor import LEAST_STEEPNESS
+from ..local.basis import CURVES
+from ..local.detail import NO_DETAIL
+from ..local.kernel import Instrument, Kernel
+from ..local.response import LocalResponse
+from . import tuning
+from .fit import PointFit
+from .prior import covariance_root
+
+_HEDGE = 0.2  # of the effects' variance: keeps the kernel near its plain mean where no effect is clear
+
+
+class Factors(NamedTuple):
+    """Estimates whose product, to first order, is each class's effect through each bell."""
+
+    effects: np.ndarray  # (component, class) °C
+    weights: np.ndarray  # (component, reach)
+
+
+def factors_of(fit: PointFit) -> Factors:
+    """Wider kernels go with larger effects, so each kernel counts by the size of the effects that it finds."""
+    found, common = fit.posterior, fit.places.shares.mean((0, 1))
+    centring = np.eye(len(common)) - common  # only differences between classes mean anything
+    first, second = found.first @ centring.T, centring @ found.second @ centring.T
+    effects = first.sum(0)
+    spread = second.sum(0) - np.outer(effects, effects)
+    hedge = _HEDGE * common @ spread.diagonal() + 1e-12
+    along = common * effects / (common @ effects**2 + hedge)
+    weights = ((first @ along + (1 - along @ effects) * found.probabilities) @ found.weights).clip(0)
+    weights /= weights.sum()
+
+    departures = found.weights - weights
+    sizes = np.einsum("k,dkl,l->d", along, second, along) + (1 - along @ effects) * found.probabilities
+    shapes = departures.T @ (sizes[:, None] * departures)
+    # The modes that most change how much of an effect lies within each distance.
+    within = np.tri(len(weights))
+    modes = np.linalg.eigh(within @ shapes @ within.T)[1][:, :0:-1][:, : tuning.KERNEL_MODES]
+    onto, back = modes.T @ within, np.linalg.solve(within, modes).T
+    cross = onto @ departures.T @ (second @ along - np.outer(first @ along, effects))
+    root = covariance_root(np.block([[spread, cross.T], [cross, onto @ shapes @ onto.T]]))[:-1]
+    return Factors(np.vstack([effects, root[:, : len(effects)]]), np.vstack([weights, root[:, len(effects) :] @ back]))
+
+
+def _kernel(weights: np.ndarray, reaches: np.ndarray, grid: Grid) -> np.ndarray:
+    height, width = grid.cell_size
+    cell = math.sqrt(height * width)
+    instrument = Instrument(cell, height / cell, None, is_sensor=False, is_air=True)
+    radius = math.ceil(tuning.BELL_RADIUS * reaches[-1] / min(height, width))
+    bells = [Kernel(instrument, np.array([reach / cell, 0, 0]), (radius, 0)).point_spread for reach in reaches]
+    kernel = np.tensordot(weights, np.array(bells), 1)
+    distances = np.hypot(*(np.indices(kernel.shape[1:]) - radius) * np.array([height, width])[:, None, None]) // cell
+    rings = np.bincount(distances.astype(int).ravel(), kernel[0].ravel())
+    kept = distances <= np.searchsorted(rings.cumsum(), 1 - tuning.LEAST_KERNEL)
+    kernel *= kept / kernel[0][kept].sum()
+    margin = np.argwhere(kept).min()
+    return kernel[:, margin : len(kept) - margin, margin : len(kept) - margin]
+
+
+def stored_response(factors: Factors, reaches: np.ndarray, grid: Grid) -> LocalResponse:
+    components, classes = factors.effects.shape
+    empty = {
+        "box": (4,),
+        "waves": (0, 2),
+        "curves": (components, classes, 1),
+        "fine_curves": (components, classes, CURVES - 2),
+        "pairs": (0, 2),
+        "interactions": (components, 0),
+        "fronts": (components, 0, 1),
+        "steps": (components, classes, 0, 2),
+        "detail": (2, classes, 1, 1),
+        "detail_draws": (components - 1, classes),
+        "class_spillover": (components, classes),
+        "point_spread": (0, 0),
+        "edge_effects": (classes,),
+        "at_bound": (),
+    }
+    arrays = {
+        "slopes": np.pad(factors.effects[..., None], [(0, 0), (0, 0), (0, 2)]),  # alike everywhere
+        "weight": np.eye(components)[0],  # the kernel holds all, even what stays in the cell
+        "kernel": _kernel(factors.weights, reaches, grid),
+        "frame": NO_DETAIL.frame,
+        "edge_steepness": np.array(LEAST_STEEPNESS),
+        "relative_error": np.array(tuning.FORM_ERROR),
+    }
+    return LocalResponse.from_arrays(arrays | {name: np.zeros(shape) for name, shape in empty.items()}, classes, grid)
+
+
+def part_within(weights: np.ndarray, reaches: np.ndarray, radii: np.ndarray) -> np.ndarray:
+    """(..., radius): the part of a place's response that is due to the land within each radius in metres."""
+    return weights @ -np.expm1(-0.5 * (radii / reaches[:, None]) ** 2)
+
+
+def half_distance(weights: np.ndarray, reaches: np.ndarray) -> float:
+    """The metres within which half of it arises."""
+    radii = np.geomspace(reaches[0] / 2, 2 * reaches[-1], 200)
+    return float(np.interp(0.5, part_within(weights, reaches, radii), radii))

@@ -1,0 +1,159 @@
+"""Traverses: readings along rides, each of which has its own level and drift."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, sparse
+from scipy.sparse import csgraph
+
+from ....climate.readings.load import Readings
+from ....climate.readings.times import HOUR
+from ....errors import UserError
+from ....text import tr
+from .places import robust_deviation
+from .screening import runs_of
+from .spots import Spots, Status, averaging, indicator, squares
+
+PAUSE = HOUR / 3  # a longer one starts a new ride
+LEAST_READINGS = 15  # of a ride
+# Readings form a ride if a step between them is short: in metres, and as a part of the ride's size.
+LONGEST_STEP, STEP_PART = 500.0, 0.25
+LEAST_MOVING = 0.1  # of a ride's readings are at a place of their own
+DRIFT_DEGREE = 2  # of a ride's polynomial in time: evenings cool ever more slowly
+SPOT, MOST_SPOTS = 10.0, 6000  # m along a spot, at least; each costs a look at the map
+SAME_ROUTE, ROUTE_SQUARE = 0.5, 100.0  # rides that share this part of their squares, of so many metres
+SPIKE, SPIKE_WINDOW = (6.0, 1.0), 9  # robust deviations and least °C from the median of so many readings
+STUCK_METRES = 1500.0  # over which air is never exactly alike
+WILD = (4.0, 0.3)  # times the usual ride's scatter from one reading to the next, and the least °C
+
+
+class Rides(NamedTuple):
+    order: np.ndarray  # the readings, ride by ride and in the order of time
+    starts: np.ndarray  # (ride,): where each begins in that order
+
+
+def find_rides(readings: Readings, cell_size: np.ndarray) -> Rides | None:
+    """None if the readings are those of stations."""
+    (at, cells), count = readings.positions, len(readings.values)
+    labels = readings.groups or readings.stations
+    if not (labels or readings.times):
+        return None
+    group = labels.codes if labels else np.zeros(count, "i4")
+    if len(cells) * (group.max() + 1) < LEAST_MOVING * count:
+        return None
+    instants = readings.times.instants[readings.moments] if readings.times else np.zeros(count)
+    order = np.lexsort((instants, group))
+    timed = readings.times and (readings.times.dated or readings.times.clocked)
+    new = (np.diff(group[order]) != 0) | (np.diff(instants[order]) > (PAUSE if timed else np.inf))
+    starts = np.flatnonzero(np.append(True, new))
+    ride, metres = np.append(0, new.cumsum()), cells[at[order]] * cell_size
+    mean = averaging(ride, np.ones(count))
+    sizes = np.sqrt(mean @ ((metres - (mean @ metres)[ride]) ** 2).sum(1))
+    steps = np.hypot(*np.diff(metres, axis=0).T)
+    moved = (steps > 0) & ~new
+    short = moved & (steps < np.minimum(STEP_PART * sizes[ride[1:]], LONGEST_STEP))
+    # A network whose loggers stand in a row, and are read together, is no ride.
+    together = readings.times and readings.times.clocked and np.median(runs_of(instants[order])[1]) >= np.median(np.diff(starts, append=count))
+    return Rides(order, starts) if short.sum() > max(0.75 * moved.sum(), LEAST_MOVING * count) and not together else None
+
+
+class _Ride(NamedTuple):
+    name: str
+    readings: np.ndarray
+    sound: np.ndarray  # for each of them
+    scatter: float
+    status: Status
+
+
+def _screened(readings: Readings, own: np.ndarray, cell_size: np.ndarray) -> _Ride:
+    labels, values = readings.groups or readings.stations, readings.values[own]
+    metres = readings.positions.cells[readings.positions.codes[own]] * cell_size
+    starts, lengths = runs_of(values)
+    spans = np.hypot(*(np.maximum.reduceat(metres, starts) - np.minimum.reduceat(metres, starts)).T)
+    stuck = np.repeat((spans > STUCK_METRES) | (lengths > len(own) / 2), lengths)
+    departures = values - ndimage.median_filter(values, SPIKE_WINDOW, mode="mirror")
+    scatter = float(robust_deviation(np.diff(values, prepend=values[0]))) / 2**0.5
+    sound = ~stuck & (np.abs(departures) <= max(SPIKE[0] * scatter, SPIKE[1]))
+    status = Status.UNMATCHED if len(own) < LEAST_READINGS else Status.STUCK if stuck.mean() > 0.5 else Status.USED
+    return _Ride(labels.cells[labels.codes[own[0]]] if labels else "", own, sound, scatter, status)
+
+
+def ride_spots(readings: Readings, rides: Rides, cell_size: np.ndarray) -> dict[str, Spots]:
+    """By period. A ride that is left out becomes one spot, at its start."""
+    screened = [_screened(readings, own, cell_size) for own in np.split(rides.order, rides.starts[1:])]
+    limit = max(WILD[0] * np.median([ride.scatter for ride in screened]), WILD[1])
+    screened = [
+        ride._replace(name=ride.name or str(number), status=Status.WILD if ride.scatter > limit else ride.status)
+        for number, ride in enumerate(screened, 1)
+    ]
+    found = {}
+    for name, chosen in readings.periods.items():
+        taken = [(ride, chosen[readings.moments[ride.readings]]) for ride in screened]
+        found[name] = _spots(
+            readings,
+            [ride._replace(readings=ride.readings[own], sound=ride.sound[own]) for ride, own in taken if own.any()],
+            cell_size,
+        )
+    return found
+
+
+def _spots(readings: Readings, rides: list[_Ride], cell_size: np.ndarray) -> Spots:
+    good = [ride for ride in rides if ride.status is Status.USED and ride.sound.sum() >= LEAST_READINGS]
+    bad = [ride for ride in rides if ride.status in (Status.STUCK, Status.WILD)]
+    if not good:
+        message = tr("No ride has {least} sound readings in the period. Check GROUP_FIELD, HOURS and MONTHS.")
+        raise UserError(message.format(least=LEAST_READINGS))
+    rows, sound = (np.concatenate(each) for each in zip(*((ride.readings, ride.sound) for ride in good)))
+    ride = np.repeat(np.arange(len(good)), [len(each.readings) for each in good])[sound]
+    phase = np.concatenate([_phases(readings, each.readings) for each in good])[sound]
+    cells, values = readings.positions.cells[readings.positions.codes[rows]], readings.values[rows[sound]]
+    spot = squares(cells[sound] * cell_size, SPOT, MOST_SPOTS)
+    # Each ride counts once in a spot, however long it waited there.
+    _, visit, waited = np.unique(spot * len(good) + ride, return_inverse=True, return_counts=True)
+    weights = 1 / waited[visit]
+    mean, levels = averaging(spot, weights), averaging(ride, weights) @ values
+    drift = [mean @ indicator(ride, values=phase**power) for power in range(DRIFT_DEGREE + 1)]
+    routes = _routes(ride, squares(cells[sound] * cell_size, ROUTE_SQUARE, len(ride)))
+    commonest = np.asarray((drift[0] @ indicator(routes)).argmax(1)).ravel()
+    first = np.unique(routes, return_index=True)[1]
+    previous = np.maximum(sound.cumsum() - 1, 0)
+    lone = readings.positions.cells[readings.positions.codes[[each.readings[0] for each in bad]]].reshape(-1, 2)
+
+    def padded(values: np.ndarray, fill: float = 0) -> np.ndarray:
+        return np.append(values, np.full(len(bad), fill, values.dtype))
+
+    def stacked(matrix: sparse.spmatrix) -> sparse.csr_matrix:
+        return sparse.vstack([matrix, sparse.csr_matrix((len(bad), matrix.shape[1]))], "csr")
+
+    note = tr("The readings are taken as {rides} rides on {routes} routes. Each ride has its own level and drift.")
+    return Spots(
+        names=[good[first[route]].name for route in commonest] + [each.name for each in bad],
+        cells=np.vstack([mean @ cells[sound], lone]),
+        values=padded(mean @ (values - levels[ride]) + levels.mean(), np.nan),
+        weights=padded(np.bincount(spot, weights)),
+        readings=padded(np.bincount(spot)),
+        discarded=np.append(np.bincount(spot[previous], ~sound), [len(each.readings) for each in bad]).astype(int),
+        statuses=[Status.USED] * len(commonest) + [each.status for each in bad],
+        levels=stacked(sparse.hstack(drift)),
+        membership=stacked(drift[0]),
+        groups=padded(commonest),
+        mobile=True,
+        notes=[note.format(rides=len(good), routes=len(first))],
+    )
+
+
+def _phases(readings: Readings, own: np.ndarray) -> np.ndarray:
+    """From -1 at a ride's start to 1 at its end: by the time or, without one, by the order of the rows."""
+    instants = readings.times.instants[readings.moments[own]] if readings.times else np.zeros(1)
+    along = instants if len(np.unique(instants)) >= LEAST_READINGS else np.arange(len(own))
+    return 2 * (along - along[0]) / (along[-1] - along[0]) - 1
+
+
+def _routes(ride: np.ndarray, square: np.ndarray) -> np.ndarray:
+    """Each ride's route."""
+    visited = ((indicator(ride).T @ indicator(square)) > 0).astype("f4")
+    shared = (visited @ visited.T).toarray()
+    either = shared.diagonal()[:, None] + shared.diagonal() - shared
+    return csgraph.connected_components(sparse.csr_matrix(shared > SAME_ROUTE * either), directed=False)[1]

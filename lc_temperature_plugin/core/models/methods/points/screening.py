@@ -1,0 +1,107 @@
+"""Finding faulty sensors and readings in a table (station, time), by comparing each station with the network."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from .places import robust_deviation
+from .spots import Status
+
+LEAST_READINGS = 10  # to judge a sensor by
+# A value is stuck if it repeats so often while the network moves by so many °C, and by three of the sensor's steps.
+STUCK_READINGS, STUCK_CHANGE = 5, 2.0
+# Each limit is a number of the network's usual deviations, and the least °C. Sites do differ on calm, clear days.
+SPIKE = (8.0, 4.0)
+WILD = (3.5, 1.0)
+SUN_HEATED = (4.0, 0.7)
+DRIFTING = (5.0, 0.4)
+BLOCKS = 6  # of time, between which a drift shows
+# Hours from the network's warmest one, which needs no time zone.
+SUNNY_HOURS, DARK_HOURS = np.arange(-5, 2), np.arange(8, 15)
+
+
+class Screened(NamedTuple):
+    statuses: list[Status]
+    drift: np.ndarray  # (station,): the °C by which its level is in doubt
+
+
+@contextmanager
+def empty_means_nan() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        yield
+
+
+def _limit(rule: tuple[float, float], usual: float) -> float:
+    return max(rule[0] * np.nan_to_num(usual), rule[1])
+
+
+def runs_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each run of equal values starts, and its length."""
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
+    return starts, np.diff(starts, append=len(values))
+
+
+@empty_means_nan()
+def screen(table: np.ndarray, hours: np.ndarray | None) -> Screened:
+    """Sets faulty readings to NaN. `hours` are those of the day, for each time."""
+    counts = np.isfinite(table).sum(1)
+    level = np.nanmedian(table, 0)
+    level = np.nanmedian(table - np.nanmedian(table - level, 1, keepdims=True), 0)  # by median polish
+    for row in table[:] if table.shape[1] >= STUCK_READINGS else ():
+        _blank_stuck(row, level)
+    stuck = np.isfinite(table).sum(1) < counts / 2
+
+    anomalies = table - level
+    residuals = anomalies - np.nanmedian(anomalies, 1, keepdims=True)
+    judged = np.isfinite(table).sum(1) >= LEAST_READINGS
+    scatter = np.where(judged, 1.4826 * np.nanmedian(np.abs(residuals), 1), np.nan)
+    sun_heated = _sun_heated(anomalies, level, hours) & judged
+    spikes = np.abs(residuals) > _limit(SPIKE, np.nanmedian(scatter)) if judged.any() else np.zeros(table.shape, bool)
+    table[spikes] = residuals[spikes] = np.nan
+    wild = (scatter > _limit(WILD, np.nanmedian(scatter))) | (judged & (spikes.sum(1) > counts / 4))
+
+    blocks = np.array_split(residuals, min(BLOCKS, table.shape[1]), axis=1)
+    means = [np.where(np.isfinite(each).sum(1) >= LEAST_READINGS, np.nanmean(each, 1), np.nan) for each in blocks]
+    wander = np.nanstd(means, 0)
+    usual = np.nan_to_num(np.nanmedian(wander))
+    faults = stuck, sun_heated, wander > _limit(DRIFTING, usual), wild
+    kinds = Status.STUCK, Status.SUN_HEATED, Status.DRIFTING, Status.WILD, Status.USED
+    drifted = faults[2] & (wander > scatter / 2)  # a wild sensor's means wander by chance
+    found = np.select([stuck, sun_heated, drifted, wild], range(4), 4)
+    # A steady drift from a true start shifts the mean by √3 standard deviations.
+    return Screened([kinds[index] for index in found], 3**0.5 * np.nan_to_num(wander - 2 * usual).clip(0))
+
+
+def _blank_stuck(row: np.ndarray, level: np.ndarray) -> None:
+    at = np.flatnonzero(np.isfinite(row))
+    if len(at) < STUCK_READINGS:
+        return
+    starts, lengths = runs_of(row[at])
+    step = min(np.abs(np.diff(row[at][starts])).min(initial=np.inf), 1) if len(starts) > 1 else 0
+    moved = np.maximum.reduceat(level[at], starts) - np.minimum.reduceat(level[at], starts)
+    row[at[np.repeat((lengths >= STUCK_READINGS) & (moved > max(STUCK_CHANGE, 3 * step)), lengths)]] = np.nan
+
+
+def _sun_heated(anomalies: np.ndarray, level: np.ndarray, hours: np.ndarray | None) -> np.ndarray:
+    """Stations that are far warmer by day than others with nights like theirs."""
+    none = np.zeros(len(anomalies), bool)
+    if hours is None or len(np.unique(hours)) < 4:
+        return none
+    warmest = np.nanargmax([np.nanmean(level[hours == hour]) for hour in range(24)])
+    day, night = (np.nanmean(anomalies[:, np.isin(hours, (warmest + each) % 24)], 1) for each in (SUNNY_HOURS, DARK_HOURS))
+    kept = np.isfinite(day + night)
+    if kept.sum() < LEAST_READINGS:
+        return none
+    excess = day - np.nanmedian(day)
+    for _ in range(3):  # a line through those that lie near the last one
+        near = kept & (np.abs(excess) <= np.quantile(np.abs(excess[kept]), 0.8))
+        line = np.linalg.lstsq(np.column_stack([night[near], np.ones(near.sum())]), day[near], rcond=None)[0]
+        excess = day - line[0] * night - line[1]
+    limit = _limit(SUN_HEATED, float(robust_deviation(excess)))
+    return (excess > limit) & (day - night - np.nanmedian(day - night) > SUN_HEATED[1])

@@ -1,0 +1,192 @@
+"""Each station's mean, free of each time's own level, so that gaps do not pass for land cover."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from ....climate.readings.load import Readings
+from ....climate.readings.table import Labels
+from ....climate.readings.times import DAY, HOUR
+from ....errors import UserError
+from ....text import tr
+from . import tuning
+from .screening import empty_means_nan, screen
+from .spots import Spots, Status, indicator
+
+SAME_SITE = 30.0  # m: a GPS wanders so far
+SLOTS = (600, 1800, 3600)  # seconds within which readings count as simultaneous: the first that lets most be compared
+MOST_STATIONS, MOST_ENTRIES = 5000, 30_000_000  # of the table (station, time)
+LARGE_GROUP = 10  # stations, from which a group's own level is left wholly to the data
+
+
+class _Network(NamedTuple):
+    codes: np.ndarray  # (reading,): its station
+    names: list[str]
+    cells: np.ndarray  # (station, 2)
+    groups: Labels | None  # of the readings, unless they only name the stations
+
+
+def _identify(readings: Readings, cell_size: np.ndarray) -> _Network:
+    """Stations in the order of their positions. One that was moved counts as two."""
+    (at, cells), groups = readings.positions, readings.groups
+    distinct, same = np.unique(cells[np.unique(at)], axis=0, return_inverse=True)
+    position = np.zeros(len(cells), "i4")
+    position[np.unique(at)] = same.ravel()
+    labels = readings.stations or groups or Labels(np.zeros(len(at), "i4"), [""])
+    codes, pairs = Labels(labels.codes, list(range(len(labels.cells)))).paired(Labels(position[at], list(range(len(distinct)))))
+    label, place = np.array(pairs).T
+    metres = distinct[place] * cell_size
+    starts = np.flatnonzero(np.diff(label, prepend=-1))
+    middles = np.array([np.median(part, 0) for part in np.split(metres, starts[1:])])
+    near = np.hypot(*(metres - middles[label]).T) < SAME_SITE
+    # Labels name stations if most of them keep to one site.
+    named = bool(readings.stations) or (len(starts) > 1 and np.mean(np.minimum.reduceat(near, starts)) > 0.5)
+    keys = np.column_stack([np.where(near[:, None] & named, middles[label] / cell_size, distinct[place]), label * named])
+    stations, station = np.unique(keys, axis=0, return_inverse=True)
+    names = [labels.cells[int(code)] if named else str(number) for number, code in enumerate(stations[:, 2], 1)]
+    return _Network(station.ravel()[codes], names, stations[:, :2], groups if readings.stations or not named else None)
+
+
+def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]:
+    """By period."""
+    network = _identify(readings, cell_size)
+    count, groups, group_of = len(network.names), network.groups, None
+    totals = np.bincount(network.codes)
+    if groups and len(groups.cells) > 1:
+        group_of = np.zeros(count, int)
+        group_of[network.codes] = groups.codes
+    if readings.times:
+        slot, hours, days = _slots(readings, network)
+        slots = slot[readings.moments]
+        sizes = np.bincount(slot).clip(1)
+        periods = {name: np.bincount(slot, chosen) / sizes >= 0.5 for name, chosen in readings.periods.items()}
+    else:
+        slots, hours = np.zeros(len(network.codes), int), None
+        if groups and group_of is not None and (group_of[network.codes] != groups.codes).mean() > 0.25:
+            slots, group_of = groups.codes, None  # each group visits the same stations, as each day would
+            _require_room(count, len(groups.cells))
+        elif np.median(totals) > 2 and np.ptp(totals):
+            raise UserError(
+                tr(
+                    "The stations have many readings, and some have more than others. Set TIME_FIELD, or else their "
+                    "gaps would pass for effects of land cover."
+                )
+            )
+        days = np.arange(slots.max() + 1)
+        periods = dict.fromkeys(readings.periods, np.ones(len(days), bool))
+    entry, size = network.codes.astype("i8") * len(days) + slots, count * len(days)
+    counts = np.bincount(entry, minlength=size).astype("i4").reshape(count, -1)
+    with empty_means_nan():
+        table = np.bincount(entry, readings.values, size).reshape(count, -1) / counts
+    del entry
+    screened = screen(table, hours)
+    sound = np.array([status is Status.USED for status in screened.statuses])
+
+    found = {}
+    for name, chosen in periods.items():
+        own, own_counts = table[:, chosen], counts[:, chosen]
+        values, errors, parts = _means(own, sound, days[chosen])
+        statuses = [Status.UNMATCHED if ok and part < 0 else status for ok, part, status in zip(sound, parts, screened.statuses)]
+        levels = indicator(parts.clip(0))
+        if group_of is not None and not readings.times and count >= LARGE_GROUP * (group_of.max() + 1):
+            levels = indicator(group_of)
+        found[name] = Spots(
+            names=network.names,
+            cells=network.cells,
+            values=values,
+            weights=1 / (1 + (errors**2 + screened.drift**2) / tuning.USUAL_NUGGET**2),
+            readings=(own_counts * np.isfinite(own)).sum(1),
+            discarded=(own_counts * np.isnan(own)).sum(1),
+            statuses=statuses,
+            levels=levels,
+            membership=None if group_of is None else indicator(group_of),
+            groups=group_of,
+        )
+    return found
+
+
+def _require_room(stations: int, times: int) -> None:
+    if (stations > MOST_STATIONS and times > 1) or stations * times > MOST_ENTRIES:
+        message = tr(
+            "The readings lie at {stations:,} places and {times:,} times, which is too many to compare. For rides, set "
+            "GROUP_FIELD to the ride. For stations, set it to the station, or keep fewer years."
+        )
+        raise UserError(message.format(stations=stations, times=times))
+
+
+def _slots(readings: Readings, network: _Network) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """The slot of each distinct time; and each slot's hour of the day, if known, and its day."""
+    times, count = readings.times, len(network.names)
+    if times is None:
+        raise ValueError("no times")
+    _refuse_coarse_times(readings, network)
+    for width in SLOTS if times.clocked else (0,):
+        instants = np.nan_to_num(times.instants)
+        keys = np.floor(instants / width + 0.5) if width else instants
+        _, first, slot = np.unique(keys, return_index=True, return_inverse=True)
+        if count * len(first) > MOST_ENTRIES and width in SLOTS[:-1]:
+            continue
+        _require_room(count, len(first))
+        present = np.zeros((count, len(first)), bool)
+        present[network.codes, slot[readings.moments]] = True
+        stations = present.sum(0)
+        if stations[stations >= min(3, count)].sum() > stations.sum() / 2:
+            written = np.nan_to_num(times.written)[first]
+            hours = (written % DAY // HOUR).astype(int) if times.clocked else None
+            return slot, hours, written // DAY if times.dated else np.arange(len(first))
+    raise UserError(
+        tr(
+            "Hardly any readings were taken at the same time as others, so they cannot be compared. For rides, set "
+            "GROUP_FIELD to the ride. For daily values, give the date alone. For one mean at each station, leave "
+            "TIME_FIELD empty."
+        )
+    )
+
+
+def _refuse_coarse_times(readings: Readings, network: _Network) -> None:
+    """Different readings that share a station and a time are of different days or hours."""
+    some = network.codes % (len(readings.values) // 200_000 + 1) == 0
+    entries = np.column_stack([network.codes[some], readings.moments[some], readings.values[some]])
+    distinct = np.unique(entries, axis=0)
+    repeats = np.unique(distinct[:, :2], axis=0, return_counts=True)[1]
+    whole = readings.times and readings.times.dated and readings.times.clocked
+    if not whole and np.median(repeats) > 1:
+        raise UserError(
+            tr(
+                "Each station has several different readings for the same time. If the date and the time of day are "
+                "in two fields, set both DATE_FIELD and TIME_FIELD."
+            )
+        )
+
+
+@empty_means_nan()
+def _means(table: np.ndarray, sound: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Two-way fixed effects: each station's mean, its standard error, and the part of the network that it is in.
+
+    Parts that never measure at the same time have levels of their own. -1 is no part.
+    """
+    present = np.isfinite(table) & sound[:, None]
+    present &= present.sum(0) > 1
+    linked, sizes = present.any(1), present.sum(0)
+    parts, filled, offsets = np.full(len(table), -1), np.where(present, table, 0), np.zeros(len(table))
+    if table.shape[1] == 1:
+        parts[linked], offsets = 0, filled[:, 0] - filled.sum() / max(sizes[0], 1)
+    elif linked.any():
+        scaled = present / np.sqrt(sizes.clip(1))
+        shared = scaled @ scaled.T
+        labels = csgraph.connected_components(sparse.csr_matrix(shared), directed=False)[1]
+        parts[linked] = np.unique(labels[linked], return_inverse=True)[1]
+        totals = filled.sum(1) - present @ (filled.sum(0) / sizes.clip(1))
+        offsets = np.linalg.solve(np.diag(present.sum(1) + 1e-6) - shared, totals)
+    level = (filled.sum(0) - offsets @ present) / sizes
+    anomalies = table - level
+    starts = np.flatnonzero(np.diff(days, prepend=np.nan) != 0)
+    # Readings of one day share its weather, so days count and not readings.
+    independent = np.logical_or.reduceat(present, starts, axis=1).sum(1).clip(1) if len(starts) else 1
+    scatter = np.nan_to_num(np.nanstd(anomalies, 1))
+    scatter = np.maximum(scatter, np.median(scatter))
+    return np.nanmean(anomalies, 1) + np.nanmean(level), scatter / np.sqrt(independent), parts

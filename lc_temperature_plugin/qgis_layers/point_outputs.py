@@ -1,0 +1,61 @@
+"""Layers of stations: written from rows with x and y, and styled."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsFeature,
+    QgsGeometry,
+    QgsMarkerSymbol,
+    QgsPointXY,
+    QgsRuleBasedRenderer,
+    QgsSingleSymbolRenderer,
+    QgsVectorLayer,
+    QgsWkbTypes,
+)
+
+from ..core.palette import EFFECT_COLOURS
+from ..core.text import tr
+from . import tables
+
+CLOSE = 0.3  # °C: about a logger's own accuracy
+
+
+def write_points(path: str, columns: Mapping[str, type], rows: Iterable[Mapping[str, Any]], crs: str) -> None:
+    fields = tables.make_fields(columns)
+
+    def features() -> Iterator[QgsFeature]:
+        for row in rows:
+            feature = QgsFeature(fields)
+            feature.setAttributes([tables.attribute(row[key], kind) for key, kind in columns.items()])
+            feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(row["x"], row["y"])))
+            yield feature
+
+    tables.write_features(path, fields, features(), QgsWkbTypes.Type.Point, QgsCoordinateReferenceSystem.fromWkt(crs))
+
+
+def _marker(shape: str, colour: str, size: float) -> QgsMarkerSymbol:
+    return QgsMarkerSymbol.createSimple({"name": shape, "color": colour, "outline_color": "#202020", "size": str(size)})
+
+
+def residuals(layer: QgsVectorLayer) -> None:
+    """Blue where it is cooler than predicted, red where it is warmer, and a cross for what was left out."""
+    if not layer.isSpatial():
+        return
+    root, used = QgsRuleBasedRenderer.Rule(None), "\"status\" = 'used' AND "
+    for label, rule, symbol in (
+        (tr("Cooler than predicted"), f'{used}"residual" < -{CLOSE}', _marker("circle", EFFECT_COLOURS[1], 2.6)),
+        (tr("About as predicted"), f'{used}abs("residual") <= {CLOSE}', _marker("circle", "#ffffff", 2.2)),
+        (tr("Warmer than predicted"), f'{used}"residual" > {CLOSE}', _marker("circle", EFFECT_COLOURS[-2], 2.6)),
+        (tr("Left out"), "\"status\" <> 'used'", _marker("cross2", "#202020", 3)),
+    ):
+        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
+    layer.setRenderer(QgsRuleBasedRenderer(root))
+
+
+def new_sites(layer: QgsVectorLayer) -> None:
+    if layer.isSpatial():
+        layer.setRenderer(QgsSingleSymbolRenderer(_marker("star", "#f0e442", 5)))
