@@ -86,7 +86,7 @@ def trial(world: World, network: str, source: str, legend: str, codes: tuple[int
         after[rows, columns] = np.where(np.isin(after[rows, columns], list(world.warmth)), code, after[rows, columns])
         (left, right), (top, bottom) = grid.to_map(np.array([rows.start, rows.stop]), np.array([columns.start, columns.stop]))
         ring = f"POLYGON(({left} {top},{right} {top},{right} {bottom},{left} {bottom},{left} {top}))"
-        polygons.append(Polygon(len(polygons), bytes(ogr.CreateGeometryFromWkt(ring).ExportToWkb()), str(code)))
+        polygons.append(Polygon(str(len(polygons)), bytes(ogr.CreateGeometryFromWkt(ring).ExportToWkb()), str(code)))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         pixels, values, options = simulated(world, network, grid, folder / "readings.csv")

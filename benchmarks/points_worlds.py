@@ -15,6 +15,8 @@ KERNELS: dict[str, Callable[[np.ndarray], np.ndarray]] = {  # weights by distanc
     "power law": lambda r: (1 + (r / 60) ** 2) ** -1.25 * (r < 1200),
     "short": lambda r: np.exp(-r / 40),
     "cone": lambda r: (1 - r / 600).clip(0),
+    "bell": lambda r: np.exp(-0.5 * (r / 120) ** 2),
+    "disc": lambda r: (r <= 200) + 0.05 * (r <= 800),
 }
 RADIUS = 1500  # m of the kernels' arrays
 EDGE = 1000  # m that points keep from the map's edge
@@ -40,7 +42,7 @@ class World:
     def spread(self, values: np.ndarray, mode: str = "constant") -> np.ndarray:
         return convolved(values, KERNELS[self.kernel], RADIUS, self.pixel, mode)
 
-    def stations(self, count: int, hours: int) -> tuple[np.ndarray, np.ndarray]:
+    def stations(self, count: int, hours: int, gaps: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """Pixels (station, 2), and °C (station, hour) with gaps, a stuck, a wild and a sun-heated sensor."""
         random, inner = self.random, np.zeros(self.codes.shape, bool)
         edge = int(EDGE / self.pixel)
@@ -55,7 +57,7 @@ class World:
         values[0, hours // 5 :] = values[0, hours // 5]
         values[1] += random.normal(0, 4, hours)
         values[2] += 4 * sun.clip(0)
-        for row in np.argsort(own)[-count // 3 :]:  # warm places miss the cool hours
+        for row in np.argsort(own)[-count // 3 :] if gaps else ():  # warm places miss the cool hours
             values[row, weather < np.quantile(weather, random.uniform(0.1, 0.5))] = np.nan
         return np.column_stack(at) + 0.5, values
 
@@ -84,7 +86,7 @@ def convolved(values: np.ndarray, curve: Callable, radius: float, pixel: float, 
 
 def write_stations(path: Path, x: np.ndarray, y: np.ndarray, values: np.ndarray) -> None:
     """A long CSV table of hourly readings."""
-    times = (np.datetime64("2023-01-01T00:00") + np.arange(values.shape[1]) * np.timedelta64(1, "h")).astype(str)
+    times = (np.datetime64("2023-06-01T00:00") + np.arange(values.shape[1]) * np.timedelta64(1, "h")).astype(str)
     with path.open("w") as file:
         file.write("station,x,y,time,temp\n")
         for station, row in enumerate(values.tolist()):

@@ -95,17 +95,15 @@ def load_readings(
     centre = grid.to_map(*np.median(positions.cells[placed], 0).clip(0, (grid.height, grid.width)))
     longitude, latitude = map(float, transform_points(grid.wkt, spatial_reference("EPSG:4326").ExportToWkt(), *centre))
 
-    stamps, times, month_of = _stamps(columns), None, None
+    stamps, times = _stamps(columns), None
     if stamps:
         field = options.time_field or options.date_field
         if not any(map(text_of, stamps.cells)):
             raise UserError(tr("The field {field} holds no times. Check TIME_FIELD.").format(field=field))
         times = read_times(stamps.cells, field, options.date_order, zone)
-        if times.dated:
-            seconds = np.nan_to_num(times.written).astype("i8")
-            month_of = (seconds.astype("M8[s]").astype("M8[M]").astype(int) % 12 + 1).astype("u1")[stamps.codes]
     reading = Reading(options.units, scale=options.scale, offset=options.offset)
-    values = celsius(numbers[kept], options.value_field, reading, latitude, month_of)
+    season = tuple(np.unique(times.months[np.isfinite(times.written)]).tolist()) if times and times.dated else ()
+    values = celsius(numbers[kept], options.value_field, reading, latitude, season)
     clock = times or Times(np.zeros(1), np.full(1, np.nan), False, False)
     moments = stamps.codes if stamps else np.zeros(len(kept), "i4")
     usable = np.flatnonzero(np.isfinite(values) & np.isfinite(clock.written)[moments])

@@ -63,7 +63,7 @@ def select(
     if months:
         if not times.dated:
             raise UserError(tr("MONTHS needs dates, and the readings have none. Set TIME_FIELD, or leave it empty."))
-        chosen &= np.isin(seconds.astype("M8[s]").astype("M8[M]").astype(int) % 12 + 1, months)
+        chosen &= np.isin(times.months, months)
     season = period_name(months) if months else ""
     if not hours:
         return {season or UNDATED: chosen}

@@ -43,6 +43,10 @@ class Times:
         return self.written - np.nan_to_num(self.offsets)
 
     @property
+    def months(self) -> np.ndarray:
+        return np.nan_to_num(self.written).astype("i8").astype("M8[s]").astype("M8[M]").astype(int) % 12 + 1
+
+    @property
     def zoned(self) -> bool:
         return bool(np.isfinite(self.offsets).any())
 

@@ -12,10 +12,11 @@ from ...errors import UserError
 from ...text import tr
 from ..calendars import Step
 from ..options import Reading
+from ..periods import Months
 from ..plausibility import check_celsius
 from ..quantities import unit_of
 from ..stack import Packing, Stack
-from ..units import USUAL_FILLS, to_celsius
+from ..units import HOTTEST_AIR, USUAL_FILLS, to_celsius
 
 COLDEST, HOTTEST = -70, 65  # °C: beyond these, a logger reports a fault, such as -127 or 85
 _FILLS = (*(fill for fill in USUAL_FILLS if fill), -99.9, -99.99, -999.9, 999, 999.9)
@@ -23,9 +24,7 @@ _KELVIN = (225, 325)  # of a median
 _WARMEST_MEDIAN = 42  # °C: a mild day in °F is far likelier than a whole campaign above this
 
 
-def celsius(
-    numbers: np.ndarray, field: str, reading: Reading, latitude: float, months: np.ndarray | None
-) -> np.ndarray:
+def celsius(numbers: np.ndarray, field: str, reading: Reading, latitude: float, months: Months) -> np.ndarray:
     """NaN for fill values and impossible ones. `months` are those of the numbers, if known."""
     if reading.units not in ("", "C", "F", "K"):
         raise UserError(tr("Readings at points are no satellite's raw numbers. Set UNITS to °C, °F or K."))
@@ -48,11 +47,9 @@ def celsius(
             "to the true unit, and SCALE for scaled numbers."
         )
         raise UserError(message.format(field=field, value=median, unit="K" if unit == "K" else "°" + unit))
-    if unit == "C" and months is not None and not (reading.units or _named_unit(field)):
+    if unit == "C" and months and not (reading.units or _named_unit(field)):
         stack = cast(Stack, SimpleNamespace(latitudes=(latitude, latitude), title=field, packing=packing))
-        for month in np.unique(months[known]).tolist():
-            own = numbers[known & (months == month)]
-            check_celsius(stack, own[None, :: len(own) // 10_000 + 1], [Step(None, (month,))], "air")
+        check_celsius(stack, sample[None], [Step(None, months)], "air")
     return values
 
 
@@ -66,7 +63,7 @@ def _evident_unit(sample: np.ndarray, median: float, field: str, packing: Packin
     whole = not packing.scaled and not (sample % 1).any()  # they may be tenths of a degree
     if _KELVIN[0] < median < _KELVIN[1] and not whole:
         return "K"
-    if median < _WARMEST_MEDIAN:
+    if median < _WARMEST_MEDIAN and np.quantile(sample, 0.8) * packing.scale + packing.offset < HOTTEST_AIR:
         return "C"
     message = tr(
         "The field {field} states no unit, and its values (about {value:.4g}) are too warm to be °C. Set UNITS, and "

@@ -76,15 +76,14 @@ class Covariances:
         self._background, self._shared = lru_cache(8)(self._background_of), lru_cache(3)(self._shared_of)
 
     def _background_of(self, rough: int, length: int) -> np.ndarray:
-        """Gaussian, or Matérn with a smoothness of 3/2."""
         scaled = self.places.distances / tuning.BACKGROUND_LENGTHS[length]
-        return (1 + 3**0.5 * scaled) * np.exp(-(3**0.5) * scaled) if rough else np.exp(-(scaled**2).clip(0, 99) / 2)
+        return _matern(scaled) if rough else np.exp(-(scaled**2).clip(0, 99) / 2)
 
     def _shared_of(self, length: int) -> np.ndarray | float:
         if (members := self.places.membership) is None:
             return 0.0
         members = members / np.linalg.norm(members, axis=1, keepdims=True)
-        fading = np.exp(-self.places.distances / tuning.SHARED_LENGTHS[length]) if self.places.mobile else 1
+        fading = _matern(self.places.distances / tuning.SHARED_LENGTHS[length]) if self.places.mobile else 1
         return members @ members.T * fading
 
     def _factor(self, setting: Setting) -> np.ndarray:
@@ -108,10 +107,12 @@ class Covariances:
 
     def likely(self, prior: Prior | None, progress: Progress, start: Setting | None = None) -> dict[Setting, Equations]:
         """The settings with the most evidence, the best first, by a best-first search."""
-        start = start or tuple(size // 3 for size in self.shape)
-        tried, expanded = {start: self._pilot(start, prior)}, set()
+        # A short background can pass for shared errors, and the reverse, so there are several starts.
+        lengths, variances, shared = ([size // 4, 3 * size // 4] for size in np.take(self.shape, [1, 2, 4]).tolist())
+        starts = [start] if start else product([1], lengths, variances, [self.shape[3] // 3], shared)
+        tried, expanded = {setting: self._pilot(setting, prior) for setting in dict.fromkeys(starts)}, set()
         # Length and variance trade against each other, so they also move together.
-        moves = [*np.eye(5, dtype=int), np.array([0, 1, 1, 0, 0]), np.array([0, 0, 1, 0, 1])]
+        moves = [*np.eye(5, dtype=int), np.array([0, 1, 1, 0, 0]), np.array([0, 0, 1, 0, 1]), np.array([0, 0, 0, 1, 1])]
         most = tuning.MOST_TRIED // (2 if len(self.places) > tuning.MOST_PLACES / 2 else 1)
         while True:
             ranked = sorted(tried, key=lambda setting: -tried[setting][0])
@@ -139,6 +140,11 @@ class Covariances:
             determinants[fold] = 2 * np.log(factor[0].diagonal()).sum()
         equations = equations._replace(gram=self.places.columns.T @ weighted)
         return Noise(setting, equations, weighted, inverse.diagonal().copy(), held_out, determinants)
+
+
+def _matern(scaled: np.ndarray) -> np.ndarray:
+    """The correlation with a smoothness of 3/2."""
+    return (1 + 3**0.5 * scaled) * np.exp(-(3**0.5) * scaled.clip(0, 40))
 
 
 def _spread(ranked: list[Setting]) -> list[Setting]:

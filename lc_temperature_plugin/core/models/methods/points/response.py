@@ -41,7 +41,8 @@ def factors_of(fit: PointFit) -> Factors:
 
     departures = found.weights - weights
     sizes = np.einsum("k,dkl,l->d", along, second, along) + (1 - along @ effects) * found.probabilities
-    shapes = departures.T @ (sizes[:, None] * departures)
+    misfits = _misfits(weights, fit.places.reaches)
+    shapes = departures.T @ (sizes[:, None] * departures) + misfits.T @ misfits
     # The modes that most change how much of an effect lies within each distance.
     within = np.tri(len(weights))
     modes = np.linalg.eigh(within @ shapes @ within.T)[1][:, :0:-1][:, : tuning.KERNEL_MODES]
@@ -49,6 +50,13 @@ def factors_of(fit: PointFit) -> Factors:
     cross = onto @ departures.T @ (second @ along - np.outer(first @ along, effects))
     root = covariance_root(np.block([[spread, cross.T], [cross, onto @ shapes @ onto.T]]))[:-1]
     return Factors(np.vstack([effects, root[:, : len(effects)]]), np.vstack([weights, root[:, len(effects) :] @ back]))
+
+
+def _misfits(weights: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """(error, reach): how the weights would change with longer reaches, and with a faint tail."""
+    moved = np.append(weights[:-1] * tuning.REACH_ERROR / np.diff(np.log(reaches)), 0)
+    tail = np.exp(-2 * np.log(reaches / tuning.TAIL_REACH) ** 2)
+    return np.array([np.roll(moved, 1) - moved, tuning.TAIL_ERROR * (tail / tail.sum() - weights)])
 
 
 def _kernel(weights: np.ndarray, reaches: np.ndarray, grid: Grid) -> np.ndarray:

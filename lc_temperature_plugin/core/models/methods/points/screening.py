@@ -58,7 +58,7 @@ def screen(table: np.ndarray, hours: np.ndarray | None) -> Screened:
     stuck = np.isfinite(table).sum(1) < counts / 2
 
     anomalies = table - level
-    residuals = anomalies - np.nanmedian(anomalies, 1, keepdims=True)
+    residuals = _unshared(anomalies)
     judged = np.isfinite(table).sum(1) >= LEAST_READINGS
     scatter = np.where(judged, 1.4826 * np.nanmedian(np.abs(residuals), 1), np.nan)
     sun_heated = _sun_heated(anomalies, level, hours) & judged
@@ -76,6 +76,25 @@ def screen(table: np.ndarray, hours: np.ndarray | None) -> Screened:
     found = np.select([stuck, sun_heated, drifted, wild], range(4), 4)
     # A steady drift from a true start shifts the mean by √3 standard deviations.
     return Screened([kinds[index] for index in found], 3**0.5 * np.nan_to_num(wander - 2 * usual).clip(0))
+
+
+def _unshared(anomalies: np.ndarray) -> np.ndarray:
+    """Without each station's usual anomaly, and without its part in the swelling of all contrasts in calm weather."""
+    usual = np.nanmedian(anomalies, 1)
+    residuals = anomalies - usual[:, None]
+    if min(anomalies.shape) < LEAST_READINGS:
+        return residuals
+    # No one station or reading may shape the swelling, or a fault would explain itself.
+    pattern = np.nan_to_num(usual.clip(*np.nanquantile(usual, [0.1, 0.9])) - np.nanmedian(usual))
+    present, limited = np.isfinite(residuals), np.nan_to_num(residuals).clip(-SPIKE[1], SPIKE[1])
+    for_network = limited.clip(-WILD[1], WILD[1])
+    swelling = pattern @ for_network / (pattern**2 @ present + 1e-9)
+    swelling -= np.median(swelling)
+    parts = limited @ swelling / (present @ swelling**2 + 1e-9)
+    # A station's contrast may vanish or double, but one that has none cannot swell.
+    most = 2 * (np.abs(usual) + np.abs(pattern).max())
+    residuals -= np.outer(parts.clip(-most, most), swelling)
+    return residuals - np.nanmedian(residuals, 1, keepdims=True)
 
 
 def _blank_stuck(row: np.ndarray, level: np.ndarray) -> None:

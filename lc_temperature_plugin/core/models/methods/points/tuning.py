@@ -15,7 +15,7 @@ PRIOR = np.array(
         (np.log(70), 0.9),  # log m of the near hump: a street to a block
         (np.log(330), 0.7),  # log m of the far hump: a quarter
         (np.log(0.4), 0.6),  # log width of both: from one bell to an exponential's long tail
-        (0.3, 1.6),  # log odds of the far hump
+        (0.0, 2.4),  # log odds of the far hump: either may be all but absent
         (np.log(1.5), 1.0),  # log °C by which classes follow USUAL_WARMTH, with either sign
         (np.log(0.7), 0.8),  # log °C by which each class departs from that
     ]
@@ -30,10 +30,13 @@ NUGGET, NUGGET_STRENGTH = 0.1, 2.0  # °C of its prior, and how many places that
 USUAL_NUGGET = 0.25  # °C: the error of a station's mean is weighed against this
 FREE = 1000.0  # the variance of levels, drift and covariates, which leaves them to the data
 BACKGROUND_LENGTHS = 400.0 * 1.7 ** np.arange(9)  # m; shorter variation is the nugget's
-BACKGROUND_VARIANCES = 0.1 * 2.5 ** np.arange(10)
-SHARED_VARIANCES = 0.1 * 4.0 ** np.arange(6)  # of errors that a ride or a group has in common
-SHARED_LENGTHS = (60.0, 200.0, 700.0)  # m along a ride
-FORM_ERROR = 0.06  # of an effect: one round kernel for all classes, and straight lines, are approximations
+BACKGROUND_VARIANCES = 0.1 * 2.5 ** np.arange(12)
+SHARED_VARIANCES = 0.1 * 3.0 ** np.arange(8)  # of errors that a ride or a group has in common
+SHARED_LENGTHS = (50.0, 100.0, 200.0, 500.0)  # m along a ride
+# Standard errors that no amount of data removes: straight lines and one round kernel of bells are approximations.
+FORM_ERROR = 0.04  # of an effect
+REACH_ERROR = 0.08  # of all reaches
+TAIL_ERROR, TAIL_REACH = 0.02, 330.0  # of an effect, and the metres at which so much may lie unseen
 
 # The size of the computation.
 MOST_PLACES = 1200  # its time grows with their cube; more stations or readings are pooled
