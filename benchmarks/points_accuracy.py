@@ -19,7 +19,7 @@ from points_worlds import EDGE, KERNELS, World, convolved, write_rides, write_st
 from scipy import ndimage
 
 from lc_temperature_plugin import api
-from lc_temperature_plugin.core.climate.readings.load import PointOptions
+from lc_temperature_plugin.core.climate.readings.options import PointOptions
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput
 from lc_temperature_plugin.core.cover.kinds import kinds_of
 from lc_temperature_plugin.core.cover.legend_table import read_legend
@@ -72,7 +72,11 @@ def simulated(world: World, network: str, grid: Grid, path: Path) -> tuple[np.nd
         write_rides(path, [(*grid.to_map(*pixels.T), values) for pixels, values in rides])
         steps = np.arange(len(rides[0][1]))
         level = [values - np.polyval(np.polyfit(steps, values, 1), steps) for _, values in rides]
-        return np.vstack([pixels for pixels, _ in rides]), np.concatenate(level), PointOptions("temp", "time", group_field="ride")
+        return (
+            np.vstack([pixels for pixels, _ in rides]),
+            np.concatenate(level),
+            PointOptions("temp", "time", group_field="ride"),
+        )
     pixels, values = world.stations(int(network), 24 * 14)
     write_stations(path, *grid.to_map(*pixels.T), values)
     complete = np.isfinite(values[3:]).all(1)
@@ -84,7 +88,9 @@ def trial(world: World, network: str, source: str, legend: str, codes: tuple[int
     grid, after, polygons = Grid.of(gdal.Open(source)), world.codes.copy(), []
     for (rows, columns), code in scenario_of(world, *codes):
         after[rows, columns] = np.where(np.isin(after[rows, columns], list(world.warmth)), code, after[rows, columns])
-        (left, right), (top, bottom) = grid.to_map(np.array([rows.start, rows.stop]), np.array([columns.start, columns.stop]))
+        (left, right), (top, bottom) = grid.to_map(
+            np.array([rows.start, rows.stop]), np.array([columns.start, columns.stop])
+        )
         ring = f"POLYGON(({left} {top},{right} {top},{right} {bottom},{left} {bottom},{left} {top}))"
         polygons.append(Polygon(str(len(polygons)), bytes(ogr.CreateGeometryFromWkt(ring).ExportToWkb()), str(code)))
     with tempfile.TemporaryDirectory() as name:
@@ -97,7 +103,14 @@ def trial(world: World, network: str, source: str, legend: str, codes: tuple[int
         effect, lower, upper = (gdal.Open(path).ReadAsArray() for path in paths)
         cells = Grid.of(gdal.Open(paths[0]))
     near = ndimage.maximum_filter(after != world.codes, 2 * int(300 / world.pixel) + 1)
-    maps = np.array([world.spread(world.levels[after] - world.levels[world.codes]), single_radius(world, pixels, values, after, discs), near], "f4")
+    maps = np.array(
+        [
+            world.spread(world.levels[after] - world.levels[world.codes]),
+            single_radius(world, pixels, values, after, discs),
+            near,
+        ],
+        "f4",
+    )
     truth, baseline, near = average_onto(lambda window: maps[(slice(None), *window.slices)], grid, cells)
     judged = (near > 0.5) & np.isfinite(effect)
     errors = [float(np.sqrt(np.mean((each - truth)[judged] ** 2))) for each in (effect, baseline)]
@@ -107,7 +120,9 @@ def trial(world: World, network: str, source: str, legend: str, codes: tuple[int
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--map", nargs=2, metavar=("MAP", "LEGEND"), help="in metres, and its CSV (default: the sample)")
+    parser.add_argument(
+        "--map", nargs=2, metavar=("MAP", "LEGEND"), help="in metres, and its CSV (default: the sample)"
+    )
     parser.add_argument("--networks", nargs="+", default=NETWORKS)
     parser.add_argument("--kernels", nargs="+", default=list(KERNELS))
     parser.add_argument("--seeds", type=int, default=2)
@@ -123,23 +138,32 @@ def main() -> None:
         kinds = {each.codes[0]: min(kinds_of(each.name) & WARMTH.keys(), default="") for each in classes}
         ends = tuple(next(code for code in kinds if kinds[code] == kind) for kind in ("built", "forest"))
         discs = {
-            radius: np.array([convolved(codes == code, lambda r, most=radius: r <= most, radius, pixel, "symmetric") for code in np.unique(codes)])
+            radius: np.array(
+                [
+                    convolved(codes == code, lambda r, most=radius: r <= most, radius, pixel, "symmetric")
+                    for code in np.unique(codes)
+                ]
+            )
             for radius in RADII
         }
         print("| Network | Error, °C | Best single radius, °C | Ratio | Coverage | Half-width ÷ error | With skill |")
         print("|---|--:|--:|--:|--:|--:|--:|")
         for network in arguments.networks:
             results = []
-            for kernel, seed in product(arguments.kernels, range(arguments.first_seed, arguments.first_seed + arguments.seeds)):
+            for kernel, seed in product(
+                arguments.kernels, range(arguments.first_seed, arguments.first_seed + arguments.seeds)
+            ):
                 seed = 100 * seed + list(KERNELS).index(kernel)
                 departures = np.random.default_rng(seed).normal(0, 0.5, len(kinds))
-                warmth = {code: arguments.effect * (WARMTH.get(kinds[code], 0) + own) for code, own in zip(kinds, departures)}
+                warmth = {
+                    code: arguments.effect * (WARMTH.get(kinds[code], 0) + own) for code, own in zip(kinds, departures)
+                }
                 results.append(trial(World(codes, pixel, warmth, kernel, seed), network, source, legend, ends, discs))
                 if arguments.each:
                     print(network, kernel, seed, np.round(results[-1], 3), flush=True)
             error, baseline, coverage, width, skilled = np.mean(results, 0)
-            cells = f"{error:.3f} | {baseline:.3f} | {error / baseline:.2f} | {coverage:.0%} | {width / error:.1f} | {skilled:.0%}"
-            print(f"| {network} | {cells} |", flush=True)
+            cells = f"{error:.3f} | {baseline:.3f} | {error / baseline:.2f} | {coverage:.0%}"
+            print(f"| {network} | {cells} | {width / error:.1f} | {skilled:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

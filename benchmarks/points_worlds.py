@@ -35,7 +35,9 @@ class World:
     def __post_init__(self) -> None:
         self.random = np.random.default_rng(self.seed)
         self.levels = np.array([self.warmth.get(code, 0) for code in range(256)], "f4")
-        smooth = ndimage.gaussian_filter(self.random.standard_normal(np.add(self.codes.shape, 20) // 20), 100 / self.pixel)
+        smooth = ndimage.gaussian_filter(
+            self.random.standard_normal(np.add(self.codes.shape, 20) // 20), 100 / self.pixel
+        )
         smooth = ndimage.zoom(smooth / smooth.std(), 20, order=1)[: len(self.codes), : self.codes.shape[1]]
         self.field = self.spread(self.levels[self.codes], "symmetric") + self.background * smooth
 
@@ -47,7 +49,9 @@ class World:
         random, inner = self.random, np.zeros(self.codes.shape, bool)
         edge = int(EDGE / self.pixel)
         inner[edge:-edge, edge:-edge] = True
-        chance = (inner / np.bincount(self.codes.ravel()).clip(1)[self.codes] ** 0.5 * np.isin(self.codes, list(self.warmth))).ravel()
+        chance = (
+            inner / np.bincount(self.codes.ravel()).clip(1)[self.codes] ** 0.5 * np.isin(self.codes, list(self.warmth))
+        ).ravel()
         at = np.unravel_index(random.choice(chance.size, count, p=chance / chance.sum()), self.codes.shape)
         time = np.arange(hours)
         sun = -np.cos(2 * np.pi * (time - 3) / 24)
@@ -68,13 +72,23 @@ class World:
         field, span = self.field + self.own_error * street / street.std(), np.subtract(self.codes.shape, 2 * edge)
         for _ in range(routes):
             heading = random.uniform(0, 7) + np.repeat(random.normal(0, 0.7, 20).cumsum(), 40)
-            path = random.uniform(0.3, 0.7, 2) * span + np.column_stack([np.sin(heading), np.cos(heading)]).cumsum(0) * 10 / self.pixel
+            path = (
+                random.uniform(0.3, 0.7, 2) * span
+                + np.column_stack([np.sin(heading), np.cos(heading)]).cumsum(0) * 10 / self.pixel
+            )
             path = edge + np.abs((path + span) % (2 * span) - span)
             for _ in range(repeats):
                 phase = np.linspace(0, 1, len(path))
-                noise = ndimage.gaussian_filter1d(random.normal(0, 0.6, len(path)), 8) + random.normal(0, 0.05, len(path))
+                noise = ndimage.gaussian_filter1d(random.normal(0, 0.6, len(path)), 8) + random.normal(
+                    0, 0.05, len(path)
+                )
                 drift = random.normal(20, 3) - random.uniform(0.5, 1.5) * phase + 0.3 * phase**2
-                found.append((path + random.normal(0, 2 / self.pixel, path.shape), field[tuple(path.astype(int).T)] + drift + noise))
+                found.append(
+                    (
+                        path + random.normal(0, 2 / self.pixel, path.shape),
+                        field[tuple(path.astype(int).T)] + drift + noise,
+                    )
+                )
         return found
 
 

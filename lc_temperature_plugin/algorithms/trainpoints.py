@@ -41,7 +41,10 @@ class TrainPoints(Algorithm):
         add_cover_options(self)
         for name, help in (
             ("GRID", tr("A raster whose cells and CRS the model and its effect maps take.")),
-            ("CELL_SIZE", tr("Of the model and its effect maps. Usually about 30. Smaller cells make scenarios slower.")),
+            (
+                "CELL_SIZE",
+                tr("Of the model and its effect maps. Usually about 30. Smaller cells make scenarios slower."),
+            ),
         ):
             parameter = self.parameterDefinition(name)
             parameter.setHelp(help)

@@ -1,4 +1,4 @@
-"""A layer of readings or stations as a table for the core: straight from its file, wherever that gives the same rows."""
+"""A layer of readings or stations as a table for the core: straight from its file, if that gives the same rows."""
 
 from __future__ import annotations
 
@@ -65,10 +65,16 @@ def is_narrowed(value: Any) -> bool:
 def file_table(layer: QgsVectorLayer, expected: Sequence[str]) -> Table | None:
     """None if the layer shows anything but what its file holds. `expected` are fields that will be read."""
     fields = layer.fields()
-    derived = [field.name() for index, field in enumerate(fields) if fields.fieldOrigin(index) != QgsFields.FieldOrigin.OriginProvider]
+    derived = [
+        field.name()
+        for index, field in enumerate(fields)
+        if fields.fieldOrigin(index) != QgsFields.FieldOrigin.OriginProvider
+    ]
     if layer.isModified() or derived:
         return None
-    table = {"ogr": _ogr_table, "delimitedtext": _text_table}.get(layer.providerType(), lambda *_: None)(layer, expected)
+    table = {"ogr": _ogr_table, "delimitedtext": _text_table}.get(layer.providerType(), lambda *_: None)(
+        layer, expected
+    )
     if table is None or any(table.find(name) is None for name in expected if name in fields.names()):
         return None
     table.crs = _wkt(layer.crs())
@@ -79,7 +85,11 @@ def _ogr_table(layer: QgsVectorLayer, expected: Sequence[str]) -> Table | None:
     parts = QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
     given = {key for key, value in parts.items() if value}
     path, subset = parts["path"], layer.subsetString()
-    if given - {"path", "layerName", "subset"} or not Path(path).is_file() or subset.lstrip().lower().startswith("select"):
+    if (
+        given - {"path", "layerName", "subset"}
+        or not Path(path).is_file()
+        or subset.lstrip().lower().startswith("select")
+    ):
         return None
     if path.lower().endswith(SUFFIXES):
         return None if subset else TextTable(path, expected)
@@ -92,7 +102,12 @@ def _text_table(layer: QgsVectorLayer, expected: Sequence[str]) -> Table | None:
     url = QUrl.fromEncoded(layer.source().encode())
     options = dict(QUrlQuery(url).queryItems(QUrl.ComponentFormattingOption.FullyDecoded))
     utf8 = options.get("encoding", "UTF-8").upper() == "UTF-8"
-    if layer.subsetString() or not utf8 or options.get("type", "csv") != "csv" or {"xyDms", "wktField"} & options.keys():
+    if (
+        layer.subsetString()
+        or not utf8
+        or options.get("type", "csv") != "csv"
+        or {"xyDms", "wktField"} & options.keys()
+    ):
         return None
     table = TextTable(url.toLocalFile(), expected)
     if "xField" in options:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from qgis.core import QgsProcessing, QgsProcessingParameterFeatureSource
+from qgis.core import QgsProcessing, QgsProcessingFeatureSourceDefinition, QgsProcessingParameterFeatureSource
 
 from ...core.climate.options import UNITS
+from ...core.climate.readings.options import DATE_ORDERS, PointOptions
 from ...core.errors import UserError
 from ...core.text import tr
 from .base import Algorithm
@@ -14,10 +15,7 @@ from .job import Job
 from .temperature_inputs import add_units, listed
 
 if TYPE_CHECKING:
-    from ...core.climate.readings.load import PointOptions
     from ...core.climate.readings.table import Table
-
-DATE_ORDERS = ("", "day", "month")
 
 
 def add_readings(algorithm: Algorithm) -> None:
@@ -46,16 +44,16 @@ def add_readings(algorithm: Algorithm) -> None:
     help = tr("The stations' positions, if the readings only name them.")
     algorithm.add(QgsProcessingParameterFeatureSource("STATIONS", tr("Stations"), tables), help, optional=True)
     help = tr("Names each reading's station. Usually it is the one field that both tables have.")
-    algorithm.add_field("STATION_FIELD", tr("Station field of the readings"), help, "POINTS", **seldom)
+    algorithm.add_field("STATION_FIELD", tr("Station field of the readings"), help, "POINTS", None, **seldom)
     help = tr("Names each station in their own layer. Usually it is the field that holds the readings' names.")
-    algorithm.add_field("STATIONS_FIELD", tr("Station field of the stations"), help, "STATIONS", **seldom)
+    algorithm.add_field("STATIONS_FIELD", tr("Station field of the stations"), help, "STATIONS", None, **seldom)
     help = tr("The date, if the time field holds only the time of day.")
-    algorithm.add_field("DATE_FIELD", tr("Date field"), help, "POINTS", **seldom)
+    algorithm.add_field("DATE_FIELD", tr("Date field"), help, "POINTS", None, **seldom)
     help = tr("For dates such as 01/02/2024, if none of them shows which comes first.")
     orders = [tr("From the dates"), tr("Day first"), tr("Month first")]
     algorithm.add_choice("DATE_ORDER", tr("Order of day and month"), help, orders, **seldom)
     help = tr("Such as Europe/Zurich, UTC or UTC-6: the clock of the hours, and of times that state no zone.")
-    algorithm.add_text("TIME_ZONE", tr("Time zone"), help, **seldom)
+    algorithm.add_text("TIME_ZONE", tr("Time zone"), help, None, **seldom)
     add_units(algorithm)
     algorithm.parameterDefinition("UNITS").setHelp(
         tr("Without it, a field such as temp_f is read as °F, values around 290 as K, and others as °C if they suit.")
@@ -63,8 +61,6 @@ def add_readings(algorithm: Algorithm) -> None:
 
 
 def point_options(job: Job) -> PointOptions:
-    from ...core.climate.readings.load import PointOptions
-
     texts = "value_field", "time_field", "date_field", "group_field", "station_field", "stations_field", "time_zone"
     return PointOptions(
         **{name: job.text(name.upper()) for name in texts},
@@ -91,7 +87,7 @@ def _table(job: Job, name: str, expected: list[str]) -> Table:
 
     value = job.parameters[name]
     if not is_narrowed(value):
-        given = {name: getattr(value, "source", value) if hasattr(value, "selectedFeaturesOnly") else value}
+        given = {name: value.source if isinstance(value, QgsProcessingFeatureSourceDefinition) else value}
         layer = job.algorithm.parameterAsVectorLayer(given, name, job.context)
         if layer is not None and (table := file_table(layer, expected)):
             return table

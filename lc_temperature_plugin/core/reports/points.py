@@ -93,7 +93,7 @@ def _site_effect(model: Model, entry: Intervention, period: int, radius: float) 
     rows, columns = (middle + offsets[amounts > 0]).T
     before = np.eye(len(model.legend))[np.full(len(rows), entry.old)]
     change = with_footprints(Change.single(rows, columns, before, *entry[:2], amounts[amounts > 0]), support.blur)
-    estimate = model.effect(change, Window(*map(int, middle), 1, 1), period)[:, 0, 0]
+    estimate = model.effect(change, Window(int(middle[0]), int(middle[1]), 1, 1), period)[:, 0, 0]
     value, margin = estimate[0], half_width(estimate)
     within = np.mean(support.levels(change) == SUPPORTED)
     verdict = judge(model.diagnostics, np.array([value]), margin, within)[period]
@@ -123,7 +123,7 @@ def _sites_section(trained: TrainedPoints) -> list[Html]:
     ]
     text = tr(
         "Loggers at these places would narrow the intervals most. The last column is the expected gain from each "
-        "together with those above it. Any safe, shaded spot with like surroundings does as well."
+        "together with those above it, over the whole area. Any safe, shaded spot with like surroundings does as well."
     )
     header = [tr("Site"), tr("Mostly"), tr("Latitude"), tr("Longitude"), tr("Intervals narrower by")]
     return [page.heading(tr("Where new loggers would teach most")), page.paragraph(text), page.table(header, rows)]

@@ -66,10 +66,18 @@ def network_figure(trained: TrainedPoints) -> Html:
     axes = figure.subplots()
     colours = 0.45 + 0.55 * np.array([to_rgb(each.colour) for each in land.legend.classes])
     picture = land.maps.shares @ colours.astype("f4")
-    axes.imshow(np.where(np.isnan(picture), to_rgb(NO_DATA), picture).clip(0, 1), extent=(0, grid.width, grid.height, 0))
+    axes.imshow(
+        np.where(np.isnan(picture), to_rgb(NO_DATA), picture).clip(0, 1), extent=(0, grid.width, grid.height, 0)
+    )
     errors = np.array([row["residual"] for row in rows], float)[used]
     limit, many = symmetric_limit(errors, 0.98), used.sum() > 300
-    style = {"cmap": DIVERGING, "vmin": -limit, "vmax": limit, "edgecolors": "#202020", "linewidths": 0.15 if many else 0.6}
+    style = {
+        "cmap": DIVERGING,
+        "vmin": -limit,
+        "vmax": limit,
+        "edgecolors": "#202020",
+        "linewidths": 0.15 if many else 0.6,
+    }
     dots = axes.scatter(across[used], down[used], 12 if many else 40, errors, **style)
     figure.colorbar(dots, ax=axes, shrink=0.6, extend="both", label=tr("Measured minus predicted (°C)"))
     axes.plot(across[~used], down[~used], "kx", markersize=6)
@@ -83,7 +91,18 @@ def network_figure(trained: TrainedPoints) -> Html:
     common = np.argsort(-np.nansum(land.maps.shares, (0, 1)))[:LISTED_CLASSES]
     keys = [Patch(color=colours[index], label=label(land.legend.names[index], 20)) for index in common]
     keys += [Line2D([], [], marker="x", color="black", linestyle="", label=tr("Left out"))]
-    keys += [Line2D([], [], marker="*", color=SERIES[7], markeredgecolor="black", markersize=10, linestyle="", label=tr("New site"))]
+    keys += [
+        Line2D(
+            [],
+            [],
+            marker="*",
+            color=SERIES[7],
+            markeredgecolor="black",
+            markersize=10,
+            linestyle="",
+            label=tr("New site"),
+        )
+    ]
     axes.legend(handles=keys, loc="upper right", bbox_to_anchor=(0, 1), frameon=False, fontsize=9)
     caption = tr(
         "Each place's error when it was held out ({period}). Patches of one colour point to a cause that the model "

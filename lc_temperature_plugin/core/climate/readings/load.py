@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,49 +15,15 @@ from ...rasters.grid import Grid
 from ...text import tr
 from ..options import Reading
 from ..periods import parse_months
+from .options import PointOptions
 from .positions import Positions, locate, position_fields
 from .selection import parse_hours, select
 from .stations import Stations, shared_field
-from .table import Labels, Table, read_columns, text_of
+from .table import Labels, Table, field_key, read_columns, text_of
 from .times import Times, parse_zone, read_times
 from .values import celsius
 
-
-@dataclass(frozen=True)
-class PointOptions:
-    """How a table of readings is read. The names are those of `trainpoints`, in lower case.
-
-    Attributes:
-        value_field: The temperature. With `stations` and a column for each of them: any of those columns.
-        time_field: The date and time, or the time of day beside `date_field`.
-        group_field: Each reading's ride, sensor or group of stations.
-        station_field, stations_field: The station's name in the readings and in the layer of stations.
-        hours: Such as "22-5", or "day, night" for two periods.
-        months: Such as "6-8".
-        time_zone: Such as "Europe/Zurich" or "UTC+2": the clock of `hours`, and of times that state none.
-        date_order: "day" or "month": which comes first in a date such as 01/02/2024.
-        units: "C", "F" or "K". A temperature is number × `scale` + `offset`.
-    """
-
-    value_field: str
-    time_field: str = ""
-    date_field: str = ""
-    group_field: str = ""
-    station_field: str = ""
-    stations_field: str = ""
-    hours: str = ""
-    months: str = ""
-    time_zone: str = ""
-    date_order: str = ""
-    units: str = ""
-    scale: float | None = None
-    offset: float | None = None
-
-    @property
-    def fields(self) -> dict[str, str]:
-        """Those of the readings that are named, by parameter."""
-        names = "value_field", "time_field", "date_field", "group_field", "station_field"
-        return {name.upper(): getattr(self, name) for name in names if getattr(self, name)}
+_TITLE, _TITLES = "title", re.compile(r"(station|logger|sensor|site)(id|name|no)?|name")
 
 
 @dataclass(frozen=True)
@@ -69,6 +36,7 @@ class Readings:
     times: Times | None
     groups: Labels | None
     stations: Labels | None
+    titles: Labels | None  # from a field that seems to name the stations; only for showing
     periods: dict[str, np.ndarray]  # by name, which of `times` each takes
     notes: tuple[str, ...]
 
@@ -114,9 +82,10 @@ def load_readings(
             raise UserError(message.format(period=name))
     message = tr("{count:,} of {total:,} rows are left out: they have no temperature, position or time.")
     notes = [message.format(count=len(numbers) - len(usable), total=len(numbers))] * (len(usable) < len(numbers))
-    groups, names = (columns[key].of(usable).as_names() if key in columns else None for key in ("GROUP_FIELD", "STATION_FIELD"))
+    keys = "GROUP_FIELD", "STATION_FIELD", _TITLE
+    groups, names, titles = (columns[key].of(usable).as_names() if key in columns else None for key in keys)
     positions = Positions(positions.codes[kept[usable]], positions.cells)
-    return Readings(values[usable], positions, moments[usable], times, groups, names, periods, tuple(notes))
+    return Readings(values[usable], positions, moments[usable], times, groups, names, titles, periods, tuple(notes))
 
 
 def _stamps(columns: dict[str, Labels]) -> Labels | None:
@@ -132,12 +101,15 @@ def _read(table: Table, stations: Table | None, options: PointOptions, grid: Gri
     value = fields.pop("VALUE_FIELD")
     if stations is None:
         where = position_fields(table)
+        titles = [index for index, name in enumerate(table.fields) if _TITLES.fullmatch(field_key(name))]
+        if titles and not options.station_field:
+            fields[_TITLE] = titles[0]
         (numbers,), labels = read_columns(table, [value], [*where, *fields.values()], progress)
         positions = locate(table, [labels[field] for field in where], grid, progress)
         return _Cells(numbers, {name: labels[field] for name, field in fields.items()}, positions)
 
     network = Stations(stations, grid, progress)
-    if not options.station_field and network.names(table.fields[value]):  # a column for each station
+    if not options.station_field and network.have_columns(table.fields, table.fields[value]):
         field = network.naming_field(table.fields, options.stations_field)
         names = network.known(table.fields, field)
         wide, labels = read_columns(table, [table.fields.index(name) for name in names], [*fields.values()], progress)
@@ -146,7 +118,10 @@ def _read(table: Table, stations: Table | None, options: PointOptions, grid: Gri
         return _Cells(np.concatenate(wide), columns, network.place(columns["STATION_FIELD"], field))
 
     if not options.station_field:
-        fields["STATION_FIELD"] = table.require(shared_field(table, stations), "STATION_FIELD")
+        fields["STATION_FIELD"] = table.require(
+            options.group_field if stations.find(options.group_field) is not None else shared_field(table, stations),
+            "STATION_FIELD",
+        )
     (numbers,), labels = read_columns(table, [value], [*fields.values()], progress)
     columns = {name: labels[field] for name, field in fields.items()}
     named = columns["STATION_FIELD"].as_names()

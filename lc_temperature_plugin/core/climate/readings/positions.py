@@ -73,7 +73,9 @@ def locate(table: Table, columns: list[Labels], grid: Grid, progress: Progress) 
         "No point of {name} lies on MAP. The points lie around x {x:.8g}, y {y:.8g}, and the map covers {extent}. "
         "Give the layer its right CRS, and check that x and y are not swapped."
     )
-    raise UserError(message.format(name=table.name, x=np.median(x[known]), y=np.median(y[known]), extent=grid.extent_text))
+    raise UserError(
+        message.format(name=table.name, x=np.median(x[known]), y=np.median(y[known]), extent=grid.extent_text)
+    )
 
 
 def _point(cell: bytes | str | None, table: Table) -> tuple[float, float]:

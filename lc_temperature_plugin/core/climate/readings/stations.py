@@ -39,9 +39,10 @@ class Stations:
         codes, cells = self._columns[field]
         return [station_key(cells[code]) for code in codes]
 
-    def names(self, name: str) -> bool:
-        """Whether any field holds that name."""
-        return any(self.known([name], field) for field in range(len(self._table.fields)))
+    def have_columns(self, columns: list[str], chosen: str) -> bool:
+        """Whether the `chosen` column of the readings is named after a station, as others are."""
+        named = (self.known(columns, field) for field in range(len(self._table.fields)))
+        return any(chosen in each and len(each) > 1 for each in named)
 
     def naming_field(self, names: list[str], given: str, usual: str = "") -> int:
         """The field that is `given`, or else the `usual` one, or else the one that holds the most of the names."""

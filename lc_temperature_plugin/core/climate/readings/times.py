@@ -15,14 +15,15 @@ import numpy as np
 from ...errors import UserError
 from ...text import tr
 from ..periods import month_number
+from .options import DATE_ORDERS
 from .table import field_key, number_in, text_of
 
 DAY, HOUR = 86400, 3600
-DATE_ORDERS = ("", "day", "month")  # which comes first; the empty one leaves it to the dates
 _EPOCH = datetime(1970, 1, 1)
 _STAMP = re.compile(
     r"(?:[a-z]{3,9},?\s(?=\d+[-/. ]\w+[-/. ]\d{4}))?"  # a weekday
-    r"(?P<date>\d{8}|\w{1,9}[-/. ]+\w{1,9}[-/., ]+(?:\d{4}|\d\d?)(?![\d:]))?[t_,\s]*(?P<clock>\d\d?[:.h]?\d\d.*|\d\d? ?[ap]m)?"
+    r"(?P<date>\d{8}|\w{1,9}[-/. ]+\w{1,9}[-/., ]+(?:\d{4}|\d\d?)(?![\d:]))?"
+    r"[t_,\s]*(?P<clock>\d\d?[:.h]?\d\d.*|\d\d? ?[ap]m)?"
 )
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]\.?m\.?)?\s*(.*)")
 _OFFSET = re.compile(r"(?:z|utc|gmt)?\s*(?:([-+])(\d\d?)(?::?(\d\d))?)?")
@@ -57,7 +58,9 @@ class Times:
         stated, seconds = np.isfinite(self.offsets), np.nan_to_num(self.instants)
         keys, index = np.unique(seconds // 900 * 2 + stated, return_inverse=True)  # zones change on a quarter hour
         moments = ((_EPOCH + timedelta(seconds=key // 2 * 900), key % 2) for key in keys.tolist())
-        local = (at.replace(tzinfo=timezone.utc).astimezone(zone) if utc else at.replace(tzinfo=zone) for at, utc in moments)
+        local = (
+            at.replace(tzinfo=timezone.utc).astimezone(zone) if utc else at.replace(tzinfo=zone) for at, utc in moments
+        )
         offsets = np.array([(at.utcoffset() or timedelta()).total_seconds() for at in local])[index]
         return Times(np.where(stated, self.instants + offsets, self.written), offsets, True, True)
 
@@ -81,6 +84,8 @@ def _offset(text: str) -> float | None:
 
 def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinfo | None = None) -> Times:
     """`order` is one of DATE_ORDERS."""
+    if order not in DATE_ORDERS:
+        raise UserError(tr("DATE_ORDER cannot be “{order}”. Choose day or month.").format(order=order))
     texts = [text_of(cell).lower().lstrip("'") for cell in cells]
     texts = ["" if text in ("na", "n/a", "nan", "nat", "null", "none", "-") else text for text in texts]
     if all(number_in(text) == number_in(text) for text in texts if text) and not _compact(texts):
@@ -90,7 +95,9 @@ def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinf
     if zone:
         return times.in_zone(zone)
     if times.zoned and np.isnan(times.offsets[np.isfinite(times.written)]).any():
-        message = tr("Some times in {field} state their time zone, and some do not. Set TIME_ZONE to that of the latter.")
+        message = tr(
+            "Some times in {field} state their time zone, and some do not. Set TIME_ZONE to that of the latter."
+        )
         raise UserError(message.format(field=field))
     return times
 

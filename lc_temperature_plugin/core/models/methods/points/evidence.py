@@ -13,6 +13,7 @@ from ....rasters.grid import Grid
 from ...data import Observations, Predictors, TrainingData
 from ...footprint import LEAST_BLUR, MOST_BLUR, cells_per_footprint
 from ...model import Model
+from ...support import LEAST_AMOUNT, LEAST_EVENTS, Support
 from ...training import assemble
 from ..registry import POINTS
 from .fit import PointFit, scores_of
@@ -59,9 +60,21 @@ def point_model(
     reach = np.median([half_distance(each.weights[0], reaches) for each in factors]) / _MEDIAN_RADIUS
     blur = (reach / np.array(grid.cell_size)).clip(0, MOST_BLUR)
     blur[blur < LEAST_BLUR] = 0
-    supports = [
-        replace(each, blur=blur, events=np.ceil(each.events * np.where(each.seen, cells_per_footprint(blur), 1)).astype("i8"))
-        for each in model.supports
-    ]
+    supports = [_by_class(support, each[2], blur) for support, each in zip(model.supports, pairs)]
     provenance = {key: value for key, value in model.provenance.items() if key != "cells"}
     return replace(model, two_dates=False, supports=tuple(supports), provenance=provenance)
+
+
+def _by_class(support: Support, differences: np.ndarray, blur: np.ndarray) -> Support:
+    """Each class has one slope, so a conversion is known as well as the rarer of its classes is."""
+    showing = (differences >= LEAST_AMOUNT).sum(0)
+    others = ~np.eye(len(showing), dtype=bool)
+    events = np.minimum.outer(showing, showing) * others
+    largest = np.minimum.outer(support.largest_change, support.largest_change) * others
+    return replace(
+        support,
+        blur=blur,
+        events=np.ceil(events * np.where(events >= LEAST_EVENTS, cells_per_footprint(blur), 1)).astype("i8"),
+        largest=largest,
+        typical=np.maximum(support.typical, (largest / 2).clip(LEAST_AMOUNT)) * (events > 0),
+    )

@@ -64,7 +64,9 @@ def fit_places(places: Places, names: Sequence[str], seed: int = 0, progress: Pr
         parts = posterior(draws.thinned(tuning.FOLD_THINNING), rest, False).by_noise
         errors[held] = sum(noise.held_out[held] @ part for noise, part in zip(noises, parts))
         progress.update(0.5 + 0.3 * fold / (folds.max() + 1))
-    baseline = _baseline_errors(_noises(covariances, covariances.likely(None, progress, best), folds, progress), folds, outliers)
+    baseline = _baseline_errors(
+        _noises(covariances, covariances.likely(None, progress, best), folds, progress), folds, outliers
+    )
     if places.mobile:
         errors, baseline = (_within_rides(each, places, folds) for each in (errors, baseline))
     background = (found.nugget * tuning.BACKGROUND_VARIANCES[best[2]]) ** 0.5, tuning.BACKGROUND_LENGTHS[best[1]]
@@ -95,7 +97,8 @@ def _outliers(noise: Noise, found: Posterior, known: np.ndarray) -> np.ndarray:
     precisions = np.maximum(noise.precisions - leverage, 0.1 * noise.precisions)
     errors = (noise.weighted[:, -1] - features @ found.mean) / precisions
     scores = np.where(known, np.nan, errors * precisions**0.5)
-    scores = np.nan_to_num(np.abs(scores - np.nanmedian(scores))) / max(float(robust_deviation(scores)), 1e-9)
+    usual = np.abs(scores - np.nanmedian(scores)) <= tuning.OUTLIER_SCORE * robust_deviation(scores)
+    scores = np.nan_to_num(np.abs(scores - scores[usual].mean())) / max(scores[usual].std(), 1e-9)
     # A wild station drags its neighbours' predictions along, so only the worst go in one round.
     far = (scores > max(tuning.OUTLIER_SCORE, 0.6 * scores.max())) & (np.abs(errors) > tuning.LEAST_OUTLIER)
     return known | far if (known | far).mean() <= MOST_OUTLIERS else known
@@ -106,7 +109,7 @@ def _baseline_errors(noises: Sequence[Noise], folds: np.ndarray, outliers: np.nd
     for fold in range(folds.max() + 1):
         held = folds == fold
         rest = [noise.without(fold, held, (held & ~outliers).sum()) for noise in noises]
-        evidence = [log_likelihood(each.gram[-1, -1], each.count) - each.log_determinant / 2 for each in rest]
+        evidence = [log_likelihood(each.gram[-1, -1], each.freedom) - each.log_determinant / 2 for each in rest]
         errors[held] = special.softmax(evidence) @ [noise.held_out[held, -1] for noise in noises]
     return errors
 

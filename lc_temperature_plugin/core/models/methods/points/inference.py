@@ -74,7 +74,7 @@ def _log_weights(draws: Draws, candidates: Sequence[Equations]) -> np.ndarray:
     for equations in candidates:
         diagonal = np.linalg.cholesky(_systems(draws, equations)).diagonal(0, 1, 2)
         volume = np.log(diagonal[:, :-1] / equations.nugget**0.5).sum(1) + equations.log_determinant / 2
-        rows.append(log_likelihood(diagonal[:, -1] ** 2, equations.count) - volume)
+        rows.append(log_likelihood(diagonal[:, -1] ** 2, equations.freedom) - volume)
     return np.array(rows) + draws.log_ratios
 
 
@@ -106,7 +106,9 @@ def draw(prior: Prior, candidates: Sequence[Equations], seed: int, progress: Pro
 
     def draws_at(scores: np.ndarray, log_ratios: np.ndarray | float) -> Draws:
         covariances = prior.covariances(scores)
-        return Draws(prior.weights(scores), np.linalg.inv(covariances), log_ratios - np.linalg.slogdet(covariances)[1] / 2)
+        return Draws(
+            prior.weights(scores), np.linalg.inv(covariances), log_ratios - np.linalg.slogdet(covariances)[1] / 2
+        )
 
     for count in counts:
         progress.check()
@@ -132,7 +134,7 @@ def posterior(draws: Draws, candidates: Sequence[Equations], errors: bool = True
             continue
         systems, own = _systems(Draws(*(values[kept] for values in draws)), equations), own[kept]
         means = np.linalg.solve(systems[:, :-1, :-1], systems[:, :-1, -1:])
-        nuggets = nugget_of(systems[:, -1, -1] - (systems[:, -1:, :-1] @ means)[:, 0, 0], equations.count - 2)
+        nuggets = nugget_of(systems[:, -1, -1] - (systems[:, -1:, :-1] @ means)[:, 0, 0], equations.freedom - 2)
         first[kept] += own[:, None] * means[..., 0]
         if errors:
             spread = nuggets[:, None, None] * np.linalg.inv(systems[:, :-1, :-1])

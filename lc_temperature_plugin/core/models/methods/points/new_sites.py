@@ -45,7 +45,8 @@ def new_sites(fits: Sequence[PointFit], land: Surroundings, progress: Progress) 
     spread, covariance = targets.T @ targets, fit.posterior.covariance
     deviation, length = fit.background
     noise = fit.posterior.nugget - deviation**2 * np.expm1(-((distances / length) ** 2))
-    before, sites = (covariance * spread).sum(), []
+    before = (covariance * spread).sum()
+    sites: list[NewSite] = []
     while len(sites) < COUNT and free.any() and before > 0:
         moved = features @ covariance
         variances = (moved * features).sum(1) + noise

@@ -26,7 +26,7 @@ class Equations(NamedTuple):
 
     gram: np.ndarray  # of `Places.columns`
     log_determinant: float
-    count: float  # degrees of freedom
+    freedom: float  # degrees of it
     nugget: float  # °C², by a pilot fit
 
 
@@ -45,13 +45,13 @@ class Noise(NamedTuple):
         return Equations(gram, determinant + self.fold_determinants[fold], max(freedom - count, 1), nugget)
 
 
-def log_likelihood(squares: np.ndarray, count: float) -> np.ndarray:
+def log_likelihood(squares: np.ndarray, freedom: float) -> np.ndarray:
     """Of a weighted sum of squares, with the nugget integrated out."""
-    return -(count + tuning.NUGGET_STRENGTH) / 2 * np.log(nugget_of(squares, count))
+    return -(freedom + tuning.NUGGET_STRENGTH) / 2 * np.log(nugget_of(squares, freedom))
 
 
-def nugget_of(squares: np.ndarray, count: float) -> np.ndarray:
-    return (np.maximum(squares, 0) + tuning.NUGGET_STRENGTH * tuning.NUGGET**2) / (count + tuning.NUGGET_STRENGTH)
+def nugget_of(squares: np.ndarray, freedom: float) -> np.ndarray:
+    return (np.maximum(squares, 0) + tuning.NUGGET_STRENGTH * tuning.NUGGET**2) / (freedom + tuning.NUGGET_STRENGTH)
 
 
 class Covariances:
@@ -66,12 +66,12 @@ class Covariances:
         self._fixed = tuning.FREE * free @ free.T + CURVATURE * (scores**2 / 2) @ (scores**2 / 2).T
         self._fixed[np.diag_indices(len(places))] += np.where(ignored, 1e9, places.variances)
         sizes = np.linalg.svd(free[~ignored], compute_uv=False) ** 2 * tuning.FREE
-        self._count = max(float((~ignored).sum() - (sizes / (1 + sizes)).sum()), 1)
-        shares = places.membership is not None
-        lengths = np.count_nonzero(tuning.BACKGROUND_LENGTHS < places.distances.max())
+        self._freedom = max(float((~ignored).sum() - (sizes / (1 + sizes)).sum()), 1)
+        shares = places.membership is not None or places.dense
+        lengths = int((places.distances.max() > tuning.BACKGROUND_LENGTHS).sum())
         self.shape = (
             *(2, max(lengths, 1), len(tuning.BACKGROUND_VARIANCES)),
-            *(len(tuning.SHARED_LENGTHS) if places.mobile else 1, len(tuning.SHARED_VARIANCES) if shares else 1),
+            *(len(tuning.SHARED_LENGTHS) if places.dense else 1, len(tuning.SHARED_VARIANCES) if shares else 1),
         )
         self._background, self._shared = lru_cache(8)(self._background_of), lru_cache(3)(self._shared_of)
 
@@ -80,10 +80,11 @@ class Covariances:
         return _matern(scaled) if rough else np.exp(-(scaled**2).clip(0, 99) / 2)
 
     def _shared_of(self, length: int) -> np.ndarray | float:
-        if (members := self.places.membership) is None:
-            return 0.0
-        members = members / np.linalg.norm(members, axis=1, keepdims=True)
-        fading = _matern(self.places.distances / tuning.SHARED_LENGTHS[length]) if self.places.mobile else 1
+        places = self.places
+        fading = _matern(places.distances / tuning.SHARED_LENGTHS[length]) if places.dense else 1.0
+        if places.membership is None:
+            return fading * places.dense
+        members = places.membership / np.linalg.norm(places.membership, axis=1, keepdims=True)
         return members @ members.T * fading
 
     def _factor(self, setting: Setting) -> np.ndarray:
@@ -101,9 +102,9 @@ class Covariances:
             sizes, directions = np.linalg.eigh(prior.root.T @ gram[:-1, :-1] @ prior.root)
             moments, shrunk = gram[-1, :-1] @ prior.root @ directions, sizes.clip(0) + 1 / _AMPLITUDES[:, None]
             squares, penalty = squares - (moments**2 / shrunk).sum(1), np.log(shrunk * _AMPLITUDES[:, None]).sum(1)
-        evidence = log_likelihood(squares, self._count) - (determinant + penalty) / 2
-        nugget = float(nugget_of(squares[evidence.argmax()], self._count))
-        return float(evidence.max()), Equations(gram, determinant, self._count, nugget)
+        evidence = log_likelihood(squares, self._freedom) - (determinant + penalty) / 2
+        nugget = float(nugget_of(squares[evidence.argmax()], self._freedom))
+        return float(evidence.max()), Equations(gram, determinant, self._freedom, nugget)
 
     def likely(self, prior: Prior | None, progress: Progress, start: Setting | None = None) -> dict[Setting, Equations]:
         """The settings with the most evidence, the best first, by a best-first search."""

@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+DENSE = 100.0  # m to the nearest place
+
 
 @dataclass(frozen=True)
 class Places:
@@ -35,6 +37,11 @@ class Places:
     @cached_property
     def distances(self) -> np.ndarray:
         return np.hypot(*(along[:, None] - along for along in self.positions.T))
+
+    @cached_property
+    def dense(self) -> bool:
+        """Whether neighbours are so near that they share errors, as along a ride."""
+        return self.mobile or bool(np.median(np.partition(self.distances, 1)[:, 1]) < DENSE)
 
 
 def robust_deviation(values: np.ndarray, axis: int | None = None) -> np.ndarray:

@@ -35,7 +35,10 @@ def residual_rows(period: str, spots: Spots, place_of: np.ndarray, fit: PointFit
     _, first, row_of = np.unique(key, return_index=True, return_inverse=True)
     mean = averaging(row_of, np.maximum(spots.weights, 1e-9))
     x, y = grid.to_map(*(mean @ spots.cells).T)
-    values, readings, discarded = mean @ spots.values, *(np.bincount(row_of, each) for each in (spots.readings, spots.discarded))
+    values, readings, discarded = (
+        mean @ spots.values,
+        *(np.bincount(row_of, each) for each in (spots.readings, spots.discarded)),
+    )
     predicted, explained = fit.places.values - fit.errors, fit.explained
     for row, (spot, place) in enumerate(zip(first, place_of[first])):
         status = Status.OUTLIER if place >= 0 and fit.outliers[place] else spots.statuses[spot]

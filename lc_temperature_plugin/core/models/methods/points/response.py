@@ -42,7 +42,7 @@ def factors_of(fit: PointFit) -> Factors:
     departures = found.weights - weights
     sizes = np.einsum("k,dkl,l->d", along, second, along) + (1 - along @ effects) * found.probabilities
     misfits = _misfits(weights, fit.places.reaches)
-    shapes = departures.T @ (sizes[:, None] * departures) + misfits.T @ misfits
+    shapes = tuning.SKEW**2 * departures.T @ (sizes[:, None] * departures) + misfits.T @ misfits
     # The modes that most change how much of an effect lies within each distance.
     within = np.tri(len(weights))
     modes = np.linalg.eigh(within @ shapes @ within.T)[1][:, :0:-1][:, : tuning.KERNEL_MODES]

@@ -20,10 +20,11 @@ PAUSE = HOUR / 3  # a longer one starts a new ride
 LEAST_READINGS = 15  # of a ride
 # Readings form a ride if a step between them is short: in metres, and as a part of the ride's size.
 LONGEST_STEP, STEP_PART = 500.0, 0.25
+LONGEST_BARE_STEP = 60.0  # m, in a table with neither times nor groups
 LEAST_MOVING = 0.1  # of a ride's readings are at a place of their own
 DRIFT_DEGREE = 2  # of a ride's polynomial in time: evenings cool ever more slowly
 SPOT, MOST_SPOTS = 10.0, 6000  # m along a spot, at least; each costs a look at the map
-SAME_ROUTE, ROUTE_SQUARE = 0.5, 100.0  # rides that share this part of their squares, of so many metres
+SAME_ROUTE, ROUTE_SQUARE = 0.5, 100.0  # rides that share this part of the shorter one's squares, of so many metres
 SPIKE, SPIKE_WINDOW = (6.0, 1.0), 9  # robust deviations and least °C from the median of so many readings
 STUCK_METRES = 1500.0  # over which air is never exactly alike
 WILD = (4.0, 0.3)  # times the usual ride's scatter from one reading to the next, and the least °C
@@ -38,25 +39,31 @@ def find_rides(readings: Readings, cell_size: np.ndarray) -> Rides | None:
     """None if the readings are those of stations."""
     (at, cells), count = readings.positions, len(readings.values)
     labels = readings.groups or readings.stations
-    if not (labels or readings.times):
-        return None
     group = labels.codes if labels else np.zeros(count, "i4")
     if len(cells) * (group.max() + 1) < LEAST_MOVING * count:
         return None
     instants = readings.times.instants[readings.moments] if readings.times else np.zeros(count)
     order = np.lexsort((instants, group))
     timed = readings.times and (readings.times.dated or readings.times.clocked)
-    new = (np.diff(group[order]) != 0) | (np.diff(instants[order]) > (PAUSE if timed else np.inf))
+    waits, metres = np.diff(instants[order]), cells[at[order]] * cell_size
+    steps = np.hypot(*np.diff(metres, axis=0).T)
+    if len(steps) < LEAST_READINGS:
+        return None
+    new = (np.diff(group[order]) != 0) | (waits > (max(PAUSE, 10 * np.median(waits)) if timed else np.inf))
+    longest = LONGEST_STEP if labels or readings.times else LONGEST_BARE_STEP
+    if not (labels or readings.times):  # only a jump shows where one ride ends
+        new = steps > LONGEST_STEP
     starts = np.flatnonzero(np.append(True, new))
-    ride, metres = np.append(0, new.cumsum()), cells[at[order]] * cell_size
+    ride = np.append(0, new.cumsum())
     mean = averaging(ride, np.ones(count))
     sizes = np.sqrt(mean @ ((metres - (mean @ metres)[ride]) ** 2).sum(1))
-    steps = np.hypot(*np.diff(metres, axis=0).T)
     moved = (steps > 0) & ~new
-    short = moved & (steps < np.minimum(STEP_PART * sizes[ride[1:]], LONGEST_STEP))
+    short = moved & (steps < np.minimum(STEP_PART * sizes[ride[1:]], longest))
+    if short.sum() <= max(0.75 * moved.sum(), LEAST_MOVING * count):
+        return None
     # A network whose loggers stand in a row, and are read together, is no ride.
-    together = readings.times and readings.times.clocked and np.median(runs_of(instants[order])[1]) >= np.median(np.diff(starts, append=count))
-    return Rides(order, starts) if short.sum() > max(0.75 * moved.sum(), LEAST_MOVING * count) and not together else None
+    together = np.median(runs_of(instants[order])[1]) >= np.median(np.diff(starts, append=count))
+    return None if together and readings.times and readings.times.clocked and not labels else Rides(order, starts)
 
 
 class _Ride(NamedTuple):
@@ -155,5 +162,5 @@ def _routes(ride: np.ndarray, square: np.ndarray) -> np.ndarray:
     """Each ride's route."""
     visited = ((indicator(ride).T @ indicator(square)) > 0).astype("f4")
     shared = (visited @ visited.T).toarray()
-    either = shared.diagonal()[:, None] + shared.diagonal() - shared
-    return csgraph.connected_components(sparse.csr_matrix(shared > SAME_ROUTE * either), directed=False)[1]
+    shorter = np.minimum.outer(shared.diagonal(), shared.diagonal())
+    return csgraph.connected_components(sparse.csr_matrix(shared > SAME_ROUTE * shorter), directed=False)[1]

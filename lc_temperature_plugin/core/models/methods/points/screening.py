@@ -113,7 +113,9 @@ def _sun_heated(anomalies: np.ndarray, level: np.ndarray, hours: np.ndarray | No
     if hours is None or len(np.unique(hours)) < 4:
         return none
     warmest = np.nanargmax([np.nanmean(level[hours == hour]) for hour in range(24)])
-    day, night = (np.nanmean(anomalies[:, np.isin(hours, (warmest + each) % 24)], 1) for each in (SUNNY_HOURS, DARK_HOURS))
+    day, night = (
+        np.nanmean(anomalies[:, np.isin(hours, (warmest + each) % 24)], 1) for each in (SUNNY_HOURS, DARK_HOURS)
+    )
     kept = np.isfinite(day + night)
     if kept.sum() < LEAST_READINGS:
         return none

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 
 from ....climate.readings.load import Readings
 from ....climate.readings.table import Labels
-from ....climate.readings.times import DAY, HOUR
+from ....climate.readings.times import DAY, HOUR, Times
 from ....errors import UserError
 from ....text import tr
 from . import tuning
@@ -33,22 +33,29 @@ class _Network(NamedTuple):
 def _identify(readings: Readings, cell_size: np.ndarray) -> _Network:
     """Stations in the order of their positions. One that was moved counts as two."""
     (at, cells), groups = readings.positions, readings.groups
-    distinct, same = np.unique(cells[np.unique(at)], axis=0, return_inverse=True)
-    position = np.zeros(len(cells), "i4")
-    position[np.unique(at)] = same.ravel()
+    used, position = np.bincount(at, minlength=len(cells)) > 0, np.zeros(len(cells), "i4")
+    distinct, same = np.unique(cells[used], axis=0, return_inverse=True)
+    position[used] = same.ravel()
     labels = readings.stations or groups or Labels(np.zeros(len(at), "i4"), [""])
-    codes, pairs = Labels(labels.codes, list(range(len(labels.cells)))).paired(Labels(position[at], list(range(len(distinct)))))
-    label, place = np.array(pairs).T
+    pairs, codes = np.unique(labels.codes.astype("i8") * len(distinct) + position[at], return_inverse=True)
+    label, place = np.divmod(pairs, len(distinct))
     metres = distinct[place] * cell_size
     starts = np.flatnonzero(np.diff(label, prepend=-1))
     middles = np.array([np.median(part, 0) for part in np.split(metres, starts[1:])])
     near = np.hypot(*(metres - middles[label]).T) < SAME_SITE
     # Labels name stations if most of them keep to one site.
     named = bool(readings.stations) or (len(starts) > 1 and np.mean(np.minimum.reduceat(near, starts)) > 0.5)
-    keys = np.column_stack([np.where(near[:, None] & named, middles[label] / cell_size, distinct[place]), label * named])
+    keys = np.column_stack(
+        [np.where(near[:, None] & named, middles[label] / cell_size, distinct[place]), label * named]
+    )
     stations, station = np.unique(keys, axis=0, return_inverse=True)
     names = [labels.cells[int(code)] if named else str(number) for number, code in enumerate(stations[:, 2], 1)]
-    return _Network(station.ravel()[codes], names, stations[:, :2], groups if readings.stations or not named else None)
+    codes = station.ravel()[codes]
+    if readings.titles and not named:
+        title = np.zeros(len(names), int)
+        title[codes] = readings.titles.codes
+        names = [readings.titles.cells[code] or name for code, name in zip(title, names)]
+    return _Network(codes, names, stations[:, :2], groups if readings.stations or not named else None)
 
 
 def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]:
@@ -60,7 +67,7 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
         group_of = np.zeros(count, int)
         group_of[network.codes] = groups.codes
     if readings.times:
-        slot, hours, days = _slots(readings, network)
+        slot, hours, days = _slots(readings, readings.times, network)
         slots = slot[readings.moments]
         sizes = np.bincount(slot).clip(1)
         periods = {name: np.bincount(slot, chosen) / sizes >= 0.5 for name, chosen in readings.periods.items()}
@@ -90,7 +97,9 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     for name, chosen in periods.items():
         own, own_counts = table[:, chosen], counts[:, chosen]
         values, errors, parts = _means(own, sound, days[chosen])
-        statuses = [Status.UNMATCHED if ok and part < 0 else status for ok, part, status in zip(sound, parts, screened.statuses)]
+        statuses = [
+            Status.UNMATCHED if ok and part < 0 else status for ok, part, status in zip(sound, parts, screened.statuses)
+        ]
         levels = indicator(parts.clip(0))
         if group_of is not None and not readings.times and count >= LARGE_GROUP * (group_of.max() + 1):
             levels = indicator(group_of)
@@ -118,12 +127,11 @@ def _require_room(stations: int, times: int) -> None:
         raise UserError(message.format(stations=stations, times=times))
 
 
-def _slots(readings: Readings, network: _Network) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+def _slots(readings: Readings, times: Times, network: _Network) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
     """The slot of each distinct time; and each slot's hour of the day, if known, and its day."""
-    times, count = readings.times, len(network.names)
-    if times is None:
-        raise ValueError("no times")
-    _refuse_coarse_times(readings, network)
+    count = len(network.names)
+    if not (times.dated and times.clocked):
+        _refuse_coarse_times(readings, network)
     for width in SLOTS if times.clocked else (0,):
         instants = np.nan_to_num(times.instants)
         keys = np.floor(instants / width + 0.5) if width else instants
@@ -153,8 +161,7 @@ def _refuse_coarse_times(readings: Readings, network: _Network) -> None:
     entries = np.column_stack([network.codes[some], readings.moments[some], readings.values[some]])
     distinct = np.unique(entries, axis=0)
     repeats = np.unique(distinct[:, :2], axis=0, return_counts=True)[1]
-    whole = readings.times and readings.times.dated and readings.times.clocked
-    if not whole and np.median(repeats) > 1:
+    if np.median(repeats) > 1:
         raise UserError(
             tr(
                 "Each station has several different readings for the same time. If the date and the time of day are "

@@ -68,13 +68,17 @@ class Surroundings:
         ground = self.map_grid.part(window)
         height, width = np.multiply(ground.cell_size, window[2:])
         coarse = max(COARSE_CELL, FINE_CELL * math.ceil(math.sqrt(height * width / MOST_CELLS) / FINE_CELL))
-        self.coarse, self._fine = (grid_over(ground, size) for size in (coarse, max(FINE_CELL, coarse / MOST_REFINEMENT)))
+        self.coarse, self._fine = (
+            grid_over(ground, size) for size in (coarse, max(FINE_CELL, coarse / MOST_REFINEMENT))
+        )
         self.model_grid = _model_grid(ground, options)
         rasters = [open_georeferenced(os.fspath(path)) for path in covariates]
         for raster in rasters:
             require_overlap(ground, raster.grid, "MAP", "COVARIATES")
         if sum(raster.dataset.RasterCount for raster in rasters) > MAX_COVARIATES:
-            raise UserError(tr("COVARIATES may have {limit} bands. Keep those that matter most.").format(limit=MAX_COVARIATES))
+            raise UserError(
+                tr("COVARIATES may have {limit} bands. Keep those that matter most.").format(limit=MAX_COVARIATES)
+            )
         with tempfile.TemporaryDirectory() as folder:
             template, path = Path(folder) / "grid.tif", Path(folder) / "cover.tif"
             with create_raster(template, self.coarse, [""]):
@@ -89,7 +93,9 @@ class Surroundings:
             raise UserError(tr("COVARIATES have no values where MAP has land. Choose layers of the same area."))
         if (heights := class_heights(maps, rasters, self.coarse)) is not None:
             maps = maps.on_the_ground(heights)
-            self.notes.append(tr("The elevation includes trees and buildings. Each class's usual height was taken off it."))
+            self.notes.append(
+                tr("The elevation includes trees and buildings. Each class's usual height was taken off it.")
+            )
         self.maps, self._land = maps, _land(Cover(maps.shares, None, maps.mapped))
         self.credits = [*cover_map.credits, *credits_in(raster.dataset.GetMetadata() for raster in rasters)]
         # Whatever the first pass left out of the legend is no land.
@@ -101,7 +107,7 @@ class Surroundings:
         return np.column_stack(grid.locate(self.map_grid, *points.T))
 
     def around(self, points: np.ndarray, progress: Progress) -> Around:
-        narrow = np.count_nonzero(tuning.REACHES < 2 * max(self.coarse.cell_size))
+        narrow = np.count_nonzero(2 * max(self.coarse.cell_size) > tuning.REACHES)
         land = np.zeros((len(points), len(tuning.REACHES), len(self.legend)))
         coarse, fine, sizes = self.on(self.coarse, points), self.on(self._fine, points), self._fine.cell_size
         inside = np.flatnonzero(((coarse >= 0) & (coarse < self._land.shape[:2])).all(1))
@@ -134,7 +140,9 @@ def _model_grid(ground: Grid, options: CoverOptions) -> Grid:
         transform = left, dx * pixels, row_dx * pixels, top, column_dy * pixels, dy * pixels
         grid = Grid(transform, -(-ground.height // pixels), -(-ground.width // pixels), ground.wkt)
     if min(grid.cell_size) < LEAST_CELL:
-        message = tr("Cells under {least:.0f} m are too small for the air. Change GRID or CELL_SIZE, or leave them empty.")
+        message = tr(
+            "Cells under {least:.0f} m are too small for the air. Change GRID or CELL_SIZE, or leave them empty."
+        )
         raise UserError(message.format(least=LEAST_CELL))
     return grid
 
@@ -151,7 +159,10 @@ def _under_bells(land: np.ndarray, points: np.ndarray, sizes: tuple[float, float
     deviations = [np.sqrt(np.maximum((reaches / size) ** 2 - 1 / 12, 0.1))[:, None] for size in sizes]
     for point, row in zip(points if len(reaches) else (), result):
         edges = [
-            np.arange(max(int(at - tuning.BELL_RADIUS * each.max()), 0), min(int(at + tuning.BELL_RADIUS * each.max()) + 1, size) + 1)
+            np.arange(
+                max(int(at - tuning.BELL_RADIUS * each.max()), 0),
+                min(int(at + tuning.BELL_RADIUS * each.max()) + 1, size) + 1,
+            )
             for at, each, size in zip(point, deviations, land.shape)
         ]
         down, across = (np.diff(special.ndtr((along - at) / each)) for along, at, each in zip(edges, point, deviations))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,7 +13,8 @@ import numpy as np
 
 from ....climate.quantities import quantity_of
 from ....climate.readings.files import open_table
-from ....climate.readings.load import PointOptions, load_readings
+from ....climate.readings.load import load_readings
+from ....climate.readings.options import PointOptions
 from ....climate.readings.table import Table
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
 from ....cover.maps import open_map
@@ -91,7 +93,8 @@ def train_points(
     around, grid = land.around(every, progress.part(0.4, 0.5)), land.model_grid
     ends = np.cumsum([len(spots.cells) for spots in by_period.values()])
 
-    fits, rows, fitting = {}, [], progress.part(0.5, 0.9)
+    fits, fitting = {}, progress.part(0.5, 0.9)
+    rows: list[Row] = []
     for step, ((period, spots), own) in enumerate(zip(by_period.items(), np.split(index.ravel(), ends))):
         spots, pooled = _places(period, spots, Around(*(each[own] for each in around)), land)
         fits[period] = fit_places(pooled.places, land.legend.names, seed, fitting.step(step, len(by_period)))
@@ -169,7 +172,7 @@ def _name(source: PathLike) -> str:
 
 
 def _quantity(field: str, table: str) -> str:
-    named = quantity_of(field + " temperature", {})
+    named = quantity_of(re.sub(r"(?<![a-z])(min|max)(?![a-z])", r"\1imum", field.lower()) + " temperature", {})
     quantity = named if named.endswith(" air") else "air"
     return "simulated " + quantity if table.startswith("simulated") else quantity
 

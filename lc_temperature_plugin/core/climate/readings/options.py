@@ -1,0 +1,44 @@
+"""The choices that users have about a table of readings. Lists of options are only ever appended to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+DATE_ORDERS = ("", "day", "month")  # which comes first; the empty one leaves it to the dates
+
+
+@dataclass(frozen=True)
+class PointOptions:
+    """How a table of readings is read. The names are those of `trainpoints`, in lower case.
+
+    Attributes:
+        value_field: The temperature. With `stations` and a column for each of them: any of those columns.
+        time_field: The date and time, or the time of day beside `date_field`.
+        group_field: Each reading's ride, sensor or group of stations.
+        station_field, stations_field: The station's name in the readings and in the layer of stations.
+        hours: Such as "22-5", or "day, night" for two periods.
+        months: Such as "6-8".
+        time_zone: Such as "Europe/Zurich" or "UTC+2": the clock of `hours`, and of times that state none.
+        date_order: "day" or "month": which comes first in a date such as 01/02/2024.
+        units: "C", "F" or "K". A temperature is number × `scale` + `offset`.
+    """
+
+    value_field: str
+    time_field: str = ""
+    date_field: str = ""
+    group_field: str = ""
+    station_field: str = ""
+    stations_field: str = ""
+    hours: str = ""
+    months: str = ""
+    time_zone: str = ""
+    date_order: str = ""
+    units: str = ""
+    scale: float | None = None
+    offset: float | None = None
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """Those of the readings that are named, by parameter."""
+        names = "value_field", "time_field", "date_field", "group_field", "station_field"
+        return {name.upper(): getattr(self, name) for name in names if getattr(self, name)}

@@ -1,0 +1,196 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import write_raster
+from point_worlds import PIXEL, REACH, SIDE, loggers, long_rows, ride_rows, to_map, town, warmth, write_rows, write_town
+from scipy.special import erf
+
+from lc_temperature_plugin.core.climate.readings.options import PointOptions
+from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput
+from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.models.change import Change
+from lc_temperature_plugin.core.models.file import load_model
+from lc_temperature_plugin.core.models.methods.points.noise import Covariances
+from lc_temperature_plugin.core.models.methods.points.response import half_distance
+from lc_temperature_plugin.core.models.methods.points.training import train_points
+from lc_temperature_plugin.core.models.response import half_width
+from lc_temperature_plugin.core.progress import SILENT
+from lc_temperature_plugin.core.rasters.grid import Window
+
+
+@pytest.fixture
+def train(tmp_path):
+    source, legend = write_town(tmp_path)
+
+    def trained(rows, time="time", covariates=(), **options):
+        given = MapInput(source), write_rows(tmp_path / "t.csv", rows), tmp_path / "m.lctm"
+        result = train_points(
+            *given, PointOptions("temp", time, **options), None, covariates, CoverOptions(legend_file=legend)
+        )
+        return replace(result, model=load_model(tmp_path / "m.lctm"))
+
+    return trained
+
+
+def felled(model, period=0):
+    """The °C in the middle of 9 × 9 cells of forest that are built on, and half the interval."""
+    rows, columns = np.indices((9, 9)).reshape(2, -1) + 70
+    change = Change.single(rows, columns, np.tile([0.0, 1, 0], (81, 1)), 1, 0, np.ones(81))
+    estimate = model.effect(change, Window(74, 74, 1, 1), period)[:, 0, 0]
+    return estimate[0], half_width(estimate)
+
+
+def assert_planted(model, widest=0.8):
+    effect, margin = felled(model)
+    truth = 3 * erf(4.5 * model.grid.cell_size[0] / REACH / 2**0.5) ** 2
+    assert abs(effect - truth) < min(margin, 0.3) and margin < widest
+
+
+def statuses(trained):
+    return {row["station"]: row["status"] for row in trained.residuals if row["status"] != "used"}
+
+
+def means(pixels, values):
+    return [{"x": x, "y": y, "temp": value} for x, y, value in zip(*to_map(pixels), values)]
+
+
+def test_one_mean_for_each_station_gives_the_effect_and_its_reach(train):
+    pixels, own, _ = loggers()
+    trained = train(means(pixels, 20 + own), "")
+    assert_planted(trained.model)
+    assert half_distance(trained.factors[0].weights[0], trained.fits["Mean"].places.reaches) == pytest.approx(
+        1.177 * REACH, 0.2
+    )
+    assert (
+        trained.model.scores.skill > 0.8 and trained.model.quantity == "air" and not trained.model.diagnostics.warnings
+    )
+
+
+def test_gaps_do_not_pass_for_land_cover(train):
+    pixels, own, values = loggers()
+    values[own > np.median(own), 30:] = np.nan  # warm places miss the warm days
+    trained = train(long_rows(pixels, values))
+    assert_planted(trained.model)
+    measured = {row["station"]: row["measured"] for row in trained.residuals}
+    assert np.std([measured[f"L{index}"] for index in range(len(own))] - own) < 0.04
+    with pytest.raises(UserError, match="TIME_FIELD"):
+        train(long_rows(pixels, values), "")
+    with pytest.raises(UserError, match="DATE_FIELD"):
+        train([row | {"time": row["time"][:10]} for row in long_rows(pixels, values)])
+
+
+def test_parts_of_a_network_that_never_overlap_have_their_own_levels(train):
+    pixels, own, values = loggers()
+    values[own > np.median(own), :36] = values[own <= np.median(own), 36:] = np.nan
+    assert_planted(train(long_rows(pixels, values)).model, 1.0)
+
+
+def test_faulty_sensors_are_left_out_and_listed(train):
+    pixels, _, values = loggers(hours=120)
+    values[0, 20:] = values[0, 20]
+    values[1] += np.random.default_rng(0).normal(0, 3, 120)
+    values[2] += 2.5 * (-np.cos(2 * np.pi * (np.arange(120) - 1) / 24)).clip(0)
+    values[3] += np.linspace(0, 3, 120)
+    values[4] += 3
+    values[5, 7], values[6, 40:60] = 45, values[6, 40]
+    pixels[7] = -100
+    trained = train(long_rows(pixels, values))
+    assert statuses(trained) == {
+        "L0": "stuck",
+        "L1": "wild",
+        "L2": "sun-heated",
+        "L3": "drifting",
+        "L4": "outlier",
+        "L7": "off the map",
+    }
+    discarded = {row["station"]: row["discarded"] for row in trained.residuals}
+    assert (discarded["L5"], discarded["L6"], discarded["L8"]) == (1, 20, 0)
+    assert_planted(trained.model)
+
+
+def test_a_cold_hollow_that_deepens_on_calm_nights_is_no_wild_sensor(train):
+    pixels, own, _ = loggers()
+    generator, own[0] = np.random.default_rng(0), -3.5
+    values = 20 + own[:, None] * generator.uniform(0, 2, 72) + generator.normal(0, 0.15, (70, 72))
+    assert statuses(train(long_rows(pixels, values))) in ({}, {"L0": "outlier"})
+
+
+def test_day_and_night_are_periods_of_their_own(train):
+    pixels, own, values = loggers()
+    values -= own[:, None] * np.isin(np.arange(72) % 24, range(6, 22))
+    model = train(long_rows(pixels, values), hours="night, day", time_zone="UTC+2").model
+    assert model.periods == ("Night", "Day") and model.diagnostics.period_has_skill == [True, False]
+    assert_planted(model)
+    assert abs(felled(model, 1)[0]) < 0.05
+
+
+def test_a_wandering_gps_and_unsynchronised_clocks_change_nothing(train):
+    pixels, _, values = loggers(hours=48)
+    generator, rows = np.random.default_rng(0), long_rows(pixels, values)
+    for row in rows:
+        row["x"] += generator.normal(0, 3)
+        row["time"] = row["time"][:-2] + f"{int(row['logger'][1:]) % 3 * 20:02}"
+    trained = train(rows, group_field="logger")
+    assert len(trained.residuals) == 70
+    assert_planted(trained.model)
+
+
+def test_the_order_of_rows_and_the_unit_do_not_matter(train):
+    rows = long_rows(*loggers(30, 12)[::2])
+    other = [row | {"temp": row["temp"] * 1.8 + 32} for row in rows[::-1]]
+    assert felled(train(other, units="F").model) == pytest.approx(felled(train(rows).model), abs=1e-3)
+
+
+def test_a_covariate_takes_what_is_its_own(train, tmp_path):
+    pixels, own, _ = loggers()
+    height = 100 * np.sin(np.arange(SIDE) / 6) - 60 * warmth(town())  # the woods stand high
+    rows = means(pixels, 20 + own - 0.01 * height[tuple(pixels.T)])
+    assert_planted(train(rows, "", [write_raster(tmp_path / "height.tif", height.astype("f4"), PIXEL)]).model)
+
+
+def test_without_an_effect_there_is_no_skill_and_the_interval_holds_zero(train):
+    pixels, own, _ = loggers(scale=0)
+    model = train(means(pixels, 20 + own), "").model
+    effect, margin = felled(model)
+    assert model.diagnostics.veto and abs(effect) < margin
+
+
+def test_few_stations_give_a_warning_wide_intervals_and_new_sites(train):
+    pixels, own, _ = loggers()
+    few, many = (train(means(pixels[:count], 20 + own[:count]), "") for count in (14, 70))
+    assert felled(few.model)[1] > 1.5 * felled(many.model)[1]
+    assert "only 14 places" in few.model.diagnostics.sample_warnings[0]
+    gains = [site.narrowing for site in few.sites]
+    assert len(gains) == 10 and gains == sorted(gains) and gains[-1] > many.sites[-1].narrowing > 0
+    with pytest.raises(UserError, match="Only 5 places"):
+        train(means(pixels[:5], 20 + own[:5]), "")
+
+
+@pytest.mark.parametrize(("time", "group"), [("time", "ride"), ("", "ride"), ("time", ""), ("", "")])
+def test_a_traverse_loses_its_levels_and_drift_and_holds_out_whole_routes(train, time, group):
+    trained = train(ride_rows(), time, group_field=group)
+    assert_planted(trained.model)
+    assert "10 rides on 5 routes" in " ".join(trained.model.provenance["notes"])
+    assert len({(round(row["y"]), row["fold"]) for row in trained.residuals}) == 5
+
+
+def test_a_stuck_ride_is_listed(train):
+    rows = [row | {"temp": 21.5} if row["ride"] == "R3" else row for row in ride_rows(2, 2)]
+    trained = train(rows, group_field="ride")
+    assert statuses(trained) == {"R3": "stuck"}
+    assert trained.model.scores.cells.all()
+
+
+def test_leaving_out_a_fold_equals_fitting_without_it(train):
+    pixels, own, _ = loggers(30)
+    fit = train(means(pixels, 20 + own), "").fits["Mean"]
+    covariances, held = Covariances(fit.places, np.zeros(30, bool)), fit.folds == 0
+    setting, equations = next(iter(covariances.likely(None, SILENT).items()))
+    noise, factor = covariances.noise(setting, equations, fit.folds), covariances._factor(setting)
+    covariance, columns = factor @ factor.T, fit.places.columns
+    rest = covariance[np.ix_(~held, ~held)]
+    weighted, found = np.linalg.solve(rest, columns[~held]), noise.without(0, held, held.sum())
+    assert found.gram == pytest.approx(columns[~held].T @ weighted, abs=1e-6)
+    assert found.log_determinant == pytest.approx(np.linalg.slogdet(rest)[1])
+    assert noise.held_out[held] == pytest.approx(columns[held] - covariance[np.ix_(held, ~held)] @ weighted, abs=1e-6)
