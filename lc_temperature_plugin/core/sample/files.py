@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -82,39 +83,41 @@ def _write_map(path: str, grid: Grid, cover: np.ndarray) -> None:
 
 
 def _write_polygons(path: str, fields: Sequence[str], features: Sequence[tuple[tuple, tuple]]) -> None:
-    def outline(corners: tuple) -> str:
-        ring = ",".join(f"{_LEFT + 1000 * east} {_TOP - 1000 * south}" for east, south in (*corners, corners[0]))
-        return f"MULTIPOLYGON((({ring})))"
-
     kinds = {name: ogr.OFTReal if name == "percent" else ogr.OFTString for name in fields}
-    _write_layer(path, ogr.wkbMultiPolygon, kinds, ((values, outline(corners)) for values, corners in features))
+    with _new_layer(path, ogr.wkbMultiPolygon, kinds) as layer:
+        for values, corners in features:
+            ring = ",".join(f"{_LEFT + 1000 * east} {_TOP - 1000 * south}" for east, south in (*corners, corners[0]))
+            _add(layer, f"MULTIPOLYGON((({ring})))", values)
 
 
 def _write_loggers(path: str, pixels: Grid, readings: LoggerReadings) -> None:
     points = [f"POINT({x} {y})" for x, y in zip(*pixels.to_map(*(readings.pixels.T + 0.5)))]
-    features = (
-        ((f"L{logger + 1:02}", readings.times[time], float(readings.values[logger, time])), points[logger])
-        for logger, time in np.argwhere(np.isfinite(readings.values)).tolist()
-    )
     kinds = {"logger": ogr.OFTString, "time": ogr.OFTString, "temperature": ogr.OFTReal}
-    _write_layer(path, ogr.wkbPoint, kinds, features)
+    with _new_layer(path, ogr.wkbPoint, kinds) as layer:
+        layer.StartTransaction()
+        for logger, time in np.argwhere(np.isfinite(readings.values)).tolist():
+            values = f"L{logger + 1:02}", readings.times[time], float(readings.values[logger, time])
+            _add(layer, points[logger], values)
+        layer.CommitTransaction()
 
 
-def _write_layer(path: str, shape: int, fields: Mapping[str, int], features: Iterable[tuple[tuple, str]]) -> None:
+@contextmanager
+def _new_layer(path: str, shape: int, fields: Mapping[str, int]) -> Iterator[ogr.Layer]:
     with gdal_errors(tr("The sample cannot be written. Check the free space and the folder's permissions.")):
         source = ogr.GetDriverByName("GPKG").CreateDataSource(path)
         layer = source.CreateLayer(Path(path).stem, spatial_reference(_CRS), shape)
         for name, kind in fields.items():
             layer.CreateField(ogr.FieldDefn(name, kind))
-        layer.StartTransaction()
-        for values, wkt in features:
-            feature = ogr.Feature(layer.GetLayerDefn())
-            feature.SetGeometry(ogr.CreateGeometryFromWkt(wkt))
-            for name, value in zip(fields, values):
-                feature[name] = value
-            layer.CreateFeature(feature)
-        layer.CommitTransaction()
+        yield layer
         source.FlushCache()
+
+
+def _add(layer: ogr.Layer, wkt: str, values: Sequence[object]) -> None:
+    feature = ogr.Feature(layer.GetLayerDefn())
+    feature.SetGeometry(ogr.CreateGeometryFromWkt(wkt))
+    for index, value in enumerate(values):
+        feature[index] = value
+    layer.CreateFeature(feature)
 
 
 def _readme(seed: int) -> str:

@@ -22,7 +22,7 @@ def station_key(name: object) -> str:
 
 def shared_field(readings: Table, stations: Table) -> str:
     """The one field that both have."""
-    names = [name for name in readings.fields if name.lower() != "fid" and stations.find(name) is not None]
+    names = [name for name in readings.fields if name.lower() not in ("", "fid") and stations.find(name) is not None]
     if len(names) != 1:
         message = tr("Set STATION_FIELD to the field of {name} that names each reading's station: one of {fields}.")
         raise UserError(message.format(name=readings.name, fields=", ".join(readings.fields[:50])))

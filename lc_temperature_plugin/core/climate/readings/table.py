@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,8 @@ from ...text import tr
 GEOMETRY = -1  # in place of a field's index. Its cells are WKB, WKT, a GeoPackage's blobs or None.
 CHUNK = 20_000  # rows
 Rows = Sequence[Sequence[Any]]
-_NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(?:[°º\ufffd]|deg)?\s*[cfk℃℉]?")
+_NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(?:[°o\ufffd]|deg)?\s*[cfk]?")
+_ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
 
 
 class Table(ABC):
@@ -83,7 +85,8 @@ def text_of(cell: object) -> str:
 @lru_cache(maxsize=2**16)
 def number_in(cell: object) -> float:
     """Also with a decimal comma or a unit. NaN for anything else, such as "NA"."""
-    found = _NUMBER.fullmatch(str(cell).strip().lower().replace("−", "-"))
+    text = unicodedata.normalize("NFKC", str(cell)).strip().lower().replace("−", "-").replace("–", "-")
+    found = _NUMBER.fullmatch(_ACCOUNTANTS_MINUS.sub(r"-\1\2", text))
     return float(found[1].replace(",", ".")) if found else math.nan
 
 

@@ -26,11 +26,13 @@ class TextTable(Table):
         self._path, self.name, self.crs = path, Path(path).name, ""
         with self._opened() as file:
             lines = list(islice(file, _FIRST_LINES))
+            if not "".join(lines).strip():
+                raise UserError(tr("{name} is empty.").format(name=self.name))
             if "\0" in "".join(lines[:2]):
                 raise UserError(tr("{name} is not UTF-8 text. Save it as CSV UTF-8.").format(name=self.name))
             splits = [
                 (index, separator, [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])])
-                for index, line in enumerate(lines or [""])
+                for index, line in enumerate(lines)
                 for separator in _SEPARATORS
             ]
         keys = {field_key(name) for name in expected} - {""}

@@ -7,6 +7,7 @@ from point_worlds import PIXEL, SIDE, loggers, long_rows, write_rows
 from lc_temperature_plugin.core.climate.readings.files import open_table
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
+from lc_temperature_plugin.core.climate.readings.table import number_in
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.earth import transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
@@ -97,6 +98,11 @@ def test_fills_and_rows_without_a_place_or_time_are_left_out(tmp_path):
     readings = load(write_rows(tmp_path / "t.csv", extra + ROWS))
     assert_as_planted(readings)
     assert readings.notes[0].startswith("10 of 30 rows")
+
+
+@pytest.mark.parametrize("cell", ["-1,5", "−1.5 °C", "(1.5)", "1.5-", "-１.５℃", "'-1.5"])
+def test_a_frost_is_read_however_it_is_written(cell):
+    assert number_in(cell) == -1.5
 
 
 def test_unquoted_decimal_commas_are_refused(tmp_path):

@@ -17,7 +17,7 @@ from .noise import Covariances, Equations, Noise, Setting, log_likelihood
 from .places import Places, robust_deviation
 from .prior import Prior
 
-OUTLIER_ROUNDS = 4
+OUTLIER_ROUNDS = 6
 MOST_OUTLIERS = 0.15  # of the places: more are no outliers
 MOST_FOLDS, MOST_HELD = 20, 2000  # folds, and places × folds; with few stations, a fold must not take many away
 
@@ -100,7 +100,7 @@ def _outliers(noise: Noise, found: Posterior, known: np.ndarray) -> np.ndarray:
     usual = np.abs(scores - np.nanmedian(scores)) <= tuning.OUTLIER_SCORE * robust_deviation(scores)
     scores = np.nan_to_num(np.abs(scores - scores[usual].mean())) / max(scores[usual].std(), 1e-9)
     # A wild station drags its neighbours' predictions along, so only the worst go in one round.
-    far = (scores > max(tuning.OUTLIER_SCORE, 0.6 * scores.max())) & (np.abs(errors) > tuning.LEAST_OUTLIER)
+    far = (scores > max(tuning.OUTLIER_SCORE, scores.max() / 2)) & (np.abs(errors) > tuning.LEAST_OUTLIER)
     return known | far if (known | far).mean() <= MOST_OUTLIERS else known
 
 

@@ -5,7 +5,7 @@ import numpy as np
 # The kernel is a mix of Gaussian bells. Their standard deviations are close enough for any smooth curve between them.
 REACHES = 12.0 * 1.55 ** np.arange(11)  # m, up to 960
 BELL_RADIUS = 3.0  # standard deviations
-LEAST_KERNEL = 0.005  # of an effect: so much of its faint outskirts is cut off, so that an effect has an edge
+LEAST_KERNEL = 0.015  # of an effect: so much of its faint outskirts is cut off, so that an effect has an edge
 CELL = 30.0  # m: the widest kernel then has a radius of under 100 cells, which keeps an edit in the panel quick
 KERNEL_MODES = 4  # error components of the kernel's shape; more change no interval by 1%
 
