@@ -66,7 +66,10 @@ class World:
         return np.column_stack(at) + 0.5, values
 
     def rides(self, routes: int = 6, repeats: int = 3) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each ride's pixels (reading, 2) and °C, every 10 m of 8 km, with its own level and an evening's cooling."""
+        """Each ride's pixels (reading, 2) and °C, every 10 m of 8 km, with its own level and an evening's cooling.
+
+        In every other world, the sensor lags by 40 m.
+        """
         random, found, edge = self.random, [], EDGE / self.pixel
         street = ndimage.gaussian_filter(random.standard_normal(self.codes.shape).astype("f4"), 40 / self.pixel)
         field, span = self.field + self.own_error * street / street.std(), np.subtract(self.codes.shape, 2 * edge)
@@ -77,6 +80,8 @@ class World:
                 + np.column_stack([np.sin(heading), np.cos(heading)]).cumsum(0) * 10 / self.pixel
             )
             path = edge + np.abs((path + span) % (2 * span) - span)
+            felt, kept = field[tuple(path.astype(int).T)], 0.8 * (self.seed % 2)
+            felt = signal.lfilter([1 - kept], [1, -kept], felt, zi=kept * felt[:1])[0]
             for _ in range(repeats):
                 phase = np.linspace(0, 1, len(path))
                 noise = ndimage.gaussian_filter1d(random.normal(0, 0.6, len(path)), 8) + random.normal(
@@ -86,7 +91,7 @@ class World:
                 found.append(
                     (
                         path + random.normal(0, 2 / self.pixel, path.shape),
-                        field[tuple(path.astype(int).T)] + drift + noise,
+                        felt + drift + noise,
                     )
                 )
         return found

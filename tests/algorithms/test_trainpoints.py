@@ -108,8 +108,9 @@ def test_files_and_layers_of_every_kind_agree(measured, layer, tmp_path):
 
 def test_filters_selections_and_unsaved_edits_count(measured, layer):
     without = planted([row for row in ROWS if row["logger"] != "L3"])
-    layer.setSubsetString("logger <> 'L3'")
-    assert measured(layer) == without
+    for subset in "logger <> 'L3'", "logger <> 'L3' AND ST_MinX(geom) > 0":
+        assert layer.setSubsetString(subset)
+        assert measured(layer) == without
     layer.setSubsetString("")
     layer.selectByExpression("logger <> 'L3'")
     assert measured(QgsProcessingFeatureSourceDefinition(layer.id(), True)) == without

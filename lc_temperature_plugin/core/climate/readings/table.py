@@ -19,7 +19,7 @@ from ...progress import Progress
 from ...text import tr
 
 GEOMETRY = -1  # in place of a field's index. Its cells are WKB, WKT, a GeoPackage's blobs or None.
-CHUNK = 20_000  # rows
+CHUNK = 250  # rows: so few are freed before Python's collector runs, which would triple the time
 Rows = Sequence[Sequence[Any]]
 _NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(?:[°o\ufffd]|deg)?\s*[cfk]?")
 _ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")

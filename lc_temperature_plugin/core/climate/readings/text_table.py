@@ -51,22 +51,21 @@ class TextTable(Table):
             with Path(self._path).open(encoding="utf-8-sig", errors="replace", newline="") as file:
                 yield file
         except (OSError, csv.Error) as error:
-            message = tr("{name} cannot be read as a table ({reason}). Check it, and save it again as CSV UTF-8.")
+            message = tr(
+                "{name} cannot be read as a table ({reason}). Check its quotation marks, and save it as CSV UTF-8."
+            )
             raise UserError(message.format(name=self.name, reason=error)) from error
 
     def rows(self, fields: Sequence[int]) -> Iterator[Rows]:
         pick = itemgetter(*(self._geometry if field == GEOMETRY else field for field in fields))
         with self._opened() as file:
             lines = islice(file, self._header + 1, None)
-            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=False)
+            reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
             done = self._header + 1
             while chunk := list(islice(reader, CHUNK)):
                 if set(map(len, chunk)) != {len(self.fields)}:
                     chunk = [self._squared(row, number) for number, row in enumerate(chunk, done + 1)]
                 done += len(chunk)
-                if reader.line_num + self._header + 1 > 1.05 * done + 2:
-                    message = tr("{name} has a quotation mark that is not closed, so rows run together. Remove it.")
-                    raise UserError(message.format(name=self.name))
                 yield list(map(pick, chunk))
 
     def _squared(self, row: list[str], number: int) -> list[str]:

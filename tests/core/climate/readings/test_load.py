@@ -111,6 +111,13 @@ def test_unquoted_decimal_commas_are_refused(tmp_path):
         load(tmp_path / "t.csv")
 
 
+def test_an_unclosed_quote_is_refused_and_a_cell_of_two_lines_is_not(tmp_path):
+    assert_as_planted(load(write_rows(tmp_path / "t.csv", changed(note=lambda row: "two\nlines"))))
+    (tmp_path / "t.csv").write_text(f'x,y,time,temp,note\n{LEFT + 50},{TOP - 50},2024-07-01,21,"open\n1,2,3,4,5\n')
+    with pytest.raises(UserError, match="quotation marks"):
+        load(tmp_path / "t.csv")
+
+
 def test_date_and_time_in_two_fields(tmp_path):
     rows = changed(day=lambda row: row["time"][:10], clock=lambda row: int(row["time"][11:13]))
     assert_as_planted(load(write_rows(tmp_path / "t.csv", rows), time="clock", date_field="day"))

@@ -92,10 +92,15 @@ class Covariances:
         covariance += tuning.SHARED_VARIANCES[setting[4]] * self._shared(setting[3])
         return linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 
-    def _pilot(self, setting: Setting, prior: Prior | None) -> tuple[float, Equations]:
-        """The log evidence with each class's effect at each reach left free or, without a prior, at zero."""
-        factor = self._factor(setting)
-        white = linalg.solve_triangular(factor, self.places.columns, lower=True, check_finite=False)
+    def pilot(
+        self, setting: Setting, prior: Prior | None, columns: np.ndarray | None = None
+    ) -> tuple[float, Equations]:
+        """The log evidence with each class's effect at each reach left free or, without a prior, at zero.
+
+        `columns` stand in for those of the places.
+        """
+        factor, columns = self._factor(setting), self.places.columns if columns is None else columns
+        white = linalg.solve_triangular(factor, columns, lower=True, check_finite=False)
         gram, determinant = white.T @ white, 2 * float(np.log(factor.diagonal()).sum())
         squares, penalty = gram[-1:, -1], np.zeros(1)
         if prior:
@@ -111,7 +116,7 @@ class Covariances:
         # A short background can pass for shared errors, and the reverse, so there are several starts.
         lengths, variances, shared = ([size // 4, 3 * size // 4] for size in np.take(self.shape, [1, 2, 4]).tolist())
         starts = [start] if start else product([1], lengths, variances, [self.shape[3] // 3], shared)
-        tried, expanded = {setting: self._pilot(setting, prior) for setting in dict.fromkeys(starts)}, set()
+        tried, expanded = {setting: self.pilot(setting, prior) for setting in dict.fromkeys(starts)}, set()
         # Length and variance trade against each other, so they also move together.
         moves = [*np.eye(5, dtype=int), np.array([0, 1, 1, 0, 0]), np.array([0, 0, 1, 0, 1]), np.array([0, 0, 0, 1, 1])]
         most = tuning.MOST_TRIED // (2 if len(self.places) > tuning.MOST_PLACES / 2 else 1)
@@ -126,7 +131,7 @@ class Covariances:
                 progress.check()
                 setting = tuple(map(int, waiting[0] + sign * move))
                 if setting not in tried and all(0 <= index < size for index, size in zip(setting, self.shape)):
-                    tried[setting] = self._pilot(setting, prior)
+                    tried[setting] = self.pilot(setting, prior)
 
     def noise(self, setting: Setting, equations: Equations, folds: np.ndarray) -> Noise:
         """With all that leaving out a fold needs, by the partitioned inverse."""

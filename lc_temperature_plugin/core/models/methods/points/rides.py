@@ -14,7 +14,7 @@ from ....errors import UserError
 from ....text import tr
 from .places import robust_deviation
 from .screening import runs_of
-from .spots import Spots, Status, averaging, indicator, squares
+from .spots import Spots, Status, Track, averaging, indicator, squares
 
 PAUSE = HOUR / 3  # a longer one starts a new ride
 LEAST_READINGS = 15  # of a ride
@@ -63,7 +63,8 @@ def find_rides(readings: Readings, cell_size: np.ndarray) -> Rides | None:
         return None
     # A network whose loggers stand in a row, and are read together, is no ride.
     together = np.median(runs_of(instants[order])[1]) >= np.median(np.diff(starts, append=count))
-    return None if together and readings.times and readings.times.clocked and not labels else Rides(order, starts)
+    fixed = readings.times and not labels and (readings.times.clocked or len(cells) <= count / 2)
+    return None if together and fixed else Rides(order, starts)
 
 
 class _Ride(NamedTuple):
@@ -116,13 +117,14 @@ def _spots(readings: Readings, rides: list[_Ride], cell_size: np.ndarray) -> Spo
     ride = np.repeat(np.arange(len(good)), [len(each.readings) for each in good])[sound]
     phase = np.concatenate([_phases(readings, each.readings) for each in good])[sound]
     cells, values = readings.positions.cells[readings.positions.codes[rows]], readings.values[rows[sound]]
-    spot = squares(cells[sound] * cell_size, SPOT, MOST_SPOTS)
+    metres, starts = cells[sound] * cell_size, runs_of(ride)[0]
+    spot = squares(metres, SPOT, MOST_SPOTS)
     # Each ride counts once in a spot, however long it waited there.
     _, visit, waited = np.unique(spot * len(good) + ride, return_inverse=True, return_counts=True)
     weights = 1 / waited[visit]
     mean, levels = averaging(spot, weights), averaging(ride, weights) @ values
     drift = [mean @ indicator(ride, values=phase**power) for power in range(DRIFT_DEGREE + 1)]
-    routes = _routes(ride, squares(cells[sound] * cell_size, ROUTE_SQUARE, len(ride)))
+    routes = _routes(ride, squares(metres, ROUTE_SQUARE, len(ride)))
     commonest = np.asarray((drift[0] @ indicator(routes)).argmax(1)).ravel()
     first = np.unique(routes, return_index=True)[1]
     previous = np.maximum(sound.cumsum() - 1, 0)
@@ -146,9 +148,13 @@ def _spots(readings: Readings, rides: list[_Ride], cell_size: np.ndarray) -> Spo
         levels=stacked(sparse.hstack(drift)),
         membership=stacked(drift[0]),
         groups=padded(commonest),
-        mobile=True,
+        track=Track(spot, weights, starts, np.array([_usual_step(each) for each in np.split(metres, starts[1:])])),
         notes=[note.format(rides=len(good), routes=len(first))],
     )
+
+
+def _usual_step(metres: np.ndarray) -> float:
+    return float(np.hypot(*np.diff(metres, axis=0).T).mean())
 
 
 def _phases(readings: Readings, own: np.ndarray) -> np.ndarray:

@@ -48,6 +48,15 @@ class Status(str, Enum):
         }[self]
 
 
+class Track(NamedTuple):
+    """The sound readings of all rides, in the order ridden."""
+
+    spots: np.ndarray  # (reading,)
+    weights: np.ndarray  # (reading,)
+    starts: np.ndarray  # (ride,): its first reading
+    steps: np.ndarray  # (ride,): the usual metres from one reading to the next
+
+
 @dataclass(frozen=True)
 class Spots:
     """One period's stations, or the spots that its rides passed."""
@@ -62,8 +71,12 @@ class Spots:
     levels: sparse.csr_matrix  # (spot, level): see `Places`
     membership: sparse.csr_matrix | None = None
     groups: np.ndarray | None = None  # that are to be held out together
-    mobile: bool = False
+    track: Track | None = None
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def mobile(self) -> bool:
+        return self.track is not None
 
 
 class Pooled(NamedTuple):

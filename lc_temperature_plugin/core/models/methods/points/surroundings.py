@@ -15,6 +15,7 @@ from scipy import ndimage, special
 
 from ....cover.build import CoverOptions, MapInput, land_cover_shares
 from ....cover.layer import Cover, open_cover
+from ....cover.legend_table import builtin_legend, read_legend
 from ....cover.maps import CoverMap, open_map
 from ....cover.shares import shares_on
 from ....cover.target import grid_over, open_grid
@@ -98,9 +99,12 @@ class Surroundings:
             )
         self.maps, self._land = maps, _land(Cover(maps.shares, None, maps.mapped))
         self.credits = [*cover_map.credits, *credits_in(raster.dataset.GetMetadata() for raster in rasters)]
-        # Whatever the first pass left out of the legend is no land.
-        unnamed = cover_map.class_codes(cover_map.sampled_codes(window)[0].tolist()) - self.legend.by_code.keys()
-        no_data = {*options.no_data, *unnamed}
+        table = (
+            read_legend(options.legend_file)
+            if options.legend_file
+            else options.legend and builtin_legend(options.legend)
+        )
+        no_data = {*options.no_data, *(table.no_data if table else ())}
         self._map = open_map(given.source, given.band, self.legend, "MAP", options.variable, no_data, given.style)
 
     def on(self, grid: Grid, points: np.ndarray) -> np.ndarray:

@@ -30,7 +30,9 @@ from ...model import Model
 from . import tuning
 from .evidence import point_model
 from .fit import PointFit, fit_places
+from .lag import with_lag
 from .new_sites import NewSite, new_sites
+from .prior import Prior
 from .residuals import Row, residual_rows
 from .response import Factors, factors_of, half_distance
 from .rides import find_rides, ride_spots
@@ -96,8 +98,14 @@ def train_points(
     fits, fitting = {}, progress.part(0.5, 0.9)
     rows: list[Row] = []
     for step, ((period, spots), own) in enumerate(zip(by_period.items(), np.split(index.ravel(), ends))):
-        spots, pooled = _places(period, spots, Around(*(each[own] for each in around)), land)
-        fits[period] = fit_places(pooled.places, land.legend.names, seed, fitting.step(step, len(by_period)))
+        here = Around(*(each[own] for each in around))
+        spots, pooled = _places(period, spots, here, land)
+        places = pooled.places
+        if spots.track:
+            places, lag = with_lag(pooled, spots.track, here.shares, Prior(places.reaches, land.legend.names), progress)
+            note = tr("The sensor lags by about {metres:.0f} m of the ride ({period}). That was allowed for.")
+            notes += [note.format(metres=lag, period=period)] * bool(lag)
+        fits[period] = fit_places(places, land.legend.names, seed, fitting.step(step, len(by_period)))
         rows += residual_rows(period, spots, pooled.place_of, fits[period], opened.grid)
         notes += spots.notes
     notes = list(dict.fromkeys([*notes, *_left_out_notes(rows), *land.notes]))

@@ -34,8 +34,8 @@ BACKGROUND_VARIANCES = 0.1 * 2.5 ** np.arange(12)
 SHARED_VARIANCES = 0.1 * 3.0 ** np.arange(8)  # of errors that a ride or a group has in common
 SHARED_LENGTHS = (50.0, 100.0, 200.0, 500.0)  # m along a ride
 # Standard errors that no amount of data removes: straight lines and one round kernel of bells are approximations.
-FORM_ERROR = 0.04  # of an effect
-REACH_ERROR = 0.12  # of all reaches
+FORM_ERROR = 0.03  # of an effect
+REACH_ERROR = 0.15  # of all reaches
 TAIL_ERROR, TAIL_REACH = 0.03, 330.0  # of an effect, and the metres at which so much may lie unseen
 SKEW = 1.25  # widens the kernel's errors: its weights are skewed, and intervals are symmetric
 

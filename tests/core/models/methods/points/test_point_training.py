@@ -172,7 +172,18 @@ def test_a_traverse_loses_its_levels_and_drift_and_holds_out_whole_routes(train,
     trained = train(ride_rows(), time, group_field=group)
     assert_planted(trained.model)
     assert "10 rides on 5 routes" in " ".join(trained.model.provenance["notes"])
+    assert "lags" not in " ".join(trained.model.provenance["notes"])
     assert len({(round(row["y"]), row["fold"]) for row in trained.residuals}) == 5
+
+
+def test_a_sensors_lag_is_found_and_does_not_widen_the_reach(train):
+    rows = ride_rows()
+    for earlier, row in zip(rows, rows[1:]):
+        if earlier["ride"] == row["ride"]:
+            row["temp"] += (earlier["temp"] - row["temp"]) * 8 / 9  # steps of 10 m, so a lag of 80 m
+    model = train(rows, group_field="ride").model
+    assert "lags by about 80 m" in " ".join(model.provenance["notes"])
+    assert_planted(model)
 
 
 def test_a_stuck_ride_is_listed(train):
