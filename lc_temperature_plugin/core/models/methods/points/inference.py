@@ -64,7 +64,7 @@ def _systems(draws: Draws, equations: Equations) -> np.ndarray:
     systems = np.empty((count, classes + 1, classes + 1))
     systems[:, :-1, :-1] = (pairs @ by_reach).reshape(count, classes, classes) + equations.nugget * draws.precisions
     systems[:, -1, :-1] = systems[:, :-1, -1] = draws.weights @ gram[-1, :-1].reshape(reaches, classes)
-    systems[:, -1, -1] = gram[-1, -1] * (1 + 1e-9) + 1e-9
+    systems[:, -1, -1] = gram[-1, -1]
     return systems
 
 
@@ -72,9 +72,11 @@ def _log_weights(draws: Draws, candidates: Sequence[Equations]) -> np.ndarray:
     """(covariance, draw), up to a constant."""
     rows = []
     for equations in candidates:
-        diagonal = np.linalg.cholesky(_systems(draws, equations)).diagonal(0, 1, 2)
+        systems, slack = _systems(draws, equations), abs(equations.gram[-1, -1]) + 1
+        systems[:, -1, -1] += slack  # or rounding could make a perfect fit's sum of squares negative
+        diagonal = np.linalg.cholesky(systems).diagonal(0, 1, 2)
         volume = np.log(diagonal[:, :-1] / equations.nugget**0.5).sum(1) + equations.log_determinant / 2
-        rows.append(log_likelihood(diagonal[:, -1] ** 2, equations.freedom) - volume)
+        rows.append(log_likelihood(diagonal[:, -1] ** 2 - slack, equations.freedom) - volume)
     return np.array(rows) + draws.log_ratios
 
 

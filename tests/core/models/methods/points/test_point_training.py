@@ -67,6 +67,14 @@ def test_one_mean_for_each_station_gives_the_effect_and_its_reach(train):
     )
 
 
+@pytest.mark.parametrize("count", [8, 1500])
+def test_the_smallest_and_a_pooled_network_without_any_noise(train, count):
+    pixels = loggers(count, 1)[0]
+    trained = train(means(pixels, 20 + warmth(town())[tuple(pixels.T)]), "")
+    assert len(trained.residuals) == count and not statuses(trained)
+    assert_planted(trained.model, 0.6 if count > 8 else 3)
+
+
 def test_gaps_do_not_pass_for_land_cover(train):
     pixels, own, values = loggers()
     values[own > np.median(own), 30:] = np.nan  # warm places miss the warm days
