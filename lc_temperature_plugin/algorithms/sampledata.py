@@ -10,7 +10,7 @@ from qgis.core import QgsProcessingContext, QgsProcessingParameterFolderDestinat
 
 from ..core.outputs import staged_outputs
 from ..core.text import tr
-from ..qgis_layers import styles
+from ..qgis_layers import point_outputs, styles
 from ..qgis_layers.containers import protect_other_layers
 from .framework.base import Algorithm
 from .framework.destinations import prepare_loading
@@ -63,7 +63,8 @@ class SampleData(Algorithm):
         with staged_outputs() as outputs:
             staged = {key: outputs.stage(Path(folder) / name) for key, name in FILES.items()}
             write_sample(staged, job.seed, job.progress)
-            for key, style in {**layer_styles, "COVER_FUTURE": styles.classes, "DISTRICTS": styles.outline}.items():
+            unloaded = {"COVER_FUTURE": styles.classes, "DISTRICTS": styles.outline, "LOGGERS": point_outputs.stations}
+            for key, style in {**layer_styles, **unloaded}.items():
                 styles.save_with_file(staged[key], style)
             job.progress.check()
         if job.boolean("LOAD") and job.context.project():

@@ -56,6 +56,10 @@ def residuals(layer: QgsVectorLayer) -> None:
     layer.setRenderer(QgsRuleBasedRenderer(root))
 
 
+def stations(layer: QgsVectorLayer) -> None:
+    layer.setRenderer(QgsSingleSymbolRenderer(_marker("circle", "#ffffff", 2.2)))
+
+
 def new_sites(layer: QgsVectorLayer) -> None:
     if layer.isSpatial():
         layer.setRenderer(QgsSingleSymbolRenderer(_marker("star", "#f0e442", 5)))
