@@ -39,7 +39,7 @@ class Table(ABC):
     def find(self, name: str) -> int | None:
         """Whatever its case and punctuation."""
         keys = [field_key(field) for field in self.fields]
-        if name in self.fields:
+        if name and name in self.fields:
             return self.fields.index(name)
         return keys.index(field_key(name)) if field_key(name) and field_key(name) in keys else None
 

@@ -141,6 +141,12 @@ def test_readings_join_their_stations_in_long_and_wide_tables(tmp_path):
         load(long, twice, station_field="logger")
 
 
+def test_a_separator_at_the_end_of_each_line_makes_no_field(tmp_path):
+    stations = write_rows(tmp_path / "stations.csv", [{"logger": row["id"], **row, "": ""} for row in STATIONS])
+    rows = [{key: row.get(key) for key in ("logger", "time", "temp", "")} for row in ROWS]
+    assert_as_planted(load(write_rows(tmp_path / "long.csv", rows), stations))
+
+
 def test_months_select_and_an_empty_period_is_refused(tmp_path):
     path = write_rows(tmp_path / "t.csv", changed(time=lambda row: row["time"].replace("07-01T00", "01-01T00")))
     readings = load(path, months="JJA", units="C")
