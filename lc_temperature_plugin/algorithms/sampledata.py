@@ -10,7 +10,7 @@ from qgis.core import QgsProcessingParameterFolderDestination
 
 from ..core.outputs import staged_outputs
 from ..core.text import tr
-from ..qgis_layers import styles
+from ..qgis_layers import point_outputs, styles
 from ..qgis_layers.containers import protect_other_layers
 from .framework.base import Algorithm
 from .framework.job import Job
@@ -25,8 +25,8 @@ class SampleData(Algorithm):
             "Writes a small simulated region, 48 by 36 km, with a town, fields, forests and a lake. None of it is "
             "real.\n"
             "It has all that the other tools need: land-cover maps for 2005 and 2020 and a projected one for 2035, "
-            "monthly temperatures for 2005 and 2020, a legend, elevation, population, two districts, and three plans "
-            "to try as scenarios.\n"
+            "monthly temperatures for 2005 and 2020, a legend, elevation, population, two districts, a week of air "
+            "temperatures from loggers, and three plans to try as scenarios.\n"
             "The temperatures hold a known effect of each class, listed in the folder's README, so that you can see "
             "how well a model finds it."
         )
@@ -62,7 +62,8 @@ class SampleData(Algorithm):
         with staged_outputs() as outputs:
             staged = {key: outputs.stage(Path(folder) / name) for key, name in FILES.items()}
             write_sample(staged, job.seed, job.progress)
-            for key, style in {**layer_styles, "COVER_FUTURE": styles.classes, "DISTRICTS": styles.outline}.items():
+            unloaded = {"COVER_FUTURE": styles.classes, "DISTRICTS": styles.outline, "LOGGERS": point_outputs.stations}
+            for key, style in {**layer_styles, **unloaded}.items():
                 styles.save_with_file(staged[key], style)
             job.progress.check()
         if job.boolean("LOAD"):

@@ -16,6 +16,7 @@ GROUP_OF = {
     "landcovershares": "prepare",
     "landcoverchange": "prepare",
     "train": "learn",
+    "trainpoints": "learn",
     "compare": "learn",
     "effects": "learn",
     "loadmodel": "learn",

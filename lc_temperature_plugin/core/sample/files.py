@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import csv
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from ..rasters.grid import Grid, spatial_reference
 from ..text import tr
 from .contents import LEGEND, QUANTITY
 from .landscape import CELLS, PIXEL, PIXELS_PER_CELL, SHAPE, TOWN, draw_landscape, per_cell
+from .loggers import LoggerReadings, logger_readings
 from .weather import PLANTED, SEASONS, SPILLOVER, monthly_temperature
 
 # In the open Atlantic, so that no base map makes it look real.
@@ -59,6 +61,7 @@ def write_sample(paths: Mapping[str, str], seed: int = 0, progress: Progress = S
             raster.write(values[None])
     _write_polygons(paths["PLANS"], ("plan", "from_class", "to_class", "percent"), _PLANS)
     _write_polygons(paths["DISTRICTS"], ("name",), _DISTRICTS)
+    _write_loggers(paths["LOGGERS"], pixels, logger_readings(np.random.default_rng([seed, 1]), land))
     with Path(paths["LEGEND"]).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("code", "name", "colour"), *_entries()])
     Path(paths["README"]).write_text(_readme(seed), encoding="utf-8")
@@ -80,19 +83,41 @@ def _write_map(path: str, grid: Grid, cover: np.ndarray) -> None:
 
 
 def _write_polygons(path: str, fields: Sequence[str], features: Sequence[tuple[tuple, tuple]]) -> None:
-    with gdal_errors(tr("The sample cannot be written. Check the free space and the folder's permissions.")):
-        source = ogr.GetDriverByName("GPKG").CreateDataSource(path)
-        layer = source.CreateLayer(Path(path).stem, spatial_reference(_CRS), ogr.wkbMultiPolygon)
-        for name in fields:
-            layer.CreateField(ogr.FieldDefn(name, ogr.OFTReal if name == "percent" else ogr.OFTString))
+    kinds = {name: ogr.OFTReal if name == "percent" else ogr.OFTString for name in fields}
+    with _new_layer(path, ogr.wkbMultiPolygon, kinds) as layer:
         for values, corners in features:
             ring = ",".join(f"{_LEFT + 1000 * east} {_TOP - 1000 * south}" for east, south in (*corners, corners[0]))
-            feature = ogr.Feature(layer.GetLayerDefn())
-            feature.SetGeometry(ogr.CreateGeometryFromWkt(f"MULTIPOLYGON((({ring})))"))
-            for name, value in zip(fields, values):
-                feature[name] = value
-            layer.CreateFeature(feature)
+            _add(layer, f"MULTIPOLYGON((({ring})))", values)
+
+
+def _write_loggers(path: str, pixels: Grid, readings: LoggerReadings) -> None:
+    points = [f"POINT({x} {y})" for x, y in zip(*pixels.to_map(*(readings.pixels.T + 0.5)))]
+    kinds = {"logger": ogr.OFTString, "time": ogr.OFTString, "temperature": ogr.OFTReal}
+    with _new_layer(path, ogr.wkbPoint, kinds) as layer:
+        layer.StartTransaction()
+        for logger, time in np.argwhere(np.isfinite(readings.values)).tolist():
+            values = f"L{logger + 1:02}", readings.times[time], float(readings.values[logger, time])
+            _add(layer, points[logger], values)
+        layer.CommitTransaction()
+
+
+@contextmanager
+def _new_layer(path: str, shape: int, fields: Mapping[str, int]) -> Iterator[ogr.Layer]:
+    with gdal_errors(tr("The sample cannot be written. Check the free space and the folder's permissions.")):
+        source = ogr.GetDriverByName("GPKG").CreateDataSource(path)
+        layer = source.CreateLayer(Path(path).stem, spatial_reference(_CRS), shape)
+        for name, kind in fields.items():
+            layer.CreateField(ogr.FieldDefn(name, kind))
+        yield layer
         source.FlushCache()
+
+
+def _add(layer: ogr.Layer, wkt: str, values: Sequence[object]) -> None:
+    feature = ogr.Feature(layer.GetLayerDefn())
+    feature.SetGeometry(ogr.CreateGeometryFromWkt(wkt))
+    for index, value in enumerate(values):
+        feature[index] = value
+    layer.CreateFeature(feature)
 
 
 def _readme(seed: int) -> str:
