@@ -64,7 +64,8 @@ def convolve_separable(maps: np.ndarray, down: np.ndarray, across: np.ndarray, m
     for line in across, down:  # each pass transposes
         matrix = linalg.convolution_matrix(line[::-1].astype(maps.dtype), BAND).T
         windows = sliding_window_view(values, matrix.shape[1], -1)[..., ::BAND, :]
-        values = (matrix @ np.moveaxis(windows, -3, -1)).reshape(*maps.shape[:-2], -1, values.shape[-2])
+        bands = matrix @ np.moveaxis(windows, -3, -1)
+        values = bands.reshape(*maps.shape[:-2], bands.shape[-3] * BAND, bands.shape[-1])
     return values[..., :height, :width]
 
 

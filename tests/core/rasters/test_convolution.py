@@ -5,7 +5,7 @@ from scipy import ndimage
 from lc_temperature_plugin.core.rasters.convolution import convolve_separable
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (5, 70), (64, 33), (2, 3, 40, 9)])
+@pytest.mark.parametrize("shape", [(1, 1), (5, 70), (64, 33), (2, 3, 40, 9), (0, 8, 8)])
 @pytest.mark.parametrize(("mode", "scipy_mode"), [("constant", "constant"), ("symmetric", "reflect")])
 def test_a_separable_kernel_against_direct_convolution(shape, mode, scipy_mode):
     random = np.random.default_rng(0)
