@@ -37,6 +37,7 @@ from .core.catalogues.stac import Catalogue
 from .core.climate import seasons
 from .core.climate.layer import open_temperature
 from .core.climate.options import MEAN
+from .core.climate.readings.options import PointOptions
 from .core.cover import build
 from .core.cover.assembly import build as assembly
 from .core.cover.maps import open_baseline
@@ -47,6 +48,7 @@ from .core.models.data import TrainingData
 from .core.models.file import load_model, save_model
 from .core.models.loading import load_training_data
 from .core.models.methods.contract import Options
+from .core.models.methods.points import training as point_training
 from .core.models.methods.registry import LOCAL_EFFECTS, METHODS, require_methods
 from .core.outputs import PathLike, staged_outputs
 from .core.progress import SILENT, Progress
@@ -284,6 +286,35 @@ def train(
         data = _training_data(cover, temperature, covariates, options, progress, reading)
         _train_and_save(data, method, options, model_file, page, progress)
     return inspect_model(output)
+
+
+def train_points(
+    cover_map: PathLike,
+    points: PathLike,
+    output: PathLike,
+    value_field: str,
+    stations: Skippable = None,
+    covariates: Paths = (),
+    report: Skippable = None,
+    seed: int = 0,
+    progress: Progress = SILENT,
+    **options: Any,
+) -> Table:
+    """Learn air temperature from stations or traverses, and save the model. Returns the rows of RESIDUALS.
+
+    options: the tool's other parameters in lower case, such as `time_field`, `group_field`, `hours` and `legend_file`.
+    """
+    reading = PointOptions(value_field, **{key: options.pop(key) for key in keys_of(PointOptions) if key in options})
+    cover, rasters = cover_options(options), listed(covariates)
+    with _drafts([cover_map, points, stations, cover.legend_file, *rasters], output, report) as (model, page):
+        trained = point_training.train_points(
+            build.MapInput(cover_map), points, model, reading, stations, rasters, cover, seed, progress
+        )
+        if page:
+            from .core.reports.points import write_points_report
+
+            write_points_report(trained, page)
+    return trained.residuals
 
 
 def compare_methods(

@@ -10,7 +10,9 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from lc_temperature_plugin.qgis_layers.land_cover_style import land_cover
+from lc_temperature_plugin.core.cover.maps import open_baseline
+from lc_temperature_plugin.core.sample.contents import LEGEND
+from lc_temperature_plugin.qgis_layers.land_cover_style import in_class_colours
 
 
 def plot(index):
@@ -57,7 +59,7 @@ def test_it_is_drawn_in_class_colours_with_their_names(run, plots, tmp_path):
 
 def test_the_style_draws_a_class_raster(sample, plugin):
     layer = QgsRasterLayer(sample["COVER_AFTER"])
-    land_cover(layer)
+    in_class_colours(layer, open_baseline(sample["COVER_AFTER"], LEGEND))
     drawn = {each.value: each.label for each in layer.renderer().classes()}
     assert set(np.unique(read_raster(sample["COVER_AFTER"]).values)) <= set(drawn)
     assert not any(map(str.isdigit, drawn.values()))

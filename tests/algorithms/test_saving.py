@@ -133,7 +133,10 @@ def test_a_layer_joins_the_open_geopackage_of_the_input_and_is_loaded(save, city
         save(True, POLYGONS=plans, TABLE=QgsProcessingOutputLayerDefinition(dialog(city, "result"), project))
     assert plans.commitChanges()
     added = [layer for layer in project.mapLayers().values() if "layername=result" in layer.source()]
-    assert {(len(list(layer.getFeatures())), layer.customProperty("lctemp/result")) for layer in added} == {(2, True)}
+    assert {
+        (len(list(layer.getFeatures())), layer.renderer().symbol().symbolLayer(0).properties()["style"])
+        for layer in added
+    } == {(2, "no")}
     assert read_rows(city) == [{"owner": "edited"}]
 
 

@@ -111,7 +111,8 @@ def test_results_are_loaded_styled_from_where_they_are_saved(project, inputs, tm
     results = processing.runAndLoadResults(model, parameters, QgsProcessingFeedback(), context)
     layers = project.mapLayers().values()
     assert {layer.source() for layer in layers} == set(sources.values())
-    assert all(layer.isValid() and layer.customProperty("lctemp/result") for layer in layers)
+    assert all(layer.isValid() for layer in layers)
+    assert {layer.renderer().type() for layer in layers} == {"singlebandpseudocolor", "singleSymbol"}
     assert Path(results[names["Model"]]).samefile(tmp_path / "model.lctm") and ".lctemp-" not in str(
         results["CHILD_RESULTS"]
     )

@@ -90,6 +90,7 @@ def land_cover_shares(
     options: CoverOptions = DEFAULTS,
     executor: Executor = THREADS,
     progress: Progress = SILENT,
+    name: str = "INPUT",
 ) -> None:
     """Write a cover layer of each cell's class shares.
 
@@ -99,8 +100,9 @@ def land_cover_shares(
         options: The legend and the grid.
         executor: Where the maps are read, from `open_executor`.
         progress: Takes progress and messages, and may cancel.
+        name: What messages call the map.
     """
-    _build({"INPUT": cover_map}, output, None, options, executor, progress)
+    _build({name: cover_map}, output, None, options, executor, progress)
 
 
 def land_cover_change(

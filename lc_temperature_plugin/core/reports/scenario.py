@@ -31,7 +31,7 @@ from .scenario_maps import (
     read_effect,
     shared_limit,
 )
-from .trust import judgement, model_verdict, quantity_note, scope_note
+from .trust import describe_model, judgement, model_verdict, quantity_note, scope_note
 
 MOST_ROWS = 200
 MOST_MAPS = 12
@@ -114,8 +114,7 @@ def _view_note(result: ScenarioResult) -> str:
 def about_model(model: Model) -> list[Html]:
     height, width = model.grid.cell_size
     details = [
-        (tr("Method"), model.method),
-        (tr("Learned from"), tr("Two dates") if model.two_dates else tr("One date")),
+        *describe_model(model)[:2],
         (tr("Cell size"), tr("{width} m by {height} m").format(width=number(width, 0), height=number(height, 0))),
     ]
     return [heading(tr("The model behind these numbers")), model_verdict(model), scope_note(model), facts(details)]

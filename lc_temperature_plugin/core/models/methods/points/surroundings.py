@@ -85,7 +85,7 @@ class Surroundings:
             with create_raster(template, self.coarse, [""]):
                 pass
             quiet = replace(progress.part(0, 0.8), info=lambda text: None)
-            land_cover_shares(given, path, replace(options, grid=template, cell_size=None), progress=quiet)
+            land_cover_shares(given, path, replace(options, grid=template, cell_size=None), progress=quiet, name="MAP")
             layer = open_cover(path)
             self.legend = layer.legend
             maps = Inputs(layer, None, rasters, ("",), self.coarse, False, ()).read(self.coarse.whole, progress)
