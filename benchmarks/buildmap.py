@@ -5,11 +5,14 @@ from __future__ import annotations
 import struct
 import subprocess
 from pathlib import Path
+from typing import Any, Callable
 
 import numpy as np
+from callers import other_ways
 from harness import Case, Inputs, run, scratch
 from osgeo import ogr
 
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 
 COUNTS = {"small": 200_000, "large": 2_000_000}
@@ -43,8 +46,12 @@ def prepare(folder: Path, size: str) -> Inputs:
     return {"polygons": path}
 
 
-def build(inputs: Inputs) -> None:
-    run("buildmap", POLYGONS=inputs["polygons"], CLASS_FIELD="class", PIXEL_SIZE=PIXEL, OUTPUT=".tif")
+def build(inputs: Inputs, call: Callable[..., Any] = run) -> None:
+    call("buildmap", POLYGONS=inputs["polygons"], CLASS_FIELD="class", PIXEL_SIZE=PIXEL, OUTPUT=".tif")
+
+
+def script(inputs: Inputs) -> None:
+    api.build_map(scratch("map.tif"), polygons=inputs["polygons"], class_field="class", cell_size=PIXEL)
 
 
 def rasterize(inputs: Inputs, pixel: float = PIXEL) -> None:
@@ -64,7 +71,7 @@ CASES = [
         prepare,
         build,
         {"gdal_rasterize, by pixel centres": rasterize},
-        {"gdal_rasterize at a tenth of the pixel": rasterize_finely},
+        {"gdal_rasterize at a tenth of the pixel": rasterize_finely, **other_ways(build, script)},
         "1x",
     )
 ]

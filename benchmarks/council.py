@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any, Callable
 
 import numpy as np
 import town
 import training
+from callers import other_ways
 from harness import Case, Inputs, run
 from osgeo import gdal, ogr
 from scipy import spatial
 
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
@@ -94,8 +97,12 @@ def class_fractions(inputs: Inputs) -> None:
     exactextract.exact_extract(gdal.Open(inputs["after"]), ogr.Open(inputs["polygons"]), ["unique", "frac"])
 
 
-def exposure(inputs: Inputs) -> None:
-    run("exposure", **given(inputs), POPULATION=inputs["people"], ZONES=inputs["zones"], OUTPUT=".gpkg")
+def exposure(inputs: Inputs, call: Callable[..., Any] = run) -> None:
+    call("exposure", **given(inputs), POPULATION=inputs["people"], ZONES=inputs["zones"], OUTPUT=".gpkg")
+
+
+def script(inputs: Inputs) -> None:
+    api.exposure(*given(inputs).values(), inputs["people"], zones=inputs["zones"])
 
 
 def zonal_sum(inputs: Inputs) -> None:
@@ -125,7 +132,7 @@ CASES = [
         prepare_zones,
         exposure,
         {"QGIS's zonal statistics of the population alone": zonal_sum},
-        {"A scenario, and zonal statistics of it and of the population": by_hand},
+        {"A scenario, and zonal statistics of it and of the population": by_hand, **other_ways(exposure, script)},
         "2x",
     ),
 ]

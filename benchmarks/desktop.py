@@ -8,12 +8,17 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import council
 import scenarios
-from harness import ROOT, Case, Inputs
+import town
+from callers import installed
+from harness import ROOT, Case, Inputs, run
+from points_worlds import World, write_stations
 
 sys.path.append(str(ROOT / "tests"))
 from profiles import PLUGIN, Profile
 
+TOWN_POLYGON = 600  # metres along a side
 _STARTED = """
 import json, os, time, qgis.utils
 from qgis.PyQt.QtCore import QTimer
@@ -49,7 +54,7 @@ def main():
     desktop.panel.choose(inputs["model"], baseline, layer)
     layer.startEditing()
     QTest.qWait(500)
-    canvas.setExtent(layer.extent().buffered(10_000))
+    canvas.setExtent(layer.extent().buffered(5 * layer.extent().width()))
     current, drawn, seconds = [], [], []
     canvas.renderStarting.connect(lambda: current.append(not desktop.panel.live.busy))
     canvas.mapCanvasRefreshed.connect(lambda: drawn.append(any(current)))
@@ -80,17 +85,24 @@ def prepare_profiles(folder: Path, size: str) -> Inputs:
     inputs = {state: str(folder / state) for state in ("on", "off")}
     for state, path in inputs.items():
         shutil.rmtree(path, ignore_errors=True)
-        profile = Profile(path, enabled=state == "on")
-        for name in PLUGIN, "resources":
-            shutil.copytree(ROOT / name, profile.plugins / PLUGIN / name)
-        for name in "__init__.py", "metadata.txt":
-            shutil.copy(ROOT / name, profile.plugins / PLUGIN)
-        in_desktop(profile, _OWN_LOAD if state == "off" else _LOAD, {})
+        in_desktop(installed(path, state == "on"), _OWN_LOAD if state == "off" else _LOAD, {})
     return inputs
 
 
 def prepare_edit(folder: Path, size: str) -> Inputs:
     return {**scenarios.prepare(folder, size, 1), **prepare_profiles(folder, size)}
+
+
+def prepare_town(folder: Path, size: str) -> Inputs:
+    """With a model of the surface, or of air that feels the land up to a kilometre away."""
+    inputs = {**council.prepare_model(folder), "polygons": council.plots(folder, 1, TOWN_POLYGON)}
+    if size == "air":
+        warmth = {town.BUILT: 2, town.FOREST: -1}
+        pixels, values = World(town.town().maps[1], 10, warmth, "power law", 0).stations(120, 48)
+        write_stations(table := folder / "stations.csv", *town.MAP_GRID.to_map(*pixels.T), values)
+        given = {"MAP": inputs["after"], "POINTS": str(table), "VALUE_FIELD": "temp", "TIME_FIELD": "time"}
+        inputs["model"] = run("trainpoints", **given, OUTPUT=str(folder / "air.lctm"))["OUTPUT"]
+    return {**inputs, **prepare_profiles(folder, size)}
 
 
 def start(inputs: Inputs, state: str) -> float:
@@ -108,6 +120,13 @@ def edit(inputs: Inputs) -> float:
 CASES = [
     Case(
         "panel", scenarios.described("1 polygon moved, until the map is redrawn,"), prepare_edit, edit, target="0.2 s"
+    ),
+    Case(
+        "panel-town",
+        {kind: f"1 polygon of {TOWN_POLYGON} m moved on {town.NAME}, {kind} model" for kind in ("surface", "air")},
+        prepare_town,
+        edit,
+        target="0.1 s",
     ),
     Case(
         "loading",

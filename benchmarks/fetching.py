@@ -6,10 +6,15 @@ import os
 import shutil
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from typing import Any, Callable
 
+from callers import other_ways, own_profile
 from harness import NOTES, ROOT, Case, Inputs, run, scratch
 from osgeo import gdal
+
+from lc_temperature_plugin import api
 
 sys.path.append(str(ROOT / "tests"))
 from catalogue_worlds import plain_town, wkt
@@ -33,17 +38,26 @@ def needed_bytes(path: Path, area: Area) -> int:
     return sum(int(band.GetMetadataItem(f"BLOCK_SIZE_{column}_{row}", "TIFF")) for row in rows for column in columns)
 
 
-def click_to_model(inputs: Inputs) -> float:
+def script(algorithm: str, **given: str) -> None:
+    west, east, south, north = map(float, given["EXTENT"].split()[0].split(","))
+    files = scratch("model.lctm"), given["BASELINE"], scratch("cache")
+    api.area_model(
+        (west, south, east, north), *files, None, scratch("model.html"), given["CATALOGUE"], months=given["MONTHS"]
+    )
+
+
+def click_to_model(inputs: Inputs, call: Callable[..., Any] = run) -> float:
     """Fails if more than 1.5 times the needed bytes are sent. The servers' own work counts in the time."""
     from lc_temperature_plugin.algorithms.framework.area_inputs import profile_folder
 
     with StacServers() as stac, Front(stac, LATENCY) as front:
         town = plain_town(stac, inputs["km"], SCENES)
         west, south, east, north = town.extent
-        shutil.rmtree(profile_folder(), ignore_errors=True)
+        for cache in profile_folder(), own_profile().plugins.parent.parent / Path(profile_folder()).name:
+            shutil.rmtree(cache, ignore_errors=True)
         asked = {"EXTENT": f"{west},{east},{south},{north} [EPSG:4326]", "MONTHS": "5-9", "CATALOGUE": front.root}
         start = time.perf_counter()
-        run("areamodel", **asked, OUTPUT=".lctm", BASELINE=scratch("map.tif"), REPORT=".html")
+        call("areamodel", **asked, OUTPUT=".lctm", BASELINE=scratch("map.tif"), REPORT=".html")
         seconds = time.perf_counter() - start
         files = {each.path.removeprefix(STORAGE_PATH + "/") for each in front.file_requests()}
         needed = sum(needed_bytes(stac.folder / name, Area.of(*town.extent, wkt("EPSG:4326"))) for name in files)
@@ -61,6 +75,7 @@ CASES = [
         {size: f"{km} km, {SCENES} scenes, {1000 * LATENCY:.0f} ms latency" for size, km in KM.items()},
         lambda folder, size: {"km": KM[size]},
         click_to_model,
+        references=other_ways(click_to_model, partial(click_to_model, call=script)),
         target="60 s for 15 km",
     )
 ] * bool(os.environ.get("LCTEMP_STAC_SERVERS"))

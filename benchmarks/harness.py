@@ -53,14 +53,21 @@ def start_qgis() -> Any:
     return checkout.start_qgis(scratch("profile"))
 
 
+def with_paths(parameters: dict[str, Any]) -> dict[str, Any]:
+    """An output given as ".ext" goes to a scratch file."""
+    return {
+        key: scratch(key.lower() + value)
+        if isinstance(value, str) and value[:1] == "." and value[1:].isalnum()
+        else value
+        for key, value in parameters.items()
+    }
+
+
 def run(algorithm: str, **parameters: Any) -> dict[str, Any]:
-    """Run one of the plugin's algorithms, or any by its full id. An output given as ".ext" goes to a scratch file."""
+    """Run one of the plugin's algorithms, or any by its full id."""
     start_qgis()
-    for key, value in parameters.items():
-        if isinstance(value, str) and value.startswith(".") and value[1:].isalnum():
-            parameters[key] = scratch(key.lower() + value)
     name = algorithm if ":" in algorithm else f"lctemp:{algorithm}"
-    return importlib.import_module("processing").run(name, parameters)
+    return importlib.import_module("processing").run(name, with_paths(parameters))
 
 
 def _usage() -> list[resource.struct_rusage]:

@@ -2,30 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 from typing import Any, Callable
 
-from desktop import prepare_profiles
+from callers import other_ways
 from harness import Case, Inputs, run, scratch
-from osgeo import ogr
-from profiles import Profile
 
-from lc_temperature_plugin.core.climate.seasons import Selection, temperature_change
-from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput, land_cover_change
-from lc_temperature_plugin.core.cover.maps import open_baseline
-from lc_temperature_plugin.core.models.loading import load_training_data
-from lc_temperature_plugin.core.models.training import train
-from lc_temperature_plugin.core.sample.contents import FILES
-from lc_temperature_plugin.core.sample.files import write_sample
-from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
-from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
+from lc_temperature_plugin import api
 
 
 def prepare(folder: Path, size: str) -> Inputs:
-    paths = {key: str(folder / name) for key, name in FILES.items()}
-    write_sample(paths)
-    return {**paths, **prepare_profiles(folder, size)}
+    return api.sample_data(folder / "sample")
 
 
 def chain(inputs: Inputs, call: Callable[..., Any] = run) -> None:
@@ -36,16 +23,6 @@ def chain(inputs: Inputs, call: Callable[..., Any] = run) -> None:
     call("landcoverchange", BEFORE=inputs["COVER_BEFORE"], AFTER=inputs["COVER_AFTER"], GRID=temperature, OUTPUT=cover)
     call("train", COVER=cover, TEMPERATURE=temperature, OUTPUT=model)
     call("scenario", MODEL=model, BASELINE=inputs["COVER_AFTER"], SCENARIO=inputs["PLANS"], OUTPUT=effect)
-
-
-def command_line(inputs: Inputs) -> None:
-    def call(name: str, **parameters: str) -> None:
-        arguments = (f"{key}={value}" for key, value in parameters.items())
-        done = Profile(inputs["on"]).process("run", f"lctemp:{name}", "--", *arguments)
-        if done.returncode:
-            sys.exit(done.stderr)
-
-    chain(inputs, call)
 
 
 def ready_made_model(inputs: Inputs) -> None:
@@ -61,18 +38,12 @@ def ready_made_model(inputs: Inputs) -> None:
     )
 
 
-def core(inputs: Inputs) -> None:
-    temperature, cover, effect = map(scratch, ("temperature.tif", "cover.tif", "effect.tif"))
-    temperature_change(Selection([inputs["TEMPERATURE_BEFORE"]]), Selection([inputs["TEMPERATURE_AFTER"]]), temperature)
-    maps = MapInput(inputs["COVER_BEFORE"]), MapInput(inputs["COVER_AFTER"])
-    land_cover_change(*maps, cover, options=CoverOptions(grid=temperature))
-    model, plans = train(load_training_data(cover, temperature)).model, ogr.Open(inputs["PLANS"])
-    polygons = [
-        Polygon("", bytes(plan.geometry().ExportToWkb()), plan["to_class"], plan["from_class"], plan["percent"])
-        for plan in plans.GetLayer(0)
-    ]
-    baseline = open_baseline(inputs["COVER_AFTER"], model.legend, within=model.grid)
-    apply_scenario(model, baseline, Scenario(polygons, model.grid.wkt), ScenarioFiles(effect=effect))
+def script(inputs: Inputs) -> None:
+    temperature, cover, model, effect = map(scratch, ("temperature.tif", "cover.tif", "model.lctm", "effect.tif"))
+    api.temperature_change(inputs["TEMPERATURE_BEFORE"], inputs["TEMPERATURE_AFTER"], temperature)
+    api.land_cover_change(inputs["COVER_BEFORE"], inputs["COVER_AFTER"], cover, grid=temperature)
+    api.train(cover, temperature, model)
+    api.scenario(model, inputs["COVER_AFTER"], inputs["PLANS"], effect)
 
 
 CASES = [
@@ -81,10 +52,6 @@ CASES = [
         {"small": "the sample, from raw files to the effect map, through Processing"},
         prepare,
         chain,
-        references={
-            "The ready-made model": ready_made_model,
-            "qgis_process, started four times": command_line,
-            "The core, from a script": core,
-        },
+        references={"The ready-made model": ready_made_model, **other_ways(chain, script)},
     )
 ]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any, Callable
 
-from harness import Case, Inputs, run
+from callers import other_ways
+from harness import Case, Inputs, run, scratch
 from osgeo import gdal
 from points_worlds import World, write_stations
 
@@ -34,12 +36,18 @@ def prepare_layer(folder: Path, size: str) -> Inputs:
     return {**inputs, "points": str(layer)}
 
 
-def train(inputs: Inputs) -> None:
+def train(inputs: Inputs, call: Callable[..., Any] = run) -> None:
     outputs = {"OUTPUT": ".lctm", "REPORT": ".html", "RESIDUALS": ".gpkg"}
-    run("trainpoints", MAP=inputs["map"], POINTS=inputs["points"], VALUE_FIELD="temp", TIME_FIELD="time", **outputs)
+    call("trainpoints", MAP=inputs["map"], POINTS=inputs["points"], VALUE_FIELD="temp", TIME_FIELD="time", **outputs)
+
+
+def script(inputs: Inputs) -> None:
+    api.train_points(
+        inputs["map"], inputs["points"], scratch("m.lctm"), "temp", report=scratch("m.html"), time_field="time"
+    )
 
 
 CASES = [
-    Case("trainpoints-csv", SIZES, prepare_table, train, target="60 s, 2 GB"),
+    Case("trainpoints-csv", SIZES, prepare_table, train, references=other_ways(train, script), target="60 s, 2 GB"),
     Case("trainpoints-gpkg", SIZES, prepare_layer, train, target="60 s, 2 GB"),
 ]

@@ -113,6 +113,8 @@ def use_this_area():
     seen["area drawn"] = rows()
     seen["area layers"] = [layer.name() for layer in project.layerTreeRoot().layerOrder()]
     seen["area report"] = ui.report.isVisible()
+    project.layerTreeRoot().findLayer(background).setItemVisibilityChecked(False)
+    iface.messageBar().clearWidgets()
     picture("area")
     ui.scenario.currentLayer().rollBack()
     iface.newProject(False)
