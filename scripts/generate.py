@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import checkout
+from qgis.core import QgsProcessing
 
 from lc_temperature_plugin.algorithms.framework.catalogue import GROUP_OF, group_title
 from lc_temperature_plugin.algorithms.framework.workflow import Workflow
@@ -48,6 +49,8 @@ def _text(text: str) -> str:
 
 def _row(parameter: Any) -> str:
     kind, default = _KINDS.get(parameter.type(), parameter.type()), parameter.defaultValue()
+    if kind == "polygons" and QgsProcessing.SourceType.TypeVector in parameter.dataTypes():
+        kind = "table or layer"
     help = f"**{_text(parameter.description())}.** {_text(parameter.help())}"
     if parameter.type() == "enum":
         help += " Options: " + "; ".join(f"{n} {_text(option)}" for n, option in enumerate(parameter.options())) + "."

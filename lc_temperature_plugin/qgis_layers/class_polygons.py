@@ -18,6 +18,7 @@ from ..core.cover.assembly.polygon_source import BATCH, Batch, PolygonSource, fi
 from ..core.errors import UserError
 from ..core.scenarios.csv_checks import require_sound_csv
 from ..core.text import tr
+from .crs import crs_wkt
 from .features import in_drawing_order, value_of
 from .json_fields import SavedLayer
 
@@ -31,7 +32,7 @@ def polygon_source(
             tr("POLYGONS is a table without polygons. In a CSV file, the first row must name a column WKT.")
         )
     field, crs = class_field and field_named(features.fields().names(), class_field), features.sourceCrs()
-    wkt = crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL) if crs.isValid() else ""
+    wkt = crs_wkt(crs)
     rights = layer.metadata().rights() if layer else []
     if layer and whole and (file := _saved_file(layer, field)):
         source = open_polygons(file, field)

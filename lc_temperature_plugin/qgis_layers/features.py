@@ -12,6 +12,7 @@ from qgis.PyQt.QtCore import QDate, QDateTime, Qt
 from ..core.scenarios.csv_checks import require_sound_csv
 from ..core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
 from ..core.scenarios.records import USUAL_FIELDS, ConversionFields, Record, drawing_rank, is_blank_row, polygons_of
+from .crs import crs_wkt
 from .json_fields import SavedLayer
 
 
@@ -49,7 +50,7 @@ def scenario_from_features(
     """Polygons in the order of `in_drawing_order`."""
     ordered = in_drawing_order(features)
     polygons = polygons_of(map(_record, ordered), ordered[0].fields().names() if ordered else [], fields, defaults)
-    return Scenario(polygons, crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL) if crs.isValid() else "")
+    return Scenario(polygons, crs_wkt(crs))
 
 
 def _record(feature: QgsFeature) -> Record:

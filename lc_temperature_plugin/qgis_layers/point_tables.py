@@ -9,7 +9,6 @@ from typing import Any
 
 from qgis.core import (
     NULL,
-    QgsCoordinateReferenceSystem,
     QgsFeatureRequest,
     QgsFields,
     QgsProcessingFeatureSource,
@@ -23,10 +22,7 @@ from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime, QUrl, QUrlQuery
 from ..core.climate.readings.files import VectorTable
 from ..core.climate.readings.table import CHUNK, GEOMETRY, Rows, Table
 from ..core.climate.readings.text_table import SUFFIXES, TextTable
-
-
-def _wkt(crs: QgsCoordinateReferenceSystem) -> str:
-    return str(crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL)) if crs.isValid() else ""
+from .crs import crs_wkt
 
 
 class FeatureTable(Table):
@@ -34,7 +30,7 @@ class FeatureTable(Table):
 
     def __init__(self, source: QgsProcessingFeatureSource) -> None:
         self._source, self.name, self.fields = source, source.sourceName(), source.fields().names()
-        self.spatial, self.crs = source.wkbType() != QgsWkbTypes.Type.NoGeometry, _wkt(source.sourceCrs())
+        self.spatial, self.crs = source.wkbType() != QgsWkbTypes.Type.NoGeometry, crs_wkt(source.sourceCrs())
 
     def rows(self, fields: Sequence[int]) -> Iterator[Rows]:
         request = QgsFeatureRequest().setSubsetOfAttributes([field for field in fields if field != GEOMETRY])
@@ -77,7 +73,7 @@ def file_table(layer: QgsVectorLayer, expected: Sequence[str]) -> Table | None:
     )
     if table is None or any(table.find(name) is None for name in expected if name in fields.names()):
         return None
-    table.crs = _wkt(layer.crs())
+    table.crs = crs_wkt(layer.crs())
     return table
 
 

@@ -23,6 +23,7 @@ from qgis.core import (
 
 from ..core.errors import UserError
 from ..core.text import tr
+from .crs import crs_wkt
 
 
 def takes_rasters(definition: QgsProcessingParameterDefinition) -> bool:
@@ -88,7 +89,7 @@ def _corrected(layer: QgsRasterLayer) -> str:
         return closed_range(values.min(), values.max(), *ends)
 
     corrections = Corrections(
-        crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL) if crs.isValid() and crs != provider.crs() else "",
+        crs_wkt(crs) if crs != provider.crs() else "",
         {band: joined(map(closed, ranges)) for band in bands if (ranges := provider.userNoDataValues(band))},
         any(provider.sourceHasNoDataValue(band) and not provider.useSourceNoDataValue(band) for band in bands),
     )

@@ -20,6 +20,7 @@ from ..core.errors import UserError
 from ..core.scenarios.polygons import find_field
 from ..core.scenarios.records import CONTINUED, CRS, WKT, stated_crs, whole_wkt
 from ..core.text import tr
+from .crs import crs_wkt
 
 WORKBOOK_CELL = 32_767  # the most characters that Excel keeps in a cell
 
@@ -35,7 +36,7 @@ def as_text(
     texts = ["" if geometry.isEmpty() else geometry.asWkt().replace(", ", ",") for geometry in geometries]
     length = max([1, *map(len, texts)])
     step = longest or length
-    code = crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL)
+    code = crs.authid() if crs.authid().startswith("EPSG:") else crs_wkt(crs)
     columns = {CRS: [code] * len(texts)}
     for index, start in enumerate(range(0, length, step)):
         columns[f"{CONTINUED}{index}" if index else WKT] = [text[start : start + step] for text in texts]

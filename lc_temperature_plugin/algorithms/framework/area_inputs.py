@@ -9,6 +9,7 @@ from qgis.core import QgsApplication, QgsCoordinateReferenceSystem, QgsProcessin
 
 from ...core.catalogues.data_sets import COVER_SOURCES, TEMPERATURE_SOURCES
 from ...core.text import tr
+from ...qgis_layers.crs import crs_wkt
 from .base import Algorithm
 from .job import Job
 from .settings import CATALOGUE_SETTING, setting
@@ -61,7 +62,7 @@ def add_area(algorithm: Algorithm) -> None:
 def area_of(extent: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> Area:
     from ...core.catalogues.area import Area
 
-    wkt = crs.toWkt(crs.WktVariant.WKT_PREFERRED_GDAL) if crs.isValid() else ""
+    wkt = crs_wkt(crs)
     return Area.of(extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum(), wkt)
 
 

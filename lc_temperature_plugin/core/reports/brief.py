@@ -50,6 +50,7 @@ def brief_of(
     warning = diagnostics.veto or " ".join(diagnostics.caveats) * (not diagnostics.quotable[period])
     notes = [model_headline * (tone != "good"), *diagnostics.warnings * (not warning), *overlay_warnings(overlay)]
     notes += [simulation_note(model), surface_note(model), tr("Far-reaching effects are not counted.")]
+    notes.append(tr("A small site changes less than a very large one, since part of its effect lands around it."))
     notes.append(tr("Dependable: quote it. Rough: quote its range. Unclear: it may warm or cool."))
     inputs = model.provenance.get("inputs", {})
     sources = source_lines([*model.credits, *baseline.credits])
@@ -115,7 +116,7 @@ def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> l
 
 
 def _conversion_table(conversions: list[ConversionResult], result: ScenarioResult, period: int) -> list[list[str]]:
-    header = [tr("Conversion"), tr("Converted"), tr("°C on that land"), tr("95% range"), tr("Verdict")]
+    header = [tr("Conversion"), tr("Converted"), tr("°C on a very large site"), tr("95% range"), tr("Verdict")]
     lines = [
         [
             shortened(each.name(result.overlay.model.legend), LONGEST_CELL),

@@ -186,7 +186,10 @@ def _conversion_section(model: Model, results: list[ConversionResult], unit: Are
         ]
         for result in results[:MOST_CONVERSIONS]
     ]
-    text = tr("The largest changes, in °C on the converted land if all of their spill-over stayed there.")
+    text = tr(
+        "The largest changes, in °C on a very large site. A small site changes less, since part of its effect lands "
+        "around it."
+    )
     listing = table([tr("Change"), tr("Converted ({unit})").format(unit=unit.name), *model.periods], rows)
     return [heading(tr("Each change")), paragraph(text, " ", verdicts_explained()), listing] if rows else []
 

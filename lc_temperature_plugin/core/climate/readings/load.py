@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,9 @@ from .table import Labels, Table, field_key, read_columns, text_of
 from .times import Times, parse_zone, read_times
 from .values import celsius
 
-_TITLE, _TITLES = "title", re.compile(r"(station|logger|sensor|site)(id|name|no)?|name")
+_TITLE, _TITLES = "title", (r"(station|logger|sensor|site)(id|name|no|nr|number|code)?", "name", "id|no|nr|code")
+_MOST_TITLES = 100_000  # more are the numbers of rows
+_CLOCKS, _DATES = r"(date)?time(stamp)?(utc|local)?|(uhr)?zeit(stempel)?|heure|hora|hour", r"dat(e|um|a)|day|fecha"
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ def load_readings(
     if not len(kept):
         message = tr("No row of {name} has both a position and a number in {field}. Check VALUE_FIELD.")
         raise UserError(message.format(name=table.name, field=options.value_field))
-    columns = {name: column.of(kept) for name, column in columns.items()}
+    columns = {
+        name: each.of(kept) for name, each in columns.items() if name != _TITLE or len(each.cells) < _MOST_TITLES
+    }
     centre = grid.to_map(*np.median(positions.cells[placed], 0).clip(0, (grid.height, grid.width)))
     longitude, latitude = map(float, transform_points(grid.wkt, spatial_reference("EPSG:4326").ExportToWkt(), *centre))
 
@@ -88,6 +92,20 @@ def load_readings(
     return Readings(values[usable], positions, moments[usable], times, groups, names, titles, periods, tuple(notes))
 
 
+def _named(table: Table, pattern: str) -> list[str]:
+    return [name for name in table.fields if re.fullmatch(pattern, field_key(name))]
+
+
+def with_own_times(table: Table, options: PointOptions) -> PointOptions:
+    """With the fields of the time and the date, where their names leave no doubt."""
+    clocks, dates = _named(table, _CLOCKS), _named(table, _DATES)
+    if len(clocks) > 1 or len(dates) > 1:
+        message = tr("The stations have many readings. Set TIME_FIELD to one of: {fields}.")
+        raise UserError(message.format(fields=", ".join(clocks + dates)))
+    separate = dates and not any(re.search("date|stamp|stempel", field_key(name)) for name in clocks)
+    return replace(options, time_field="".join(clocks), date_field=dates[0] if separate else "")
+
+
 def _stamps(columns: dict[str, Labels]) -> Labels | None:
     if "DATE_FIELD" not in columns or "TIME_FIELD" not in columns:
         return columns.get("TIME_FIELD") or columns.get("DATE_FIELD")
@@ -101,7 +119,7 @@ def _read(table: Table, stations: Table | None, options: PointOptions, grid: Gri
     value = fields.pop("VALUE_FIELD")
     if stations is None:
         where = position_fields(table)
-        titles = [index for index, name in enumerate(table.fields) if _TITLES.fullmatch(field_key(name))]
+        titles = [table.fields.index(name) for pattern in _TITLES for name in _named(table, pattern)]
         if titles and not options.station_field:
             fields[_TITLE] = titles[0]
         (numbers,), labels = read_columns(table, [value], [*where, *fields.values()], progress)

@@ -25,7 +25,9 @@ class Hours(NamedTuple):
 
 
 def parse_hours(text: str) -> list[Hours]:
-    """A period for each word or range. Single hours form one, and so do two ranges that meet at midnight."""
+    """A period for each word or range. Single hours form one, and so do two ranges that meet at midnight,
+    unless the ranges divide up the whole day.
+    """
     periods: list[Hours] = []
     singles: list[Hours] = []
     for item in re.findall(r"[^\s,;+]+", re.sub(r"\s*(?:[-–—]|\.\.|\bto\b)\s*", "-", text.lower())):
@@ -35,7 +37,7 @@ def parse_hours(text: str) -> list[Hours]:
             (periods if "-" in item else singles).append(_hours(item, text))
     periods += [_joined(singles)] if singles else []
     midnight = [each for each in periods if (0 in each.minutes) != (24 * 60 - 1 in each.minutes)]
-    if len(midnight) == 2 and len(_joined(midnight).minutes) < 24 * 60:
+    if len(midnight) == 2 and len(_joined(periods).minutes) < 24 * 60:
         periods = [each for each in periods if each not in midnight] + [_joined(midnight)]
     return list(dict.fromkeys(periods))
 

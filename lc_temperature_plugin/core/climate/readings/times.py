@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
@@ -92,6 +92,8 @@ def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinf
         times = _from_numbers(np.array([number_in(text) for text in texts]), field)
     else:
         times = _from_stamps(texts, field, order)
+    if times.clocked and re.search(r"(utc|gmt)(?!\s*[-+]?\s*\d)", field, re.I) and not times.zoned:
+        times = replace(times, offsets=np.zeros(len(texts)))
     if zone:
         return times.in_zone(zone)
     if times.zoned and np.isnan(times.offsets[np.isfinite(times.written)]).any():

@@ -72,7 +72,14 @@ def hours_taken(text, suffix="", place=ZURICH, zone=None):
     }
 
 
+def test_a_field_named_utc_is_in_utc():
+    berlin = parse_zone("Europe/Berlin")
+    assert shown(read_times(["2024-07-15 12:00"], "time_utc", zone=berlin).written) == ["2024-07-15T14:00"]
+    assert shown(read_times(["2024-07-15 12:00"], "time (UTC+2)", zone=berlin).written) == ["2024-07-15T12:00"]
+
+
 def test_hours_form_periods():
+    assert len(hours_taken("0-5, 6-11, 12-17, 18-23")) == 4
     assert hours_taken("22 - 1, 13:30-15:00") == {"22-1 h": [0, 1, 22, 23], "13:30-15:00 h": [14, 15]}
     assert [*hours_taken("0-1,22-23").values()] == [*hours_taken("22,23,0,1").values()] == [[0, 1, 22, 23]]
     assert hours_taken("0-24") == {"0-24 h": list(range(24))}

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+MAD_TO_DEVIATION = 1.4826  # for normal values
 DENSE = 100.0  # m to the nearest place
 
 
@@ -46,4 +47,4 @@ class Places:
 
 def robust_deviation(values: np.ndarray, axis: int | None = None) -> np.ndarray:
     """The standard deviation of normal values, from the median distance to their median. NaN is left out."""
-    return 1.4826 * np.nanmedian(np.abs(values - np.nanmedian(values, axis, keepdims=True)), axis)
+    return MAD_TO_DEVIATION * np.nanmedian(np.abs(values - np.nanmedian(values, axis, keepdims=True)), axis)

@@ -12,6 +12,7 @@ from ....climate.readings.load import Readings
 from ....climate.readings.times import HOUR
 from ....errors import UserError
 from ....text import tr
+from .network import SAME_SITE
 from .places import robust_deviation
 from .screening import runs_of
 from .spots import Spots, Status, Track, averaging, indicator, squares
@@ -21,6 +22,7 @@ LEAST_READINGS = 15  # of a ride
 # Readings form a ride if a step between them is short: in metres, and as a part of the ride's size.
 LONGEST_STEP, STEP_PART = 500.0, 0.25
 LONGEST_BARE_STEP = 60.0  # m, in a table with neither times nor groups
+JUMP = (10, 200.0)  # times the usual step, and the least m, from one ride's end to the next one's start
 LEAST_MOVING = 0.1  # of a ride's readings are at a place of their own
 DRIFT_DEGREE = 2  # of a ride's polynomial in time: evenings cool ever more slowly
 SPOT, MOST_SPOTS = 10.0, 6000  # m along a spot, at least; each costs a look at the map
@@ -50,21 +52,32 @@ def find_rides(readings: Readings, cell_size: np.ndarray) -> Rides | None:
     if len(steps) < LEAST_READINGS:
         return None
     new = (np.diff(group[order]) != 0) | (waits > (max(PAUSE, 10 * np.median(waits)) if timed else np.inf))
-    longest = LONGEST_STEP if labels or readings.times else LONGEST_BARE_STEP
-    if not (labels or readings.times):  # only a jump shows where one ride ends
-        new = steps > LONGEST_STEP
+    clocked = bool(readings.times and readings.times.clocked)
+    if not clocked:
+        new |= _jumps(steps, readings.values[order])
     starts = np.flatnonzero(np.append(True, new))
     ride = np.append(0, new.cumsum())
     mean = averaging(ride, np.ones(count))
     sizes = np.sqrt(mean @ ((metres - (mean @ metres)[ride]) ** 2).sum(1))
     moved = (steps > 0) & ~new
-    short = moved & (steps < np.minimum(STEP_PART * sizes[ride[1:]], longest))
-    if short.sum() <= max(0.75 * moved.sum(), LEAST_MOVING * count):
+    # What has a name and moves as time passes is a ride, however far apart its readings are.
+    evident = bool(labels) & clocked & (waits > 0) & (sizes[ride[1:]] > 3 * SAME_SITE)
+    longest = LONGEST_STEP if labels or readings.times else LONGEST_BARE_STEP
+    along = moved & (evident | (steps < np.minimum(STEP_PART * sizes[ride[1:]], longest)))
+    if along.sum() <= max(0.75 * moved.sum(), LEAST_MOVING * count):
         return None
     # A network whose loggers stand in a row, and are read together, is no ride.
     together = np.median(runs_of(instants[order])[1]) >= np.median(np.diff(starts, append=count))
-    fixed = readings.times and not labels and (readings.times.clocked or len(cells) <= count / 2)
-    return None if together and fixed else Rides(order, starts)
+    revisited = len(cells) <= count / 2
+    fixed = revisited and len(starts) > 2 * len(labels.cells) if labels else clocked or revisited
+    return None if readings.times and together and fixed else Rides(order, starts)
+
+
+def _jumps(steps: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Without a clock, only a leap in position or a lasting one in temperature shows where a ride ends."""
+    changes = np.abs(np.diff(ndimage.median_filter(values, SPIKE_WINDOW, mode="mirror")))
+    far = steps > max(JUMP[0] * np.median(steps), JUMP[1])
+    return far | (changes > max(SPIKE[0] * float(robust_deviation(np.diff(values))), SPIKE[1]))
 
 
 class _Ride(NamedTuple):
@@ -93,7 +106,7 @@ def ride_spots(readings: Readings, rides: Rides, cell_size: np.ndarray) -> dict[
     screened = [_screened(readings, own, cell_size) for own in np.split(rides.order, rides.starts[1:])]
     limit = max(WILD[0] * np.median([ride.scatter for ride in screened]), WILD[1])
     screened = [
-        ride._replace(name=ride.name or str(number), status=Status.WILD if ride.scatter > limit else ride.status)
+        ride._replace(name=ride.name or f"#{number}", status=Status.WILD if ride.scatter > limit else ride.status)
         for number, ride in enumerate(screened, 1)
     ]
     found = {}
@@ -136,7 +149,7 @@ def _spots(readings: Readings, rides: list[_Ride], cell_size: np.ndarray) -> Spo
     def stacked(matrix: sparse.spmatrix) -> sparse.csr_matrix:
         return sparse.vstack([matrix, sparse.csr_matrix((len(bad), matrix.shape[1]))], "csr")
 
-    note = tr("The readings are taken as {rides} rides on {routes} routes. Each ride has its own level and drift.")
+    note = tr("The readings are taken as a traverse (rides: {rides}, routes: {routes}). Each ride has its own drift.")
     return Spots(
         names=[good[first[route]].name for route in commonest] + [each.name for each in bad],
         cells=np.vstack([mean @ cells[sound], lone]),

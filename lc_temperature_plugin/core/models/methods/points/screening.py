@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .places import robust_deviation
+from .places import MAD_TO_DEVIATION, robust_deviation
 from .spots import Status
 
 LEAST_READINGS = 10  # to judge a sensor by
@@ -60,7 +60,7 @@ def screen(table: np.ndarray, hours: np.ndarray | None) -> Screened:
     anomalies = table - level
     residuals = _unshared(anomalies)
     judged = np.isfinite(table).sum(1) >= LEAST_READINGS
-    scatter = np.where(judged, 1.4826 * np.nanmedian(np.abs(residuals), 1), np.nan)
+    scatter = np.where(judged, MAD_TO_DEVIATION * np.nanmedian(np.abs(residuals), 1), np.nan)
     sun_heated = _sun_heated(anomalies, level, hours) & judged
     spikes = np.abs(residuals) > _limit(SPIKE, np.nanmedian(scatter)) if judged.any() else np.zeros(table.shape, bool)
     table[spikes] = residuals[spikes] = np.nan

@@ -2,65 +2,27 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
 from ....climate.readings.load import Readings
-from ....climate.readings.table import Labels
 from ....climate.readings.times import DAY, HOUR, Times
 from ....errors import UserError
 from ....text import tr
 from . import tuning
+from .network import Network, identify
 from .screening import empty_means_nan, screen
 from .spots import Spots, Status, indicator
 
-SAME_SITE = 30.0  # m: a GPS wanders so far
 SLOTS = (600, 1800, 3600)  # seconds within which readings count as simultaneous: the first that lets most be compared
 MOST_STATIONS, MOST_ENTRIES = 5000, 30_000_000  # of the table (station, time)
 LARGE_GROUP = 10  # stations, from which a group's own level is left wholly to the data
 
 
-class _Network(NamedTuple):
-    codes: np.ndarray  # (reading,): its station
-    names: list[str]
-    cells: np.ndarray  # (station, 2)
-    groups: Labels | None  # of the readings, unless they only name the stations
-
-
-def _identify(readings: Readings, cell_size: np.ndarray) -> _Network:
-    """Stations in the order of their positions. One that was moved counts as two."""
-    (at, cells), groups = readings.positions, readings.groups
-    used, position = np.bincount(at, minlength=len(cells)) > 0, np.zeros(len(cells), "i4")
-    distinct, same = np.unique(cells[used], axis=0, return_inverse=True)
-    position[used] = same.ravel()
-    labels = readings.stations or groups or Labels(np.zeros(len(at), "i4"), [""])
-    pairs, codes = np.unique(labels.codes.astype("i8") * len(distinct) + position[at], return_inverse=True)
-    label, place = np.divmod(pairs, len(distinct))
-    metres = distinct[place] * cell_size
-    starts = np.flatnonzero(np.diff(label, prepend=-1))
-    middles = np.array([np.median(part, 0) for part in np.split(metres, starts[1:])])
-    near = np.hypot(*(metres - middles[label]).T) < SAME_SITE
-    # Labels name stations if most of them keep to one site.
-    named = bool(readings.stations) or (len(starts) > 1 and np.mean(np.minimum.reduceat(near, starts)) > 0.5)
-    keys = np.column_stack(
-        [np.where(near[:, None] & named, middles[label] / cell_size, distinct[place]), label * named]
-    )
-    stations, station = np.unique(keys, axis=0, return_inverse=True)
-    names = [labels.cells[int(code)] if named else str(number) for number, code in enumerate(stations[:, 2], 1)]
-    codes = station.ravel()[codes]
-    if readings.titles and not named:
-        title = np.zeros(len(names), int)
-        title[codes] = readings.titles.codes
-        names = [readings.titles.cells[code] or name for code, name in zip(title, names)]
-    return _Network(codes, names, stations[:, :2], groups if readings.stations or not named else None)
-
-
 def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]:
     """By period."""
-    network = _identify(readings, cell_size)
+    network = identify(readings, cell_size)
     count, groups, group_of = len(network.names), network.groups, None
     totals = np.bincount(network.codes)
     if groups and len(groups.cells) > 1:
@@ -127,7 +89,7 @@ def _require_room(stations: int, times: int) -> None:
         raise UserError(message.format(stations=stations, times=times))
 
 
-def _slots(readings: Readings, times: Times, network: _Network) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+def _slots(readings: Readings, times: Times, network: Network) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
     """The slot of each distinct time; and each slot's hour of the day, if known, and its day."""
     count = len(network.names)
     if not (times.dated and times.clocked):
@@ -149,13 +111,13 @@ def _slots(readings: Readings, times: Times, network: _Network) -> tuple[np.ndar
     raise UserError(
         tr(
             "Hardly any readings were taken at the same time as others, so they cannot be compared. For rides, set "
-            "GROUP_FIELD to the ride. For daily values, give the date alone. For one mean at each station, leave "
-            "TIME_FIELD empty."
+            "GROUP_FIELD to the ride, and DATE_FIELD if the times have no date. For daily values, give the date alone. "
+            "For one mean at each station, leave TIME_FIELD empty."
         )
     )
 
 
-def _refuse_coarse_times(readings: Readings, network: _Network) -> None:
+def _refuse_coarse_times(readings: Readings, network: Network) -> None:
     """Different readings that share a station and a time are of different days or hours."""
     some = network.codes % (len(readings.values) // 200_000 + 1) == 0
     entries = np.column_stack([network.codes[some], readings.moments[some], readings.values[some]])

@@ -13,7 +13,7 @@ import numpy as np
 
 from ....climate.quantities import quantity_of
 from ....climate.readings.files import open_table
-from ....climate.readings.load import load_readings
+from ....climate.readings.load import load_readings, with_own_times
 from ....climate.readings.options import PointOptions
 from ....climate.readings.table import Table
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
@@ -31,6 +31,7 @@ from . import tuning
 from .evidence import point_model
 from .fit import PointFit, fit_places
 from .lag import with_lag
+from .network import has_many_readings
 from .new_sites import NewSite, new_sites
 from .prior import Prior
 from .residuals import Row, residual_rows
@@ -138,6 +139,12 @@ def _spots(
         raise UserError(tr("HOURS may name {limit} periods. Use fewer, longer ones.").format(limit=MAX_PERIODS))
     progress.update(0.2)
     rides = None if stations else find_rides(readings, cell_size)
+    # Without their times, the weather of each station's own days would pass for land cover.
+    repeated = not (rides or readings.times) and has_many_readings(readings, cell_size)
+    if repeated and (timed := with_own_times(table, options)) != options:
+        spots, notes = _spots(table, stations, timed, grid, progress)
+        fields = ", ".join(filter(None, [timed.date_field, timed.time_field]))
+        return spots, [tr("TIME_FIELD is empty, so the times are taken from: {fields}.").format(fields=fields), *notes]
     return ride_spots(readings, rides, cell_size) if rides else station_spots(readings, cell_size), [*readings.notes]
 
 

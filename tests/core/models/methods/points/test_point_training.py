@@ -83,7 +83,7 @@ def test_gaps_do_not_pass_for_land_cover(train):
     measured = {row["station"]: row["measured"] for row in trained.residuals}
     assert np.std([measured[f"L{index}"] for index in range(len(own))] - own) < 0.04
     with pytest.raises(UserError, match="TIME_FIELD"):
-        train(long_rows(pixels, values), "")
+        train([{key: row[key] for key in row if key != "time"} for row in long_rows(pixels, values)], "")
     with pytest.raises(UserError, match="DATE_FIELD"):
         train([row | {"time": row["time"][:10]} for row in long_rows(pixels, values)])
 
@@ -144,6 +144,52 @@ def test_a_wandering_gps_and_unsynchronised_clocks_change_nothing(train):
     assert_planted(trained.model)
 
 
+def test_a_tables_own_times_count_although_no_field_is_named(train):
+    pixels, own, values = loggers()
+    values[own > np.median(own), :30] = values[own <= np.median(own), 42:] = np.nan  # equally many, in other weather
+    trained = train(long_rows(pixels, values), "", group_field="logger")
+    assert_planted(trained.model)
+    assert "taken from: time" in trained.model.provenance["notes"][0]
+
+
+@pytest.mark.parametrize("title", ["id", "row"])
+def test_a_wandering_gps_without_names_makes_no_more_stations(train, title):
+    pixels, _, values = loggers(12)
+    generator, rows = np.random.default_rng(0), long_rows(pixels, values)
+    for number, row in enumerate(rows):
+        row["x"], row["y"] = generator.normal((row["x"], row["y"]), 4)
+        row["id"] = {"id": int(row.pop("logger")[1:]) + 100, "row": number}[title]
+    trained = train(rows)
+    names = {"id": map(str, range(100, 112)), "row": (f"#{number}" for number in range(1, 13))}[title]
+    assert {row["station"] for row in trained.residuals} == set(names) and len(trained.residuals) == 12
+    assert "only 12 places" in trained.model.diagnostics.sample_warnings[0]
+
+
+@pytest.mark.parametrize("back", [False, True])
+def test_rides_that_share_a_routes_name_are_told_apart_without_times(train, back):
+    rows = ride_rows()
+    rides = [[row | {"ride": number % 5} for row in rows if row["ride"] == f"R{number}"] for number in range(10)]
+    for earlier, later in zip(rides, rides[5:]):
+        if back:  # from where the first ended, on a warmer evening
+            later.reverse()
+        shift = earlier[-1]["temp"] + 2 - later[0]["temp"]
+        later[:] = [row | {"temp": row["temp"] + shift} for row in later]
+    model = train([row for ride in rides for row in ride], "", group_field="ride").model
+    assert "rides: 10, routes: 5" in " ".join(model.provenance["notes"])
+    assert_planted(model)
+
+
+def test_a_car_that_reads_once_a_minute_is_a_ride(train):
+    generator, field, rows = np.random.default_rng(0), warmth(town()), []
+    for ride in range(8):
+        pixels, start = generator.integers(20, 280, (40, 2)), np.datetime64(f"2024-07-1{ride}T21:00")
+        values = field[tuple(pixels.T)] + generator.normal(20, 3) - np.linspace(0, 2, 40) + generator.normal(0, 0.1, 40)
+        rows += [row | {"ride": ride, "time": str(start + step)} for step, row in enumerate(means(pixels, values))]
+    model = train(rows, group_field="ride").model
+    assert_planted(model)
+    assert model.scores.skill > 0.8
+
+
 def test_the_order_of_rows_and_the_unit_do_not_matter(train):
     rows = long_rows(*loggers(30, 12)[::2])
     other = [row | {"temp": row["temp"] * 1.8 + 32} for row in rows[::-1]]
@@ -179,7 +225,7 @@ def test_few_stations_give_a_warning_wide_intervals_and_new_sites(train):
 def test_a_traverse_loses_its_levels_and_drift_and_holds_out_whole_routes(train, time, group):
     trained = train(ride_rows(), time, group_field=group)
     assert_planted(trained.model)
-    assert "10 rides on 5 routes" in " ".join(trained.model.provenance["notes"])
+    assert "rides: 10, routes: 5" in " ".join(trained.model.provenance["notes"])
     assert "lags" not in " ".join(trained.model.provenance["notes"])
     assert len({(round(row["y"]), row["fold"]) for row in trained.residuals}) == 5
 
