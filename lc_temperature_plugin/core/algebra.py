@@ -10,17 +10,19 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, Callable, TypeVar
 
-from .executor import THREADS
+from .executor import MAX_THREADS, THREADS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-LEAST_SHARED = 40_000  # cells: on smaller maps, starting a thread takes as long as the work
+LEAST_SHARED = 40_000  # cells: on smaller maps, calling another thread takes as long as the work
 
 _lock = threading.Lock()
 _limit = ExitStack()
 _users: list[None] = []
 _busy: list[None] = []  # one for each thread that is computing
+# Lasting threads, since each new one may start a heap of its own in the allocator.
+_helpers = ThreadPoolExecutor(MAX_THREADS - 1, "lctemp")
 
 
 @cache
@@ -76,9 +78,11 @@ def on_idle_cores(function: Callable[[Item], Result], items: Iterable[Item], cel
         for index, item in remaining:
             results[index] = function(item)
 
-    with ThreadPoolExecutor(helpers, "lctemp") as pool:
-        started = [pool.submit(work) for _ in range(helpers)]
+    called = [_helpers.submit(work) for _ in range(helpers)]
+    try:
         work()
-    for helper in started:
-        helper.result()
+    finally:
+        for helper in called:
+            if not helper.cancel():
+                helper.result()
     return [results[index] for index, _ in tasks]

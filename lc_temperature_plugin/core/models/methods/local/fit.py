@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
@@ -64,14 +66,16 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
         learner.refine(offered)
         return _finished(learner, data, period, options)
 
-    @on_one_core()
-    def hold_out(_: None, job: tuple[int, Outset, int]) -> np.ndarray:
+    def hold_out(making: threading.Lock, job: tuple[int, Callable[[], Outset], int]) -> np.ndarray:
         """What land cover explains in one fold of one period, as learned from the others."""
-        period, outset, fold = *job[:2], validation.folds == job[2]
+        period, make_outset, fold = *job[:2], validation.folds == job[2]
         temperature = np.where(fold, np.nan, data.observed.temperature[period])
         if np.isnan(temperature).all():
             return np.zeros(fold.sum())
-        return Learner(features, temperature, outset.start.outliers & ~fold, quiet).follow(outset)[fold]
+        with making:
+            outset = make_outset()
+        with on_one_core():
+            return Learner(features, temperature, outset.start.outliers & ~fold, quiet).follow(outset)[fold]
 
     learned: list[_Learned] = []
     for result in executor.map(learn, range(periods), progress, ()):
@@ -84,9 +88,10 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
         learned[period] = result
 
     held_out = np.zeros((periods, *features.shape), "f4")
-    outsets = (Outset(features, each.for_folds) for each in learned)  # each is bulky, and made when it is due
+    # An outset is bulky, so the first of its folds makes it, and it goes with the last.
+    outsets = (cache(partial(Outset, features, each.for_folds)) for each in learned)
     jobs = ((period, outset, fold) for period, outset in enumerate(outsets) for fold in range(FOLDS))
-    for done, explained in enumerate(executor.map(hold_out, jobs, progress)):
+    for done, explained in enumerate(executor.map(hold_out, jobs, progress, threading.Lock())):
         period, fold = divmod(done, FOLDS)
         held_out[period][validation.folds == fold] = explained
         progress.update(0.5 + 0.4 * (done + 1) / (periods * FOLDS))

@@ -65,7 +65,8 @@ class Outset:
 
     def __init__(self, features: Features, start: Start) -> None:
         self.start = start
-        self.terms = terms = Terms(features, start.form)
+        terms = Terms(features, start.form)
+        self.terms = Terms(features, start.form._replace(fronts=()), terms)  # each fold makes the steps anew
         self.modelled, self.thresholds = terms.modelled(start.coefficients), Thresholds(terms, start.coefficients)
         terms.measurement.keep_derivatives()
         self.measured = {
