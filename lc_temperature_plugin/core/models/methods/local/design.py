@@ -49,7 +49,7 @@ class Design(Terms):
         patches: Patches,
         temperature: np.ndarray,
         like: Terms | None = None,
-        measured: Mapping[Hashable, list[np.ndarray]] | None = None,
+        measured: Mapping[Hashable, np.ndarray] | None = None,
     ) -> None:
         """If `like` is a design with these patches, it has this temperature. `measured` has maps by their identity."""
         super().__init__(features, form, like)

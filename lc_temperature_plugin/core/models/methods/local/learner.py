@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,12 @@ from .kernel import Kernel
 from .kernel_search import first_kernel, growth, kernel_step
 from .patches import Patches
 from .regression import Posterior
-from .terms import Form, Terms
+from .terms import GROUND, Form, Terms
 from .thresholds import Thresholds
 from .whitening import Whitener
 
 LEAST_SCALE = 0.02  # °C
+SHARED_VALUES = 25_000_000  # of blurred maps that the folds share: 100 MB
 CONVERGED = 1.0  # a smaller rise in the log posterior is not worth a step
 
 
@@ -69,10 +71,15 @@ class Outset:
         self.terms = Terms(features, start.form._replace(fronts=()), terms)  # each fold makes the steps anew
         self.modelled, self.thresholds = terms.modelled(start.coefficients), Thresholds(terms, start.coefficients)
         terms.measurement.keep_derivatives()
-        self.measured = {
-            terms.identity(block): on_idle_cores(terms.measuring(block), block.maps, self.modelled.size)
-            for block in terms.blocks
-        }
+        blocks = [block for block in terms.blocks if block.kind in GROUND]
+        blocks = list(compress(blocks, np.cumsum([block.maps.size for block in blocks]) <= SHARED_VALUES))
+        ends = np.cumsum([len(block.maps) for block in blocks], dtype=int)
+        # One large array goes back to the system when it is freed. Many small ones may not.
+        maps = np.empty((ends.max(initial=0), *features.shape), "f4")
+        sources = [values for block in blocks for values in block.maps]
+        spread = terms.measurement.spread
+        on_idle_cores(lambda index: np.copyto(maps[index], spread(sources[index])), range(len(maps)), maps[:1].size)
+        self.measured = dict(zip(map(terms.identity, blocks), np.split(maps, ends[:-1])))
 
 
 class Learner:
