@@ -31,7 +31,7 @@ BLOCK_CELLS = 2**20
 BATCH_VALUES = 2**22  # read at once, unless one stored chunk is larger
 _CHUNK_VALUES = 2**24  # in a block's whole chunks
 _OUTPUT_TILE = 256
-_MOST_PENDING = 4  # batches that wait or are being summed
+_MOST_PENDING = 3  # batches that wait or are being summed
 
 
 class Run(Protocol):
