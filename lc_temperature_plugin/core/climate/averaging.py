@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from functools import partial
-from typing import Any, Callable
+from typing import Callable
 
 import numpy as np
 
@@ -31,10 +31,6 @@ from .totals import Totals, period_mean
 
 _SAMPLE_VALUES = 200_000
 _KEPT_VALUES = 2**25  # scenes with no more stay in memory between the passes: 100 MB of Landsat's, with their masks
-
-
-def _skip(finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
-    """A `Run` for a pass whose sums are not needed."""
 
 
 class Averaging:
@@ -111,7 +107,7 @@ class Averaging:
         blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
         with background() as in_background:
             for number, block in enumerate(blocks):
-                run: Run = in_background if finish and not self._seams else _skip
+                run: Run = in_background if finish and not self._seams else lambda _: None
                 totals = [Totals(block.height, block.width) for _ in self.all_series]
                 step = progress.step(number, len(blocks))
                 with closing(THREADS.map(lambda block, pair: pair[1].load(block), readers, step, block)) as loading:

@@ -10,11 +10,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
-from typing import Any, Callable, NamedTuple, Protocol
+from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ..executor import THREADS
 from ..progress import SILENT, Progress
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
@@ -24,34 +23,25 @@ from .quality_rules import PLAIN_MASKS, refuse_reversed_mask
 from .scene_sample import SceneSample
 from .series import Part
 from .stack import Fetch, Stack
-from .totals import Totals, weighted_sum
+from .totals import Totals
 from .units import celsius_values
 
 BLOCK_CELLS = 2**20
 BATCH_VALUES = 2**22  # read at once, unless one stored chunk is larger
 _CHUNK_VALUES = 2**24  # in a block's whole chunks
 _OUTPUT_TILE = 256
-_MOST_PENDING = 3  # batches that wait or are being summed
-
-
-class Run(Protocol):
-    def __call__(self, finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
-        """Call `finish`, with the result of `prepare` if there is one."""
-
-
-def at_once(finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
-    finish(*[prepare()] if prepare else [])
+Run = Callable[[Callable[[], None]], None]
 
 
 @contextmanager
 def background() -> Iterator[Run]:
-    """Run tasks on other threads, while this one reads. They are prepared side by side, and finished in order."""
+    """Run tasks in order on a second thread, while this one reads. NetCDF and HDF allow only one reader."""
     pending: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(1) as finishing, ThreadPoolExecutor(THREADS.workers) as preparing:
+    with ThreadPoolExecutor(1) as pool:
 
-        def run(finish: Callable[..., None], prepare: Callable[[], Any] | None = None) -> None:
-            pending.append(finishing.submit(at_once, finish, preparing.submit(prepare).result if prepare else None))
-            if len(pending) >= _MOST_PENDING:
+        def run(task: Callable[[], None]) -> None:
+            pending.append(pool.submit(task))
+            if len(pending) > 2:
                 pending.popleft().result()
 
         yield run
@@ -129,8 +119,7 @@ class PartReader:
     def add_to(self, totals: Totals, block: Window, run: Run, progress: Progress) -> None:
         if self.place is None:
             sums = average_onto(self._own_totals, self.stack.grid, self.grid.part(block), 0.5, progress=progress)
-            pairs = np.split(np.nan_to_num(sums), len(self._groups))
-            run(partial(totals.add, block.within(block), zip(self._groups, pairs)))
+            run(partial(self._merge, totals, np.nan_to_num(sums)))
             return
         inside = self.place.clipped(block)
         if not inside.empty:
@@ -138,8 +127,12 @@ class PartReader:
 
     def _own_totals(self, window: Window) -> np.ndarray:
         totals = Totals(window.height, window.width)
-        self._read(totals, window, window.within(window), at_once, SILENT)
+        self._read(totals, window, window.within(window), lambda task: task(), SILENT)
         return np.concatenate([totals.of(months) for months in self._groups])
+
+    def _merge(self, totals: Totals, sums: np.ndarray) -> None:
+        for months, pair in zip(self._groups, np.split(sums, len(self._groups))):
+            totals.of(months)[:] += pair
 
     def _batches(self, cells: int) -> Iterator[tuple[int, int]]:
         """Ranges of positions in `used` that one read spans: whole chunks and, where it can, one month."""
@@ -189,19 +182,14 @@ class PartReader:
         batches, done = loaded or self._fetch(window), 0
         for batch in self._sampled(batches, window) if self._sampling else batches:
             progress.update(done / self.part.used.size)
-            run(partial(totals.add, at), partial(self._sums, *batch))
+            run(partial(self._add, totals, at, *batch))
             done += len(batch.used)
 
-    def _sums(
-        self, used: np.ndarray, stored: np.ndarray, clear: np.ndarray | None
-    ) -> list[tuple[Months, Iterable[np.ndarray]]]:
+    def _add(self, totals: Totals, at: Window, used: np.ndarray, stored: np.ndarray, clear: np.ndarray | None) -> None:
         start, part, celsius = 0, self.part, self.part.file.celsius
         offsets = [0.0] * len(used) if part.offsets is None else part.offsets[used].tolist()
         keys = zip((self.stack.steps[index].months for index in used), part.weights[used], offsets)
-        sums: list[tuple[Months, Iterable[np.ndarray]]] = []
         for (months, weight, offset), alike in groupby(keys):
             steps = slice(start, start := start + len(list(alike)))
             mask = None if clear is None else clear[steps]
-            packing = replace(celsius, offset=celsius.offset - offset)
-            sums.append((months, weighted_sum(stored[steps], packing, weight, mask)))
-        return sums
+            totals.add(months, at, stored[steps], replace(celsius, offset=celsius.offset - offset), weight, mask)

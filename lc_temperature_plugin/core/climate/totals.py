@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -61,16 +61,6 @@ def sum_valid(stored: np.ndarray, packing: Packing, clear: np.ndarray | None) ->
     return total, count
 
 
-def weighted_sum(
-    stored: np.ndarray, celsius: Packing, weight: float, clear: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """What maps (step, row, column) of one weight add to `Totals`."""
-    total, count = sum_valid(stored, celsius, clear)
-    total *= np.float32(celsius.scale * weight)
-    total += count * np.float32(celsius.offset * weight)
-    return total, count if weight == 1 else count * np.float32(weight)
-
-
 class Totals:
     def __init__(self, height: int, width: int) -> None:
         self._shape = height, width
@@ -81,11 +71,15 @@ class Totals:
             self.groups[months] = np.zeros((2, *self._shape), "f4")
         return self.groups[months]
 
-    def add(self, at: Window, parts: Iterable[tuple[Months, Iterable[np.ndarray]]]) -> None:
-        """Each part is a weighted sum and its weight."""
-        for months, pair in parts:
-            for total, values in zip(self.of(months), pair):
-                total[at.slices] += values
+    def add(
+        self, months: Months, at: Window, stored: np.ndarray, celsius: Packing, weight: float, clear: np.ndarray | None
+    ) -> None:
+        total, count = sum_valid(stored, celsius, clear)
+        total *= np.float32(celsius.scale * weight)
+        total += count * np.float32(celsius.offset * weight)
+        sums, weights = self.of(months)
+        sums[at.slices] += total
+        weights[at.slices] += count if weight == 1 else count * np.float32(weight)
 
     def has_gaps(self, complete: Mapping[Months, float]) -> bool:
         """Whether some cells have fewer of a month's maps than others. `complete` is the weight of all its maps."""
