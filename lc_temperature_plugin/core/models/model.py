@@ -159,16 +159,17 @@ class Model:
         # An estimate's many error components are mixtures of a few maps, and only those need be convolved.
         mixing, basis = low_rank(spillover[1:]) if errors else (np.zeros((0, 0)), spillover[1:])
         maps = change.placed(np.vstack([spillover[:1], basis]), canvas)
-        landed = convolve(maps, kernel[0])
-        if errors:
-            own_mixing, kernels = self._kernel_errors[period]
-            parts = [landed[1:], convolve(maps[0], kernels)] if len(kernels) else [landed[1:]]
-            own_mixing = np.pad(own_mixing, [(0, max(len(mixing) - len(own_mixing), 0)), (0, 0)])[: len(mixing)]
-            mixing = np.hstack([mixing, own_mixing]).astype(maps.dtype)
-            landed = np.concatenate([landed[:1], np.tensordot(mixing, np.concatenate(parts), 1)])
         # Cells out of reach stay exactly zero, free of the transform's rounding.
-        landed *= convolve(change.placed(np.any(spillover != 0, axis=0).astype("f8"), canvas), kernel[0] > 0) > 0.5
-        return effect + landed
+        reached = convolve(maps.any(0).astype("f4"), kernel[0] > 0) > 0.5
+        landed = convolve(maps, kernel[0]) * reached
+        if not errors:
+            return effect + landed
+        own_mixing, kernels = self._kernel_errors[period]
+        parts = [landed[1:], convolve(maps[0], kernels) * reached] if len(kernels) else [landed[1:]]
+        own_mixing = np.pad(own_mixing, [(0, max(len(mixing) - len(own_mixing), 0)), (0, 0)])[: len(mixing)]
+        effect[0] += landed[0]
+        effect[1:] += np.tensordot(np.hstack([mixing, own_mixing]).astype(maps.dtype), np.concatenate(parts), 1)
+        return effect
 
     @cached_property
     def _kernel_errors(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:

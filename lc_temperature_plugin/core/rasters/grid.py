@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -198,7 +199,7 @@ class Grid:
         height, width = self.nominal_cell_size
         return max(height * self.height, width * self.width)
 
-    @property
+    @cached_property
     def cell_size(self) -> tuple[float, float]:
         """The true height and width in metres of the cell at the centre."""
         steps = self._steps(np.array(self.height / 2), np.array(self.width / 2))

@@ -8,7 +8,7 @@ import textwrap
 import threading
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import font_manager
@@ -89,14 +89,15 @@ def draw_map(axes: Any, values: np.ndarray, title: str = "", **style: Any) -> An
     return axes.imshow(values[::step, ::step], **{"interpolation": "nearest", **style})
 
 
-def picture(figure: Figure, dpi: int = DPI) -> bytes:
+def picture(figure: Figure) -> bytes:
     """A PNG."""
     content = io.BytesIO()
     with _drawing:
         for text in figure.findobj(Text):
             if lacking := _lacking(text.get_text()):
                 text.set_fontfamily([*_fonts_with(lacking), _OWN_FONT])
-        figure.savefig(content, format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
+        # `savefig` would draw it twice.
+        cast(FigureCanvasAgg, figure.canvas).print_png(content, pil_kwargs={"compress_level": 3})
     return content.getvalue()
 
 

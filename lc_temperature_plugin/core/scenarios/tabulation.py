@@ -15,7 +15,7 @@ from ..cover.codes import compact
 from ..cover.maps import CoverMap
 from ..cover.shares import shares_on
 from ..errors import UserError
-from ..executor import THREADS
+from ..executor import THREADS, Executor
 from ..geometry.edges import Edges, Runs, coverage, cut_into_cells, cut_into_tiles, inside, window_around
 from ..geometry.multipolygons import SLIVER
 from ..geometry.placing import between_grids, onto_grid
@@ -28,6 +28,7 @@ from .polygons import Scenario
 TILE_PIXELS = 1024  # along a side
 TILE_CELLS = 256
 DENSE = 0.02  # of their extent: polygons that cover more are quicker in tiles of twice the side
+LEAST_THREADED = 2**18  # pixels to a tile: with fewer, threads mostly wait for Python's lock
 BLOCK_VALUES = 4_000_000  # read at once
 AREA_NODES = 17  # columns of a block at which true pixel areas are worked out
 
@@ -105,7 +106,9 @@ def tabulate_zones(
     wanted = [part for tile, part in cut_into_tiles(edges, side).items() if not tile.clipped(window).empty]
     least_size = SLIVER * sizes.clip(1e-9, 1)
     job = _Tabulation(grid, window, baseline, least_size, Progress(cancelled=progress.cancelled))
-    for done, table in enumerate(THREADS.map(_count, wanted, progress, job), 1):
+    read = pixels**2 * sum(math.prod(part.window()[2:]) for part in wanted)
+    executor = THREADS if read > LEAST_THREADED * len(wanted) else Executor(1)
+    for done, table in enumerate(executor.map(_count, wanted, progress, job), 1):
         progress.update(done / len(wanted))
         if table is not None:
             yield table
