@@ -47,7 +47,9 @@ def script(algorithm: str, **given: str) -> None:
 
 
 def click_to_model(inputs: Inputs, call: Callable[..., Any] = run) -> float:
-    """Fails if more than 1.5 times the needed bytes are sent. The servers' own work counts in the time."""
+    """Fails if more than 1.5 times the needed bytes are sent. The servers count in the time, and the simulation
+    in the peak memory.
+    """
     from lc_temperature_plugin.algorithms.framework.area_inputs import profile_folder
 
     with StacServers() as stac, Front(stac, LATENCY) as front:

@@ -110,11 +110,11 @@ def make_sites(
     sites = Sites(
         empty.period, empty.weighted, empty.priced, [], [each.wkb for each in polygons], whole, overlay, choice.curve
     )
-    columns = sites.columns
+    columns, veto = sites.columns, model.diagnostics.veto
     for rank, (polygon, row, price) in enumerate(zip(polygons, summary_rows(overlay, sums), costs), 1):
         values = {**row, **_per_km2(row, sites), "name": polygon.label, "rank": rank, "cost": price}
         values |= {TO_FIELD: polygon.to_class, FROM_FIELD: polygon.from_class, PERCENT_FIELD: polygon.percent}
-        values |= {"site_km2": row["converted_km2"], "warning": model.diagnostics.veto}
+        values |= {"site_km2": row["converted_km2"], "warning": veto}
         values["support"] = SUPPORTED if row[f"supported_{sites.period}"] >= LEAST_SUPPORTED else EXTRAPOLATED
         sites.rows.append({name: values[name] for name in columns})
     return sites

@@ -27,8 +27,7 @@ from .totals import Totals
 from .units import celsius_values
 
 BLOCK_CELLS = 2**20
-BATCH_VALUES = 2**22  # read at once at most, unless one stored chunk is larger
-_BATCH_CHUNKS = 20  # keep all cores inflating. Files with small chunks are read as fast in a quarter of BATCH_VALUES
+BATCH_VALUES = 2**22  # read at once, unless one stored chunk is larger
 _CHUNK_VALUES = 2**24  # in a block's whole chunks
 _OUTPUT_TILE = 256
 Run = Callable[[Callable[[], None]], None]
@@ -138,8 +137,7 @@ class PartReader:
     def _batches(self, cells: int) -> Iterator[tuple[int, int]]:
         """Ranges of positions in `used` that one read spans: whole chunks and, where it can, one month."""
         used, steps, run, depth = self.part.used.tolist(), self.stack.steps, self.stack.run, self.stack.chunk[0]
-        values = min(max(_BATCH_CHUNKS * math.prod(self.stack.chunk), BATCH_VALUES // 4), BATCH_VALUES)
-        most, start = max(values // cells, 1), 0
+        most, start = max(BATCH_VALUES // cells, 1), 0
         for position in range(1, len(used)):
             first, last, index = used[start], used[position - 1], used[position]
             if (index // run, index % run // depth) == (last // run, last % run // depth):
