@@ -125,15 +125,15 @@ def read_features(inputs: Inputs) -> np.ndarray:
     return np.ascontiguousarray(np.moveaxis(bands, 0, -1))
 
 
-def default_forests(inputs: Inputs) -> float:
+def default_forests(inputs: Inputs, trees: int = TIMED_TREES) -> float:
     """The seconds for a forest a period with scikit-learn's own settings, scaled up from a few trees on each core."""
     from sklearn.ensemble import RandomForestRegressor
 
     features, temperature = read_features(inputs), gdal.Open(inputs["TEMPERATURE"])
     known, target = np.isfinite(features).all(-1), temperature.GetRasterBand(1).ReadAsArray()
     began = time.perf_counter()
-    RandomForestRegressor(TIMED_TREES, n_jobs=-1, random_state=0).fit(features[known], target[known])
-    return (time.perf_counter() - began) * 100 * temperature.RasterCount / TIMED_TREES
+    RandomForestRegressor(trees, n_jobs=-1, random_state=0).fit(features[known], target[known])
+    return (time.perf_counter() - began) * 100 * temperature.RasterCount / trees
 
 
 def forests_by_hand(inputs: Inputs, trees_in_folds: int = 0) -> None:
@@ -199,7 +199,7 @@ CASES = [
         {"town": f"{town.NAME}, 530 × 610 cells of 30 m, 4 classes, one period, with validation and report"},
         prepare_town,
         train,
-        {f"A forest, scikit-learn's settings (time scaled from {TIMED_TREES} of 100 trees)": default_forests},
+        {"A forest, scikit-learn's settings": partial(default_forests, trees=100)},
         target="2x",
     ),
     Case(

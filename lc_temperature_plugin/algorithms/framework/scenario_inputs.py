@@ -50,7 +50,7 @@ def add_baseline(algorithm: Algorithm) -> None:
         "BASELINE",
         tr("Land cover today"),
         tr(
-            "The map that the changes start from, with the class codes that the model was trained on. It may have any "
+            "The map that the changes start from, with the model's class names or codes. It may have any "
             "pixel size and CRS, and may be a stack of class shares."
         ),
     )

@@ -94,3 +94,14 @@ def years_text(years: Collection[int]) -> str:
     firsts = sorted(year for year in years if year - 1 not in years)
     lasts = sorted(year for year in years if year + 1 not in years)
     return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in zip(firsts, lasts))
+
+
+def period_label(period: str) -> str:
+    """With a season's months in words."""
+    seasons = {
+        "DJF": tr("DJF (December to February)"),
+        "MAM": tr("MAM (March to May)"),
+        "JJA": tr("JJA (June to August)"),
+        "SON": tr("SON (September to November)"),
+    }
+    return seasons.get(period, period)

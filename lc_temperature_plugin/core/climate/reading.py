@@ -164,6 +164,7 @@ class PartReader:
         picked = np.s_[:, -window.row % stride :: stride, -window.column % stride :: stride]
         samples, masked = [], []
         for batch in batches:
+            yield batch  # first, so that it is summed meanwhile
             stored = batch.stored[picked].reshape(len(batch.used), -1)
             kept = self.stack.packing.valid(stored)
             if batch.clear is not None:
@@ -172,7 +173,6 @@ class PartReader:
             if self._masks:
                 masked.append(np.where(kept, np.float32(np.nan), stored))
             record(*batch)
-            yield batch
         self._samples.append(np.concatenate(samples))
         if masked:
             self._masked.append(np.concatenate(masked))

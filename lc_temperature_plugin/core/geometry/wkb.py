@@ -12,7 +12,7 @@ from ..errors import UserError
 from ..rasters.access import gdal_errors
 from ..text import tr
 from .edges import Edges, expanded
-from .multipolygons import ARC_STEP, polygons_in
+from .multipolygons import ARC_STEP, SLIVER, polygons_in
 
 _HEADER = 9  # bytes: the byte order, the type, and the number of parts or rings
 _OLD_Z = 0x80000000  # marks heights in the types from before ISO's
@@ -31,8 +31,8 @@ def polygon_edges(geometries: Sequence[bytes | None]) -> tuple[Edges, np.ndarray
     wkbs = [wkb or _NOTHING for wkb in geometries]
     rings = _rings(wkbs)
     start, end, ring = _sides(rings)
-    if len(twisted := np.unique(rings.feature[_twisted(end - start, ring, len(rings.sizes))])):
-        for index in twisted.tolist():
+    if invalid := _invalid(wkbs, rings, start, end, ring):
+        for index in invalid:
             wkbs[index] = _plain(wkbs[index], repair=True)
         rings = _rings(wkbs)
         start, end, ring = _sides(rings)
@@ -126,6 +126,24 @@ def _sides(rings: _Rings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     end = rings.points[_following(rings.sizes)]
     kept = np.flatnonzero(end != rings.points)
     return rings.points[kept], end[kept], np.arange(len(rings.sizes)).repeat(rings.sizes)[kept]
+
+
+def _invalid(wkbs: list[bytes], rings: _Rings, start: np.ndarray, end: np.ndarray, ring: np.ndarray) -> list[int]:
+    """Features to repair. OGR is asked only about those with holes, or with lobes that cancel."""
+    count = len(rings.sizes)
+    twisted = set(rings.feature[_twisted(end - start, ring, count)].tolist())
+    origin = rings.points[(np.cumsum(rings.sizes) - rings.sizes)[ring]]
+    areas = np.bincount(ring, ((start - origin).conj() * (end - origin)).imag, count)
+    flat = np.abs(areas) <= SLIVER * np.bincount(ring, np.abs(end - start), count) ** 2
+    doubtful = set(rings.feature[flat | ~rings.outer].tolist()) - twisted
+    with gdal_errors(_unusable()):
+        return [*twisted, *(index for index in doubtful if not _is_valid(wkbs[index]))]
+
+
+def _is_valid(wkb: bytes) -> bool:
+    geometry = ogr.CreateGeometryFromWkb(bytes(wkb))
+    geometry.CloseRings()
+    return bool(geometry.IsValid())
 
 
 def _twisted(steps: np.ndarray, ring: np.ndarray, count: int) -> np.ndarray:

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Callable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, linalg
 
-Product = Callable[[np.ndarray, np.ndarray], np.ndarray]
 BAND = 32  # lines that one matrix gives. Fewer waste less on zeros; more suit the processor.
 
 
-def convolve(maps: np.ndarray, kernels: np.ndarray, product: Product = np.multiply) -> np.ndarray:
+def convolve(maps: np.ndarray, kernels: np.ndarray) -> np.ndarray:
     """Maps (..., row, column) convolved with centred square kernels, without a margin of the kernels' radius.
 
-    `product` multiplies the spectra of the maps and the kernels; by default their first axes broadcast.
+    Their first axes broadcast.
     """
     transform = Transform(maps.shape[-2:], kernels.shape[-1] // 2)
-    return transform.inverse(product(transform.forward(maps), transform.forward(kernels.astype(maps.dtype))))
+    return transform.inverse(transform.forward(maps) * transform.forward(kernels.astype(maps.dtype)))
 
 
 class Transform:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..areas import area_text
+from ..areas import AreaUnit, area_text, area_unit
+from ..climate.periods import period_label
 from ..cover.maps import CoverMap
 from ..models.verdicts import verdict_name
 from ..scenarios.apply import ScenarioResult
@@ -50,7 +51,8 @@ def brief_of(
     warning = diagnostics.veto or " ".join(diagnostics.caveats) * (not diagnostics.quotable[period])
     notes = [model_headline * (tone != "good"), *diagnostics.warnings * (not warning), *overlay_warnings(overlay)]
     notes += [simulation_note(model), surface_note(model), tr("Far-reaching effects are not counted.")]
-    notes.append(tr("A small site changes less than a very large one, since part of its effect lands around it."))
+    total = tr("A total adds up an effect wherever it lands: 1 °C over 2 {unit} is 2 °C·{unit}.")
+    notes.append(total.format(unit=_total_unit(conversions).name))
     notes.append(tr("Dependable: quote it. Rough: quote its range. Unclear: it may warm or cool."))
     inputs = model.provenance.get("inputs", {})
     sources = source_lines([*model.credits, *baseline.credits])
@@ -60,7 +62,7 @@ def brief_of(
         )
     return Brief(
         name,
-        tr("Effect on {quantity}: {period}").format(quantity=quantity_name(model), period=name),
+        tr("Effect on {quantity}: {period}").format(quantity=quantity_name(model), period=period_label(name)),
         headline,
         detail,
         warning,
@@ -115,13 +117,20 @@ def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> l
     return [header, *lines, *_more(len(rows) - len(lines), len(header))]
 
 
+def _total_unit(conversions: list[ConversionResult]) -> AreaUnit:
+    return area_unit(sum(each.area for each in conversions))
+
+
 def _conversion_table(conversions: list[ConversionResult], result: ScenarioResult, period: int) -> list[list[str]]:
-    header = [tr("Conversion"), tr("Converted"), tr("°C on a very large site"), tr("95% range"), tr("Verdict")]
+    """Totals, because °C for each unit converted would pass for what a small site feels."""
+    unit = _total_unit(conversions)
+    total = tr("Total, °C·{unit}").format(unit=unit.name)
+    header = [tr("Conversion"), tr("Converted"), total, tr("95% range"), tr("Verdict")]
     lines = [
         [
             shortened(each.name(result.overlay.model.legend), LONGEST_CELL),
             area_text(each.area),
-            *_effect_cells(*each.effect[period]),
+            *_effect_cells(*(each.effect[period] * each.area / unit.km2)),
             verdict_name(each.verdicts[period]),
         ]
         for each in conversions[:MOST_CONVERSIONS]

@@ -121,7 +121,10 @@ def _fonts_with(characters: frozenset[str]) -> list[str]:
     fonts = {font.name: font.fname for font in listed if font.style == "normal" and "Last Resort" not in font.name}
     has = {name: _characters(file) & {*characters, "a"} for name, file in sorted(fonts.items())}
     chosen, left = [], set(characters)
-    while left and left & has[best := max(has, key=lambda name: (len(left & has[name]), "a" in has[name]))]:
+    while has:
+        best = max(has, key=lambda name: (len(left & has[name]), "a" in has[name]))
+        if not left & has[best]:
+            break
         chosen.append(best)
         left -= has[best]
     return chosen

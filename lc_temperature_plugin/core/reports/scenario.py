@@ -187,8 +187,8 @@ def _conversion_section(model: Model, results: list[ConversionResult], unit: Are
         for result in results[:MOST_CONVERSIONS]
     ]
     text = tr(
-        "The largest changes, in °C on a very large site. A small site changes less, since part of its effect lands "
-        "around it."
+        "The largest changes, in °C on the converted land if all of their spill-over stayed there. A small site itself "
+        "changes less. Each verdict holds for the amount in this scenario."
     )
     listing = table([tr("Change"), tr("Converted ({unit})").format(unit=unit.name), *model.periods], rows)
     return [heading(tr("Each change")), paragraph(text, " ", verdicts_explained()), listing] if rows else []

@@ -47,6 +47,8 @@ def read_polygons(
     """`source` may end in "|layername=name"."""
     path, _, name = os.fspath(source).partition("|layername=")
     failure = tr("{path} cannot be read as one layer of polygons. Check it, or name one: {path}|layername=name")
+    if path.lower().endswith(".csv"):
+        failure = tr("{path} has no polygons. Its first row must name the columns, one of them WKT: delete any title.")
     with gdal_errors(failure.format(path=path)):
         dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
         layers = map(dataset.GetLayer, range(dataset.GetLayerCount())) if dataset else ()

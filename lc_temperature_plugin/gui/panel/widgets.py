@@ -28,6 +28,7 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ...algorithms.framework.area_inputs import what_is_sent
+from ...core.climate.periods import period_label
 from ...core.cover.legend import Legend
 from ...core.scenarios.polygons import Defaults
 from ...core.text import tr
@@ -179,13 +180,7 @@ class Controls(QWidget):
         _fill(self.from_class, [(QIcon(), tr("Every class"), None), *classes])
         _fill(self.to_class, classes)
         _fill(self.second_class, [(QIcon(), tr("Nothing more"), None), *classes])
-        seasons = {
-            "DJF": tr("DJF (December to February)"),
-            "MAM": tr("MAM (March to May)"),
-            "JJA": tr("JJA (June to August)"),
-            "SON": tr("SON (September to November)"),
-        }
-        _fill(self.period, [(QIcon(), seasons.get(period, period), period) for period in periods], wanted_period)
+        _fill(self.period, [(QIcon(), period_label(period), period) for period in periods], wanted_period)
 
 
 def _show(label: QLabel, text: str, tone: str) -> None:

@@ -7,7 +7,7 @@ from osgeo import ogr
 
 from lc_temperature_plugin.core.geometry.edges import coverage, cut_into_cells, cut_into_tiles
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through, polygons_in
-from lc_temperature_plugin.core.geometry.wkb import edges_of
+from lc_temperature_plugin.core.geometry.wkb import edges_of, polygon_edges
 from lc_temperature_plugin.core.rasters.grid import Window
 
 SIDE = 7
@@ -50,3 +50,17 @@ def test_coverage_and_pieces_are_exact(seed):
 
     by_tile = sum(painted(coverage(part, window), 3) for part in cut_into_tiles(edges, 4).values())
     assert by_tile == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "rings",
+    [
+        "(0 0,100 100,200 0,200 100,100 0,0 100,0 0)",
+        "(0 0,100 0,100 100,0 100,0 0),(60 20,140 20,140 50,60 50,60 20)",
+        "(0 0,100 0,100 100,0 100,0 0),(10 10,50 10,50 50,10 50,10 10),(20 20,60 20,60 60,20 60,20 20)",
+    ],
+)
+def test_invalid_polygons_get_the_area_that_geos_repairs_them_to(rings):
+    geometry = ogr.CreateGeometryFromWkt(f"POLYGON({rings})")
+    edges, _ = polygon_edges([bytes(geometry.ExportToWkb(ogr.wkbNDR))])
+    assert edges.areas().sum() == pytest.approx(geometry.MakeValid(["METHOD=STRUCTURE"]).GetArea())
