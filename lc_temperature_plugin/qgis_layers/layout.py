@@ -55,6 +55,7 @@ TITLE, HEADLINE, DETAIL = (LEFT, 10, WIDTH, 9), (LEFT, 20, WIDTH, 17), (LEFT, 37
 MAP, LEGEND, SCALE_BAR = (LEFT, 49, 142, 108), (156, 47, 42, 108), (15, 145, 60, 11)
 TABLES_TOP, ROW, SECOND_LINE, GAP, BOTTOM = 161, 4.8, 2, 3, 291
 CHARACTERS = 135  # that fit in a row of a table
+TITLE_CHARACTERS = 58  # that fit in one line at 16 points
 CONTEXT = 1.15  # the map's size, as a multiple of the effect's
 MOST_CLASSES = 11  # in the legend
 
@@ -73,7 +74,7 @@ def add_scenario_layout(
     layout.pageCollection().page(0).setPageSize("A4")
     titles = (brief.title if number == 1 else f"{brief.title} ({number})" for number in count(1))
     layout.setName(next(title for title in titles if not project.layoutManager().layoutByName(title)))
-    _add_label(layout, brief.title, TITLE, 16)
+    _add_label(layout, brief.title, TITLE, min(16, 16 * TITLE_CHARACTERS // len(brief.title)))
     _add_label(layout, brief.warning or brief.headline, HEADLINE, 12, warning=bool(brief.warning))
     _add_label(layout, f"{brief.headline * bool(brief.warning)} {brief.detail}".strip(), DETAIL, 9)
     layers = [summary, hatching, effect, _baseline_layer(project, baseline)]

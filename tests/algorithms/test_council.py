@@ -80,12 +80,23 @@ def test_the_brief_says_it_all_on_one_page(run, given, sample, tmp_path):
         each["to_class"] for each in read_rows(sample["PLANS"]) if each["plan"] == "New suburb"
     )
     plans = write_polygons(tmp_path / "plans.gpkg", list(zip(squares, changes)), land.wkt)
-    brief = run("scenario", **given, SCENARIO=plans, OUTPUT=".tif", BRIEF=".pdf")["BRIEF"]
-    pages = subprocess.run(["pdftotext", "-layout", brief, "-"], capture_output=True, encoding="utf-8").stdout
+    done = run("scenario", **given, SCENARIO=plans, OUTPUT=".tif", BRIEF=".pdf", SUMMARY=".gpkg")
+    pages = subprocess.run(["pdftotext", "-layout", done["BRIEF"], "-"], capture_output=True, encoding="utf-8").stdout
     text = " ".join(pages.split())
     assert pages.count("\f") == 1 and re.match(r"E\w+ect on simulated .*temperature", text)
     assert re.search(r"cooler on average, and <b>Parco</b> \[% 1 %\] \(2.25 km²\) would be [\d.]+ °C warmer", text)
     assert all(each in text for each in ("4 more", "Cropland → Forest", "dependable", "Learned from", "is simulated"))
+    total = float(re.search(r"Cropland → Forest [\d.]+ km² −([\d.]+) −[\d.]+ to", text)[1])
+    assert -total == pytest.approx(sum(row["total_JJA"] for row in read_rows(done["SUMMARY"])[1:]), 0.01)
+
+
+def test_a_districts_own_percent_can_be_ignored(run, canopy, sample, tmp_path):
+    left, _, _, top, _, _ = (land := read_raster(sample["COVER_AFTER"])).transform
+    district = box(left + 6000, top - 18_000, left + 9000, top - 15_000), {"Percent (%)": 30}
+    given = {**canopy, "SCENARIO": write_polygons(tmp_path / "d.gpkg", [district], land.wkt), "SUMMARY": ".gpkg"}
+    for ignored, gain in (False, 0.3), (True, 0.1):
+        (row,) = read_rows(run("scenario", **given, IGNORE_FIELDS=ignored, OUTPUT=".tif")["SUMMARY"])
+        assert row["share_after"] - row["share_before"] == pytest.approx(gain, abs=1e-4)
 
 
 def test_a_figure_finds_a_font_for_other_scripts():
