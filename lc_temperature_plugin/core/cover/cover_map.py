@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,6 +51,7 @@ class CoverMap:
     year_clues: YearClues
     credits: tuple[str, ...] = ()
     recoded: Mapping[int, int] = field(default_factory=dict)  # stored codes that are read as others
+    held: tuple[Window, np.ndarray] | None = None  # see `holding`
 
     @property
     def grid(self) -> Grid:
@@ -83,8 +84,14 @@ class CoverMap:
             )
         return Raster(self.source, self.placement, open_raster(self.source))
 
+    def holding(self, window: Window) -> CoverMap:
+        """The same map with a window in memory, so that reading within it decodes nothing again."""
+        return replace(self, held=(window, self.read(window)))
+
     def read(self, window: Window) -> np.ndarray:
-        """Integer codes (row, column) or, of a stack, shares (row, column, band)."""
+        """Integer codes (row, column) or, of a stack, shares (row, column, band). They must not be changed."""
+        if self.held and window.clipped(self.held[0]) == window:
+            return self.held[1][window.within(self.held[0]).slices]
         inside = window.clipped(self.grid.whole)
         if inside == window and not window.empty:
             return self._read(self._open(), window)

@@ -90,10 +90,12 @@ class Support(SeenConversions, ABC):
     def _beyond(self, change: Change) -> tuple[np.ndarray, np.ndarray]:
         """For each conversion: the part of it beyond the amounts seen, and the amount seen that it exceeds most."""
         _, old, new, _ = change.conversions
-        largest = np.where(self.seen, self.largest, self.largest.T)[old, new]
-        limits = np.stack([largest, self.largest_change[old], self.largest_change[new]]) + ROUNDING
-        beyond = 1 - limits / np.maximum(change.footprint_amounts, 1e-12)
-        return beyond.max(0).clip(0) * (old != new), np.take_along_axis(limits, beyond.argmax(0)[None], 0)[0]
+        limits = np.where(self.seen, self.largest, self.largest.T)[old, new], *self.largest_change.take([old, new])
+        seen_part, exceeded = np.full((2, len(old)), np.inf)
+        for limit, amount in zip(limits, change.footprint_amounts):
+            part = (limit + ROUNDING) / np.maximum(amount, 1e-12)
+            seen_part, exceeded = np.minimum(part, seen_part), np.where(part < seen_part, limit + ROUNDING, exceeded)
+        return (1 - seen_part).clip(0) * (old != new), exceeded
 
 
 @dataclass(frozen=True)

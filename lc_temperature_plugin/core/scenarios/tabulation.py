@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ TILE_CELLS = 256
 DENSE = 0.02  # of their extent: polygons that cover more are quicker in tiles of twice the side
 LEAST_THREADED = 2**18  # pixels to a tile: with fewer, threads mostly wait for Python's lock
 BLOCK_VALUES = 4_000_000  # read at once
+MOST_HELD = 2**23  # values: enough for the largest tile of class codes
 AREA_NODES = 17  # columns of a block at which true pixel areas are worked out
 
 
@@ -124,16 +125,26 @@ def _count(job: _Tabulation, edges: Edges) -> ZonalTable | None:
     window = window_around(rows, columns)
     places, cell = np.unique((rows - window.row) * window.width + columns - window.column, return_inverse=True)
     at = np.divmod(places, window.width)
+    partial = size < 1 - 1e-9
+    if partial.any():
+        job = replace(job, baseline=_held(job.baseline, job.grid.part(window)))
     cover = shares_on(job.baseline, job.grid, window, job.progress)
     shares, mapped, cell_areas = np.nan_to_num(cover.shares[at]), cover.mapped[at], job.grid.cell_areas(window)[at]
     areas = shares[cell] * (mapped * cell_areas)[cell, None]
-    partial = (size < 1 - 1e-9) & (mapped[cell] > 0)
+    partial &= mapped[cell] > 0
     if partial.any():
         areas[partial] = _class_areas(job, pieces.only(partial), (size * cell_areas[cell])[partial])
         areas[areas < (job.least_size[polygon] * cell_areas[cell])[:, None]] = 0
     order = np.argsort(cell, kind="stable")
     cells = at[0] + window.row, at[1] + window.column, shares, mapped, cell_areas
     return ZonalTable(*cells, polygon[order], cell[order], size[order], areas[order])
+
+
+def _held(baseline: CoverMap, cells: Grid) -> CoverMap:
+    """The pixels under cells that polygons cut are counted twice: by cell, and by piece."""
+    window = baseline.grid.covering(cells).grown(1).clipped(baseline.grid.whole)
+    values = window.height * window.width * (len(baseline.stack.codes) if baseline.stack else 1)
+    return baseline.holding(window) if 0 < values <= MOST_HELD else baseline
 
 
 def _class_areas(job: _Tabulation, pieces: Edges, piece_areas: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 import numpy as np
 from scipy.ndimage import map_coordinates
@@ -67,57 +68,72 @@ class LocalResponse(Response):
 
     def cell_effects(self, change: Change, errors: bool = True) -> CellEffects:
         components = len(self.weight) if errors else 1
-        own, extra = np.zeros((2, len(change), components), "f4")
-        for _, cells, class_own, class_extra in self._by_class(change, components):
-            own[cells] += class_own
-            extra[cells] += class_extra
-        spillover = own * self.weight[0] + extra
-        spillover[:, 1:] += own[:, :1] * self.weight[1:components]
-        parts = own - spillover, spillover
-        return CellEffects(
-            *(np.hstack([part, self.relative_error * part[:, :1]] if errors else [part]).T for part in parts)
-        )
+        # With errors, the last component is the `relative_error`.
+        own = np.zeros((len(change), components + errors), "f4")
+        for _, cells, class_own in self._by_class(change, components):
+            own[cells, :components] += class_own
+        spillover = own * self.weight[0]
+        spillover[:, 1:components] += own[:, :1] * self.weight[1:components]
+        if self.class_spillover.any():
+            spillover[:, :components] += (change.after - change.before) @ self.class_spillover[:components].T
+        direct = np.subtract(own, spillover, out=own)
+        for part in (direct, spillover) if errors else ():
+            part[:, -1] = self.relative_error * part[:, 0]
+        return CellEffects(direct.T, spillover.T)
 
     def contributions(self, change: Change) -> CellEffects:
-        direct, spillover = np.zeros((2, self.slopes.shape[1], len(change)), "f4")
-        for index, cells, own, extra in self._by_class(change, 1):
-            spillover[index, cells] = (own * self.weight[0] + extra)[:, 0]
-            direct[index, cells] = own[:, 0] - spillover[index, cells]
-        return CellEffects(direct, spillover)
+        own = np.zeros((self.slopes.shape[1], len(change)), "f4")
+        for index, cells, class_own in self._by_class(change, 1):
+            own[index, cells] = class_own[:, 0]
+        spillover = own * self.weight[0] + ((change.after - change.before) * self.class_spillover[0]).T.astype("f4")
+        return CellEffects(own - spillover, spillover)
 
-    def _by_class(self, change: Change, components: int) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
-        """For each class: cells where it changes, and its own effect and extra spill-over, (cell, component)."""
+    def _by_class(self, change: Change, components: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """For each class: cells where it changes, and its own effect (cell, component)."""
         for start in range(0, len(change), CHUNK):
             part = slice(start, start + CHUNK)
             before, after = change.before[part], change.after[part]
             patterns = SpatialBasis(self.box, self.waves).at(change.rows[part], change.columns[part])
             knots = (np.stack([change.rows[part], change.columns[part]]) - self.frame[:2, None]) / self.frame[2]
             sides = self._sides(patterns)[..., :components]
-            for index in map(int, np.flatnonzero((before != after).any(0))):
-                cells = np.flatnonzero(before[:, index] != after[:, index])
-                moved = share_basis(after[cells, index]) - share_basis(before[cells, index].astype("f8"))
-                moved, here = moved.T.astype("f4"), patterns[cells]
+            classes, changed = np.nonzero((before != after).T)
+            steps = share_basis(after[changed, classes]) - share_basis(before[changed, classes].astype("f8"))
+            steps, bounds = steps.T.astype("f4"), classes.searchsorted(np.arange(before.shape[1] + 1))
+            for index in np.flatnonzero(np.diff(bounds)).tolist():
+                cells, moved = (each[bounds[index] : bounds[index + 1]] for each in (changed, steps))
+                here = patterns if len(cells) == len(patterns) else patterns[cells]
                 own = here @ self.slopes[:components, index].T
+                own *= moved[:, :1]
+                # The other terms have few regressors each, and share one product.
+                terms = [
+                    (moved[:, 1:2] * here[:, : self.curves.shape[-1]], self.curves[:, index]),
+                    (moved[:, 2:], self.fine_curves[:, index]),
+                ]
                 if self.detail[1, index, 0, 0]:
-                    value, error = (
+                    detail = [
                         map_coordinates(maps, knots[:, cells], order=1, mode="nearest")
                         for maps in self.detail[:, index]
-                    )
-                    own[:, 0] += value
-                    own[:, 1:] += error[:, None] * self.detail_draws[: components - 1, index]
+                    ]
+                    terms.append((moved[:, :1] * np.transpose(detail), self._detail_components[:, index]))
                 # The change in a product is each factor's change times the mean of the other.
                 pair, side = np.nonzero(self.pairs == index)
                 if len(pair):
                     others = np.ix_(cells, self.pairs[pair, 1 - side])
-                    own += ((before[others] + after[others]) / 2).astype("f4") @ self.interactions[:components, pair].T
-                own *= moved[:, :1]
-                own += moved[:, 1:2] * (here[:, : self.curves.shape[-1]] @ self.curves[:components, index].T)
-                own += moved[:, 2:] @ self.fine_curves[:components, index].T
+                    terms.append((moved[:, :1] * (before[others] + after[others]) / 2, self.interactions[:, pair]))
+                regressors, coefficients = (np.concatenate(each, 1, dtype="f4") for each in zip(*terms))
+                own += regressors @ coefficients[:components].T
                 for front, side in enumerate(sides):
                     step = moved[:, :2] @ self.steps[:components, index, front].T
                     own += step * side[cells, :1]
                     own[:, 1:] += step[:, :1] * side[cells, 1:]
-                yield index, cells + start, own, moved[:, :1] * self.class_spillover[:components, index]
+                yield index, cells + start, own
+
+    @cached_property
+    def _detail_components(self) -> np.ndarray:
+        """(component, class, 2): what the detail's value and its standard error are multiplied by."""
+        components = np.zeros((*self.slopes.shape[:2], 2), "f4")
+        components[0, :, 0], components[1:, :, 1] = 1, self.detail_draws
+        return components
 
     def _sides(self, patterns: np.ndarray) -> np.ndarray:
         """(front, cell, component): which side of each front a cell is on, from -1 to 1."""
