@@ -18,7 +18,7 @@ from ..errors import UserError
 from ..geometry.edges import Edges, coverage, cut_into_cells, cut_into_tiles, expanded, inside, window_around
 from ..geometry.multipolygons import polygons_in
 from ..geometry.placing import onto_grid
-from ..geometry.shapes import clean_shapes, in_crs
+from ..geometry.shapes import in_crs, valid_shapes
 from ..geometry.wkb import edges_of
 from ..models.model import Model
 from ..progress import Progress
@@ -92,8 +92,10 @@ def from_census(
     counts = np.array([_count(value, polygon) for value, polygon in zip(census.counts, drawn)])
     if blank := sum(is_blank(value) and bool(polygon.wkb) for value, polygon in zip(census.counts, drawn)):
         progress.warn(tr("Polygons of PEOPLE that have no number, and count as empty: {count:,}.").format(count=blank))
-    tracts = clean_shapes(drawn, census.polygons.wkt, model.grid.part(window), progress.part(0, 0.1), overlapping=True)
-    parts, tract, members = _cut(tracts.uncut, [in_crs(each, zones.wkt, tracts.wkt) for each in zones.shapes], progress)
+    tracts = valid_shapes(drawn, census.polygons.wkt, model.grid.part(window), progress.part(0, 0.1))
+    parts, tract, members = _cut(
+        tracts.geometries, [in_crs(each, zones.wkt, tracts.wkt) for each in zones.shapes], progress
+    )
     edges = onto_grid(edges_of(parts), tracts.wkt, model.grid)
     counts = counts * tracts.near * inside_part(edges, window, len(parts))[: len(drawn)].clip(0, 1)
     kinds = np.stack([_homes(census, model, progress), ~water_classes(model.legend)], 1)

@@ -9,15 +9,18 @@ from osgeo import ogr
 from scipy import sparse
 
 from ..errors import UserError
-from ..geometry.edges import Edges, coverage
+from ..geometry.edges import Edges, coverage, inside
 from ..geometry.multipolygons import SLIVER, polygon_through
 from ..geometry.placing import onto_grid
-from ..geometry.shapes import clean_shapes
+from ..geometry.shapes import stacked, valid_shapes
 from ..geometry.wkb import edges_of
 from ..progress import Progress
 from ..rasters.grid import Grid, Window
 from ..scenarios.polygons import Polygon, Scenario
 from ..text import tr
+
+# Cells. On the model's own grid, round coordinates can make an overlap exactly as large as a gap in the same cell.
+_OFF_LATTICE = np.sqrt([[2], [3]])
 
 
 class Zones(NamedTuple):
@@ -36,20 +39,46 @@ def whole_area(grid: Grid) -> Scenario:
 
 
 def place_zones(zones: Scenario, grid: Grid, progress: Progress) -> Zones:
-    cleaned, count = clean_shapes(zones.polygons, zones.wkt, grid, progress), len(zones.polygons)
-    overlapped = cleaned.overlapped > SLIVER
-    shapes = [*cleaned.uncut, *(cleaned.geometries[each] for each in np.flatnonzero(overlapped))]
-    edges = onto_grid(edges_of(shapes), cleaned.wkt, grid)
-    inside = inside_part(edges, grid.whole, len(shapes))[:count] * cleaned.near if len(edges.shape) else np.zeros(count)
-    if not (inside > SLIVER).any():
+    drawn, count = valid_shapes(zones.polygons, zones.wkt, grid, progress.part(0, 0.5)), len(zones.polygons)
+    edges = onto_grid(drawn.edges(), drawn.wkt, grid)
+    in_area = inside_part(edges, grid.whole, count) * drawn.near
+    if not (in_area > SLIVER).any():
         message = tr("No polygon of ZONES lies in the model's area ({extent}). Check the layer and its CRS.")
         raise UserError(message.format(extent=grid.extent_text))
-    together = np.append(~overlapped, np.ones(len(shapes) - count))
-    members = sparse.vstack([sparse.eye(count, len(shapes)), sparse.csr_matrix(together)], "csr")
-    return Zones(shapes, cleaned.wkt, edges, members, inside)
+    visible = stacked(drawn, zones.polygons, progress.part(0.5, 1), _may_overlap(edges, count))
+    overlapped = visible.overlapped > SLIVER
+    remains = [visible.geometries[each] for each in np.flatnonzero(overlapped)]
+    if not all(each.IsEmpty() for each in remains):
+        more = onto_grid(edges_of(remains), drawn.wkt, grid)
+        edges = Edges.joined([edges, more._replace(shape=more.shape + count)])
+    together = np.append(~overlapped, np.ones(len(remains)))
+    members = sparse.vstack([sparse.eye(count, len(together)), sparse.csr_matrix(together)], "csr")
+    return Zones([*drawn.geometries, *remains], drawn.wkt, edges, members, in_area)
+
+
+def _may_overlap(edges: Edges, count: int) -> np.ndarray:
+    """The shapes that share a cell without filling it exactly. Most zones only touch, and need not be cut."""
+    edges = edges.moved(_OFF_LATTICE)
+    window = edges.window()
+    runs = coverage(edges, window)
+    starts = runs.row * window.width + runs.column
+    # Stretches of cells lie between the places where some run begins or ends.
+    places, index = np.unique(np.append(starts, starts + runs.length), return_inverse=True)
+    first, end = np.split(index, 2)
+    # A zone that fills no cell could lie on another and make up for a gap beside it.
+    thin = np.bincount(runs.shape, runs.coverage > 1 - SLIVER, count) == 0
+    shapes, covered, thin_shapes = (
+        np.cumsum(np.bincount(first, each, len(places)) - np.bincount(end, each, len(places)))
+        for each in (None, runs.coverage, thin[runs.shape])
+    )
+    doubtful = np.append(0, np.cumsum((shapes > 1) & ((np.abs(covered - 1) > SLIVER) | (thin_shapes > 0))))
+    return np.bincount(runs.shape, doubtful[end] > doubtful[first], count) > 0
 
 
 def inside_part(edges: Edges, window: Window, count: int) -> np.ndarray:
     """The part of each shape that lies in a window."""
-    runs = coverage(edges, window)
-    return np.bincount(runs.shape, runs.coverage * runs.length, count) / np.maximum(edges.areas(count), 1e-300)
+    areas, (row, column) = edges.areas(count), edges.start
+    crossing = np.bincount(edges.shape, ~inside(row, column, window), count) > 0
+    runs = coverage(edges.take(np.flatnonzero(crossing[edges.shape])), window)
+    within = np.where(crossing, np.bincount(runs.shape, runs.coverage * runs.length, count), areas)
+    return within / np.maximum(areas, 1e-300)

@@ -7,6 +7,7 @@ the cells. The work then follows the length of the cells' edges, not the number 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,10 +28,6 @@ class Overlap:
     weights: sparse.csr_matrix  # (cell, segment): km² in the cell of each of the segment's pixels
     covered: np.ndarray  # (cell,): the part of each cell that lies on the source
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """For each cell, the sum of the source's (row, column) values times their km² in it."""
-        return (self.weights @ np.add.reduceat(values.ravel(), self.starts[:-1], dtype="f8")).reshape(self.shape)
-
 
 def overlap(source: Grid, target: Grid) -> Overlap:
     """For a source of up to a few million pixels and a target of up to a few hundred thousand cells."""
@@ -42,6 +39,24 @@ def overlap(source: Grid, target: Grid) -> Overlap:
     if rows.shape[1] == 1:
         return _parallel(source, rows[::points, 0], columns[0, ::points])
     return _slanted(source, (target.height, target.width), _rings(rows, points), _rings(columns, points))
+
+
+def area_sums(source: Grid, target: Grid, maps: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+    """For each cell: the sum of each map's values times their km² in it, and the part that lies on the source."""
+    if not source.parallel_to(target):
+        shared = overlap(source, target)
+        sums = [shared.weights @ np.add.reduceat(each.ravel(), shared.starts[:-1], dtype="f8") for each in maps]
+        return [each.reshape(shared.shape) for each in sums], shared.covered.reshape(shared.shape)
+    # One axis after the other: the weights of every cell would take ten times as long to make as to use.
+    edges = positions(source, target, np.arange(target.height + 1.0), np.arange(target.width + 1.0))
+    matrices, covered, areas = [], [], source.cell_areas()
+    for along, size in zip(edges, areas.shape):
+        pixels, parts, on_source = _along_axis(_snapped(along.ravel()), np.arange(size + 1))
+        pointers = np.arange(0, parts.size + 1, parts.shape[1])
+        matrices.append(sparse.csr_matrix((parts.ravel(), pixels.ravel(), pointers), (len(parts), size)))
+        covered.append(on_source)
+    down, across = matrices
+    return [down @ (across @ (each * areas).T).T for each in maps], np.outer(*covered)
 
 
 def _spacing(source: Grid) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -41,7 +41,6 @@ class Shapes:
     near: np.ndarray  # the part that is near enough to the map to be kept
     overlapped: np.ndarray  # the part of that which later polygons took
     wkt: str
-    uncut: list[ogr.Geometry]  # with what later polygons took
 
     @property
     def drawn(self) -> np.ndarray:
@@ -60,39 +59,43 @@ def in_crs(multipolygon: ogr.Geometry, source: str, target: str) -> ogr.Geometry
     return polygons_in(ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(dense.ExportToWkb()))).MakeValid())
 
 
-def clean_shapes(
-    features: Sequence[Feature], wkt: str, grid: Grid, progress: Progress, overlapping: bool = False
-) -> Shapes:
-    """`grid` is the map: what lies far outside it is cut off, because its CRS may not be able to show it.
+def clean_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Progress) -> Shapes:
+    """`valid_shapes`, of which later ones take their land from earlier ones."""
+    return stacked(valid_shapes(features, wkt, grid, progress.part(0, 0.5)), features, progress.part(0.5, 1))
 
-    Later polygons take their land from earlier ones, unless they are to stay `overlapping`.
-    """
+
+def valid_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Progress) -> Shapes:
+    """`grid` is the map: what lies far outside it is cut off, because its CRS may not be able to show it."""
     count, wkt = len(features), wkt or grid.wkt
     (left, bottom, right, top), surroundings = _surroundings(grid, wkt)
     geometries, areas, repaired, near = [], np.zeros(count), np.zeros(count, bool), np.ones(count)
-    boxed: dict[int, Boxed] = {}
     with _naming_failures(features) as at:
         for number, polygon in enumerate(features):
             at[0] = number
             if number % 256 == 0:
-                progress.update(number / count / 2)
+                progress.update(number / count)
             geometry, repaired[number] = _valid(polygon)
             area = areas[number] = geometry.GetArea()
-            least_x, most_x, least_y, most_y = envelope = geometry.GetEnvelope()
+            least_x, most_x, least_y, most_y = geometry.GetEnvelope()
             if area > 0 and (least_x < left or most_x > right or least_y < bottom or most_y > top):
                 geometry = polygons_in(geometry.Intersection(surroundings))
-                near[number], envelope = geometry.GetArea() / area, geometry.GetEnvelope()
-            if area * near[number] > 0 and not overlapping:
-                boxed[number] = Boxed(geometry, *envelope)
+                near[number] = geometry.GetArea() / area
             geometries.append(geometry)
-        visible, overlapped, overlaps = list(geometries), np.zeros(count), Overlaps(boxed)
+    return Shapes(geometries, areas, repaired, near, np.zeros(count), wkt)
+
+
+def stacked(shapes: Shapes, features: Sequence[Feature], progress: Progress, among: np.ndarray | bool = True) -> Shapes:
+    """Later shapes take their land from earlier ones. Only those where `among` is true are looked at."""
+    visible, overlapped, areas = list(shapes.geometries), np.zeros(len(features)), shapes.areas * shapes.near
+    with _naming_failures(features) as at:
+        overlaps = Overlaps({each: Boxed.of(visible[each]) for each in np.flatnonzero((areas > 0) & among).tolist()})
         for done, number in enumerate(overlaps.last_to_first):
             at[0] = number
             if done % 16 == 0:
-                progress.update(0.5 + done / count / 2)
-            if (rest := overlaps.uncovered(number)) is not geometries[number]:
-                visible[number], overlapped[number] = rest, 1 - rest.GetArea() / (areas[number] * near[number])
-    return Shapes(visible, areas, repaired, near, overlapped, wkt, geometries)
+                progress.update(done / len(overlaps.last_to_first))
+            if (rest := overlaps.uncovered(number)) is not visible[number]:
+                visible[number], overlapped[number] = rest, 1 - rest.GetArea() / areas[number]
+    return replace(shapes, geometries=visible, overlapped=overlapped)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry.edges import Edges, coverage
-from ..geometry.grid_overlap import overlap
+from ..geometry.grid_overlap import area_sums
 from ..geometry.placing import between_grids
 from ..models.change import Change
 from ..models.model import Model
@@ -80,11 +80,13 @@ class Weights:
         cells, raster = self.model_grid.part(window), open_georeferenced(self.source)
         counts, covered, valued = np.zeros((3, window.height, window.width))
         for block in self.grid.covering(cells).tiles(BLOCK, BLOCK):
-            values, parts = read_weights(raster, block), overlap(self.grid.part(block), cells)
+            values = read_weights(raster, block)
             require_counts(raster, block, values, lambda: self._sample.values, self.name)
-            counts += parts.sums(np.nan_to_num(values) / (self.density_area or self.grid.cell_areas(block)))
-            covered += parts.covered.reshape(covered.shape)
-            valued += parts.sums(np.isfinite(values))
+            density = np.nan_to_num(values) / (self.density_area or self.grid.cell_areas(block))
+            sums, on_block = area_sums(self.grid.part(block), cells, [density, np.isfinite(values)])
+            counts += sums[0]
+            valued += sums[1]
+            covered += on_block
         # No more can be asked of a raster than that it covers the model's area.
         outside, modelled = np.zeros_like(covered), window.clipped(self.model_grid.whole).within(window).slices
         outside[modelled] = (1 - covered[modelled]).clip(0, 1)

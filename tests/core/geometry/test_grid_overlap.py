@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from osgeo import ogr
 
-from lc_temperature_plugin.core.geometry.grid_overlap import overlap
+from lc_temperature_plugin.core.geometry.grid_overlap import area_sums, overlap
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
 LAEA, UTM, DEGREES = (spatial_reference(f"EPSG:{code}").ExportToWkt() for code in (3035, 32632, 4326))
@@ -50,20 +50,29 @@ TARGETS = {
 @pytest.mark.parametrize("name", TARGETS)
 def test_areas_equal_those_of_clipped_polygons(name):
     target, chosen = TARGETS[name], np.random.default_rng(0).random((30, 36)) < 0.4
-    shared = overlap(SOURCE, target)
+    (sums,), on_source = area_sums(SOURCE, target, [chosen])
     expected = by_clipping(SOURCE, target, chosen)
     assert expected.max() > 0
-    np.testing.assert_allclose(shared.sums(chosen), expected, atol=1e-3 * target.cell_areas().mean())
+    np.testing.assert_allclose(sums, expected, atol=1e-3 * target.cell_areas().mean())
     covered = by_clipping(SOURCE, target, np.ones((30, 36))) / target.cell_areas()
-    np.testing.assert_allclose(shared.covered.reshape(shared.shape), covered, atol=1e-3)
+    np.testing.assert_allclose(on_source, covered, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_the_weights_of_segments_give_the_same_areas(name):
+    chosen, shared = np.random.default_rng(0).random((30, 36)) < 0.4, overlap(SOURCE, TARGETS[name])
+    found = shared.weights @ np.add.reduceat(1.0 * chosen.ravel(), shared.starts[:-1])
+    expected = by_clipping(SOURCE, TARGETS[name], chosen).ravel()
+    np.testing.assert_allclose(found, expected, atol=1e-3 * TARGETS[name].cell_areas().mean())
 
 
 def test_large_slanted_cells_are_within_a_thousandth():
     target, chosen = near(UTM, 2100, 2, 2), np.random.default_rng(1).random((30, 36)) < 0.5
-    np.testing.assert_allclose(overlap(SOURCE, target).sums(chosen), by_clipping(SOURCE, target, chosen), atol=4e-3)
+    (sums,), _ = area_sums(SOURCE, target, [chosen])
+    np.testing.assert_allclose(sums, by_clipping(SOURCE, target, chosen), atol=4e-3)
 
 
 def test_pixels_in_degrees_count_by_their_true_area():
     source = Grid((0, 1, 0, 90, 0, -1), 90, 10, DEGREES)
-    total = overlap(source, Grid((0, 10, 0, 90, 0, -90), 1, 1, DEGREES)).sums(np.ones((90, 10)))
+    (total,), _ = area_sums(source, Grid((0, 10, 0, 90, 0, -90), 1, 1, DEGREES), [np.ones((90, 10))])
     assert total.item() == pytest.approx(510_065_622 / 72)
