@@ -26,10 +26,11 @@ def canopy(given, sample):
     return {**given, "SCENARIO": sample["DISTRICTS"], "TO_CLASS": "Forest", "PERCENT": 10, "MEASURE": 1}
 
 
-def test_any_polygons_gain_their_points(run, canopy):
+def test_any_polygons_gain_their_points(run, canopy, log):
     done = run("scenario", **canopy, OUTPUT=".tif", SUMMARY=".gpkg", SUPPORT=".tif", HATCHING=".gpkg")
     for row in read_rows(done["SUMMARY"]):
         assert row["converted_km2"] + row["unsupported_km2"] == pytest.approx(0.1 * row["area_km2"], 1e-5)
+    assert not any("field measure" in warning for warning in log.warnings)
     support = read_raster(done["SUPPORT"])
     hatched = [
         each.geometry().area() for each in QgsVectorLayer(done["HATCHING"]).getFeatures() if each["period"] == "JJA"

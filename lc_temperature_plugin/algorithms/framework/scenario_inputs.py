@@ -16,6 +16,7 @@ from qgis.core import (
 from ...core.errors import UserError
 from ...core.scenarios.polygons import (
     MAX_POLYGONS,
+    MEASURES,
     Defaults,
     Scenario,
     find_field,
@@ -147,7 +148,7 @@ def read_scenario(job: Job, layer: PolygonLayer) -> Scenario:
         return job.text(parameter) or default
 
     fields = ConversionFields(*(chosen(name.upper(), usual) for name, usual in USUAL_FIELDS._asdict().items()))
-    change = job.text("TO_CLASS"), job.text("FROM_CLASS"), job.number("PERCENT"), job.choice("MEASURE")
+    change = job.text("TO_CLASS"), job.text("FROM_CLASS"), job.number("PERCENT"), MEASURES[job.choice("MEASURE")]
     defaults = Defaults(*change, job.boolean("IGNORE_FIELDS"))
     if not layer.crs.isValid():
         job.progress.warn(tr("SCENARIO has no CRS, so it is taken to be in the model's."))

@@ -101,6 +101,16 @@ def expanded(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return index, np.arange(len(index)) - (np.cumsum(counts) - counts)[index]
 
 
+def sorted_with(keys: np.ndarray, tags: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """Keys that are not negative in order, and their tags, which are below `limit`. Both are sorted as one number."""
+    bits = limit.bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        order = np.lexsort((tags, keys))
+        return keys[order], tags[order]
+    packed = np.sort(keys << bits | tags)
+    return packed >> bits, packed & (1 << bits) - 1
+
+
 def _split(edges: Edges, axis: int) -> tuple[Edges, np.ndarray, np.ndarray]:
     """Edges split at whole numbers along `axis`, the strip of each, and those that end at a split."""
     first, last = np.floor(edges.start[axis]).astype(np.intp), np.floor(edges.end[axis]).astype(np.intp)
@@ -171,8 +181,7 @@ def coverage(edges: Edges, window: Window) -> Runs:
     stride = window.width + 2  # with a place for all that lies to either side
     places = (edges.shape[parts.shape] * window.height + row) * stride + (column + 1).clip(0, stride - 1)
     used = np.flatnonzero(rise)
-    used = used[np.argsort(places[used], kind="stable")]
-    places = places[used]
+    places, used = sorted_with(places[used], used, len(rise))
     last = np.flatnonzero(np.diff(places, append=-1))
     places, covered = places[last], np.cumsum(rise[used])[last]
     crossed = covered - np.bincount(np.arange(len(last)).repeat(np.diff(last, prepend=-1)), missed[used])

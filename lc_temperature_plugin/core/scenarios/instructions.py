@@ -23,6 +23,7 @@ class Instruction(NamedTuple):
     new: tuple[int, ...]  # several for a mixed design
     amounts: tuple[float, ...]  # for each new class, from 0 to 1
     measure: int = PART
+    numbered: bool = False  # the measure is written as a number, which could be a planner's own numbering
 
     @property
     def changes_land(self) -> bool:
@@ -75,7 +76,8 @@ def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
     if sum(amounts) > 1 + 1e-9 or len(set(new)) < len(new):
         message = tr('Its design "{design}" cannot be. Name each class once, with percents that add up to at most 100.')
         raise UserError(message.format(design=polygon.to_class))
-    return Instruction(old, new, amounts, _measure(polygon.measure))
+    measure = _measure(polygon.measure)
+    return Instruction(old, new, amounts, measure, measure != PART and name_key(str(polygon.measure)) not in MEASURES)
 
 
 def _mixed_design(text: str) -> list[tuple[object, object]]:

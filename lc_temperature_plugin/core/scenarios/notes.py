@@ -71,6 +71,13 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
         warnings.append(message.format(part=overlay.missing))
     if 0 < overlay.amounts.asked.max() <= 0.01:
         warnings.append(tr("No polygon converts more than 1%. The percent runs from 0 to 100, not from 0 to 1."))
+    if any(each.numbered for each in overlay.instructions):
+        warnings.append(
+            tr(
+                "The field measure holds numbers, and 1 is read as points and 2 as target. If they number your own "
+                "measures, rename the field."
+            )
+        )
     if (lacking := overlay.amounts.lacking).any():
         message = tr(
             "The land runs out: {area} more are asked for than can be converted. Polygons that fall short: {count:,}."

@@ -5,7 +5,7 @@ import pytest
 from helpers import box
 from osgeo import ogr
 
-from lc_temperature_plugin.core.geometry.edges import coverage, cut_into_cells, cut_into_tiles
+from lc_temperature_plugin.core.geometry.edges import coverage, cut_into_cells, cut_into_tiles, sorted_with
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through, polygons_in
 from lc_temperature_plugin.core.geometry.wkb import edges_of, polygon_edges
 from lc_temperature_plugin.core.rasters.grid import Window
@@ -64,3 +64,10 @@ def test_invalid_polygons_get_the_area_that_geos_repairs_them_to(rings):
     geometry = ogr.CreateGeometryFromWkt(f"POLYGON({rings})")
     edges, _ = polygon_edges([bytes(geometry.ExportToWkb(ogr.wkbNDR))])
     assert edges.areas().sum() == pytest.approx(geometry.MakeValid(["METHOD=STRUCTURE"]).GetArea())
+
+
+@pytest.mark.parametrize("largest", [5, 2**52, 2**62])
+def test_keys_of_any_size_are_sorted_with_their_tags(largest):
+    keys = np.random.default_rng(0).integers(0, largest, 1000)
+    order = np.argsort(keys, kind="stable")
+    np.testing.assert_array_equal(sorted_with(keys, np.arange(1000), 1000), [keys[order], order])

@@ -88,6 +88,12 @@ def test_a_planners_own_list_of_measures_is_not_taken_for_ours():
     assert are_measures(["pionts"]) and are_measures([0, 1.0, None]) and are_measures(["target", "?"])
 
 
+@pytest.mark.parametrize(("measure", "warned"), [(1, True), ("2", True), (0, False), ("Points", False), (None, False)])
+def test_a_measure_that_is_a_number_is_pointed_out(tmp_path, measure, warned):
+    result = applied(tmp_path, CODES, [(PLACE, "Forest", None, 10, measure)])[0]
+    assert any("measure holds numbers" in warning for warning in result.warnings) == warned
+
+
 def test_a_parks_cooling_is_not_averaged_with_an_estates_warming(tmp_path):
     polygons = [(cells(2, 2, 6, 4), "Forest"), (cells(12, 12, 14, 14), "Urban")]
     result = applied(tmp_path, mixed(codes=[CROPS]), polygons, known_model())[0]

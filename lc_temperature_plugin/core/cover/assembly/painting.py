@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...geometry.edges import COLUMN, ROW, Edges, Runs, coverage, expanded
+from ...geometry.edges import COLUMN, ROW, Edges, Runs, coverage, expanded, sorted_with
 from ...rasters.grid import Window
 
 _FULL = 1 - 1e-9
@@ -62,8 +62,7 @@ def _sample_masks(edges: Edges, count: int, shape: np.ndarray, pixel: np.ndarray
     across = (edges.start[COLUMN] + (0.5 - edges.start[ROW]) * slope)[edge] + line * slope[edge]
     column = np.ceil(across - _SHIFTS[line & 7]).clip(0, 8 * window.width).astype(np.intp)
     keys = (edges.shape[edge] * window.height + (line >> 3)) * (window.width + 1) + (column >> 3)
-    order = np.argsort(keys, kind="stable")
-    keys, place = keys[order], ((line & 7) * 8 + (column & 7))[order]
+    keys, place = sorted_with(keys, (line & 7) * 8 + (column & 7), 64)
     passed, crossing = (
         np.bitwise_xor.accumulate(np.append(np.uint64(0), bits)) for bits in (_ROW_BITS[place >> 3], _BITS_FROM[place])
     )
