@@ -20,7 +20,7 @@ from .positions import Positions, locate, position_fields
 from .selection import parse_hours, select
 from .stations import Stations, shared_field
 from .table import Labels, Table, field_key, read_columns, text_of
-from .times import Times, parse_zone, read_times
+from .times import Times, clock_texts, parse_zone, read_times
 from .values import celsius
 
 _TITLE, _TITLES = "title", (r"(station|logger|sensor|site)(id|name|no|nr|number|code)?", "name", "id|no|nr|code")
@@ -110,8 +110,9 @@ def _stamps(columns: dict[str, Labels]) -> Labels | None:
     if "DATE_FIELD" not in columns or "TIME_FIELD" not in columns:
         return columns.get("TIME_FIELD") or columns.get("DATE_FIELD")
     codes, pairs = columns["DATE_FIELD"].paired(columns["TIME_FIELD"])
-    texts = ((text_of(day).replace("T00:", " 00:").partition(" 00:")[0], text_of(clock)) for day, clock in pairs)
-    return Labels(codes, [day and clock and f"{day} {clock}{':00' * (len(clock) < 3)}" for day, clock in texts])
+    clocks = clock_texts(columns["TIME_FIELD"].cells)
+    texts = ((text_of(day).replace("T00:", " 00:").partition(" 00:")[0], clocks[text_of(at)]) for day, at in pairs)
+    return Labels(codes, [day and clock and f"{day} {clock}" for day, clock in texts])
 
 
 def _read(table: Table, stations: Table | None, options: PointOptions, grid: Grid, progress: Progress) -> _Cells:

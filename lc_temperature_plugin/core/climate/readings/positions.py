@@ -18,7 +18,11 @@ from ...rasters.grid import Grid
 from ...text import tr
 from .table import GEOMETRY, Labels, Table, field_key, number_in
 
-_DEGREES = (r"(lon|lng|long|longitude)(deg|dd|wgs84)?", r"(lat|latitude)(deg|dd|wgs84)?")
+# An ä that is not in UTF-8 is lost.
+_DEGREES = (
+    r"(lon|lng|long|longitud(e|ine)?|l(ä|ae)?nge(ngrad)?)(deg|dd|wgs84)?",
+    r"(lat|latitud(e|ine)?|breite(ngrad)?)(deg|dd|wgs84)?",
+)
 _PLANE = (r"x|xcoord\w*|pointx|east|easting", r"y|ycoord\w*|pointy|north|northing")
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64, 0, 0, 0)  # by the flags of a GeoPackage's blob
 _NOWHERE = (math.nan, math.nan)

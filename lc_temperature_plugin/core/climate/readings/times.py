@@ -27,6 +27,8 @@ _STAMP = re.compile(
 )
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]\.?m\.?)?\s*(.*)")
 _OFFSET = re.compile(r"(?:z|utc|gmt)?\s*(?:([-+])(\d\d?)(?::?(\d\d))?)?")
+# Only those that mean one zone: CST, IST and BST do not.
+_ZONES = {"wet": "+0", "west": "+1", "cet": "+1", "mez": "+1", "cest": "+2", "mesz": "+2", "eet": "+2", "eest": "+3"}
 _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = (29_000, 73_000), 25_569  # 1979 to 2099; the number of 1 January 1970
 
 
@@ -66,7 +68,8 @@ class Times:
 
 
 def parse_zone(text: str) -> tzinfo:
-    if (offset := _offset(text.strip().lower().replace("−", "-"))) is not None:
+    # As a TIME_ZONE, CET has its summer time.
+    if (key := text.strip().lower()) not in _ZONES and (offset := _offset(key.replace("−", "-"))) is not None:
         return timezone(timedelta(seconds=offset))
     try:
         return ZoneInfo(text.strip())
@@ -76,7 +79,7 @@ def parse_zone(text: str) -> tzinfo:
 
 
 def _offset(text: str) -> float | None:
-    found = _OFFSET.fullmatch(text)
+    found = _OFFSET.fullmatch(_ZONES.get(text, text))
     if not (text and found) or int(found[2] or 0) > 14:
         return None
     return (int(found[2] or 0) * HOUR + int(found[3] or 0) * 60) * (-1 if found[1] == "-" else 1)
@@ -102,6 +105,18 @@ def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinf
         )
         raise UserError(message.format(field=field))
     return times
+
+
+def clock_texts(cells: Sequence[object]) -> dict[str, str]:
+    """Times of day by their text. Mere numbers are parts of a day, hours, or a logger's 30, 100 and 130 for 01:30."""
+    numbers = {text: number_in(text) for text in map(text_of, cells) if text}
+    if not (numbers and all(re.fullmatch(r"\d{1,4}|0[.,]\d+", text) for text in numbers)):
+        return {text: text + ":00" * (0 < len(text) < 3) for text in map(text_of, cells)}
+    if any(number % 1 for number in numbers.values()) and max(numbers.values()) <= 1:
+        seconds = {text: round(number * DAY) for text, number in numbers.items()}
+        return {"": "", **{text: f"{at // HOUR}:{at // 60 % 60:02}:{at % 60:02}" for text, at in seconds.items()}}
+    minutes = max(numbers.values()) > 24 or any(len(text) == 4 for text in numbers)
+    return {"": "", **{text: text.zfill(4) if minutes else f"{text}:00" for text in numbers}}
 
 
 def _compact(texts: Sequence[str]) -> bool:

@@ -55,6 +55,8 @@ def celsius(numbers: np.ndarray, field: str, reading: Reading, latitude: float, 
 
 def _named_unit(field: str) -> str:
     """Such as temp_f, TempC and "T (°F)"."""
+    if marked := re.search(r"[°º˚\ufffd] ?([CF])\b", field):
+        return marked[1]
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[CFK]\b)|(?i:(?<=temp)(?=[cfk]\b))", " ", field))
     return (unit_of(words[-1]) or "") if words else ""
 

@@ -55,6 +55,16 @@ def test_any_format_and_crs(tmp_path, suffix):
     assert_as_planted(load(path))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_german_positions_and_a_loggers_header(tmp_path, encoding):
+    path, value, lines = tmp_path / "t.csv", "Temp, °F (LGR S/N: 123)", []
+    for row in ROWS:
+        x, y = transform_points(GRID.wkt, spatial_reference("EPSG:4326").ExportToWkt(), row["x"], row["y"])
+        lines.append(f"{x};{y};{row['time']};{float(row['temp']) * 1.8 + 32}")
+    path.write_text("\n".join([f"Länge;Breite;time;{value}", *lines]), encoding)
+    assert_as_planted(load(path, value=open_table(path).fields[-1]))
+
+
 def test_columns_of_degrees_and_swapped_ones(tmp_path):
     def degrees(row):
         return transform_points(GRID.wkt, spatial_reference("EPSG:4326").ExportToWkt(), row["x"], row["y"])

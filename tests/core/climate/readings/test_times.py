@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lc_temperature_plugin.core.climate.readings.selection import parse_hours, select
-from lc_temperature_plugin.core.climate.readings.times import parse_zone, read_times
+from lc_temperature_plugin.core.climate.readings.times import clock_texts, parse_zone, read_times
 from lc_temperature_plugin.core.errors import UserError
 
 ZURICH, CHICAGO = (8.5, 47.4), (-87.6, 41.9)
@@ -30,7 +30,14 @@ def shown(seconds):
             "Wed, 31 Jul 2024 14:30:00",
         ),
         *("202407311430", 202407311430, "20240731T143000", "2024-07-31T16:30+02:00", "2024-07-31 14:30:00Z"),
-        *("2024-07-31 09:30:00 -0500", "2024-07-31 14:30 UTC", 1722436200, 1722436200000.0, 45504.604166667),
+        *(
+            "2024-07-31 09:30:00 -0500",
+            "2024-07-31 14:30 UTC",
+            "2024-07-31 16:30 CEST",
+            1722436200,
+            1722436200000.0,
+            45504.604166667,
+        ),
     ],
 )
 def test_a_time_is_read_however_it_is_written(cell):
@@ -99,3 +106,17 @@ def test_hours_in_utc_are_not_taken_for_local_ones():
     assert hours_taken("0-1", "Z", CHICAGO, "America/Chicago") == {"0-1 h": [5, 6]}
     assert hours_taken("0-1", "-05:00", CHICAGO) == {"0-1 h": [0, 1]}
     assert hours_taken("0-1", "Z") == {"0-1 h UTC": [0, 1]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "clocks"),
+    [
+        ([0, 30, 100, 1430], ["00:00", "00:30", "01:00", "14:30"]),
+        ([0, 1, 14], ["00:00", "01:00", "14:00"]),
+        ([0.0, 0.041667, "0,604167"], ["00:00", "01:00", "14:30"]),
+        (["1:00", "2:30 PM"], ["01:00", "14:30"]),
+    ],
+)
+def test_times_of_day_beside_a_date(cells, clocks):
+    stamps = [f"2024-07-31 {clock}" for clock in clock_texts(cells).values() if clock]
+    assert shown(read_times(stamps, "time").written) == [f"2024-07-31T{clock}" for clock in clocks]

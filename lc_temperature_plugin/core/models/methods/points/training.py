@@ -134,6 +134,15 @@ def _spots(
     table: Table, stations: Table | None, options: PointOptions, grid: Grid, progress: Progress
 ) -> tuple[dict[str, Spots], list[str]]:
     """By period, with notes on the readings."""
+
+    def with_times(timed: PointOptions) -> tuple[dict[str, Spots], list[str]]:
+        spots, notes = _spots(table, stations, timed, grid, progress)
+        fields = ", ".join(filter(None, [timed.date_field, timed.time_field]))
+        return spots, [tr("TIME_FIELD is empty, so the times are taken from: {fields}.").format(fields=fields), *notes]
+
+    selects_unseen = (options.hours or options.months) and not (options.time_field or options.date_field)
+    if selects_unseen and (timed := with_own_times(table, options)) != options:
+        return with_times(timed)
     readings, cell_size = load_readings(table, stations, options, grid, progress), np.array(grid.cell_size)
     if len(readings.periods) > MAX_PERIODS:
         raise UserError(tr("HOURS may name {limit} periods. Use fewer, longer ones.").format(limit=MAX_PERIODS))
@@ -142,9 +151,7 @@ def _spots(
     # Without their times, the weather of each station's own days would pass for land cover.
     repeated = not (rides or readings.times) and has_many_readings(readings, cell_size)
     if repeated and (timed := with_own_times(table, options)) != options:
-        spots, notes = _spots(table, stations, timed, grid, progress)
-        fields = ", ".join(filter(None, [timed.date_field, timed.time_field]))
-        return spots, [tr("TIME_FIELD is empty, so the times are taken from: {fields}.").format(fields=fields), *notes]
+        return with_times(timed)
     return ride_spots(readings, rides, cell_size) if rides else station_spots(readings, cell_size), [*readings.notes]
 
 

@@ -152,6 +152,13 @@ def test_a_tables_own_times_count_although_no_field_is_named(train):
     assert "taken from: time" in trained.model.provenance["notes"][0]
 
 
+def test_hours_find_the_tables_own_times(train):
+    pixels, _, values = loggers()
+    model = train(long_rows(pixels, values), "", hours="0-23").model
+    assert_planted(model)
+    assert model.periods == ("0-23 h",)
+
+
 @pytest.mark.parametrize("title", ["id", "row"])
 def test_a_wandering_gps_without_names_makes_no_more_stations(train, title):
     pixels, _, values = loggers(12)
