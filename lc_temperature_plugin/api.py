@@ -438,7 +438,9 @@ def exposure(
     standing_in = Defaults(**known_keys(defaults, Defaults._fields))
     opened, drawn = load_model(model), read_polygons(polygons, standing_in, progress=progress).scenario
     cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
-    census = people_field and Census(*read_polygons(population, group_field=people_field, parameter="PEOPLE_FIELD"))
+    census = people_field and Census(
+        *read_polygons(population, group_field=people_field, parameter="PEOPLE_FIELD"), field=people_field
+    )
     today = open_temperature(temperature, expected_kind=MEAN, progress=progress) if temperature else None
     areas = read_polygons(zones, progress=progress).scenario if zones else None
     question = people_affected.Question(census or population, areas, period, threshold, today)

@@ -43,7 +43,11 @@ class Exposure(Algorithm):
         help = tr("Census areas or buildings, with a number of people each.")
         self.add_polygons("PEOPLE", tr("Or population polygons"), help, optional=True)
         self.add_field(
-            "PEOPLE_FIELD", tr("Field with their people"), tr("A count, not a density."), "PEOPLE", optional=True
+            "PEOPLE_FIELD",
+            tr("Field with their people"),
+            tr("A count, or a density if its name says so."),
+            "PEOPLE",
+            optional=True,
         )
         help = tr(
             "The classes that the polygons' people live on, separated by semicolons. Empty: those named as built."
@@ -109,6 +113,5 @@ def _population(job: Job) -> str | Census:
     layer = inputs.read_polygons(job, "PEOPLE")
     field = inputs.field_index(job, layer, "PEOPLE_FIELD", "PEOPLE")
     classes = [name for name in map(str.strip, job.text("BUILT_CLASSES").split(";")) if name]
-    return Census(
-        scenario_from_features(layer.features, layer.crs), [value_of(each, field) for each in layer.features], classes
-    )
+    counts = [value_of(each, field) for each in layer.features]
+    return Census(scenario_from_features(layer.features, layer.crs), counts, classes, layer.fields.names()[field])

@@ -44,7 +44,10 @@ class Opportunity(Algorithm):
         self.add_number("BUDGET_KM2", tr("Or in km²"), help, minimum=0, optional=True)
         help = tr("Empty: 25% of built land, as by street trees and yards, and all of any other land.")
         self.add_number("MAX_PERCENT", tr("Most of a site to convert (%)"), help, None, 0, 100, optional=True)
-        help = tr("A raster of the money for each hectare converted. Sites then go by their cooling for the money.")
+        help = tr(
+            "A raster of the money for each hectare converted, unless its unit or name gives another area. "
+            "Sites then go by their cooling for the money."
+        )
         self.add_raster("COST", tr("Cost per hectare"), help, optional=True)
         help = tr("In the cost's currency. With an area too, the first limit that is reached counts.")
         self.add_number("BUDGET_COST", tr("Money to spend"), help, minimum=0, optional=True)

@@ -18,11 +18,12 @@ def tr(text: str) -> str:
 
 
 def degrees(value: float) -> str:
-    """A signed change of temperature. Small ones keep two significant digits."""
+    """A signed change of temperature. Small ones keep two significant digits, and totals of 100 or more no decimals."""
     if not math.isfinite(value):
         return "–"
     digits = 2 if abs(value) >= 0.1 or abs(value) < 5e-6 else 1 - math.floor(math.log10(abs(value)))
-    return f"{round(value, digits) + 0.0:+.{digits}f}".replace("-", "−")
+    digits = 0 if abs(value) >= 100 else digits
+    return f"{round(value, digits) + 0.0:+,.{digits}f}".replace("-", "−")
 
 
 def rounded_count(count: float) -> str:

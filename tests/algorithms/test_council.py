@@ -7,6 +7,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import planted
 import pytest
 from helpers import box, read_raster, read_rows, write_polygons
 from qgis.core import QgsProcessingException, QgsVectorLayer
@@ -26,8 +27,16 @@ def canopy(given, sample):
     return {**given, "SCENARIO": sample["DISTRICTS"], "TO_CLASS": "Forest", "PERCENT": 10, "MEASURE": 1}
 
 
-def test_any_polygons_gain_their_points(run, canopy, log):
-    done = run("scenario", **canopy, OUTPUT=".tif", SUMMARY=".gpkg", SUPPORT=".tif", HATCHING=".gpkg")
+def test_any_polygons_gain_their_points(run, canopy):
+    done = run(
+        "scenario",
+        log := planted.recorder(),
+        **canopy,
+        OUTPUT=".tif",
+        SUMMARY=".gpkg",
+        SUPPORT=".tif",
+        HATCHING=".gpkg",
+    )
     for row in read_rows(done["SUMMARY"]):
         assert row["converted_km2"] + row["unsupported_km2"] == pytest.approx(0.1 * row["area_km2"], 1e-5)
     assert not any("field measure" in warning for warning in log.warnings)

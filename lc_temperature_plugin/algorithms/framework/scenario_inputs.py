@@ -148,7 +148,8 @@ def read_scenario(job: Job, layer: PolygonLayer) -> Scenario:
         return job.text(parameter) or default
 
     fields = ConversionFields(*(chosen(name.upper(), usual) for name, usual in USUAL_FIELDS._asdict().items()))
-    change = job.text("TO_CLASS"), job.text("FROM_CLASS"), job.number("PERCENT"), MEASURES[job.choice("MEASURE")]
+    measure = MEASURES[job.choice("MEASURE")] if job.choice("MEASURE") else None
+    change = job.text("TO_CLASS"), job.text("FROM_CLASS"), job.number("PERCENT"), measure
     defaults = Defaults(*change, job.boolean("IGNORE_FIELDS"))
     if not layer.crs.isValid():
         job.progress.warn(tr("SCENARIO has no CRS, so it is taken to be in the model's."))

@@ -5,29 +5,45 @@ from __future__ import annotations
 import numpy as np
 
 from ..areas import KM2_PER_HECTARE
+from ..cover.maps import CoverMap
+from ..cover.shares import shares_on
 from ..errors import UserError
 from ..outputs import PathLike
 from ..rasters.georeference import open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.resample import average_onto
+from ..rasters.zero_margin import refuse_zero_margin
+from ..scenarios.area_labels import labels_of_raster, stated_area
 from ..scenarios.weight_values import read_weights
 from ..text import tr
 
+LEAST_PRICED = 0.5  # of a class's land in a cell, for it to have a cost
+
 
 class Costs:
-    """The first band is the money for each hectare converted. Use it from one thread."""
+    """The first band is the money for each hectare converted, unless it names another area. Use it from one thread."""
 
-    def __init__(self, source: PathLike, grid: Grid) -> None:
-        self._raster, self._grid = open_georeferenced(source), grid
+    def __init__(self, source: PathLike, grid: Grid, baseline: CoverMap) -> None:
+        self._raster, self._grid, self._baseline = open_georeferenced(source), grid, baseline
         require_overlap(grid, self._raster.grid, "MODEL", "COST")
+        refuse_zero_margin(self._raster, "COST")
+        self._km2 = next(filter(None, map(stated_area, labels_of_raster(self._raster))), KM2_PER_HECTARE)
 
-    def per_km2(self, window: Window) -> np.ndarray:
-        """NaN where most of a cell has no cost."""
-        return average_onto(self._read, self._raster.grid, self._grid.part(window), 0.5)[0] / KM2_PER_HECTARE
+    def per_km2(self, window: Window, classes: np.ndarray) -> np.ndarray:
+        """(class, row, column): the mean over each class's own land in a cell, since prices follow the land's use."""
+
+        def read(pixels: Window) -> np.ndarray:
+            cost, cover = self._read(pixels), shares_on(self._baseline, self._raster.grid, pixels)
+            land = np.nan_to_num(np.moveaxis(cover.shares[..., classes], -1, 0)) * cover.mapped
+            return np.concatenate([land * np.nan_to_num(cost), land * np.isfinite(cost), land])
+
+        means = average_onto(read, self._raster.grid, self._grid.part(window), LEAST_PRICED)
+        cost, priced, land = np.split(means, 3)
+        return cost / np.where(priced > LEAST_PRICED * land, priced, np.nan) / self._km2
 
     def _read(self, window: Window) -> np.ndarray:
         values = read_weights(self._raster, window)
         if (values < 0).any():
             message = tr("COST holds the value {value:g}, but a cost cannot be negative. Mark it as nodata.")
             raise UserError(message.format(value=np.nanmin(values)))
-        return values[None]
+        return values

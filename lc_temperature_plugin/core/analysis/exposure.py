@@ -127,7 +127,10 @@ def count_exposure(
     overlay = overlay_scenario(model, baseline, scenario, progress.part(0.1, 0.4))
     require_on_map([overlay], baseline, scenario)
 
+    doubts: set[str] = set()
+
     def with_temperature(each: Residents) -> tuple[Residents, np.ndarray | None]:
+        doubts.add(each.doubt)
         layer, part = question.temperature, model.grid.part(each.window)
         return each, average_onto(layer.read, layer.grid, part)[band] if layer else None
 
@@ -141,7 +144,7 @@ def count_exposure(
     *rows, whole = _rows(sums, zones, question.temperature is not None, model.diagnostics.veto)
     if not whole["people"]:
         raise UserError(tr("Nobody lives in the zones, by this population. Check that it covers them, and its CRS."))
-    warnings = [*overlay_warnings(overlay), whole["note"].removeprefix(model.diagnostics.veto).strip()]
+    warnings = [*overlay_warnings(overlay), whole["note"].removeprefix(model.diagnostics.veto).strip(), *doubts]
     result = Exposure(drawn, rows, whole, period, question.threshold, overlay, list(filter(None, warnings)))
     for warning in model.diagnostics.warnings + result.warnings:
         progress.warn(warning)
@@ -176,7 +179,7 @@ def _draws(components: int) -> np.ndarray:
 
 def _count(task: tuple[Overlay, Zones, int, float], part: tuple[Residents, np.ndarray | None]) -> dict[str, np.ndarray]:
     """Sums over one window's people, each (zone, ...)."""
-    (overlay, zones, period, threshold), ((window, by_shape, uncounted), temperature) = task, part
+    (overlay, zones, period, threshold), ((window, by_shape, uncounted, _), temperature) = task, part
     model, change, people = overlay.model, overlay.change, zones.members @ by_shape
     sums = {
         "people": people @ np.ones(people.shape[1]),

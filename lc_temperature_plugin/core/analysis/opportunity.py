@@ -30,7 +30,16 @@ from ..scenarios.tabulation import ZonalTable, edges_in_cells, tabulate_zones
 from ..scenarios.weights import Counts, open_weights, too_unknown
 from ..text import tr
 from .costs import Costs
-from .site_candidates import MOST_CELLS, Budget, Candidates, best_first, curve_of, ranked_by_block, within_budget
+from .site_candidates import (
+    MOST_CELLS,
+    Budget,
+    Candidates,
+    best_first,
+    cautions_of,
+    curve_of,
+    ranked_by_block,
+    within_budget,
+)
 from .sites import Choice, Sites, make_sites
 
 DEFAULT_BUDGET = 0.01  # of the land that could be converted
@@ -108,7 +117,7 @@ def find_opportunities(
     found: list[Candidates] = []
     convertible = unweighted = 0.0  # km²
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
-    costs = Costs(search.cost, model.grid) if search.cost else None
+    costs = Costs(search.cost, model.grid, baseline) if search.cost else None
     scoring = _Scoring(model, ranked, new, _parts(model, search, ranked, new), least_support, costs)
     names, unit = (
         [model.periods[index] for index in periods],
@@ -142,18 +151,24 @@ def find_opportunities(
     budget, best = Budget(km2, search.budget_cost or np.inf), best_first(found)
     if costs and not len(best.rows):
         progress.warn(tr("Land where COST is nodata gets no site."))
+    if search.max_percent and search.max_percent <= 1:
+        progress.warn(tr("MAX_PERCENT is 1% or less. It runs from 0 to 100, not from 0 to 1."))
     chosen, excess = within_budget(best, budget, progress)
-    result = Sites(model.periods[ranked], bool(weights), bool(costs))
+    result = Sites(model.periods[ranked], bool(weights), bool(costs), cautions_of(best, len(chosen.rows)))
     if len(chosen.rows):
         choice = Choice(chosen, excess, new, scoring.parts, mask, curve_of(best, budget))
         result = make_sites(result, choice, model, baseline, weights, progress.part(0.9, 1))
     progress.info(result.conclusion)
+    for caution in result.cautions:
+        progress.warn(caution)
     return result
 
 
 def _parts(model: Model, search: Search, period: int, new: int) -> np.ndarray:
     """The same part in every cell, so that a site's one percent describes it exactly."""
-    built = built_classes(model.legend) | (untold_classes(model.legend) & is_blank(search.from_class))
+    built, untold = built_classes(model.legend), untold_classes(model.legend)
+    # Where the other classes have names and none is built, the houses are in what is left.
+    built |= untold & (is_blank(search.from_class) or not (built.any() or untold.all()))
     allowed = np.where(built, BUILT_PERCENT, 100) if search.max_percent is None else search.max_percent
     support = model.supports[period]
     seen = np.minimum(support.largest[:, new], np.minimum(support.largest_change, support.largest_change[new]))
@@ -266,8 +281,10 @@ def _candidates(scoring: _Scoring, table: ZonalTable, change: Change, counts: Co
         tried = tried[model.supports[scoring.period].levels(alone(tried)) >= scoring.least_support]
         if len(tried):
             per_km2[tried] = _per_km2(model, alone(tried), table.land[cell[tried]], scoring.period, counts, False)[0]
-    window, area = window_around(table.rows, table.columns), amount * table.land[cell]
-    cost = area * scoring.costs.per_km2(window)[rows - window.row, columns - window.column] if scoring.costs else area
+    cost = area = amount * table.land[cell]
+    if scoring.costs and len(old):
+        window, (classes, band) = window_around(table.rows, table.columns), np.unique(old, return_inverse=True)
+        cost = area * scoring.costs.per_km2(window, classes)[band, rows - window.row, columns - window.column]
     cells = Candidates(rows, columns, old, area, per_km2 * area, cost, masked[cell] < 1 - 1e-9, per_km2, cell)
     usable = cells.take(np.flatnonzero(np.isfinite(per_km2 + cost)))
     return ranked_by_block(usable, min(model.grid.cell_size), scoring.parts)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -24,15 +23,18 @@ from ..models.model import Model
 from ..progress import Progress
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Window
-from ..scenarios.overlay import common_window
-from ..scenarios.polygons import Polygon, Scenario, is_blank
+from ..scenarios.area_labels import density_area
+from ..scenarios.notes import NOTICEABLE
+from ..scenarios.polygons import Scenario, is_blank
 from ..scenarios.regions import LARGEST
-from ..scenarios.tabulation import tabulate_zones
+from ..scenarios.tabulation import ZonalTable, tabulate_zones
 from ..scenarios.weights import Weights
 from ..text import tr
+from .census_counts import read_counts
 from .zones import Zones, inside_part
 
 LEAST_BUILT = 20e-6  # km² a person: a polygon with less built land has homes that the map misses
+COARSE_PIXEL = 300  # m: over this, and over twice a cell, a pixel mixes quarters with the fields between them
 
 
 class Residents(NamedTuple):
@@ -41,6 +43,7 @@ class Residents(NamedTuple):
     window: Window
     people: sparse.csr_matrix
     uncounted: np.ndarray | float = 0.0  # (shape,): the cells whose people are not known
+    doubt: str = ""  # about where they live
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Census:
     polygons: Scenario
     counts: Sequence[object]  # as they were typed
     classes: Sequence[object] = ()  # that people live on; empty: the built ones
+    field: str = ""  # its name may say that the counts are densities
 
 
 def _matrix(
@@ -61,7 +65,11 @@ def from_raster(population: Weights, edges: Edges, count: int, progress: Progres
     """`edges` are those of `count` shapes, in the model's cells. People are spread evenly over their pixel."""
     grid = population.model_grid
     finer = math.prod(population.grid.cell_size) < 0.99 * math.prod(grid.cell_size)
-    tiles = cut_into_tiles(edges, LARGEST)
+    tiles, pixel = cut_into_tiles(edges, LARGEST), math.sqrt(math.prod(population.grid.cell_size))
+    doubt = tr(
+        "POPULATION has pixels of {size:,.0f} m, and people are spread evenly over each. The ranges leave out that "
+        "they may live elsewhere in it. Use a finer raster, or census polygons."
+    ).format(size=pixel) * (pixel > max(COARSE_PIXEL, 2 * max(grid.cell_size)))
     for done, (tile, own) in enumerate(tiles.items()):
         progress.update(done / len(tiles))
         if (window := own.window().clipped(tile).clipped(grid.whole)).empty:
@@ -79,47 +87,69 @@ def from_raster(population: Weights, edges: Edges, count: int, progress: Progres
             sizes = runs.coverage[run]
             people = sizes * counts.values[rows - window.row, columns - window.column]
         unknown = np.maximum(counts.outside, counts.blank)[rows - window.row, columns - window.column]
-        yield Residents(
-            window, _matrix(shape, rows, columns, people, window, count), np.bincount(shape, sizes * unknown, count)
-        )
+        by_shape = _matrix(shape, rows, columns, people, window, count)
+        yield Residents(window, by_shape, np.bincount(shape, sizes * unknown, count), doubt)
 
 
 def from_census(
     census: Census, zones: Zones, model: Model, baseline: CoverMap, progress: Progress
 ) -> Iterator[Residents]:
-    """Each polygon's people are spread over its built land, and counted in the zones' shapes that hold that land."""
-    window, drawn = common_window(model, baseline), census.polygons.polygons
-    counts = np.array([_count(value, polygon) for value, polygon in zip(census.counts, drawn)])
+    """Each polygon's people are spread over its built land, and counted in the zones' shapes that hold that land.
+
+    Land that the baseline does not map keeps its part of them, by area.
+    """
+    grid, drawn = model.grid, census.polygons.polygons
+    counts, density_km2 = read_counts(census.counts, drawn), _density_area(census.field)
     if blank := sum(is_blank(value) and bool(polygon.wkb) for value, polygon in zip(census.counts, drawn)):
         progress.warn(tr("Polygons of PEOPLE that have no number, and count as empty: {count:,}.").format(count=blank))
-    tracts = valid_shapes(drawn, census.polygons.wkt, model.grid.part(window), progress.part(0, 0.1))
-    parts, tract, members = _cut(
-        tracts.geometries, [in_crs(each, zones.wkt, tracts.wkt) for each in zones.shapes], progress
-    )
-    edges = onto_grid(edges_of(parts), tracts.wkt, model.grid)
-    counts = counts * tracts.near * inside_part(edges, window, len(parts))[: len(drawn)].clip(0, 1)
-    kinds = np.stack([_homes(census, model, progress), ~water_classes(model.legend)], 1)
+    tracts = valid_shapes(drawn, census.polygons.wkt, grid, progress.part(0, 0.1))
+    shapes = [in_crs(each, zones.wkt, tracts.wkt) for each in zones.shapes]
+    parts, tract, members = _cut(tracts.geometries, shapes, progress)
+    edges = onto_grid(edges_of(parts), tracts.wkt, grid)
+    kinds = np.stack([_homes(census, model, progress), ~water_classes(model.legend), np.ones(len(model.legend))], 1)
     pieces = [
-        (each.polygon, each.rows[each.cell], each.columns[each.cell], np.column_stack([each.areas @ kinds, each.size]))
-        for each in tabulate_zones(edges, model.grid, window, baseline, progress.part(0.2, 0.6))
+        (each.polygon, each.rows[each.cell], each.columns[each.cell], _land(each, kinds))
+        for each in tabulate_zones(edges, grid, grid.whole, baseline, progress.part(0.2, 0.6))
     ]
-    if not pieces:
+    totals = np.zeros((4, len(parts)))
+    for part, _, _, land in pieces:
+        totals += [np.bincount(part, each, len(parts)) for each in land.T]
+    built, dry, mapped, unmapped = totals = totals[:, : len(drawn)]
+    if not mapped.any():
         raise UserError(
             tr("PEOPLE does not overlap the map. Choose polygons of the model's area, and check their CRS.")
         )
-    # Built land if there is enough, or else any land, or else all of the polygon.
-    totals = sum(np.stack([np.bincount(part, each, len(parts)) for each in land.T], 1) for part, _, _, land in pieces)
-    totals = np.asarray(totals)[: len(drawn)]
-    kind = np.select([totals[:, 0] > LEAST_BUILT * counts, totals[:, 1] > 0], [0, 1], 2)
-    density = counts / np.maximum(totals[np.arange(len(kind)), kind], 1e-300)
+    in_area = tracts.near * inside_part(edges, grid.whole, len(parts))[: len(drawn)].clip(0, 1)
+    even = counts / density_km2 if density_km2 else counts * in_area / np.maximum(mapped + unmapped, 1e-30)  # per km²
+    # Built land if there is enough, or else any land, or else all that is mapped.
+    kind = np.select([built > LEAST_BUILT * even * mapped, dry > 0], [0, 1], 2)
+    density = even * mapped / np.maximum(totals[kind, np.arange(len(kind))], 1e-300)
     uncounted = (zones.edges.areas(len(zones.shapes)) - members @ edges.areas(len(parts))).clip(0)
+    counted = np.bincount(tract, members.T @ np.ones(len(shapes)), len(drawn)) > 0
+    doubt = tr(
+        "BASELINE maps only a part of some polygons of PEOPLE, so their people are divided between the parts by "
+        "area. The ranges leave that out. Use a baseline that covers the polygons."
+    ) * bool((even * unmapped)[counted & (mapped > 0)].sum() > NOTICEABLE * (even * mapped)[counted].sum())
     for done, (part, rows, columns, land) in enumerate(pieces):
         progress.part(0.6, 1).update(done / len(pieces))
-        people, tile = (
-            land[np.arange(len(part)), kind[tract[part]]] * density[tract[part]],
-            window_around(rows, columns),
-        )
-        yield Residents(tile, members @ _matrix(part, rows, columns, people, tile, len(parts)), uncounted * (not done))
+        own, tile = tract[part], window_around(rows, columns)
+        people = land[np.arange(len(part)), kind[own]] * density[own] + land[:, -1] * even[own]
+        by_shape = members @ _matrix(part, rows, columns, people, tile, len(parts))
+        yield Residents(tile, by_shape, uncounted * (not done), doubt)
+
+
+def _density_area(field: str) -> float | None:
+    refusal = tr(
+        "PEOPLE_FIELD seems to hold densities (“{label}”), but does not say for what area. Choose a field of counts, "
+        "or end its name with _per_km2 or _per_ha."
+    )
+    return density_area([field], refusal)
+
+
+def _land(table: ZonalTable, kinds: np.ndarray) -> np.ndarray:
+    """The km² of each piece by `kinds` (class, kind), and last those that are not mapped."""
+    unmapped = (table.size * table.cell_areas[table.cell] - table.areas.sum(1)).clip(0)
+    return np.column_stack([table.areas @ kinds, unmapped * (table.mapped[table.cell] < 1)])
 
 
 def _cut(
@@ -157,20 +187,3 @@ def _homes(census: Census, model: Model, progress: Progress) -> np.ndarray:
     else:
         progress.warn(tr("No class is named as built land, so people are spread over all land. Set BUILT_CLASSES."))
     return homes
-
-
-def _count(value: object, polygon: Polygon) -> float:
-    if is_blank(value):
-        return 0
-    number = value
-    if isinstance(value, str):
-        text = re.sub(r"[\s']", "", value)
-        if re.fullmatch(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*", text):  # nobody counts people to three decimals
-            text = re.sub(r"[.,]", "", text)
-        number = float(text.replace(",", ".")) if re.fullmatch(r"\d+([.,]\d*)?", text) else None
-    if not (isinstance(number, (int, float)) and 0 <= number < math.inf):
-        message = tr(
-            'PEOPLE, {feature}: "{value}" is not a number of people. Correct or empty it, or set PEOPLE_FIELD.'
-        )
-        raise UserError(message.format(feature=polygon.label, value=value))
-    return number

@@ -15,6 +15,7 @@ from ..text import tr
 BLOCK = 100  # metres: the finest that a thermal sensor tells apart, so smaller cells are ranked together
 SMALLEST_SITE_KM2 = 1e-4  # about one grown tree
 TIE = 0.1  # a block that the class does not fill must cool up to this part more, which is within its interval
+_SAME = 1e-4  # relative: effects that differ by less do so by rounding
 MOST_CELLS = 5 * MAX_POLYGONS
 CURVE_REACH, CURVE_POINTS = 3, 200  # how many budgets the curve runs over, and in how many steps
 
@@ -74,18 +75,37 @@ def within_budget(ranked: Candidates, budget: Budget, progress: Progress) -> tup
     used = budget.used(ranked)
     chosen = ranked.take(np.s_[: np.searchsorted(used, 1 - 1e-6) + 1])
     if not len(used):
-        progress.warn(tr("No site is within the model's evidence. Tick EXTRAPOLATE to allow sites beyond it."))
+        progress.warn(tr("No site is large enough and within the model's evidence. See MAX_PERCENT and EXTRAPOLATE."))
         return chosen, 0
     if used[-1] < 1 - 1e-6:
         message = tr("The sites convert only {area}, which is {part:.0%} of the budget.")
         cause = tr("No other land qualifies: see MASK, MAX_PERCENT and EXTRAPOLATE.")
         cause = tr("That is the most allowed.") if len(used) == MOST_CELLS else cause
         progress.warn(f"{message.format(area=area_text(chosen.area.sum()), part=used[-1])} {cause}")
-    if (warming := chosen.area[chosen.effect > 0].sum()) > 0:
-        message = tr("{area} of the sites would warm rather than cool: they are those that warm least.")
-        progress.warn(message.format(area=area_text(warming)))
     excess = (chosen.area.sum() - budget.km2) / chosen.area[-1], (chosen.cost.sum() - budget.money)
     return chosen, max(0, excess[0], excess[1] / max(chosen.cost[-1], 1e-300))
+
+
+def cautions_of(ranked: Candidates, count: int) -> list[str]:
+    """What to know of the first `count` cells before they are called the best."""
+    chosen, cautions = ranked.take(np.s_[:count]), []
+    if (warming := chosen.area[chosen.effect > 0].sum()) > 0:
+        message = tr("{area} of the sites would warm rather than cool: they are those that warm least.")
+        cautions.append(message.format(area=area_text(warming)))
+    if (free := chosen.area[chosen.cost == 0].sum()) > 0:
+        message = tr("{area} of the sites cost nothing. If 0 in COST marks a gap, make it the layer's nodata value.")
+        cautions.append(message.format(area=area_text(free)))
+    elif count:
+        value = ranked.effect / np.maximum(ranked.cost, 1e-300)
+        tied = ranked.area * np.isclose(value, value[count - 1], _SAME, 0)
+        if min(tied[:count].sum(), tied[count:].sum()) > chosen.area.sum() / 2:
+            cautions.append(
+                tr(
+                    "The model gives much other land of the same class exactly the same effect, so these sites are "
+                    "only examples. WEIGHTS, COST or MASK can tell places apart."
+                )
+            )
+    return cautions
 
 
 class Curve(NamedTuple):

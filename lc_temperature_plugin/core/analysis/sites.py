@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,7 @@ class Sites:
     period: str
     weighted: bool
     priced: bool
+    cautions: list[str]
     rows: list[Row] = field(default_factory=list)
     polygons: list[bytes] = field(default_factory=list)  # WKB
     whole: Row = field(default_factory=dict)  # as a scenario's summary, and `cost`
@@ -107,9 +108,8 @@ def make_sites(
     sums = map_overlay(overlay, EffectFiles(), True, weights, progress.part(0.5, 1)).sums
     costs = (cost * kept)[order].tolist()
     whole = {**summary_rows(overlay, sums, whole=True)[0], "cost": sum(costs)}
-    sites = Sites(
-        empty.period, empty.weighted, empty.priced, [], [each.wkb for each in polygons], whole, overlay, choice.curve
-    )
+    outlines = [each.wkb for each in polygons]
+    sites = replace(empty, rows=[], polygons=outlines, whole=whole, overlay=overlay, curve=choice.curve)
     columns, veto = sites.columns, model.diagnostics.veto
     for rank, (polygon, row, price) in enumerate(zip(polygons, summary_rows(overlay, sums), costs), 1):
         values = {**row, **_per_km2(row, sites), "name": polygon.label, "rank": rank, "cost": price}

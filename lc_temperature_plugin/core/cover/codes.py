@@ -12,6 +12,8 @@ from ..text import tr
 NO_CODE = -(2**31)  # a pixel that is masked, NaN or too extreme to be a code
 # Numbers that mean "no data" even where the file forgot to say so, unless a legend names them.
 FILL_CODES = frozenset({-32768, -32767, -9999, -999, -128, -127, -1, 255, 9999, 32767, 65535, 2**31 - 1, NO_CODE + 1})
+# Of the classes that `buildmap` knows only by name. Each depends on the name alone, and lies above any product's.
+NAMED_CODES = range(100_000, 1_000_000)
 PERCENT_FILLS = FILL_CODES | {253, 254}  # Copernicus has 254 for clouds and 255 for outside
 PERCENT_UNITS = ("%", "percent")
 _LARGEST = 2**31 - 1

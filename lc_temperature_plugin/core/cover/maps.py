@@ -18,7 +18,7 @@ from ..rasters.credits import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
 from ..text import tr
-from .codes import NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_codes
+from .codes import NAMED_CODES, NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_codes
 from .cover_map import STRAY_PART, CoverMap, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
@@ -215,6 +215,13 @@ def open_baseline(
     if strays:
         message = tr("BASELINE has some land with codes that the model does not know ({codes}). It counts as unmapped.")
         progress.warn(message.format(codes=", ".join(map(str, strays[:20]))))
+    from_buildmap = [each.name for each in legend.classes if max(each.codes) in NAMED_CODES]
+    if from_buildmap and not (baseline.stack or any(code in NAMED_CODES for code in codes.tolist())):
+        message = tr(
+            "The model was trained on a map from “Build a land-cover map”, with {classes}, and BASELINE is a plain "
+            "map of classes. Its shares differ from those that the model learned: use the built map."
+        )
+        progress.warn(message.format(classes=", ".join(from_buildmap)))
     refuse_zero_fill([baseline], within, progress)
     return baseline
 

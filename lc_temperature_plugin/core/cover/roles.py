@@ -20,11 +20,14 @@ _WATER = (
     r"|\w*fluss|\w*teich|\w*see(n\b|\b)|bach\b|\w*becken|meer|rivier|fleuve|lacs?\b|etang|mer\b|fium[ei]|lag[oh]"
     r"|mare?\b|rios?\b|embalse|idric|jezior|rzek|\w*sjo\b|vatten|vesi"
 )
-_UNINHABITED = (
-    r"industr|commerc|retail|office|warehous|garage|parking|road|street\b|highway|motorway|rail|(air|aero)?ports?\b"
-    r"|transport|paved|pavement|asphalt|concrete|construction|gewerb|\w*strass|\w*verkehr|\w*bahn|\w*hafen|parkpl"
-    r"|strad|ferrovi|route|voirie|carreter|wegen"
+_WORK = r"industr|commerc|retail|office|warehous|gewerb"
+_TRAFFIC = (
+    r"garage|parking|road|street\b|highway|motorway|rail|(air|aero)?ports?\b|transport|paved|pavement|asphalt|concrete"
+    r"|construction|\w*strass|\w*verkehr|\w*bahn|\w*hafen|parkpl|strad|ferrovi|route|voirie|carreter|wegen"
 )
+_DWELLINGS = r"(?<!non )\b(residen|wohn|housing|dwelling|mixed use|wonen)"
+# These stay built land with trees or lawns in their name, unlike "urban" or "developed".
+_BUILDINGS = rf"\b(built|buildings|settlement|siedlung\b|bebau|houses|urban fabric|{_WORK})|{_DWELLINGS}"
 _HOMES = (
     r"apartment|hous(e|ing)|homes?\b|dwelling|detached|structures|village|roof|residen|\w*gebaude|wohn|\w*haus"
     r"|\w*bauflache|maison|habitat\w* (dense|collectif|individuel)|logement|abitat|vivienda|woning|gebouw"
@@ -38,12 +41,13 @@ def _names(legend: Legend) -> list[str]:
     """In plain words: its own, or else those of the product whose colours it has. Empty where there is none."""
     labels = labels_of(legend)
     names = names_in(labels) or product_names(by_colours(labels), labels)
-    return [re.sub(r"car parks?\b", "parking", plain(names.get(each.codes[0], ""))) for each in legend.classes]
+    words = (re.sub(r"car parks?\b", "parking", plain(names.get(each.codes[0], ""))) for each in legend.classes)
+    return [re.sub(r"(business|retail|office|science|technology) parks?\b", "commercial", each) for each in words]
 
 
 def _kinds(name: str) -> frozenset[str]:
     """A name that tells a kind outright is not searched further: "roadside grass" is not built."""
-    more = {"water": _WATER, "built": f"{_UNINHABITED}|{_HOMES}"}
+    more = {"water": _WATER, "built": f"{_WORK}|{_TRAFFIC}|{_HOMES}"}
     return kinds_of(name) or frozenset(kind for kind, each in more.items() if re.search(rf"\b(?:{each})", name))
 
 
@@ -59,13 +63,23 @@ def water_classes(legend: Legend) -> np.ndarray:
 
 def built_classes(legend: Legend) -> np.ndarray:
     """Not the parks and open spaces that legends count as urban."""
-    return np.array(["built" in kinds and not kinds & _VEGETATED for kinds in map(_kinds, _names(legend))])
+    return np.array([_is_built(name) for name in _names(legend)])
+
+
+def _is_built(name: str) -> bool:
+    kinds = _kinds(name)
+    green = kinds & _VEGETATED or re.search(r"(?<!non )\bvegetated", name)
+    return "built" in kinds and (not green or bool(re.search(_BUILDINGS, name)))
 
 
 def inhabited_classes(legend: Legend) -> np.ndarray:
     """Built land, without roads and industry if the legend tells those apart."""
     built = built_classes(legend)
-    homes = built & np.array([not re.search(_UNINHABITED, name) for name in _names(legend)])
+    uninhabited = [
+        re.search(_TRAFFIC, name) or (re.search(_WORK, name) and not re.search(_DWELLINGS, name))
+        for name in _names(legend)
+    ]
+    homes = built & np.array([not each for each in uninhabited])
     return homes if homes.any() else built
 
 

@@ -23,6 +23,7 @@ from .trust import judgement, quantity_name, simulation_note, surface_note
 MOST_POLYGONS, MOST_CONVERSIONS = 8, 5  # that fit on the page
 MOST_NAMES = 20  # of polygons, on a map
 LONGEST_CELL = 60  # characters
+_FILE_INPUTS = ("COVER", "MAP", "TEMPERATURE", "POINTS", "STATIONS", "COVARIATES")
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,10 @@ def brief_of(
     notes.append(total.format(unit=_total_unit(conversions).name))
     notes.append(tr("Dependable: quote it. Rough: quote its range. Unclear: it may warm or cool."))
     inputs = model.provenance.get("inputs", {})
+    files = ", ".join(str(inputs[key]) for key in _FILE_INPUTS if inputs.get(key))
     sources = source_lines([*model.credits, *baseline.credits])
-    if not model.credits and inputs:
-        sources.insert(
-            0, tr("Learned from {files}.").format(files=shortened(", ".join(map(str, inputs.values())), 200))
-        )
+    if not model.credits and files:
+        sources.insert(0, tr("Learned from {files}.").format(files=shortened(files, 200)))
     return Brief(
         name,
         tr("Effect on {quantity}: {period}").format(quantity=quantity_name(model), period=period_label(name)),

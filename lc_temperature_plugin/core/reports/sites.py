@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import FuncFormatter
 
 from .. import palette
 from ..analysis.site_candidates import Curve
@@ -23,6 +24,7 @@ from . import page
 from .figures import embedded, new_figure
 from .scenario import MOST_ROWS, about_model, area_cell, bounded, finding, measure_titles, weak_conversions
 from .scenario_maps import effect_figure, mapped_effect, name_polygons, shared_limit
+from .trust import surface_note
 
 
 def write_sites_report(
@@ -35,14 +37,15 @@ def write_sites_report(
             model.periods.index(sites.period),
             area_unit(sites.whole["converted_km2"]),
         )
-        cautions = [*weak_conversions(model, conversion_results(overlay), period), *overlay_warnings(overlay)]
+        weak = weak_conversions(model, conversion_results(overlay), period)
+        cautions = [*sites.cautions, *weak, *overlay_warnings(overlay)]
         cost = tr("They cost {cost:,.0f}.").format(cost=sites.whole["cost"]) if sites.priced else ""
         cools = (sites.whole[f"upper_{sites.period}"] or 0) < 0
         effect = mapped_effect(sites.period, overlay, period, progress)
         figure = effect_figure([effect], shared_limit([effect]), 1, baseline)
         name_polygons(figure.axes[0], overlay.edges, [str(row["rank"]) for row in sites.rows])
         parts = [
-            finding(model, cools and not cautions, sites.conclusion, cost, *cautions),
+            finding(model, cools and not cautions, sites.conclusion, cost, *cautions, surface_note(model)),
             embedded(figure, tr("The sites and their effect. Blue is cooler and red is warmer.")),
             page.heading(tr("Cooling against budget")),
             embedded(_curve_figure(sites, sites.curve, unit), _curve_caption()),
@@ -107,5 +110,8 @@ def _curve_figure(sites: Sites, curve: Curve, unit: AreaUnit) -> Any:
     axes.annotate(area_text(whole["converted_km2"]), (budget, value), (8, -12), textcoords="offset points")
     axes.set_xlabel(tr("Cost") if sites.priced else tr("Land converted ({unit})").format(unit=unit.name))
     axes.set_ylabel(tr("Cooling (°C × weight)") if sites.weighted else tr("Cooling (°C·{unit})").format(unit=unit.name))
+    if sites.priced:
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda cost, _: f"{cost:,.12g}"))
+        axes.locator_params("x", nbins=5)
     axes.grid(alpha=0.3)
     return figure

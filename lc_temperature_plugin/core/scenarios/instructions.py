@@ -15,6 +15,11 @@ from .polygons import MEASURES, Polygon, Scenario, is_blank
 
 EVERY_CLASS = -1
 PART, POINTS, TARGET = range(len(MEASURES))
+_WORDINGS = (  # of each measure, as the panel and planners put it
+    r"part|((part|percent|share) )?of (the |that )?(source )?land",
+    r"(add(ed)? )?(percent(age)? )?(points?|pts|pp)( added)?",
+    r"(as )?(a )?target( share| percent(age)?| cover)?",
+)
 _NUMBER = r"(?:\d+[.,]?\d*|[.,]\d+)"
 
 
@@ -77,7 +82,7 @@ def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
         message = tr('Its design "{design}" cannot be. Name each class once, with percents that add up to at most 100.')
         raise UserError(message.format(design=polygon.to_class))
     measure = _measure(polygon.measure)
-    return Instruction(old, new, amounts, measure, measure != PART and name_key(str(polygon.measure)) not in MEASURES)
+    return Instruction(old, new, amounts, measure, measure != PART and parse_code(str(polygon.measure)) is not None)
 
 
 def _mixed_design(text: str) -> list[tuple[object, object]]:
@@ -102,14 +107,22 @@ def _percent(value: object) -> float:
 
 def _measure(value: object) -> int:
     word = MEASURES[PART] if is_blank(value) else name_key(str(value))
-    number = MEASURES.index(word) if word in MEASURES else parse_code(word)
+    number = _worded(word)
+    number = parse_code(word) if number is None else number
     if number is None or not 0 <= number < len(MEASURES):
         raise UserError(tr('Its measure is "{value}". Write part, points or target.').format(value=value))
     return number
+
+
+def _worded(word: str) -> int | None:
+    text = " ".join(re.findall(r"[^\W_]+", word))
+    return next((number for number, pattern in enumerate(_WORDINGS) if re.fullmatch(pattern, text)), None)
 
 
 def are_measures(values: Sequence[object]) -> bool:
     """Whether a field called measure is ours, and not a planner's list of measures. One misspelt word is ours."""
     words = {name_key(str(value)) for value in values if not is_blank(value)}
     numbers = all(parse_code(word) in range(len(MEASURES)) for word in words)
-    return numbers or any(difflib.get_close_matches(word, MEASURES, cutoff=0.8) for word in words)
+    return numbers or any(
+        _worded(word) is not None or difflib.get_close_matches(word, MEASURES, cutoff=0.8) for word in words
+    )

@@ -27,6 +27,7 @@ class Polygon:
     percent: object = None  # empty: 100
     measure: object = None  # one of MEASURES, or its position; empty: the first
     name: str = ""  # what readers call it, if not by its label
+    ignored_measure: object = None  # from a field of that name that holds other things
 
     @property
     def title(self) -> str:
@@ -73,6 +74,7 @@ def require_field(fields: Sequence[str], name: str, layer: str, parameter: str) 
     """The index of the field that a parameter names."""
     if (index := find_field(fields, name)) < 0:
         message = tr('{layer} has no field "{name}". Set {parameter} to one of: {fields}.')
+        message = message if name else tr("{layer} needs {parameter}. Set it to one of: {fields}.")
         raise UserError(message.format(layer=layer, name=name, parameter=parameter, fields=", ".join(fields)))
     return index
 

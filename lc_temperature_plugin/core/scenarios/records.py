@@ -55,8 +55,9 @@ def polygons_of(
     columns: list[list[object]] = [
         [each.value(index) for each in records] if index >= 0 else [None] * len(records) for index in indices
     ]
-    if not are_measures(columns[3]):
-        columns[3] = [None] * len(records)
+    ignored: list[object] = [None] * len(records)
+    if not (defaults.ignore_fields or are_measures(columns[3])):
+        ignored, columns[3] = columns[3], ignored[:]
     for column, default in zip(columns[:4], defaults):
         if defaults.ignore_fields:
             column[:] = [default] * len(records)
@@ -69,7 +70,7 @@ def polygons_of(
         label = f"{label} ({name})" if name else label
         if record.wkb is None:
             _require_no_text(wkt, label)
-        polygons.append(Polygon(label, record.wkb or b"", new, old, percent, measure, name))
+        polygons.append(Polygon(label, record.wkb or b"", new, old, percent, measure, name, ignored[number - 1]))
     return polygons
 
 

@@ -1,10 +1,8 @@
-"""What the numbers in a raster of weights are: counts, densities or fill values."""
+"""What the numbers in a raster of weights are: counts or fill values."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 
 import numpy as np
 from osgeo import gdal
@@ -22,73 +20,6 @@ LEAST_FILL = 250  # smaller whole numbers often repeat as counts
 OFTEN = 10  # times that the greatest value repeats before it may be any other fill value
 FAR = 20  # times the next value: more than between districts that each have one value
 SIMILAR = 0.1  # a true count has others within this part of it, and a fill value stands alone
-
-_SQUARE = r"(?:(?:square|sq) ?(?:{0})|(?:{0}) ?(?:-?2|squared|sq|carres?|cuadrados?))"
-_AREAS = {  # km² of each unit of area, by its spellings
-    _SQUARE.format("km|kilomet(?:er|re|ro)s?") + "|qkm|quadratkilometer": 1.0,
-    "ha(?:-1)?|hectares?|hektar": 0.01,
-    _SQUARE.format("m|met(?:er|re|ro)s?"): 1e-6,
-    _SQUARE.format("mi|miles?"): 2.589988,
-    "acres?": 0.00404686,
-}
-_PER = r"(?:/|\b(?:per|pro|je|par|por)) ?"
-_PEOPLE = r"\b(?:people|persons?|inhabitants|inh|hab|ew|pop|population|density|dens) ?"
-# "per km2", "people km2" and "km-2", but neither a "km2 grid" nor the people of Ha Noi or of Acre.
-_PER_AREA = (
-    rf"(?:{_PER}(?:1 ?)?|{_PEOPLE}(?!ha\b|acre)|(?:^|\b1 |{_PEOPLE})(?=\w+-\d$))(?:{{}})\b(?! grid| pixel| cell)"
-)
-_WORD_KM2 = r"(?:[^\W\d]|\b\d{4})(?<!grid)(?<!cell)(?<!pixel) (?:km ?-?2|qkm|sq ?km)\b(?! grid| pixel| cell)"
-_PER_PIXEL = _PER + r"(?:\d+ ?k?m2? )?(?:grid ?)?(?:pixel|cell|square$)|\bppp\b|\bcounts?$"
-_PRODUCTS = {r"\bpd \d{4} 1km\b|\bgpw v4 population density\b": 1.0, r"\bpph\b": 0.01}  # WorldPop's and GPW's names
-_DENSITY = (
-    rf"densit|densid|dichte|dichtheid|(?:\b|pop ?)dens?(?![a-z])|{_PER}(?:\d* ?k?m2?|(?:unit )?area)\b|{_PEOPLE}ha\b"
-)
-
-
-def density_area(raster: Raster, name: str) -> float | None:
-    """The km² that each value is a number for, or None if it is a count for its pixel.
-
-    The first of the raster's unit, names and file names that settles this counts.
-    """
-    unsettled = ""
-    for label in _labels(raster):
-        text = _plain(label)
-        for spellings, km2 in _AREAS.items():
-            if re.search(_PER_AREA.format(spellings), text):
-                return km2
-        for name, km2 in _PRODUCTS.items():
-            if re.search(name, text):
-                return km2
-        if re.search(_WORD_KM2, text) and not re.search(_PER_PIXEL, text):  # people in any language
-            return 1.0
-        if re.search(_PER_PIXEL, text):
-            if not unsettled or "per pixel" in text:
-                return None
-        elif re.search(_DENSITY, text):
-            unsettled = unsettled or label
-    if unsettled:
-        message = tr(
-            "{name} seems to hold densities (“{label}”), but does not say for what area. End its file's name with "
-            "_per_km2 or _per_ha or, if it holds a count for each pixel, with _per_pixel."
-        )
-        raise UserError(message.format(name=name, label=unsettled))
-    return None
-
-
-def _labels(raster: Raster) -> Iterator[str]:
-    band = raster.dataset.GetRasterBand(1)
-    tags = [*band.GetMetadata().items(), *raster.dataset.GetMetadata().items()]
-    yield band.GetUnitType()
-    yield from (value for key, value in tags if key.lower() in ("unit", "units"))
-    yield band.GetDescription()
-    yield from (value for key, value in tags if key.lower() in ("long_name", "standard_name", "netcdf_varname"))
-    yield from (Path(file).stem for file in raster.files)
-
-
-def _plain(label: str) -> str:
-    """Lower-case words, with exponents written as in km2 and km-2."""
-    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label).lower().translate(str.maketrans("²¹⁻−é", "21--e", "^*{}"))
-    return " ".join(re.sub(r"[^\w/-]|_|-(?![12]\b)", " ", text).split())
 
 
 def read_weights(raster: Raster, window: Window) -> np.ndarray:

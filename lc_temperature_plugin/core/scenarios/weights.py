@@ -18,7 +18,9 @@ from ..outputs import PathLike
 from ..rasters.georeference import open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.no_data import with_ranges
-from .weight_values import density_area, read_weights, require_counts
+from ..text import tr
+from .area_labels import density_area, labels_of_raster
+from .weight_values import read_weights, require_counts
 
 BLOCK = 1024  # pixels along a side
 SAMPLES = 512  # pixels along a side that show where a raster's values end
@@ -141,6 +143,9 @@ def _between(marked: np.ndarray) -> np.ndarray:
 def open_weights(source: PathLike, model_grid: Grid, name: str = "WEIGHTS") -> Weights:
     raster = open_georeferenced(source)
     require_overlap(model_grid, raster.grid, "MODEL", name)
-    return Weights(
-        with_ranges(raster.source, raster.no_data), raster.grid, model_grid, density_area(raster, name), name
+    refusal = tr(
+        "{name} seems to hold densities (“{label}”), but does not say for what area. End its file's name with "
+        "_per_km2 or _per_ha or, if it holds a count for each pixel, with _per_pixel."
     )
+    km2 = density_area(labels_of_raster(raster), refusal.replace("{name}", name))
+    return Weights(with_ranges(raster.source, raster.no_data), raster.grid, model_grid, km2, name)

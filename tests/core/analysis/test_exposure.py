@@ -91,6 +91,55 @@ def test_a_tract_without_built_land_keeps_its_people_and_one_half_off_the_map_ha
     )
 
 
+@pytest.mark.parametrize("cropped", [False, True])
+def test_land_that_the_baseline_lacks_keeps_its_part_of_a_tracts_people(tmp_path, cropped):
+    codes = CODES[:, :60] if cropped else np.where(pixels_of(0, 0, 6, 24), CODES, 0).astype(CODES.dtype)
+    census, zones = Census(scenario_of([(cells(0, 0, 24, 24),)]), [1000]), scenario_of([(cells(0, 0, 6, 24),)])
+    result = counted(tmp_path, census, zones, codes=codes)
+    assert result.whole["people"] == pytest.approx(250, 1e-4) and "maps only a part" in result.warnings[-1]
+    assert counted(tmp_path, census, None, codes=codes).whole["people"] == pytest.approx(1000, 1e-4)
+    assert not any("maps only a part" in warning for warning in counted(tmp_path, census, zones).warnings)
+
+
+@pytest.mark.parametrize(
+    ("texts", "total"),
+    [
+        (["127.356", "29.7"], 157.056),
+        (["127,356", "0,704"], 128.06),
+        (["127.356", "2500"], 2627.356),
+        (["12.500", "800"], 13_300),
+        (["12,500", "1,200,000"], 1_212_500),
+        (["12.500", "1.200,5"], 13_700.5),
+        (["12 500", "1'200"], 13_700),
+    ],
+)
+def test_counts_as_text_have_one_decimal_mark(tmp_path, texts, total):
+    census = Census(scenario_of([(cells(1, 1, 3, 3),), (cells(5, 5, 8, 8),)]), texts)
+    assert counted(tmp_path, census, None).whole["people"] == pytest.approx(total, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("texts", "message"), [(["127.356", "29.704"], "127 or 127356"), (["1.5", "2,5"], "not a number of people")]
+)
+def test_counts_whose_mark_is_in_doubt_are_refused(tmp_path, texts, message):
+    with pytest.raises(UserError, match=message):
+        counted(tmp_path, Census(scenario_of([(cells(1, 1, 3, 3),), (cells(5, 5, 8, 8),)]), texts))
+
+
+def test_a_field_may_be_named_as_a_density(tmp_path):
+    census = Census(scenario_of([(cells(1, 1, 3, 4),)]), [50])
+    for field, people in ("pop_per_km2", 300), ("Einwohner pro ha", 30_000), ("POP2020", 50):
+        assert counted(tmp_path, replace(census, field=field), None).whole["people"] == pytest.approx(people, 1e-3)
+    with pytest.raises(UserError, match="seems to hold densities"):
+        counted(tmp_path, replace(census, field="POP_DENS"))
+
+
+@pytest.mark.parametrize(("pixel", "warned"), [(1000, False), (4000, True)])
+def test_a_population_much_coarser_than_the_model_is_warned_of(tmp_path, pixel, warned):
+    people = write_raster(tmp_path / "people.tif", np.ones((CELLS * 1000 // pixel,) * 2, "f4"), pixel)
+    assert any("spread evenly" in warning for warning in counted(tmp_path, people).warnings) == warned
+
+
 def test_the_range_holds_the_counts_of_the_models_errors(tmp_path):
     """One conversion has one error, so the bounds of the count are the counts at the effect's bounds."""
     people, plan = np.ones((CELLS, CELLS), "f4"), [(cells(0, 0, 24, 24), "Forest", "Crops")]

@@ -185,3 +185,35 @@ def test_money_buys_the_most_cooling_for_its_price(tmp_path):
     assert sites.whole["total_JJA"] == pytest.approx(5.5 * -1.1, 1e-4)
     with pytest.raises(UserError, match="BUDGET_COST needs COST"):
         Search("Forest", budget_cost=1).check()
+
+
+@pytest.mark.parametrize("elsewhere", [20, 0, np.nan])
+@pytest.mark.parametrize(("name", "price"), [("cost", 200), ("cost_eur_per_m2", 0.02)])
+def test_a_class_is_priced_by_its_own_land(tmp_path, name, price, elsewhere):
+    codes = mixed()
+    cost = write_raster(tmp_path / f"{name}.tif", np.where(codes == URBAN, price, elsewhere).astype("f4"))
+    _, sites, summary, _ = searched(tmp_path, codes, Search("Forest", "Urban", cost=cost, budget_cost=60_000))
+    assert column_sum(summary, "converted_km2") == pytest.approx(3, 1e-4)
+    assert not any("cost nothing" in each for each in sites.cautions)
+
+
+def test_land_that_costs_nothing_is_pointed_out(tmp_path):
+    price = np.full((CELLS, CELLS), 900, "f4")
+    price[:2, 0] = 0
+    search = Search("Forest", cost=write_raster(tmp_path / "cost.tif", price, 1000), budget_cost=90_000)
+    assert "2 km² of the sites cost nothing" in searched(tmp_path, uniform(CROPS), search)[3]
+
+
+@pytest.mark.parametrize(("slope", "tied"), [(0, True), (0.1, False)])
+def test_sites_that_other_land_equals_are_called_examples(tmp_path, slope, tied):
+    model, search = known_model(slope=slope), Search("Forest", budget_km2=2 * CELLS)
+    sites = find_opportunities(model, baseline_of(tmp_path, uniform(CROPS), model), search, EffectFiles())
+    assert any("only examples" in each for each in sites.cautions) == tied
+
+
+def test_the_rest_of_a_map_without_built_land_holds_the_houses(tmp_path):
+    names = {FOREST: "Trees", CROPS: "Other land", URBAN: "Grass", WATER: "Water"}
+    model = replace(known_model(), legend=Legend.of((code, name, "") for code, name in names.items()))
+    search = Search("Trees", "Other land", budget_km2=1)
+    sites = find_opportunities(model, baseline_of(tmp_path, uniform(CROPS), model), search, EffectFiles())
+    assert max(row["percent"] for row in sites.rows) == pytest.approx(25)

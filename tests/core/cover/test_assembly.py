@@ -77,7 +77,7 @@ def test_a_percent_layer_alone_gets_a_rest_and_keeps_its_gaps(build, values):
     close(result[REST], [1, 0.7, 0, np.nan, np.nan])
 
 
-@pytest.mark.parametrize("name", ["forest", "3", "Canopy", "Tree cover"])
+@pytest.mark.parametrize("name", ["forest", "3", "Canopy", "Tree cover", "Alberi", "Bomen", "Canopée", "Urban forest"])
 def test_canopy_takes_the_place_of_the_maps_trees(build, name):
     result = build(row(1, 2, 3, 4), percents={name: row(30, 30, 30, 0)})
     trees = result["legend"].names[result["legend"].by_code[3]]
@@ -89,6 +89,36 @@ def test_canopy_takes_the_place_of_the_maps_trees(build, name):
 
 def test_canopy_over_unnamed_classes_is_warned_of(build):
     assert "counted twice" in build(row(1, 3), percents={"Trees": row(30, 30)}, names={})["warnings"][0]
+
+
+@pytest.mark.parametrize(("name", "warned"), [("Green cover", True), ("Built-up", True), ("Snow", False)])
+def test_a_percent_layer_that_may_repeat_a_class_is_warned_of(build, name, warned):
+    found = build(row(1, 3), percents={name: row(30, 30)})
+    assert any("counted twice" in warning for warning in found["warnings"]) == warned
+
+
+def test_a_fill_value_just_over_100_is_no_canopy(build):
+    with pytest.raises(UserError, match=r"from 0 to 101.*NO_DATA"):
+        build(percents={"Trees": row(0, 30, 101, 101)})
+    close(build(percents={"Trees": row(0, 30, 101, 103)})["Trees"], [0, 0.3, 1, 1])
+
+
+def test_the_zeros_around_a_reprojected_percent_layer_are_no_bare_land(build, tmp_path):
+    canopy = np.random.default_rng(0).integers(-100, 101, (200, 200)).clip(0).astype("u1")
+    original, turned = write_raster(tmp_path / "canopy.tif", canopy, 10), str(tmp_path / "turned.tif")
+    gdal.Warp(turned, original, dstSRS="EPSG:32634").FlushCache()
+    with pytest.raises(UserError, match="zeros all around"):
+        build(percents={"Trees": turned})
+    gdal.Translate(marked := str(tmp_path / "marked.tif"), turned, noData=255).FlushCache()
+    assert build(percents={"Trees": marked})["mapped"].all()
+
+
+def test_the_class_raster_under_a_built_map_is_pointed_out_as_a_baseline(build):
+    found, warnings = build(row(1, 2, 3), percents={"Trees": row(30, 0, 90)}), []
+    open_baseline(found["path"], found["legend"], progress=Progress(warn=warnings.append))
+    assert not warnings
+    open_baseline(found["path"].with_name("map.tif"), found["legend"], progress=Progress(warn=warnings.append))
+    assert "use the built map" in warnings[0]
 
 
 def test_canopy_lies_over_imperviousness_of_which_buildings_are_a_part(build):

@@ -8,10 +8,14 @@ from lc_temperature_plugin.core.cover.roles import built_classes, inhabited_clas
 
 NAMES = {
     "water": "canal; Pond; basin; stream; Fluss; Schifffahrtskanal; Teich; Baggersee; Fiume; Lago; rivière",
-    "homes": "apartments; houses; Gebäude; Wohnbaufläche; Residenziale; Isolated structures; Built-up",
-    "other built": "retail; Railways and associated land; Port areas; Airports; Car parks; Straßenverkehr; parking",
-    "neither": "Roadside grass; Sports fields; Marsh; Green urban areas; Tree cover, flooded, saline water; Sand",
-    "untold": "Other land; Class 7; Sports and leisure facilities",
+    "homes": "apartments; houses; Gebäude; Wohnbaufläche; Residenziale; Isolated structures; Built-up; "
+    "Built-up with trees; Residential (tree-lined); Mixed residential and commercial; Wohn- und Gewerbegebiet",
+    "other built": "retail; Railways and associated land; Port areas; Airports; Car parks; Straßenverkehr; parking; "
+    "Business park; Industrial park; Residential roads; Non-residential industry",
+    "neither": "Roadside grass; Sports fields; Marsh; Green urban areas; Tree cover, flooded, saline water; Sand; "
+    "Urban green; Stadtgrün; Verde urbano; Espaces verts urbains; Urban forest; City park; Developed, Open Space; "
+    "Artificial non-agricultural vegetated areas",
+    "untold": "Other land; Class 7; Sports and leisure facilities; Waterfront",
 }
 
 

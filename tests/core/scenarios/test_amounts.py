@@ -5,14 +5,29 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import read_raster
-from known_model import CROPS, FOREST, LEVELS, URBAN, WATER, applied, cells, known_model, landed, mixed, scenario_of
+from known_model import (
+    CROPS,
+    FOREST,
+    LEVELS,
+    URBAN,
+    WATER,
+    applied,
+    baseline_of,
+    cells,
+    known_model,
+    landed,
+    listening,
+    mixed,
+    scenario_of,
+)
 
 from lc_temperature_plugin.core.areas import area_text
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.scenarios.conclusion import conclude
 from lc_temperature_plugin.core.scenarios.instructions import are_measures
-from lc_temperature_plugin.core.scenarios.polygons import Defaults
+from lc_temperature_plugin.core.scenarios.overlay import overlay_scenario
+from lc_temperature_plugin.core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
 from lc_temperature_plugin.core.scenarios.records import USUAL_FIELDS, Record, polygons_of
 
 CODES = mixed(codes=(FOREST, CROPS, CROPS, URBAN, URBAN, URBAN, WATER))
@@ -92,6 +107,30 @@ def test_a_planners_own_list_of_measures_is_not_taken_for_ours():
 def test_a_measure_that_is_a_number_is_pointed_out(tmp_path, measure, warned):
     result = applied(tmp_path, CODES, [(PLACE, "Forest", None, 10, measure)])[0]
     assert any("measure holds numbers" in warning for warning in result.warnings) == warned
+
+
+@pytest.mark.parametrize(
+    ("word", "ours"),
+    [
+        ("Target share", "target"),
+        ("as a target share", "target"),
+        ("points added", "points"),
+        ("percentage points", "points"),
+        ("pp", "points"),
+        ("of that land", "part"),
+    ],
+)
+def test_a_measure_may_be_worded_as_in_the_panel(tmp_path, word, ours):
+    rows = [applied(tmp_path, CODES, [(PLACE, "Forest", None, 60, each)])[0].rows for each in (word, ours)]
+    assert are_measures([word]) and rows[0] == rows[1]
+
+
+def test_the_log_says_when_a_field_of_measures_is_ignored(tmp_path):
+    wkb, model, log = scenario_of([(PLACE,)]).polygons[0].wkb, known_model(), []
+    record = Record(1, wkb, ["Forest", 30, "Ziel"].__getitem__)
+    polygons = polygons_of([record], ["to_class", "percent", "measure"], USUAL_FIELDS, NO_DEFAULTS)
+    overlay_scenario(model, baseline_of(tmp_path, CODES, model), Scenario(polygons, model.grid.wkt), listening(log))
+    assert polygons[0].measure is None and 'ignored, since it holds "Ziel"' in log[0]
 
 
 def test_a_parks_cooling_is_not_averaged_with_an_estates_warming(tmp_path):

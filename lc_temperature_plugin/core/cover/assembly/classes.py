@@ -10,15 +10,13 @@ from typing import NamedTuple
 from ...errors import UserError
 from ...progress import Progress
 from ...text import tr
-from ..codes import FILL_CODES
+from ..codes import FILL_CODES, NAMED_CODES
 from ..kinds import is_building, is_canopy, is_sealing, kinds_of, plain
 from ..legend import MAX_CLASSES, LandClass, Legend, name_key, parse_code
 from ..legend_table import builtin_legend
 from ..naming import Labels, labels_of, merged, named_no_data
 
 REST_COLOUR = "#e4dcc8"
-# A name's code depends on the name alone, so it is the same in every map. These lie above any product's codes.
-_NAMED_CODES = range(100_000, 1_000_000)
 
 
 class PercentClass(NamedTuple):
@@ -45,7 +43,7 @@ class Classes:
             raise UserError(tr('A class named "{name}" would count as a gap. Choose another name.').format(name=name))
         codes = sorted(self._labels)
         same = [code for code in codes if name_key(self._name(code)) == name_key(name)]
-        alike = [code for code in codes if code not in _NAMED_CODES and plain(self._name(code)) == plain(name)]
+        alike = [code for code in codes if code not in NAMED_CODES and plain(self._name(code)) == plain(name)]
         return next(iter(same + alike), None)
 
     def code_of(self, text: str, colour: str = "") -> int:
@@ -54,7 +52,7 @@ class Classes:
         if code is None:
             code = self._namesake(text)
         if code is None:
-            code = _NAMED_CODES[zlib.crc32(name_key(text).encode()) % len(_NAMED_CODES)]
+            code = NAMED_CODES[zlib.crc32(name_key(text).encode()) % len(NAMED_CODES)]
             while code in self._labels:
                 code += 1
             self._labels[code] = text, colour
@@ -102,6 +100,13 @@ class Classes:
             if [self._name(each) for each in codes].count(name) > 1:
                 message = tr('PERCENT_NAMES has "{name}" twice. Join tiles with Build Virtual Raster, or rename one.')
                 raise UserError(message.format(name=name))
+            alike = (not kinds_of(name) or kinds_of(name) & kinds_of(self._name(each)) for each in earlier)
+            if not kind and code not in earlier and any(alike):
+                message = tr(
+                    'No class gives way to the percent layer "{name}". If one is the same kind of land, it is counted '
+                    "twice: put that class's name in PERCENT_NAMES."
+                )
+                self._progress.warn(message.format(name=name))
             if not kind or kinds.count(kind) > 1:
                 continue
             others = {
@@ -118,7 +123,7 @@ class Classes:
                 )
                 self._progress.warn(message.format(name=name))
             self._labels.update({each: (name, self._labels[each][1]) for each in taken})
-            self._replaced.update({each: code for each in taken if each in _NAMED_CODES})
+            self._replaced.update({each: code for each in taken if each in NAMED_CODES})
         return codes
 
     def _measured_kind(self, code: int, evident: Mapping[int, str]) -> str:
