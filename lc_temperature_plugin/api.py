@@ -426,6 +426,7 @@ def exposure(
     report: Skippable = None,
     band: int | None = None,
     progress: Progress = SILENT,
+    mapped_only: bool = False,
     **defaults: Any,
 ) -> Table:
     """Count the people who would be `threshold` °C cooler or warmer. Returns a row for each zone, and last one for all.
@@ -433,13 +434,16 @@ def exposure(
     population: a raster or, with `people_field`, a vector file of census polygons.
     zones: a vector file; without it, the model's area.
     temperature: today's, for the values before and after.
+    mapped_only: census polygons have no people where the baseline is nodata, as on the sea.
     defaults: `to_class`, `from_class`, `percent` and `measure`. These and the rest are as for `scenario`.
     """
     standing_in = Defaults(**known_keys(defaults, Defaults._fields))
     opened, drawn = load_model(model), read_polygons(polygons, standing_in, progress=progress).scenario
     cover = open_baseline(baseline, opened.legend, band, progress, opened.grid)
     census = people_field and Census(
-        *read_polygons(population, group_field=people_field, parameter="PEOPLE_FIELD"), field=people_field
+        *read_polygons(population, group_field=people_field, parameter="PEOPLE_FIELD"),
+        field=people_field,
+        mapped_only=mapped_only,
     )
     today = open_temperature(temperature, expected_kind=MEAN, progress=progress) if temperature else None
     areas = read_polygons(zones, progress=progress).scenario if zones else None

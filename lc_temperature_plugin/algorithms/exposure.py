@@ -53,6 +53,11 @@ class Exposure(Algorithm):
             "The classes that the polygons' people live on, separated by semicolons. Empty: those named as built."
         )
         self.add_text("BUILT_CLASSES", tr("Classes that people live on"), help, optional=True, advanced=True)
+        help = tr(
+            "For a baseline in which water is nodata. Otherwise, land that it does not map keeps its part of each "
+            "polygon's people."
+        )
+        self.add_boolean("MAPPED_ONLY", tr("People live only on mapped land"), help, advanced=True)
         help = tr("Such as districts, in any CRS. They may overlap. Empty: the model's whole area.")
         self.add_polygons("ZONES", tr("Zones to count in"), help, optional=True)
         inputs.add_period(self, tr("Period"), tr("Empty: the first."))
@@ -114,4 +119,5 @@ def _population(job: Job) -> str | Census:
     field = inputs.field_index(job, layer, "PEOPLE_FIELD", "PEOPLE")
     classes = [name for name in map(str.strip, job.text("BUILT_CLASSES").split(";")) if name]
     counts = [value_of(each, field) for each in layer.features]
-    return Census(scenario_from_features(layer.features, layer.crs), counts, classes, layer.fields.names()[field])
+    polygons, name = scenario_from_features(layer.features, layer.crs), layer.fields.names()[field]
+    return Census(polygons, counts, classes, name, job.boolean("MAPPED_ONLY"))

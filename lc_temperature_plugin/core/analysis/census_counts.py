@@ -45,13 +45,10 @@ def _decimal_mark(texts: Sequence[str]) -> str:
     if not doubtful:
         return "."
     mark = doubtful[0][-4]
-    if any(re.fullmatch(r"\d{4,}", text) for text in texts):  # thousands are not set apart
-        return mark
-    if any(re.fullmatch(r"[1-9]\d*", text) for text in texts):  # smaller counts are whole
+    if any(re.fullmatch(r"[1-9]\d*", text) for text in texts):  # with three decimals, one in a thousand is whole
         return other[mark]
     message = tr(
-        'PEOPLE_FIELD holds text such as "{text}", which could be {small} or {large} people. Make it a field of '
-        "numbers, or write the counts without that mark."
+        'PEOPLE_FIELD holds text such as "{text}", in which the mark could set apart thousands or decimals. Make it a '
+        "field of numbers, or write the counts without that mark."
     )
-    whole, decimals = doubtful[0].split(mark)
-    raise UserError(message.format(text=doubtful[0], small=whole, large=whole + decimals))
+    raise UserError(message.format(text=doubtful[0]))

@@ -117,7 +117,7 @@ def find_opportunities(
     found: list[Candidates] = []
     convertible = unweighted = 0.0  # km²
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
-    costs = Costs(search.cost, model.grid, baseline) if search.cost else None
+    costs = Costs(search.cost, model.grid, extent, baseline, progress) if search.cost else None
     scoring = _Scoring(model, ranked, new, _parts(model, search, ranked, new), least_support, costs)
     names, unit = (
         [model.periods[index] for index in periods],

@@ -23,7 +23,7 @@ from ..models.model import Model
 from ..progress import Progress
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Window
-from ..scenarios.area_labels import density_area
+from ..scenarios.area_labels import closing_area, density_area
 from ..scenarios.notes import NOTICEABLE
 from ..scenarios.polygons import Scenario, is_blank
 from ..scenarios.regions import LARGEST
@@ -52,6 +52,7 @@ class Census:
     counts: Sequence[object]  # as they were typed
     classes: Sequence[object] = ()  # that people live on; empty: the built ones
     field: str = ""  # its name may say that the counts are densities
+    mapped_only: bool = False  # nobody lives where the baseline has no land cover, as on a sea that is nodata
 
 
 def _matrix(
@@ -96,7 +97,7 @@ def from_census(
 ) -> Iterator[Residents]:
     """Each polygon's people are spread over its built land, and counted in the zones' shapes that hold that land.
 
-    Land that the baseline does not map keeps its part of them, by area.
+    Land that the baseline does not map keeps its part of them by area, since it may be more of the town.
     """
     grid, drawn = model.grid, census.polygons.polygons
     counts, density_km2 = read_counts(census.counts, drawn), _density_area(census.field)
@@ -121,19 +122,22 @@ def from_census(
         )
     in_area = tracts.near * inside_part(edges, grid.whole, len(parts))[: len(drawn)].clip(0, 1)
     even = counts / density_km2 if density_km2 else counts * in_area / np.maximum(mapped + unmapped, 1e-30)  # per km²
+    elsewhere = np.where(census.mapped_only & (mapped > 0), 0, even)  # per km² that is not mapped
+    on_map = even * mapped + (even - elsewhere) * unmapped
     # Built land if there is enough, or else any land, or else all that is mapped.
-    kind = np.select([built > LEAST_BUILT * even * mapped, dry > 0], [0, 1], 2)
-    density = even * mapped / np.maximum(totals[kind, np.arange(len(kind))], 1e-300)
+    kind = np.select([built > LEAST_BUILT * on_map, dry > 0], [0, 1], 2)
+    density = on_map / np.maximum(totals[kind, np.arange(len(kind))], 1e-300)
     uncounted = (zones.edges.areas(len(zones.shapes)) - members @ edges.areas(len(parts))).clip(0)
     counted = np.bincount(tract, members.T @ np.ones(len(shapes)), len(drawn)) > 0
     doubt = tr(
         "BASELINE maps only a part of some polygons of PEOPLE, so their people are divided between the parts by "
-        "area. The ranges leave that out. Use a baseline that covers the polygons."
-    ) * bool((even * unmapped)[counted & (mapped > 0)].sum() > NOTICEABLE * (even * mapped)[counted].sum())
+        "area. The ranges leave that out. Use a baseline that covers the polygons or, if the rest is water, tick "
+        "MAPPED_ONLY."
+    ) * bool((elsewhere * unmapped)[counted & (mapped > 0)].sum() > NOTICEABLE * on_map[counted].sum())
     for done, (part, rows, columns, land) in enumerate(pieces):
         progress.part(0.6, 1).update(done / len(pieces))
         own, tile = tract[part], window_around(rows, columns)
-        people = land[np.arange(len(part)), kind[own]] * density[own] + land[:, -1] * even[own]
+        people = land[np.arange(len(part)), kind[own]] * density[own] + land[:, -1] * elsewhere[own]
         by_shape = members @ _matrix(part, rows, columns, people, tile, len(parts))
         yield Residents(tile, by_shape, uncounted * (not done), doubt)
 
@@ -143,7 +147,7 @@ def _density_area(field: str) -> float | None:
         "PEOPLE_FIELD seems to hold densities (“{label}”), but does not say for what area. Choose a field of counts, "
         "or end its name with _per_km2 or _per_ha."
     )
-    return density_area([field], refusal)
+    return closing_area(field) or density_area([field], refusal)
 
 
 def _land(table: ZonalTable, kinds: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from .legend import name_key
 
 # Beginnings of words, without accents. A name may be of several kinds, and an unknown name is of none.
 _WORDS = {
-    "water": r"water(?!front|side|shed)|lakes?\b|river(?!side|front|bank)|seas?\b|ocean|lagoon|estuar|reservoir"
+    "water": r"water(?!front|side|shed)|lakes?\b|river(?!side|front)|seas?\b|ocean|lagoon|estuar|reservoir"
     r"|\w*wasser|eaux?\b|agua|acqu[ae]|vann\b|wod[ay]",
     "wetland": r"wetland|marsh|swamp|bogs?\b|peat|mangrov|manglar|flooded|salines|intertidal|moors?\b|sumpf|feucht"
     r"|marais|\w*h?umid|humedal|myr\b",
@@ -20,13 +20,12 @@ _WORDS = {
     r"|commercial|city|town|roads?\b|siedlung|bebau|stadt|versiegel|bati|ville|construi|edifica|bebouw|bebygg|zabudow",
     "crops": r"crop|agri[ck]|agro|arable|farm|culti[vw]|cultures?\b|orchard|vineyard|fruit|olive|rice|padd(y|ies)"
     r"|hay\b|fields?\b|plantation|acker|akker|landwirt|landbouw|feld|coltiv|seminativ|lavoura|jordbruk",
-    "forest": r"forest|trees?\b|wood|conifer|broad ?lea|needle ?lea|mangrov|savann|canop|plantation|orchard"
+    "forest": r"forest|trees?\b|wood|conifer|broad ?lea|needle ?lea|mangrov|savann|canopy|canopee|plantation|orchard"
     r"|parks?\b|green urban|\w*wald|baum|foret|arbres?\b|bosque|arbol|bosc[oh]|florest|bos\b|\w*skog|lasy?\b"
-    r"|alber[ioa]|bomen|boomkro|\w*geholz|arvore|arbore|drzew|trær|trader\b|(high|tall) vegetation",
+    r"|alber[io]\b|copertura arborea|bomen|boomkro|\w*geholz|arvore|drzew|trær|trader\b|(high|tall) vegetation",
     "shrub": r"shrub|scrub|bush|heath|savann|range|tundra|moors?\b|strauch|\w*busch|heide|arbust|matorral|landes\b",
     "grass": r"pastur|meadow|herb|lawn|parks?\b|green urban|savann|range|tundra|steppe|fields?\b|moss|lichen|gras"
-    r"|open space|wiese|weide|grunland|prairie|pelouse|pasto|pastizal|pastagem|prader|prat[io]\b"
-    r"|urban green|green ?spaces?\b|\w*grun(\b|flache|anlage)|verde\b|espaces? verts?\b|groen",
+    r"|open space|wiese|weide|grunland|prairie|pelouse|pasto|pastizal|pastagem|prader|prat[io]\b",
     "bare": r"bare|barren|sparse|desert|rock|sand|soil|dunes?\b|beach|tundra"
     r"|fels|\w*boden\b|sols? nus?\b|desnudo|nudo",
 }
@@ -39,7 +38,11 @@ _RELATED = {
     "snow": {"water"},
 }
 _OPPOSITES = (("needle|conifer|nadel", "broad ?lea|laub|feuillu"), ("evergreen", "deciduous"))
-_BUILDING = r"\b(buildings?\b|roof|footprint|houses?\b|apartments|garages?\b|gebaude|batiment|edifici)"
+_URBAN_GREEN = (  # at a name's beginning
+    r"urban green|green ?space|stadtgrun|\w*grun(flache|anlage)|verde\b|(aree|areas?|zonas?) verd|espaces? vert"
+    r"|(stedelijk )?groen(\b|voorz)|artificial non agricultural vegetated"
+)
+_BUILDING = r"\b(buildings?\b|roof|footprint|gebaude|batiment|edifici)|^(houses?|apartments|garages?)$"
 _NEGATED = re.compile(r"\b(non|not|no|without|nicht|kein\w*|sans|sin) \w+")
 
 
@@ -52,7 +55,9 @@ def plain(name: str) -> str:
 
 @lru_cache(maxsize=1024)
 def kinds_of(name: str) -> frozenset[str]:
-    words = re.sub(r"\b(urban|city) (?=forest|tree|wood)", "", _NEGATED.sub("", plain(name)))
+    words = re.sub(r"\b(urban|city) (?=forest|trees?\b|wood)", "", _NEGATED.sub("", plain(name)))
+    if re.match(_URBAN_GREEN, words):
+        return frozenset({"grass"})
     return frozenset(kind for kind, pattern in _WORDS.items() if re.search(rf"\b(?:{pattern})", words))
 
 

@@ -26,8 +26,7 @@ _TRAFFIC = (
     r"|construction|\w*strass|\w*verkehr|\w*bahn|\w*hafen|parkpl|strad|ferrovi|route|voirie|carreter|wegen"
 )
 _DWELLINGS = r"(?<!non )\b(residen|wohn|housing|dwelling|mixed use|wonen)"
-# These stay built land with trees or lawns in their name, unlike "urban" or "developed".
-_BUILDINGS = rf"\b(built|buildings|settlement|siedlung\b|bebau|houses|urban fabric|{_WORK})|{_DWELLINGS}"
+_QUALIFIER = r" (with|mit|con|avec|met) .*| tree lined\b"
 _HOMES = (
     r"apartment|hous(e|ing)|homes?\b|dwelling|detached|structures|village|roof|residen|\w*gebaude|wohn|\w*haus"
     r"|\w*bauflache|maison|habitat\w* (dense|collectif|individuel)|logement|abitat|vivienda|woning|gebouw"
@@ -42,7 +41,9 @@ def _names(legend: Legend) -> list[str]:
     labels = labels_of(legend)
     names = names_in(labels) or product_names(by_colours(labels), labels)
     words = (re.sub(r"car parks?\b", "parking", plain(names.get(each.codes[0], ""))) for each in legend.classes)
-    return [re.sub(r"(business|retail|office|science|technology) parks?\b", "commercial", each) for each in words]
+    return [
+        re.sub(r"(business|industrial|retail|office|science|technology) parks?\b", "commercial", each) for each in words
+    ]
 
 
 def _kinds(name: str) -> frozenset[str]:
@@ -67,9 +68,9 @@ def built_classes(legend: Legend) -> np.ndarray:
 
 
 def _is_built(name: str) -> bool:
-    kinds = _kinds(name)
-    green = kinds & _VEGETATED or re.search(r"(?<!non )\bvegetated", name)
-    return "built" in kinds and (not green or bool(re.search(_BUILDINGS, name)))
+    """What comes first counts: "built-up with trees" is built."""
+    kinds = _kinds(re.sub(_QUALIFIER, "", name)) or _kinds(name)
+    return "built" in kinds and not kinds & _VEGETATED
 
 
 def inhabited_classes(legend: Legend) -> np.ndarray:

@@ -11,27 +11,31 @@ from scipy import spatial
 from ..errors import UserError
 from ..text import tr
 from .georeference import Raster
-from .grid import Window
+from .grid import Grid, Window
 
-_SIDES = (32, 512)  # the fewest pixels along a raster that show a margin, and the most that are looked at
+_LEAST_SIDE, _SAMPLES = 100, 512  # pixels along a raster: in fewer, a lone wood looks alike; no more are looked at
+_MOST_PIXELS = 10**8  # a larger raster is a whole product, and takes seconds to look through
 _LEAST_CORNER = 0.002  # of the raster, in each corner: a turn of a quarter of a degree cuts off so much
 _LEAST_VALUED = 0.15  # of the pixels inside the margin: among fewer, empty corners are chance
 _BARE_RIM = 0.3  # times the part that has values inside: the most that the outermost pixels have
 _NEAR = 0.03  # of a side: such a raster spans just its content, which therefore nears every side
 
 
-def refuse_zero_margin(raster: Raster, name: str) -> None:
-    """For a first band in which 0 is also a true value."""
+def refuse_zero_margin(raster: Raster, area: Grid, name: str) -> None:
+    """If it reaches into `area`. For a first band in which 0 is also a true value."""
     band, (_, _, height, width) = raster.dataset.GetRasterBand(1), raster.grid.whole
-    if raster.no_data or band.GetMaskFlags() != gdal.GMF_ALL_VALID or min(height, width) < _SIDES[0]:
+    marks_gaps = raster.no_data or band.GetMaskFlags() != gdal.GMF_ALL_VALID
+    if marks_gaps or min(height, width) < _LEAST_SIDE or height * width > _MOST_PIXELS:
         return
     corners = (Window(row, column, 1, 1) for row, column in product((0, height - 1), (0, width - 1)))
     if any(raster.read_raw(band, corner).item() for corner in corners):
         return
-    rows, columns = (np.linspace(0, size - 1, min(size, _SIDES[1])).astype(int) for size in (height, width))
-    if has_margin(
-        np.array([raster.read_raw(band, Window(row, 0, 1, width))[0, columns] != 0 for row in rows.tolist()])
-    ):
+    rows, columns = (np.linspace(0, size - 1, min(size, _SAMPLES)).astype(int) for size in (height, width))
+    valued = np.array([raster.read_raw(band, Window(row, 0, 1, width))[0, columns] != 0 for row in rows.tolist()])
+    raster.dataset.FlushCache()
+    spans = zip((rows, columns), raster.grid.covering(area).slices)
+    used = np.outer(*((at >= span.start) & (at < span.stop) for at, span in spans))
+    if (margin_of(valued) & used).sum() > _LEAST_CORNER * used.sum():
         message = tr(
             "{name} has zeros all around its values, as reprojecting or clipping leaves them, and no nodata value. "
             "They would count as a true 0. Give the original raster, which may have any CRS and extent. If every 0 is "
@@ -40,15 +44,15 @@ def refuse_zero_margin(raster: Raster, name: str) -> None:
         raise UserError(message.format(name=name))
 
 
-def has_margin(valued: np.ndarray) -> bool:
-    """Whether the values (row, column) lie in an outline that nears every side, and leaves out every corner."""
+def margin_of(valued: np.ndarray) -> np.ndarray:
+    """What lies around the values (row, column), if their outline nears every side and leaves out every corner."""
     sides = valued, valued[::-1], valued.T, valued.T[::-1]
-    if valued.mean() < _LEAST_VALUED / 2 or not all(each[: round(_NEAR * len(each)) + 1].any() for each in sides):
-        return False
     (height, width), outside = valued.shape, np.zeros(valued.shape, bool)
+    if valued.mean() < _LEAST_VALUED / 2 or not all(each[: round(_NEAR * len(each)) + 1].any() for each in sides):
+        return outside
     for down, across, offset in spatial.ConvexHull(np.argwhere(valued)).equations:
         outside |= down * np.arange(height)[:, None] + across * np.arange(width) + offset > 1e-6
     quarters = (each for half in np.array_split(outside, 2) for each in np.array_split(half, 2, 1))
     inside, rim = valued[~outside].mean(), np.concatenate([each[0] for each in sides]).mean()
     cut = all(quarter.sum() >= _LEAST_CORNER * valued.size for quarter in quarters)
-    return bool(cut and inside >= _LEAST_VALUED and rim <= _BARE_RIM * inside)
+    return outside & (cut and inside >= _LEAST_VALUED and rim <= _BARE_RIM * inside)

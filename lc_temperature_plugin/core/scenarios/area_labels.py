@@ -11,9 +11,10 @@ from ..rasters.georeference import Raster
 
 _SQUARE = r"(?:(?:square|sq) ?(?:{0})|(?:{0}) ?(?:-?2|squared|sq|carres?|cuadrados?))"
 _AREAS = {  # km² of each unit of area, by its spellings
-    _SQUARE.format("km|kilomet(?:er|re|ro)s?") + "|qkm|quadratkilometer": 1.0,
+    _SQUARE.format("km|kilomet(?:er|re|ro)s?") + "|qkm|kmq|quadratkilometer": 1.0,
     "ha(?:-1)?|hectares?|hektar": 0.01,
-    _SQUARE.format("m|met(?:er|re|ro)s?"): 1e-6,
+    _SQUARE.format("m|met(?:er|re|ro)s?") + "|qm|mq|quadratmeter": 1e-6,
+    _SQUARE.format("ft|foot|feet"): 9.290304e-8,
     _SQUARE.format("mi|miles?"): 2.589988,
     "acres?": 0.00404686,
 }
@@ -31,9 +32,15 @@ _DENSITY = (
 )
 
 
-def stated_area(label: str) -> float | None:
+def _stated_area(label: str) -> float | None:
     """The km² in "per hectare" and the like."""
     return next((km2 for units, km2 in _AREAS.items() if re.search(_PER_AREA.format(units), _plain(label))), None)
+
+
+def closing_area(label: str) -> float | None:
+    """Also where the unit merely ends the label, as in cost_m2. A raster of people may name its pixels in that way."""
+    found = (km2 for units, km2 in _AREAS.items() if re.search(rf"\b(?:{units})$", _plain(label)))
+    return _stated_area(label) or next(found, None)
 
 
 def density_area(labels: Iterable[str], refusal: str) -> float | None:
@@ -44,7 +51,7 @@ def density_area(labels: Iterable[str], refusal: str) -> float | None:
     unsettled = ""
     for label in labels:
         text = _plain(label)
-        if km2 := stated_area(label):
+        if km2 := _stated_area(label):
             return km2
         for name, km2 in _PRODUCTS.items():
             if re.search(name, text):

@@ -16,9 +16,9 @@ from .polygons import MEASURES, Polygon, Scenario, is_blank
 EVERY_CLASS = -1
 PART, POINTS, TARGET = range(len(MEASURES))
 _WORDINGS = (  # of each measure, as the panel and planners put it
-    r"part|((part|percent|share) )?of (the |that )?(source )?land",
-    r"(add(ed)? )?(percent(age)? )?(points?|pts|pp)( added)?",
-    r"(as )?(a )?target( share| percent(age)?| cover)?",
+    r"part|((part|percent|share) )?of (the |that )?(source )?land\b.*",
+    r"(add(ed)? )?(percent(age)? )?(points?|pts)( added)?( (of|to) the .*)?",
+    r"(as )?(a )?target(( share| percent(age)?| cover)( (of|for) .*)?)?",
 )
 _NUMBER = r"(?:\d+[.,]?\d*|[.,]\d+)"
 

@@ -101,12 +101,19 @@ def test_land_that_the_baseline_lacks_keeps_its_part_of_a_tracts_people(tmp_path
     assert not any("maps only a part" in warning for warning in counted(tmp_path, census, zones).warnings)
 
 
+def test_nobody_need_live_on_a_sea_that_is_nodata(tmp_path):
+    land, tract = pixels_of(0, 0, 6, 24), scenario_of([(cells(0, 0, 24, 24),)])
+    census, codes = Census(tract, [1000], mapped_only=True), np.where(land, CODES, 0).astype(CODES.dtype)
+    result = counted(tmp_path, census, scenario_of([(cells(0, 0, 6, 24),)]), codes=codes)
+    assert result.whole["people"] == pytest.approx(1000, 1e-4) and "maps only a part" not in "".join(result.warnings)
+
+
 @pytest.mark.parametrize(
     ("texts", "total"),
     [
         (["127.356", "29.7"], 157.056),
         (["127,356", "0,704"], 128.06),
-        (["127.356", "2500"], 2627.356),
+        (["12.500", "8300"], 20_800),
         (["12.500", "800"], 13_300),
         (["12,500", "1,200,000"], 1_212_500),
         (["12.500", "1.200,5"], 13_700.5),
@@ -119,7 +126,7 @@ def test_counts_as_text_have_one_decimal_mark(tmp_path, texts, total):
 
 
 @pytest.mark.parametrize(
-    ("texts", "message"), [(["127.356", "29.704"], "127 or 127356"), (["1.5", "2,5"], "not a number of people")]
+    ("texts", "message"), [(["127.356", "29.704"], "thousands or decimals"), (["1.5", "2,5"], "not a number of people")]
 )
 def test_counts_whose_mark_is_in_doubt_are_refused(tmp_path, texts, message):
     with pytest.raises(UserError, match=message):
@@ -128,7 +135,13 @@ def test_counts_whose_mark_is_in_doubt_are_refused(tmp_path, texts, message):
 
 def test_a_field_may_be_named_as_a_density(tmp_path):
     census = Census(scenario_of([(cells(1, 1, 3, 4),)]), [50])
-    for field, people in ("pop_per_km2", 300), ("Einwohner pro ha", 30_000), ("POP2020", 50):
+    for field, people in (
+        ("pop_per_km2", 300),
+        ("Einwohner pro ha", 30_000),
+        ("POP2020", 50),
+        ("POP20_SQMI", 115.83),
+        ("ab_kmq", 300),
+    ):
         assert counted(tmp_path, replace(census, field=field), None).whole["people"] == pytest.approx(people, 1e-3)
     with pytest.raises(UserError, match="seems to hold densities"):
         counted(tmp_path, replace(census, field="POP_DENS"))

@@ -188,13 +188,20 @@ def test_money_buys_the_most_cooling_for_its_price(tmp_path):
 
 
 @pytest.mark.parametrize("elsewhere", [20, 0, np.nan])
-@pytest.mark.parametrize(("name", "price"), [("cost", 200), ("cost_eur_per_m2", 0.02)])
+@pytest.mark.parametrize(("name", "price"), [("cost", 200), ("cost_eur_per_m2", 0.02), ("kosten_qm", 0.02)])
 def test_a_class_is_priced_by_its_own_land(tmp_path, name, price, elsewhere):
     codes = mixed()
     cost = write_raster(tmp_path / f"{name}.tif", np.where(codes == URBAN, price, elsewhere).astype("f4"))
     _, sites, summary, _ = searched(tmp_path, codes, Search("Forest", "Urban", cost=cost, budget_cost=60_000))
     assert column_sum(summary, "converted_km2") == pytest.approx(3, 1e-4)
     assert not any("cost nothing" in each for each in sites.cautions)
+
+
+def test_costs_finer_than_the_map(tmp_path):
+    codes = mixed()
+    price = np.kron(np.where(codes == URBAN, 200, 20), [[0.5, 1.5], [1.5, 0.5]]).astype("f4")
+    search = Search("Forest", "Urban", cost=write_raster(tmp_path / "cost.tif", price, 50), budget_cost=60_000)
+    assert column_sum(searched(tmp_path, codes, search)[2], "converted_km2") == pytest.approx(3, 1e-4)
 
 
 def test_land_that_costs_nothing_is_pointed_out(tmp_path):

@@ -97,6 +97,21 @@ def test_a_percent_layer_that_may_repeat_a_class_is_warned_of(build, name, warne
     assert any("counted twice" in warning for warning in found["warnings"]) == warned
 
 
+@pytest.mark.parametrize(
+    ("name", "layer", "kept"),
+    [
+        ("Laubwald, sommergrün", "Trees", False),
+        ("Bosque siempre verde", "Trees", False),
+        ("Colture arboree", "Trees", True),
+        ("Residential (detached houses)", "Impervious", False),
+        ("Urban green", "Impervious", True),
+        ("Houses", "Impervious", True),
+    ],
+)
+def test_which_classes_give_way_to_a_percent_layer(build, name, layer, kept):
+    assert (name in build(row(1, 2), percents={layer: row(30, 30)}, names={1: (name, ""), 2: ("Grass", "")})) == kept
+
+
 def test_a_fill_value_just_over_100_is_no_canopy(build):
     with pytest.raises(UserError, match=r"from 0 to 101.*NO_DATA"):
         build(percents={"Trees": row(0, 30, 101, 101)})
@@ -109,6 +124,10 @@ def test_the_zeros_around_a_reprojected_percent_layer_are_no_bare_land(build, tm
     gdal.Warp(turned, original, dstSRS="EPSG:32634").FlushCache()
     with pytest.raises(UserError, match="zeros all around"):
         build(percents={"Trees": turned})
+    middle = write_raster(
+        tmp_path / "middle.tif", np.ones((20, 20), "u1"), transform=(LEFT + 900, 10, 0, TOP - 900, 0, -10)
+    )
+    assert np.nanmean(build(middle, percents={"Trees": turned})["Trees"]) == pytest.approx(0.25, abs=0.05)
     gdal.Translate(marked := str(tmp_path / "marked.tif"), turned, noData=255).FlushCache()
     assert build(percents={"Trees": marked})["mapped"].all()
 

@@ -7,14 +7,15 @@ from lc_temperature_plugin.core.cover.legend_table import builtin_legend
 from lc_temperature_plugin.core.cover.roles import built_classes, inhabited_classes, untold_classes, water_classes
 
 NAMES = {
-    "water": "canal; Pond; basin; stream; Fluss; Schifffahrtskanal; Teich; Baggersee; Fiume; Lago; rivière",
+    "water": "canal; Pond; basin; stream; Fluss; Schifffahrtskanal; Teich; Baggersee; Fiume; Lago; riverbank; rivière",
     "homes": "apartments; houses; Gebäude; Wohnbaufläche; Residenziale; Isolated structures; Built-up; "
-    "Built-up with trees; Residential (tree-lined); Mixed residential and commercial; Wohn- und Gewerbegebiet",
+    "Built-up with trees; Residential (tree-lined); Mixed residential and commercial; Wohn- und Gewerbegebiet; "
+    "Tessuto urbano con verde; Wohnbaufläche mit Grün; Sparsely vegetated urban",
     "other built": "retail; Railways and associated land; Port areas; Airports; Car parks; Straßenverkehr; parking; "
     "Business park; Industrial park; Residential roads; Non-residential industry",
     "neither": "Roadside grass; Sports fields; Marsh; Green urban areas; Tree cover, flooded, saline water; Sand; "
     "Urban green; Stadtgrün; Verde urbano; Espaces verts urbains; Urban forest; City park; Developed, Open Space; "
-    "Artificial non-agricultural vegetated areas",
+    "Artificial non-agricultural vegetated areas; Grass in built-up areas; Residential lawn; Commercial forest",
     "untold": "Other land; Class 7; Sports and leisure facilities; Waterfront",
 }
 

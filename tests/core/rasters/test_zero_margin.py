@@ -4,7 +4,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from lc_temperature_plugin.core.rasters.zero_margin import has_margin
+from lc_temperature_plugin.core.rasters.zero_margin import margin_of
+
+
+def has_margin(valued):
+    return margin_of(valued).any()
 
 
 def woods(seed, side=300):

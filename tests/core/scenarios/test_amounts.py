@@ -16,7 +16,6 @@ from known_model import (
     cells,
     known_model,
     landed,
-    listening,
     mixed,
     scenario_of,
 )
@@ -24,6 +23,7 @@ from known_model import (
 from lc_temperature_plugin.core.areas import area_text
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.scenarios.conclusion import conclude
 from lc_temperature_plugin.core.scenarios.instructions import are_measures
 from lc_temperature_plugin.core.scenarios.overlay import overlay_scenario
@@ -116,7 +116,7 @@ def test_a_measure_that_is_a_number_is_pointed_out(tmp_path, measure, warned):
         ("as a target share", "target"),
         ("points added", "points"),
         ("percentage points", "points"),
-        ("pp", "points"),
+        ("pts", "points"),
         ("of that land", "part"),
     ],
 )
@@ -129,7 +129,9 @@ def test_the_log_says_when_a_field_of_measures_is_ignored(tmp_path):
     wkb, model, log = scenario_of([(PLACE,)]).polygons[0].wkb, known_model(), []
     record = Record(1, wkb, ["Forest", 30, "Ziel"].__getitem__)
     polygons = polygons_of([record], ["to_class", "percent", "measure"], USUAL_FIELDS, NO_DEFAULTS)
-    overlay_scenario(model, baseline_of(tmp_path, CODES, model), Scenario(polygons, model.grid.wkt), listening(log))
+    overlay_scenario(
+        model, baseline_of(tmp_path, CODES, model), Scenario(polygons, model.grid.wkt), Progress(info=log.append)
+    )
     assert polygons[0].measure is None and 'ignored, since it holds "Ziel"' in log[0]
 
 

@@ -111,7 +111,9 @@ def _stamps(columns: dict[str, Labels]) -> Labels | None:
         return columns.get("TIME_FIELD") or columns.get("DATE_FIELD")
     codes, pairs = columns["DATE_FIELD"].paired(columns["TIME_FIELD"])
     clocks = clock_texts(columns["TIME_FIELD"].cells)
-    texts = ((text_of(day).replace("T00:", " 00:").partition(" 00:")[0], clocks[text_of(at)]) for day, at in pairs)
+    texts = (
+        (text_of(day).replace("T00:", " 00:").partition(" 00:")[0], clocks.get(text_of(at), "")) for day, at in pairs
+    )
     return Labels(codes, [day and clock and f"{day} {clock}" for day, clock in texts])
 
 

@@ -18,12 +18,13 @@ from ...rasters.grid import Grid
 from ...text import tr
 from .table import GEOMETRY, Labels, Table, field_key, number_in
 
-# An ä that is not in UTF-8 is lost.
 _DEGREES = (
-    r"(lon|lng|long|longitud(e|ine)?|l(ä|ae)?nge(ngrad)?)(deg|dd|wgs84)?",
-    r"(lat|latitud(e|ine)?|breite(ngrad)?)(deg|dd|wgs84)?",
+    r"(lon|lng|long|longitud(e|ine)?)(deg|dd|wgs84)?",
+    r"(lat|latitud(e|ine)?)(deg|dd|wgs84)?",
 )
 _PLANE = (r"x|xcoord\w*|pointx|east|easting", r"y|ycoord\w*|pointy|north|northing")
+# Last, as they also mean length and width. An ä that is not in UTF-8 is lost.
+_GERMAN_DEGREES = (r"l(ä|ae)?nge(ngrad)?", r"breite(ngrad)?")
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64, 0, 0, 0)  # by the flags of a GeoPackage's blob
 _NOWHERE = (math.nan, math.nan)
 
@@ -38,7 +39,7 @@ def position_fields(table: Table) -> list[int]:
         return [table.require(name, "POINTS") for name in table.coordinates]
     if table.spatial:
         return [GEOMETRY]
-    for patterns in _DEGREES, _PLANE:
+    for patterns in _DEGREES, _PLANE, _GERMAN_DEGREES:
         keys = list(enumerate(map(field_key, table.fields)))
         found = [[index for index, key in keys if re.fullmatch(pattern, key)] for pattern in patterns]
         if all(found):
@@ -61,7 +62,8 @@ def locate(table: Table, columns: list[Labels], grid: Grid, progress: Progress) 
     x[(x == 0) & (y == 0)] = np.nan  # what a GPS writes without a fix
     known = np.isfinite(x + y)
     degrees = spatial_reference("EPSG:4326").ExportToWkt()
-    named_degrees = not table.spatial and re.fullmatch(_DEGREES[0], field_key(table.fields[position_fields(table)[0]]))
+    longitude = f"{_DEGREES[0]}|{_GERMAN_DEGREES[0]}"
+    named_degrees = not table.spatial and re.fullmatch(longitude, field_key(table.fields[position_fields(table)[0]]))
     for crs in [table.crs] if table.crs else [degrees, grid.wkt] if named_degrees else [grid.wkt, degrees]:
         cells = np.full((len(x), 2), np.nan)
         if known.any():

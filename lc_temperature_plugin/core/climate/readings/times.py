@@ -29,6 +29,7 @@ _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([a
 _OFFSET = re.compile(r"(?:z|utc|gmt)?\s*(?:([-+])(\d\d?)(?::?(\d\d))?)?")
 # Only those that mean one zone: CST, IST and BST do not.
 _ZONES = {"wet": "+0", "west": "+1", "cet": "+1", "mez": "+1", "cest": "+2", "mesz": "+2", "eet": "+2", "eest": "+3"}
+_BLANKS = ("", "na", "n/a", "nan", "nat", "null", "none", "-")
 _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = (29_000, 73_000), 25_569  # 1979 to 2099; the number of 1 January 1970
 
 
@@ -90,7 +91,7 @@ def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinf
     if order not in DATE_ORDERS:
         raise UserError(tr("DATE_ORDER cannot be “{order}”. Choose day or month.").format(order=order))
     texts = [text_of(cell).lower().lstrip("'") for cell in cells]
-    texts = ["" if text in ("na", "n/a", "nan", "nat", "null", "none", "-") else text for text in texts]
+    texts = ["" if text in _BLANKS else text for text in texts]
     if all(number_in(text) == number_in(text) for text in texts if text) and not _compact(texts):
         times = _from_numbers(np.array([number_in(text) for text in texts]), field)
     else:
@@ -108,15 +109,18 @@ def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinf
 
 
 def clock_texts(cells: Sequence[object]) -> dict[str, str]:
-    """Times of day by their text. Mere numbers are parts of a day, hours, or a logger's 30, 100 and 130 for 01:30."""
-    numbers = {text: number_in(text) for text in map(text_of, cells) if text}
+    """Times of day by their text, without blanks.
+
+    Mere numbers are parts of a day, hours, or a logger's 30, 100 and 130 for 01:30.
+    """
+    numbers = {text: number_in(text) for text in map(text_of, cells) if text.lower() not in _BLANKS}
     if not (numbers and all(re.fullmatch(r"\d{1,4}|0[.,]\d+", text) for text in numbers)):
-        return {text: text + ":00" * (0 < len(text) < 3) for text in map(text_of, cells)}
+        return {text: text + ":00" * (len(text) < 3) for text in numbers}
     if any(number % 1 for number in numbers.values()) and max(numbers.values()) <= 1:
         seconds = {text: round(number * DAY) for text, number in numbers.items()}
-        return {"": "", **{text: f"{at // HOUR}:{at // 60 % 60:02}:{at % 60:02}" for text, at in seconds.items()}}
+        return {text: f"{at // HOUR}:{at // 60 % 60:02}:{at % 60:02}" for text, at in seconds.items()}
     minutes = max(numbers.values()) > 24 or any(len(text) == 4 for text in numbers)
-    return {"": "", **{text: text.zfill(4) if minutes else f"{text}:00" for text in numbers}}
+    return {text: text.zfill(4) if minutes else f"{text}:00" for text in numbers}
 
 
 def _compact(texts: Sequence[str]) -> bool:

@@ -23,7 +23,7 @@ from ..naming import file_labels
 from ..products import by_colours
 
 _OVERSHOOT = 0.05  # of the whole: what cubic resampling or a regression leaves beyond the range
-_LEAST_FILLED = 0.005  # of the pixels: so many of one value over 100, such as 101, are no overshoot
+_LEAST_FILLED = 0.005  # of the pixels: so many of one or two values over 100 are no overshoot
 _HUGE = 1e9  # fill values of floats, such as -3.4e38
 _READ_SIDE = 2048
 
@@ -74,7 +74,6 @@ def open_percent(source: PathLike, name: str, no_data: Collection[int]) -> Perce
     if by_colours(file_labels(raster, band)):
         message = tr('The percent layer "{name}" has the colours of a map of land-cover classes. Give it as INPUT.')
         raise UserError(message.format(name=name))
-    refuse_zero_margin(raster, tr('The percent layer "{name}"').format(name=name))
     mask, credits = Mask(alpha, mosaic_tiles(band), raster.no_data), credits_in([dataset.GetMetadata()])
     return PercentLayer(
         name, source, raster.grid, tuple(raster.files), tuple(credits), mask, (*PERCENT_FILLS, *no_data)
@@ -84,6 +83,7 @@ def open_percent(source: PathLike, name: str, no_data: Collection[int]) -> Perce
 def with_scale(layer: PercentLayer, area: Grid, progress: Progress) -> PercentLayer:
     """The layer, once all its values in `area`, and samples of the others, show whether 1 or 100 is the whole."""
     raster, low, high, gaps = open_georeferenced(layer.source), np.inf, -np.inf, False
+    refuse_zero_margin(raster, area, tr('The percent layer "{name}"').format(name=layer.name))
     windows = [*layer.grid.covering(area).tiles(_READ_SIDE, _READ_SIDE), *sample_windows(layer.grid.whole)]
     least_over, over, seen = np.inf, 0, 0  # of the values over 100
     for index, window in enumerate(windows):
@@ -106,7 +106,7 @@ def with_scale(layer: PercentLayer, area: Grid, progress: Progress) -> PercentLa
         raise UserError(message.format(name=layer.name))
     in_percent = raster.dataset.GetRasterBand(1).GetUnitType().lower() in PERCENT_UNITS
     whole = 100 if in_percent or high > 1 + _OVERSHOOT or high == 0 else 1
-    filled = least_over == high and high % 1 == 0 and over > _LEAST_FILLED * seen
+    filled = high - least_over in (0, 1) and high % 1 == 0 and over > _LEAST_FILLED * seen
     if low < -_OVERSHOOT * whole or high > (1 + _OVERSHOOT) * whole or filled:
         message = tr(
             'The percent layer "{name}" has values from {low:g} to {high:g}, and must run from 0 to 100 or from 0 to '

@@ -111,12 +111,12 @@ def test_hours_in_utc_are_not_taken_for_local_ones():
 @pytest.mark.parametrize(
     ("cells", "clocks"),
     [
-        ([0, 30, 100, 1430], ["00:00", "00:30", "01:00", "14:30"]),
+        ([0, 30, "NA", 100, 1430], ["00:00", "00:30", "01:00", "14:30"]),
         ([0, 1, 14], ["00:00", "01:00", "14:00"]),
         ([0.0, 0.041667, "0,604167"], ["00:00", "01:00", "14:30"]),
         (["1:00", "2:30 PM"], ["01:00", "14:30"]),
     ],
 )
 def test_times_of_day_beside_a_date(cells, clocks):
-    stamps = [f"2024-07-31 {clock}" for clock in clock_texts(cells).values() if clock]
+    stamps = [f"2024-07-31 {clock}" for clock in clock_texts(cells).values()]
     assert shown(read_times(stamps, "time").written) == [f"2024-07-31T{clock}" for clock in clocks]
