@@ -40,7 +40,7 @@ _RELATED = {
 _OPPOSITES = (("needle|conifer|nadel", "broad ?lea|laub|feuillu"), ("evergreen", "deciduous"))
 _URBAN_GREEN = (  # at a name's beginning
     r"urban green|green ?space|stadtgrun|\w*grun(flache|anlage)|verde\b|(aree|areas?|zonas?) verd|espaces? vert"
-    r"|(stedelijk )?groen(\b|voorz)|artificial non agricultural vegetated"
+    r"|(stedelijk )?groen(\b|voorz)|artificial +vegetated"
 )
 _BUILDING = r"\b(buildings?\b|roof|footprint|gebaude|batiment|edifici)|^(houses?|apartments|garages?)$"
 _NEGATED = re.compile(r"\b(non|not|no|without|nicht|kein\w*|sans|sin) \w+")
