@@ -19,6 +19,8 @@ from .data import Predictors
 
 LEAST_VALID = 0.5  # of a cell that must have a temperature
 
+_UNTAGGED_FILLS = (-9999, -99999, -32767, -32768)  # in covariates, such as the voids of an elevation model
+
 
 class Maps(NamedTuple):
     """Maps (row, column, ...) of one window."""
@@ -99,6 +101,6 @@ def _covariate(raster: Raster, grid: Grid, progress: Progress) -> np.ndarray:
     def read(window: Window) -> np.ndarray:
         bands = (raster.dataset.GetRasterBand(index + 1) for index in range(raster.dataset.RasterCount))
         values = np.stack([raster.read_values(band, window) for band in bands])
-        return np.where(np.abs(values) < 1e30, values, np.nan)  # untagged fill values
+        return np.where((np.abs(values) < 1e30) & ~np.isin(values, _UNTAGGED_FILLS), values, np.nan)
 
     return np.moveaxis(average_onto(read, raster.grid, grid, progress=progress), 0, -1)

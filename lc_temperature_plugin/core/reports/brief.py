@@ -15,7 +15,7 @@ from ..scenarios.conclusion import conclude
 from ..scenarios.conversions import ConversionResult
 from ..scenarios.notes import overlay_warnings
 from ..scenarios.polygons import Scenario
-from ..scenarios.summary import bounded_names, owner_verdicts
+from ..scenarios.summary import bounded_names, polygon_verdicts
 from ..text import degrees, shortened, tr
 from .page import MISSING, source_lines
 from .trust import judgement, quantity_name, simulation_note, surface_note
@@ -99,7 +99,7 @@ def names_on_map(result: ScenarioResult, scenario: Scenario, period: int) -> lis
 
 def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> list[list[str]]:
     overlay, rows, name = result.overlay, result.rows, result.overlay.model.periods[period]
-    verdicts = owner_verdicts(overlay, overlay.owner, result.sums["total"])[:, period]
+    verdicts = polygon_verdicts(overlay, result.sums)[:, period]
     header = [tr("Polygon"), tr("Change"), tr("Area"), tr("Converted"), tr("Mean, °C"), tr("95% range"), tr("Verdict")]
     lines = [
         [

@@ -16,7 +16,7 @@ from ..scenarios.conversions import ConversionResult, conversion_results, undepe
 from ..scenarios.notes import overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
 from ..scenarios.polygons import Scenario
-from ..scenarios.summary import Row, bounded_names, owner_verdicts, summary_rows
+from ..scenarios.summary import Row, bounded_names, polygon_verdicts, summary_rows
 from ..scenarios.totals import Ledger, lacks_weights
 from ..text import tr
 from .brief import names_on_map
@@ -60,7 +60,7 @@ def write_scenario_report(
     main_map = named_map(maps[0], limit, names_on_map(result, scenario, maps[0].period), baseline)
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
     conversions = conversion_results(overlay) if conversions is None else conversions
-    cautions = _verdict_cautions(overlay, sums["total"], conversions, period)
+    cautions = _verdict_cautions(overlay, sums, conversions, period)
     parts = [
         _finding(result, scenario, period, cautions),
         embedded(main_map, f"{caption} {_view_note(result)}"),
@@ -167,13 +167,15 @@ def weak_conversions(model: Model, results: list[ConversionResult], period: int)
     return [message.format(changes="; ".join(names))] if names and not model.diagnostics.veto else []
 
 
-def _verdict_cautions(overlay: Overlay, totals: Ledger, results: list[ConversionResult], period: int) -> list[str]:
+def _verdict_cautions(
+    overlay: Overlay, sums: dict[str, Ledger], results: list[ConversionResult], period: int
+) -> list[str]:
     """Which of the scenario's own conversions, or else how many of its polygons, are not dependable."""
     if overlay.model.diagnostics.veto:
         return []
     if weak := weak_conversions(overlay.model, results, period):
         return weak
-    count = (owner_verdicts(overlay, overlay.owner, totals)[:, period] < Verdict.DEPENDABLE).sum()
+    count = (polygon_verdicts(overlay, sums)[:, period] < Verdict.DEPENDABLE).sum()
     return [tr("Polygons that have no dependable number: {count:,}.").format(count=count)] if count else []
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..models.response import half_width
-from ..models.verdicts import Verdict, judge
+from ..models.verdicts import WIDEST, Verdict, judge
 from .notes import polygon_notes
 from .overlay import Overlay
 from .totals import Ledger, lacks_weights
@@ -68,6 +68,14 @@ def owner_verdicts(overlay: Overlay, owner: np.ndarray, totals: Ledger) -> np.nd
     return np.where(asked[:, None] > 0, verdicts, Verdict.DEPENDABLE)
 
 
+def polygon_verdicts(overlay: Overlay, sums: Mapping[str, Ledger]) -> np.ndarray:
+    """(polygon, period). Readers quote a polygon's mean as well as its total, so both must be firm to be dependable."""
+    verdicts = owner_verdicts(overlay, overlay.owner, sums["total"])
+    loose = np.array([half_width(each) > WIDEST * np.abs(each[0]) for each in sums["dt"].estimates]).T
+    changed = overlay.per_polygon(overlay.converted)[:, None] > 0
+    return np.where(loose & changed, np.minimum(verdicts, Verdict.ROUGH), verdicts)
+
+
 def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = False) -> list[Row]:
     """A row for each polygon, or one without a note for the `whole` plan.
 
@@ -85,5 +93,5 @@ def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = Fal
     if not whole:
         before, after = overlay.amounts.shares
         supported |= {"share_before": before, "share_after": after, "lacking_km2": overlay.amounts.lacking}
-        notes = polygon_notes(overlay, lacks_weights(sums), owner_verdicts(overlay, overlay.owner, sums["total"]))
+        notes = polygon_notes(overlay, lacks_weights(sums), polygon_verdicts(overlay, sums))
     return as_rows({**columns, **supported, "note": notes})

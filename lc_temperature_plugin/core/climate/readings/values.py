@@ -21,6 +21,7 @@ from ..units import HOTTEST_AIR, USUAL_FILLS, to_celsius
 COLDEST, HOTTEST = -70, 65  # °C: beyond these, a logger reports a fault, such as -127 or 85
 _FILLS = (*(fill for fill in USUAL_FILLS if fill), -99.9, -99.99, -999.9, 999, 999.9)
 _KELVIN = (225, 325)  # of a median
+_LARGEST_DIFFERENCE = 10  # K of a median: such values are differences, as to a rural station
 _WARMEST_MEDIAN = 42  # °C: a mild day in °F is far likelier than a whole campaign above this
 
 
@@ -38,7 +39,8 @@ def celsius(numbers: np.ndarray, field: str, reading: Reading, latitude: float, 
     sample = numbers[known][:: known.sum() // 100_000 + 1]
     median = float(np.median(sample)) * packing.scale + packing.offset
     unit = reading.units or _named_unit(field) or _evident_unit(sample, median, field, packing)
-    in_celsius = to_celsius(packing, unit, "mean")
+    difference = unit == "K" and abs(median) < _LARGEST_DIFFERENCE
+    in_celsius = to_celsius(packing, "C" if difference else unit, "mean")
     values = numbers * in_celsius.scale + in_celsius.offset
     values[(values < COLDEST) | (values > HOTTEST)] = np.nan
     if np.isfinite(values).sum() < known.sum() / 2:

@@ -65,6 +65,11 @@ def test_german_positions_and_a_loggers_header(tmp_path, encoding):
     assert_as_planted(load(path, value=open_table(path).fields[-1]))
 
 
+def test_differences_in_kelvin(tmp_path):
+    path = write_rows(tmp_path / "t.csv", changed(uhi_K=lambda row: row["temp"] - 14))
+    assert load(path, value="uhi_K").values == pytest.approx(VALUES.ravel() - 14)
+
+
 def test_columns_of_degrees_and_swapped_ones(tmp_path):
     def degrees(row):
         return transform_points(GRID.wkt, spatial_reference("EPSG:4326").ExportToWkt(), row["x"], row["y"])

@@ -20,6 +20,9 @@ SPIKE = (8.0, 4.0)
 WILD = (3.5, 1.0)
 SUN_HEATED = (4.0, 0.7)
 DRIFTING = (5.0, 0.4)
+# A day is a room's if it has such °C, and its range is under this part of that of the station's livelier days.
+ROOM, ROOM_RANGE, LIVELY_QUANTILE = (15.0, 30.0), 0.25, 0.8
+DAILY_READINGS = 4  # to show a day's range
 BLOCKS = 6  # of time, between which a drift shows
 # Hours from the network's warmest one, which needs no time zone.
 SUNNY_HOURS, DARK_HOURS = np.arange(-5, 2), np.arange(8, 15)
@@ -45,6 +48,28 @@ def runs_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each run of equal values starts, and its length."""
     starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
     return starts, np.diff(starts, append=len(values))
+
+
+@empty_means_nan()
+def blank_indoors(table: np.ndarray, days: np.ndarray) -> int:
+    """Sets the days before a logger went out, and after it came in, to NaN. Returns how many loggers have such days.
+
+    Loggers that lie in one room agree, so no comparison between them would show it.
+    """
+    starts, lengths = runs_of(days)
+    low, high = (extreme.reduceat(table, starts, axis=1) for extreme in (np.fmin, np.fmax))
+    counts = np.add.reduceat(np.isfinite(table), starts, axis=1, dtype=int)
+    # A few hours are even outdoors too.
+    whole = counts >= np.maximum(0.75 * counts.max(1, keepdims=True), DAILY_READINGS)
+    usual = np.nanquantile(np.where(whole, high - low, np.nan), LIVELY_QUANTILE, axis=1, keepdims=True)
+    even = (high - low < ROOM_RANGE * usual) & (low > ROOM[0]) & (high < ROOM[1])
+    indoors, unstuck = np.zeros(even.shape, bool), high > low
+    for way in np.s_[:, :], np.s_[:, ::-1]:
+        outdoors = (whole & ~even)[way]
+        before = np.cumsum(outdoors, 1) - outdoors == 0  # with the day of the move
+        indoors[way] |= before & (before & (whole & even & unstuck)[way]).any(1, keepdims=True)
+    table[np.repeat(indoors, lengths, axis=1)] = np.nan
+    return int(indoors.any(1).sum())
 
 
 @empty_means_nan()

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
 
 from ....climate.readings.load import Readings
 from ....climate.readings.times import DAY, HOUR, Times
@@ -12,11 +10,13 @@ from ....errors import UserError
 from ....text import tr
 from . import tuning
 from .network import Network, identify
-from .screening import empty_means_nan, screen
+from .screening import blank_indoors, empty_means_nan, screen
 from .spots import Spots, Status, indicator
+from .station_means import station_means
 
 SLOTS = (600, 1800, 3600)  # seconds within which readings count as simultaneous: the first that lets most be compared
 MOST_STATIONS, MOST_ENTRIES = 5000, 30_000_000  # of the table (station, time)
+MANY_PLACES, FEW_SLOTS = 300, 4  # with one reading each, over so many slots, are no snapshot of a network
 LARGE_GROUP = 10  # stations, from which a group's own level is left wholly to the data
 
 
@@ -31,6 +31,13 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     if readings.times:
         slot, hours, days = _slots(readings, readings.times, network)
         slots = slot[readings.moments]
+        if hours is not None and np.median(totals) == 1 and count >= MANY_PLACES and len(hours) >= FEW_SLOTS:
+            raise UserError(
+                tr(
+                    "Each place has one reading, at a time of its own, and they do not form one route. If several "
+                    "rode at once, set GROUP_FIELD to the rider. For one mean at each station, leave TIME_FIELD empty."
+                )
+            )
         sizes = np.bincount(slot).clip(1)
         periods = {name: np.bincount(slot, chosen) / sizes >= 0.5 for name, chosen in readings.periods.items()}
     else:
@@ -52,13 +59,15 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     with empty_means_nan():
         table = np.bincount(entry, readings.values, size).reshape(count, -1) / counts
     del entry
+    indoors = blank_indoors(table, days) if hours is not None else 0
+    note = tr("At {count:,} stations, the first or last days are as even as a room, and are left out.")
     screened = screen(table, hours)
     sound = np.array([status is Status.USED for status in screened.statuses])
 
     found = {}
     for name, chosen in periods.items():
         own, own_counts = table[:, chosen], counts[:, chosen]
-        values, errors, parts = _means(own, sound, days[chosen])
+        values, errors, parts = station_means(own, sound, days[chosen])
         statuses = [
             Status.UNMATCHED if ok and part < 0 else status for ok, part, status in zip(sound, parts, screened.statuses)
         ]
@@ -76,6 +85,7 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
             levels=levels,
             membership=None if group_of is None else indicator(group_of),
             groups=group_of,
+            notes=[note.format(count=indoors)] * bool(indoors),
         )
     return found
 
@@ -84,7 +94,7 @@ def _require_room(stations: int, times: int) -> None:
     if (stations > MOST_STATIONS and times > 1) or stations * times > MOST_ENTRIES:
         message = tr(
             "The readings lie at {stations:,} places and {times:,} times, which is too many to compare. For rides, set "
-            "GROUP_FIELD to the ride. For stations, set it to the station, or keep fewer years."
+            "GROUP_FIELD to the ride or the rider. For stations, set it to the station, or keep fewer years."
         )
         raise UserError(message.format(stations=stations, times=times))
 
@@ -130,32 +140,3 @@ def _refuse_coarse_times(readings: Readings, network: Network) -> None:
                 "in two fields, set both DATE_FIELD and TIME_FIELD."
             )
         )
-
-
-@empty_means_nan()
-def _means(table: np.ndarray, sound: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Two-way fixed effects: each station's mean, its standard error, and the part of the network that it is in.
-
-    Parts that never measure at the same time have levels of their own. -1 is no part.
-    """
-    present = np.isfinite(table) & sound[:, None]
-    present &= present.sum(0) > 1
-    linked, sizes = present.any(1), present.sum(0)
-    parts, filled, offsets = np.full(len(table), -1), np.where(present, table, 0), np.zeros(len(table))
-    if table.shape[1] == 1:
-        parts[linked], offsets = 0, filled[:, 0] - filled.sum() / max(sizes[0], 1)
-    elif linked.any():
-        scaled = present / np.sqrt(sizes.clip(1))
-        shared = scaled @ scaled.T
-        labels = csgraph.connected_components(sparse.csr_matrix(shared), directed=False)[1]
-        parts[linked] = np.unique(labels[linked], return_inverse=True)[1]
-        totals = filled.sum(1) - present @ (filled.sum(0) / sizes.clip(1))
-        offsets = np.linalg.solve(np.diag(present.sum(1) + 1e-6) - shared, totals)
-    level = (filled.sum(0) - offsets @ present) / sizes
-    anomalies = table - level
-    starts = np.flatnonzero(np.diff(days, prepend=np.nan) != 0)
-    # Readings of one day share its weather, so days count and not readings.
-    independent = np.logical_or.reduceat(present, starts, axis=1).sum(1).clip(1) if len(starts) else 1
-    scatter = np.nan_to_num(np.nanstd(anomalies, 1))
-    scatter = np.maximum(scatter, np.median(scatter))
-    return np.nanmean(anomalies, 1) + np.nanmean(level), scatter / np.sqrt(independent), parts

@@ -37,6 +37,8 @@ MARGIN = 10_000.0  # m around the points that the model covers, where the map do
 COARSE_CELL, MOST_CELLS = 40.0, 1_500_000  # of the shares that are held whole, for the wide bells
 FINE_CELL, MOST_REFINEMENT = 10.0, 8  # of those that are read around the points, for the narrow ones
 LEAST_CELL = 8.0  # m: the widest kernel must fit a model file
+MOST_DIVIDED = 25_000_000  # cells that a coarse map's pixels are divided into
+MIXED_PIXEL = 50.0  # m: larger pixels of a town or a wood also hold other land
 TILE = 256  # fine cells
 LEAST_MAPPED, MAPPED_REACH = 0.25, 4  # of the land under the bell of 70 m
 _BLEND = 0.01  # a bell over less mapped land than this takes the shares of the next wider one
@@ -62,6 +64,9 @@ class Surroundings:
     ) -> None:
         self.map_grid, self.notes = cover_map.grid, []
         pixel = min(cover_map.grid.cell_size)
+        if pixel > MIXED_PIXEL and not cover_map.stack:
+            note = tr("MAP has pixels of {size:.0f} m, whose classes are mixed land. A pure wood or estate does more.")
+            self.notes.append(note.format(size=pixel))
         on_map = points[((points >= 0) & (points < (self.map_grid.height, self.map_grid.width))).all(1)]
         if not len(on_map):
             raise UserError(tr("No point with a reading lies on MAP. Choose a map of the same area."))
@@ -132,17 +137,23 @@ class Surroundings:
 
 
 def _model_grid(ground: Grid, options: CoverOptions) -> Grid:
-    """Cells of a whole number of pixels, unless the user asks for others."""
+    """Cells of a whole number of pixels, or whole parts of one, unless the user asks for others.
+
+    In coarse cells, a polygon's effect would be averaged with that of the land around it.
+    """
     if options.grid:
         grid = open_grid(options.grid).grid
         grid = grid.part(require_overlap(grid, ground, "GRID", "MAP"))
     elif options.cell_size:
         grid = grid_over(ground, options.cell_size)
     else:
-        pixels = max(round(tuning.CELL / math.sqrt(math.prod(ground.cell_size))), 1)
+        ratio = tuning.CELL / math.sqrt(math.prod(ground.cell_size))
+        pixels, most = max(round(ratio), 1), math.isqrt(MOST_DIVIDED // (ground.height * ground.width))
+        parts = max(min(round(1 / ratio), most), 1)
         left, dx, row_dx, top, column_dy, dy = ground.transform
-        transform = left, dx * pixels, row_dx * pixels, top, column_dy * pixels, dy * pixels
-        grid = Grid(transform, -(-ground.height // pixels), -(-ground.width // pixels), ground.wkt)
+        transform = left, *np.multiply([dx, row_dx], pixels / parts).tolist()
+        transform += top, *np.multiply([column_dy, dy], pixels / parts).tolist()
+        grid = Grid(transform, -(-ground.height * parts // pixels), -(-ground.width * parts // pixels), ground.wkt)
     if min(grid.cell_size) < LEAST_CELL:
         message = tr(
             "Cells under {least:.0f} m are too small for the air. Change GRID or CELL_SIZE, or leave them empty."

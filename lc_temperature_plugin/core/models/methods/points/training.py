@@ -30,7 +30,7 @@ from ...model import Model
 from . import tuning
 from .evidence import point_model
 from .fit import PointFit, fit_places
-from .lag import with_lag
+from .lag import with_delay
 from .network import has_many_readings
 from .new_sites import NewSite, new_sites
 from .prior import Prior
@@ -103,9 +103,9 @@ def train_points(
         spots, pooled = _places(period, spots, here, land)
         places = pooled.places
         if spots.track:
-            places, lag = with_lag(pooled, spots.track, here.shares, Prior(places.reaches, land.legend.names), progress)
-            note = tr("The sensor lags by about {metres:.0f} m of the ride ({period}). That was allowed for.")
-            notes += [note.format(metres=lag, period=period)] * bool(lag)
+            prior = Prior(places.reaches, land.legend.names)
+            places, delay = with_delay(pooled, spots.track, here.shares, prior, progress)
+            notes += delay.notes(period)
         fits[period] = fit_places(places, land.legend.names, seed, fitting.step(step, len(by_period)))
         rows += residual_rows(period, spots, pooled.place_of, fits[period], opened.grid)
         notes += spots.notes
@@ -185,7 +185,9 @@ def _left_out_notes(rows: Sequence[Row]) -> list[str]:
             listed = ", ".join(names[:10]) + "…" * (len(names) > 10)
             notes.append(tr("Left out: {names}. {reason}").format(names=listed, reason=status.explanation))
     if discarded := sum(row["discarded"] for row in rows):
-        notes.append(tr("{count:,} single readings were stuck or wild, and are left out.").format(count=discarded))
+        notes.append(
+            tr("{count:,} single readings were stuck, wild or indoors, and are left out.").format(count=discarded)
+        )
     return notes
 
 

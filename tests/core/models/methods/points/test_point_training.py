@@ -13,6 +13,7 @@ from lc_temperature_plugin.core.models.change import Change
 from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.models.methods.points.noise import Covariances
 from lc_temperature_plugin.core.models.methods.points.response import half_distance
+from lc_temperature_plugin.core.models.methods.points.station_means import station_means
 from lc_temperature_plugin.core.models.methods.points.training import train_points
 from lc_temperature_plugin.core.models.response import half_width
 from lc_temperature_plugin.core.progress import SILENT
@@ -245,6 +246,71 @@ def test_a_sensors_lag_is_found_and_does_not_widen_the_reach(train):
     model = train(rows, group_field="ride").model
     assert "lags by about 80 m" in " ".join(model.provenance["notes"])
     assert_planted(model)
+
+
+def test_the_lag_of_a_slow_logger_on_a_car(train):
+    rows = ride_rows()
+    for earlier, row in zip(rows, rows[1:]):
+        if earlier["ride"] == row["ride"]:
+            row["temp"] += (earlier["temp"] - row["temp"]) * 64 / 65
+    model = train(rows, group_field="ride").model
+    assert "lags by about 640 m" in " ".join(model.provenance["notes"])
+    assert_planted(model)
+
+
+@pytest.mark.parametrize("readings", [25, -25])
+def test_a_loggers_clock_that_is_off_the_gps(train, readings):
+    rows = ride_rows()
+    late = [
+        row | {"temp": rows[at - readings]["temp"]}
+        for at, row in enumerate(rows)
+        if 0 <= at - readings < len(rows) and rows[at - readings]["ride"] == row["ride"]
+    ]
+    model = train(late, group_field="ride").model
+    assert "about 251 m along the ride" in " ".join(model.provenance["notes"])
+    assert_planted(model)
+
+
+def test_riders_at_once_need_their_field(train):
+    rows = ride_rows(5, 1)
+    for at, row in enumerate(rows):
+        row["time"] = str(np.datetime64("2024-07-01T22:00:00") + np.timedelta64(5 * (at % 520), "s"))
+    with pytest.raises(UserError, match="GROUP_FIELD to the rider"):
+        train(rows)
+
+
+@pytest.mark.parametrize("missing", [np.s_[:240], np.s_[240:]])
+def test_gaps_do_not_pass_for_land_cover_when_the_heat_island_varies(missing):
+    _, own, values = loggers(hours=480)
+    values += own[:, None] * np.repeat([0.5, -0.5], 240)
+    values[own < np.median(own), missing] = np.nan
+    found = station_means(values, np.ones(len(own), bool), np.arange(480) // 24)[0]
+    assert found - found.mean() == pytest.approx(own - own.mean(), abs=0.08)
+
+
+def test_without_gaps_the_means_are_plain():
+    _, own, values = loggers()
+    values += np.outer(own, np.random.default_rng(0).normal(0, 0.5, 72))
+    assert station_means(values, np.ones(len(own), bool), np.arange(72) // 24)[0] == pytest.approx(values.mean(1))
+
+
+def test_days_in_the_office_before_and_after_are_left_out(train):
+    pixels, _, values = loggers(hours=24 * 14)
+    office = 22 + np.random.default_rng(0).normal(0, 0.05, values.shape).round(2)
+    outdoors = train(long_rows(pixels, values))
+    values[:, :105], values[:, -55:] = office[:, :105], office[:, -55:]
+    trained = train(long_rows(pixels, values))
+    assert felled(trained.model)[0] == pytest.approx(felled(outdoors.model)[0], abs=0.03)
+    assert ["as even as a room" in " ".join(each.model.provenance["notes"]) for each in (outdoors, trained)] == [0, 1]
+
+
+def test_a_coarse_map_gets_fine_cells(tmp_path):
+    pixels, own, _ = loggers()
+    source, rows = write_raster(tmp_path / "map.tif", town()[::15, ::15], 300), means(pixels, 20 + own)
+    given = MapInput(source), write_rows(tmp_path / "t.csv", rows), tmp_path / "m.lctm", PointOptions("temp")
+    model = train_points(*given).model
+    assert model.grid.cell_size == pytest.approx((30, 30), 0.01) and model.grid.height == 200
+    assert "pixels of 300 m" in " ".join(model.provenance["notes"])
 
 
 def test_a_stuck_ride_is_listed(train):
