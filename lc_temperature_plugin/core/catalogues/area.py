@@ -13,6 +13,7 @@ from ..rasters.earth import describe_crs, spatial_reference, transform_points
 from ..rasters.grid import Grid, Window
 from ..text import tr
 
+Bounds = tuple[float, float, float, float]  # west, south, east and north
 _EDGE_POINTS = 17  # along each side, which curves in another CRS
 
 
@@ -54,8 +55,7 @@ class Area:
         return list(np.meshgrid(*[np.linspace(0, 1, _EDGE_POINTS)] * 2))
 
     @cached_property
-    def degrees(self) -> tuple[float, float, float, float]:
-        """West, south, east and north."""
+    def degrees(self) -> Bounds:
         wgs84 = spatial_reference("EPSG:4326").ExportToWkt()
         x, y = transform_points(self.grid.wkt, wgs84, *self.grid.to_map(*self._points()))
         if not (np.abs(y) <= 90).all():

@@ -56,8 +56,12 @@ class CachedFile:
         return self.header.grid
 
     def begin(self, header: Header) -> None:
+        """The blocks of a file that has since been replaced by one of another layout are dropped."""
+        stored = json.dumps(asdict(header))
+        if self.opened and stored != json.dumps(asdict(self.header)):
+            shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._save(_HEADER, json.dumps(asdict(header)).encode())
+        self._save(_HEADER, stored.encode())
         self.header, self.opened = header, True
 
     def _save(self, name: str, content: bytes) -> None:

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import calendar
 import datetime
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 from ..errors import UserError
 from ..progress import Progress
 from ..text import tr
+from .area import Bounds
 from .data_sets import LANDSAT
 from .items import Item
 from .order import Order, YearMonths
 from .stac import Catalogue
 
 _STRIPES_BEGIN = datetime.datetime(2003, 5, 31)  # Landsat 7's
-_ENOUGH_DATES = 6  # of sound Landsat scenes, to do without the others
+_GOLDEN = 0.618  # its multiples, less their whole part, spread any number of years evenly
 _AQUA_SUFFICES = 2 / 3  # of Terra's dates. Aqua passes nearer to the day's hottest and coldest hours.
+_MODIS_BEND = 250  # km by which a tile's sides bend away from its footprint, which may have only the four corners
 _SATELLITES = {"MYD": "Aqua", "MOD": "Terra"}
 
 
@@ -37,15 +40,15 @@ def satellite_of(item: Item) -> str:
 
 def find_passes(catalogue: Catalogue, order: Order, progress: Progress) -> list[list[Pass]]:
     """For each of the order's dates."""
-    found = []
+    found, searched = [], order.area.degrees if order.temperature is LANDSAT else _widened(order.area.degrees)
     for date, wanted in enumerate(order.dates):
         periods = list(_periods(wanted))
         items: dict[str, Item] = {}
         for done, period in enumerate(periods):
             progress.step(date, len(order.dates)).update(done / len(periods))
-            items |= {item.id: item for item in catalogue.search(order.temperature, order.area, period, progress)}
+            items |= {item.id: item for item in catalogue.search(order.temperature, searched, period, progress)}
         found.append([item for item in items.values() if _day(item, order).timetuple()[:2] in wanted])
-    found = list(map(_sound, found)) if order.temperature is LANDSAT else _of_one_satellite(found)
+    found = found if order.temperature is LANDSAT else _of_one_satellite(found)
     for date, each in enumerate(found):
         if not each:
             message = tr(
@@ -54,6 +57,12 @@ def find_passes(catalogue: Catalogue, order: Order, progress: Progress) -> list[
             )
             raise UserError(message.format(source=order.temperature.title, period=order.period_text(date)))
     return [_in_turn(each, order) for each in found]
+
+
+def _widened(degrees: Bounds) -> Bounds:
+    west, south, east, north = degrees
+    margin = _MODIS_BEND / 111 / max(math.cos(math.radians(max(abs(south), abs(north)))), 0.1)
+    return max(west - margin, -180), south, min(east + margin, 180), north
 
 
 def _periods(wanted: YearMonths) -> Iterator[str]:
@@ -77,14 +86,14 @@ def _newest(items: Sequence[Item]) -> list[Item]:
     return list({re.sub(r"\.\d{13}$", "", item.id): item for item in sorted(items, key=lambda each: each.id)}.values())
 
 
-def _sound(items: list[Item]) -> list[Item]:
-    """Without scenes that are badly placed (tier 2) or striped, if there are enough others."""
-    sound = [
-        item
-        for item in items
-        if not (item.id.endswith("_T2") or (item.id.startswith("LE07") and item.start > _STRIPES_BEGIN))
-    ]
-    return sound if len({item.start.date() for item in sound}) >= _ENOUGH_DATES else items
+def is_sound(item: Item) -> bool:
+    """Neither badly placed (Landsat's tier 2) nor striped."""
+    return not (item.id.endswith("_T2") or (item.id.startswith("LE07") and item.start > _STRIPES_BEGIN))
+
+
+def keeping(passes: Sequence[Pass], keep: Callable[[Item], bool]) -> list[Pass]:
+    kept = (Pass(each.day, tuple(filter(keep, each.items))) for each in passes)
+    return [each for each in kept if each.items]
 
 
 def _of_one_satellite(dates: list[list[Item]]) -> list[list[Item]]:
@@ -104,6 +113,6 @@ def _in_turn(items: Sequence[Item], order: Order) -> list[Pass]:
     turns, taken = {}, Counter[tuple[int, int]]()
     # Without cloud figures, each year starts in another week of the month.
     for day in sorted(days, key=lambda day: (cloud[day], (day.day + 8 * day.year) % 32, day)):
-        turns[day] = taken[day.year, day.month], cloud[day], -day.toordinal()
+        turns[day] = taken[day.year, day.month], cloud[day], (day.year + 5 * day.month) * _GOLDEN % 1
         taken[day.year, day.month] += 1
     return [Pass(day, tuple(days[day])) for day in sorted(days, key=turns.__getitem__)]

@@ -19,7 +19,7 @@ from . import cache
 from .candidates import find_passes
 from .data_sets import ELEVATION
 from .download import Downloader
-from .maps import choose_maps, write_elevation, write_land_cover
+from .maps import choose_maps, outside_maps, write_elevation, write_land_cover
 from .order import Order
 from .record import Fetched, add_record, was_fetched, write_record
 from .stac import Catalogue, UnknownCollection
@@ -76,18 +76,20 @@ def fetch_area(
     """
     progress.info(tr("{size} Searching {catalogue}.").format(size=order.size_text, catalogue=catalogue.name))
     cache.trim(catalogue.cache)
-    maps = choose_maps(catalogue.search(order.cover, order.area, "", progress), order, progress)
+    maps = choose_maps(catalogue.search(order.cover, order.area.degrees, "", progress), order, progress)
+    order = outside_maps(order, maps, progress)
     passes = find_passes(catalogue, order, progress.part(0.01, 0.08))
     try:
-        tiles = catalogue.search(ELEVATION, order.area, "", progress)
+        tiles = catalogue.search(ELEVATION, order.area.degrees, "", progress)
     except UnknownCollection:
         tiles = []
     downloader, fetched = Downloader(catalogue, order.area.grid), []
     for date, (key, items) in enumerate(zip(("MAP", "MAP_BEFORE"), reversed(maps))):
         step = progress.part(0.1, 0.25).step(date, len(maps))
-        fetched += write_land_cover(paths[key], items, order, downloader, step)
+        rows, land = write_land_cover(paths[key], items, order, downloader, step)
+        fetched += rows
     with tempfile.TemporaryDirectory(dir=Path(paths["TEMPERATURE"]).parent) as folder:
-        scenes = fetch_scenes(passes, order, downloader, Path(folder), progress.part(0.25, 0.8))
+        scenes = fetch_scenes(passes, order, land, downloader, Path(folder), progress.part(0.25, 0.8))
         dates, months = [Selection(each) for each in scenes.dates], period_name(scenes.months)
         quiet = replace(progress, info=lambda text: None)  # it would name the mosaics
         seasons.seasonal_temperature(dates[-1], paths["TEMPERATURE"], months, progress=quiet.part(0.8, 0.87))

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from statistics import mean
+from typing import NamedTuple
 
 import numpy as np
 from osgeo import gdal
@@ -13,6 +15,7 @@ from osgeo import gdal
 from ..cover.legend import default_colour
 from ..cover.legend_table import builtin_legend
 from ..cover.naming import labels_of
+from ..cover.roles import water_classes
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import Progress
@@ -31,7 +34,8 @@ from .record import Fetched, tags_of
 
 OLD_MAP = 5  # years between a map and its temperatures, in which towns visibly grow
 COVERED = 0.97  # of the area: less is worth a warning
-_TILE = 2048
+MOST_UNSHOWN = 0.05  # of the change between two maps, that the temperatures may lack
+_TILE, _LAND_BITS = 2048, 9  # the latter keeps `Land` to 512 cells along a side
 
 
 def choose_maps(items: Sequence[Item], order: Order, progress: Progress) -> list[list[Item]]:
@@ -57,9 +61,45 @@ def choose_maps(items: Sequence[Item], order: Order, progress: Progress) -> list
     return [[item for item in items if item.start.year == year] for year in chosen]
 
 
+def outside_maps(order: Order, maps: Sequence[Sequence[Item]], progress: Progress) -> Order:
+    """Without the years between two maps, whose temperatures show only a part of the change between them."""
+    if len(maps) < 2:
+        return order
+    first, last = (each[0].start.year for each in maps)
+    inside = mean(max(year - first, 0) for year in order.years(0)) + mean(
+        max(last - year, 0) for year in order.years(1)
+    )
+    if inside <= MOST_UNSHOWN * (last - first):
+        return order
+    earlier, later = order.dates
+    dates = (
+        frozenset(each for each in earlier if each[0] <= first),
+        frozenset(each for each in later if each[0] >= last),
+    )
+    names = {"source": order.cover.title, "first": first, "last": last}
+    if not all(dates):
+        message = tr(
+            "The nearest {source} maps are of {first} and {last}. BEFORE_YEARS must include {first} or an earlier "
+            "year, and YEARS {last} or a later one."
+        )
+        raise UserError(message.format(**names))
+    message = tr(
+        "Temperatures from between the maps of {first} and {last} are left out: they show a part of the change."
+    )
+    progress.info(message.format(**names))
+    return replace(order, dates=dates)
+
+
+class Land(NamedTuple):
+    """A map in coarse cells."""
+
+    dry: np.ndarray  # (row, column): 1 where it is mapped and no open water
+    grid: Grid
+
+
 def write_land_cover(
     path: PathLike, items: Sequence[Item], order: Order, downloader: Downloader, progress: Progress
-) -> list[Fetched]:
+) -> tuple[list[Fetched], Land]:
     """A map of codes, which carries its classes' names and colours."""
     source, year = order.cover, items[0].start.year
     files = downloader.fetch((item.values for item in items), progress.part(0, 0.7))
@@ -74,6 +114,9 @@ def write_land_cover(
     labels, counts = labels_of(table.legend), np.zeros(256, "i8")
     kept = np.where(np.isin(np.arange(256), list(table.no_data)), 0, np.arange(256)).astype("u1")
     tiles, writing = list(grid.whole.tiles(_TILE, _TILE)), progress.part(0.7, 1)
+    step = min(2 ** max(max(grid.height, grid.width).bit_length() - _LAND_BITS, 0), _TILE)
+    coarse = grid.coarsened(step)
+    sample = np.zeros((coarse.height, coarse.width), "u1")
     tags = {**tags_of(fetched), "year": str(year)}
     with create_raster(path, grid, [f"{source.title} {year}"], tags, dtype="u1", nodata=0) as raster:
         raster.dataset.GetRasterBand(1).SetColorTable(_palette(labels))
@@ -82,6 +125,8 @@ def write_land_cover(
             codes = np.zeros(tile[2:], "u1")
             for file in files.values():
                 np.copyto(codes, kept[placed(file, grid.part(tile), 0).astype("u1", copy=False)], where=codes == 0)
+            picked = codes[::step, ::step]
+            sample[Window(tile.row // step, tile.column // step, *picked.shape).slices] = picked
             counts += np.bincount(codes.ravel(), minlength=256)
             raster.write(codes[None], tile.row, tile.column)
         present = (np.flatnonzero(counts[1:]) + 1).tolist()
@@ -90,7 +135,8 @@ def write_land_cover(
         raster.dataset.SetMetadataItem("legend", "\n".join(f"{code} {name}" for code, (name, _) in labels.items()))
     _report_coverage(counts[1:].sum() * np.prod(grid.cell_size) / 1e6 / order.area.km2, source.title, progress)
     progress.info(tr("Land cover: {source} of {year}.").format(source=source.title, year=year))
-    return fetched
+    water = [code for each, wet in zip(table.legend.classes, water_classes(table.legend)) if wet for code in each.codes]
+    return fetched, Land((~np.isin(sample, [0, *water])).astype("u1"), coarse)
 
 
 def _palette(labels: dict[int, tuple[str, str]]) -> gdal.ColorTable:

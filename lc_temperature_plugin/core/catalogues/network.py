@@ -62,7 +62,7 @@ def without_secrets(address: str) -> str:
 
 def is_passing(status: int) -> bool:
     """Whether another try may succeed."""
-    return status in (NO_ANSWER, 408, 429) or status >= 500
+    return status in (NO_ANSWER, 408, 429) or (status >= 500 and status != 501)
 
 
 def outage(address: str, status: int) -> UserError:

@@ -75,8 +75,7 @@ def _copy(
         raise UserError
     if not (dataset.GetProjection() and gdal.InvGeoTransform(dataset.GetGeoTransform())):
         return Failure(flaw=tr("it has no position on the map"))
-    if not file.opened:
-        file.begin(_header(dataset, file.pixel))
+    file.begin(_header(dataset, file.pixel))
     band = dataset.GetRasterBand(1)
     band = band if file.header.overview < 0 else band.GetOverview(file.header.overview)
     if file.grid.covering(area).height * file.grid.covering(area).width > _MOST_PIXELS:

@@ -1,9 +1,9 @@
-"""Which passes are worth their temperatures, judged by their quality layers inside the area."""
+"""Which passes are worth their temperatures, judged by their quality layers on the land of the area."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,12 +13,14 @@ from ..climate import products
 from ..errors import UserError
 from ..progress import Progress
 from ..rasters.grid import Grid
+from ..rasters.resample import nearest_onto
 from ..text import tr
 from .cache import CachedFile
 from .candidates import Pass
 from .data_sets import LANDSAT, DataSet
 from .download import Downloader
-from .items import Item
+from .items import Asset, Item
+from .maps import Land
 from .mosaic import main_grid, placed
 from .order import Order
 
@@ -53,6 +55,10 @@ def is_clear(flags: np.ndarray, source: DataSet) -> np.ndarray:
     return product_of(source).quality[0].usable(flags.astype("u2", copy=False))
 
 
+def has_value(stored: np.ndarray, file: CachedFile) -> np.ndarray:
+    return (stored > 0) & (stored != file.header.nodata)
+
+
 class View(NamedTuple):
     """A pass, with only the scenes that add to it, the clearest first."""
 
@@ -85,11 +91,11 @@ class _Month:
 
 
 class Judge:
-    def __init__(self, order: Order, downloader: Downloader) -> None:
-        self._order, self._downloader = order, downloader
+    def __init__(self, order: Order, land: Land, downloader: Downloader) -> None:
+        self._order, self._land, self._downloader = order, land, downloader
         self._cells: tuple[Grid, np.ndarray] | None = None
         self.unread: list[Item] = []  # whose flags could not be fetched
-        self.judged = 0  # scenes
+        self._judged: set[Item] = set()
 
     def choose(self, passes: Sequence[Pass], progress: Progress) -> dict[int, list[View]]:
         """The views of each month that has any. Flags are fetched in rounds, until more would add little."""
@@ -116,12 +122,12 @@ class Judge:
         return {number: month.taken for number, month in months.items() if month.taken}
 
     def _views(self, passes: Sequence[Pass], progress: Progress) -> list[View]:
-        items = [item for each in passes for item in each.items]
+        items = [item for each in passes for item in each.items if item not in self.unread]
         files = self._downloader.fetch((item.quality for item in items if item.quality), progress)
         flags = {item: files[item.quality] for item in items if item.quality in files}
-        self.judged += len(items)
+        self._judged.update(items)
         self.unread += [item for item in items if item not in flags]
-        require_most(self.unread, self.judged, self._order.temperature, self._downloader)
+        require_most(self.unread, len(self._judged), self._order.temperature, self._downloader)
         flags = {item: file for item, file in flags.items() if not file.window.empty}
         found = (self._view(each, {item: flags[item] for item in each.items if item in flags}) for each in passes)
         return [view for view in found if view]
@@ -143,12 +149,17 @@ class Judge:
         return View(Pass(scenes.day, tuple(needed)), tuple(map(files.__getitem__, needed)), clear, measured)
 
     def _judged_cells(self, files: Sequence[CachedFile]) -> tuple[Grid, np.ndarray]:
-        """A coarse grid over the area, and which of its cells lie inside."""
+        """A coarse grid over the area, and which of its cells are land inside it: cloud over the sea does no harm."""
         if self._cells is None:
             fine = main_grid(files, self._order.area)
-            step = math.ceil(max(fine.height, fine.width) / _JUDGED_CELLS)
-            transform = tuple(np.multiply(fine.transform, (1, step, step, 1, step, step)).tolist())
-            grid = Grid(transform, -(-fine.height // step), -(-fine.width // step), fine.wkt)
-            inside = self._order.area.holds(grid)
-            self._cells = grid, inside if inside.any() else ~inside
+            grid = fine.coarsened(math.ceil(max(fine.height, fine.width) / _JUDGED_CELLS))
+            inside, dry = self._order.area.holds(grid), nearest_onto(self._land.dry, self._land.grid, grid, 0) > 0
+            self._cells = grid, next(each for each in (inside & dry, inside, ~inside) if each.any())
         return self._cells
+
+    def with_values(self, view: View, files: Mapping[Asset, CachedFile]) -> View:
+        """Clear only where there is a temperature: whatever its flags, Landsat has none without an emissivity."""
+        grid, inside = self._judged_cells(view.flags)
+        own = (files[item.values] for item in view.scenes.items if item.values in files)
+        valued = [has_value(placed(file, grid, 0), file)[inside] for file in own]
+        return view._replace(clear=view.clear & np.any(valued, 0))

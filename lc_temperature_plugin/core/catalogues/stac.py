@@ -12,7 +12,7 @@ from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import Progress
 from ..text import tr
-from .area import Area
+from .area import Bounds
 from .data_sets import PLANETARY_COMPUTER, DataSet
 from .items import Item, read_item
 from .network import Network, ask, is_web_address, without_secrets
@@ -20,11 +20,12 @@ from .network import Network, ask, is_web_address, without_secrets
 PAGE_SIZE = 100  # a Landsat item is 30 kB, and the server has 30 seconds for a page
 MOST_PAGES = 200
 TOKEN_SECONDS = 20 * 60  # under half of the shortest life seen. One that ends sooner is renewed when a read fails.
+_NO_POST = (403, 404, 405, 501)  # how servers turn down a POST
 _STAC_PATH, _TOKEN_PATH = "/api/stac/v1", "/api/sas/v1/token"
 
 
 class UnknownCollection(UserError):
-    """Or the address is no catalogue at all."""
+    """The catalogue does not offer a data set in a usable form, or the address is no catalogue at all."""
 
 
 class Catalogue:
@@ -40,9 +41,9 @@ class Catalogue:
         self.cache = cache
         self._tokens: dict[str, tuple[float, str]] = {}
 
-    def search(self, data_set: DataSet, area: Area, period: str, progress: Progress) -> list[Item]:
+    def search(self, data_set: DataSet, degrees: Bounds, period: str, progress: Progress) -> list[Item]:
         """The items that have the data set's files, each once. `period` is a range of full times, or empty for all."""
-        body = {"collections": [data_set.collection], "bbox": list(area.degrees), "limit": PAGE_SIZE}
+        body = {"collections": [data_set.collection], "bbox": list(degrees), "limit": PAGE_SIZE}
         features = self._features({**body, "datetime": period} if period else body, progress)
         found = (
             read_item(feature, data_set, self.name + "/search")
@@ -60,7 +61,7 @@ class Catalogue:
                 "{catalogue} lists the files of {source} under addresses that are not http or https, such as s3://. "
                 "Choose another CATALOGUE, or leave it empty."
             )
-            raise UserError(message.format(catalogue=self.name, source=data_set.title))
+            raise UnknownCollection(message.format(catalogue=self.name, source=data_set.title))
         return usable
 
     def _features(self, search: dict[str, Any], progress: Progress) -> Iterator[Any]:
@@ -70,7 +71,7 @@ class Catalogue:
         while request not in asked:
             asked.append(request)
             status, page = ask(self.network, *request, progress)
-            if status == 405 and len(asked) == 1:  # the standard demands only GET
+            if status in _NO_POST and len(asked) == 1:  # the standard demands only GET
                 query = {
                     key: ",".join(map(str, each)) if isinstance(each, list) else each for key, each in search.items()
                 }
@@ -87,6 +88,11 @@ class Catalogue:
                 message = tr("{catalogue} has too many scenes for this search. Choose fewer YEARS or a smaller area.")
                 raise UserError(message.format(catalogue=self.name))
             request = self._next_request(link, *request)
+            if link.get("headers") and request in asked:
+                message = tr(
+                    "{catalogue} turns its pages by headers, which is not supported. Choose another CATALOGUE."
+                )
+                raise UserError(message.format(catalogue=self.name))
 
     def _next_request(self, link: Mapping[str, Any], address: str, body: Any) -> tuple[str, Any]:
         """It goes to the catalogue's own host, whichever the link names."""

@@ -105,6 +105,11 @@ class Grid:
         _, dx, row_dx, _, column_dy, dy = self.transform
         return Grid((float(left), dx, row_dx, float(top), column_dy, dy), window.height, window.width, self.wkt)
 
+    def coarsened(self, step: int) -> Grid:
+        """With cells of `step` × `step` of these, from the same corner."""
+        transform = tuple(np.multiply(self.transform, (1, step, step, 1, step, step)).tolist())
+        return Grid(transform, -(-self.height // step), -(-self.width // step), self.wkt)
+
     def same_crs(self, other: Grid) -> bool:
         return same_crs(self.wkt, other.wkt)
 

@@ -122,12 +122,19 @@ def test_a_small_area_takes_a_small_part_of_each_file(fetch, front, town, stac):
     assert 0 < sent < 0.3 * (stac.folder / "last_day_lwir11.tif").stat().st_size
 
 
-@pytest.mark.parametrize("method", ["POST", "GET"])
-def test_pages_are_followed_and_repeats_dropped(fetch, front, direct, monkeypatch, method):
+@pytest.mark.parametrize("answer_to_post", [None, 405, 501])
+def test_pages_are_followed_and_repeats_dropped(fetch, front, direct, monkeypatch, answer_to_post):
     monkeypatch.setattr(client, "PAGE_SIZE", 3)
-    front.fault = lambda request: 405 if request.method == "POST" != method else None
+    front.fault = lambda request: answer_to_post if request.method == "POST" else None
     front.edit = lambda page: page["features"].extend([*page["features"][:1], {"id": "malformed"}, None])
     assert_same_layers(fetch(), direct)
+
+
+def test_paging_by_headers_is_not_taken_for_the_last_page(fetch, front):
+    link = {"rel": "next", "href": front.root + "/search", "method": "POST", "headers": {"Page": "2"}}
+    front.edit = lambda page: page.update(links=[link])
+    with pytest.raises(UserError, match="pages by headers"):
+        fetch()
 
 
 def test_a_busy_service_is_asked_again(fetch, front, direct):
@@ -197,7 +204,7 @@ def test_a_refused_token_is_named(fetch, front):
 
 def test_an_earlier_runs_layer_does_not_pass_for_this_ones(fetch, front):
     earlier = fetch()["ELEVATION"]
-    front.fault = lambda request: 404 if b"cop-dem" in request.body else None
+    front.fault = lambda request: 404 if "cop-dem" in f"{request.body}{request.query}" else None
     assert "ELEVATION" not in fetch() and not Path(earlier).exists()
 
 
@@ -205,7 +212,7 @@ def test_missing_months_and_ground_are_named(fetch, town, said):
     west, south, east, north = town.extent
     files = fetch((west, south, east + 0.1, north), months="5-7")
     assert read_raster(files["TEMPERATURE"]).names == ["Jun-Jul"]
-    assert "May had too few clear scenes" in "".join(said) and "of the area has no temperature" in "".join(said)
+    assert "May had too few clear scenes" in "".join(said)
     assert "ESA WorldCover covers" in "".join(said)
 
 

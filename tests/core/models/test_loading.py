@@ -106,10 +106,11 @@ def test_temperatures_in_another_crs_give_the_same_total_effect(data, cover, tmp
     assert total(train(loaded).model, one_conversion())[0] == pytest.approx(1, abs=0.12)
 
 
-def test_a_covariate_is_averaged_and_its_gaps_leave_cells_out(data, cover, tmp_path):
+@pytest.mark.parametrize("nodata", [-9999, None])
+def test_a_covariate_is_averaged_and_its_gaps_leave_cells_out(data, cover, tmp_path, nodata):
     height = np.arange(96, dtype="i2")[None].repeat(96, 0)
     height[:2, :2] = -9999
-    covariate = write_raster(tmp_path / "height.tif", height, pixel=500, nodata=-9999)
+    covariate = write_raster(tmp_path / "height.tif", height, pixel=500, nodata=nodata)
     loaded = load_training_data(
         cover, write_raster(tmp_path / "t.tif", data.observed.temperature, pixel=1000), [covariate]
     )
