@@ -46,7 +46,8 @@ def choose_maps(items: Sequence[Item], order: Order, progress: Progress) -> list
         raise UserError(message.format(source=title))
     for date in range(len(order.dates)):
         middle = mean(order.years(date))
-        chosen.append(years[int(np.abs(np.subtract(years, middle)).argmin())])
+        # Of two that are as near, the one that leaves no year of temperatures between the maps.
+        chosen.append(min(years[::-1] if date else years, key=lambda year: abs(year - middle)))
         if abs(chosen[-1] - middle) > OLD_MAP:
             message = tr(
                 "The nearest {source} map is of {year}, but the temperatures are of {period}. Land that has changed "

@@ -29,6 +29,7 @@ PARTLY_CLEAR, LEAST_VIEWS = 0.3, 2  # such passes serve only where a month has f
 LEAST_ADDED = 0.002  # of what a pass shows, for another of its scenes to be read
 LEAST_GAP = 0.01  # of the area: less that was never clear, such as white roofs, is not worth another scene
 MOST_INTERRUPTED, MOST_UNREAD = 0.2, 0.5  # of the scenes: those that another run may get, and all that fail
+LEAST_LAND = 0.02  # of the area: with less, such as an islet, it is the water that was asked for
 _JUDGED_CELLS = 200  # along the area's longer side
 
 
@@ -66,10 +67,16 @@ class View(NamedTuple):
     flags: tuple[CachedFile, ...]
     clear: np.ndarray  # for each judged cell
     measured: np.ndarray  # those that it shows, clear or not: neither sea nor outside its scenes
+    land: np.ndarray  # those that are not water, over which cloud does no harm
 
     @property
     def clear_part(self) -> float:
-        return float(self.clear.sum() / self.measured.sum())
+        judged = self.measured & self.land if (self.measured & self.land).any() else self.measured
+        return float(self.clear[judged].mean())
+
+    @property
+    def clear_land(self) -> np.ndarray:
+        return self.clear[self.land]
 
 
 @dataclass
@@ -90,10 +97,18 @@ class _Month:
         self.taken.append(view)
 
 
+class _Cells(NamedTuple):
+    """A coarse grid over the area."""
+
+    grid: Grid
+    inside: np.ndarray  # (row, column)
+    land: np.ndarray  # for each cell inside
+
+
 class Judge:
     def __init__(self, order: Order, land: Land, downloader: Downloader) -> None:
         self._order, self._land, self._downloader = order, land, downloader
-        self._cells: tuple[Grid, np.ndarray] | None = None
+        self._cells: _Cells | None = None
         self.unread: list[Item] = []  # whose flags could not be fetched
         self._judged: set[Item] = set()
 
@@ -135,7 +150,7 @@ class Judge:
     def _view(self, scenes: Pass, files: dict[Item, CachedFile]) -> View | None:
         if not files:
             return None
-        source, (grid, inside) = self._order.temperature, self._judged_cells(list(files.values()))
+        source, (grid, inside, land) = self._order.temperature, self._judged_cells(list(files.values()))
         flags = {item: placed(file, grid, no_flags(source))[inside].astype("u2") for item, file in files.items()}
         measured = np.any([each & no_flags(source) != no_flags(source) for each in flags.values()], 0)
         own = {item: is_clear(each, source) for item, each in flags.items()}
@@ -146,20 +161,21 @@ class Judge:
                 needed.append(item)
         if not needed:
             return None
-        return View(Pass(scenes.day, tuple(needed)), tuple(map(files.__getitem__, needed)), clear, measured)
+        return View(Pass(scenes.day, tuple(needed)), tuple(map(files.__getitem__, needed)), clear, measured, land)
 
-    def _judged_cells(self, files: Sequence[CachedFile]) -> tuple[Grid, np.ndarray]:
-        """A coarse grid over the area, and which of its cells are land inside it: cloud over the sea does no harm."""
+    def _judged_cells(self, files: Sequence[CachedFile]) -> _Cells:
         if self._cells is None:
             fine = main_grid(files, self._order.area)
             grid = fine.coarsened(math.ceil(max(fine.height, fine.width) / _JUDGED_CELLS))
-            inside, dry = self._order.area.holds(grid), nearest_onto(self._land.dry, self._land.grid, grid, 0) > 0
-            self._cells = grid, next(each for each in (inside & dry, inside, ~inside) if each.any())
+            inside = self._order.area.holds(grid)
+            inside = inside if inside.any() else ~inside
+            land = nearest_onto(self._land.dry, self._land.grid, grid, 0)[inside] > 0
+            self._cells = _Cells(grid, inside, land | (land.mean() < LEAST_LAND))
         return self._cells
 
     def with_values(self, view: View, files: Mapping[Asset, CachedFile]) -> View:
         """Clear only where there is a temperature: whatever its flags, Landsat has none without an emissivity."""
-        grid, inside = self._judged_cells(view.flags)
+        grid, inside, _ = self._judged_cells(view.flags)
         own = (files[item.values] for item in view.scenes.items if item.values in files)
         valued = [has_value(placed(file, grid, 0), file)[inside] for file in own]
         return view._replace(clear=view.clear & np.any(valued, 0))

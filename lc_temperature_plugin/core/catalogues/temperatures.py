@@ -102,7 +102,7 @@ def _choose(passes: Sequence[Pass], judge: Judge, progress: Progress) -> Views:
     """Without scenes that are badly placed or striped, if the others turn out to be enough."""
     sound = keeping(passes, is_sound)
     views = judge.choose(sound, progress)
-    clear = [view.clear for each in views.values() for view in each]
+    clear = [view.clear_land for each in views.values() for view in each]
     if sound == list(passes) or (len(clear) >= ENOUGH_DATES and np.any(clear, 0).mean() >= ENOUGH_SEEN):
         return views
     return judge.choose(passes, progress.part(1, 1))
@@ -112,7 +112,7 @@ def _months_seen(chosen: Sequence[Mapping[int, Sequence[View]]], order: Order) -
     """Those that cover most of the area at every date."""
     months = set(order.months)
     for date, views in enumerate(chosen):
-        seen = {month: np.any([view.clear for view in each], 0) for month, each in views.items()}
+        seen = {month: np.any([view.clear_land for view in each], 0) for month, each in views.items()}
         least = min(MONTH_COVERS * np.any(list(seen.values()), 0).sum(), max(map(np.sum, seen.values()), default=0))
         months &= {month for month, cells in seen.items() if cells.sum() >= least}
         if not months:
@@ -125,7 +125,7 @@ def _months_seen(chosen: Sequence[Mapping[int, Sequence[View]]], order: Order) -
 
 
 def _report_gaps(views: Sequence[View], progress: Progress) -> None:
-    unseen = 1 - np.any([view.clear for view in views], 0).mean()
+    unseen = 1 - np.any([view.clear_land for view in views], 0).mean()
     if unseen > 0.03:
         message = tr("{part:.0%} of the land has no temperature: it was never clear, or the scenes have none there.")
         progress.warn(message.format(part=unseen))

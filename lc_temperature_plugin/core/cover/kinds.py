@@ -39,8 +39,8 @@ _RELATED = {
 }
 _OPPOSITES = (("needle|conifer|nadel", "broad ?lea|laub|feuillu"), ("evergreen", "deciduous"))
 _URBAN_GREEN = (  # at a name's beginning
-    r"urban green|green ?space|stadtgrun|\w*grun(flache|anlage)|verde\b|(aree|areas?|zonas?) verd|espaces? vert"
-    r"|(stedelijk )?groen(\b|voorz)|artificial +vegetated"
+    r"urban green\b|green ?space|(stadt|siedlungs)grun|grun\b|\w*grun(flache|anlage)|verde\b|(aree|areas?|zonas?) verd"
+    r"|espaces? vert|groen(\b|voorz)|artificial +vegetated"
 )
 _BUILDING = r"\b(buildings?\b|roof|footprint|gebaude|batiment|edifici)|^(houses?|apartments|garages?)$"
 _NEGATED = re.compile(r"\b(non|not|no|without|nicht|kein\w*|sans|sin) \w+")
@@ -56,7 +56,7 @@ def plain(name: str) -> str:
 @lru_cache(maxsize=1024)
 def kinds_of(name: str) -> frozenset[str]:
     words = re.sub(r"\b(urban|city) (?=forest|trees?\b|wood)", "", _NEGATED.sub("", plain(name)))
-    if re.match(_URBAN_GREEN, words):
+    if re.match(rf"((public|offentlich|stadtisch|stedelijk|openba)\w* )?({_URBAN_GREEN})", words):
         return frozenset({"grass"})
     return frozenset(kind for kind, pattern in _WORDS.items() if re.search(rf"\b(?:{pattern})", words))
 

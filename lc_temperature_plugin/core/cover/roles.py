@@ -26,6 +26,7 @@ _TRAFFIC = (
     r"|construction|\w*strass|\w*verkehr|\w*bahn|\w*hafen|parkpl|strad|ferrovi|route|voirie|carreter|wegen"
 )
 _DWELLINGS = r"(?<!non )\b(residen|wohn|housing|dwelling|mixed use|wonen)"
+_BUILDINGS = r"(?<!non )(?<!not )\b(built up|buildings|residential|houses|urban fabric)"
 _QUALIFIER = r" (with|mit|con|avec|met) .*| tree lined\b"
 _HOMES = (
     r"apartment|hous(e|ing)|homes?\b|dwelling|detached|structures|village|roof|residen|\w*gebaude|wohn|\w*haus"
@@ -63,25 +64,24 @@ def water_classes(legend: Legend) -> np.ndarray:
 
 
 def built_classes(legend: Legend) -> np.ndarray:
-    """Not the parks and open spaces that legends count as urban."""
-    return np.array([_is_built(name) for name in _names(legend)])
+    """Also "wooded residential", but not the parks and open spaces that legends count as urban."""
+    return np.array([_is_plainly_built(name) or bool(re.search(_BUILDINGS, name)) for name in _names(legend)])
 
 
-def _is_built(name: str) -> bool:
-    """What comes first counts: "built-up with trees" is built."""
+def _is_plainly_built(name: str) -> bool:
+    """Without any green, or only with some."""
     kinds = _kinds(re.sub(_QUALIFIER, "", name)) or _kinds(name)
     return "built" in kinds and not kinds & _VEGETATED
 
 
 def inhabited_classes(legend: Legend) -> np.ndarray:
-    """Built land, without roads and industry if the legend tells those apart."""
-    built = built_classes(legend)
-    uninhabited = [
-        re.search(_TRAFFIC, name) or (re.search(_WORK, name) and not re.search(_DWELLINGS, name))
-        for name in _names(legend)
-    ]
-    homes = built & np.array([not each for each in uninhabited])
-    return homes if homes.any() else built
+    """Built land, without its green, its roads and its industry if the legend tells those apart."""
+    homes = np.array([_is_plainly_built(name) and not _is_uninhabited(name) for name in _names(legend)])
+    return homes if homes.any() else built_classes(legend)
+
+
+def _is_uninhabited(name: str) -> bool:
+    return bool(re.search(_TRAFFIC, name) or (re.search(_WORK, name) and not re.search(_DWELLINGS, name)))
 
 
 def water_warning(legend: Legend, taken: np.ndarray) -> str:

@@ -38,8 +38,16 @@ def _stated_area(label: str) -> float | None:
 
 
 def closing_area(label: str) -> float | None:
-    """Also where the unit merely ends the label, as in cost_m2. A raster of people may name its pixels in that way."""
-    found = (km2 for units, km2 in _AREAS.items() if re.search(rf"\b(?:{units})$", _plain(label)))
+    """Also for "per 100 m²", and a unit that merely ends the label, as in cost_m2.
+
+    A raster of people may name its pixels in that way."""
+    text = _plain(label)
+    for units, km2 in _AREAS.items():
+        if several := re.search(rf"{_PER}(\d+) ?(?:{units})\b(?! grid| pixel| cell)", text):
+            return int(several[1]) * km2
+    if re.search(r"grid|cell|pixel", text):
+        return _stated_area(label)
+    found = (km2 for units, km2 in _AREAS.items() if re.search(rf"\b(?:{units})$", text))
     return _stated_area(label) or next(found, None)
 
 

@@ -17,7 +17,7 @@ EVERY_CLASS = -1
 PART, POINTS, TARGET = range(len(MEASURES))
 _WORDINGS = (  # of each measure, as the panel and planners put it
     r"part|((part|percent|share) )?of (the |that )?(source )?land\b.*",
-    r"(add(ed)? )?(percent(age)? )?(points?|pts)( added)?( (of|to) the .*)?",
+    r"(add(ed)? )?(percent(age)? )?(points?|pts|pp)( added)?( (of|to) the .*)?",
     r"(as )?(a )?target(( share| percent(age)?| cover)( (of|for) .*)?)?",
 )
 _NUMBER = r"(?:\d+[.,]?\d*|[.,]\d+)"
@@ -123,6 +123,5 @@ def are_measures(values: Sequence[object]) -> bool:
     """Whether a field called measure is ours, and not a planner's list of measures. One misspelt word is ours."""
     words = {name_key(str(value)) for value in values if not is_blank(value)}
     numbers = all(parse_code(word) in range(len(MEASURES)) for word in words)
-    return numbers or any(
-        _worded(word) is not None or difflib.get_close_matches(word, MEASURES, cutoff=0.8) for word in words
-    )
+    worded = all(_worded(word) is not None for word in words)
+    return numbers or worded or any(difflib.get_close_matches(word, MEASURES, cutoff=0.8) for word in words)

@@ -114,7 +114,7 @@ def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progr
     instructions = instructions_of(scenario, model.legend)
     if word := next((each.ignored_measure for each in scenario.polygons if each.ignored_measure), ""):
         message = tr('The field measure is ignored, since it holds "{word}" and not part, points or target.')
-        progress.info(message.format(word=word))
+        progress.warn(message.format(word=word))
     window = common_window(model, baseline)
     shapes = clean_shapes(scenario.polygons, scenario.wkt, model.grid.part(window), progress.part(0, 0.2))
     edges = edges_in_cells(shapes, scenario, model.grid)

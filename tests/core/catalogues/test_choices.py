@@ -61,6 +61,13 @@ def test_cloud_over_the_sea_does_not_count(place):
     assert "no temperature" not in "".join(place.said)
 
 
+def test_a_lake_that_the_first_scenes_miss_gets_others(place):
+    place.map(sea=True)
+    place.scenes([2021], range(1, 8), np.where(EAST, CLOUD, CLEAR), cloud=0)
+    place.scenes([2021], [20])
+    assert place.fetch(years=2021)[0] == pytest.approx(30, abs=0.01)
+
+
 def test_empty_scenes_give_way_to_others(place):
     place.map()
     place.scenes([2021], range(1, 7), empty=True, cloud=0)
@@ -106,6 +113,13 @@ def test_no_temperatures_are_taken_from_between_two_maps(place):
     place.publisher.items.clear()
     with pytest.raises(UserError, match="YEARS 2021 or a later one"):
         place.fetch(years="2019-2020", **choices)
+
+
+def test_two_years_at_each_date_are_all_used(place):
+    for year in 2017, 2018, 2022, 2023:
+        place.map(year, collection="io-lulc-annual-v02")
+    place.scenes([2017, 2018, 2022, 2023], [3])
+    assert len(place.fetch(years="2022-2023", before_years="2017-2018", cover_source="impact_observatory")[1]) == 12
 
 
 def test_a_modis_tile_is_found_beyond_the_straight_sides_of_its_footprint(place):

@@ -12,10 +12,11 @@ NAMES = {
     "Built-up with trees; Residential (tree-lined); Mixed residential and commercial; Wohn- und Gewerbegebiet; "
     "Tessuto urbano con verde; Wohnbaufläche mit Grün; Sparsely vegetated urban",
     "other built": "retail; Railways and associated land; Port areas; Airports; Car parks; Straßenverkehr; parking; "
-    "Business park; Industrial park; Residential roads; Non-residential industry",
+    "Business park; Industrial park; Residential roads; Non-residential industry; "
+    "Wooded residential; Buildings and trees; Grass in built-up areas; Residential lawn",
     "neither": "Roadside grass; Sports fields; Marsh; Green urban areas; Tree cover, flooded, saline water; Sand; "
     "Urban green; Stadtgrün; Verde urbano; Espaces verts urbains; Urban forest; City park; Developed, Open Space; "
-    "Artificial non-agricultural vegetated areas; Grass in built-up areas; Residential lawn; Commercial forest",
+    "Artificial non-agricultural vegetated areas; Städtisches Grün; Public green space; Commercial forest",
     "untold": "Other land; Class 7; Sports and leisure facilities; Waterfront",
 }
 

@@ -99,7 +99,7 @@ def test_refusals(tmp_path, polygon, message):
 
 
 def test_a_planners_own_list_of_measures_is_not_taken_for_ours():
-    assert not are_measures(["Street trees", "Green roofs", None]) and not are_measures([1, 2, 3, 4])
+    assert not are_measures(["Street trees", "PP", None]) and not are_measures([1, 2, 3, 4])
     assert are_measures(["pionts"]) and are_measures([0, 1.0, None]) and are_measures(["target", "?"])
 
 
@@ -116,7 +116,7 @@ def test_a_measure_that_is_a_number_is_pointed_out(tmp_path, measure, warned):
         ("as a target share", "target"),
         ("points added", "points"),
         ("percentage points", "points"),
-        ("pts", "points"),
+        ("pp", "points"),
         ("of that land", "part"),
     ],
 )
@@ -130,7 +130,7 @@ def test_the_log_says_when_a_field_of_measures_is_ignored(tmp_path):
     record = Record(1, wkb, ["Forest", 30, "Ziel"].__getitem__)
     polygons = polygons_of([record], ["to_class", "percent", "measure"], USUAL_FIELDS, NO_DEFAULTS)
     overlay_scenario(
-        model, baseline_of(tmp_path, CODES, model), Scenario(polygons, model.grid.wkt), Progress(info=log.append)
+        model, baseline_of(tmp_path, CODES, model), Scenario(polygons, model.grid.wkt), Progress(warn=log.append)
     )
     assert polygons[0].measure is None and 'ignored, since it holds "Ziel"' in log[0]
 

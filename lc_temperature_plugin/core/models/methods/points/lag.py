@@ -19,7 +19,7 @@ from .spots import Pooled, Track, averaging
 
 LAGS = 10.0 * 2 ** (np.arange(15) / 2)  # m of riding, up to the 1,280 of a slow logger on a car
 SHIFTS = np.outer([1, -1], 40.0 * 1.3 ** np.arange(12)).ravel()  # m, up to 700: a minute or two between two clocks
-LEAST_GAIN = 3.0  # log evidence that the best of either hardly reaches by chance
+LEAST_GAIN = 6.0  # log evidence. The best of so many reaches 3 by chance in a quarter of campaigns without an effect.
 
 
 class Delay(NamedTuple):

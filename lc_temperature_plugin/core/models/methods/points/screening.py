@@ -22,6 +22,7 @@ SUN_HEATED = (4.0, 0.7)
 DRIFTING = (5.0, 0.4)
 # A day is a room's if it has such °C, and its range is under this part of that of the station's livelier days.
 ROOM, ROOM_RANGE, LIVELY_QUANTILE = (15.0, 30.0), 0.25, 0.8
+OUTDOOR_CORRELATION = 0.5  # in a room, only calibration ties a logger to its usual anomaly, by about 0.25
 DAILY_READINGS = 4  # to show a day's range
 BLOCKS = 6  # of time, between which a drift shows
 # Hours from the network's warmest one, which needs no time zone.
@@ -63,6 +64,7 @@ def blank_indoors(table: np.ndarray, days: np.ndarray) -> int:
     whole = counts >= np.maximum(0.75 * counts.max(1, keepdims=True), DAILY_READINGS)
     usual = np.nanquantile(np.where(whole, high - low, np.nan), LIVELY_QUANTILE, axis=1, keepdims=True)
     even = (high - low < ROOM_RANGE * usual) & (low > ROOM[0]) & (high < ROOM[1])
+    even &= ~_keeps_contrasts(np.add.reduceat(np.nan_to_num(table), starts, axis=1) / counts, whole, even)
     indoors, unstuck = np.zeros(even.shape, bool), high > low
     for way in np.s_[:, :], np.s_[:, ::-1]:
         outdoors = (whole & ~even)[way]
@@ -70,6 +72,17 @@ def blank_indoors(table: np.ndarray, days: np.ndarray) -> int:
         indoors[way] |= before & (before & (whole & even & unstuck)[way]).any(1, keepdims=True)
     table[np.repeat(indoors, lengths, axis=1)] = np.nan
     return int(indoors.any(1).sum())
+
+
+def _keeps_contrasts(means: np.ndarray, whole: np.ndarray, even: np.ndarray) -> np.ndarray:
+    """For each day, whether its even stations differ as they do on other days. In rain they do, if faintly."""
+    lively = np.where(whole & ~even, means, np.nan)
+    usual = np.nanmean(lively - np.nanmean(lively, 0), 1, keepdims=True)
+    both = whole & even & np.isfinite(usual)
+    own, other = (np.where(both, each, np.nan) for each in (means, usual))
+    own, other = own - np.nanmean(own, 0), other - np.nanmean(other, 0)
+    correlation = np.nanmean(own * other, 0) / (np.nanstd(own, 0) * np.nanstd(other, 0))
+    return (both.sum(0) >= LEAST_READINGS) & (correlation > OUTDOOR_CORRELATION)
 
 
 @empty_means_nan()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import spatial
 
 from ....climate.readings.load import Readings
 from ....climate.readings.times import DAY, HOUR, Times
@@ -10,13 +11,14 @@ from ....errors import UserError
 from ....text import tr
 from . import tuning
 from .network import Network, identify
+from .places import DENSE
 from .screening import blank_indoors, empty_means_nan, screen
 from .spots import Spots, Status, indicator
 from .station_means import station_means
 
 SLOTS = (600, 1800, 3600)  # seconds within which readings count as simultaneous: the first that lets most be compared
 MOST_STATIONS, MOST_ENTRIES = 5000, 30_000_000  # of the table (station, time)
-MANY_PLACES, FEW_SLOTS = 300, 4  # with one reading each, over so many slots, are no snapshot of a network
+MANY_PLACES = 300  # with one reading each: even a short ride has more, and few networks do
 LARGE_GROUP = 10  # stations, from which a group's own level is left wholly to the data
 
 
@@ -31,7 +33,7 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     if readings.times:
         slot, hours, days = _slots(readings, readings.times, network)
         slots = slot[readings.moments]
-        if hours is not None and np.median(totals) == 1 and count >= MANY_PLACES and len(hours) >= FEW_SLOTS:
+        if hours is not None and np.median(totals) == 1 and _along_routes(network.cells * cell_size, slots):
             raise UserError(
                 tr(
                     "Each place has one reading, at a time of its own, and they do not form one route. If several "
@@ -67,7 +69,7 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     found = {}
     for name, chosen in periods.items():
         own, own_counts = table[:, chosen], counts[:, chosen]
-        values, errors, parts = station_means(own, sound, days[chosen])
+        values, errors, parts = station_means(own, sound, days[chosen], 0 if hours is None else hours[chosen])
         statuses = [
             Status.UNMATCHED if ok and part < 0 else status for ok, part, status in zip(sound, parts, screened.statuses)
         ]
@@ -88,6 +90,13 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
             notes=[note.format(count=indoors)] * bool(indoors),
         )
     return found
+
+
+def _along_routes(metres: np.ndarray, slots: np.ndarray) -> bool:
+    """A snapshot of a network has its places far apart, or most of them in one slot."""
+    if len(metres) < MANY_PLACES or np.bincount(slots).max() > len(slots) / 2:
+        return False
+    return bool(np.median(spatial.cKDTree(metres).query(metres, 2)[0][:, 1]) < DENSE)
 
 
 def _require_room(stations: int, times: int) -> None:

@@ -37,7 +37,7 @@ MARGIN = 10_000.0  # m around the points that the model covers, where the map do
 COARSE_CELL, MOST_CELLS = 40.0, 1_500_000  # of the shares that are held whole, for the wide bells
 FINE_CELL, MOST_REFINEMENT = 10.0, 8  # of those that are read around the points, for the narrow ones
 LEAST_CELL = 8.0  # m: the widest kernel must fit a model file
-MOST_DIVIDED = 25_000_000  # cells that a coarse map's pixels are divided into
+MOST_DIVIDED = 4_000_000  # cells that a coarse map's pixels are divided into: a scenario over all takes seconds
 MIXED_PIXEL = 50.0  # m: larger pixels of a town or a wood also hold other land
 TILE = 256  # fine cells
 LEAST_MAPPED, MAPPED_REACH = 0.25, 4  # of the land under the bell of 70 m
@@ -65,8 +65,11 @@ class Surroundings:
         self.map_grid, self.notes = cover_map.grid, []
         pixel = min(cover_map.grid.cell_size)
         if pixel > MIXED_PIXEL and not cover_map.stack:
-            note = tr("MAP has pixels of {size:.0f} m, whose classes are mixed land. A pure wood or estate does more.")
-            self.notes.append(note.format(size=pixel))
+            note = tr(
+                "MAP has pixels of {size:.0f} m, whose classes are mixed land. A pure wood or estate changes the "
+                "temperature more than the model says."
+            )
+            self.notes.append(note.format(size=math.sqrt(math.prod(cover_map.grid.cell_size))))
         on_map = points[((points >= 0) & (points < (self.map_grid.height, self.map_grid.width))).all(1)]
         if not len(on_map):
             raise UserError(tr("No point with a reading lies on MAP. Choose a map of the same area."))

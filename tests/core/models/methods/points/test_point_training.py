@@ -13,6 +13,7 @@ from lc_temperature_plugin.core.models.change import Change
 from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.models.methods.points.noise import Covariances
 from lc_temperature_plugin.core.models.methods.points.response import half_distance
+from lc_temperature_plugin.core.models.methods.points.screening import blank_indoors
 from lc_temperature_plugin.core.models.methods.points.station_means import station_means
 from lc_temperature_plugin.core.models.methods.points.training import train_points
 from lc_temperature_plugin.core.models.response import half_width
@@ -302,6 +303,19 @@ def test_days_in_the_office_before_and_after_are_left_out(train):
     trained = train(long_rows(pixels, values))
     assert felled(trained.model)[0] == pytest.approx(felled(outdoors.model)[0], abs=0.03)
     assert ["as even as a room" in " ".join(each.model.provenance["notes"]) for each in (outdoors, trained)] == [0, 1]
+
+
+def test_rainy_first_days_are_no_office():
+    _, own, values = loggers(hours=24 * 8)
+    values[:, :48] = 22 + 0.15 * own[:, None] + np.random.default_rng(0).normal(0, 0.15, (len(own), 48))
+    assert blank_indoors(values, np.arange(24 * 8) // 24) == 0
+
+
+def test_a_crowds_snapshot_is_no_ride(train):
+    pixels, own, _ = loggers(400)
+    minutes = np.random.default_rng(0).integers(0, 45, 400)
+    rows = [row | {"time": f"2024-07-01 23:{at:02}"} for row, at in zip(means(pixels, 20 + own), minutes)]
+    assert_planted(train(rows).model)
 
 
 def test_a_coarse_map_gets_fine_cells(tmp_path):
