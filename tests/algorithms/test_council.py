@@ -10,8 +10,10 @@ import numpy as np
 import planted
 import pytest
 from helpers import box, read_raster, read_rows, write_polygons
+from osgeo import gdal
 from qgis.core import QgsProcessingException, QgsVectorLayer
 
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.reports import figures
 from lc_temperature_plugin.gui.sample import MODEL, train_sample
 
@@ -71,6 +73,21 @@ def test_census_polygons_keep_their_counts(run, canopy, sample, tmp_path):
     assert everyone["people"] == pytest.approx(26_100, 1e-5)
     with pytest.raises(QgsProcessingException, match="population in one way"):
         run("exposure", **canopy, OUTPUT=".gpkg")
+
+
+@pytest.mark.parametrize(("mapped_only", "people"), [(False, 500), (True, 1000)])
+def test_a_coastal_tracts_people_can_be_kept_on_land(run, canopy, sample, tmp_path, mapped_only, people):
+    left, _, _, top, _, _ = (land := read_raster(sample["COVER_AFTER"])).transform
+    coast, baseline = left + 15_000, str(tmp_path / "land.tif")
+    gdal.Translate(baseline, sample["COVER_AFTER"], projWin=(left, top, coast, top - 30_000))
+    census, zones = (
+        write_polygons(tmp_path / name, [(box(coast - 6000, top - 18_000, east, top - 12_000), {"n": 1000})], land.wkt)
+        for name, east in (("census.gpkg", coast + 6000), ("zones.gpkg", coast))
+    )
+    asked = {**canopy, "BASELINE": baseline, "PEOPLE": census, "PEOPLE_FIELD": "n", "ZONES": zones}
+    assert run("exposure", **asked, MAPPED_ONLY=mapped_only, OUTPUT=".gpkg")["PEOPLE"] == pytest.approx(people, 1e-3)
+    given = canopy["MODEL"], baseline, zones, census, "n", zones
+    assert api.exposure(*given, mapped_only=mapped_only, to_class="Forest")[-1]["people"] == pytest.approx(people, 1e-3)
 
 
 def test_sites_for_twenty_hectares_have_a_report(run, given):

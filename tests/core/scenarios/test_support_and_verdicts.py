@@ -59,6 +59,16 @@ def test_half_a_polygon_without_evidence_is_not_passed_off_as_all_of_it(tmp_path
     assert row["dt_JJA"] > 0 and row["dt_DJF"] is None
 
 
+def test_a_mean_that_the_neighbours_nearly_cancel_is_rough(tmp_path):
+    copse, estates = (
+        (cells(10, 10, 11, 11), "Forest"),
+        [(cells(8, 10, 10, 11), "Urban"), (cells(10, 11, 11, 12), "Urban")],
+    )
+    (alone,), (among, *_) = (applied(tmp_path, uniform(CROPS), [copse, *more])[0].rows for more in ([], estates))
+    assert among["total_JJA"] == pytest.approx(alone["total_JJA"]) and among["dt_JJA"] == pytest.approx(-0.16, 1e-3)
+    assert "Rough" in among["note"] and not alone["note"]
+
+
 def test_plans_sites_and_the_effects_table_follow_the_period(tmp_path):
     baseline = baseline_of(tmp_path, uniform(CROPS), CLOUDED)
     wood, town = compare_scenarios(CLOUDED, baseline, scenario_of([TOWN, WOOD]), ["town", "wood"], "DJF").rows
