@@ -32,6 +32,7 @@ class Status(str, Enum):
     OFF_MAP = "off the map"
     NO_COVARIATE = "no covariate"
     UNMATCHED = "unmatched"
+    OTHER_HOURS = "other hours"
 
     @property
     def explanation(self) -> str:
@@ -45,6 +46,7 @@ class Status(str, Enum):
             Status.OFF_MAP: tr("The map shows no land around it."),
             Status.NO_COVARIATE: tr("A covariate has no value there."),
             Status.UNMATCHED: tr("It has no reading in this period at a time when another station has one."),
+            Status.OTHER_HOURS: tr("It measured at other hours than the rest. Set HOURS to those that all share."),
         }[self]
 
 

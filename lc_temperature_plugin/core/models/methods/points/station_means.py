@@ -14,9 +14,7 @@ MOST_ROUNDS, SETTLED = 20, 0.002  # of fitting the intensities and the stations 
 
 
 @empty_means_nan()
-def station_means(
-    table: np.ndarray, sound: np.ndarray, days: np.ndarray, hours: np.ndarray | int = 0
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def station_means(table: np.ndarray, sound: np.ndarray, days: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each station's mean, its standard error, and the part of the network that it is in, from (station, time).
 
     A reading is its time's level, plus its station's offset times the time's intensity. Without gaps, that gives plain
@@ -32,7 +30,7 @@ def station_means(
         links = sparse.bmat([[None, sparse.csr_matrix(present)], [sparse.csr_matrix(present.shape[::-1]), None]])
         of_stations, of_times = np.split(csgraph.connected_components(links, directed=False)[1], [len(table)])
         parts[linked] = np.unique(of_stations[linked], return_inverse=True)[1]
-        offsets, intensity = _offsets(present, filled, 24 * of_times + hours)
+        offsets, intensity = _offsets(present, filled, of_times)
     level = (filled.sum(0) - intensity * (offsets @ present)) / sizes
     anomalies = table - level
     seen = np.nan_to_num(np.nanmean(np.where(np.isfinite(anomalies), intensity, np.nan), 1), nan=1)
@@ -44,11 +42,8 @@ def station_means(
     return np.nanmean(anomalies, 1) / seen + np.nanmean(level), scatter / np.sqrt(independent) / seen, parts
 
 
-def _offsets(present: np.ndarray, filled: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By station, and the intensity by time. Its mean is 1 in each `group` of times.
-
-    Those are the hours of the day in each part: by day the contrasts are others than by night, not just weaker.
-    """
+def _offsets(present: np.ndarray, filled: np.ndarray, part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By station, and the intensity by time. Its mean is 1 over the times of each `part`."""
     sizes, weights = present.sum(0).clip(1), present.astype("f8")
     departures = filled - weights * (filled.sum(0) / sizes)
     totals, intensity = departures.sum(1), np.ones(len(sizes))
@@ -63,7 +58,7 @@ def _offsets(present: np.ndarray, filled: np.ndarray, group: np.ndarray) -> tupl
         unexplained = np.vdot(departures, departures) - intensity @ (2 * products - intensity * squares)
         prior = max(unexplained / weights.sum(), 1e-6) / INTENSITY_SPREAD**2
         intensity = ((products + prior) / (squares + prior)).clip(LEAST_INTENSITY)
-        intensity /= (np.bincount(group, intensity) / np.bincount(group).clip(1))[group]
+        intensity /= (np.bincount(part, intensity) / np.bincount(part).clip(1))[part]
         earlier, offsets = offsets, solved()
         if np.abs(offsets - earlier).max() < SETTLED:
             break

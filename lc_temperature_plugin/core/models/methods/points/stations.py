@@ -12,7 +12,7 @@ from ....text import tr
 from . import tuning
 from .network import Network, identify
 from .places import DENSE
-from .screening import blank_indoors, empty_means_nan, screen
+from .screening import blank_indoors, empty_means_nan, of_other_hours, screen
 from .spots import Spots, Status, indicator
 from .station_means import station_means
 
@@ -69,9 +69,13 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     found = {}
     for name, chosen in periods.items():
         own, own_counts = table[:, chosen], counts[:, chosen]
-        values, errors, parts = station_means(own, sound, days[chosen], 0 if hours is None else hours[chosen])
+        values, errors, parts = station_means(own, sound, days[chosen])
+        leaning = np.zeros(count, bool) if hours is None else of_other_hours(own, hours[chosen], parts)
+        if leaning.any():
+            values, errors, parts = station_means(own, sound & ~leaning, days[chosen])
         statuses = [
-            Status.UNMATCHED if ok and part < 0 else status for ok, part, status in zip(sound, parts, screened.statuses)
+            Status.OTHER_HOURS if leans else Status.UNMATCHED if ok and part < 0 else status
+            for leans, ok, part, status in zip(leaning, sound, parts, screened.statuses)
         ]
         levels = indicator(parts.clip(0))
         if group_of is not None and not readings.times and count >= LARGE_GROUP * (group_of.max() + 1):

@@ -305,6 +305,28 @@ def test_days_in_the_office_before_and_after_are_left_out(train):
     assert ["as even as a room" in " ".join(each.model.provenance["notes"]) for each in (outdoors, trained)] == [0, 1]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_calibration_errors_do_not_make_a_room_rainy(seed):
+    _, _, values = loggers(70, 24 * 12, 0.4, seed)
+    random = np.random.default_rng(seed + 100)
+    values[:, :96] = 22 + random.normal(0, 0.05, (70, 96))
+    assert blank_indoors(values + random.normal(0, 0.3, (70, 1)), np.arange(24 * 12) // 24) == 70
+
+
+@pytest.mark.parametrize(
+    ("lacking", "left_out"),
+    [(range(8, 20), 35), ([*range(20, 24), *range(8)], 35), ([hour for hour in range(24) if hour % 3], 0), ([3, 4], 0)],
+)
+def test_stations_that_miss_the_day_or_the_night_do_not_bend_the_effect(train, lacking, left_out):
+    pixels, own, values = loggers(hours=240)
+    hours = np.arange(240) % 24
+    values += np.outer(own, 0.7 * np.cos(2 * np.pi * (hours - 3) / 24))
+    values[np.ix_(np.arange(70) % 2 == 0, np.isin(hours, lacking))] = np.nan
+    trained = train(long_rows(pixels, values))
+    assert list(statuses(trained).values()) == ["other hours"] * left_out
+    assert_planted(trained.model, widest=1)
+
+
 def test_rainy_first_days_are_no_office():
     _, own, values = loggers(hours=24 * 8)
     values[:, :48] = 22 + 0.15 * own[:, None] + np.random.default_rng(0).normal(0, 0.15, (len(own), 48))
