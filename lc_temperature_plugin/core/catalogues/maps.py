@@ -46,8 +46,8 @@ def choose_maps(items: Sequence[Item], order: Order, progress: Progress) -> list
         raise UserError(message.format(source=title))
     for date in range(len(order.dates)):
         middle = mean(order.years(date))
-        # Of two that are as near, the one that leaves no year of temperatures between the maps.
-        chosen.append(min(years[::-1] if date else years, key=lambda year: abs(year - middle)))
+        # Of two that are as near, one that is not taken, and that leaves no temperatures between the maps.
+        chosen.append(min(years[::-1] if date else years, key=lambda year: (abs(year - middle), year in chosen)))
         if abs(chosen[-1] - middle) > OLD_MAP:
             message = tr(
                 "The nearest {source} map is of {year}, but the temperatures are of {period}. Land that has changed "

@@ -39,8 +39,8 @@ _RELATED = {
 }
 _OPPOSITES = (("needle|conifer|nadel", "broad ?lea|laub|feuillu"), ("evergreen", "deciduous"))
 _URBAN_GREEN = (  # at a name's beginning
-    r"urban green\b|green ?space|(stadt|siedlungs)grun|grun\b|\w*grun(flache|anlage)|verde\b|(aree|areas?|zonas?) verd"
-    r"|espaces? vert|groen(\b|voorz)|artificial +vegetated"
+    r"urban green(?!house)|green ?space|(stadt|siedlungs)grun|grun\b|\w*grun(flache|anlage)|verde\b"
+    r"|(aree|areas?|zonas?) verd|espaces? vert|groen(\b|voorz)|artificial +vegetated"
 )
 _BUILDING = r"\b(buildings?\b|roof|footprint|gebaude|batiment|edifici)|^(houses?|apartments|garages?)$"
 _NEGATED = re.compile(r"\b(non|not|no|without|nicht|kein\w*|sans|sin) \w+")
@@ -53,9 +53,14 @@ def plain(name: str) -> str:
     return " ".join(re.findall(r"\w+|[<>]", re.sub(r"^\d+[ .:)=–-]+(?=[^\W\d])", "", letters))) or letters
 
 
+def affirmed(name: str) -> str:
+    """Its plain words, without what it says the land is not."""
+    return _NEGATED.sub("", plain(name))
+
+
 @lru_cache(maxsize=1024)
 def kinds_of(name: str) -> frozenset[str]:
-    words = re.sub(r"\b(urban|city) (?=forest|trees?\b|wood)", "", _NEGATED.sub("", plain(name)))
+    words = re.sub(r"\b(urban|city) (?=forest|trees?\b|wood)", "", affirmed(name))
     if re.match(rf"((public|offentlich|stadtisch|stedelijk|openba)\w* )?({_URBAN_GREEN})", words):
         return frozenset({"grass"})
     return frozenset(kind for kind, pattern in _WORDS.items() if re.search(rf"\b(?:{pattern})", words))
@@ -82,15 +87,15 @@ def contradict(first: str, second: str, merged: bool) -> bool:
 
 def is_canopy(name: str) -> bool:
     """Whether a name means trees of every sort."""
-    words = _NEGATED.sub("", plain(name))
+    words = affirmed(name)
     trees = kinds_of(name) == {"forest"} or re.search(r"\b(canopy|trees?\b|tcd\b|tcc\b|kronen)", words)
     return bool(trees) and not re.search("|".join(["street|fruit|mixed", *chain(*_OPPOSITES)]), words)
 
 
 def is_sealing(name: str) -> bool:
     """Whether a name means all sealed ground."""
-    return bool(re.search(r"\b(impervious|imperme|seal(ed|ing)|versiegel|imd\b)", _NEGATED.sub("", plain(name))))
+    return bool(re.search(r"\b(impervious|imperme|seal(ed|ing)|versiegel|imd\b)", affirmed(name)))
 
 
 def is_building(name: str) -> bool:
-    return bool(re.search(_BUILDING, _NEGATED.sub("", plain(name))))
+    return bool(re.search(_BUILDING, affirmed(name)))

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..text import tr
-from .kinds import kinds_of, plain
+from .kinds import affirmed, kinds_of, plain
 from .legend import Legend
 from .naming import labels_of, names_in
 from .products import by_colours, product_names
@@ -26,7 +26,7 @@ _TRAFFIC = (
     r"|construction|\w*strass|\w*verkehr|\w*bahn|\w*hafen|parkpl|strad|ferrovi|route|voirie|carreter|wegen"
 )
 _DWELLINGS = r"(?<!non )\b(residen|wohn|housing|dwelling|mixed use|wonen)"
-_BUILDINGS = r"(?<!non )(?<!not )\b(built up|buildings|residential|houses|urban fabric)"
+_BUILDINGS = r"\b(built up|buildings|residential|houses|urban fabric)"
 _QUALIFIER = r" (with|mit|con|avec|met) .*| tree lined\b"
 _HOMES = (
     r"apartment|hous(e|ing)|homes?\b|dwelling|detached|structures|village|roof|residen|\w*gebaude|wohn|\w*haus"
@@ -65,7 +65,7 @@ def water_classes(legend: Legend) -> np.ndarray:
 
 def built_classes(legend: Legend) -> np.ndarray:
     """Also "wooded residential", but not the parks and open spaces that legends count as urban."""
-    return np.array([_is_plainly_built(name) or bool(re.search(_BUILDINGS, name)) for name in _names(legend)])
+    return np.array([_is_plainly_built(name) or bool(re.search(_BUILDINGS, affirmed(name))) for name in _names(legend)])
 
 
 def _is_plainly_built(name: str) -> bool:

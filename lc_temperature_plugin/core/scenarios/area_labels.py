@@ -26,9 +26,11 @@ _PER_AREA = (
 )
 _WORD_KM2 = r"(?:[^\W\d]|\b\d{4})(?<!grid)(?<!cell)(?<!pixel) (?:km ?-?2|qkm|sq ?km)\b(?! grid| pixel| cell)"
 _PER_PIXEL = _PER + r"(?:\d+ ?k?m2? )?(?:grid ?)?(?:pixel|cell|square$)|\bppp\b|\bcounts?$"
+_CELL_SIZE = r"\b(?:grid|cell|pixel)s? (?:\d{1,3} \w+|km2|ha)$"  # as in "pop grid km2", but not "cost grid m2"
 _PRODUCTS = {r"\bpd \d{4} 1km\b|\bgpw v4 population density\b": 1.0, r"\bpph\b": 0.01}  # WorldPop's and GPW's names
 _DENSITY = (
-    rf"densit|densid|dichte|dichtheid|(?:\b|pop ?)dens?(?![a-z])|{_PER}(?:\d* ?k?m2?|(?:unit )?area)\b|{_PEOPLE}ha\b"
+    r"densit|densid|dichte|dichtheid|(?:\b|pop ?)dens?(?![a-z])"
+    rf"|{_PER}(?:\d* ?k?m2?|\d+ ?ha|(?:unit )?area)\b|{_PEOPLE}ha\b"
 )
 
 
@@ -43,11 +45,10 @@ def closing_area(label: str) -> float | None:
     A raster of people may name its pixels in that way."""
     text = _plain(label)
     for units, km2 in _AREAS.items():
-        if several := re.search(rf"{_PER}(\d+) ?(?:{units})\b(?! grid| pixel| cell)", text):
-            return int(several[1]) * km2
-    if re.search(r"grid|cell|pixel", text):
-        return _stated_area(label)
-    found = (km2 for units, km2 in _AREAS.items() if re.search(rf"\b(?:{units})$", text))
+        if several := re.search(rf"{_PER}(\d+(?: \d{{3}})*) ?(?:{units})\b(?! grid| pixel| cell)", text):
+            return int(several[1].replace(" ", "")) * km2
+    endings = (rf"{_PER}(?:{units})\b|\b(?:{units})$" for units in _AREAS)
+    found = (km2 for ending, km2 in zip(endings, _AREAS.values()) if re.search(ending, re.sub(_CELL_SIZE, "", text)))
     return _stated_area(label) or next(found, None)
 
 

@@ -122,6 +122,13 @@ def test_two_years_at_each_date_are_all_used(place):
     assert len(place.fetch(years="2022-2023", before_years="2017-2018", cover_source="impact_observatory")[1]) == 12
 
 
+def test_a_map_that_is_as_near_serves_the_second_date(place):
+    for year in 2017, 2018:
+        place.map(year, collection="io-lulc-annual-v02")
+    place.scenes([2016, 2017, 2018], [3])
+    assert len(place.fetch(years="2017-2018", before_years=2016, cover_source="impact_observatory")[1]) == 6
+
+
 def test_a_modis_tile_is_found_beyond_the_straight_sides_of_its_footprint(place):
     place.map()
     grid = place.world.lattice(SINUSOIDAL, 926.625433, 20_000)

@@ -16,7 +16,8 @@ NAMES = {
     "Wooded residential; Buildings and trees; Grass in built-up areas; Residential lawn",
     "neither": "Roadside grass; Sports fields; Marsh; Green urban areas; Tree cover, flooded, saline water; Sand; "
     "Urban green; Stadtgrün; Verde urbano; Espaces verts urbains; Urban forest; City park; Developed, Open Space; "
-    "Artificial non-agricultural vegetated areas; Städtisches Grün; Public green space; Commercial forest",
+    "Artificial non-agricultural vegetated areas; Städtisches Grün; Public green space; Commercial forest; "
+    "Urban greenspace; Urban greenery; Grassland without houses",
     "untold": "Other land; Class 7; Sports and leisure facilities; Waterfront",
 }
 

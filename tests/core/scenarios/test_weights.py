@@ -170,6 +170,7 @@ def test_densities_and_counts_give_the_same_people(tmp_path, value, labels):
         {"file": "popdens2020"},
         {"file": "Einwohnerdichte"},
         {"file": "pop_ha"},
+        {"file": "pop_per_10ha"},
         {"unit": "people/100m2"},
     ],
 )
