@@ -30,6 +30,7 @@ class CompareScenarios(Algorithm):
         inputs.add_scenario(self)
         help = tr("Polygons with the same value in this field form one plan.")
         self.add_field("GROUP_FIELD", tr("Field that names the plan"), help, "SCENARIO")
+        self.parameterDefinition("GROUP_FIELD").setGuiDefaultValueOverride("plan")  # or a dialog would take fid
         inputs.add_fields(self)
         inputs.add_weights(self)
         inputs.add_period(self, tr("Period to rank by"), tr("Empty: the first."))

@@ -44,7 +44,9 @@ class Effects(Algorithm):
         help = tr("Polygons with the same name form one region. If empty, each polygon is a region.")
         self.add_field("REGION_FIELD", tr("Field with the regions' names"), help, "REGIONS", optional=True)
         help = tr("A change is listed only if this many cells show it, both in the region and in the training data.")
-        self.add_number("LEAST_EVENTS", tr("Fewest cells"), help, FREQUENT_EVENTS, 5, integer=True, advanced=True)
+        self.add_number(
+            "LEAST_EVENTS", tr("Fewest cells that show a change"), help, FREQUENT_EVENTS, 5, integer=True, advanced=True
+        )
         self.add_table_output("OUTPUT", tr("Effects"), tr("A row for each region and change."))
         self.add_report_output(tr("The table, with figures of the effects and a check for collinearity."))
         self.addOutput(QgsProcessingOutputNumber("LEFT_OUT", tr("Changes left out as too rare")))

@@ -63,6 +63,7 @@ class SampleData(Algorithm):
             staged = {key: outputs.stage(Path(folder) / name) for key, name in FILES.items()}
             write_sample(staged, job.seed, job.progress)
             unloaded = {"COVER_FUTURE": styles.classes, "DISTRICTS": styles.outline, "LOGGERS": point_outputs.stations}
+            unloaded["POPULATION"] = styles.population
             for key, style in {**layer_styles, **unloaded}.items():
                 styles.save_with_file(staged[key], style)
             job.progress.check()

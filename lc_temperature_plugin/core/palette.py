@@ -11,6 +11,8 @@ EFFECT_OPACITY = (255, 255, 255, 235, 0, 235, 255, 255, 255)  # no effect is cle
 TEMPERATURE_COLOURS = ("#4575b4", "#91bfdb", "#e0f3f8", "#ffffbf", "#fee090", "#fc8d59", "#d73027")
 # Low to high (YlOrBr).
 ELEVATION_COLOURS = ("#ffffe5", "#fee391", "#fe9929", "#cc4c02", "#662506")
+# Few to many (Purples).
+POPULATION_COLOURS = ("#fcfbfd", "#bcbddc", "#807dba", "#3f007d")
 EXTRAPOLATED_COLOUR = "#7b3294"
 NO_EVIDENCE_COLOUR = "#404040"
 

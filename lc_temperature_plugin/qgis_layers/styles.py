@@ -197,6 +197,19 @@ def elevation(layer: QgsRasterLayer) -> None:
     _ramp(layer, 1, low // 1, high // 1 + 1, [QColor(name) for name in palette.ELEVATION_COLOURS], "m")
 
 
+def population(layer: QgsRasterLayer) -> None:
+    """Clear where nobody lives."""
+    clear, *others = palette.POPULATION_COLOURS
+    _ramp(
+        layer,
+        1,
+        0,
+        _value_range(_open(layer), [1])[1] // 1 + 1,
+        [_colour(clear, 0), *map(QColor, others)],
+        tr("people"),
+    )
+
+
 def support(layer: QgsRasterLayer, band: int = 1) -> None:
     """A veil to lay over the effect: clear within the evidence, and tinted beyond it."""
     paletted(

@@ -126,6 +126,41 @@ def test_a_districts_own_percent_can_be_ignored(run, canopy, sample, tmp_path):
         assert row["share_after"] - row["share_before"] == pytest.approx(gain, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"TO_CLASS": "Grassland"}, "TO_CLASS is not used"),
+        ({"TO_CLASS": "Forest"}, "TO_CLASS is not used"),
+        ({"TO_CLASS": "Forest", "IGNORE_FIELDS": True}, "own class is not used: 4"),
+    ],
+)
+def test_the_log_says_whether_the_plans_or_the_settings_count(run, given, sample, settings, said):
+    run("scenario", log := planted.recorder(), **given, SCENARIO=sample["PLANS"], **settings, OUTPUT=".tif")
+    assert [said in each for each in log.warnings if "not used" in each] == [True]
+
+
+@pytest.mark.parametrize(
+    ("layer", "cause"),
+    [
+        ("COVER_AFTER", "land-cover map"),
+        ("COVER_BEFORE", "land-cover map"),
+        ("TEMPERATURE_AFTER", "values in degC"),
+        ("ELEVATION", "values in m"),
+    ],
+)
+def test_other_layers_do_not_pass_for_people(run, canopy, sample, layer, cause):
+    with pytest.raises(QgsProcessingException, match=f"POPULATION .* {cause}"):
+        run("exposure", **canopy, POPULATION=sample[layer], OUTPUT=".gpkg")
+    with pytest.raises(QgsProcessingException, match=f"WEIGHTS .* {cause}"):
+        run("scenario", **canopy, WEIGHTS=sample[layer], OUTPUT=".tif")
+
+
+def test_a_change_layer_says_which_date_is_the_baseline(run, canopy):
+    change = str(Path(canopy["MODEL"]).with_name("simulated_cover_change.tif"))
+    run("scenario", log := planted.recorder(), **{**canopy, "BASELINE": change}, OUTPUT=".tif")
+    assert any("at the later date" in each for each in log.warnings)
+
+
 def test_a_figure_finds_a_font_for_other_scripts():
     if not figures._fonts_with(frozenset("公园")):
         pytest.skip("needs a font with Chinese")

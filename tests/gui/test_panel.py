@@ -94,6 +94,18 @@ def test_the_baselines_style_is_checked_in_the_panel_and_in_processing(trained, 
         run("scenario", MODEL=model, BASELINE=baseline, SCENARIO=plans, OUTPUT=".tif")
 
 
+def test_a_new_project_forgets_the_picked_change(plugin, project):
+    window = QMainWindow()
+    canvas = QgsMapCanvas(window)
+    panel = ScenarioPanel(SimpleNamespace(mainWindow=lambda: window, mapCanvas=lambda: canvas), "test")
+    panel.controls.percent.setValue(10)
+    panel.controls.measure.setCurrentIndex(1)
+    project.clear()
+    picked = panel.controls.percent.value(), panel.controls.measure.currentIndex()
+    panel.shut_down()
+    assert picked == (100, 0)
+
+
 def test_a_bad_edit_takes_the_old_numbers_away(live, plans, project):
     layers = ResultLayers(project)
     layers.show(latest(live), 0, None)

@@ -46,7 +46,7 @@ def add_readings(algorithm: Algorithm) -> None:
     help = tr("Names each reading's station. Usually it is the one field that both tables have.")
     algorithm.add_field("STATION_FIELD", tr("Station field of the readings"), help, "POINTS", None, **seldom)
     help = tr("Names each station in their own layer. Usually it is the field that holds the readings' names.")
-    algorithm.add_field("STATIONS_FIELD", tr("Station field of the stations"), help, "STATIONS", None, **seldom)
+    algorithm.add_field("STATIONS_FIELD", tr("Name field of the stations"), help, "STATIONS", None, **seldom)
     help = tr("The date, if the time field holds only the time of day.")
     algorithm.add_field("DATE_FIELD", tr("Date field"), help, "POINTS", None, **seldom)
     help = tr("For dates such as 01/02/2024, if none of them shows which comes first.")

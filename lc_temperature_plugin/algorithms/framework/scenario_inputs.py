@@ -16,6 +16,7 @@ from qgis.core import (
 from ...core.errors import UserError
 from ...core.scenarios.polygons import (
     MAX_POLYGONS,
+    MEASURE_FIELD,
     MEASURES,
     Defaults,
     Scenario,
@@ -25,7 +26,7 @@ from ...core.scenarios.polygons import (
 )
 from ...core.scenarios.records import USUAL_FIELDS, ConversionFields
 from ...core.text import tr
-from ...qgis_layers.features import plain_features, scenario_from_features
+from ...qgis_layers.features import plain_features, scenario_from_features, value_of
 from ...qgis_layers.json_fields import SavedLayer, json_as_text
 from ...qgis_layers.sources import given
 from .base import Algorithm
@@ -82,7 +83,7 @@ def add_fields(algorithm: Algorithm) -> None:
         tr("Points added to the class's share"),
         tr("Target share of the class"),
     ]
-    algorithm.add_choice("MEASURE", tr("The percent is the"), help, names, optional=True)
+    algorithm.add_choice("MEASURE", tr("What the percent means"), help, names, optional=True)
     help = tr("The four settings above then hold for every polygon, whatever its fields say.")
     algorithm.add_boolean("IGNORE_FIELDS", tr("Ignore the polygons' own changes"), help, advanced=True)
     for name, label, help in (
@@ -154,20 +155,37 @@ def read_scenario(job: Job, layer: PolygonLayer) -> Scenario:
     if not layer.crs.isValid():
         job.progress.warn(tr("SCENARIO has no CRS, so it is taken to be in the model's."))
     scenario = scenario_from_features(layer.features, layer.crs, fields, defaults)
-    _log_defaults(job, scenario, defaults, find_field(layer.fields.names(), fields.to_field) >= 0)
+    _log_defaults(job, scenario)
+    _warn_of_overruled(job, layer, scenario, fields, defaults)
     return scenario
 
 
-def _log_defaults(job: Job, scenario: Scenario, defaults: Defaults, names_classes: bool) -> None:
-    """In a layer that names no classes, a field called percent may mean something else."""
+def _log_defaults(job: Job, scenario: Scenario) -> None:
     polygons = scenario.polygons
     if all(is_blank(each.from_class) and not each.measure for each in polygons):
         job.progress.info(tr("No polygon has a from_class and FROM_CLASS is empty, so every class is converted."))
     if all(is_blank(each.percent) and "%" not in str(each.to_class) for each in polygons):
         job.progress.info(tr("No polygon has a percent and PERCENT is empty, so 100% is converted."))
-    for name, default in zip(Defaults._fields[:4], defaults):
-        own = sum(getattr(each, name) != default for each in polygons)
-        if default and own >= max(len(polygons) * names_classes, 1):
+
+
+def _warn_of_overruled(
+    job: Job, layer: PolygonLayer, scenario: Scenario, fields: ConversionFields, defaults: Defaults
+) -> None:
+    """Filling empty cells is what the settings are for. Without a field of classes, others may mean something else."""
+    indices = [find_field(layer.fields.names(), name) for name in (*fields[:3], MEASURE_FIELD)]
+
+    def filled(index: int) -> int:
+        return sum(not is_blank(value_of(each, index)) for each in layer.features)
+
+    if defaults.ignore_fields and (count := filled(indices[0])):
+        message = tr(
+            "“Ignore the polygons' own changes” (IGNORE_FIELDS) is ticked, so they all get the same one. Polygons "
+            "whose own class is not used: {count:,}."
+        )
+        job.progress.warn(message.format(count=count))
+    for name, default, index in zip(Defaults._fields, defaults, indices):
+        own = default and sum(getattr(each, name) != default for each in scenario.polygons)
+        if own and (indices[0] < 0 or filled(index) == len(layer.features)):
             message = tr(
                 "{parameter} is not used for the polygons that have their own in a field: {count:,}. To use it for "
                 "all, tick IGNORE_FIELDS."

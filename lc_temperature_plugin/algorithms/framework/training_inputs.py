@@ -74,9 +74,9 @@ def _add_settings(algorithm: Algorithm) -> None:
     """Each is named after its key in `Method.settings`."""
     flags = {"optional": True, "advanced": True}
     help = tr("For Random forest, Bagged trees and boosting. Usually 100.")
-    algorithm.add_number("TREES", tr("Number of trees"), help, None, 1, 2000, True, **flags)
+    algorithm.add_number("TREES", tr("Number of decision trees"), help, None, 1, 2000, True, **flags)
     help = tr("For the tree methods. Usually there is no limit, which 0 also gives.")
-    algorithm.add_number("DEPTH", tr("Greatest depth of a tree"), help, None, 0, 1000, True, **flags)
+    algorithm.add_number("DEPTH", tr("Greatest depth of a decision tree"), help, None, 0, 1000, True, **flags)
     help = tr(
         "For the tree methods. Usually 5, or 20 for boosting and for a single tree. Except for boosting, it is "
         "raised to a 3,000th of the cells, which keeps the model file small."

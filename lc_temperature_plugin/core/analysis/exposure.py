@@ -122,7 +122,7 @@ def count_exposure(
     if isinstance(question.population, Census):
         residents = from_census(question.population, zones, model, baseline, progress.part(0.4, 1))
     else:
-        raster = open_weights(question.population, model.grid, "POPULATION")
+        raster = open_weights(question.population, model.grid, baseline, "POPULATION")
         residents = from_raster(raster, zones.edges, len(zones.shapes), progress.part(0.4, 1))
     overlay = overlay_scenario(model, baseline, scenario, progress.part(0.1, 0.4))
     require_on_map([overlay], baseline, scenario)

@@ -96,7 +96,7 @@ def find_opportunities(
     seen = model.supports[ranked] if sites or search.period.strip() else model.support
     new, old_classes = _conversion(model, search, seen)
     periods = [ranked] if search.period.strip() else list(range(len(model.periods)))
-    weights = open_weights(search.weights, model.grid) if search.weights else None
+    weights = open_weights(search.weights, model.grid, baseline) if search.weights else None
     extent = common_window(model, baseline)
     mask = (
         clean_shapes(search.mask.polygons, search.mask.wkt, model.grid.part(extent), progress.part(0, 0.05))

@@ -50,7 +50,7 @@ def compare_scenarios(
 ) -> PlanComparison:
     """`groups` names each polygon's plan. Plans are worked out apart, so they may overlap."""
     ranked = period_index(model.periods, period)
-    counts = open_weights(weights, model.grid) if weights else None
+    counts = open_weights(weights, model.grid, baseline) if weights else None
     alternatives = _grouped(scenario.polygons, groups)
     names, overlays, sums = list(alternatives), [], []
     for done, polygons in enumerate(alternatives.values()):
@@ -149,6 +149,9 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     rows = sorted(as_rows(columns), key=lambda row: row["rank"] or len(overlays) + 1)
     period = model.periods[ranked]
     conclusion, clear = _conclusion(rows, period)
+    if sum(map(bool, ranks.get("rank_weighted", ()))) > 1:
+        first = ranks["rank_weighted"].index(1)
+        conclusion += " " + _weighted_conclusion(names[first], ties["weighted"][first])
     if off_map:
         message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
         conclusion += " " + message.format(plans=_listed(off_map))
@@ -166,6 +169,14 @@ def _tie_text(measure: str) -> str:
         "per_km2": tr("Its effect per km² cannot be told apart from that of: {plans}."),
         "weighted": tr("Its weighted effect cannot be told apart from that of: {plans}."),
     }[measure]
+
+
+def _weighted_conclusion(plan: str, tied: Sequence[str]) -> str:
+    if tied:
+        message = tr("For people, or other weights, “{plan}” does best, but it cannot be told apart from: {others}.")
+    else:
+        message = tr("For people, or other weights, “{plan}” does best.")
+    return message.format(plan=plan, others=_listed(tied))
 
 
 def _conclusion(rows: Sequence[Row], period: str) -> tuple[str, bool]:

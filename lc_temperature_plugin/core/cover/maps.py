@@ -204,6 +204,8 @@ def open_baseline(
         return baseline
     if not baseline.stack:
         refuse_percent(baseline, baseline.samples(window))
+    elif baseline.stack.change_bands:
+        progress.warn(tr("BASELINE is a change between two maps, so the land is taken as it is at the later date."))
     baseline = _in_codes_of(legend, baseline, window, progress)
     # Beyond the model's area, other classes are to be expected.
     codes, amounts = baseline.sampled_codes(window)

@@ -53,11 +53,11 @@ def write_sample(paths: Mapping[str, str], seed: int = 0, progress: Progress = S
         with create_raster(paths[key], cells, dates, {"QUANTITY": QUANTITY}, unit="degC") as raster:
             raster.write(monthly_temperature(generator, cover, land.elevation, warming))
     people = np.rint(per_cell(np.where(land.later == TOWN, 2500 * land.density, 3)))
-    for key, name, values in (
-        ("ELEVATION", "Simulated elevation (m)", per_cell(land.elevation)),
-        ("POPULATION", "Simulated people per cell", people),
+    for key, name, unit, values in (
+        ("ELEVATION", "Simulated elevation (m)", "m", per_cell(land.elevation)),
+        ("POPULATION", "Simulated people per cell", "", people),
     ):
-        with create_raster(paths[key], cells, [name]) as raster:
+        with create_raster(paths[key], cells, [name], unit=unit) as raster:
             raster.write(values[None])
     _write_polygons(paths["PLANS"], ("plan", "from_class", "to_class", "percent"), _PLANS)
     _write_polygons(paths["DISTRICTS"], ("name",), _DISTRICTS)

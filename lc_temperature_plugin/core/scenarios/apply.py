@@ -68,7 +68,7 @@ def apply_scenario(
     `weights` is a raster of people, or of other counts. Without `summary`, the result has no rows.
     `as_measured` blurs and shifts the maps and the polygons' means as the sensor would. Totals stay the ground's.
     """
-    counts = open_weights(weights, model.grid) if weights else None
+    counts = open_weights(weights, model.grid, baseline) if weights else None
     overlay = overlay_scenario(model, baseline, scenario, progress.part(0, 0.4))
     require_on_map([overlay], baseline, scenario)
     warnings = model.diagnostics.warnings + overlay_warnings(overlay)

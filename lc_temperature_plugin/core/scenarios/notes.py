@@ -87,7 +87,7 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
     legend = overlay.model.legend
     taken = np.isin(range(len(legend)), overlay.change.conversions.old[spare_water[overlay.owner]])
     warnings += filter(None, [water_warning(legend, taken)])
-    extrapolated = overlay.converted[(overlay.support_levels == EXTRAPOLATED).any(0)].sum()
+    extrapolated = overlay.converted[overlay.known & ~overlay.always_supported].sum()
     if extrapolated:
         message = tr("Of the {converted} converted, {area} go beyond the model's evidence and are extrapolated.")
         warnings.append(

@@ -94,6 +94,11 @@ class Overlay:
         cells = np.array([cell_support(self.change, levels) == SUPPORTED for levels in self.support_levels])
         return self.known & ~self.hidden & cells[:, self.change.conversions.cell]
 
+    @cached_property
+    def always_supported(self) -> np.ndarray:
+        """Which conversions are `supported` in every period that has evidence for them."""
+        return self.supported.any(0) & (self.supported | self.hidden).all(0)
+
     def has_number(self, owner: np.ndarray, count: int) -> np.ndarray:
         """(period, owner): whether the period has evidence for nearly all of the land that is counted as converted."""
         counted = np.bincount(owner, self.converted * self.known, count)

@@ -43,10 +43,9 @@ def area_columns(overlay: Overlay, whole: bool = False) -> tuple[dict[str, np.nd
     """The areas of each polygon or of the `whole` plan, and (period, polygon) where an effect can be given."""
     owner, count = (np.zeros_like(overlay.owner), 1) if whole else (overlay.owner, overlay.polygon_count)
     area = np.bincount(overlay.pieces.polygon * (not whole), overlay.pieces.area, count).astype(float)
-    always = overlay.supported.any(0) & (overlay.supported | overlay.hidden).all(0)
     converted, unsupported, *supported = (
         np.bincount(owner, overlay.converted * kind, count).astype(float)
-        for kind in (overlay.known, ~overlay.known, always, *overlay.supported)
+        for kind in (overlay.known, ~overlay.known, overlay.always_supported, *overlay.supported)
     )
     given = (area > 0) & ((converted > 0) | (unsupported == 0))
     parts = np.where(converted > 0, np.array(supported) / np.maximum(converted, 1e-300), given)

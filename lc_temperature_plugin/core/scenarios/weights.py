@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..cover.maps import CoverMap
 from ..geometry.edges import Edges, coverage
 from ..geometry.grid_overlap import area_sums
 from ..geometry.placing import between_grids
@@ -20,7 +21,7 @@ from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.no_data import with_ranges
 from ..text import tr
 from .area_labels import density_area, labels_of_raster
-from .weight_values import read_weights, require_counts
+from .weight_values import read_weights, refuse_other_layers, require_counts
 
 BLOCK = 1024  # pixels along a side
 SAMPLES = 512  # pixels along a side that show where a raster's values end
@@ -140,9 +141,10 @@ def _between(marked: np.ndarray) -> np.ndarray:
     return np.logical_or.accumulate(marked) & np.logical_or.accumulate(marked[::-1])[::-1]
 
 
-def open_weights(source: PathLike, model_grid: Grid, name: str = "WEIGHTS") -> Weights:
+def open_weights(source: PathLike, model_grid: Grid, baseline: CoverMap, name: str = "WEIGHTS") -> Weights:
     raster = open_georeferenced(source)
     require_overlap(model_grid, raster.grid, "MODEL", name)
+    refuse_other_layers(raster, baseline, name)
     refusal = tr(
         "{name} seems to hold densities (“{label}”), but does not say for what area. End its file's name with "
         "_per_km2 or _per_ha or, if it holds a count for each pixel, with _per_pixel."

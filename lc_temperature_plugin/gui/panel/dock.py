@@ -52,7 +52,7 @@ class ScenarioPanel(QgsDockWidget):
         self.outcome = Outcome()
         self._pen, self._tools = Pen(), Tools(iface, self.controls, self.live)
         self._starter = Starter(iface, self.controls, self.choose)
-        self._wanted_period = ""
+        self._wanted_period, self._first_picks = "", self.controls.picks()
         self._wanted_picks: list[str] = []  # until the model's classes are listed
         scroller = QgsScrollArea()
         scroller.setFrameShape(QFrame.Shape.NoFrame)
@@ -152,6 +152,7 @@ class ScenarioPanel(QgsDockWidget):
     def _forget(self) -> None:
         self._starter.abandon()
         self.choose("", None, None)
+        self.controls.set_picks(self._first_picks)
 
     def _list_bands(self, layer: Any) -> None:
         """None is chosen at first: the bands may be years, or else a stack of shares that is used whole."""

@@ -11,7 +11,7 @@ from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QApplication, QFileDialog
 
 from ...algorithms.framework.base import dialog_defaults
-from ...core.scenarios.polygons import MEASURES
+from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, find_field
 from ...core.text import tr
 from .live import LiveScenario
 from .widgets import Controls
@@ -41,11 +41,12 @@ class Tools:
         return {"MODEL": setup.model, "BASELINE": baseline, "BAND": setup.band, "PERIOD": ui.period.currentData()}
 
     def _scenario(self) -> dict[str, Any]:
-        setup = self._live.setup
-        polygons = QgsProcessingFeatureSourceDefinition(
-            self._controls.scenario.currentLayer().id(), setup.selected_only
-        )
+        setup, layer = self._live.setup, self._controls.scenario.currentLayer()
+        polygons = QgsProcessingFeatureSourceDefinition(layer.id(), setup.selected_only)
         values = {name.upper(): value for name, value in setup.defaults._asdict().items() if value}
+        # The tick is out of sight, and would stay if another layer were chosen in the dialog.
+        if all(find_field(layer.fields().names(), name) < 0 for name in (FROM_FIELD, PERCENT_FIELD, MEASURE_FIELD)):
+            values.pop("IGNORE_FIELDS", None)
         measure = MEASURES.index(str(values.get("MEASURE", MEASURES[0])))
         return {**self._model(), **values, "MEASURE": measure, "SCENARIO": polygons}
 

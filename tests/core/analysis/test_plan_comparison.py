@@ -40,6 +40,7 @@ def test_three_rankings(tmp_path):
     assert (rows["Dense"]["rank_per_km2"], rows["Dense"]["per_km2_DJF"]) == (1, pytest.approx(-1.5, 1e-5))
     assert (rows["Near people"]["rank_weighted"], rows["Near people"]["weighted_JJA"]) == (1, pytest.approx(-400, 1e-4))
     assert comparison.clear and "“Wide” cools most in JJA" in report.read_text("utf-8")
+    assert comparison.conclusion.endswith("weights, “Near people” does best.")
 
 
 def test_plans_are_told_apart_by_their_joint_difference(tmp_path):

@@ -179,6 +179,11 @@ def test_a_density_without_its_area_is_refused(tmp_path, labels):
         weighted(tmp_path, labelled(tmp_path, 10, **labels))
 
 
+def test_a_baseline_without_names_is_no_population(tmp_path):
+    with pytest.raises(UserError, match="WEIGHTS is a land-cover map"):
+        weighted(tmp_path, tmp_path / "baseline.tif")
+
+
 def test_the_unit_of_a_netcdf_variable_counts(tmp_path):
     values = np.full((CELLS // 2, CELLS // 2), 10, "f4")
     dataset = gdal.Open(
