@@ -23,7 +23,6 @@ DRIFTING = (5.0, 0.4)
 # A day is a room's if it has such °C, and its range is under this part of that of the station's livelier days.
 ROOM, ROOM_RANGE, LIVELY_QUANTILE = (15.0, 30.0), 0.25, 0.8
 OUTDOOR_CORRELATION = 0.5  # with the other days' contrasts: 20 loggers in a room reach it once in 40 campaigns
-MOST_LEAN = 0.3  # on a clock face of radius 1: as for a station that lacks six hours in a row
 DAILY_READINGS = 4  # to show a day's range
 BLOCKS = 6  # of time, between which a drift shows
 # Hours from the network's warmest one, which needs no time zone.
@@ -87,22 +86,6 @@ def _keeps_contrasts(means: np.ndarray, whole: np.ndarray, even: np.ndarray) -> 
     own, other = own - np.nanmean(own, 0), other - np.nanmean(other, 0)
     correlation = np.nanmean(own * other, 0) / (np.nanstd(own, 0) * np.nanstd(other, 0))
     return (both.sum(0) >= LEAST_READINGS) & (correlation > OUTDOOR_CORRELATION)
-
-
-@empty_means_nan()
-def of_other_hours(table: np.ndarray, hours: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """Stations whose readings lean to other hours of the day than those of their part of the network.
-
-    By day the contrasts are others than by night, so the hours that a station never saw cannot be filled in.
-    """
-    counts = np.column_stack([np.isfinite(table[:, hours == hour]).sum(1) for hour in range(24)])
-    clock, leaning = np.exp(2j * np.pi * np.arange(24) / 24), np.zeros(len(table), bool)
-    judged = (parts >= 0) & (counts.sum(1) >= LEAST_READINGS)
-    for part in np.unique(parts[judged]):
-        own = judged & (parts == part)
-        usual = np.quantile(counts[own], 0.75, axis=0)  # the hours that a quarter of the stations have
-        leaning[own] = np.abs(counts[own] @ clock / counts[own].sum(1) - usual @ clock / usual.sum()) > MOST_LEAN
-    return leaning
 
 
 @empty_means_nan()

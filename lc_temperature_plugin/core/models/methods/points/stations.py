@@ -11,8 +11,9 @@ from ....errors import UserError
 from ....text import tr
 from . import tuning
 from .network import Network, identify
+from .other_hours import of_other_hours
 from .places import DENSE
-from .screening import blank_indoors, empty_means_nan, of_other_hours, screen
+from .screening import blank_indoors, empty_means_nan, screen
 from .spots import Spots, Status, indicator
 from .station_means import station_means
 

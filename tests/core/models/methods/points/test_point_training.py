@@ -327,6 +327,14 @@ def test_stations_that_miss_the_day_or_the_night_do_not_bend_the_effect(train, l
     assert_planted(trained.model, widest=1)
 
 
+def test_stations_may_miss_the_night_if_its_contrasts_are_the_days(train):
+    pixels, own, values = loggers(hours=240)
+    values[np.ix_(own > np.median(own), np.arange(240) % 24 < 10)] = np.nan
+    trained = train(long_rows(pixels, values))
+    assert not statuses(trained)
+    assert_planted(trained.model)
+
+
 def test_rainy_first_days_are_no_office():
     _, own, values = loggers(hours=24 * 8)
     values[:, :48] = 22 + 0.15 * own[:, None] + np.random.default_rng(0).normal(0, 0.15, (len(own), 48))
