@@ -152,6 +152,9 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     if sum(map(bool, ranks.get("rank_weighted", ()))) > 1:
         first = ranks["rank_weighted"].index(1)
         conclusion += " " + _weighted_conclusion(names[first], ties["weighted"][first])
+        if lacking_weights := [name for name, own in zip(names, sums) if lacks_weights(own).any()]:
+            message = tr("The weights do not cover these plans, which might do better: {plans}.")
+            conclusion += " " + message.format(plans=_listed(lacking_weights))
     if off_map:
         message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
         conclusion += " " + message.format(plans=_listed(off_map))

@@ -26,7 +26,8 @@ _PER_AREA = (
 )
 _WORD_KM2 = r"(?:[^\W\d]|\b\d{4})(?<!grid)(?<!cell)(?<!pixel) (?:km ?-?2|qkm|sq ?km)\b(?! grid| pixel| cell)"
 _PER_PIXEL = _PER + r"(?:\d+ ?k?m2? )?(?:grid ?)?(?:pixel|cell|square$)|\bppp\b|\bcounts?$"
-_CELL_SIZE = r"\b(?:grid|cell|pixel)s? (?:\d{1,3} \w+|km2|ha)$"  # as in "pop grid km2", but not "cost grid m2"
+# As in "pop grid km2" and "per cell of 2,500 m2", but not "cost grid m2" or "cost grid 2025 m2".
+_CELL_SIZE = r"\b(?:grid|cell|pixel)s? (?:of )?(?:(?!(?:19|20)\d\d\b)\d[\d ]*(?:sq |square )?[a-z]+2?|km2|ha)$"
 _PRODUCTS = {r"\bpd \d{4} 1km\b|\bgpw v4 population density\b": 1.0, r"\bpph\b": 0.01}  # WorldPop's and GPW's names
 _DENSITY = (
     r"densit|densid|dichte|dichtheid|(?:\b|pop ?)dens?(?![a-z])"

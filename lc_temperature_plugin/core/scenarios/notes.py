@@ -89,7 +89,7 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
     warnings += filter(None, [water_warning(legend, taken)])
     extrapolated = overlay.converted[overlay.known & ~overlay.always_supported].sum()
     if extrapolated:
-        message = tr("Of the {converted} converted, {area} go beyond the model's evidence and are extrapolated.")
+        message = tr("Of the {converted} converted, {area} lie in cells whose change goes beyond the model's evidence.")
         warnings.append(
             message.format(converted=area_text(overlay.converted[overlay.known].sum()), area=area_text(extrapolated))
         )

@@ -24,7 +24,7 @@ LEAST_FILL = 250  # smaller whole numbers often repeat as counts
 OFTEN = 10  # times that the greatest value repeats before it may be any other fill value
 FAR = 20  # times the next value: more than between districts that each have one value
 SIMILAR = 0.1  # a true count has others within this part of it, and a fill value stands alone
-_OTHER_UNITS = {"°c", "degc", "k", "m", "metre", "meter"}  # of temperatures and heights
+_OTHER_UNITS = {"°c", "degc", "k", "m", "meter"}  # not "metre", which GDAL gives any raster with a vertical CRS
 
 
 def refuse_other_layers(raster: Raster, baseline: CoverMap, name: str) -> None:

@@ -140,6 +140,7 @@ def test_a_field_may_be_named_as_a_density(tmp_path):
         ("Einwohner pro ha", 30_000),
         ("POP2020", 50),
         ("pop_grid_km2", 50),
+        ("people per cell (0.25 km2)", 50),
         ("POP20_SQMI", 115.83),
         ("ab_kmq", 300),
     ):

@@ -192,7 +192,7 @@ def test_money_buys_the_most_cooling_for_its_price(tmp_path):
     ("name", "price"),
     [("cost", 200), ("cost_eur_per_m2", 0.02), ("kosten_qm", 0.02), ("cost_per_100_m2", 2), ("cost_grid_1_km2", 200)]
     + [(name, 0.02) for name in ("prix_parcelles_m2", "gridded_cost_m2", "cost_grid_m2", "cost_per_m2_grid")]
-    + [("cost per 1,000 m2", 20)],
+    + [("cost per 1,000 m2", 20), ("cost per pixel (10,000 m2)", 200), ("cost_grid_2025_m2", 0.02)],
 )
 def test_a_class_is_priced_by_its_own_land(tmp_path, name, price, elsewhere):
     codes = mixed()

@@ -121,6 +121,13 @@ def test_missing_land_counts_where_it_could_change_the_order(tmp_path, beyond, r
     assert (edge["rank"], edge["tied_with"]) == (rank, tied_with) and edge["per_km2_JJA"] == pytest.approx(-1, 1e-5)
 
 
+def test_the_best_for_people_is_only_the_best_of_those_that_the_weights_cover(tmp_path):
+    weights = write_raster(tmp_path / "people.tif", np.ones((CELLS, 12), "f4"), 1000)
+    sides = {"Small": (3, 3, 4, 4), "Medium": (3, 8, 5, 10), "Huge": (8, 14, 17, 20)}
+    said = compared(tmp_path, [(name, cells(*each), "Forest") for name, each in sides.items()], weights=weights)[0]
+    assert "“Medium” does best" in said.conclusion and said.conclusion.endswith("might do better: Huge.")
+
+
 def test_a_plan_beyond_the_weights_has_no_weighted_rank(tmp_path):
     weights = write_raster(tmp_path / "people.tif", np.ones((CELLS, 12), "f4"), 1000)
     plans = [("Beyond", cells(10, 3, 20, 6), "Forest"), ("Within", cells(3, 3, 6, 6), "Forest")]

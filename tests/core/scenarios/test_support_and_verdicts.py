@@ -71,7 +71,7 @@ def test_a_mean_that_the_neighbours_nearly_cancel_is_rough(tmp_path):
 
 def test_the_log_and_the_table_agree_on_what_is_extrapolated(tmp_path):
     result = applied(tmp_path, uniform(CROPS), [(cells(3, 3, 6, 6), "Forest 40%, Water 10%")])[0]
-    assert result.rows[0]["supported"] == 0 and "Of the 3.6 km² converted, 3.6 km² go" in " ".join(result.warnings)
+    assert result.rows[0]["supported"] == 0 and "Of the 3.6 km² converted, 3.6 km² lie" in " ".join(result.warnings)
 
 
 def test_plans_sites_and_the_effects_table_follow_the_period(tmp_path):

@@ -146,7 +146,7 @@ def labelled(folder, value, unit="", band="", file="people", metadata=None):
         (0.1, {"file": "UKR_pph_v2b_2020"}),
         (1e-5, {"unit": "m-2"}),
         (25.89988, {"band": "people per square mile"}),
-        (40, {"unit": "persons"}),
+        *((40, {"unit": unit}) for unit in ("persons", "metre")),
         (40, {"unit": "people per pixel", "file": "density"}),
         (40, {"band": "population_density", "file": "town_per_pixel"}),
         *(

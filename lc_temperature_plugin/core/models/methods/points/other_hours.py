@@ -19,12 +19,14 @@ def of_other_hours(table: np.ndarray, hours: np.ndarray, parts: np.ndarray) -> n
     judged, found = (parts >= 0) & (counts.sum(1) >= LEAST_READINGS), np.zeros(len(table), bool)
     for part in np.unique(parts[judged]):
         own = np.flatnonzero(judged & (parts == part))
-        usual = np.quantile(counts[own], 0.75, axis=0)  # the hours that a quarter of the stations have
+        usual = np.sort(counts[own], axis=0)[-LEAST_WITNESSES:][0]  # the hours that enough stations have
         excess = counts[own] / counts[own].sum(1, keepdims=True) - usual / usual.sum()
         leans = np.abs(excess @ _CLOCK) > MOST_LEAN
         found[own[leans]] = True
         if leans.any() and np.count_nonzero(~leans) >= LEAST_WITNESSES:
-            found[own[leans]] = np.std(_daily_cycles(table[own[~leans]], hours) @ excess[leans].T, axis=0) > HARMLESS
+            moved = np.std(_daily_cycles(table[own[~leans]], hours) @ excess[leans].T, axis=0)
+            unwitnessed = counts[own[leans]][:, ~counts[own[~leans]].any(0)].any(1)
+            found[own[leans]] = (moved > HARMLESS) | unwitnessed
     return found
 
 

@@ -22,7 +22,8 @@ SUN_HEATED = (4.0, 0.7)
 DRIFTING = (5.0, 0.4)
 # A day is a room's if it has such °C, and its range is under this part of that of the station's livelier days.
 ROOM, ROOM_RANGE, LIVELY_QUANTILE = (15.0, 30.0), 0.25, 0.8
-OUTDOOR_CORRELATION = 0.5  # with the other days' contrasts: 20 loggers in a room reach it once in 40 campaigns
+# Outdoors, a day's contrasts correlate with the other days' by so many standard errors, and by at least this.
+OUTDOOR_SCORE, OUTDOOR_CORRELATION = 2.2, 0.2
 DAILY_READINGS = 4  # to show a day's range
 BLOCKS = 6  # of time, between which a drift shows
 # Hours from the network's warmest one, which needs no time zone.
@@ -85,7 +86,8 @@ def _keeps_contrasts(means: np.ndarray, whole: np.ndarray, even: np.ndarray) -> 
     own, other = (np.where(both, each, np.nan) for each in (means, usual - means))
     own, other = own - np.nanmean(own, 0), other - np.nanmean(other, 0)
     correlation = np.nanmean(own * other, 0) / (np.nanstd(own, 0) * np.nanstd(other, 0))
-    return (both.sum(0) >= LEAST_READINGS) & (correlation > OUTDOOR_CORRELATION)
+    least = np.maximum(OUTDOOR_SCORE / np.sqrt(both.sum(0)), OUTDOOR_CORRELATION)
+    return (both.sum(0) >= LEAST_READINGS) & (correlation > least)
 
 
 @empty_means_nan()

@@ -335,9 +335,21 @@ def test_stations_may_miss_the_night_if_its_contrasts_are_the_days(train):
     assert_planted(trained.model)
 
 
-def test_rainy_first_days_are_no_office():
+@pytest.mark.parametrize(("whole_days", "left_out"), [(3, 3), (14, 56)])
+def test_a_few_stations_with_nights_are_not_mixed_with_a_daytime_network(train, whole_days, left_out):
+    pixels, own, values = loggers(hours=240)
+    hours = np.arange(240) % 24
+    values += np.outer(own, 0.7 * np.cos(2 * np.pi * (hours - 3) / 24))
+    values[whole_days:, (hours < 8) | (hours >= 20)] = np.nan
+    assert list(statuses(train(long_rows(pixels, values))).values()) == ["other hours"] * left_out
+
+
+@pytest.mark.parametrize("calibration", [0, 0.2])
+def test_rainy_first_days_are_no_office(calibration):
     _, own, values = loggers(hours=24 * 8)
-    values[:, :48] = 22 + 0.15 * own[:, None] + np.random.default_rng(0).normal(0, 0.15, (len(own), 48))
+    random = np.random.default_rng(0)
+    values[:, :48] = 22 + 0.15 * own[:, None] + random.normal(0, 0.15, (len(own), 48))
+    values += random.normal(0, calibration, (len(own), 1))
     assert blank_indoors(values, np.arange(24 * 8) // 24) == 0
 
 
