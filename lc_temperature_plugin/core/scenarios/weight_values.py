@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from osgeo import gdal
 
+from ..climate.quantities import unit_of
 from ..cover.kinds import kinds_of
 from ..cover.layer import is_cover_layer
 from ..cover.maps import CoverMap
@@ -24,21 +25,22 @@ LEAST_FILL = 250  # smaller whole numbers often repeat as counts
 OFTEN = 10  # times that the greatest value repeats before it may be any other fill value
 FAR = 20  # times the next value: more than between districts that each have one value
 SIMILAR = 0.1  # a true count has others within this part of it, and a fill value stands alone
-_OTHER_UNITS = {"°c", "degc", "k", "m", "meter"}  # not "metre", which GDAL gives any raster with a vertical CRS
+_HEIGHT_UNITS = ("m", "meter")  # not "metre", which GDAL gives any raster with a vertical CRS
 
 
 def refuse_other_layers(raster: Raster, baseline: CoverMap, name: str) -> None:
     """Land cover, temperatures and elevation stand beside the population in a dialog's list."""
     band = raster.dataset.GetRasterBand(1)
+    unit = band.GetUnitType()
     land = set().union(*map(kinds_of, names_in(file_labels(raster, band)).values()))
     is_baseline = raster.source == baseline.source and raster.dataset.RasterCount == 1
     if is_baseline or len(land) > 1 or is_cover_layer(raster.dataset):
         message = tr("{name} is a land-cover map. Choose a raster of counts, such as the people in each pixel.")
-    elif band.GetUnitType().lower() in _OTHER_UNITS:
+    elif unit_of(unit) in ("C", "K") or unit.lower() in _HEIGHT_UNITS:
         message = tr("{name} holds values in {unit}. Choose a raster of counts, such as the people in each pixel.")
     else:
         return
-    raise UserError(message.format(name=name, unit=band.GetUnitType()))
+    raise UserError(message.format(name=name, unit=unit))
 
 
 def read_weights(raster: Raster, window: Window) -> np.ndarray:

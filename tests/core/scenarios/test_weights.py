@@ -179,6 +179,12 @@ def test_a_density_without_its_area_is_refused(tmp_path, labels):
         weighted(tmp_path, labelled(tmp_path, 10, **labels))
 
 
+@pytest.mark.parametrize("unit", ["°C", "degC", "K", "Kelvin", "m", "meter"])
+def test_temperatures_and_heights_are_no_counts(tmp_path, unit):
+    with pytest.raises(UserError, match=f"holds values in {unit}"):
+        weighted(tmp_path, labelled(tmp_path, 10, unit))
+
+
 def test_a_baseline_without_names_is_no_population(tmp_path):
     with pytest.raises(UserError, match="WEIGHTS is a land-cover map"):
         weighted(tmp_path, tmp_path / "baseline.tif")
