@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -110,7 +111,8 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     # Each measure's estimates, the plans that have a value, and the part of each value that is missing.
     measured = {"total": (totals["total"], given, missing), "per_km2": (per_km2, given & (converted > 0), 0 * missing)}
     if "weighted" in totals:
-        measured["weighted"] = (totals["weighted"], given & ~np.concatenate([*map(lacks_weights, sums)]), missing)
+        uncovered = np.concatenate([*map(lacks_weights, sums)])
+        measured["weighted"] = (totals["weighted"], given & ~uncovered, missing)
     ranks: dict[str, Any] = {}
     values: dict[str, Any] = {}
     notes = [[model.diagnostics.veto] if model.diagnostics.veto else [] for _ in overlays]
@@ -151,10 +153,7 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     conclusion, clear = _conclusion(rows, period)
     if sum(map(bool, ranks.get("rank_weighted", ()))) > 1:
         first = ranks["rank_weighted"].index(1)
-        conclusion += " " + _weighted_conclusion(names[first], ties["weighted"][first])
-        if lacking_weights := [name for name, own in zip(names, sums) if lacks_weights(own).any()]:
-            message = tr("The weights do not cover these plans, which might do better: {plans}.")
-            conclusion += " " + message.format(plans=_listed(lacking_weights))
+        conclusion += " " + _weighted_conclusion(names[first], ties["weighted"][first], [*compress(names, uncovered)])
     if off_map:
         message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
         conclusion += " " + message.format(plans=_listed(off_map))
@@ -174,12 +173,14 @@ def _tie_text(measure: str) -> str:
     }[measure]
 
 
-def _weighted_conclusion(plan: str, tied: Sequence[str]) -> str:
+def _weighted_conclusion(plan: str, tied: Sequence[str], uncovered: Sequence[str]) -> str:
     if tied:
         message = tr("For people, or other weights, “{plan}” does best, but it cannot be told apart from: {others}.")
     else:
         message = tr("For people, or other weights, “{plan}” does best.")
-    return message.format(plan=plan, others=_listed(tied))
+    if uncovered:
+        message += " " + tr("The weights do not cover these plans, which might do better: {plans}.")
+    return message.format(plan=plan, others=_listed(tied), plans=_listed(uncovered))
 
 
 def _conclusion(rows: Sequence[Row], period: str) -> tuple[str, bool]:

@@ -48,8 +48,8 @@ def closing_area(label: str) -> float | None:
     for units, km2 in _AREAS.items():
         if several := re.search(rf"{_PER}(\d+(?: \d{{3}})*) ?(?:{units})\b(?! grid| pixel| cell)", text):
             return int(several[1].replace(" ", "")) * km2
-    endings = (rf"{_PER}(?:{units})\b|\b(?:{units})$" for units in _AREAS)
-    found = (km2 for ending, km2 in zip(endings, _AREAS.values()) if re.search(ending, re.sub(_CELL_SIZE, "", text)))
+    text = re.sub(_CELL_SIZE, "", text)
+    found = (km2 for units, km2 in _AREAS.items() if re.search(rf"{_PER}(?:{units})\b|\b(?:{units})$", text))
     return _stated_area(label) or next(found, None)
 
 

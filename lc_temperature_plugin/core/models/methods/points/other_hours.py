@@ -22,11 +22,13 @@ def of_other_hours(table: np.ndarray, hours: np.ndarray, parts: np.ndarray) -> n
         usual = np.sort(counts[own], axis=0)[-LEAST_WITNESSES:][0]  # the hours that enough stations have
         excess = counts[own] / counts[own].sum(1, keepdims=True) - usual / usual.sum()
         leans = np.abs(excess @ _CLOCK) > MOST_LEAN
-        found[own[leans]] = True
-        if leans.any() and np.count_nonzero(~leans) >= LEAST_WITNESSES:
-            moved = np.std(_daily_cycles(table[own[~leans]], hours) @ excess[leans].T, axis=0)
-            unwitnessed = counts[own[leans]][:, ~counts[own[~leans]].any(0)].any(1)
-            found[own[leans]] = (moved > HARMLESS) | unwitnessed
+        leaning, witnesses = own[leans], own[~leans]
+        if len(witnesses) < LEAST_WITNESSES:
+            found[leaning] = True
+        elif len(leaning):
+            moved = np.std(_daily_cycles(table[witnesses], hours) @ excess[leans].T, axis=0)
+            unwitnessed = ~counts[witnesses].any(0)
+            found[leaning] = (moved > HARMLESS) | counts[leaning][:, unwitnessed].any(1)
     return found
 
 
