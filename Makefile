@@ -7,6 +7,9 @@ NAME := lc_temperature_plugin
 STAC := LCTEMP_STAC_SERVERS=$$(. scripts/setup.sh && stac_servers)
 VERSION := $(shell sed -n 's/^version=//p' metadata.txt)
 DIST ?= dist
+# A process for each core, each with whole files of tests, so that a file's fixtures are made once.
+PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
 .PHONY: demo test test-old package bench lint lock generated screenshots
 
@@ -19,11 +22,11 @@ test:
 	@$(NEED) zip zip
 	-@$(NEED) xvfb-run xvfb xauth
 	-@$(NEED) pdftotext poppler-utils fonts-wqy-microhei
-	@$(STAC) $(PYTHON) --with test -m pytest $(ARGS)
+	@$(STAC) $(ONE_THREAD) $(PYTHON) --with test $(PYTEST) $(ARGS)
 
 # The core's tests, without QGIS, on the oldest libraries that the plugin supports.
 test-old:
-	@$(STAC) scripts/old-python -m pytest $(or $(ARGS),tests/core tests/test_api.py)
+	@$(STAC) $(ONE_THREAD) scripts/old-python $(PYTEST) $(or $(ARGS),tests/core tests/test_api.py)
 
 # The zip that users install. pb_tool is given a scratch folder, or it would redeploy the installed plugin.
 package:

@@ -86,6 +86,11 @@ def project(plugin):
     QgsProject.instance().clear()
 
 
+def pytest_collection_modifyitems(items):
+    """The tests that start other programs take longest. Begun last, they would leave the other cores idle."""
+    items.sort(key=lambda item: item.path.parent.name != "install")
+
+
 def pytest_sessionfinish(session, exitstatus):
     session.config.exit_status = int(exitstatus)
 
