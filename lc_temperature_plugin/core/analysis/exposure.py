@@ -123,7 +123,7 @@ def count_exposure(
         residents = from_census(question.population, zones, model, baseline, progress.part(0.4, 1))
     else:
         raster = open_weights(question.population, model.grid, baseline, "POPULATION")
-        residents = from_raster(raster, zones.edges, len(zones.shapes), progress.part(0.4, 1))
+        residents = from_raster(raster, zones, progress.part(0.4, 1))
     overlay = overlay_scenario(model, baseline, scenario, progress.part(0.1, 0.4))
     require_on_map([overlay], baseline, scenario)
 
@@ -135,12 +135,13 @@ def count_exposure(
         return each, average_onto(layer.read, layer.grid, part)[band] if layer else None
 
     sums: dict[str, Any] = defaultdict(lambda: np.zeros((zones.members.shape[0], 1)))
-    task = overlay, zones, period, question.threshold
-    for found in THREADS.map(_count, map(with_temperature, residents), progress, task):
+    task = overlay, period, question.threshold
+    for present, found in THREADS.map(_count, map(with_temperature, residents), progress, task):
         for name, values in found.items():
-            values = values.reshape(len(values), -1)
-            sums[name] = np.pad(sums[name], [(0, 0), (0, max(values.shape[1] - sums[name].shape[1], 0))])
-            sums[name][:, : values.shape[1]] += values
+            values = np.column_stack([values])
+            if (missing := values.shape[1] - sums[name].shape[1]) > 0:
+                sums[name] = np.pad(sums[name], [(0, 0), (0, missing)])
+            sums[name][present, : values.shape[1]] += values
     *rows, whole = _rows(sums, zones, question.temperature is not None, model.diagnostics.veto)
     if not whole["people"]:
         raise UserError(tr("Nobody lives in the zones, by this population. Check that it covers them, and its CRS."))
@@ -177,14 +178,13 @@ def _draws(components: int) -> np.ndarray:
     return np.array([random.permutation(quantiles) for _ in range(components)], "f4").reshape(components, DRAWS)
 
 
-def _count(task: tuple[Overlay, Zones, int, float], part: tuple[Residents, np.ndarray | None]) -> dict[str, np.ndarray]:
-    """Sums over one window's people, each (zone, ...)."""
-    (overlay, zones, period, threshold), ((window, by_shape, uncounted, _), temperature) = task, part
-    model, change, people = overlay.model, overlay.change, zones.members @ by_shape
-    sums = {
-        "people": people @ np.ones(people.shape[1]),
-        "uncounted": zones.members @ (np.zeros(by_shape.shape[0]) + uncounted),
-    }
+def _count(
+    task: tuple[Overlay, int, float], part: tuple[Residents, np.ndarray | None]
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Some zones, and sums over their people in one window, each (zone, ...)."""
+    (overlay, period, threshold), ((window, present, people, uncounted, _), temperature) = task, part
+    model, change = overlay.model, overlay.change
+    sums = {"people": people @ np.ones(people.shape[1]), "uncounted": uncounted}
     effect, blank = np.zeros(window[2:], "f4"), np.zeros(window[2:], bool)
     reaching = np.flatnonzero(inside(change.rows, change.columns, window.grown(model.reach)))
     if len(reaching):
@@ -213,7 +213,7 @@ def _count(task: tuple[Overlay, Zones, int, float], part: tuple[Residents, np.nd
         sums["temperature"] = (
             people @ np.stack([known, np.where(known, temperature, 0), known * effect]).reshape(3, -1).T
         )
-    return sums
+    return present, sums
 
 
 def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, veto: str) -> list[Row]:

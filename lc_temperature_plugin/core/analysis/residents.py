@@ -8,26 +8,35 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from osgeo import ogr
 from scipy import sparse
 
 from ..cover.maps import CoverMap
 from ..cover.roles import inhabited_classes, water_classes
 from ..errors import UserError
-from ..geometry.edges import Edges, coverage, cut_into_cells, cut_into_tiles, expanded, inside, window_around
-from ..geometry.multipolygons import polygons_in
+from ..geometry.edges import (
+    NEIGHBOURHOOD,
+    Edges,
+    coverage,
+    cut_into_cells,
+    cut_into_tiles,
+    expanded,
+    index_groups,
+    inside,
+    window_around,
+)
+from ..geometry.intersections import boxes_of, intersections
 from ..geometry.placing import onto_grid
 from ..geometry.shapes import in_crs, valid_shapes
 from ..geometry.wkb import edges_of
 from ..models.model import Model
 from ..progress import Progress
 from ..rasters.access import gdal_errors
-from ..rasters.grid import Window
+from ..rasters.grid import Grid, Window
 from ..scenarios.area_labels import closing_area, density_area
 from ..scenarios.notes import NOTICEABLE
 from ..scenarios.polygons import Scenario, is_blank
-from ..scenarios.regions import LARGEST
-from ..scenarios.tabulation import ZonalTable, tabulate_zones
+from ..scenarios.regions import entries_of
+from ..scenarios.tabulation import tabulate_zones
 from ..scenarios.weights import Weights
 from ..text import tr
 from .census_counts import read_counts
@@ -38,12 +47,25 @@ COARSE_PIXEL = 300  # m: over this, and over twice a cell, a pixel mixes quarter
 
 
 class Residents(NamedTuple):
-    """Of one part of the model's grid. Each matrix is (shape, cell of the window)."""
+    """Of some zones in one part of the model's grid. The same part may come again, with other people."""
 
     window: Window
-    people: sparse.csr_matrix
-    uncounted: np.ndarray | float = 0.0  # (shape,): the cells whose people are not known
-    doubt: str = ""  # about where they live
+    zones: np.ndarray  # (zone,): rows of `Zones.members`
+    people: sparse.csr_matrix  # (zone, cell of the window)
+    uncounted: np.ndarray  # (zone,): the cells whose people are not known
+    doubt: str  # about where they live
+
+
+class _Pieces(NamedTuple):
+    """One for each shape in each of the model's cells."""
+
+    shape: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    def take(self, index: np.ndarray) -> _Pieces:
+        return _Pieces(*(each[index] for each in self))
 
 
 @dataclass(frozen=True)
@@ -55,41 +77,46 @@ class Census:
     mapped_only: bool = False  # nobody lives where the baseline has no land cover, as on a sea that is nodata
 
 
-def _matrix(
-    shape: np.ndarray, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, window: Window, count: int
-) -> sparse.csr_matrix:
-    cell = (rows - window.row) * window.width + columns - window.column
-    return sparse.csr_matrix((values, (shape, cell)), (count, window.height * window.width))
+def _residents(zones: Zones, window: Window, people: _Pieces, uncounted: np.ndarray, doubt: str = "") -> Residents:
+    """`people` and `uncounted` are by the zones' shapes."""
+    cell = (people.rows - window.row) * window.width + people.columns - window.column
+    size = len(zones.shapes), window.height * window.width
+    by_zone = zones.members @ sparse.csr_matrix((people.values, (people.shape, cell)), size)
+    uncounted = zones.members @ uncounted
+    present = np.flatnonzero(np.diff(by_zone.indptr) + uncounted)
+    return Residents(window, present, by_zone[present], uncounted[present], doubt)
 
 
-def from_raster(population: Weights, edges: Edges, count: int, progress: Progress) -> Iterator[Residents]:
-    """`edges` are those of `count` shapes, in the model's cells. People are spread evenly over their pixel."""
-    grid = population.model_grid
-    finer = math.prod(population.grid.cell_size) < 0.99 * math.prod(grid.cell_size)
-    tiles, pixel = cut_into_tiles(edges, LARGEST), math.sqrt(math.prod(population.grid.cell_size))
-    doubt = tr(
-        "POPULATION has pixels of {size:,.0f} m, and people are spread evenly over each. The ranges leave out that "
-        "they may live elsewhere in it. Use a finer raster, or census polygons."
-    ).format(size=pixel) * (pixel > max(COARSE_PIXEL, 2 * max(grid.cell_size)))
-    for done, (tile, own) in enumerate(tiles.items()):
-        progress.update(done / len(tiles))
-        if (window := own.window().clipped(tile).clipped(grid.whole)).empty:
+def from_raster(population: Weights, zones: Zones, progress: Progress) -> Iterator[Residents]:
+    """People are spread evenly over their pixel."""
+    grid, pixel = population.model_grid, math.sqrt(math.prod(population.grid.cell_size))
+    finer, doubt = pixel**2 < 0.99 * math.prod(grid.cell_size), ""
+    if pixel > max(COARSE_PIXEL, 2 * max(grid.cell_size)):
+        doubt = tr(
+            "POPULATION has pixels of {size:,.0f} m, and people are spread evenly over each. The ranges leave out that "
+            "they may live elsewhere in it. Use a finer raster, or census polygons."
+        ).format(size=pixel)
+    tiles = cut_into_tiles(zones.edges, NEIGHBOURHOOD, progress)
+    for done, (tile, edges) in enumerate(tiles.items()):
+        if (window := edges.window().clipped(tile).clipped(grid.whole)).empty:
             continue
         counts = population.around(window, 0)
-        if finer:  # a zone's border then divides a cell's people unevenly
-            pieces, shape, rows, columns = cut_into_cells(own)
-            keep = inside(rows, columns, window)
-            pieces, shape, rows, columns = pieces.only(keep), shape[keep], rows[keep], columns[keep]
-            sizes, people = pieces.areas(len(shape)), population.within(pieces, len(shape))
-        else:
-            runs = coverage(own, window)
-            run, step = expanded(runs.length)
-            shape, rows, columns = runs.shape[run], runs.row[run] + window.row, runs.column[run] + step + window.column
-            sizes = runs.coverage[run]
-            people = sizes * counts.values[rows - window.row, columns - window.column]
-        unknown = np.maximum(counts.outside, counts.blank)[rows - window.row, columns - window.column]
-        by_shape = _matrix(shape, rows, columns, people, window, count)
-        yield Residents(window, by_shape, np.bincount(shape, sizes * unknown, count), doubt)
+        for batch in edges.batches():
+            progress.update(done / len(tiles))
+            if finer:  # a zone's border then divides a cell's people unevenly
+                outlines, shape, rows, columns = cut_into_cells(batch)
+                keep = inside(rows, columns, window)
+                outlines, shape, rows, columns = outlines.only(keep), shape[keep], rows[keep], columns[keep]
+                sizes, people = outlines.areas(len(shape)), population.within(outlines, len(shape), progress)
+            else:
+                runs = coverage(batch, window)
+                run, step = expanded(runs.length)
+                shape, sizes = runs.shape[run], runs.coverage[run]
+                rows, columns = runs.row[run] + window.row, runs.column[run] + step + window.column
+                people = sizes * counts.values[rows - window.row, columns - window.column]
+            unknown = np.maximum(counts.outside, counts.blank)[rows - window.row, columns - window.column]
+            uncounted = np.bincount(shape, sizes * unknown, len(zones.shapes))
+            yield _residents(zones, window, _Pieces(shape, rows, columns, people), uncounted, doubt)
 
 
 def from_census(
@@ -104,42 +131,54 @@ def from_census(
     if blank := sum(is_blank(value) and bool(polygon.wkb) for value, polygon in zip(census.counts, drawn)):
         progress.warn(tr("Polygons of PEOPLE that have no number, and count as empty: {count:,}.").format(count=blank))
     tracts = valid_shapes(drawn, census.polygons.wkt, grid, progress.part(0, 0.1))
-    shapes = [in_crs(each, zones.wkt, tracts.wkt) for each in zones.shapes]
-    parts, tract, members = _cut(tracts.geometries, shapes, progress)
-    edges = onto_grid(edges_of(parts), tracts.wkt, grid)
     kinds = np.stack([_homes(census, model, progress), ~water_classes(model.legend), np.ones(len(model.legend))], 1)
-    pieces = [
-        (each.polygon, each.rows[each.cell], each.columns[each.cell], _land(each, kinds))
-        for each in tabulate_zones(edges, grid, grid.whole, baseline, progress.part(0.2, 0.6))
-    ]
-    totals = np.zeros((4, len(parts)))
-    for part, _, _, land in pieces:
-        totals += [np.bincount(part, each, len(parts)) for each in land.T]
-    built, dry, mapped, unmapped = totals = totals[:, : len(drawn)]
+    edges = onto_grid(tracts.edges(), tracts.wkt, grid)
+    whole = _land_in(edges, grid, baseline, kinds, progress.part(0.1, 0.3))
+    built, dry, mapped, unmapped = totals = np.array([np.bincount(whole.shape, e, len(drawn)) for e in whole.values.T])
     if not mapped.any():
         raise UserError(
             tr("PEOPLE does not overlap the map. Choose polygons of the model's area, and check their CRS.")
         )
-    in_area = tracts.near * inside_part(edges, grid.whole, len(parts))[: len(drawn)].clip(0, 1)
+    in_area = tracts.near * inside_part(edges, grid.whole, len(drawn)).clip(0, 1)
     even = counts / density_km2 if density_km2 else counts * in_area / np.maximum(mapped + unmapped, 1e-30)  # per km²
     elsewhere = np.where(census.mapped_only & (mapped > 0), 0, even)  # per km² that is not mapped
     on_map = even * mapped + (even - elsewhere) * unmapped
     # Built land if there is enough, or else any land, or else all that is mapped.
     kind = np.select([built > LEAST_BUILT * on_map, dry > 0], [0, 1], 2)
     density = on_map / np.maximum(totals[kind, np.arange(len(kind))], 1e-300)
-    uncounted = (zones.edges.areas(len(zones.shapes)) - members @ edges.areas(len(parts))).clip(0)
-    counted = np.bincount(tract, members.T @ np.ones(len(shapes)), len(drawn)) > 0
-    doubt = tr(
-        "BASELINE maps only a part of some polygons of PEOPLE, so their people are divided between the parts by "
-        "area. The ranges leave that out. Use a baseline that covers the polygons or, if the rest is water, tick "
-        "MAPPED_ONLY."
-    ) * bool((elsewhere * unmapped)[counted & (mapped > 0)].sum() > NOTICEABLE * on_map[counted].sum())
-    for done, (part, rows, columns, land) in enumerate(pieces):
-        progress.part(0.6, 1).update(done / len(pieces))
-        own, tile = tract[part], window_around(rows, columns)
-        people = land[np.arange(len(part)), kind[own]] * density[own] + land[:, -1] * elsewhere[own]
-        by_shape = members @ _matrix(part, rows, columns, people, tile, len(parts))
-        yield Residents(tile, by_shape, uncounted * (not done), doubt)
+    shapes, boxes = in_crs(zones.shapes, zones.wkt, tracts.wkt, progress), boxes_of(tracts.geometries)
+    sizes, uncounted = edges.areas(len(drawn)), zones.edges.areas(len(shapes))
+    counted, none = np.zeros(len(drawn), bool), np.zeros(len(shapes))
+    batches = [np.unique(each.shape) for each in zones.edges.batches()]
+    for done, numbers in enumerate(batches):
+        step = progress.part(0.3, 1).step(done, len(batches))
+        with gdal_errors(tr("PEOPLE cannot be cut by ZONES. Run Fix geometries on both.")):
+            found = list(intersections([shapes[each] for each in numbers], tracts.geometries, boxes, step))
+        shape, tract = np.array([each[:2] for each in found], np.intp).reshape(-1, 2).T
+        is_cut = np.array([part is not tracts.geometries[index] for _, index, part in found], bool)
+        held, cut = np.flatnonzero(~is_cut), np.flatnonzero(is_cut)
+        edges = onto_grid(edges_of([found[each][2] for each in cut]), tracts.wkt, grid)
+        shape, counted[tract] = numbers[shape], True
+        uncounted -= np.bincount(shape[held], sizes[tract[held]], len(shapes))
+        uncounted -= np.bincount(shape[cut], edges.areas(len(cut)), len(shapes))
+        # A tract that a shape holds whole is tabulated already.
+        entries, place = entries_of(whole.shape, tract[held])
+        parts = _land_in(edges, grid, baseline, kinds, step)
+        pair = np.append(held[place], cut[parts.shape])
+        rows, columns, land = (np.concatenate(both) for both in zip(whole.take(entries)[1:], parts[1:]))
+        own = tract[pair]
+        people = land[np.arange(len(own)), kind[own]] * density[own] + land[:, -1] * elsewhere[own]
+        tile = rows // NEIGHBOURHOOD * grid.width + columns // NEIGHBOURHOOD
+        for here in map(_Pieces(shape[pair], rows, columns, people).take, index_groups(tile)):
+            yield _residents(zones, window_around(here.rows, here.columns), here, none)
+    doubt = ""
+    if (elsewhere * unmapped)[counted & (mapped > 0)].sum() > NOTICEABLE * on_map[counted].sum():
+        doubt = tr(
+            "BASELINE maps only a part of some polygons of PEOPLE, so their people are divided between the parts by "
+            "area. The ranges leave that out. Use a baseline that covers the polygons or, if the rest is water, tick "
+            "MAPPED_ONLY."
+        )
+    yield _residents(zones, Window(0, 0, 1, 1), _Pieces(*np.zeros((4, 0), np.intp)), uncounted.clip(0), doubt)
 
 
 def _density_area(field: str) -> float | None:
@@ -150,32 +189,16 @@ def _density_area(field: str) -> float | None:
     return closing_area(field) or density_area([field], refusal)
 
 
-def _land(table: ZonalTable, kinds: np.ndarray) -> np.ndarray:
-    """The km² of each piece by `kinds` (class, kind), and last those that are not mapped."""
-    unmapped = (table.size * table.cell_areas[table.cell] - table.areas.sum(1)).clip(0)
-    return np.column_stack([table.areas @ kinds, unmapped * (table.mapped[table.cell] < 1)])
-
-
-def _cut(
-    tracts: Sequence[ogr.Geometry], shapes: Sequence[ogr.Geometry], progress: Progress
-) -> tuple[list[ogr.Geometry], np.ndarray, sparse.csr_matrix]:
-    """The tracts and then their parts in shapes that cut them, each one's tract, and which (shape, part) holds."""
-    parts, tract, pairs = list(tracts), list(range(len(tracts))), []
-    left, right, bottom, top = np.array([each.GetEnvelope() for each in tracts]).reshape(-1, 4).T
-    with gdal_errors(tr("PEOPLE cannot be cut by ZONES. Run Fix geometries on both.")):
-        for number, shape in enumerate(shapes):
-            progress.check()
-            (least_x, most_x, least_y, most_y), prepared = shape.GetEnvelope(), shape.CreatePreparedGeometry()
-            boxed = (left < most_x) & (right > least_x) & (bottom < most_y) & (top > least_y)
-            for near in np.flatnonzero(boxed).tolist():
-                if prepared.Contains(tracts[near]):
-                    pairs.append((number, near))
-                elif prepared.Intersects(tracts[near]):
-                    pairs.append((number, len(parts)))
-                    parts.append(polygons_in(shape.Intersection(tracts[near])))
-                    tract.append(near)
-    places = tuple(np.array(pairs, int).reshape(-1, 2).T)
-    return parts, np.array(tract, int), sparse.csr_matrix((np.ones(len(pairs)), places), (len(shapes), len(parts)))
+def _land_in(edges: Edges, grid: Grid, baseline: CoverMap, kinds: np.ndarray, progress: Progress) -> _Pieces:
+    """In order of shape. The values are km² (piece, kind) by `kinds` (class, kind), and last those not mapped."""
+    none = np.zeros(0, np.intp)
+    found = [(none, none, none, np.zeros((0, kinds.shape[1] + 1)))]
+    for table in tabulate_zones(edges, grid, grid.whole, baseline, progress):
+        unmapped = (table.size * table.cell_areas[table.cell] - table.areas.sum(1)).clip(0)
+        land = np.column_stack([table.areas @ kinds, unmapped * (table.mapped[table.cell] < 1)])
+        found.append((table.polygon, table.rows[table.cell], table.columns[table.cell], land))
+    pieces = _Pieces(*map(np.concatenate, zip(*found)))
+    return pieces.take(np.argsort(pieces.shape, kind="stable"))
 
 
 def _homes(census: Census, model: Model, progress: Progress) -> np.ndarray:

@@ -8,12 +8,15 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..geometry.edges import inside, window_around
+from ..geometry.intersections import boxes_of, intersections
 from ..geometry.multipolygons import polygons_in
 from ..geometry.outlines import TILE, outlines
 from ..geometry.shapes import Shapes, in_crs
+from ..progress import Progress
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid
 from ..text import tr
+from .site_candidates import Candidates
 
 
 def merge_neighbours(rows: np.ndarray, columns: np.ndarray, kinds: np.ndarray) -> np.ndarray:
@@ -29,28 +32,31 @@ def merge_neighbours(rows: np.ndarray, columns: np.ndarray, kinds: np.ndarray) -
 
 
 def site_shapes(
-    grid: Grid, rows: np.ndarray, columns: np.ndarray, site: np.ndarray, clipped: np.ndarray, mask: Shapes | None
+    grid: Grid, cells: Candidates, site: np.ndarray, mask: Shapes | None, progress: Progress
 ) -> list[bytes]:
-    """WKB in the grid's CRS, for each `site`. Those with a cell that is `clipped` are cut to the mask."""
+    """WKB in the grid's CRS, for each `site` (cell,). Those with a cell that is clipped are cut to the mask."""
+    rows, columns = cells.rows, cells.columns
     parts: list[list[ogr.Geometry]] = [[] for _ in range(site.max() + 1)]
     for tile in window_around(rows, columns).tiles(TILE, TILE):
+        progress.check()
         if (here := inside(rows, columns, tile)).any():
             sites = np.full(tile[2:], -1, "i4")
             sites[rows[here] - tile.row, columns[here] - tile.column] = site[here]
             for number, polygon in outlines(sites, sites >= 0, grid.part(tile)):
                 parts[number].append(polygon)
     with gdal_errors(tr("The sites cannot be cut to MASK. Run Fix geometries on it.")):
-        shapes = [_merged(each) for each in parts]
-        if mask is not None and clipped.any():
-            areas = [in_crs(each, mask.wkt, grid.wkt) for each in mask.geometries if not each.IsEmpty()]
-            left, right, bottom, top = np.array([area.GetEnvelope() for area in areas]).T
-            for number in np.unique(site[clipped]):
-                least_x, most_x, least_y, most_y = shapes[number].GetEnvelope()
-                near = np.flatnonzero((left < most_x) & (right > least_x) & (bottom < most_y) & (top > least_y))
-                shapes[number] = _merged([shapes[number].Intersection(areas[area]) for area in near])
+        shapes, clipped = [_merged(each, progress) for each in parts], np.unique(site[cells.clipped]).tolist()
+        if mask is not None and clipped:
+            areas, whole = in_crs(mask.geometries, mask.wkt, grid.wkt, progress), [shapes[each] for each in clipped]
+            parts = [[] for _ in clipped]
+            for _, index, part in intersections(areas, whole, boxes_of(whole), progress):
+                parts[index].append(part)
+            for number, own in zip(clipped, parts):
+                shapes[number] = _merged(own, progress)
     return [bytes(shape.ExportToWkb()) for shape in shapes]
 
 
-def _merged(geometries: list[ogr.Geometry]) -> ogr.Geometry:
+def _merged(geometries: list[ogr.Geometry], progress: Progress) -> ogr.Geometry:
+    progress.check()
     polygons = polygons_in(*geometries)
     return polygons if len(geometries) < 2 else polygons.UnionCascaded()

@@ -97,7 +97,7 @@ def make_sites(
     kept[last] -= choice.excess * max(cells.area[-1] / area[last], cells.cost[-1] / max(cost[last], 1e-300))
     old = np.zeros(len(area), int)
     old[site] = cells.old
-    shapes = site_shapes(model.grid, cells.rows, cells.columns, site, cells.clipped, choice.mask)
+    shapes = site_shapes(model.grid, cells, site, choice.mask, progress)
     order = np.lexsort((-area, (np.bincount(site, cells.rank * cells.area) / area).astype("f4")))
     titles = [tr("Site {number}").format(number=rank + 1) for rank in range(len(order))]
     polygons = [

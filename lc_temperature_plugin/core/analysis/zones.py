@@ -9,7 +9,7 @@ from osgeo import ogr
 from scipy import sparse
 
 from ..errors import UserError
-from ..geometry.edges import Edges, coverage, inside
+from ..geometry.edges import NEIGHBOURHOOD, Edges, coverage, cut_into_tiles, inside
 from ..geometry.multipolygons import SLIVER, polygon_through
 from ..geometry.placing import onto_grid
 from ..geometry.shapes import stacked, valid_shapes
@@ -45,7 +45,7 @@ def place_zones(zones: Scenario, grid: Grid, progress: Progress) -> Zones:
     if not (in_area > SLIVER).any():
         message = tr("No polygon of ZONES lies in the model's area ({extent}). Check the layer and its CRS.")
         raise UserError(message.format(extent=grid.extent_text))
-    visible = stacked(drawn, zones.polygons, progress.part(0.5, 1), _may_overlap(edges, count))
+    visible = stacked(drawn, zones.polygons, progress.part(0.5, 1), _may_overlap(edges, count, progress))
     overlapped = visible.overlapped > SLIVER
     remains = [visible.geometries[each] for each in np.flatnonzero(overlapped)]
     if not all(each.IsEmpty() for each in remains):
@@ -56,10 +56,19 @@ def place_zones(zones: Scenario, grid: Grid, progress: Progress) -> Zones:
     return Zones([*drawn.geometries, *remains], drawn.wkt, edges, members, in_area)
 
 
-def _may_overlap(edges: Edges, count: int) -> np.ndarray:
+def _may_overlap(edges: Edges, count: int, progress: Progress) -> np.ndarray:
     """The shapes that share a cell without filling it exactly. Most zones only touch, and need not be cut."""
-    edges = edges.moved(_OFF_LATTICE)
-    window = edges.window()
+    found = np.zeros(count, bool)
+    for tile, own in cut_into_tiles(edges.moved(_OFF_LATTICE), NEIGHBOURHOOD, progress).items():
+        progress.check()
+        if own.areas().sum() > NEIGHBOURHOOD**2 + 1:  # more than the tile can hold
+            found[own.shape] = True
+        else:
+            found |= _share_cells(own, tile, count)
+    return found
+
+
+def _share_cells(edges: Edges, window: Window, count: int) -> np.ndarray:
     runs = coverage(edges, window)
     starts = runs.row * window.width + runs.column
     # Stretches of cells lie between the places where some run begins or ends.

@@ -5,14 +5,17 @@ GDAL rasterises by pixel centres, which loses small polygons and moves the borde
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from ..progress import SILENT, Progress
 from ..rasters.grid import Window
 
 ROW, COLUMN = 0, 1
+BATCH = 2**19  # edges and cells together: about 100 MB, and a fraction of a second between two looks at Cancel
+NEIGHBOURHOOD = 256  # cells along a side of the squares whose shapes stay together in batches
 
 
 class Edges(NamedTuple):
@@ -39,6 +42,18 @@ class Edges(NamedTuple):
         """The shapes where `shapes` is true, numbered anew."""
         kept = self.take(np.flatnonzero(shapes[self.shape]))
         return kept._replace(shape=(np.cumsum(shapes) - 1)[kept.shape])
+
+    def batches(self, side: float = 1) -> Iterator[Edges]:
+        """Whole shapes under their own numbers, with about BATCH edges and squares of this `side` to a batch."""
+        lengths = np.abs(self.end - self.start).sum(0) / side
+        work = np.bincount(self.shape, lengths + 1) + np.abs(self.areas()) / side**2
+        if work.sum() <= BATCH:
+            return iter([self] if len(self.shape) else [])
+        corners, batch = np.zeros((2, len(work))), np.zeros(len(work), np.intp)
+        corners[:, self.shape] = self.start
+        order = np.lexsort(corners // NEIGHBOURHOOD)
+        batch[order] = np.cumsum(work[order]) // BATCH
+        return map(self.take, index_groups(batch[self.shape]))
 
     def finite(self) -> Edges:
         """Without the shapes that have a NaN."""
@@ -101,6 +116,12 @@ def expanded(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return index, np.arange(len(index)) - (np.cumsum(counts) - counts)[index]
 
 
+def index_groups(keys: np.ndarray) -> list[np.ndarray]:
+    """The indices of each value among `keys`, from the least value up."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(order) else []
+
+
 def sorted_with(keys: np.ndarray, tags: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
     """Keys that are not negative in order, and their tags, which are below `limit`. Both are sorted as one number."""
     bits = limit.bit_length()
@@ -154,18 +175,17 @@ def cut_into_cells(edges: Edges) -> tuple[Edges, np.ndarray, np.ndarray, np.ndar
     return pieces, shape[strip], rows[strip], columns
 
 
-def cut_into_tiles(edges: Edges, side: int) -> dict[Window, Edges]:
+def cut_into_tiles(edges: Edges, side: int, progress: Progress = SILENT) -> dict[Window, Edges]:
     """The shapes' parts in each square tile that they touch. A `side` that is a power of two loses no precision."""
-    if not len(edges.shape):
-        return {}
-    parts, shape, rows, columns = cut_into_cells(edges.scaled(1 / side))
-    corners, tile = np.unique(np.stack([rows, columns], 1) * side, axis=0, return_inverse=True)
-    tile = tile.ravel()[parts.shape]
-    members = np.split(np.argsort(tile), np.cumsum(np.bincount(tile))[:-1])
-    parts = parts.scaled(side)._replace(shape=shape[parts.shape])
-    return {
-        Window(row, column, side, side): parts.take(index) for (row, column), index in zip(corners.tolist(), members)
-    }
+    found: dict[Window, list[Edges]] = {}
+    for batch in edges.batches(side):
+        progress.check()
+        parts, shape, rows, columns = cut_into_cells(batch.scaled(1 / side))
+        tile = (rows - rows.min()) * (np.ptp(columns) + 1) + columns - columns.min()
+        for part in map(parts.scaled(side).take, index_groups(tile[parts.shape])):
+            window = Window(int(rows[part.shape[0]]) * side, int(columns[part.shape[0]]) * side, side, side)
+            found.setdefault(window, []).append(part._replace(shape=shape[part.shape]))
+    return {window: Edges.joined(found.pop(window)) for window in sorted(found)}
 
 
 def coverage(edges: Edges, window: Window) -> Runs:

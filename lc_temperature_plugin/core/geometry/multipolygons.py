@@ -29,3 +29,7 @@ def polygon_through(x: np.ndarray, y: np.ndarray) -> ogr.Geometry:
         ring.AddPoint_2D(*map(float, point))
     polygon.AddGeometry(ring)
     return polygon
+
+
+def rectangle(left: float, right: float, bottom: float, top: float) -> ogr.Geometry:
+    return polygon_through(np.array([left, right, right, left]), np.array([bottom, bottom, top, top]))

@@ -18,10 +18,12 @@ from ..rasters.earth import describe_crs, same_crs, transform_points, transform_
 from ..rasters.grid import Grid
 from ..text import tr
 from .edges import Edges
-from .multipolygons import ARC_STEP, polygon_through, polygons_in
+from .multipolygons import ARC_STEP, polygons_in, rectangle
 from .placing import full_turn, longest_edge
 from .stacking import Boxed, Overlaps
 from .wkb import edges_of
+
+AT_ONCE = 256  # polygons between two looks at Cancel
 
 
 class Feature(Protocol):
@@ -51,12 +53,20 @@ class Shapes:
         return edges_of(self.geometries)
 
 
-def in_crs(multipolygon: ogr.Geometry, source: str, target: str) -> ogr.Geometry:
-    if same_crs(source, target) or multipolygon.IsEmpty():
-        return multipolygon
-    dense = multipolygon.Clone()
-    dense.Segmentize(longest_edge(source))
-    return polygons_in(ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(dense.ExportToWkb()))).MakeValid())
+def in_crs(multipolygons: Sequence[ogr.Geometry], source: str, target: str, progress: Progress) -> list[ogr.Geometry]:
+    """Valid multipolygons, whose edges keep their course."""
+    if same_crs(source, target):
+        return list(multipolygons)
+    moved = []
+    for first in range(0, len(multipolygons), AT_ONCE):
+        progress.check()
+        collection = ogr.Geometry(ogr.wkbGeometryCollection)
+        for each in multipolygons[first : first + AT_ONCE]:
+            collection.AddGeometry(each)
+        collection.Segmentize(longest_edge(source))
+        collection = ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(collection.ExportToWkb())))
+        moved += [polygons_in(each.MakeValid()) for each in collection]
+    return moved
 
 
 def clean_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Progress) -> Shapes:
@@ -72,7 +82,7 @@ def valid_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Pr
     with _naming_failures(features) as at:
         for number, polygon in enumerate(features):
             at[0] = number
-            if number % 256 == 0:
+            if number % AT_ONCE == 0:
                 progress.update(number / count)
             geometry, repaired[number] = _valid(polygon)
             area = areas[number] = geometry.GetArea()
@@ -168,7 +178,5 @@ def _surroundings(grid: Grid, wkt: str) -> tuple[tuple[float, ...], ogr.Geometry
     if describe_crs(wkt).geographic:
         turn = full_turn(wkt)
         left, right, shifts = (-turn, turn, shifts) if right - left > turn / 2 else (left, right, [-turn, 0, turn])
-    boxes = (
-        polygon_through(np.add([left, right, right, left], shift), np.repeat([bottom, top], 2)) for shift in shifts
-    )
+    boxes = (rectangle(left + shift, right + shift, bottom, top) for shift in shifts)
     return (left, bottom, right, top), polygons_in(*boxes)

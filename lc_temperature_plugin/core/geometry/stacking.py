@@ -6,12 +6,13 @@ of its members so far. A polygon is then cut by a few unions, however many polyg
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from osgeo import ogr
 
+from .intersections import overlapping_boxes
 from .multipolygons import SLIVER, polygons_in
 
 MOST_UNMERGED = 4  # covers in a cluster: so few are quicker to subtract than to merge
@@ -49,9 +50,10 @@ class Overlaps:
         self._cluster = dict(zip(self._shapes, cluster.tolist()))
         self._covers: list[list[Boxed]] = [[] for _ in range(cluster.max(initial=-1) + 1)]
         self._around = [[covers] for covers in self._covers]  # a cluster's own come first: they hide most
-        for first, second in _overlapping_boxes(_enclosing_boxes(boxes, cluster, len(self._covers))):
-            self._around[first].append(self._covers[second])
-            self._around[second].append(self._covers[first])
+        enclosing = _enclosing_boxes(boxes, cluster, len(self._covers))
+        for first, second in zip(*overlapping_boxes(enclosing, enclosing).tolist()):
+            if first != second:
+                self._around[first].append(self._covers[second])
 
     def uncovered(self, number: int) -> ogr.Geometry:
         shape, cluster = self._shapes[number], self._cluster[number]
@@ -68,10 +70,13 @@ class Overlaps:
 
 
 def _clusters(boxes: np.ndarray) -> np.ndarray:
-    """Each box's cluster: the square that holds its centre, in a grid whose side is a power of two near its size."""
+    """Each box's cluster: the square that holds its centre, in a grid whose side is a power of two near its size.
+
+    Clusters of larger boxes come first: they hide most.
+    """
     left, right, bottom, top = boxes.T
     side = 2 ** np.round(np.log2(np.maximum(right - left, top - bottom)))
-    keys = np.stack([side, (left + right) / 2 // side, (bottom + top) / 2 // side], 1)
+    keys = np.stack([-side, (left + right) / 2 // side, (bottom + top) / 2 // side], 1)
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
@@ -79,16 +84,6 @@ def _enclosing_boxes(boxes: np.ndarray, cluster: np.ndarray, count: int) -> np.n
     outwards, enclosing = np.array([-1, 1, -1, 1]), np.full((count, 4), -np.inf)
     np.maximum.at(enclosing, cluster, boxes * outwards)
     return enclosing * outwards
-
-
-def _overlapping_boxes(boxes: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Each pair once, by a sweep from left to right."""
-    order = np.argsort(boxes[:, 0])
-    left, right, bottom, top = boxes[order].T.copy()
-    for first, stop in enumerate(left.searchsorted(right).tolist()):
-        rest = slice(first + 1, stop)
-        for other in order[rest][(bottom[rest] < top[first]) & (top[rest] > bottom[first])].tolist():
-            yield int(order[first]), other
 
 
 def _union(covers: Sequence[Boxed]) -> ogr.Geometry:

@@ -104,7 +104,7 @@ def tabulate_zones(
     sizes, extent = edges.areas(), edges.window()
     tile_pixels = TILE_PIXELS * (2 if sizes.sum() > DENSE * extent.height * extent.width else 1)
     side = 2 ** round(math.log2(np.clip(tile_pixels / pixels, 1, TILE_CELLS)))
-    wanted = [part for tile, part in cut_into_tiles(edges, side).items() if not tile.clipped(window).empty]
+    wanted = [part for tile, part in cut_into_tiles(edges, side, progress).items() if not tile.clipped(window).empty]
     least_size = SLIVER * sizes.clip(1e-9, 1)
     job = _Tabulation(grid, window, baseline, least_size, Progress(cancelled=progress.cancelled))
     read = pixels**2 * sum(math.prod(part.window()[2:]) for part in wanted)

@@ -16,6 +16,7 @@ from ..models.change import Change
 from ..models.model import Model
 from ..models.response import CellEffects
 from ..outputs import PathLike
+from ..progress import Progress
 from ..rasters.georeference import open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
 from ..rasters.no_data import with_ranges
@@ -99,17 +100,20 @@ class Weights:
             blank[blank] = self._in_margin(*self.grid.locate(cells, rows + 0.5, columns + 0.5))
         return Counts(window, counts, outside, blank)
 
-    def within(self, edges: Edges, count: int) -> np.ndarray:
+    def within(self, edges: Edges, count: int, progress: Progress) -> np.ndarray:
         """The exact count in each of `count` shapes, whose edges are in the model's cells."""
         raster, totals = open_georeferenced(self.source), np.zeros(count)
         edges = between_grids(edges, self.model_grid, self.grid)
         window = edges.window().clipped(self.grid.whole) if len(edges.shape) else Window(0, 0, 0, 0)
-        for block in window.tiles(4 * BLOCK, 4 * BLOCK):
+        for block in window.tiles(2 * BLOCK, 2 * BLOCK):
             values = np.nan_to_num(read_weights(raster, block))
             values = values * self.grid.cell_areas(block) / self.density_area if self.density_area else values
-            running, runs = np.pad(np.cumsum(values, 1, "f8"), [(0, 0), (1, 0)]), coverage(edges, block)
-            sums = running[runs.row, runs.column + runs.length] - running[runs.row, runs.column]
-            totals += np.bincount(runs.shape, sums * runs.coverage, count)
+            running = np.pad(np.cumsum(values, 1, "f8"), [(0, 0), (1, 0)])
+            for batch in edges.batches():
+                progress.check()
+                runs = coverage(batch, block)
+                sums = running[runs.row, runs.column + runs.length] - running[runs.row, runs.column]
+                totals += np.bincount(runs.shape, sums * runs.coverage, count)
         return totals
 
     def _in_margin(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def assert_as_numpy(result, people, folder, period=0, threshold=0.5):
 
 @pytest.mark.parametrize("pixel", [100, 1000, 2000])
 def test_a_raster_on_any_grid(tmp_path, monkeypatch, pixel):
-    monkeypatch.setattr(residents, "LARGEST", 8)
+    monkeypatch.setattr(residents, "NEIGHBOURHOOD", 8)
     people, side = np.random.default_rng(1).gamma(1, 20, (CELLS * 1000 // pixel,) * 2).astype("f4"), pixel // 100
     result = counted(tmp_path, write_raster(tmp_path / "people.tif", people, pixel), period="DJF", threshold=0.3)
     assert_as_numpy(result, np.kron(people, np.ones((side, side))) / side**2, tmp_path, 1, 0.3)
