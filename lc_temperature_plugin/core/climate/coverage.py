@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ..errors import UserError
 from ..progress import Progress
 from ..rasters.grid import Grid, Window, no_overlap
 from ..text import tr
-from .periods import SEASONS, UNDATED, YEAR, Months, period_name
+from .periods import SEASONS, YEAR, Months, period_name
 from .series import Series
 
 MOST_CELLS = 4_000_000_000
@@ -18,17 +18,28 @@ MOST_CELLS = 4_000_000_000
 MonthWeights = dict[Months, float]
 
 
-def _month_weights(months: Months, days: dict[Months, float]) -> MonthWeights | None:
-    """A period from single months if it can be, or else from longer steps that make it up exactly."""
+def _groups_within(months: Months, days: dict[Months, float]) -> list[Months]:
+    """The single months, or else the longer steps, that cover the most of `months` and nothing else."""
+    choices = []
     for candidates in [group for group in days if len(group) == 1], sorted(days, key=len, reverse=True):
         left, groups = set(months), []
         for group in candidates:
             if left.issuperset(group):
                 left.difference_update(group)
                 groups.append(group)
-        if groups and not left:
-            return {group: days[group] / sum(days[each] for each in groups) for group in groups}
-    return None
+        choices.append(groups)
+    return max(choices, key=lambda groups: (len(months_of(groups)), bool(groups)))
+
+
+def months_of(groups: Iterable[Months]) -> Months:
+    return tuple(sorted({month for group in groups for month in group}))
+
+
+def _month_weights(months: Months, days: dict[Months, float]) -> MonthWeights:
+    """Empty unless the steps make up exactly these months."""
+    groups = _groups_within(months, days)
+    total = sum(days[group] for group in groups)
+    return {group: days[group] / total for group in groups} if months_of(groups) == months else {}
 
 
 def _coverage(all_series: Sequence[Series]) -> str:
@@ -44,20 +55,44 @@ def _group_names(groups: Collection[Months]) -> list[str]:
     return [period_name(months) for months in (single, *(group for group in groups if len(group) > 1)) if months]
 
 
+def _no_period(all_series: Sequence[Series], months: Months) -> UserError:
+    if not all(series.months for series in all_series):
+        message = tr(
+            "The months of some maps are not known ({coverage}). Put each map's date in its file's name, as "
+            "2019-07-15 or JJA_2019."
+        )
+    elif months:
+        message = tr(
+            "MONTHS asks for {months}, but an input has no map within them ({coverage}). Give maps of those months, "
+            "or set MONTHS to {present}."
+        )
+    else:
+        message = tr(
+            "The inputs do not cover the same months ({coverage}), so the seasons would pass for a change. Give "
+            "maps of the same months or, to compare these all the same, set MONTHS to {present}."
+        )
+    present = period_name({month for series in all_series for month in series.months})
+    return UserError(message.format(months=period_name(months), coverage=_coverage(all_series), present=present))
+
+
 def complete_periods(all_series: Sequence[Series], months: Months) -> dict[str, list[MonthWeights]]:
-    """For each output band, the weights of its months in each series. All series are averaged over the same months."""
+    """For each output band, the weights of its months in each series.
+
+    All series are averaged over the same months, unless they share none of the `months` that were asked for.
+    """
     days = [series.days() for series in all_series]
 
     def complete(periods: dict[str, Months]) -> dict[str, list[MonthWeights]]:
-        weights = {name: [_month_weights(period, each) or {} for each in days] for name, period in periods.items()}
+        weights = {name: [_month_weights(period, each) for each in days] for name, period in periods.items()}
         return {name: each for name, each in weights.items() if all(each)}
 
     if months:
-        bands = complete({period_name(months): months})
-        if not bands:
-            message = tr("MONTHS asks for {months}, but not each of them has data ({coverage}).")
-            raise UserError(message.format(months=period_name(months), coverage=_coverage(all_series)))
-        return bands
+        own = [months_of(_groups_within(months, each)) for each in days]
+        if not all(own):
+            raise _no_period(all_series, months)
+        shared = tuple(month for month in own[0] if month in own[-1])
+        unlike = {period_name(months_of(own)): list(map(_month_weights, own, days))}
+        return complete({period_name(shared): shared}) or unlike
     shared = tuple(sorted(set.intersection(*(series.months for series in all_series))))
     if bands := complete(SEASONS):
         # What there is of the other seasons gets bands of its own, so that no month is lost.
@@ -68,13 +103,9 @@ def complete_periods(all_series: Sequence[Series], months: Months) -> dict[str, 
                 bands |= found
                 rest.difference_update(part)
         return bands | (complete({period_name(rest): tuple(sorted(rest))}) if rest else {})
-    bands = complete({period_name(shared) if shared else UNDATED: shared})
+    bands = complete({period_name(shared): shared})
     if not bands:
-        message = tr(
-            "The inputs do not cover the same months ({coverage}), so the seasons would pass for a change. Give "
-            "maps of the same months, dated in their names as 2019-07-15, or choose months with MONTHS."
-        )
-        raise UserError(message.format(coverage=_coverage(all_series)))
+        raise _no_period(all_series, months)
     return bands
 
 

@@ -33,7 +33,8 @@ def seasonal_temperature(
     Parameters:
         temperatures: The files, their years and their quality layers.
         output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata.
-        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS".
+        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS". Its band is named
+            for those of its months that have data.
         reading: Units, variable and scale, where the files do not settle them.
         progress: Takes progress, notes and warnings.
 
@@ -57,7 +58,8 @@ def temperature_change(
         before, after: The files, years and quality layers of the earlier and of the later period.
         output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata. The two means
             go beside it, under its name followed by ".dates.tif".
-        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS".
+        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS". Its band is named
+            for those of its months that have data.
         reading: Units, variable and scale, where the files do not settle them.
         progress: Takes progress, notes and warnings.
 
@@ -100,7 +102,7 @@ def _prepare(
             empty = [wanted - present for wanted, present in zip(needed, found.groups)]
             available = [_without(series, groups) for series, groups in zip(available, empty)]
         progress.update(1)
-        _report(given, found, bool(months), progress)
+        _report(given, found, months, progress)
     progress.info(tr("Quantity: {quantity}.").format(quantity=describe_quantity(quantity)))
     return tuple(bands)
 
@@ -129,7 +131,7 @@ def _check_distinct(before: Series, after: Series, progress: Progress) -> None:
         progress.warn(tr("BEFORE is later than AFTER. The result is AFTER minus BEFORE all the same."))
 
 
-def _report(given: Sequence[Series], found: Averaging, custom: bool, progress: Progress) -> None:
+def _report(given: Sequence[Series], found: Averaging, months: Months, progress: Progress) -> None:
     if not found.cells.any():
         message = tr(
             "No cell has data in every month of {periods}, in each input. Add more dates or years, or choose "
@@ -138,9 +140,19 @@ def _report(given: Sequence[Series], found: Averaging, custom: bool, progress: P
         raise UserError(message.format(periods=", ".join(found.bands)))
     for whole, series in zip(given, found.all_series):
         describe(series, progress)
-        if not custom and (unused := whole.months - series.months):
+        if not months and (unused := whole.months - series.months):
             message = tr("{name}: {months} left out, as an input has no valid temperature then.")
             progress.warn(message.format(name=series.name, months=period_name(unused)))
+    first, last = found.all_series[0].months, found.all_series[-1].months
+    if missing := set(months) - first - last:
+        message = tr("MONTHS includes {missing}, for which an input has no valid temperature. The band is {period}.")
+        progress.warn(message.format(missing=period_name(missing), period=period_name(first | last)))
+    if first != last:
+        message = tr(
+            "BEFORE is of {before} and AFTER of {after}, so the change includes that of the seasons. Crops and "
+            "leaves can double a contrast within a month: do not take it all for the effect of a change of land."
+        )
+        progress.warn(message.format(before=period_name(first), after=period_name(last)))
     if found.levelled:
         progress.info(tr("Some maps have gaps. Each map's own level was removed before averaging, to leave no seams."))
     if found.stray:

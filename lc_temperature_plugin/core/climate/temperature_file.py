@@ -29,6 +29,7 @@ _FINEST_SCREENED = 600  # metres; coarser satellite products come with their clo
 # The standard deviation of the strength of fine contrasts from day to day, relative to their mean. Measured on eight
 # clear summer scenes of Münster by Landsat 8 and 9.
 SCENE_SPREAD = 0.18
+FEW_SCENES = 3  # taken to be in a mean that does not say: about what one summer leaves clear of Landsat's passes
 _QUALITY_LAYER = re.compile(
     r"(?<![a-z])(qa_pixel|qa_radsat|st_qa|qc_day|qc_night|qc_doy\d+|sds_cloudmask)(?![a-z])|^qc$|\d_(qc|cloud)\.tif"
 )
@@ -78,9 +79,10 @@ class TemperatureFile:
         return max(sizes, default=product.footprint if product else None)
 
     @cached_property
-    def _fine_surface(self) -> bool:
-        """Only satellites give such maps."""
-        return "air" not in self.quantity and max(self.stack.grid.nominal_cell_size) < _FINEST_SCREENED
+    def fine_sensor(self) -> bool:
+        """Whether it comes from a sensor such as Landsat's, by its product or else by its cells."""
+        resolution = self.footprint or max(self.stack.grid.nominal_cell_size)
+        return "air" not in self.quantity and resolution < _FINEST_SCREENED
 
     @cached_property
     def _monthly(self) -> bool:
@@ -92,24 +94,25 @@ class TemperatureFile:
     def is_scene(self, index: int) -> bool:
         """Whether a map is a satellite's view of a day or a few, and neither a longer mean nor model output."""
         _, _, day = self.stack.steps[index].instant
-        return bool(day and (self.footprint or self._fine_surface)) and not self._monthly
+        return bool(day and (self.footprint or self.fine_sensor)) and not self._monthly
 
     def contrast_error(self, index: int) -> float | None:
         """The relative standard error of the strength of one map's fine contrasts, if anything is known of it."""
         stack = self.stack
         if "KIND" in stack.tags:
             recorded = numbers_in(stack.tags.get("CONTRAST_ERRORS"))
-            return abs(recorded[index]) if len(recorded) == len(stack.steps) else None
-        return SCENE_SPREAD if self.is_scene(index) else None
+            if len(recorded) == len(stack.steps):
+                return abs(recorded[index])
+        if self.is_scene(index):
+            return SCENE_SPREAD
+        return SCENE_SPREAD / FEW_SCENES**0.5 if self.fine_sensor else None
 
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
         """Refuse the file if a sample (step, value) of its stored numbers is not ground or air temperatures."""
         stack, celsius, latitude = self.stack, self.celsius, self.stack.middle[1]
         units.check_any_temperature(stack, self.unit, self.celsius, stored)
         surface = "air" not in self.quantity
-        may_be_cloudy = not screened and (
-            self._fine_surface or (self.product is not None and self.product.keeps_clouds)
-        )
+        may_be_cloudy = not screened and self.fine_sensor
         degrees = np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored) * celsius.scale + celsius.offset
         if may_be_cloudy and plausibility.evidently_cloudy(degrees, steps, latitude, self.product is LANDSAT):
             message = tr(

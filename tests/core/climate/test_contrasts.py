@@ -51,6 +51,14 @@ def test_a_single_mean_or_model_map_gets_none(tmp_path, name):
     assert errors(tmp_path, path) == open_temperature(path, "C").contrast_errors == ()
 
 
+@pytest.mark.parametrize(("name", "pixel"), [("t.tif", 30), ("lst_JJA_2019.tif", 100), ("landsat_2019-07.tif", 1000)])
+def test_a_fine_sensors_mean_of_unknown_scenes_counts_as_few(tmp_path, name, pixel):
+    path, few = write_raster(tmp_path / name, PATTERN + 20, pixel=pixel), SCENE_SPREAD / np.sqrt(3)
+    assert open_temperature(path, "C").contrast_errors == pytest.approx([few])
+    assert errors(tmp_path, path) == pytest.approx([few], abs=1e-4)
+    assert open_temperature(path, "C", "air").contrast_errors == ()
+
+
 def test_air_gets_none(tmp_path):
     assert errors(tmp_path, write_series(tmp_path / "a.nc")) == ()
 

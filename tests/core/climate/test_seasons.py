@@ -97,8 +97,35 @@ def test_a_season_of_ones_own(tmp_path):
     result = seasonal(tmp_path, write_series(tmp_path / "a.nc"), months="11-2")
     assert_close(result.bands["Nov-Feb"], np.average(YEAR_OF_MAPS[[10, 11, 0, 1]], 0, [30, 31, 31, 28]))
     assert len(result.names) == 1
-    with pytest.raises(UserError, match=r"MONTHS asks for May-Jul.*INPUT: Jun-Jul"):
-        seasonal(tmp_path, some_months(tmp_path / "b.nc", [6, 7]), months="5-7")
+
+
+def test_a_season_is_named_for_those_of_its_months_that_have_maps(tmp_path):
+    result = seasonal(tmp_path, some_months(tmp_path / "a.nc", [4, 7, 8, 9]), months="6-9")
+    assert result.names == ["Jul-Sep"] and "MONTHS includes Jun," in result.warnings
+    assert_close(result.values, np.average(YEAR_OF_MAPS[6:9], 0, MONTH_DAYS[6:9]))
+    result = change(tmp_path, tmp_path / "a.nc", some_months(tmp_path / "b.nc", [4, 6, 7, 8], 2011, 2), months="6-9")
+    assert result.names == ["Jul-Aug"]
+    assert_close(result.values, 2)
+
+
+@pytest.mark.parametrize("months", ["", "5", "9-11"])
+def test_the_months_that_a_refusal_advises_compare_may_with_june(tmp_path, months):
+    sides = Selection([some_months(tmp_path / "a.nc", [5])]), Selection([some_months(tmp_path / "b.nc", [6], 2011)])
+    with pytest.raises(UserError, match="BEFORE: May; AFTER: Jun") as refusal:
+        temperature_change(*sides, tmp_path / "change.tif", months)
+    advised, warnings = str(refusal.value).rpartition("set MONTHS to ")[2].rstrip("."), []
+    names = temperature_change(*sides, tmp_path / "change.tif", advised, progress=Progress(warn=warnings.append))
+    assert names == ("May-Jun",) and "BEFORE is of May and AFTER of Jun" in warnings[0]
+    assert_close(read_raster(tmp_path / "change.tif").values, 5)
+
+
+def test_months_of_a_longer_mean_or_of_an_undated_map(tmp_path):
+    summer = write_raster(tmp_path / "t_JJA_2019.tif", PATTERN + 20)
+    assert seasonal(tmp_path, summer, months="5-9").names == ["JJA"]
+    with pytest.raises(UserError, match="set MONTHS to JJA"):
+        seasonal(tmp_path, summer, months="7")
+    with pytest.raises(UserError, match="date in its file's name"):
+        seasonal(tmp_path, write_raster(tmp_path / "t.tif", PATTERN + 20), months="7")
 
 
 def test_years_that_the_files_lack(tmp_path):
