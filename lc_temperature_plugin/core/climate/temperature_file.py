@@ -26,6 +26,7 @@ from .scene import Scene
 from .stack import Packing, Stack, numbers_in
 
 _FINEST_SCREENED = 600  # metres; coarser satellite products come with their clouds removed
+_FINEST_MODEL = 100  # metres; from here on, a map that names no quantity may be of a model of urban air
 # The standard deviation of the strength of fine contrasts from day to day, relative to their mean. Measured on eight
 # clear summer scenes of Münster by Landsat 8 and 9.
 SCENE_SPREAD = 0.18
@@ -105,7 +106,8 @@ class TemperatureFile:
                 return abs(recorded[index])
         if self.is_scene(index):
             return SCENE_SPREAD
-        return SCENE_SPREAD / FEW_SCENES**0.5 if self.fine_sensor else None
+        surface = self.footprint or "surface" in self.quantity or max(stack.grid.nominal_cell_size) < _FINEST_MODEL
+        return SCENE_SPREAD / FEW_SCENES**0.5 if surface and self.fine_sensor else None
 
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
         """Refuse the file if a sample (step, value) of its stored numbers is not ground or air temperatures."""

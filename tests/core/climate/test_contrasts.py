@@ -59,6 +59,10 @@ def test_a_fine_sensors_mean_of_unknown_scenes_counts_as_few(tmp_path, name, pix
     assert open_temperature(path, "C", "air").contrast_errors == ()
 
 
+def test_a_map_of_100_m_that_names_no_quantity_may_be_a_models(tmp_path):
+    assert open_temperature(write_raster(tmp_path / "t.tif", PATTERN + 20, pixel=100), "C").contrast_errors == ()
+
+
 def test_air_gets_none(tmp_path):
     assert errors(tmp_path, write_series(tmp_path / "a.nc")) == ()
 
