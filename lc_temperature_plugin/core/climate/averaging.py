@@ -2,89 +2,86 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import closing, nullcontext
-from functools import partial
-from typing import Callable
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
-from ..executor import THREADS
 from ..outputs import DATES_SUFFIX
 from ..progress import Progress
-from ..rasters.access import RasterWriter, gdal_errors
+from ..rasters.access import RasterWriter
 from ..rasters.credits import credit_tag, credits_in
-from ..rasters.grid import Grid, Window
-from ..text import tr
+from ..rasters.grid import Window
 from .contrasts import contrast_errors
 from .coverage import MonthWeights
 from .dates import create_dates
+from .file_reader import Batch
 from .layer import create_temperature
-from .levels import Levels, MonthLevels, has_gaps, is_climatology
+from .levels import Levels, has_gaps, is_climatology
 from .options import CHANGE, MEAN
 from .overpass import sensor_notes
 from .periods import Months, years_text
-from .reading import PartReader, Run, background
-from .scene_sample import SceneSample
-from .series import Series, parameter_of
+from .screening import ScreenedSeries
+from .series import parameter_of
 from .totals import Totals, period_mean
 
-_SAMPLE_VALUES = 200_000
-_KEPT_VALUES = 2**25  # scenes with no more stay in memory between the passes: 100 MB of Landsat's, with their masks
+
+@contextmanager
+def _background() -> Iterator[Callable[..., None]]:
+    """Run tasks in order on a second thread, while this one reads. NetCDF and HDF allow only one reader."""
+    pending: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1) as pool:
+
+        def run(task: Callable[..., None], *arguments: object) -> None:
+            pending.append(pool.submit(task, *arguments))
+            if len(pending) > 2:
+                pending.popleft().result()
+
+        yield run
+        for future in pending:
+            future.result()
 
 
 class Averaging:
-    """Writes the layer, and notes what the data turned out to hold. Only data with gaps takes a second pass."""
+    """Writes the mean of one series, or the change between two, and notes what the data turned out to hold."""
 
-    def __init__(self, all_series: Sequence[Series], bands: dict[str, list[MonthWeights]], grid: Grid) -> None:
-        self.all_series, self.bands, self.grid = all_series, bands, grid
-        self.levelled = False  # the scenes' own levels were removed
-        self.stray = 0.0  # the largest part of a file's values that were no temperatures
-        self._samples = [SceneSample(series, grid) for series in all_series]
-        self._stand_ins: list[list[MonthLevels]] = [[] for _ in all_series]
-        self._plain = all(map(is_climatology, all_series))  # both dates of a change are treated alike
-        self._seams = False  # seen in the first pass, whose result is then of no use
-        self._satellite = any(series.footprint for series in all_series)
-        steps = sum(len(series.steps) for series in all_series)
-        parts = [(side, part) for side, series in enumerate(all_series) for part in series.parts]
-        fits = steps * grid.height * grid.width <= _KEPT_VALUES
-        keeps = self._satellite and not self._plain and fits
-        size = int(np.clip(_SAMPLE_VALUES // steps, 32, 20_000))
-        self._readers = [(side, PartReader(part, grid, size, self._samples[side], keeps)) for side, part in parts]
-        self._keeps = keeps and all(reader.loads for _, reader in self._readers)
-        self._start_counts()
-
-    def _start_counts(self) -> None:
-        self.groups: list[set[Months]] = [set() for _ in self.all_series]  # the months with a value somewhere
-        self.cells = np.zeros(len(self.bands), int)  # for each period, those with a result
+    def __init__(self, sides: Sequence[ScreenedSeries], bands: dict[str, list[MonthWeights]]) -> None:
+        self.bands, self._sides, self._grid = bands, sides, sides[0].grid
+        self.needed = [{group for weights in each for group in weights} for each in zip(*bands.values())]
+        self.all_series = [side.series.only(groups) for side, groups in zip(sides, self.needed)]
+        self.present: list[set[Months]] = []  # for each series, the months with a value somewhere
+        self.cells = np.zeros(len(bands), int)  # for each period, those with a result
         self.observed = 0  # cells with a value in some month of every series
+        self.has_gaps = False  # some cells have fewer of a month's maps than others
+        self.levels: list[Levels] = []  # of each series, if they were removed
+        self._blocks = max(sides, key=lambda side: max(part.used.size for part in side.series.parts)).blocks()
 
     def write(self, path: str, quantity: str, progress: Progress) -> None:
-        # Satellite scenes mostly need both passes.
-        first = 1 if self._plain else 0.5 if self._satellite else 0.9
-        if self._keeps:  # looking first costs nothing, and mostly spares the plain mean
-            self._pass(None, progress.part(0, first))
-            self._check()
-        if not (self._keeps and any(map(has_gaps, self._samples))):
-            self._write_pass(path, quantity, progress.part(first if self._keeps else 0, first))
-        if not self._keeps:
-            self._check()
-        if self._plain:
-            return
-        seams = self._seams or any(map(has_gaps, self._samples))
-        if seams or self.cells.min() < self.observed:
-            levels = [Levels(sample) for sample in self._samples]
-            self._stand_ins = [each.stand_ins for each in levels]
-            if seams or any(self._stand_ins):
-                self.levelled, self._seams = True, False
-                self._start_counts()
-                for (_, reader), part in zip(self._readers, (part for each in levels for part in each.removed().parts)):
-                    reader.part = part
-                self._write_pass(path, quantity, progress.part(first, 1))
+        """Satellite scenes are surveyed first. Other maps are averaged at once, and again only if they have gaps."""
+        sides = self._sides
+        plain = all(is_climatology(side.series) for side in sides)  # both dates of a change are treated alike
+        surveyed = not plain and any(side.series.has_scenes and len(side.sample.steps) > 1 for side in sides)
+        first = 1 if plain else 0.5 if surveyed else 0.9
+        if surveyed:
+            for index, side in enumerate(sides):
+                side.survey(progress.part(0, first).step(index, len(sides)), self._blocks)
+        else:
+            self._write_pass(path, quantity, progress.part(0, first))
+            if plain or not (self.has_gaps or any(has_gaps(side.sample) for side in sides)):
+                return
+        self.levels = [Levels(side.sample, periods) for side, periods in zip(sides, zip(*self.bands.values()))]
+        self._write_pass(path, quantity, progress.part(first, 1))
 
     def _notes(self) -> dict[str, str]:
         sides = self.all_series
         notes = {parameter_of(series.name, "YEARS"): years_text(series.years) for series in sides if series.years}
+        for side in self._sides:
+            if side.cloud_cover:
+                notes[parameter_of(side.series.name, "CLOUDS_LEFT_OUT")] = ", ".join(side.left_out)
         if footprint := max(series.footprint or 0 for series in sides):
             notes["FOOTPRINT"] = f"{footprint:g}"
         if len(sides) == 2:
@@ -93,50 +90,50 @@ class Averaging:
         return notes | sensor_notes([overpass for series in sides for overpass in series.overpasses])
 
     def _write_pass(self, path: str, quantity: str, progress: Progress) -> None:
-        grid, periods, kind = self.grid, list(self.bands), CHANGE if len(self.all_series) == 2 else MEAN
-        layer = create_temperature(path, grid, periods, kind, quantity, self._notes())
-        with layer as writer, create_dates(path, grid, periods) if kind == CHANGE else nullcontext() as dates:
-            self._pass(partial(self._finish_block, writer, dates), progress)
-            wanted = "air" not in quantity and not self._seams
-            if wanted and (errors := contrast_errors(self._samples, list(self.bands.values()))):
+        sides, grid, periods = self._sides, self._grid, list(self.bands)
+        self.present, self.observed, self.cells[:] = [set() for _ in sides], 0, 0
+        layer = create_temperature(path, grid, periods, CHANGE if len(sides) == 2 else MEAN, quantity, self._notes())
+        with layer as writer, create_dates(path, grid, periods) if len(sides) == 2 else nullcontext() as dates:
+            with _background() as run:
+                for number, block in enumerate(self._blocks):
+                    totals = [Totals(block) for _ in sides]
+                    for index, side in enumerate(sides):
+                        for batch in side.batches(
+                            block, progress.step(number, len(self._blocks)).step(index, len(sides))
+                        ):
+                            run(self._add, index, totals[index], batch)
+                    run(self._finish_block, writer, dates, block, totals)
+            for side in sides:
+                side.conclude(progress)
+            samples = [side.sample for side in sides]
+            if "air" not in quantity and (errors := contrast_errors(samples, list(self.bands.values()))):
                 writer.dataset.SetMetadataItem("CONTRAST_ERRORS", ", ".join(f"{error:.4f}" for error in errors))
 
-    def _pass(self, finish: Callable[[Window, list[Totals]], None] | None, progress: Progress) -> None:
-        """Go over every block. Without `finish`, and once seams were seen, only the samples are needed."""
-        readers = self._readers
-        blocks = max((reader for _, reader in readers), key=lambda reader: reader.part.used.size).blocks()
-        with background() as in_background:
-            for number, block in enumerate(blocks):
-                run: Run = in_background if finish and not self._seams else lambda _: None
-                totals = [Totals(block.height, block.width) for _ in self.all_series]
-                step = progress.step(number, len(blocks))
-                with closing(THREADS.map(lambda block, pair: pair[1].load(block), readers, step, block)) as loading:
-                    for index, ((side, reader), _) in enumerate(zip(readers, loading)):
-                        reader.add_to(totals[side], block, run, step.step(index, len(readers)))
-                if finish:
-                    run(partial(finish, block, totals))
-
-    def _check(self) -> None:
-        for _, reader in self._readers:
-            reader.check()
-            known = (sample := reader.sample)[np.isfinite(sample)]
-            self.stray = max(self.stray, 1 - reader.part.file.celsius.valid(known).mean() if known.size else 0)
+    def _add(self, side: int, totals: Totals, batch: Batch) -> None:
+        sample, start = self._sides[side].sample, 0
+        scenes, weights = sample.scenes[batch.part][batch.used], batch.part.weights[batch.used]
+        offsets = np.zeros(len(scenes))
+        if self.levels:
+            weights, offsets = weights * self.levels[side].factors[scenes], self.levels[side].offsets[scenes]
+        for (months, weight, offset), alike in groupby(zip((sample.steps[n].months for n in scenes), weights, offsets)):
+            steps = slice(start, start + len(list(alike)))
+            packing = replace(batch.packing, offset=batch.packing.offset - offset)
+            clear = None if batch.clear is None else batch.clear[steps]
+            totals.add(months, batch.window, batch.stored[steps], packing, weight, clear)
+            start = steps.stop
 
     def _finish_block(
         self, writer: RasterWriter, dates: RasterWriter | None, block: Window, totals: list[Totals]
     ) -> None:
-        gaps = (each.has_gaps(sample.month_weights) for each, sample in zip(totals, self._samples))
-        if not (self.levelled or self._plain) and any(gaps):
-            self._seams = True
-            return
-        for side, seasons in zip(totals, self._stand_ins):
-            for season in seasons:
+        self.has_gaps = self.has_gaps or any(each.has_gaps() for each in totals)
+        for side, levels in zip(totals, self.levels):
+            for season in levels.stand_ins:
                 season.fill({months: side.of(months) for months in season.levels})
         means = [each.means() for each in totals]
         observed = np.ones((block.height, block.width), bool)
-        for groups, each in zip(self.groups, means):
+        for present, each in zip(self.present, means):
             known = {months: np.isfinite(values) for months, values in each.items()}
-            groups.update(months for months, cells in known.items() if cells.any())
+            present.update(months for months, cells in known.items() if cells.any())
             observed &= np.logical_or.reduce(list(known.values()), initial=False)
         self.observed += int(np.count_nonzero(observed))
         for band, weights in enumerate(self.bands.values() if observed.any() else ()):
@@ -148,7 +145,6 @@ class Averaging:
                 if dates:
                     for mean, place in zip(periods, (band, band + len(self.bands))):
                         dates.write(np.asarray(mean, "f4")[None], block.row, block.column, place)
-        if block.column + block.width == self.grid.width:
-            with gdal_errors(tr("The output cannot be written. Check the free space.")):
-                for output in filter(None, (writer, dates)):
-                    output.dataset.FlushCache()  # or GDAL keeps every block in memory
+        if block.column + block.width == self._grid.width:
+            for output in filter(None, (writer, dates)):
+                output.flush()

@@ -35,6 +35,11 @@ class Step(NamedTuple):
         """Equal for two steps at the same time. Monthly means may be stamped with any day."""
         return self.year, self.months, 0 if self.length >= 28 else round(self.day, 4)
 
+    @property
+    def date_text(self) -> str:
+        """Such as 2019-07-15, as far as it is known."""
+        return "-".join(f"{int(part):02}" for part in (self.year, *self.months[:1], self.day) if part)
+
 
 class Calendar(NamedTuple):
     """Days are numbered from the start of year 0."""

@@ -57,7 +57,7 @@ def _stratum_error(sample: SceneSample, months: Mapping[Months, float]) -> tuple
     size = float(np.sqrt(np.mean(np.nanmean(contrasts[:, seen], axis=0) ** 2)))
     weights /= weights.sum()
     spread = amplitude_spread(contrasts, weights)
-    stated = [part.file.contrast_error(index) for part, index in (sample.maps[scene] for scene in scenes)]
+    stated = [part.file.contrast_error(index) for part, index in (sample.sources[scene] for scene in scenes)]
     if None not in stated:
         prior = weights @ np.square(np.array(stated))
     elif spread.degrees_of_freedom:

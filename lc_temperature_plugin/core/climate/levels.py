@@ -7,8 +7,8 @@ comes from a scene's anomaly against the others on the cells that it has, whiche
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from .series import Series
 _FULL_COVERAGE = 0.1  # a scene with less of the area counts for less in its month's level: glimpses are often cloud
 _LARGE_SAMPLE = 200  # cells; a scene that has none of so many is all but empty
 _LAST_RESORT = 1e-4  # the relative weight of such a scene, whose level is unknown
+_LONGEST_SEASON = 6  # months
 _FEWEST_STAND_INS = 2  # scenes of a season's other months, for a cell that lacks one
 _LARGEST_FILL_ERROR = 0.75  # °C in a season's mean; little more than losing half of eight scenes costs
 _COMPOSITE_FOOTPRINT, _COMPOSITES_A_MONTH = 750, 4  # metres and maps: the eight-day products of MODIS and VIIRS
@@ -81,12 +82,14 @@ def _fill_error(anomalies: np.ndarray, month: np.ndarray) -> float:
 class Levels:
     """What a sample shows of a series' levels."""
 
-    def __init__(self, sample: SceneSample) -> None:
+    def __init__(self, sample: SceneSample, periods: Sequence[Collection[Months]]) -> None:
+        """`periods` are the months of each band. A single one of up to half a year counts as a season."""
         self._sample = sample
-        self._offsets = np.zeros(len(sample.maps))  # °C by which each scene is warmer than its month
-        self._factors = np.ones(len(sample.maps))  # on each scene's weight
+        self.offsets = np.zeros(len(sample.steps))  # °C by which each scene is warmer than its month
+        self.factors = np.ones(len(sample.steps))  # on each scene's weight
         self.stand_ins: list[MonthLevels] = []
-        for season in by_season(sample.of_months):
+        one_season = len(periods) == 1 and sum(map(len, periods[0])) <= _LONGEST_SEASON
+        for season in [list(periods[0])] if one_season else by_season(sample.of_months):
             self._fit_season(season)
 
     def _fit_season(self, season: list[Months]) -> None:
@@ -96,9 +99,9 @@ class Levels:
         known = np.isfinite(sample.values[scenes])
         seen = known.any(0).sum()
         # A gap in a monthly mean or in model output is no passing cloud, and stays a gap.
-        passing_gaps = all(part.file.is_scene(index) for part, index in (sample.maps[scene] for scene in scenes))
+        passing_gaps = all(part.file.is_scene(index) for part, index in (sample.sources[scene] for scene in scenes))
         if seen >= _LARGE_SAMPLE:
-            self._factors[scenes[~known.any(1)]] = _LAST_RESORT
+            self.factors[scenes[~known.any(1)]] = _LAST_RESORT
         for members, cells in _overlapping(known):
             values = sample.values[scenes[members]].take(cells, axis=1).astype(float)
             weights = sample.weights[scenes[members]]
@@ -107,27 +110,20 @@ class Levels:
             for index in np.unique(month[members]):
                 own = month[members] == index
                 level = np.average(levels[own], weights=(weights * trust)[own])
-                self._offsets[scenes[members[own]]] = levels[own] - level
+                self.offsets[scenes[members[own]]] = levels[own] - level
                 if trust[own].sum() >= 1:
                     month_levels[season[index]] = float(level)
             comparable = len(cells) == seen and len(month_levels) > 1 and passing_gaps
             if comparable and _fill_error(values - levels[:, None], month[members]) <= _LARGEST_FILL_ERROR:
                 self.stand_ins.append(MonthLevels(month_levels, float(np.median(weights))))
 
-    def removed(self) -> Series:
-        """The series with each scene brought to the level of its month."""
-        parts = [
-            replace(part, offsets=self._offsets[scenes], weights=part.weights * self._factors[scenes])
-            for part, scenes in self._sample.scenes.items()
-        ]
-        return replace(self._sample.series, parts=parts)
-
 
 def is_climatology(series: Series) -> bool:
     """Whether it is years of eight-day composites, which keep the plain mean that other tools give for them."""
     dates = {step.instant for step in series.steps}
     in_one_month = Counter((year, months) for year, months, _ in dates)
-    composites = (series.footprint or 0) >= _COMPOSITE_FOOTPRINT and max(in_one_month.values()) <= _COMPOSITES_A_MONTH
+    coarse = all((part.file.footprint or 0) >= _COMPOSITE_FOOTPRINT for part in series.parts)
+    composites = coarse and max(in_one_month.values()) <= _COMPOSITES_A_MONTH
     return composites and len(dates) >= _CLIMATOLOGY * len(series.days())
 
 

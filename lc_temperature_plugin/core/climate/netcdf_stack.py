@@ -12,7 +12,6 @@ from ..errors import UserError
 from ..rasters.georeference import Raster
 from ..rasters.grid import Window
 from ..rasters.netcdf import NetcdfFile, Variable
-from ..rasters.netcdf_chunks import read_in_parallel
 from ..text import tr
 from .calendars import GREGORIAN, Step, calendar_of, decode_times, is_time_unit
 from .labels import date_bands, read_label
@@ -152,7 +151,7 @@ def netcdf_stack(raster: Raster, variable: Variable, reading: Reading) -> Stack:
                 start[axis] = int(position)
             if axes:
                 counts[axes[-1]] = count
-            values = np.moveaxis(read_in_parallel(opened, start, counts, packing.dtype), (y, x), (-2, -1))
+            values = np.moveaxis(opened.read(start, counts).view(packing.dtype), (y, x), (-2, -1))
             return values.reshape(count, window.height, window.width)
 
         return fetch

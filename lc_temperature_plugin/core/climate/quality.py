@@ -16,7 +16,6 @@ from ..errors import UserError
 from ..outputs import PathLike
 from ..rasters.grid import Grid, Window
 from ..text import tr
-from .calendars import Step
 from .options import Reading
 from .overpass import Overpass, overpasses
 from .products import NIGHT, Product, QualityRule
@@ -77,10 +76,6 @@ def _same_overpass(first: Overpass, second: Overpass) -> bool:
     return all(one == other for one, other in pairs if one and other)
 
 
-def _date_text(step: Step) -> str:
-    return "-".join(f"{int(part):02}" for part in (step.year, *step.months[:1], step.day) if part)
-
-
 def _shared_start(first: str, second: str) -> int:
     return next((index for index, (a, b) in enumerate(zip(first, second)) if a != b), len(first))
 
@@ -107,7 +102,7 @@ def _best_flags(file: TemperatureFile, index: int, maps: Sequence[_Map], rules: 
             "{parameter} has no layer on the grid of {title} for its date ({date}), satellite and time of day. Give "
             "each scene's own quality layer, cut as the scene is and with the date in its name."
         )
-        raise UserError(message.format(parameter=parameter, title=stack.title, date=_date_text(step) or tr("unknown")))
+        raise UserError(message.format(parameter=parameter, title=stack.title, date=step.date_text or tr("unknown")))
 
     def likeness(flags: Flags) -> tuple[int, float]:
         days_apart = abs(flags.stack.steps[flags.index].day - step.day)

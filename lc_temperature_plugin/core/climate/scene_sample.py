@@ -1,25 +1,63 @@
-"""Every scene of a series at the same few cells, gathered while the series is read."""
+"""Every scene of a series at the same evenly spaced cells, gathered while the series is read."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from typing import Callable, Optional
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..rasters.grid import Grid, Window
+from .calendars import Step
+from .clouds import SMALLEST_CLOUD
 from .periods import SEASONS, YEAR, Months
 from .series import Part, Series
-from .units import celsius_values
 
 # Of all scenes together. Series that come from no satellite seldom have gaps, and should not pay for a large sample.
-_SATELLITE_VALUES, _OTHER_VALUES = 2**20, 2**17
-_FEWEST_CELLS, _MOST_CELLS = 32, 40_000
+_SATELLITE_VALUES, _OTHER_VALUES = 2**23, 2**17
+_FEWEST_CELLS, _ENOUGH_CELLS = 32, 10_000
+_FITTED_VALUES, _MOST_FITTED_CELLS = 2**20, 40_000  # for levels and contrasts
 _LAG_FOOTPRINTS, _LEAST_LAG = 2, 2  # a contrast spans this many footprints, and cells, so that blur does not erase it
-# Takes steps' indices, their stored numbers and clear cells (step, row, column).
-Recorder = Callable[[np.ndarray, np.ndarray, Optional[np.ndarray]], None]
+_Slices = tuple[slice, slice]
+
+
+class Lattice(NamedTuple):
+    """One cell near the middle of each square of `spacing` × `spacing` cells in an area: its points."""
+
+    area: Window
+    spacing: int
+
+    def _axes(self) -> list[range]:
+        row, column, height, width = self.area
+        return [
+            range(start + min(self.spacing, size) // 2, start + size, self.spacing)
+            for start, size in ((row, height), (column, width))
+        ]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self._axes()))
+
+    def within(self, window: Window) -> tuple[_Slices, _Slices]:
+        """The points that lie in a window, as slices of its cells and as slices of the lattice."""
+        cells, points = [], []
+        for axis, start, size in zip(self._axes(), window[:2], window[2:]):
+            first, end = (max(math.ceil((edge - axis.start) / axis.step), 0) for edge in (start, start + size))
+            inside = axis[first:end]
+            cells.append(slice(inside[0] - start, inside[-1] - start + 1, axis.step) if inside else slice(0))
+            points.append(slice(first, end))
+        return (cells[0], cells[1]), (points[0], points[1])
+
+    def spread(self, values: np.ndarray, window: Window) -> np.ndarray:
+        """From `values` (..., row, column) at the points, that of the nearest point for each cell of a window."""
+        rows, columns = (
+            np.minimum((np.arange(cells.start, cells.stop) - start) // self.spacing, count - 1)
+            for cells, start, count in zip(window.slices, self.area[:2], self.shape)
+        )
+        return values[..., rows[0] : rows[-1] + 1, :].take(columns, -1).take(rows - rows[0], -2)
 
 
 def _paired_lines(size: int, lag: int, count: int) -> np.ndarray:
@@ -40,62 +78,55 @@ def by_season(groups: Collection[Months]) -> list[list[Months]]:
 
 
 class SceneSample:
-    """A scene is the maps of one time and sensor, perhaps in tiles. The cells are the corners of small squares."""
+    """A scene is the maps of one time and sensor, perhaps in tiles."""
 
     def __init__(self, series: Series, grid: Grid) -> None:
-        self.series, self._grid = series, grid
-        self.scenes: dict[Part, np.ndarray] = {}  # for each step of a part's file, its scene
-        self.maps: list[tuple[Part, int]] = []  # for each scene, one of its files and the step there
+        self.series = series
+        self.scenes: dict[Part, np.ndarray] = {}  # for each step of a part's file, its scene; -1 if it is not used
+        self.sources: list[tuple[Part, int]] = []  # for each scene, one of its files and the step there
         self._number_scenes()
-        self.weights = np.array([part.weights[index] for part, index in self.maps])
+        self.steps: list[Step] = [part.file.stack.steps[index] for part, index in self.sources]
+        self.weights = np.array([part.weights[index] for part, index in self.sources])
         self.of_months: dict[Months, list[int]] = defaultdict(list)
-        for scene, (part, index) in enumerate(self.maps):
-            self.of_months[part.file.stack.steps[index].months].append(scene)
-        self.month_weights = {months: self.weights[scenes].sum() for months, scenes in self.of_months.items()}
-        satellite = any(part.file.is_scene(part.used[0]) for part in series.parts)
-        budget = _SATELLITE_VALUES if satellite else _OTHER_VALUES
-        squares = np.clip(budget // len(self.maps), _FEWEST_CELLS, _MOST_CELLS) // 4
-        lag = max(round(_LAG_FOOTPRINTS * (series.footprint or 0) / max(grid.nominal_cell_size)), _LEAST_LAG)
-        rows = _paired_lines(grid.height, lag, int(np.clip(math.sqrt(squares * grid.height / grid.width), 1, squares)))
-        columns = _paired_lines(grid.width, lag, squares // rows.shape[1])
-        corners = np.broadcast_arrays(rows[:, None, :, None], columns[None, :, None, :])
-        self._rows, self._columns = (each.ravel() for each in corners)
-        self._located: dict[Grid, tuple[np.ndarray, np.ndarray]] = {}  # the same cells on each file's grid
-        self.values = np.full((len(self.maps), self._rows.size), np.nan, "f4")  # (scene, cell) in °C
+        for scene, step in enumerate(self.steps):
+            self.of_months[step.months].append(scene)
+        cells, self._cell_size = grid.height * grid.width, max(grid.nominal_cell_size)
+        most = max((_SATELLITE_VALUES if series.has_scenes else _OTHER_VALUES) // len(self.steps), _FEWEST_CELLS)
+        wanted = min(math.isqrt(cells // _ENOUGH_CELLS), round(SMALLEST_CLOUD / self._cell_size))
+        self.lattice = Lattice(grid.whole, max(wanted, math.ceil(math.sqrt(cells / most))))
+        self.spacing = self.lattice.spacing * self._cell_size  # metres
+        self.maps = np.full((len(self.steps), *self.lattice.shape), np.nan, "f4")  # (scene, row, column) in °C
 
     def _number_scenes(self) -> None:
         numbers: dict[object, int] = {}
         repeats: Counter[object] = Counter()
         for part in self.series.parts:
             stack = part.file.stack
-            self.scenes[part] = np.zeros(len(stack.steps), int)
+            self.scenes[part] = np.full(len(stack.steps), -1)
             for index, step, overpass in zip(part.used.tolist(), part.steps, part.overpasses):
                 when = step.instant, overpass.platforms, overpass.time_of_day
                 repeats[when, stack.grid.transform] += 1  # maps of one place are no tiles
                 scene = numbers.setdefault((when, repeats[when, stack.grid.transform]), len(numbers))
                 self.scenes[part][index] = scene
-                if scene == len(self.maps):
-                    self.maps.append((part, index))
+                if scene == len(self.sources):
+                    self.sources.append((part, index))
 
-    def recorder(self, part: Part, window: Window) -> Recorder:
-        """What keeps the sampled cells of a `window` of the part's file."""
-        own = part.file.stack.grid
-        if own not in self._located:
-            self._located[own] = own.locate(self._grid, self._rows + 0.5, self._columns + 0.5)
-        rows, columns = self._located[own]
-        rows, columns = rows - window.row, columns - window.column
-        cells = np.flatnonzero((rows >= 0) & (rows < window.height) & (columns >= 0) & (columns < window.width))
-        picked = np.s_[:, rows[cells].astype(int), columns[cells].astype(int)]
+    def record(self, scenes: np.ndarray, points: _Slices, celsius: np.ndarray) -> None:
+        at = (scenes, *points)
+        self.maps[at] = np.where(np.isnan(celsius), self.maps[at], celsius)  # another tile may have the point
 
-        def record(steps: np.ndarray, stored: np.ndarray, clear: np.ndarray | None) -> None:
-            values = celsius_values(stored[picked], part.file.celsius)
-            known = np.isfinite(values) if clear is None else np.isfinite(values) & clear[picked]
-            at = np.ix_(self.scenes[part][steps], cells)
-            self.values[at] = np.where(known, values, self.values[at])  # another tile may have the cell
-
-        return record
+    @cached_property
+    def values(self) -> np.ndarray:
+        """(scene, cell) in °C at the corners of small squares. Ask for it only once `maps` are complete."""
+        count, height, width = self.maps.shape
+        squares = np.clip(_FITTED_VALUES // count, _FEWEST_CELLS, _MOST_FITTED_CELLS) // 4
+        metres = max(_LAG_FOOTPRINTS * (self.series.footprint or 0), _LEAST_LAG * self._cell_size)
+        lag = round(metres / self.spacing)
+        rows = _paired_lines(height, lag, int(np.clip(math.sqrt(squares * height / width), 1, squares)))
+        columns = _paired_lines(width, lag, squares // rows.shape[1])
+        return self.maps.reshape(count, -1).take((rows[:, None, :, None] * width + columns[:, None]).ravel(), 1)
 
     def contrasts(self, scenes: list[int]) -> np.ndarray:
         """(scene, pair): the differences in °C along the squares' diagonals."""
-        corners = self.values[scenes].reshape(len(scenes), 4, -1).astype(float)
+        corners = self.values[scenes].reshape(len(scenes), 4, -1)
         return (corners[:, :2] - corners[:, :1:-1]).reshape(len(scenes), -1)

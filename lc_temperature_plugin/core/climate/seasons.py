@@ -10,13 +10,13 @@ from ..progress import SILENT, Progress
 from ..rasters.grid import Grid
 from ..text import tr
 from .averaging import Averaging
-from .coverage import common_grid, complete_periods
+from .coverage import MonthWeights, common_grid, complete_periods, months_of
 from .options import Reading, describe_quantity
 from .overpass import refuse_unknown_hours, require_comparable
 from .periods import Months, parse_months, period_name
-from .series import Selection, Series, common_quantity, describe, open_series, screened
+from .screening import ScreenedSeries
+from .series import Selection, Series, common_quantity, describe, open_series, with_quality
 from .temperature_file import refuse_one_scale_for_two, report_assumptions
-from .units import COLDEST, HOTTEST
 
 _FROM_THE_FILE = Reading()
 
@@ -69,12 +69,27 @@ def temperature_change(
     return _prepare({"BEFORE": before, "AFTER": after}, output, parse_months(months), reading, progress)
 
 
-def _prepare(
-    selections: dict[str, Selection], output: PathLike, months: Months, reading: Reading, progress: Progress
-) -> tuple[str, ...]:
+def screen_series(
+    temperatures: Selection, months: str = "", reading: Reading = _FROM_THE_FILE, progress: Progress = SILENT
+) -> ScreenedSeries:
+    """The maps that `seasonal_temperature` would average, checked and with their clouds found.
+
+    Returns:
+        A series whose `scenes(window)` yields each date's map on its `grid`, as float32 (row, column) in °C with NaN
+        for nodata and cloud. Each keeps its own level.
+    """
+    chosen = parse_months(months)
+    given, _ = _open({"INPUT": temperatures}, reading, progress.part(0, 0.05))
+    (screened,) = _on_one_grid(given, complete_periods(given, chosen), progress)
+    screened.survey(progress.part(0.05, 1))
+    return screened
+
+
+def _open(selections: dict[str, Selection], reading: Reading, progress: Progress) -> tuple[list[Series], str]:
+    """The series with their quality layers, and what they measure."""
     grids: list[Grid] = []
     given = [
-        open_series(selection, reading, name, grids, progress.part(0, 0.05).step(index, len(selections)))
+        open_series(selection, reading, name, grids, progress.step(index, len(selections)))
         for index, (name, selection) in enumerate(selections.items())
     ]
     files = [part.file for series in given for part in series.parts]
@@ -86,25 +101,37 @@ def _prepare(
     if len(given) == 2:
         _check_distinct(given[0], given[1], progress)
         require_comparable(given[0].overpasses, given[1].overpasses)
-    given = [screened(series, each.quality, progress) for series, each in zip(given, selections.values())]
+    return [with_quality(series, each.quality, progress) for series, each in zip(given, selections.values())], quantity
+
+
+def _on_one_grid(given: list[Series], bands: dict[str, list[MonthWeights]], progress: Progress) -> list[ScreenedSeries]:
+    """Of each series, the maps that lie within the bands' months."""
+    months = [set(months_of(group for weights in side for group in weights)) for side in zip(*bands.values())]
+    taken = [series.only(list(filter(each.issuperset, series.days()))) for series, each in zip(given, months)]
+    grid = common_grid(taken, progress)
+    return [ScreenedSeries(series, grid) for series in taken]
+
+
+def _prepare(
+    selections: dict[str, Selection], output: PathLike, months: Months, reading: Reading, progress: Progress
+) -> tuple[str, ...]:
+    given, quantity = _open(selections, reading, progress.part(0, 0.05))
     with staged_outputs(path for series in given for path in series.files) as outputs:
-        path, available = outputs.stage(output), given
+        path = outputs.stage(output)
+        sides = _on_one_grid(given, complete_periods(given, months), progress)
+        available = [side.series for side in sides]
         while True:
-            bands = complete_periods(available, months)
-            needed = [{group for weights in bands.values() for group in weights[side]} for side in range(len(given))]
-            taken = [series.only(groups) for series, groups in zip(available, needed)]
-            writing = progress.part(0.05, 1)
-            found = Averaging(taken, bands, common_grid(taken, writing))
-            found.write(path, quantity, writing)
-            if found.groups == needed:
-                break
+            found = Averaging(sides, complete_periods(available, months))
+            found.write(path, quantity, progress.part(0.05, 1))
             # A month whose maps are all empty is a missing month, which may leave other periods.
-            empty = [wanted - present for wanted, present in zip(needed, found.groups)]
-            available = [_without(series, groups) for series, groups in zip(available, empty)]
+            empty = [needed - present for needed, present in zip(found.needed, found.present)]
+            if not any(empty):
+                break
+            available = list(map(_without, available, empty))
         progress.update(1)
         _report(given, found, months, progress)
     progress.info(tr("Quantity: {quantity}.").format(quantity=describe_quantity(quantity)))
-    return tuple(bands)
+    return tuple(found.bands)
 
 
 def _without(series: Series, groups: set[Months]) -> Series:
@@ -153,11 +180,8 @@ def _report(given: Sequence[Series], found: Averaging, months: Months, progress:
             "leaves can double a contrast within a month: do not take it all for the effect of a change of land."
         )
         progress.warn(message.format(before=period_name(first), after=period_name(last)))
-    if found.levelled:
+    if found.levels and found.has_gaps:
         progress.info(tr("Some maps have gaps. Each map's own level was removed before averaging, to leave no seams."))
-    if found.stray:
-        message = tr("About {part:.2%} of a file's values lie outside {low} to {high} °C. They are read as missing.")
-        progress.warn(message.format(part=found.stray, low=COLDEST, high=HOTTEST))
     for period, cells in zip(found.bands, found.cells):
         if cells < 0.95 * found.observed:
             message = tr("{period}: {part:.0%} of the observed cells lack one of its months, and are nodata.")

@@ -54,7 +54,6 @@ class Part:
     used: np.ndarray  # indices of steps
     weights: np.ndarray  # of every step, within its months
     flags: dict[int, tuple[Flags, ...]]  # empty without quality layers
-    offsets: np.ndarray | None = None  # of every step: °C to subtract, which bring it to the level of its months
 
     @property
     def steps(self) -> list[Step]:
@@ -91,6 +90,11 @@ class Series:
     def footprint(self) -> float | None:
         """Metres that the coarsest of its known sensors resolves."""
         return max(part.file.footprint or 0 for part in self.parts) or None
+
+    @property
+    def has_scenes(self) -> bool:
+        """Whether some of its maps are a satellite's views, whose gaps are passing clouds."""
+        return any(part.file.is_scene(part.used[0]) for part in self.parts)
 
     def days(self) -> dict[Months, float]:
         """The mean length of each month that has steps, or of each run of months that steps span."""
@@ -250,7 +254,7 @@ def parameter_of(series: str, name: str) -> str:
     return name if series == "INPUT" else f"{series}_{name}"
 
 
-def screened(series: Series, quality: Sequence[PathLike], progress: Progress) -> Series:
+def with_quality(series: Series, quality: Sequence[PathLike], progress: Progress) -> Series:
     parameter = parameter_of(series.name, "QUALITY")
     files, used = [part.file for part in series.parts], [part.used for part in series.parts]
     paired = pair_quality(files, used, quality, parameter)

@@ -31,6 +31,7 @@ _FINEST_MODEL = 100  # metres; from here on, a map that names no quantity may be
 # clear summer scenes of Münster by Landsat 8 and 9.
 SCENE_SPREAD = 0.18
 FEW_SCENES = 3  # taken to be in a mean that does not say: about what one summer leaves clear of Landsat's passes
+_POLAR_LATITUDE = 55
 _QUALITY_LAYER = re.compile(
     r"(?<![a-z])(qa_pixel|qa_radsat|st_qa|qc_day|qc_night|qc_doy\d+|sds_cloudmask)(?![a-z])|^qc$|\d_(qc|cloud)\.tif"
 )
@@ -111,20 +112,25 @@ class TemperatureFile:
 
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
         """Refuse the file if a sample (step, value) of its stored numbers is not ground or air temperatures."""
-        stack, celsius, latitude = self.stack, self.celsius, self.stack.middle[1]
-        units.check_any_temperature(stack, self.unit, self.celsius, stored)
-        surface = "air" not in self.quantity
-        may_be_cloudy = not screened and self.fine_sensor
-        degrees = np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored) * celsius.scale + celsius.offset
-        if may_be_cloudy and plausibility.evidently_cloudy(degrees, steps, latitude, self.product is LANDSAT):
+        stack, celsius = self.stack, self.celsius
+        units.check_any_temperature(stack, self.unit, celsius, stored)
+        if not screened:
+            known = np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored)
+            self.refuse_cloud(known * celsius.scale + celsius.offset, steps)
+        if self.assumed and self.unit == "C":
+            plausibility.check_celsius(stack, stored, steps, self.quantity)
+        surface, polar = "air" not in self.quantity, not abs(stack.middle[1]) < _POLAR_LATITUDE
+        units.check_each_step(stack, self.unit, celsius, stored, surface, polar)
+
+    def refuse_cloud(self, celsius: np.ndarray, steps: list[Step]) -> None:
+        """Refuse a fine sensor's file if much of a sample (step, ...) in °C is too cold to be ground."""
+        latitude = self.stack.middle[1]
+        if self.fine_sensor and plausibility.evidently_cloudy(celsius, steps, latitude, self.product is LANDSAT):
             message = tr(
                 "Much of {title} is too cold to be ground: it is cloud. Give the scene's QA_PIXEL or cloud mask as "
                 "QUALITY (BEFORE_QUALITY or AFTER_QUALITY for a change) when you prepare the temperature layer."
             )
-            raise UserError(message.format(title=stack.title))
-        if self.assumed and self.unit == "C":
-            plausibility.check_celsius(stack, stored, steps, self.quantity)
-        units.check_each_step(stack, self.unit, self.celsius, stored, surface, polar=not abs(latitude) < 55)
+            raise UserError(message.format(title=self.stack.title))
 
 
 def _quantity(stack: Stack, unit: str, product: Product | None) -> str:

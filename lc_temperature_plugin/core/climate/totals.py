@@ -62,13 +62,13 @@ def sum_valid(stored: np.ndarray, packing: Packing, clear: np.ndarray | None) ->
 
 
 class Totals:
-    def __init__(self, height: int, width: int) -> None:
-        self._shape = height, width
+    def __init__(self, block: Window) -> None:
+        self._block = block
         self.groups: dict[Months, np.ndarray] = {}  # (2, row, column): the weighted sum in °C, and the weight
 
     def of(self, months: Months) -> np.ndarray:
         if months not in self.groups:
-            self.groups[months] = np.zeros((2, *self._shape), "f4")
+            self.groups[months] = np.zeros((2, self._block.height, self._block.width), "f4")
         return self.groups[months]
 
     def add(
@@ -77,17 +77,16 @@ class Totals:
         total, count = sum_valid(stored, celsius, clear)
         total *= np.float32(celsius.scale * weight)
         total += count * np.float32(celsius.offset * weight)
-        sums, weights = self.of(months)
-        sums[at.slices] += total
-        weights[at.slices] += count if weight == 1 else count * np.float32(weight)
+        sums, weights = (each[at.within(self._block).slices] for each in self.of(months))
+        sums += total
+        weights += count if weight == 1 else count * np.float32(weight)
 
-    def has_gaps(self, complete: Mapping[Months, float]) -> bool:
-        """Whether some cells have fewer of a month's maps than others. `complete` is the weight of all its maps."""
-        for months, (_, weights) in self.groups.items():
-            most = min(weights.max(), complete[months]) * (1 - _WEIGHT_ROUNDING)  # overlapping tiles add up to more
-            if np.count_nonzero(weights >= np.float32(most)) < np.count_nonzero(weights > 0):
-                return True
-        return False
+    def has_gaps(self) -> bool:
+        """Whether some cells have fewer of a month's maps than others."""
+        return any(
+            np.count_nonzero(weights > weights.max() * (1 - _WEIGHT_ROUNDING)) < np.count_nonzero(weights > 0)
+            for _, weights in self.groups.values()
+        )
 
     def means(self) -> dict[Months, np.ndarray]:
         """Each month's mean, with NaN in cells that have none. It uses up the totals."""

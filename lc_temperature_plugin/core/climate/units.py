@@ -92,9 +92,10 @@ def to_celsius(packing: Packing, unit: str, kind: str, zero_fill: bool = False) 
     return replace(packing, scale=scale, offset=offset, fills=fills, low=low, high=high)
 
 
-def celsius_values(stored: np.ndarray, celsius: Packing) -> np.ndarray:
-    """Float32 °C, with NaN where there is none."""
-    values = np.where(celsius.valid(stored), stored, np.float32(np.nan)).astype("f4", copy=False)
+def celsius_values(stored: np.ndarray, celsius: Packing, clear: np.ndarray | None = None) -> np.ndarray:
+    """Float32 °C, with NaN where there is none or where `clear` is false."""
+    valid = celsius.valid(stored) if clear is None else celsius.valid(stored) & clear
+    values = np.where(valid, stored, np.float32(np.nan)).astype("f4", copy=False)
     return values * np.float32(celsius.scale) + np.float32(celsius.offset)
 
 

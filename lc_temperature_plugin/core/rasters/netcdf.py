@@ -35,14 +35,6 @@ def damaged(path: str) -> str:
     return tr("{path} cannot be read. The file may be damaged or cut short: fetch it again.").format(path=path)
 
 
-def read_into(values: np.ndarray, array: gdal.MDArray, start: list[int], step: list[int], path: str) -> None:
-    """ReadAsArray would return unread memory after a failure, where GDAL's exceptions are off."""
-    with gdal_errors(damaged(path)):
-        failed = gdal_array.MDArrayIONumPy(False, array, values, start, step, array.GetDataType())
-    if failed:
-        raise UserError(damaged(path))
-
-
 def _attributes(holder: gdal.Group | gdal.MDArray) -> dict[str, Any]:
     return {attribute.GetName(): attribute.Read() for attribute in holder.GetAttributes(["SHOW_ALL=YES"])}
 
@@ -171,7 +163,11 @@ class Variable:
     ) -> np.ndarray:
         """Stored numbers, before any scale or fill value."""
         values, ones = np.empty(count or self.shape, self.dtype), [1] * len(self.shape)
-        read_into(values, self.array, start or [0] * len(ones), step or ones, self.file.path)
+        start, failure = start or [0] * len(ones), damaged(self.file.path)
+        with gdal_errors(failure):  # ReadAsArray would return unread memory after a failure, if exceptions are off
+            failed = gdal_array.MDArrayIONumPy(False, self.array, values, start, step or ones, self.array.GetDataType())
+        if failed:
+            raise UserError(failure)
         return values
 
     def unpacked(self) -> np.ndarray:

@@ -5,7 +5,7 @@ import pytest
 from climate_files import assert_close, seasonal, write_series
 from helpers import LEFT, TOP, write_raster
 
-from lc_temperature_plugin.core.climate import averaging, band_stack, reading
+from lc_temperature_plugin.core.climate import band_stack, file_reader, screening
 from lc_temperature_plugin.core.climate.levels import fit_levels
 
 GROUND = 25 + np.random.default_rng(0).normal(0, 1, (40, 60)) + 6 * (np.arange(60) < 20)  # a town in the west
@@ -39,7 +39,7 @@ def test_clouds_leave_no_seam_even_over_just_the_town_on_the_hot_day(tmp_path, g
 
 
 def test_a_gap_that_is_a_whole_block_or_misses_the_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BLOCK_CELLS", 256**2)
+    monkeypatch.setattr(file_reader, "BLOCK_CELLS", 256**2)
     ground = np.random.default_rng(0).normal(25, 1, (512, 512))
     for number, gap in enumerate([np.s_[:256], np.s_[0, 0]]):
         hot = ground + 6
@@ -61,7 +61,7 @@ def test_scenes_that_fit_in_memory_are_decoded_once_and_give_the_same_mean(tmp_p
     kept = seasonal(tmp_path, *temperatures, quality=quality, units="landsat").values
     assert_close(kept, GROUND + 1, 0.01)
     once = len(reads)
-    monkeypatch.setattr(averaging, "_KEPT_VALUES", 0)
+    monkeypatch.setattr(screening, "_KEPT_VALUES", 0)
     np.testing.assert_array_equal(seasonal(tmp_path, *temperatures, quality=quality, units="landsat").values, kept)
     assert len(reads) - once == once + 2 * len(files)
 
@@ -111,8 +111,8 @@ def test_a_fixed_mask_and_an_empty_day_are_read_once(tmp_path, monkeypatch):
     values = np.random.default_rng(0).normal(15, 5, (31, 3, 4))
     values[:, 0], values[4] = np.nan, np.nan
     path = write_series(tmp_path / "a.nc", values, time=(["time"], np.arange(31), {"units": "days since 2001-07-01"}))
-    reads, add_to = [], reading.PartReader.add_to
-    monkeypatch.setattr(reading.PartReader, "add_to", lambda *given: reads.append(add_to(*given)))
+    reads, batches = [], file_reader.FileReader.batches
+    monkeypatch.setattr(file_reader.FileReader, "batches", lambda *given: reads.append(1) or batches(*given))
     assert_close(seasonal(tmp_path, path).values, np.delete(values, 4, 0).mean(0))
     assert len(reads) == 1
 
