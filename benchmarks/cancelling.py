@@ -23,20 +23,20 @@ PARCELS_ACROSS, TRACTS_ACROSS, BUFFERS, VERTICES = 200, 40, 1000, 40_000
 BUFFER_RADIUS, FINE_PIXEL = 800, 10  # metres
 
 
-def lattice(path: Path, across: int, filled: float) -> str:
+def lattice(across: int, filled: float) -> list[ogr.Geometry]:
     """Rectangles all over the town, which take up `filled` of each side of their place."""
     left, bottom, right, top = town.SCENE_GRID.bounds
     xs, ys = (np.linspace(low + 7, high - 7, across + 1) for low, high in ((left, right), (bottom, top)))
     x, y = filled * (xs[1] - xs[0]) * np.array([0, 1, 1, 0]), filled * (ys[1] - ys[0]) * np.array([0, 0, 1, 1])
-    return council.write(path, [polygon_through(x + east, y + north) for north in ys[:-1] for east in xs[:-1]])
+    return [polygon_through(x + east, y + north) for north in ys[:-1] for east in xs[:-1]]
 
 
-def coastline(path: Path) -> str:
+def coastline() -> ogr.Geometry:
     left, bottom, right, top = town.SCENE_GRID.bounds
     angles = np.linspace(0, 2 * np.pi, VERTICES, endpoint=False)
     radii = 6000 + 900 * np.sin(9 * angles) + np.random.default_rng(0).normal(0, 60, VERTICES)
     x, y = (left + right) / 2 + radii * np.cos(angles), (bottom + top) / 2 + radii * np.sin(angles)
-    return council.write(path, [polygon_through(x, y)])
+    return polygon_through(x, y)
 
 
 def prepare(folder: Path, size: str) -> Inputs:
@@ -45,15 +45,17 @@ def prepare(folder: Path, size: str) -> Inputs:
     people = np.random.default_rng(2).gamma(0.5, 0.2, (town.MAP_GRID.height, town.MAP_GRID.width)).astype("f4")
     left, _, _, top = town.SCENE_GRID.bounds
     fine = Grid((left, FINE_PIXEL, 0, top, 0, -FINE_PIXEL), *people.shape, town.UTM)
-    layers = {
-        "parcels": lattice(folder / "parcels.gpkg", PARCELS_ACROSS, 0.9),
-        "tracts": lattice(folder / "tracts.gpkg", TRACTS_ACROSS, 1),
-        "coastline": coastline(folder / "coastline.gpkg"),
-        "buffers": council.write(folder / "buffers.gpkg", [each.Buffer(BUFFER_RADIUS, 8) for each in points]),
-        "fine people": str(town.write(folder / "fine-people.tif", fine, people)),
+    polygons = {
+        "parcels": lattice(PARCELS_ACROSS, 1),
+        "holes": [coastline(), *lattice(PARCELS_ACROSS, 0.8)],
+        "tracts": lattice(TRACTS_ACROSS, 1),
+        "coastline": [coastline()],
+        "buffers": [each.Buffer(BUFFER_RADIUS, 8) for each in points],
     }
+    layers = {name: council.write(folder / f"{name}.gpkg", each) for name, each in polygons.items()}
+    layers["fine people"] = str(town.write(folder / "fine-people.tif", fine, people))
     degrees = run("native:reprojectlayer", INPUT=layers["parcels"], TARGET_CRS="EPSG:4326", OUTPUT=".gpkg")["OUTPUT"]
-    return {**inputs, **layers, "parcels in degrees": degrees}
+    return {**inputs, **layers, "parcels": degrees}
 
 
 def longest_gap(tool: str, parameters: dict[str, Any], inputs: Inputs) -> float:
@@ -73,10 +75,11 @@ CENSUS = {**EXPOSED, "PEOPLE": "tracts", "PEOPLE_FIELD": "to_class"}
 SITES = {**APPLIED, "TO_CLASS": str(town.FOREST), "BUDGET_KM2": 5, "OUTPUT": ".tif", "SITES": ".gpkg"}
 PAGES = {**APPLIED, "OUTPUT": ".tif", "SUMMARY": ".gpkg", "REPORT": ".html", "LAND_COVER": ".tif"}
 PLANS = {**APPLIED, "GROUP_FIELD": "to_class", "OUTPUT": ".gpkg"}
+REGIONS = {"MODEL": "model", "COVER": "cover", "REGION_FIELD": "to_class", "OUTPUT": ".gpkg"}
 MAPPED = {"CLASS_FIELD": "to_class", "PIXEL_SIZE": 10, "OUTPUT": ".tif"}
 LAYERS = {
-    "parcels": f"{PARCELS_ACROSS**2:,} parcels",
-    "parcels in degrees": f"{PARCELS_ACROSS**2:,} parcels in degrees",
+    "parcels": f"{PARCELS_ACROSS**2:,} parcels that touch, in degrees",
+    "holes": f"{PARCELS_ACROSS**2:,} parcels on top of one large polygon",
     "coastline": f"a polygon of {VERTICES:,} vertices",
     "buffers": f"{BUFFERS:,} overlapping buffers of {BUFFER_RADIUS} m",
 }
@@ -88,11 +91,11 @@ JOBS = {  # the tool, the parameter that takes the layer, and the others
     "tracts": ("exposure", "PEOPLE", {**CENSUS, "ZONES": "zones"}),
     "opportunity": ("opportunity", "MASK", SITES),
     "buildmap": ("buildmap", "POLYGONS", MAPPED),
-    "effects": ("effects", "REGIONS", {"MODEL": "model", "COVER": "cover", "OUTPUT": ".gpkg"}),
+    "effects": ("effects", "REGIONS", REGIONS),
 }
 CASES = [
     Case(
-        f"cancel-{name}-{layer.replace(' ', '-')}",
+        f"cancel-{name}-{layer}",
         {"large": f"{parameter}: {description}"},
         prepare,
         partial(longest_gap, tool, {**others, parameter: layer}),

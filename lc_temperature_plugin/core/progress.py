@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Callable
+from typing import Callable, TypeVar
 
 from .errors import Cancelled
 
+Item = TypeVar("Item")
+
+_REPORTS = 100  # in one loop: a progress bar shows no more, and each may cross to another thread
 _log = logging.getLogger("lctemp")
 
 
@@ -28,6 +32,20 @@ class Progress:
         """Report the part done, from 0 to 1, and stop here if the job was cancelled."""
         self.check()
         self.report(fraction)
+
+    def each(self, items: Collection[Item]) -> Iterator[Item]:
+        """The items as equal steps of the job, which stops before any of them if it was cancelled."""
+        step = len(items) // _REPORTS + 1
+        for done, item in enumerate(items):
+            self.check()
+            if done % step == 0:
+                self.report(done / len(items))
+            yield item
+
+    @property
+    def unreported(self) -> Progress:
+        """For a step that is too short for the progress bar, or that runs beside others."""
+        return replace(self, report=lambda fraction: None)
 
     def part(self, start: float, end: float) -> Progress:
         """Progress of a step that fills `start` to `end` of this job."""

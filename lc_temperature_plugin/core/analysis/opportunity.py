@@ -104,8 +104,8 @@ def find_opportunities(
         else None
     )
     if search.mask and mask:
-        edges = edges_in_cells(mask, search.mask, model.grid)
-        extent = edges.window().clipped(extent) if len(edges.shape) else Window(0, 0, 0, 0)
+        edges = edges_in_cells(mask, search.mask, model.grid, progress)
+        extent = edges.window().clipped(extent)
     else:
         edges = Edges.of_window(extent)
     if extent.empty:

@@ -24,10 +24,8 @@ from ..geometry.edges import (
     inside,
     window_around,
 )
-from ..geometry.intersections import boxes_of, intersections
-from ..geometry.placing import onto_grid
-from ..geometry.shapes import in_crs, valid_shapes
-from ..geometry.wkb import edges_of
+from ..geometry.intersections import intersections
+from ..geometry.shapes import edges_on, in_crs, valid_shapes
 from ..models.model import Model
 from ..progress import Progress
 from ..rasters.access import gdal_errors
@@ -132,32 +130,32 @@ def from_census(
         progress.warn(tr("Polygons of PEOPLE that have no number, and count as empty: {count:,}.").format(count=blank))
     tracts = valid_shapes(drawn, census.polygons.wkt, grid, progress.part(0, 0.1))
     kinds = np.stack([_homes(census, model, progress), ~water_classes(model.legend), np.ones(len(model.legend))], 1)
-    edges = onto_grid(tracts.edges(), tracts.wkt, grid)
+    edges = edges_on(tracts.geometries, tracts.wkt, grid, progress)
     whole = _land_in(edges, grid, baseline, kinds, progress.part(0.1, 0.3))
     built, dry, mapped, unmapped = totals = np.array([np.bincount(whole.shape, e, len(drawn)) for e in whole.values.T])
     if not mapped.any():
         raise UserError(
             tr("PEOPLE does not overlap the map. Choose polygons of the model's area, and check their CRS.")
         )
-    in_area = tracts.near * inside_part(edges, grid.whole, len(drawn)).clip(0, 1)
+    in_area = tracts.near * inside_part(edges, grid.whole, len(drawn), progress).clip(0, 1)
     even = counts / density_km2 if density_km2 else counts * in_area / np.maximum(mapped + unmapped, 1e-30)  # per km²
     elsewhere = np.where(census.mapped_only & (mapped > 0), 0, even)  # per km² that is not mapped
     on_map = even * mapped + (even - elsewhere) * unmapped
     # Built land if there is enough, or else any land, or else all that is mapped.
     kind = np.select([built > LEAST_BUILT * on_map, dry > 0], [0, 1], 2)
     density = on_map / np.maximum(totals[kind, np.arange(len(kind))], 1e-300)
-    shapes, boxes = in_crs(zones.shapes, zones.wkt, tracts.wkt, progress), boxes_of(tracts.geometries)
+    shapes = in_crs(zones.shapes, zones.wkt, tracts.wkt, progress)
     sizes, uncounted = edges.areas(len(drawn)), zones.edges.areas(len(shapes))
     counted, none = np.zeros(len(drawn), bool), np.zeros(len(shapes))
     batches = [np.unique(each.shape) for each in zones.edges.batches()]
     for done, numbers in enumerate(batches):
         step = progress.part(0.3, 1).step(done, len(batches))
         with gdal_errors(tr("PEOPLE cannot be cut by ZONES. Run Fix geometries on both.")):
-            found = list(intersections([shapes[each] for each in numbers], tracts.geometries, boxes, step))
+            found = list(intersections([shapes[each] for each in numbers], tracts.geometries, tracts.boxes, step))
         shape, tract = np.array([each[:2] for each in found], np.intp).reshape(-1, 2).T
         is_cut = np.array([part is not tracts.geometries[index] for _, index, part in found], bool)
         held, cut = np.flatnonzero(~is_cut), np.flatnonzero(is_cut)
-        edges = onto_grid(edges_of([found[each][2] for each in cut]), tracts.wkt, grid)
+        edges = edges_on([found[each][2] for each in cut], tracts.wkt, grid, step)
         shape, counted[tract] = numbers[shape], True
         uncounted -= np.bincount(shape[held], sizes[tract[held]], len(shapes))
         uncounted -= np.bincount(shape[cut], edges.areas(len(cut)), len(shapes))

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ..geometry.edges import inside, window_around
-from ..geometry.intersections import boxes_of, intersections
+from ..geometry.intersections import boxes_of, intersections, union
 from ..geometry.multipolygons import polygons_in
 from ..geometry.outlines import TILE, outlines
 from ..geometry.shapes import Shapes, in_crs
@@ -35,28 +35,20 @@ def site_shapes(
     grid: Grid, cells: Candidates, site: np.ndarray, mask: Shapes | None, progress: Progress
 ) -> list[bytes]:
     """WKB in the grid's CRS, for each `site` (cell,). Those with a cell that is clipped are cut to the mask."""
-    rows, columns = cells.rows, cells.columns
+    rows, columns, progress = cells.rows, cells.columns, progress.unreported
     parts: list[list[ogr.Geometry]] = [[] for _ in range(site.max() + 1)]
     for tile in window_around(rows, columns).tiles(TILE, TILE):
-        progress.check()
         if (here := inside(rows, columns, tile)).any():
             sites = np.full(tile[2:], -1, "i4")
             sites[rows[here] - tile.row, columns[here] - tile.column] = site[here]
-            for number, polygon in outlines(sites, sites >= 0, grid.part(tile)):
+            for number, polygon in outlines(sites, sites >= 0, grid.part(tile), progress):
                 parts[number].append(polygon)
     with gdal_errors(tr("The sites cannot be cut to MASK. Run Fix geometries on it.")):
-        shapes, clipped = [_merged(each, progress) for each in parts], np.unique(site[cells.clipped]).tolist()
-        if mask is not None and clipped:
-            areas, whole = in_crs(mask.geometries, mask.wkt, grid.wkt, progress), [shapes[each] for each in clipped]
-            parts = [[] for _ in clipped]
-            for _, index, part in intersections(areas, whole, boxes_of(whole), progress):
-                parts[index].append(part)
-            for number, own in zip(clipped, parts):
-                shapes[number] = _merged(own, progress)
-    return [bytes(shape.ExportToWkb()) for shape in shapes]
-
-
-def _merged(geometries: list[ogr.Geometry], progress: Progress) -> ogr.Geometry:
-    progress.check()
-    polygons = polygons_in(*geometries)
-    return polygons if len(geometries) < 2 else polygons.UnionCascaded()
+        if mask is not None and (clipped := np.unique(site[cells.clipped]).tolist()):
+            whole = [union(parts[number], progress) for number in clipped]
+            for number in clipped:
+                parts[number] = []
+            areas = in_crs(mask.geometries, mask.wkt, grid.wkt, progress)
+            for _, index, part in intersections(areas, whole, boxes_of(progress.each(whole)), progress):
+                parts[clipped[index]].append(part)
+        return [bytes(polygons_in(union(each, progress)).ExportToWkb()) for each in parts]

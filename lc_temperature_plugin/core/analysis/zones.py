@@ -11,9 +11,7 @@ from scipy import sparse
 from ..errors import UserError
 from ..geometry.edges import NEIGHBOURHOOD, Edges, coverage, cut_into_tiles, inside
 from ..geometry.multipolygons import SLIVER, polygon_through
-from ..geometry.placing import onto_grid
-from ..geometry.shapes import stacked, valid_shapes
-from ..geometry.wkb import edges_of
+from ..geometry.shapes import edges_on, stacked, valid_shapes
 from ..progress import Progress
 from ..rasters.grid import Grid, Window
 from ..scenarios.polygons import Polygon, Scenario
@@ -40,17 +38,16 @@ def whole_area(grid: Grid) -> Scenario:
 
 def place_zones(zones: Scenario, grid: Grid, progress: Progress) -> Zones:
     drawn, count = valid_shapes(zones.polygons, zones.wkt, grid, progress.part(0, 0.5)), len(zones.polygons)
-    edges = onto_grid(drawn.edges(), drawn.wkt, grid)
-    in_area = inside_part(edges, grid.whole, count) * drawn.near
+    edges = edges_on(drawn.geometries, drawn.wkt, grid, progress)
+    in_area = inside_part(edges, grid.whole, count, progress) * drawn.near
     if not (in_area > SLIVER).any():
         message = tr("No polygon of ZONES lies in the model's area ({extent}). Check the layer and its CRS.")
         raise UserError(message.format(extent=grid.extent_text))
     visible = stacked(drawn, zones.polygons, progress.part(0.5, 1), _may_overlap(edges, count, progress))
     overlapped = visible.overlapped > SLIVER
     remains = [visible.geometries[each] for each in np.flatnonzero(overlapped)]
-    if not all(each.IsEmpty() for each in remains):
-        more = onto_grid(edges_of(remains), drawn.wkt, grid)
-        edges = Edges.joined([edges, more._replace(shape=more.shape + count)])
+    more = edges_on(remains, drawn.wkt, grid, progress)
+    edges = Edges.joined([edges, more._replace(shape=more.shape + count)])
     together = np.append(~overlapped, np.ones(len(remains)))
     members = sparse.vstack([sparse.eye(count, len(together)), sparse.csr_matrix(together)], "csr")
     return Zones([*drawn.geometries, *remains], drawn.wkt, edges, members, in_area)
@@ -84,10 +81,12 @@ def _share_cells(edges: Edges, window: Window, count: int) -> np.ndarray:
     return np.bincount(runs.shape, doubtful[end] > doubtful[first], count) > 0
 
 
-def inside_part(edges: Edges, window: Window, count: int) -> np.ndarray:
-    """The part of each shape that lies in a window."""
-    areas, (row, column) = edges.areas(count), edges.start
-    crossing = np.bincount(edges.shape, ~inside(row, column, window), count) > 0
-    runs = coverage(edges.take(np.flatnonzero(crossing[edges.shape])), window)
-    within = np.where(crossing, np.bincount(runs.shape, runs.coverage * runs.length, count), areas)
-    return within / np.maximum(areas, 1e-300)
+def inside_part(edges: Edges, window: Window, count: int, progress: Progress) -> np.ndarray:
+    """(shape,): the part of each that lies in a window."""
+    crossing = np.bincount(edges.shape, ~inside(edges.start[0], edges.start[1], window), count) > 0
+    areas, within = edges.areas(count), np.zeros(count)
+    for batch in edges.take(np.flatnonzero(crossing[edges.shape])).batches():
+        progress.check()
+        runs = coverage(batch, window)
+        within += np.bincount(runs.shape, runs.coverage * runs.length, count)
+    return np.where(crossing, within, areas) / np.maximum(areas, 1e-300)

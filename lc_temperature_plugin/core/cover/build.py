@@ -228,8 +228,7 @@ def _nothing_mapped(maps: Sequence[CoverMap], grid: Grid) -> UserError:
 
 def _replayed(spool: IO[bytes], tiles: Sequence[Window], progress: Progress) -> Iterator[tuple[Window, Tally]]:
     spool.seek(0)
-    for index, tile in enumerate(tiles):
-        progress.update(index / len(tiles))
+    for tile in progress.each(tiles):
         yield tile, Tally(*(np.load(spool) for _ in Tally._fields))
 
 

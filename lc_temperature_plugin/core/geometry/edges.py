@@ -30,6 +30,10 @@ class Edges(NamedTuple):
         return cls(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts)))
 
     @classmethod
+    def none(cls) -> Edges:
+        return cls(np.zeros((2, 0)), np.zeros((2, 0)), np.zeros(0, np.intp))
+
+    @classmethod
     def of_window(cls, window: Window) -> Edges:
         row, column, height, width = window
         corners = np.array([[row, row, row + height, row + height], [column, column + width, column + width, column]])
@@ -86,7 +90,7 @@ class Edges(NamedTuple):
 
     def window(self) -> Window:
         """The cells that the shapes can touch."""
-        return window_around(self.start[ROW], self.start[COLUMN])
+        return window_around(*self.start) if len(self.shape) else Window(0, 0, 0, 0)
 
 
 class Runs(NamedTuple):
@@ -216,3 +220,14 @@ def coverage(edges: Edges, window: Window) -> Runs:
     line = line[run >> 1]
     shape = line // window.height
     return Runs(shape, line - shape * window.height, column[run >> 1] + (run & 1), lengths.take(run), values[run])
+
+
+def centres_inside(edges: Edges, window: Window) -> np.ndarray:
+    """(row, column): whether some shape holds the centre of each cell in `window`."""
+    start, end, _ = edges.moved(-0.5 - np.array([[window.row], [window.column]]))
+    first, last = np.ceil([start[ROW], end[ROW]]).clip(0, window.height).astype(np.intp)
+    edge, step = expanded(np.abs(last - first))
+    row, (top, left), (down, across) = np.minimum(first, last)[edge] + step, start[:, edge], (end - start)[:, edge]
+    column = np.ceil(left + (row - top) * across / down).clip(0, window.width).astype(np.intp)
+    crossings = np.bincount(row * (window.width + 1) + column, np.sign(down), window.height * (window.width + 1))
+    return crossings.reshape(window.height, -1).cumsum(1)[:, :-1] != 0

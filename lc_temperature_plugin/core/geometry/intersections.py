@@ -1,30 +1,33 @@
-"""Which of many polygons meet which of many others, and the land that they share."""
+"""Which of many polygons meet which of many others, the land that they share, and their union."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from osgeo import ogr
 
 from ..progress import Progress
-from .multipolygons import polygons_in, rectangle
+from .edges import index_groups
+from .multipolygons import polygons_in, polygons_of, rectangle
 
 COMPARED_AT_ONCE = 2**15  # pairs of boxes: more are quicker in two halves
 SHAPES_AT_ONCE = 1024  # whose pairs are held
+MERGED_AT_ONCE = 512  # polygons between two looks at Cancel
 # GEOS reads all of a shape for each polygon that it cuts, so a larger shape is clipped to each half of many polygons.
 LARGEST_UNCLIPPED, FEWEST_HALVED = 8192, 8  # bytes of WKB; polygons
 
 
-def boxes_of(geometries: Sequence[ogr.Geometry]) -> np.ndarray:
+def boxes_of(geometries: Iterable[ogr.Geometry]) -> np.ndarray:
     """(geometry, 4): left, right, bottom and top."""
     return np.array([each.GetEnvelope() for each in geometries]).reshape(-1, 4)
 
 
-def overlapping_boxes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def overlapping_boxes(first: np.ndarray, second: np.ndarray, progress: Progress) -> np.ndarray:
     """(2, pair): the indices of boxes that do more than touch, in order."""
     found, pending = [np.zeros((2, 0), np.intp)], [(np.arange(len(first)), np.arange(len(second)))]
     while pending and len(second):
+        progress.check()
         own, others = pending.pop()
         own = own[_overlap(first[own], _enclosing(second[others]))]
         if len(own) * (len(others) - 1) > COMPARED_AT_ONCE:
@@ -39,9 +42,9 @@ def overlapping_boxes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def intersections(
     shapes: Sequence[ogr.Geometry], others: Sequence[ogr.Geometry], boxes: np.ndarray, progress: Progress
 ) -> Iterator[tuple[int, int, ogr.Geometry]]:
-    """The indices of a shape and of one of `others`, whose `boxes` are given, and the multipolygon that they share.
+    """The indices of a shape and of one of `others`, whose `boxes` are given, and land that they share.
 
-    That is the other itself if the shape holds all of it. All are valid multipolygons in one CRS.
+    A pair comes once for each of the shape's polygons. The land is the other itself if that polygon holds all of it.
     """
 
     def within(shape: ogr.Geometry, near: np.ndarray) -> Iterator[tuple[int, ogr.Geometry]]:
@@ -59,11 +62,23 @@ def intersections(
                     yield index, part
 
     for first in range(0, len(shapes), SHAPES_AT_ONCE):
-        progress.check()
-        own, other = overlapping_boxes(boxes_of(shapes[first : first + SHAPES_AT_ONCE]), boxes)
-        numbers, starts = np.unique(own + first, return_index=True)
-        for number, near in zip(numbers.tolist(), np.split(other, starts[1:])):
-            yield from ((number, index, part) for index, part in within(shapes[number], near))
+        numbers = range(len(shapes))[first : first + SHAPES_AT_ONCE]
+        polygons = [(number, polygon) for number in numbers for polygon in polygons_of(shapes[number])]
+        own, other = overlapping_boxes(boxes_of(polygon for _, polygon in polygons), boxes, progress)
+        for pairs in index_groups(own):
+            number, polygon = polygons[own[pairs[0]]]
+            yield from ((number, index, part) for index, part in within(polygon, other[pairs]))
+
+
+def union(shapes: Sequence[ogr.Geometry], progress: Progress) -> ogr.Geometry:
+    """Of valid polygons and multipolygons."""
+    progress.check()
+    if len(shapes) <= MERGED_AT_ONCE:
+        return shapes[0] if len(shapes) == 1 else polygons_in(*shapes).UnionCascaded() if shapes else polygons_in()
+    halves = _halves(boxes_of(progress.unreported.each(shapes)), np.arange(len(shapes)))
+    first, second = (union([shapes[each] for each in half.tolist()], progress) for half in halves)
+    progress.check()
+    return first.Union(second)
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:

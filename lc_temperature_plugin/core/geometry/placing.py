@@ -30,7 +30,7 @@ def onto_grid(edges: Edges, wkt: str, grid: Grid) -> Edges:
 
     Shapes that the grid's CRS cannot show are dropped.
     """
-    if not same_crs(wkt, grid.wkt):
+    if len(edges.shape) and not same_crs(wkt, grid.wkt):
         edges = _transformed(edges.densified(longest_edge(wkt)), wkt, grid.wkt).finite()
     if describe_crs(grid.wkt).geographic:
         edges = _around_the_globe(edges, grid)

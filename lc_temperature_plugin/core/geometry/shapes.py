@@ -17,13 +17,13 @@ from ..rasters.access import gdal_errors
 from ..rasters.earth import describe_crs, same_crs, transform_points, transform_wkb
 from ..rasters.grid import Grid
 from ..text import tr
-from .edges import Edges
-from .multipolygons import ARC_STEP, polygons_in, rectangle
-from .placing import full_turn, longest_edge
-from .stacking import Boxed, Overlaps
+from .edges import Edges, index_groups
+from .multipolygons import POLYGONAL, flattened, polygons_in, polygons_of, rectangle, repair
+from .placing import full_turn, longest_edge, onto_grid
+from .stacking import uncovered
 from .wkb import edges_of
 
-AT_ONCE = 256  # polygons between two looks at Cancel
+AT_ONCE, BYTES_AT_ONCE = 256, 2**21  # polygons to transform, and WKB to read, between two looks at Cancel
 
 
 class Feature(Protocol):
@@ -37,7 +37,8 @@ class Feature(Protocol):
 class Shapes:
     """What remains of each polygon, in their own CRS."""
 
-    geometries: list[ogr.Geometry]  # multipolygons, possibly empty
+    geometries: list[ogr.Geometry]  # flat, possibly empty, and valid but that the parts of `stacked` ones may touch
+    boxes: np.ndarray  # (shape, 4): their `boxes_of` before later ones took from them
     areas: np.ndarray  # as drawn, in the CRS's units
     repaired: np.ndarray
     near: np.ndarray  # the part that is near enough to the map to be kept
@@ -49,23 +50,30 @@ class Shapes:
         """Whether each feature had any area."""
         return self.areas > 0
 
-    def edges(self) -> Edges:
-        return edges_of(self.geometries)
+
+def edges_on(shapes: Sequence[ogr.Geometry], wkt: str, grid: Grid, progress: Progress) -> Edges:
+    """Valid shapes in cells of `grid`, numbered in their order. Those that its CRS cannot show are dropped."""
+    wkbs, parts = [each.ExportToWkb(ogr.wkbNDR) for each in progress.unreported.each(shapes)], [Edges.none()]
+    for batch in index_groups(np.cumsum(list(map(len, wkbs))) // BYTES_AT_ONCE):
+        progress.check()
+        edges = onto_grid(edges_of(wkbs[batch[0] : batch[-1] + 1]), wkt, grid)
+        parts.append(edges._replace(shape=edges.shape + batch[0]))
+    return Edges.joined(parts)
 
 
-def in_crs(multipolygons: Sequence[ogr.Geometry], source: str, target: str, progress: Progress) -> list[ogr.Geometry]:
-    """Valid multipolygons, whose edges keep their course."""
+def in_crs(shapes: Sequence[ogr.Geometry], source: str, target: str, progress: Progress) -> list[ogr.Geometry]:
+    """Their edges keep their course, and each of their polygons stays valid."""
     if same_crs(source, target):
-        return list(multipolygons)
+        return list(shapes)
     moved = []
-    for first in range(0, len(multipolygons), AT_ONCE):
+    for first in range(0, len(shapes), AT_ONCE):
         progress.check()
         collection = ogr.Geometry(ogr.wkbGeometryCollection)
-        for each in multipolygons[first : first + AT_ONCE]:
+        for each in shapes[first : first + AT_ONCE]:
             collection.AddGeometry(each)
         collection.Segmentize(longest_edge(source))
         collection = ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(collection.ExportToWkb())))
-        moved += [polygons_in(each.MakeValid()) for each in collection]
+        moved += [polygons_in(*(part.MakeValid() for part in polygons_of(each))) for each in collection]
     return moved
 
 
@@ -78,34 +86,30 @@ def valid_shapes(features: Sequence[Feature], wkt: str, grid: Grid, progress: Pr
     """`grid` is the map: what lies far outside it is cut off, because its CRS may not be able to show it."""
     count, wkt = len(features), wkt or grid.wkt
     (left, bottom, right, top), surroundings = _surroundings(grid, wkt)
-    geometries, areas, repaired, near = [], np.zeros(count), np.zeros(count, bool), np.ones(count)
+    geometries, boxes, areas, repaired, near = [], [], np.zeros(count), np.zeros(count, bool), np.ones(count)
     with _naming_failures(features) as at:
-        for number, polygon in enumerate(features):
+        for number, polygon in enumerate(progress.each(features)):
             at[0] = number
-            if number % AT_ONCE == 0:
-                progress.update(number / count)
-            geometry, repaired[number] = _valid(polygon)
-            area = areas[number] = geometry.GetArea()
-            least_x, most_x, least_y, most_y = geometry.GetEnvelope()
-            if area > 0 and (least_x < left or most_x > right or least_y < bottom or most_y > top):
+            geometry, areas[number], repaired[number] = _valid(polygon)
+            least_x, most_x, least_y, most_y = box = geometry.GetEnvelope()
+            if (least_x < left or most_x > right or least_y < bottom or most_y > top) and areas[number] > 0:
                 geometry = polygons_in(geometry.Intersection(surroundings))
-                near[number] = geometry.GetArea() / area
+                near[number], box = geometry.GetArea() / areas[number], geometry.GetEnvelope()
             geometries.append(geometry)
-    return Shapes(geometries, areas, repaired, near, np.zeros(count), wkt)
+            boxes.append(box)
+    return Shapes(geometries, np.reshape(boxes, (-1, 4)), areas, repaired, near, np.zeros(count), wkt)
 
 
 def stacked(shapes: Shapes, features: Sequence[Feature], progress: Progress, among: np.ndarray | bool = True) -> Shapes:
     """Later shapes take their land from earlier ones. Only those where `among` is true are looked at."""
-    visible, overlapped, areas = list(shapes.geometries), np.zeros(len(features)), shapes.areas * shapes.near
+    visible, areas = list(shapes.geometries), shapes.areas * shapes.near
+    chosen, left = np.flatnonzero((areas > 0) & among), areas.copy()
     with _naming_failures(features) as at:
-        overlaps = Overlaps({each: Boxed.of(visible[each]) for each in np.flatnonzero((areas > 0) & among).tolist()})
-        for done, number in enumerate(overlaps.last_to_first):
+        rests = uncovered([visible[each] for each in chosen.tolist()], shapes.boxes[chosen], areas[chosen], progress)
+        for number in progress.each(chosen[::-1].tolist()):
             at[0] = number
-            if done % 16 == 0:
-                progress.update(done / len(overlaps.last_to_first))
-            if (rest := overlaps.uncovered(number)) is not visible[number]:
-                visible[number], overlapped[number] = rest, 1 - rest.GetArea() / areas[number]
-    return replace(shapes, geometries=visible, overlapped=overlapped)
+            visible[number], left[number] = next(rests)
+    return replace(shapes, geometries=visible, overlapped=((areas - left) / np.maximum(areas, 1e-300)).clip(0))
 
 
 @contextmanager
@@ -131,38 +135,21 @@ def _unusable(polygon: Feature) -> str:
     )
 
 
-def _valid(polygon: Feature) -> tuple[ogr.Geometry, bool]:
-    """A flat, straight-edged, valid multipolygon, and whether it had to be repaired."""
+def _valid(polygon: Feature) -> tuple[ogr.Geometry, float, bool]:
+    """A flat, straight-edged, valid polygon or multipolygon, its area, and whether it had to be repaired."""
     geometry = ogr.CreateGeometryFromWkb(polygon.wkb) if polygon.wkb else polygons_in()
-    if geometry is None:
-        raise UserError(_unusable(polygon))
-    if geometry.IsEmpty():
-        return polygons_in(), False
-    if (kind := geometry.GetGeometryType()) == ogr.wkbPolygon:
-        geometry = ogr.ForceToMultiPolygon(geometry)
-    elif kind != ogr.wkbMultiPolygon:
-        geometry = _plain(geometry, polygon)
+    if geometry.GetGeometryType() not in POLYGONAL:
+        if geometry.GetDimension() < 2 and not geometry.IsEmpty():
+            message = tr("{feature}: It is a point or a line, which has no area. Buffer it to make a polygon.")
+            raise UserError(message.format(feature=polygon.label))
+        geometry = flattened(geometry)
     geometry.CloseRings()
-    if not math.isfinite(geometry.GetArea()):
+    if not math.isfinite(area := geometry.GetArea()):
         raise UserError(_unusable(polygon))
     if geometry.IsValid():
-        return geometry, False
-    # By structure, parts that overlap are merged. By default they would cancel.
-    repaired = geometry.MakeValid(["METHOD=STRUCTURE"])
-    if repaired is None:
-        raise UserError(_unusable(polygon))
-    return polygons_in(repaired), True
-
-
-def _plain(geometry: ogr.Geometry, polygon: Feature) -> ogr.Geometry:
-    if geometry.GetDimension() < 2:
-        message = tr("{feature}: It is a point or a line, which has no area. Buffer it to make a polygon.")
-        raise UserError(message.format(feature=polygon.label))
-    geometry.FlattenTo2D()
-    if geometry.HasCurveGeometry():
-        geometry = geometry.GetLinearGeometry(ARC_STEP)
-    collection = geometry.GetGeometryType() == ogr.wkbGeometryCollection
-    return ogr.ForceToMultiPolygon(polygons_in(geometry) if collection else geometry)
+        return geometry, area, False
+    geometry = repair(geometry)
+    return geometry, geometry.GetArea(), True
 
 
 def _surroundings(grid: Grid, wkt: str) -> tuple[tuple[float, ...], ogr.Geometry]:

@@ -6,67 +6,59 @@ of its members so far. A polygon is then cut by a few unions, however many polyg
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from osgeo import ogr
 
-from .intersections import overlapping_boxes
-from .multipolygons import SLIVER, polygons_in
+from ..progress import Progress
+from .intersections import overlapping_boxes, union
+from .multipolygons import POLYGONAL, SLIVER, polygons_in, rectangle
 
 MOST_UNMERGED = 4  # covers in a cluster: so few are quicker to subtract than to merge
 SUBTRACTED_SINGLY = 12  # covers: about as many as the clusters around a polygon. More are small, and go in batches
+MOST_SUBTRACTED = 1024  # covers: GEOS reads every hole again for each batch, so a shape under more is cut in two
 
 
-class Boxed(NamedTuple):
-    """A multipolygon and its bounding box."""
-
+class _Cover(NamedTuple):
     geometry: ogr.Geometry
     left: float
     right: float
     bottom: float
     top: float
 
-    @classmethod
-    def of(cls, geometry: ogr.Geometry) -> Boxed:
-        return cls(geometry, *geometry.GetEnvelope())
 
-    def may_overlap(self, other: Boxed) -> bool:
-        return (
-            self.left < other.right and other.left < self.right and self.bottom < other.top and other.bottom < self.top
-        )
+def uncovered(
+    shapes: Sequence[ogr.Geometry], boxes: np.ndarray, areas: np.ndarray, progress: Progress
+) -> Iterator[tuple[ogr.Geometry, float]]:
+    """From the last shape to the first: what the later ones leave of it, and the area of that.
 
-
-class Overlaps:
-    """Call `uncovered` for each number in `last_to_first`, in that order."""
-
-    def __init__(self, shapes: Mapping[int, Boxed]) -> None:
-        """`shapes` have an area, and come by their numbers in order."""
-        self._shapes = shapes
-        self.last_to_first = list(self._shapes)[::-1]
-        boxes = np.array([shape[1:] for shape in self._shapes.values()]).reshape(-1, 4)
-        cluster = _clusters(boxes)
-        self._cluster = dict(zip(self._shapes, cluster.tolist()))
-        self._covers: list[list[Boxed]] = [[] for _ in range(cluster.max(initial=-1) + 1)]
-        self._around = [[covers] for covers in self._covers]  # a cluster's own come first: they hide most
-        enclosing = _enclosing_boxes(boxes, cluster, len(self._covers))
-        for first, second in zip(*overlapping_boxes(enclosing, enclosing).tolist()):
-            if first != second:
-                self._around[first].append(self._covers[second])
-
-    def uncovered(self, number: int) -> ogr.Geometry:
-        shape, cluster = self._shapes[number], self._cluster[number]
-        later: list[Boxed] = []
-        for covers in self._around[cluster]:
-            near = [cover for cover in covers if cover.may_overlap(shape)]
-            if near and len(covers) > MOST_UNMERGED:
-                near = covers[:] = [Boxed.of(_union(covers))]
+    `boxes` come from `boxes_of`, and `areas` (shape,) are above zero. The polygons of what is left may touch.
+    """
+    cluster = _clusters(boxes)
+    covers: list[list[_Cover]] = [[] for _ in range(cluster.max(initial=-1) + 1)]
+    around = [[own] for own in covers]  # a cluster's own come first: they hide most
+    enclosing = _enclosing_boxes(boxes, cluster, len(covers))
+    for first, second in zip(*overlapping_boxes(enclosing, enclosing, progress).tolist()):
+        if first != second:
+            around[first].append(covers[second])
+    for shape, box, area, own in zip(shapes[::-1], *(each[::-1].tolist() for each in (boxes, areas, cluster))):
+        later: list[_Cover] = []
+        for group in around[own]:
+            near = _reaching(group, *box)
+            if near and len(group) > MOST_UNMERGED:
+                merged = union([each.geometry for each in group], progress)
+                near = group[:] = [_Cover(merged, *merged.GetEnvelope())]
             later += near
-        remainder = _difference(shape, later) if later else shape.geometry
-        if remainder is shape.geometry or not remainder.IsEmpty():  # a hidden polygon hides nothing more
-            self._covers[cluster].append(shape)
-        return polygons_in() if remainder is not shape.geometry and _is_sliver(remainder, shape.geometry) else remainder
+        rest, rest_area = _difference(shape, area, later, progress) if later else (shape, area)
+        if rest_area:  # a hidden polygon hides nothing more
+            covers[own].append(_Cover(shape, *box))
+        yield (rest, rest_area) if rest_area > SLIVER * area else (polygons_in(), 0.0)
+
+
+def _reaching(covers: Sequence[_Cover], left: float, right: float, bottom: float, top: float) -> list[_Cover]:
+    return [it for it in covers if it.left < right and left < it.right and it.bottom < top and bottom < it.top]
 
 
 def _clusters(boxes: np.ndarray) -> np.ndarray:
@@ -86,26 +78,25 @@ def _enclosing_boxes(boxes: np.ndarray, cluster: np.ndarray, count: int) -> np.n
     return enclosing * outwards
 
 
-def _union(covers: Sequence[Boxed]) -> ogr.Geometry:
-    if len(covers) == 1:
-        return covers[0].geometry
-    return polygons_in(*(cover.geometry for cover in covers)).UnionCascaded()
-
-
-def _is_sliver(part: ogr.Geometry, whole: ogr.Geometry) -> bool:
-    return bool(part.GetArea() <= SLIVER * whole.GetArea())
-
-
-def _difference(shape: Boxed, covers: Sequence[Boxed]) -> ogr.Geometry:
-    least, done = SLIVER * shape.geometry.GetArea(), 0
-    while done < len(covers):
+def _difference(
+    shape: ogr.Geometry, area: float, covers: Sequence[_Cover], progress: Progress
+) -> tuple[ogr.Geometry, float]:
+    if len(covers) > MOST_SUBTRACTED:
+        corners = np.array([(each.left, each.bottom) for each in covers])
+        axis, halves = int(np.ptp(corners, axis=0).argmax()), np.array([shape.GetEnvelope()] * 2)
+        halves[0, 2 * axis + 1] = halves[1, 2 * axis] = np.median(corners[:, axis])
+        near = [_reaching(covers, *box) for box in halves.tolist()]
+        if max(map(len, near)) < len(covers):
+            parts = [polygons_in(shape.Intersection(rectangle(*box))) for box in halves]
+            rests, areas = zip(*(_difference(part, part.GetArea(), own, progress) for part, own in zip(parts, near)))
+            return polygons_in(*rests), sum(areas)
+    least, done = SLIVER * area, 0
+    while done < len(covers) and area > least:
         size = 1 if done < SUBTRACTED_SINGLY else done // 2
-        batch = [cover for cover in covers[done : done + size] if cover.may_overlap(shape)]
+        batch = _reaching(covers[done : done + size], *shape.GetEnvelope()) if done else covers[:1]
         done += size
-        if batch and shape.geometry.Intersects(union := _union(batch)):
-            rest = shape.geometry.Difference(union)
-            plain = rest.GetGeometryType() in (ogr.wkbPolygon, ogr.wkbMultiPolygon) and not rest.IsEmpty()
-            shape = Boxed.of(ogr.ForceToMultiPolygon(rest) if plain else polygons_in(rest))
-            if shape.geometry.GetArea() <= least:
-                break
-    return shape.geometry
+        if batch:
+            shape = shape.Difference(union([each.geometry for each in batch], progress))
+            shape = shape if shape.GetGeometryType() in POLYGONAL else polygons_in(shape)
+            area = shape.GetArea()
+    return shape, area

@@ -12,7 +12,7 @@ from ..errors import UserError
 from ..rasters.access import gdal_errors
 from ..text import tr
 from .edges import Edges, expanded
-from .multipolygons import ARC_STEP, SLIVER, polygons_in
+from .multipolygons import SLIVER, flattened, repair
 
 _HEADER = 9  # bytes: the byte order, the type, and the number of parts or rings
 _OLD_Z = 0x80000000  # marks heights in the types from before ISO's
@@ -33,15 +33,15 @@ def polygon_edges(geometries: Sequence[bytes | None]) -> tuple[Edges, np.ndarray
     start, end, ring = _sides(rings)
     if invalid := _invalid(wkbs, rings, start, end, ring):
         for index in invalid:
-            wkbs[index] = _plain(wkbs[index], repair=True)
+            wkbs[index] = _plain(wkbs[index], invalid=True)
         rings = _rings(wkbs)
         start, end, ring = _sides(rings)
     return _oriented(rings, start, end, ring, np.cumsum(rings.outer) - 1), rings.feature[rings.outer]
 
 
-def edges_of(multipolygons: Sequence[ogr.Geometry]) -> Edges:
-    """Of valid ones, each of which is a shape."""
-    rings = _rings([each.ExportToWkb(ogr.wkbNDR) for each in multipolygons])
+def edges_of(wkbs: Sequence[bytes]) -> Edges:
+    """In y and x, of valid polygons and multipolygons. Each is a shape."""
+    rings = _rings(list(wkbs))
     return _oriented(rings, *_sides(rings), rings.feature)
 
 
@@ -55,18 +55,14 @@ def _unusable() -> str:
     return tr("POLYGONS has a geometry that cannot be read. Find it with Check validity, and remove or redraw it.")
 
 
-def _plain(wkb: bytes, repair: bool = False) -> bytes:
+def _plain(wkb: bytes, invalid: bool = False) -> bytes:
     """A flat multipolygon with straight edges."""
     with gdal_errors(_unusable()):
-        geometry = ogr.CreateGeometryFromWkb(bytes(wkb))
-        if geometry is None:
-            raise UserError(_unusable())
-        geometry.FlattenTo2D()
-        geometry = polygons_in(ogr.ForceToMultiPolygon(geometry.GetLinearGeometry(ARC_STEP)))
-        if repair:
-            geometry.CloseRings()
-            geometry = polygons_in(geometry.MakeValid(["METHOD=STRUCTURE"]) or geometry)
-        return bytes(geometry.ExportToWkb(ogr.wkbNDR))
+        try:
+            geometry = flattened(ogr.CreateGeometryFromWkb(bytes(wkb)))
+            return bytes((repair(geometry) if invalid else geometry).ExportToWkb(ogr.wkbNDR))
+        except AttributeError as error:  # without its exceptions, OGR returns None
+            raise UserError(_unusable()) from error
 
 
 def _at_each_byte(data: bytes, dtype: str) -> np.ndarray:
@@ -75,7 +71,7 @@ def _at_each_byte(data: bytes, dtype: str) -> np.ndarray:
 
 def _rings(wkbs: list[bytes]) -> _Rings:
     """Replaces what is no polygon or multipolygon in `wkbs`."""
-    data, lengths = b"".join([*wkbs, bytes(16)]), np.fromiter(map(len, wkbs), np.intp, len(wkbs))
+    data, lengths = b"".join([*wkbs, bytes(32)]), np.fromiter(map(len, wkbs), np.intp, len(wkbs))
     words, ends = _at_each_byte(data, "<u4"), np.cumsum(lengths)
     starts = ends - lengths
     types = words[starts + 1].astype(np.int64)
@@ -98,18 +94,21 @@ def _rings(wkbs: list[bytes]) -> _Rings:
 
 
 def _walk(words: np.ndarray, at: np.ndarray, ends: np.ndarray, parts: np.ndarray, stride: np.ndarray) -> np.ndarray:
-    """Each ring's first byte, feature, size and whether it is outer. Each round reads one ring of every feature."""
-    feature, rings, found = np.arange(len(at)), np.zeros(len(at), np.intp), [np.zeros((4, 0), np.intp)]
-    while (left := (parts > 0) | (rings > 0)).any():
-        feature, at, parts, rings = feature[left], at[left], parts[left], rings[left]
-        outer = rings == 0
-        rings, parts, at = np.where(outer, words[at + 5], rings), parts - outer, at + _HEADER * outer
-        reading, sizes = rings > 0, words[at]
-        found.append(np.stack([at + 4, feature, sizes, outer])[:, reading])
-        at, rings = at + reading * (4 + sizes * stride[feature]), rings - reading
-        if (at > ends[feature]).any():
-            raise UserError(_unusable())
-    table = np.concatenate(found, axis=1)
+    """(4, ring): its first byte, feature, size and whether it is outer. `at` is each feature's first polygon."""
+    single, more = (parts == 1) & (words[at + 5] == 1), []
+    for feature in np.flatnonzero(~single).tolist():  # most have one ring, and need no loop
+        place, end, step = int(at[feature]), int(ends[feature]), int(stride[feature])
+        for _ in range(parts[feature]):
+            if (place := place + _HEADER) > end:
+                raise UserError(_unusable())
+            for ring in range(words.item(place - 4)):
+                more.append((place + 4, feature, words.item(place), ring == 0))
+                if (place := place + 4 + step * words.item(place)) > end:
+                    raise UserError(_unusable())
+    table = np.stack([at + _HEADER + 4, np.arange(len(at)), words[at + _HEADER], single])[:, single]
+    if (table[0] + table[2] * stride[single] > ends[single]).any():
+        raise UserError(_unusable())
+    table = np.hstack([table, np.array(more, np.intp).reshape(-1, 4).T])
     return table[:, np.argsort(table[0], kind="stable")]
 
 

@@ -34,7 +34,7 @@ def write_land_cover(path: PathLike, overlay: Overlay, baseline: CoverMap, exten
     legend = overlay.model.legend
     window = baseline.grid.covering(overlay.model.grid.part(extent))
     grid = baseline.grid.part(window)
-    touched = cut_into_tiles(between_grids(overlay.edges, overlay.model.grid, grid), TILE)
+    touched = cut_into_tiles(between_grids(overlay.edges, overlay.model.grid, grid), TILE, progress)
     touched = {tile.clipped(grid.whole): edges for tile, edges in touched.items()}
     small = window.height * window.width <= LARGEST_FILLED
     tiles = [tile for tile in (grid.whole.tiles(TILE, TILE) if small else touched) if not tile.empty]
@@ -42,8 +42,7 @@ def write_land_cover(path: PathLike, overlay: Overlay, baseline: CoverMap, exten
     lowest = np.array([*(land_class.codes[0] for land_class in legend.classes), nodata], dtype)
     shown = set(lowest.tolist())
     with create_raster(path, grid, [tr("Land cover")], {}, dtype=dtype, nodata=nodata) as raster:
-        for done, tile in enumerate(tiles):
-            progress.update(done / len(tiles))
+        for tile in progress.each(tiles):
             part = Window(tile.row + window.row, tile.column + window.column, tile.height, tile.width)
             before = largest_class(baseline, part)
             after = before.copy()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..geometry.outlines import TILE, outlines
 from ..models.support import SUPPORTED
 from ..outputs import PathLike
+from ..progress import SILENT, Progress
 from ..rasters.access import open_raster, read_raw
 from ..rasters.grid import Grid
 
@@ -18,14 +19,14 @@ class Hatching(NamedTuple):
     polygons: list[bytes]  # WKB in the raster's CRS
 
 
-def hatching_of(support: PathLike) -> Hatching:
+def hatching_of(support: PathLike, progress: Progress = SILENT) -> Hatching:
     """From a raster of support with a band for each period."""
     dataset, found = open_raster(support), Hatching([], [])
     grid = Grid.of(dataset)
     for band in map(dataset.GetRasterBand, range(1, dataset.RasterCount + 1)):
         for tile in grid.whole.tiles(TILE, TILE):
             levels = read_raw(band, tile)
-            for level, polygon in outlines(levels, levels < SUPPORTED, grid.part(tile)):
+            for level, polygon in outlines(levels, levels < SUPPORTED, grid.part(tile), progress):
                 found.rows.append({"period": band.GetDescription(), "support": level})
                 found.polygons.append(bytes(polygon.ExportToWkb()))
     return found

@@ -122,7 +122,7 @@ def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progr
         progress.warn(message.format(word=word))
     window = common_window(model, baseline)
     shapes = clean_shapes(scenario.polygons, scenario.wkt, model.grid.part(window), progress.part(0, 0.2))
-    edges = edges_in_cells(shapes, scenario, model.grid)
+    edges = edges_in_cells(shapes, scenario, model.grid, progress)
     if min(edges.areas(len(instructions)).sum(), window.height * window.width) > MAX_CELLS:
         message = tr("The polygons cover more than {limit:,} of the model's cells. Run the area in parts.")
         raise UserError(message.format(limit=MAX_CELLS))

@@ -18,8 +18,8 @@ from ..errors import UserError
 from ..executor import THREADS, Executor
 from ..geometry.edges import Edges, Runs, coverage, cut_into_cells, cut_into_tiles, inside, window_around
 from ..geometry.multipolygons import SLIVER
-from ..geometry.placing import between_grids, onto_grid
-from ..geometry.shapes import Shapes
+from ..geometry.placing import between_grids
+from ..geometry.shapes import Shapes, edges_on
 from ..progress import Progress
 from ..rasters.grid import Grid, Window
 from ..text import tr
@@ -75,11 +75,10 @@ def counted_part(mapped: np.ndarray) -> np.ndarray:
     return np.where(mapped < LEAST_MAPPED, 1, mapped)
 
 
-def edges_in_cells(shapes: Shapes, scenario: Scenario, grid: Grid) -> Edges:
-    drawn = shapes.edges()
-    edges = onto_grid(drawn, shapes.wkt, grid)
-    lost = np.setdiff1d(drawn.shape, edges.shape)
-    if len(lost):
+def edges_in_cells(shapes: Shapes, scenario: Scenario, grid: Grid, progress: Progress) -> Edges:
+    edges = edges_on(shapes.geometries, shapes.wkt, grid, progress)
+    placed = np.bincount(edges.shape, minlength=len(shapes.areas)) > 0
+    if len(lost := np.flatnonzero((shapes.areas * shapes.near * (1 - shapes.overlapped) > 0) & ~placed)):
         message = tr("{feature}: It lies off the globe, or beyond what the model's CRS shows. Check the layer's CRS.")
         raise UserError(message.format(feature=scenario.polygons[lost[0]].label))
     return edges
@@ -98,15 +97,13 @@ def tabulate_zones(
     edges: Edges, grid: Grid, window: Window, baseline: CoverMap, progress: Progress
 ) -> Iterator[ZonalTable]:
     """Tile by tile, the land inside `edges`, which are in cells of `grid`. Only cells in `window` count."""
-    if not len(edges.shape):
-        return
     pixels = math.sqrt(math.prod(grid.nominal_cell_size) / math.prod(baseline.grid.nominal_cell_size))
     sizes, extent = edges.areas(), edges.window()
     tile_pixels = TILE_PIXELS * (2 if sizes.sum() > DENSE * extent.height * extent.width else 1)
     side = 2 ** round(math.log2(np.clip(tile_pixels / pixels, 1, TILE_CELLS)))
     wanted = [part for tile, part in cut_into_tiles(edges, side, progress).items() if not tile.clipped(window).empty]
     least_size = SLIVER * sizes.clip(1e-9, 1)
-    job = _Tabulation(grid, window, baseline, least_size, Progress(cancelled=progress.cancelled))
+    job = _Tabulation(grid, window, baseline, least_size, progress.unreported)
     read = pixels**2 * sum(math.prod(part.window()[2:]) for part in wanted)
     executor = THREADS if read > LEAST_THREADED * len(wanted) else Executor(1)
     for done, table in enumerate(executor.map(_count, wanted, progress, job), 1):
@@ -150,9 +147,8 @@ def _held(baseline: CoverMap, cells: Grid) -> CoverMap:
 def _class_areas(job: _Tabulation, pieces: Edges, piece_areas: np.ndarray) -> np.ndarray:
     """The km² (piece, class) inside pieces of cells, whose whole areas are about `piece_areas`."""
     baseline, count = job.baseline, len(piece_areas)
-    areas = np.zeros((count, len(baseline.legend or ())))
-    edges = between_grids(pieces, job.grid, baseline.grid)
-    window = edges.window().clipped(baseline.grid.whole) if len(edges.shape) else Window(0, 0, 0, 0)
+    areas, edges = np.zeros((count, len(baseline.legend or ()))), between_grids(pieces, job.grid, baseline.grid)
+    window = edges.window().clipped(baseline.grid.whole)
     if window.empty:
         return areas
     runs = coverage(edges, window)
@@ -199,13 +195,11 @@ def _tally(
     pixel[offsets[:-1]] = start - np.concatenate([[0], (start + length - 1)[:-1]])
     np.cumsum(pixel, out=pixel)
     firsts = offsets[np.searchsorted(piece, np.arange(count + 1))]
-    values = baseline.read(block)
+    values, weights, classes = baseline.read(block), weight.repeat(length), len(baseline.legend or ())
     if baseline.stack:
-        codes, shares = np.array(baseline.stack.codes), values.reshape(-1, values.shape[-1])
-        by_code = sparse.csr_matrix((weight.repeat(length), pixel, firsts), (count, len(shares))) @ shares
-    else:
-        codes, places = compact(values.take(pixel))
-        by_code = sparse.csr_matrix((weight.repeat(length), places, firsts), (count, len(codes))).toarray()
-    classes = baseline.classes_of(codes)
-    known = np.flatnonzero(classes >= 0)
-    return by_code[:, known] @ np.eye(len(baseline.legend or ()))[classes[known]]
+        shares = values.reshape(-1, values.shape[-1])
+        by_band = sparse.csr_matrix((weights, pixel, firsts), (count, len(shares))) @ shares
+        return by_band @ (baseline.classes_of(np.array(baseline.stack.codes))[:, None] == np.arange(classes))
+    codes, places = compact(values.take(pixel))
+    column = np.maximum(baseline.classes_of(codes) + 1, 0).astype("i4")  # the first is for no class
+    return sparse.csr_matrix((weights, column.take(places), firsts), (count, classes + 1)).toarray()[:, 1:]

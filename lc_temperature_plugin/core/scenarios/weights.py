@@ -104,8 +104,7 @@ class Weights:
         """The exact count in each of `count` shapes, whose edges are in the model's cells."""
         raster, totals = open_georeferenced(self.source), np.zeros(count)
         edges = between_grids(edges, self.model_grid, self.grid)
-        window = edges.window().clipped(self.grid.whole) if len(edges.shape) else Window(0, 0, 0, 0)
-        for block in window.tiles(2 * BLOCK, 2 * BLOCK):
+        for block in edges.window().clipped(self.grid.whole).tiles(2 * BLOCK, 2 * BLOCK):
             values = np.nan_to_num(read_weights(raster, block))
             values = values * self.grid.cell_areas(block) / self.density_area if self.density_area else values
             running = np.pad(np.cumsum(values, 1, "f8"), [(0, 0), (1, 0)])

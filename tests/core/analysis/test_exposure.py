@@ -25,6 +25,7 @@ from lc_temperature_plugin.core.analysis.exposure import Question, count_exposur
 from lc_temperature_plugin.core.analysis.residents import Census
 from lc_temperature_plugin.core.climate.layer import open_temperature
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.geometry import edges
 from lc_temperature_plugin.core.reports.exposure import write_exposure_report
 
 CODES = mixed()
@@ -82,6 +83,26 @@ def test_census_polygons_are_spread_over_their_built_land(tmp_path):
     assert_as_numpy(
         result, sum(each * count / each.sum() for each, count in zip(homes, (5000, 12500, 800.5))), tmp_path
     )
+
+
+@pytest.mark.parametrize("kind", ["finer", "coarser", "census"])
+def test_overlapping_zones_are_held_a_batch_at_a_time(tmp_path, monkeypatch, kind):
+    random = np.random.default_rng(3)
+    zones = scenario_of([(cells(x, y, x + 9.3, y + 9.3),) for x, y in random.uniform(0, 14, (60, 2))])
+    if kind == "census":
+        population = Census(scenario_of([(cells(x, 0, x + 3, 24),) for x in range(0, 24, 3)]), [900] * 8)
+    else:
+        pixel = 500 if kind == "finer" else 2000
+        people = random.gamma(1, 20, (CELLS * 1000 // pixel,) * 2).astype("f4")
+        population = write_raster(tmp_path / "people.tif", people, pixel)
+    at_once, held, original = counted(tmp_path, population, zones), [], residents._residents
+    monkeypatch.setattr(edges, "BATCH", 500)
+    monkeypatch.setattr(residents, "_residents", lambda *given: held.append(len(given[2].rows)) or original(*given))
+    in_batches = counted(tmp_path, population, zones)
+    assert max(held) < 1000 and sum(held) > 6000
+    for row, expected in zip([*in_batches.rows, in_batches.whole], [*at_once.rows, at_once.whole]):
+        numbers = {name: value for name, value in expected.items() if isinstance(value, float)}
+        assert row == {**expected, **{name: pytest.approx(value, 1e-5, 1e-5) for name, value in numbers.items()}}
 
 
 def test_a_tract_without_built_land_keeps_its_people_and_one_half_off_the_map_half(tmp_path):

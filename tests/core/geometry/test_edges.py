@@ -5,7 +5,13 @@ import pytest
 from helpers import box
 from osgeo import ogr
 
-from lc_temperature_plugin.core.geometry.edges import coverage, cut_into_cells, cut_into_tiles, sorted_with
+from lc_temperature_plugin.core.geometry.edges import (
+    centres_inside,
+    coverage,
+    cut_into_cells,
+    cut_into_tiles,
+    sorted_with,
+)
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through, polygons_in
 from lc_temperature_plugin.core.geometry.wkb import edges_of, polygon_edges
 from lc_temperature_plugin.core.rasters.grid import Window
@@ -20,7 +26,7 @@ def random_shapes(seed):
     for _ in range(3):
         points = random.uniform(-1, SIDE + 1, (2, 9))
         shapes.append(polygons_in(polygon_through(*(np.round(points * 2) / 2 if seed % 2 else points)).MakeValid()))
-    return shapes, edges_of(shapes)
+    return shapes, edges_of([each.ExportToWkb(ogr.wkbNDR) for each in shapes])
 
 
 def exact(shapes):
@@ -50,6 +56,14 @@ def test_coverage_and_pieces_are_exact(seed):
 
     by_tile = sum(painted(coverage(part, window), 3) for part in cut_into_tiles(edges, 4).values())
     assert by_tile == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(0, 20, 2))
+def test_centres_are_inside_where_geos_finds_them(seed):
+    shapes, edges = random_shapes(seed)
+    centres = [[ogr.CreateGeometryFromWkt(f"POINT({x}.5 {y}.5)") for x in range(2, 6)] for y in range(1, SIDE)]
+    expected = [[any(shape.Contains(centre) for shape in shapes) for centre in row] for row in centres]
+    assert centres_inside(edges, Window(1, 2, SIDE - 1, 4)).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,7 @@ def with_scale(layer: PercentLayer, area: Grid, progress: Progress) -> PercentLa
     refuse_zero_margin(raster, area, tr('The percent layer "{name}"').format(name=layer.name))
     windows = [*layer.grid.covering(area).tiles(_READ_SIDE, _READ_SIDE), *sample_windows(layer.grid.whole)]
     least_over, over, seen = np.inf, 0, 0  # of the values over 100
-    for index, window in enumerate(windows):
-        progress.update(index / len(windows))
+    for window in progress.each(windows):
         values = layer.values(raster, window)
         low, high = np.fmin.reduce(values, None, initial=low), np.fmax.reduce(values, None, initial=high)
         beyond = values[values > 100]

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...errors import UserError
 from ...executor import THREADS
-from ...geometry.edges import Edges, cut_into_tiles
+from ...geometry.edges import Edges, cut_into_tiles, index_groups
 from ...geometry.placing import onto_grid
 from ...geometry.wkb import polygon_edges
 from ...progress import Progress
@@ -114,17 +114,8 @@ def read_polygons(source: PolygonSource, store: EdgeStore, progress: Progress) -
         progress.warn(tr("{count:,} features of POLYGONS have no area, and are left out.").format(count=flat))
     areas, corners, bounds = zip(*parts)
     (bottom, left), (top, right) = np.min(bounds, 0)[0].tolist(), np.max(bounds, 0)[1].tolist()
-    columns = (np.concatenate(each, axis=-1) for each in (value, areas, corners))
-    return Polygons(
-        source.wkt,
-        store,
-        batches,
-        list(values),
-        next(columns),
-        next(columns),
-        next(columns),
-        (left, bottom, right, top),
-    )
+    by_shape = np.concatenate(value), np.concatenate(areas), np.concatenate(corners, 1)
+    return Polygons(source.wkt, store, batches, list(values), *by_shape, (left, bottom, right, top))
 
 
 class PolygonTiles:
@@ -142,10 +133,7 @@ class PolygonTiles:
 
     def _sort(self, batch: tuple[int, tuple[int, int]]) -> list[tuple[tuple[int, int], tuple[int, int]]]:
         (first, place), store, tiles = batch, self._polygons.store, []
-        edges = store.get(place)
-        if len(edges.shape):
-            edges = onto_grid(edges, self._polygons.wkt, self._grid)
-        for window, part in self._cut(edges):
+        for window, part in self._cut(onto_grid(store.get(place), self._polygons.wkt, self._grid)):
             if not window.clipped(self._grid.whole).empty:
                 self.present[part.shape + first] = True
                 tiles.append(((window.row, window.column), store.put(part._replace(shape=part.shape + first))))
@@ -168,8 +156,7 @@ class PolygonTiles:
             Edges(start.clip(-side, size + side), end.clip(-side, size + side), shape), side
         ).items()
         tile = np.where(whole, row * self._grid.width + column, -1).astype(np.intp).repeat(sizes)
-        order = np.argsort(tile, kind="stable")
-        for index in np.split(order, np.flatnonzero(np.diff(tile[order])) + 1):
+        for index in index_groups(tile):
             if tile[index[0]] >= 0:
                 down, across = divmod(int(tile[index[0]]), self._grid.width)
                 yield Window(down * side, across * side, side, side), edges.take(index)
