@@ -50,7 +50,7 @@ def click_to_model(inputs: Inputs, call: Callable[..., Any] = run) -> float:
     """Fails if more than 1.5 times the needed bytes are sent. The servers count in the time, and the simulation
     in the peak memory.
     """
-    from lc_temperature_plugin.algorithms.framework.area_inputs import profile_folder
+    from lc_temperature_plugin.algorithms.settings import profile_folder
 
     with StacServers() as stac, Front(stac, LATENCY) as front:
         town = plain_town(stac, inputs["km"], SCENES)

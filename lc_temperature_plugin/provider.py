@@ -5,26 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from qgis.core import (
-    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingDestinationParameter,
     QgsProcessingProvider,
 )
 from qgis.PyQt.QtGui import QIcon
 
-from .algorithms.framework.catalogue import GROUP_OF, ICON
-from .algorithms.framework.settings import setting_labels
+from .algorithms.groups import ICON
+from .algorithms.settings import setting_labels
+from .core.saving.targets import RASTER_EXTENSIONS, TABLE_DRIVERS
 from .core.text import tr
-from .qgis_layers.tables import TABLE_DRIVERS
-
-
-def _algorithm(name: str) -> QgsProcessingAlgorithm:
-    """From the one class that the module of that name defines."""
-    # QGIS unloads only the modules that it saw go through `__import__`, which importlib bypasses.
-    module = __import__(f"{__package__}.algorithms.{name}", fromlist=["*"])
-    return next(
-        each for each in vars(module).values() if isinstance(each, type) and each.__module__ == module.__name__
-    )()
+from .tools import GROUP_OF, all_tools
 
 
 class Provider(QgsProcessingProvider):
@@ -57,8 +48,14 @@ class Provider(QgsProcessingProvider):
             ProcessingConfig.removeSetting(name)
 
     def loadAlgorithms(self) -> None:
-        for name in reversed(GROUP_OF):  # the ready-made models after their steps
-            self.addAlgorithm(_algorithm(name))
+        # Only now, because the tools' texts are translated as they are imported.
+        from .algorithms.algorithm import Algorithm
+        from .algorithms.workflows import WORKFLOWS
+
+        for name, tool in all_tools().items():
+            self.addAlgorithm(Algorithm(name, GROUP_OF[name], tool))
+        for workflow in WORKFLOWS:
+            self.addAlgorithm(workflow())
 
     def supportsNonFileBasedOutput(self) -> bool:
         """Or dialogs would not offer "Save to GeoPackage"."""
@@ -71,7 +68,7 @@ class Provider(QgsProcessingProvider):
         return True, ""
 
     def supportedOutputRasterLayerExtensions(self) -> list[str]:
-        return ["tif", "tiff"]
+        return list(RASTER_EXTENSIONS)
 
     def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
         """What QGIS 4 asks instead."""

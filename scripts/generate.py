@@ -1,4 +1,4 @@
-"""Write docs/algorithms.md from the algorithms' help, and the ready-made models as files for the model designer."""
+"""Write docs/algorithms.md from the tools' declarations, and the ready-made models as files for the model designer."""
 
 from __future__ import annotations
 
@@ -8,28 +8,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import checkout
-from qgis.core import QgsProcessing
 
-from lc_temperature_plugin.algorithms.framework.catalogue import GROUP_OF, group_title
-from lc_temperature_plugin.algorithms.framework.workflow import Workflow
+from lc_temperature_plugin.algorithms.workflows import WORKFLOWS, Workflow
 from lc_temperature_plugin.gui.help import anchor_of
+from lc_temperature_plugin.tools import GROUP_OF
+from lc_temperature_plugin.tools.framework import spec
 
 REFERENCE = checkout.ROOT / "docs" / "algorithms.md"
 MODELS = checkout.ROOT / "resources" / "models"
-_KINDS = {
-    "multilayer": "rasters",
-    "source": "polygons",
-    "string": "text",
-    "enum": "choice",
-    "boolean": "yes or no",
-    "rasterDestination": "raster",
-    "sink": "table or layer",
-    "fileDestination": "file",
-    "folderDestination": "folder",
-}
 _INTRODUCTION = """# Algorithms
 
-<!-- Made from the algorithms' help by `make generated`. -->
+<!-- Made from the tools' declarations by `make generated`. -->
 
 They are in the Processing toolbox under **Land cover temperature**. Scripts and models use the ids:
 
@@ -38,8 +27,10 @@ qgis_process plugins enable lc_temperature_plugin
 qgis_process run lctemp:sampledata -- OUTPUT=sample
 ```
 
-A choice is given by its number. Every output but `OUTPUT` can be skipped. A run's files appear together or not at all,
-and never replace an input. Rasters are saved as GeoTIFF, and tables as GeoPackage, CSV, XLSX, GeoJSON or FlatGeobuf.
+In a [script](scripts.md), a parameter's name is in small letters, unless another stands beside it. A choice is given by
+its number, or in a script also by the key in brackets. Every output but `OUTPUT` can be skipped. A run's files appear
+together or not at all, and never replace an input.
+Rasters are saved as GeoTIFF, and tables as GeoPackage, CSV, XLSX, GeoJSON or FlatGeobuf.
 """
 
 
@@ -47,44 +38,52 @@ def _text(text: str) -> str:
     return re.sub(r"([|*<])", r"\\\1", text).replace("\n", " ")
 
 
-def _row(parameter: Any) -> str:
-    kind, default = _KINDS.get(parameter.type(), parameter.type()), parameter.defaultValue()
-    if kind == "polygons" and QgsProcessing.SourceType.TypeVector in parameter.dataTypes():
-        kind = "table or layer"
-    help = f"**{_text(parameter.description())}.** {_text(parameter.help())}"
-    if parameter.type() == "enum":
-        help += " Options: " + "; ".join(f"{n} {_text(option)}" for n, option in enumerate(parameter.options())) + "."
-    if default not in (None, ""):
-        kind += f", default {default:g}" if isinstance(default, float) else f", default {default}"
-    elif parameter.flags() & parameter.Flag.FlagOptional and not parameter.isDestination():
-        kind += ", optional"
-    return f"| `{parameter.name()}` | {kind} | {help} |"
+def _row(each: spec.Parameter) -> str:
+    name, kind, help = f"`{each.name}`", each.kind, f"**{_text(each.title)}.** {_text(each.help)}".strip()
+    if each.argument:
+        name += f", `{each.argument}`"
+    if isinstance(each, spec.Choice):
+        keys = (f" (`{key}`)" if key not in ("", label) else "" for key, label in each.options.items())
+        options = (f"{n} {_text(label)}{key}" for n, (label, key) in enumerate(zip(each.options.values(), keys)))
+        help += " Options: " + "; ".join(options) + "."
+    if isinstance(each, spec.Input):
+        kind = each.expected if isinstance(each, spec.Number) else kind
+        if each.default is not None:
+            kind += f", default {each.default:g}" if isinstance(each.default, float) else f", default {each.default}"
+        elif each.optional:
+            kind += ", optional"
+        name = f"`{each.keyword}`" if each.only_in == "script" else name
+        kind += {"": "", "script": ", only in scripts", "qgis": ", only in QGIS"}[each.only_in]
+    return f"| {name} | {kind} | {help} |"
 
 
 def _section(algorithm: Any) -> Iterator[str]:
-    yield f"\n## {algorithm.displayName()}\n\n`{algorithm.id()}`\n"
-    yield from (f"{_text(paragraph)}\n" for paragraph in algorithm.shortHelpString().splitlines() if paragraph)
+    function = "" if isinstance(algorithm, Workflow) else f", `api.{algorithm.tool.script.function}`"
+    yield f"\n## {algorithm.displayName()}\n\n`{algorithm.id()}`{function}\n"
+    yield "\n\n".join(_text(paragraph) for paragraph in algorithm.shortHelpString().splitlines() if paragraph)
     if isinstance(algorithm, Workflow):
         steps = ", ".join(f"`{name}`" for name in algorithm.steps)
-        yield f"Its steps and their parameters are those of {steps}."
+        yield f"\nIts steps and their parameters are those of {steps}."
         yield f"To change it, open `resources/models/{algorithm.name()}.model3` in the model designer."
         return
-    for title, outputs in ("Input", False), ("Output", True):
-        yield "\n" * outputs + f"| {title} | Kind | Meaning |\n|---|---|---|"
-        yield from (_row(each) for each in algorithm.parameterDefinitions() if each.isDestination() == outputs)
-    for output in algorithm.outputDefinitions():
-        if not algorithm.parameterDefinition(output.name()):
-            yield f"| `{output.name()}` | result | {_text(output.description())}. |"
+    tool = algorithm.tool
+    for title, listed in (
+        ("Input", tool.inputs),
+        ("Advanced", tool.advanced),
+        ("Output", [*tool.outputs, *tool.results]),
+    ):
+        if listed:
+            yield f"\n| {title} | Kind | Meaning |\n|---|---|---|"
+            yield from map(_row, listed)
 
 
 def reference(provider: Any) -> str:
-    algorithms = [provider.algorithm(name) for name in GROUP_OF]
+    listed = [*map(provider.algorithm, GROUP_OF), *(workflow() for workflow in WORKFLOWS)]
+    algorithms = sorted(listed, key=lambda algorithm: algorithm.group())
     lines = [_INTRODUCTION, "| Group | Algorithm | Id |\n|---|---|---|"]
     for algorithm in algorithms:
         anchor = anchor_of(algorithm.displayName())
-        lines.append(
-            f"| {group_title(algorithm.groupId())} | [{algorithm.displayName()}](#{anchor}) | `{algorithm.id()}` |"
-        )
+        lines.append(f"| {algorithm.group()} | [{algorithm.displayName()}](#{anchor}) | `{algorithm.id()}` |")
     return "\n".join([*lines, *(line for algorithm in algorithms for line in _section(algorithm)), ""])
 
 
@@ -93,7 +92,6 @@ if __name__ == "__main__":
         provider = checkout.start_qgis(profile).provider
         REFERENCE.write_text(reference(provider), encoding="utf-8")
         MODELS.mkdir(exist_ok=True)
-        for name in GROUP_OF:
-            if isinstance(workflow := provider.algorithm(name), Workflow):
-                workflow.toFile(str(MODELS / f"{name}.model3"))
+        for workflow in (each() for each in WORKFLOWS):
+            workflow.toFile(str(MODELS / f"{workflow.name()}.model3"))
     checkout.leave()

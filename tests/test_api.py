@@ -1,9 +1,14 @@
 """The functions for scripts, through the examples in their page of the manual."""
 
+import html
+import importlib.util
 import inspect
 import json
 import os
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -41,7 +46,9 @@ def test_every_function_has_a_docstring_and_an_example():
 def test_the_examples_find_the_planted_effects(done):
     assert done.model["skill"] > 0.3 and done.model["periods"] == ["JJA"] and not done.model["warnings"]
     assert done.scores[0]["method"] == "Local effects"
-    (afforestation,) = (row for row in done.changes if (row["from_class"], row["to_class"]) == ("Cropland", "Forest"))
+    (afforestation,) = [row for row in done.changes if (row["from_class"], row["to_class"]) == ("Cropland", "Forest")][
+        :1
+    ]
     assert afforestation["dt_JJA"] == pytest.approx(-0.25, abs=0.03)
     assert done.ranked[0]["plan"] == "Green belt" and done.ranked[0]["weighted_JJA"] < 0
     assert sum(site["site_km2"] for site in done.sites) == pytest.approx(2)
@@ -61,22 +68,25 @@ def test_inputs_are_never_replaced_and_bad_ones_are_named(done):
         api.scenario("model.lctm", done.today, done.plans, done.today)
     with pytest.raises(api.UserError, match="one layer of polygons"):
         api.scenario("model.lctm", done.today, "missing.gpkg")
-    with pytest.raises(api.UserError, match="no method “Magic”"):
+    with pytest.raises(api.UserError, match=r"`method` cannot be “Magic”.* Local effects"):
         api.train("change.tif", "warming.tif", "other.lctm", method="Magic")
 
 
 @pytest.mark.parametrize(
     ("call", "refusal"),
     [
-        (lambda: api.seasonal_temperature("summer.tif", "x.tif", units="celsius"), "UNITS .* K, C, F"),
+        (lambda: api.seasonal_temperature("summer.tif", "x.tif", units="celsius"), "`units` .* K, C, F"),
         (lambda: api.seasonal_temperature("summer.tif", "x.tif", unit="C"), "“unit”.* units"),
         (lambda: api.seasonal_temperature("summer.tif", "x.nc"), "ends in .tif"),
         (lambda: api.temperature_change("a.tif", "b.tif", "x.tif", years="2023-2024"), "years takes a pair"),
         (lambda: api.land_cover_shares("a.tif", "x.tif", legend="dynamicworld"), "dynamic_world"),
         (lambda: api.land_cover_shares("a.tif", "x.tif", least_mapped=50), "from 0 to 1"),
-        (lambda: api.train("shares.tif", "summer.tif", "x.lctm", quantity="lst"), "QUANTITY .* daytime surface"),
+        (lambda: api.train("shares.tif", "summer.tif", "x.lctm", quantity="lst"), "`quantity` .* daytime surface"),
         (lambda: api.train("shares.tif", "summer.tif", "x.lctm", options=api.Options(settings={"dept": 3})), "depth"),
-        (lambda: api.scenario("model.lctm", "a.tif", "b.gpkg", report="x.html"), "Give an output"),
+        (lambda: api.scenario("model.lctm", "a.tif", "b.gpkg", percent=120), "`percent` .* from 0 to 100"),
+        (lambda: api.scenario("model.lctm", "a.tif", None), "`polygons` is missing"),
+        (lambda: api.predict("model.lctm", "change.tif", None), "`output` is missing"),
+        (lambda: api.seasonal_temperature("summer.tif", "x.tif", months="MONTHS"), "^`months` cannot be “MONTHS”"),
         (lambda: api.scenario("model.lctm", "a.tif", "b.gpkg", lower="x.gpkg"), "ends in .tif"),
         (lambda: api.predict("model.lctm", "change.tif", "x.tif", lowr="y.tif"), "lower, upper"),
     ],
@@ -109,6 +119,65 @@ def test_a_table_that_a_tool_wrote_is_read_in_its_own_crs(done, run, extension):
     table.with_suffix(".prj").unlink(missing_ok=True)
     totals = [row["total_JJA"] for row in api.scenario("model.lctm", done.today, table)]
     assert totals == pytest.approx([row["total_JJA"] for row in done.polygons], rel=1e-3)
+
+
+def test_a_scripts_tables_are_saved_as_the_tools_are(done):
+    gdal.VectorTranslate("city.gpkg", done.plans, layerName="plans")
+    given = "model.lctm", done.today, "city.gpkg|layername=plans"
+    for summary, refusal in ("city.gpkg", "also an input"), ("city.gpkg|layername=plans", "also an input"):
+        with pytest.raises(api.UserError, match=refusal):
+            api.scenario(*given, summary=summary)
+    rows = api.scenario(*given, summary="city.gpkg|layername=result", hatching="hatching.geojson")
+    city = gdal.OpenEx("city.gpkg")
+    saved = [feature.items() for feature in city.GetLayer("result")]
+    assert [{name: row[name] for name in rows[0]} for row in saved] == rows == done.polygons
+    assert [row["plan"] for row in saved] == [feature["plan"] for feature in city.GetLayer("plans")]
+    with pytest.raises(api.UserError, match="already holds polygons"):
+        api.new_scenario("model.lctm", "city.gpkg|layername=plans")
+
+
+def test_scripts_have_regions_reports_and_the_other_results(done):
+    assert {row["region"] for row in done.changes} >= {"West", "East"} and done.changes.results["LEFT_OUT"] >= 0
+    assert "Green belt" in Path("plans.html").read_text("utf-8")
+    assert done.own["skill"] > 0.3 and done.own["periods"] == ["JJA"]
+
+
+def test_a_census_lives_on_the_classes_that_a_script_names(done):
+    gdal.VectorTranslate(
+        "census.gpkg", done.districts, SQLStatement=f"SELECT *, 1000 AS residents FROM {Path(done.districts).stem}"
+    )
+    given = "model.lctm", done.today, done.plans, "census.gpkg", "residents"
+    town, fields = (api.exposure(*given, threshold=0.2, built_classes=[name])[-1] for name in ("Built-up", "Cropland"))
+    assert town["people"] == pytest.approx(fields["people"]) == 2000
+    assert town["people_warmer"] < fields["people_warmer"]
+
+
+def test_a_field_that_a_script_names_must_exist(done):
+    with pytest.raises(api.UserError, match=r"`polygons` has no field .share.. Set `percent_field` to one of"):
+        api.scenario("model.lctm", done.today, done.plans, percent_field="share")
+
+
+def test_the_brief_needs_no_qgis_and_keeps_users_text(done):
+    name = "<b>[% 1 %] 公园 حديقة"
+    gdal.VectorTranslate(
+        "named.gpkg", done.plans, SQLStatement=f"SELECT *, '{name}' AS own FROM {Path(done.plans).stem}"
+    )
+    given = "model.lctm", done.today, "named.gpkg"
+    api.scenario(*given, name_field="own", brief="named.html")
+    page = Path("named.html").read_text("utf-8")
+    assert name in html.unescape(page) and "<b>" not in page and "data:image/png" in page
+    if not any(map(importlib.util.find_spec, ("PyQt5", "PyQt6"))):
+        with pytest.raises(api.UserError, match=r"`brief` a name that ends in .html"):
+            api.scenario(*given, brief="named.pdf")
+        return
+    script = "import sys; sys.modules['qgis'] = None; from lc_temperature_plugin import api;"
+    script += "api.scenario(*sys.argv[1:], name_field='own', brief='named.pdf')"
+    path = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
+    subprocess.run([sys.executable, "-c", script, *given], env={**os.environ, "PYTHONPATH": path}, check=True)
+    assert Path("named.pdf").read_bytes().count(b"/Type /Page\n") == 1
+    if shutil.which("pdftotext"):
+        text = subprocess.run(["pdftotext", "named.pdf", "-"], capture_output=True, encoding="utf-8").stdout
+        assert "公园" in text and "<b>[%" in text and re.search("[\u0600-\u06ff\ufe70-\ufeff]", text)
 
 
 def test_the_sensors_view_can_be_asked_for(done):

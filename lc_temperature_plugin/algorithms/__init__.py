@@ -1,1 +1,1 @@
-"""One file for each tool of the Processing toolbox: parameters in, one call, outputs out."""
+"""The tools as Processing algorithms."""

@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
 
-from ..algorithms.framework.catalogue import ICON
+from ..algorithms.groups import ICON
 from ..core.text import tr
 
 if TYPE_CHECKING:

@@ -11,13 +11,11 @@ from qgis.core import (
     QgsProcessingFeatureSource,
     QgsProviderRegistry,
     QgsVectorLayer,
-    QgsWkbTypes,
 )
 
 from ..core.cover.assembly.polygon_source import BATCH, Batch, PolygonSource, field_named, open_polygons
-from ..core.errors import UserError
 from ..core.scenarios.csv_checks import require_sound_csv
-from ..core.text import tr
+from ..core.scenarios.records import Features
 from .crs import crs_wkt
 from .features import in_drawing_order, value_of
 from .json_fields import SavedLayer
@@ -27,10 +25,6 @@ def polygon_source(
     features: QgsProcessingFeatureSource, layer: QgsVectorLayer | None, whole: bool, class_field: str
 ) -> PolygonSource:
     """`whole` says that `features` are all those of `layer`."""
-    if features.wkbType() == QgsWkbTypes.Type.NoGeometry:
-        raise UserError(
-            tr("POLYGONS is a table without polygons. In a CSV file, the first row must name a column WKT.")
-        )
     field, crs = class_field and field_named(features.fields().names(), class_field), features.sourceCrs()
     wkt = crs_wkt(crs)
     rights = layer.metadata().rights() if layer else []
@@ -38,6 +32,17 @@ def polygon_source(
         source = open_polygons(file, field)
         return source._replace(wkt=wkt, credits=[*source.credits, *rights])
     return PolygonSource(_batches(features, SavedLayer.of(layer or ""), field), wkt, features.featureCount(), rights)
+
+
+def held_source(features: Features, class_field: str) -> PolygonSource:
+    """For a table whose polygons were text, and have all been read."""
+    index = features.names.index(field_named(features.names, class_field)) if class_field else -1
+    batch = [each.wkb or b"" for each in features.records], _as_text(features.column(index))
+    return PolygonSource([batch], features.wkt, len(features.records))
+
+
+def _as_text(values: list[object]) -> list[str | None]:
+    return [None if each is None else str(each) for each in values]
 
 
 def _saved_file(layer: QgsVectorLayer, field: str) -> str:
@@ -73,7 +78,4 @@ def _batches(source: QgsProcessingFeatureSource, saved: SavedLayer, field: str) 
     for batch in _unsaved_last(features):
         batch = saved.with_json_as_text(batch) if mixed else batch
         values = [value_of(feature, index) for feature in batch]
-        yield (
-            [feature.geometry().asWkb().data() for feature in batch],
-            [None if each is None else str(each) for each in values],
-        )
+        yield [feature.geometry().asWkb().data() for feature in batch], _as_text(values)

@@ -1,19 +1,25 @@
-"""From a layer's features to a scenario."""
+"""From a layer's features to the core's."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime, time
 from functools import partial
 from typing import Any
 
-from qgis.core import NULL, QgsCoordinateReferenceSystem, QgsFeature
-from qgis.PyQt.QtCore import QDate, QDateTime, Qt
+from qgis.core import NULL, QgsCoordinateReferenceSystem, QgsFeature, QgsFields
+from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime
 
 from ..core.scenarios.csv_checks import require_sound_csv
 from ..core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
-from ..core.scenarios.records import USUAL_FIELDS, ConversionFields, Record, drawing_rank, is_blank_row, polygons_of
+from ..core.scenarios.records import Features, Record, drawing_rank, is_blank_row
 from .crs import crs_wkt
 from .json_fields import SavedLayer
+
+_Kind = QMetaType.Type
+_TYPES: dict[Any, type] = {_Kind.Bool: bool, _Kind.Double: float, _Kind.QByteArray: bytes}
+_TYPES |= {_Kind.QDate: date, _Kind.QDateTime: datetime, _Kind.QTime: time}
+_TYPES |= dict.fromkeys((_Kind.Int, _Kind.UInt, _Kind.LongLong, _Kind.ULongLong), int)
 
 
 def in_drawing_order(features: Iterable[QgsFeature]) -> list[QgsFeature]:
@@ -36,21 +42,25 @@ def _values(feature: QgsFeature) -> Iterator[object]:
 def value_of(feature: QgsFeature, index: int) -> Any:
     """An attribute as a plain value; None if it is NULL or there is no such field."""
     value = feature.attribute(index) if index >= 0 else None
-    if isinstance(value, (QDate, QDateTime)):
-        return value.toString(Qt.DateFormat.ISODate)
-    return None if value is None or (not isinstance(value, (str, int, float)) and value == NULL) else value
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    if isinstance(value, (QDate, QDateTime, QTime)):
+        return value.toString(Qt.DateFormat.ISODate) or None  # with a zone only if it has one of its own
+    if isinstance(value, QByteArray):
+        return value.data() or None
+    return None if value == NULL else value
+
+
+def features_of(features: Iterable[QgsFeature], fields: QgsFields, crs: QgsCoordinateReferenceSystem) -> Features:
+    types = [_TYPES.get(field.type(), str) for field in fields]
+    return Features(fields.names(), types, list(map(_record, in_drawing_order(features))), crs_wkt(crs))
 
 
 def scenario_from_features(
-    features: Iterable[QgsFeature],
-    crs: QgsCoordinateReferenceSystem,
-    fields: ConversionFields = USUAL_FIELDS,
-    defaults: Defaults = NO_DEFAULTS,
+    features: Sequence[QgsFeature], crs: QgsCoordinateReferenceSystem, defaults: Defaults = NO_DEFAULTS
 ) -> Scenario:
     """Polygons in the order of `in_drawing_order`."""
-    ordered = in_drawing_order(features)
-    polygons = polygons_of(map(_record, ordered), ordered[0].fields().names() if ordered else [], fields, defaults)
-    return Scenario(polygons, crs_wkt(crs))
+    return features_of(features, features[0].fields() if features else QgsFields(), crs).scenario(defaults=defaults)
 
 
 def _record(feature: QgsFeature) -> Record:

@@ -1,4 +1,4 @@
-"""Fields that GDAL marks as JSON, read as text.
+"""New fields, and those that GDAL marks as JSON, read as text.
 
 A GeoJSON property that mixes numbers and text becomes such a field. QGIS gives its values mixed types, which no writer
 takes, and older versions replace them with NULL.
@@ -7,14 +7,26 @@ takes, and older versions replace them with NULL.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from qgis.core import NULL, QgsFeature, QgsFields, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import NULL, Qgis, QgsFeature, QgsField, QgsFields, QgsProviderRegistry, QgsVectorLayer
+from qgis.PyQt import QtCore
 
 from ..core.scenarios.records import unquoted
 from ..core.text import tr
-from .tables import make_fields
+
+
+def make_fields(columns: Mapping[str, type]) -> QgsFields:
+    """Fields from names and the types str and float."""
+    if Qgis.QGIS_VERSION_INT >= 33800:
+        types = {str: QtCore.QMetaType.Type.QString, float: QtCore.QMetaType.Type.Double}
+    else:
+        types = {str: QtCore.QVariant.String, float: QtCore.QVariant.Double}
+    fields = QgsFields()
+    for name, kind in columns.items():
+        fields.append(QgsField(name, types[kind]))
+    return fields
 
 
 def _json_names(fields: QgsFields) -> list[str]:

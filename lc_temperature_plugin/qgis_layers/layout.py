@@ -1,4 +1,4 @@
-"""A scenario's brief as a print layout."""
+"""A scenario's brief as a print layout: its own text, around a map that QGIS draws."""
 
 from __future__ import annotations
 
@@ -12,16 +12,12 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsExpression,
     QgsLayerTreeLayer,
-    QgsLayoutFrame,
     QgsLayoutItemLabel,
     QgsLayoutItemLegend,
-    QgsLayoutItemManualTable,
     QgsLayoutItemMap,
     QgsLayoutItemScaleBar,
     QgsLayoutPoint,
     QgsLayoutSize,
-    QgsLayoutTable,
-    QgsLayoutTableColumn,
     QgsLegendStyle,
     QgsMapLayer,
     QgsMapLayerLegendUtils,
@@ -31,7 +27,6 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRectangle,
     QgsSimpleLegendNode,
-    QgsTableCell,
     QgsTextFormat,
     QgsVectorLayer,
 )
@@ -40,6 +35,7 @@ from qgis.PyQt.QtGui import QColor
 
 from ..core.rasters.access import open_raster
 from ..core.rasters.grid import Grid
+from ..core.reports import brief_page
 from ..core.text import tr
 from . import styles
 from .land_cover_style import in_class_colours, subdue
@@ -51,11 +47,8 @@ if TYPE_CHECKING:
 
 Box = tuple[float, float, float, float]  # left, top, width and height in millimetres on an upright A4 page
 LEFT, WIDTH = 12, 186
-TITLE, HEADLINE, DETAIL = (LEFT, 10, WIDTH, 9), (LEFT, 20, WIDTH, 17), (LEFT, 37, WIDTH, 11)
-MAP, LEGEND, SCALE_BAR = (LEFT, 49, 142, 108), (156, 47, 42, 108), (15, 145, 60, 11)
-TABLES_TOP, ROW, SECOND_LINE, GAP, BOTTOM = 161, 4.8, 2, 3, 291
-CHARACTERS = 135  # that fit in a row of a table
-TITLE_CHARACTERS = 58  # that fit in one line at 16 points
+ABOVE_MAP, BELOW_MAP = (LEFT, 10, WIDTH, 42), (LEFT, 160, WIDTH, 132)
+MAP, LEGEND, SCALE_BAR = (LEFT, 53, 142, 104), (156, 51, 42, 104), (15, 145, 60, 11)
 CONTEXT = 1.15  # the map's size, as a multiple of the effect's
 MOST_CLASSES = 11  # in the legend
 
@@ -74,9 +67,8 @@ def add_scenario_layout(
     layout.pageCollection().page(0).setPageSize("A4")
     titles = (brief.title if number == 1 else f"{brief.title} ({number})" for number in count(1))
     layout.setName(next(title for title in titles if not project.layoutManager().layoutByName(title)))
-    _add_label(layout, brief.title, TITLE, min(16, 16 * TITLE_CHARACTERS // len(brief.title)))
-    _add_label(layout, brief.warning or brief.headline, HEADLINE, 12, warning=bool(brief.warning))
-    _add_label(layout, f"{brief.headline * bool(brief.warning)} {brief.detail}".strip(), DETAIL, 9)
+    _add_text(layout, brief_page.above_map(brief), ABOVE_MAP)
+    _add_text(layout, brief_page.below_map(brief), BELOW_MAP)
     layers = [summary, hatching, effect, _baseline_layer(project, baseline)]
     map_item = _add_map(layout, layers, brief.period, brief.names)
     _add_legend(
@@ -85,10 +77,6 @@ def add_scenario_layout(
         {tr("Effect"): effect, tr("Beyond the evidence"): hatching, tr("Land cover today"): layers[-1]},
     )
     _add_scale_bar(layout, map_item)
-    top: float = TABLES_TOP
-    for rows in brief.polygons, brief.conversions:
-        top += _add_table(layout, rows, top) + GAP
-    _add_label(layout, f"{brief.notes}\n\n{brief.sources}", (LEFT, top, WIDTH, max(BOTTOM - top, ROW)), 7)
     project.layoutManager().addLayout(layout)
     return layout
 
@@ -108,8 +96,7 @@ def _baseline_layer(project: QgsProject, baseline: CoverMap) -> QgsRasterLayer:
 def _place(layout: QgsPrintLayout, item: Any, box: Box) -> None:
     item.attemptMove(QgsLayoutPoint(*box[:2]))
     item.attemptResize(QgsLayoutSize(*box[2:]))
-    if not isinstance(item, QgsLayoutFrame):
-        layout.addLayoutItem(item)
+    layout.addLayoutItem(item)
 
 
 def _text_format(size: float) -> QgsTextFormat:
@@ -118,15 +105,10 @@ def _text_format(size: float) -> QgsTextFormat:
     return text
 
 
-def _add_label(layout: QgsPrintLayout, text: str, box: Box, size: int, warning: bool = False) -> None:
-    label, style = QgsLayoutItemLabel(layout), _text_format(size)
-    label.setText(text.replace("[%", "[ %"))  # which would start an expression
-    style.setColor(QColor("#b8321a" if warning else "black"))
-    if hasattr(label, "setTextFormat"):
-        label.setTextFormat(style)
-    else:
-        label.setFont(style.toQFont())
-        label.setFontColor(style.color())
+def _add_text(layout: QgsPrintLayout, part: str, box: Box) -> None:
+    label = QgsLayoutItemLabel(layout)
+    label.setMode(QgsLayoutItemLabel.Mode.ModeHtml)
+    label.setText(brief_page.styled(part))
     _place(layout, label, box)
 
 
@@ -233,27 +215,3 @@ def _add_scale_bar(layout: QgsPrintLayout, map_item: QgsLayoutItemMap) -> None:
     bar.setBackgroundColor(QColor(255, 255, 255, 200))
     _place(layout, bar, SCALE_BAR)
     bar.resizeToMinimumWidth()
-
-
-def _add_table(layout: QgsPrintLayout, rows: list[list[str]], top: float) -> float:
-    """Returns its height."""
-    if len(rows) < 2:
-        return 0
-    table, lengths = QgsLayoutItemManualTable.create(layout), [max(map(len, column)) + 3 for column in zip(*rows)]
-    table.setTableContents([[QgsTableCell(text) for text in row] for row in rows[1:]])
-    table.setColumnWidths([(WIDTH - 2 * len(lengths)) * length / sum(lengths) for length in lengths])
-    table.setHeaders([QgsLayoutTableColumn(text) for text in rows[0]])
-    table.setIncludeTableHeader(True)
-    table.setWrapBehavior(QgsLayoutTable.WrapBehavior.WrapText)
-    table.setContentTextFormat(_text_format(7))
-    table.setHeaderTextFormat(_text_format(7))
-    table.setVerticalGrid(False)
-    table.setGridStrokeWidth(0.1)
-    layout.addMultiFrame(table)
-    frame = QgsLayoutFrame(layout, table)
-    table.addFrame(frame)
-    # A long name may take a second line.
-    height = ROW * len(rows) + SECOND_LINE * len(rows) * (sum(lengths) > CHARACTERS)
-    _place(layout, frame, (LEFT, top, WIDTH, height))
-    table.refresh()
-    return height

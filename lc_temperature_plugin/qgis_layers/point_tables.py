@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    NULL,
     QgsFeatureRequest,
     QgsFields,
     QgsProcessingFeatureSource,
@@ -17,12 +16,13 @@ from qgis.core import (
     QgsVectorLayer,
     QgsWkbTypes,
 )
-from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime, QUrl, QUrlQuery
+from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
 from ..core.climate.readings.files import VectorTable
 from ..core.climate.readings.table import CHUNK, GEOMETRY, Rows, Table
 from ..core.climate.readings.text_table import SUFFIXES, TextTable
 from .crs import crs_wkt
+from .features import value_of
 
 
 class FeatureTable(Table):
@@ -36,19 +36,11 @@ class FeatureTable(Table):
         request = QgsFeatureRequest().setSubsetOfAttributes([field for field in fields if field != GEOMETRY])
         features = self._source.getFeatures(request, QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
         rows = (
-            [bytes(each.geometry().asWkb()) if field == GEOMETRY else _plain(each.attribute(field)) for field in fields]
+            [bytes(each.geometry().asWkb()) if field == GEOMETRY else value_of(each, field) for field in fields]
             for each in features
         )
         while chunk := list(islice(rows, CHUNK)):
             yield chunk
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, (str, int, float)):
-        return value
-    if isinstance(value, (QDate, QDateTime, QTime)):
-        return value.toString(Qt.DateFormat.ISODate)  # with a zone only if it has one of its own
-    return None if value is None or value == NULL else str(value)
 
 
 def is_narrowed(value: Any) -> bool:

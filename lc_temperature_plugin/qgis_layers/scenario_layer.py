@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from qgis.core import (
     QgsCategorizedSymbolRenderer,
-    QgsCoordinateReferenceSystem,
     QgsDefaultValue,
     QgsEditorWidgetSetup,
     QgsExpression,
@@ -17,27 +14,12 @@ from qgis.core import (
     QgsValueMapFieldFormatter,
     QgsVectorLayer,
     QgsVectorLayerSimpleLabeling,
-    QgsWkbTypes,
 )
 from qgis.PyQt.QtGui import QColor
 
 from ..core.cover.legend import Legend
 from ..core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, TO_FIELD
 from ..core.text import tr
-from . import styles
-from .tables import make_fields, write_features
-
-FIELDS = {TO_FIELD: str, FROM_FIELD: str, PERCENT_FIELD: float, MEASURE_FIELD: str, "name": str, "plan": str}
-
-
-def write_empty_layer(path: str, crs: QgsCoordinateReferenceSystem) -> None:
-    write_features(path, make_fields(FIELDS), [], QgsWkbTypes.Type.MultiPolygon, crs)
-
-
-def create_scenario_layer(path: str, legend: Legend, crs: QgsCoordinateReferenceSystem) -> None:
-    """An empty GeoPackage with its form, colours and labels inside."""
-    write_empty_layer(path, crs)
-    styles.save_with_file(path, partial(set_up_scenario_layer, legend=legend))
 
 
 def set_up_scenario_layer(layer: QgsVectorLayer, legend: Legend, labels: bool = True) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from qgis.core import (
     QgsMapLayer,
     QgsProcessing,
+    QgsProcessingAlgorithm,
     QgsProcessingContext,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingOutputLayerDefinition,
@@ -24,6 +25,8 @@ from qgis.core import (
 from ..core.errors import UserError
 from ..core.text import tr
 from .crs import crs_wkt
+
+_FILE_PARAMETERS = ("raster", "multilayer", "source", "vector", "layer", "file")
 
 
 def takes_rasters(definition: QgsProcessingParameterDefinition) -> bool:
@@ -53,6 +56,25 @@ def given(value: Any, context: QgsProcessingContext, rasters: bool = True) -> It
             layer = QgsProcessingUtils.mapLayerFromString(text, context, False, hints.Vector)
             layer = layer if _has_polygons(layer) else None
         yield text if layer is None else layer
+
+
+def source_of(item: QgsMapLayer | str) -> str:
+    return item if isinstance(item, str) else str(item.source() or item.id())
+
+
+def all_sources(
+    algorithm: QgsProcessingAlgorithm, parameters: dict[str, Any], context: QgsProcessingContext
+) -> Iterator[tuple[str, bool]]:
+    """Each input's source, and whether it is a raster. The layers that one joins or queries count too."""
+    for definition in algorithm.parameterDefinitions():
+        if definition.type() in _FILE_PARAMETERS:
+            raster, value = takes_rasters(definition), parameters.get(definition.name())
+            for item in given(value, context, raster):
+                yield source_of(item), raster
+                if isinstance(item, QgsVectorLayer):
+                    used = [each.layerId() for each in item.dependencies()]
+                    used += [join.joinLayerId() for join in item.vectorJoins()]
+                    yield from ((source_of(layer), False) for layer in given(used, context, False))
 
 
 def _has_polygons(layer: QgsMapLayer | None) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Callable
@@ -30,6 +29,7 @@ from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtXml import QDomDocument
 
 from ..core import palette
+from ..core.saving.side_files import MARK, OWNER
 from ..core.text import tr
 
 if TYPE_CHECKING:
@@ -41,8 +41,6 @@ Style = Callable[[QgsMapLayer], object]
 _NO_INPUT = None
 _SAMPLED_TILES = 16
 _INK = "#202020"
-MARK = "styled_by_lctemp"
-_OWNER = "lctemp_style_of"
 _SHARED_LIMIT = "lctemp/shared_limit"
 
 
@@ -56,7 +54,7 @@ def save_with_file(path: str, style: Style) -> None:
     else:
         layer = QgsVectorLayer(path, "", "ogr")
     style(layer)
-    layer.setCustomProperty(MARK, _OWNER + suffix)
+    layer.setCustomProperty(MARK, OWNER + suffix)
     if suffix == ".gpkg":
         if hasattr(layer, "saveStyleToDatabaseV2"):  # QGIS 3.44
             error = layer.saveStyleToDatabaseV2("default", "", True, "")[1]
@@ -68,13 +66,6 @@ def save_with_file(path: str, style: Style) -> None:
         document = QDomDocument()
         layer.exportNamedStyle(document)
         Path(path).with_suffix(".qml").write_text(document.toString(2), encoding="utf-8")
-
-
-def owner_of(qml: Path) -> str | None:
-    """The extension of the output that a style was stored for: "" if it does not say, None if it is the user's."""
-    text = qml.read_text("utf-8", "replace")
-    owner = re.search(_OWNER + r"(\.\w+)", text)
-    return owner[1] if owner else "" if MARK in text else None
 
 
 def _open(layer: QgsRasterLayer) -> gdal.Dataset:

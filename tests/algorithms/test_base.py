@@ -1,4 +1,4 @@
-"""What every algorithm gets from the base class, tried on a small one that has every kind of output."""
+"""What every algorithm gets from `Algorithm`, tried on a small one that has every kind of output."""
 
 from pathlib import Path
 
@@ -8,8 +8,6 @@ from helpers import CRS, box, read_raster, read_rows, write_polygons, write_rast
 from osgeo import gdal, ogr
 from qgis.core import (
     QgsCoordinateReferenceSystem,
-    QgsFeature,
-    QgsGeometry,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -17,15 +15,15 @@ from qgis.core import (
     QgsRasterLayer,
     QgsRasterRange,
     QgsVectorLayer,
-    QgsWkbTypes,
 )
 from qgis.PyQt.QtCore import Qt
-from small_algorithm import Copy
+from small_algorithm import copy_algorithm
 
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.outputs import staged_outputs
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
-from lc_temperature_plugin.qgis_layers.tables import TABLE_DRIVERS, make_fields, write_features
+from lc_temperature_plugin.core.saving.tables import Geometries, write_table
+from lc_temperature_plugin.core.saving.targets import TABLE_DRIVERS
 
 
 @pytest.fixture
@@ -40,7 +38,7 @@ def copy(plugin, source, tmp_path):
     def run(**parameters):
         parameters = {"INPUT": [source], "OUTPUT": tmp_path / "out.tif", **parameters}
         parameters = {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()}
-        return processing.run(Copy().create(), parameters, feedback=QgsProcessingFeedback())
+        return processing.run(copy_algorithm(), parameters, feedback=QgsProcessingFeedback())
 
     return run
 
@@ -133,7 +131,7 @@ def test_layers_added_to_the_project_are_named_and_styled(project, source):
     context = QgsProcessingContext()
     context.setProject(project)
     parameters = {"INPUT": [source], "OUTPUT": QgsProcessingOutputLayerDefinition("TEMPORARY_OUTPUT", project)}
-    processing.runAndLoadResults(Copy().create(), parameters, context=context, feedback=QgsProcessingFeedback())
+    processing.runAndLoadResults(copy_algorithm(), parameters, context=context, feedback=QgsProcessingFeedback())
     (layer,) = project.mapLayers().values()
     assert (layer.name(), layer.renderer().classificationMax()) == ("Copied", 2)
 
@@ -150,10 +148,8 @@ def test_a_crs_and_nodata_given_in_qgis_are_used(copy, tmp_path):
 @pytest.mark.parametrize("extension", ["gpkg", "geojson", "fgb", "shp"])
 def test_polygons_in_a_crs_without_a_code_reopen_in_their_place(plugin, tmp_path, extension):
     crs = QgsCoordinateReferenceSystem.fromProj("+proj=aea +lat_0=43 +lon_0=-79 +lat_1=29.5 +lat_2=45.5 +datum=WGS84")
-    fields, path = make_fields({"name": str}), str(tmp_path / f"sites.{extension}")
-    feature = QgsFeature(fields)
-    feature.setGeometry(QgsGeometry.fromWkt(box(-500, -500, 500, 500)))
-    write_features(path, fields, [feature], QgsWkbTypes.Type.Polygon, crs)
+    path, square = str(tmp_path / f"sites.{extension}"), ogr.CreateGeometryFromWkt(box(-500, -500, 500, 500))
+    write_table(path, {"name": (str, [None])}, Geometries([square.ExportToWkb()], crs.toWkt()))
     source = ogr.Open(path)
     stored = source.GetLayer(0).GetNextFeature()
     centre = stored.geometry().Centroid()
@@ -165,14 +161,12 @@ def test_polygons_in_a_crs_without_a_code_reopen_in_their_place(plugin, tmp_path
 @pytest.mark.parametrize("extension", TABLE_DRIVERS)
 def test_a_table_that_does_not_fit_on_the_disk_is_an_error(plugin, tmp_path, extension):
     resource = pytest.importorskip("resource")
-    fields = make_fields({"name": str})
+    squares = Geometries([ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()] * 500, "")
 
     def write(name):
-        features = [QgsFeature(fields) for _ in range(500)]
-        for index, feature in enumerate(features):
-            feature.setAttributes([f"{index**9:200}"])
-            feature.setGeometry(QgsGeometry.fromWkt(box(0, 0, 1, 1)))
-        write_features(str(tmp_path / f"{name}.{extension}"), fields, features, QgsWkbTypes.Type.Polygon)
+        write_table(
+            str(tmp_path / f"{name}.{extension}"), {"name": (str, [f"{n**9:200}" for n in range(500)])}, squares
+        )
 
     write("whole")
     size, limits = max(path.stat().st_size for path in tmp_path.iterdir()), resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -195,11 +189,9 @@ def test_another_crs_given_to_a_netcdf_layer_is_not_ignored(copy, source, tmp_pa
 
 @pytest.mark.parametrize("extension", ["gpkg", "csv", "xlsx", "geojson", "fgb", "shp"])
 def test_a_table_without_geometry_is_saved_whole_or_refused(plugin, tmp_path, extension):
-    fields, path = make_fields({"name": str, "kind": str}), tmp_path / f"table.{extension}"
-    feature = QgsFeature(fields)
-    feature.setAttributes(["Oak", "Tree"])
+    path = tmp_path / f"table.{extension}"
     try:
-        write_features(str(path), fields, [feature])
+        write_table(str(path), {"name": (str, ["Oak"]), "kind": (str, ["Tree"])})
     except UserError as error:
         assert extension == "fgb" and "Save it as a GeoPackage" in str(error) and not path.exists()
     else:

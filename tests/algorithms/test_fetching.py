@@ -22,7 +22,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QUrl
 from servers import HOST, STORAGE_PATH, TOKEN_PATH
 
-from lc_temperature_plugin.algorithms.framework.area_inputs import profile_folder
+from lc_temperature_plugin.algorithms.settings import profile_folder
 from lc_temperature_plugin.core.rasters.access import open_raster
 from lc_temperature_plugin.core.rasters.earth import transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid

@@ -14,38 +14,24 @@ from osgeo import gdal, ogr
 from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
-    QgsFeature,
-    QgsGeometry,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingOutputLayerDefinition,
-    QgsProcessingParameterFeatureSink,
     QgsProcessingUtils,
     QgsProject,
     QgsVectorLayer,
-    QgsWkbTypes,
 )
-from small_algorithm import Copy
+from small_algorithm import copy_algorithm, empty_scenario, started
 
-from lc_temperature_plugin.algorithms.framework.job import Job
+from lc_temperature_plugin.algorithms.job import ProcessingJob
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.sample.contents import LEGEND
+from lc_temperature_plugin.core.saving.containers import Transaction
+from lc_temperature_plugin.core.saving.side_files import owner_of
+from lc_temperature_plugin.core.saving.tables import Geometries, write_table
+from lc_temperature_plugin.core.scenarios.vector_file import read_features
 from lc_temperature_plugin.qgis_layers import styles
-from lc_temperature_plugin.qgis_layers.containers import Transaction
-from lc_temperature_plugin.qgis_layers.scenario_layer import create_scenario_layer
-from lc_temperature_plugin.qgis_layers.tables import make_fields, write_features
-
-
-class Save(Copy):
-    def initAlgorithm(self, config=None):
-        super().initAlgorithm()
-        self.add_output(QgsProcessingParameterFeatureSink("SECOND", "Second"), "", None, False)
-
-    def execute(self, job):
-        Save.started = True
-        job.write_table("SECOND", {"count": int}, [{"count": 7}])
-        return super().execute(job)
 
 
 @pytest.fixture
@@ -58,13 +44,13 @@ def save(plugin, source, tmp_path):
     import processing
 
     def run(load=None, **parameters):
-        Save.started = False
+        started.clear()
         parameters = {"INPUT": [source], "OUTPUT": tmp_path / "out.tif", **parameters}
         parameters = {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()}
         context = QgsProcessingContext()
         context.setProject(QgsProject.instance())
         call = processing.runAndLoadResults if load else processing.run
-        return call(Save().create(), parameters, feedback=QgsProcessingFeedback(), context=context)
+        return call(copy_algorithm(), parameters, feedback=QgsProcessingFeedback(), context=context)
 
     return run
 
@@ -77,7 +63,7 @@ def refused(save, tmp_path):
         before = contents(tmp_path)
         with pytest.raises(QgsProcessingException, match=cause):
             save(**parameters)
-        assert not Save.started and contents(tmp_path) == before
+        assert not started and contents(tmp_path) == before
 
     return check
 
@@ -162,7 +148,7 @@ def test_a_table_of_styles_is_added_only_for_a_form(save, city, tmp_path):
     save(TABLE=dialog(city, "result"))
     assert query(city, "SELECT table_name FROM gpkg_contents ORDER BY 1") == [("polygons",), ("result",)]
     draft = str(tmp_path / "draft.gpkg")
-    create_scenario_layer(draft, LEGEND, QgsCoordinateReferenceSystem(CRS))
+    empty_scenario(draft, LEGEND)
     with closing(Transaction(Path(city))) as transaction:
         transaction.put(draft, "plans")
         transaction.commit()
@@ -289,7 +275,7 @@ def test_files_of_one_name_keep_their_own_style_and_crs(save, tmp_path):
         save(TABLE=tmp_path / "site.csv")
     for _ in range(2):
         save(OUTPUT=tmp_path / "both.tif", TABLE=tmp_path / "both.shp")
-        assert styles.owner_of(tmp_path / "both.qml") == ".tif"
+        assert owner_of(tmp_path / "both.qml") == ".tif"
 
 
 @pytest.mark.parametrize("name", ["sites.csv", "sites.xlsx", "without prj.csv"])
@@ -297,18 +283,16 @@ def test_files_of_one_name_keep_their_own_style_and_crs(save, tmp_path):
     "crs", ["EPSG:4326", "PROJ:+proj=aea +lat_0=43 +lon_0=-79 +lat_1=29.5 +lat_2=45.5 +datum=WGS84"]
 )
 def test_polygons_saved_as_a_table_are_read_back(plugin, tmp_path, name, crs):
-    fields, path, crs = make_fields({"WKT": str, "percent": float}), tmp_path / name, QgsCoordinateReferenceSystem(crs)
-    shapes = [QgsGeometry.fromWkt("POINT(7 50)").buffer(1, 500), QgsGeometry.fromWkt(box(1, 2, 3, 4))]
-    features = [QgsFeature(fields) for _ in shapes]
-    for feature, shape in zip(features, shapes):
-        feature.setAttributes(["stale", 50])
-        feature.setGeometry(shape)
-    write_features(str(path), fields, features, QgsWkbTypes.Type.Polygon, crs)
+    path, crs = str(tmp_path / name), QgsCoordinateReferenceSystem(crs).toWkt()
+    shapes = [ogr.CreateGeometryFromWkt("POINT(7 50)").Buffer(1, 500), ogr.CreateGeometryFromWkt(box(1, 2, 3, 4))]
+    columns = {"WKT": (str, ["stale"] * 2), "percent": (float, [50] * 2)}
+    write_table(path, columns, Geometries([shape.ExportToWkb() for shape in shapes], crs))
     (tmp_path / "without prj.prj").unlink(missing_ok=True)
-    job = Job(Save().create(), {"POLYGONS": str(path)}, QgsProcessingContext(), QgsProcessingFeedback())
-    read = job.features("POLYGONS")
-    assert spatial_reference(read.sourceCrs().toWkt()).IsSame(spatial_reference(crs.toWkt()))
-    assert [each.geometry().area() for each in read.getFeatures()] == pytest.approx([each.area() for each in shapes])
+    job = ProcessingJob(copy_algorithm(), {"POLYGONS": path}, QgsProcessingContext(), QgsProcessingFeedback(), {})
+    for read in job.features("POLYGONS"), read_features(path):
+        assert spatial_reference(read.wkt).IsSame(spatial_reference(crs))
+        areas = [ogr.CreateGeometryFromWkb(each.wkb).Area() for each in read.records]
+        assert areas == pytest.approx([each.Area() for each in shapes])
 
 
 def test_the_dialog_takes_a_named_layer(plugin, city):

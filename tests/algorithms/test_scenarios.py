@@ -12,6 +12,7 @@ from qgis.core import (
     QgsFeature,
     QgsGeometry,
     QgsLayoutExporter,
+    QgsLayoutItemLabel,
     QgsLayoutItemLegend,
     QgsLayoutItemScaleBar,
     QgsProcessingException,
@@ -24,6 +25,7 @@ from qgis.PyQt.QtCore import QSize
 
 from lc_temperature_plugin.core.sample.landscape import CROPS, FOREST, PIXEL
 from lc_temperature_plugin.core.sample.weather import SEASONS, cover_effect
+from lc_temperature_plugin.core.text import degrees
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -261,14 +263,10 @@ def test_the_print_layout_shows_the_map_and_the_table(given, sample, project):
     )
     (layout,) = project.layoutManager().layouts()
     assert {QgsLayoutItemLegend, QgsLayoutItemScaleBar} <= {type(item) for item in layout.items()}
-    polygons, conversions = (
-        [[cell.content() for cell in row] for row in each.tableContents()] for each in layout.multiFrames()
+    (tables,) = (
+        item.text() for item in layout.items() if isinstance(item, QgsLayoutItemLabel) and "<table" in item.text()
     )
-    if len(polygons[0]) < len(conversions[0]):
-        polygons, conversions = conversions, polygons
-    expected = [row["dt_JJA"] for row in read_rows(files["SUMMARY"])]
-    assert [float(line[4].replace("−", "-")) for line in polygons] == pytest.approx(expected, abs=0.005)
-    assert {line[-1] for line in conversions} <= {"dependable", "rough", "unclear"}
+    assert all(degrees(row["dt_JJA"]) in tables for row in read_rows(files["SUMMARY"])) and "dependable" in tables
     assert layout.name().startswith("Effect on simulated") and layout.pageCollection().pageCount() == 1
     picture = QgsLayoutExporter(layout).renderPageToImage(0, QSize(210, 297))
     colours = [picture.pixelColor(x, y) for x in range(15, 150, 2) for y in range(52, 154, 2)]

@@ -116,3 +116,9 @@ def test_results_are_loaded_styled_from_where_they_are_saved(project, inputs, tm
     assert Path(results[names["Model"]]).samefile(tmp_path / "model.lctm") and ".lctemp-" not in str(
         results["CHILD_RESULTS"]
     )
+
+
+def test_the_outputs_keep_their_ids_whatever_their_labels(plugin):
+    outputs = plugin.provider.algorithm("onedate").destinationParameterDefinitions()
+    labels = {each.name().rpartition(":")[2].lower(): each.description() for each in outputs}
+    assert labels["support"] == "Evidence" and {"effect", "summary", "model"} <= set(labels)

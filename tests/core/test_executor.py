@@ -89,7 +89,7 @@ def change(maps, output, executor, report=lambda fraction: None):
 def cluster_setting(address):
     from processing.core.ProcessingConfig import ProcessingConfig
 
-    from lc_temperature_plugin.algorithms.framework.settings import CLUSTER_SETTING
+    from lc_temperature_plugin.algorithms.settings import CLUSTER_SETTING
 
     ProcessingConfig.setSettingValue(CLUSTER_SETTING, address)
     try:

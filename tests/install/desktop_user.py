@@ -33,7 +33,7 @@ from qgis.gui import QgsMessageBar
 from qgis.PyQt.QtCore import QCoreApplication, QEvent, QObject, QPoint, Qt, QTimer, QUrl, pyqtSlot
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QFileDialog, QLineEdit, QTreeView
+from qgis.PyQt.QtWidgets import QAction, QApplication, QDockWidget, QFileDialog, QLineEdit, QTextEdit, QTreeView
 
 PLUGIN = "lc_temperature_plugin"
 iface, project, here = qgis.utils.iface, QgsProject.instance(), Path.cwd()
@@ -300,6 +300,39 @@ def run_in(dialog):
     return [layer for key, layer in project.mapLayers().items() if key not in before]
 
 
+def use_my_own_files():
+    folder, panel = Path(inputs()["MODEL"]).parent, desktop().panel
+    ui = panel.controls
+    iface.newProject(False)
+    rows()
+    picture("start") if os.environ.get("LCTEMP_ALL_PICTURES") else None
+    click(ui.own_files)
+    dialog = next(each for each in QApplication.topLevelWidgets() if hasattr(each, "runButton") and each.isVisible())
+    wrappers = dialog.mainWidget().wrappers
+    choose(wrappers["MAP"], str(folder / "simulated_cover_2020.tif"))
+    choose(wrappers["TEMPERATURES"], [str(folder / "simulated_temperature_2020.tif")])
+    choose(wrappers["MONTHS"], "Summer of MONTHS")
+    click(dialog.runButton())
+    wait_until(lambda: "cannot be" in dialog.findChild(QTextEdit, "txtLog").toPlainText())
+    wait_until(lambda: not dialog.cancelButton().isEnabled())
+    seen["own files refused"] = dialog.findChild(QTextEdit, "txtLog").toPlainText()
+    dialog.showParameters()
+    choose(wrappers["MONTHS"], "JJA")
+    click(dialog.runButton())
+    wait_until(lambda: panel.outcome.baseline is not None)
+    dialog.close()
+    ui.from_class.setCurrentText("Cropland")
+    ui.to_class.setCurrentText("Forest")
+    click(ui.draw)
+    canvas.zoomToFullExtent()
+    extent = ui.baseline.currentLayer().extent()
+    corners = (12, 17), (17.5, 18), (18, 21), (11.5, 20.5)
+    draw_polygon((extent.xMinimum() + 1000 * east, extent.yMaximum() - 1000 * south) for east, south in corners)
+    seen["own files drawn"], seen["own files report"] = rows(), ui.report.isVisible()
+    picture("own_files") if os.environ.get("LCTEMP_ALL_PICTURES") else None
+    ui.scenario.currentLayer().rollBack()
+
+
 def use_a_model_dialog():
     folder = Path(inputs()["MODEL"]).parent
     parameters = {
@@ -405,6 +438,7 @@ def main():
         use_the_batch_dialog()
         show_the_toolbox()
         unload_and_reload()
+        use_my_own_files()
         (here / "seen.json").write_text(json.dumps(seen))
     except BaseException:
         os.write(2, traceback.format_exc().encode())

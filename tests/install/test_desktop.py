@@ -32,7 +32,16 @@ def test_one_button_leads_from_an_area_to_a_drawn_effect(stac, seen):
     assert seen["cancelled"].startswith("Cancelled") and seen["area opened"] == [] and seen["area report"]
     (row,) = seen["area drawn"]
     assert row["total_JJA"] / row["converted_km2"] == pytest.approx(-11, rel=0.05)
-    assert seen["area layers"][:4] == ["Scenario", "Beyond the evidence", "Temperature effect, JJA", "Land cover"]
+    assert seen["area layers"][:4] == ["Scenario", "Beyond the evidence", "Temperature effect, JJA", "Land cover today"]
+
+
+def test_own_files_lead_to_a_drawn_effect(seen):
+    (row,) = seen["own files drawn"]
+    assert row["dt_JJA"] == pytest.approx(seen["drawn"][-1]["dt_JJA"], rel=0.25) and seen["own files report"]
+
+
+def test_a_dialog_names_an_input_by_its_label_and_keeps_what_was_typed(seen):
+    assert "“Months” cannot be “Summer of MONTHS”" in seen["own files refused"]
 
 
 def test_a_drawn_polygon_gets_the_numbers_of_the_algorithm(seen):
@@ -92,7 +101,7 @@ def test_dialogs_start_from_the_panels_model_and_list_its_classes(seen):
 
 
 def test_a_refused_layer_clears_the_map(seen):
-    assert seen["refused"][0].startswith("No polygon of SCENARIO overlaps") and seen["refused"][1] == 0
+    assert seen["refused"][0].startswith("No polygon of “Scenario” overlaps") and seen["refused"][1] == 0
 
 
 def test_a_model_run_from_its_dialog_arrives_styled(seen):

@@ -2,16 +2,15 @@
 
 import pytest
 from qgis.core import (
-    QgsCoordinateReferenceSystem,
     QgsExpression,
     QgsExpressionContext,
     QgsRenderContext,
     QgsVectorLayer,
     QgsVectorLayerUtils,
 )
+from small_algorithm import empty_scenario
 
 from lc_temperature_plugin.core.cover.legend import Legend
-from lc_temperature_plugin.qgis_layers.scenario_layer import create_scenario_layer
 
 AWKWARD = 'Forêt d\'été \\ <b>"old"</b> [% 1+1 %]'
 LEGEND = Legend.of([(1, AWKWARD, "#207020"), (2, "Crops", "#e0d060")])
@@ -20,7 +19,7 @@ LEGEND = Legend.of([(1, AWKWARD, "#207020"), (2, "Crops", "#e0d060")])
 @pytest.fixture
 def layer(qgis_app, tmp_path):
     """Opened by hand, with nothing but the file."""
-    create_scenario_layer(str(tmp_path / "plan.gpkg"), LEGEND, QgsCoordinateReferenceSystem("EPSG:3035"))
+    empty_scenario(str(tmp_path / "plan.gpkg"), LEGEND)
     assert not list(tmp_path.glob("*.qml"))
     return QgsVectorLayer(str(tmp_path / "plan.gpkg"))
 

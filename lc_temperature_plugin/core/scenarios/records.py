@@ -7,15 +7,28 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Callable, NamedTuple
+from dataclasses import dataclass
+from typing import Any, Callable, NamedTuple
 
 from ..errors import UserError
 from ..text import tr
 from .instructions import are_measures
-from .polygons import FROM_FIELD, MEASURE_FIELD, PERCENT_FIELD, TO_FIELD, Defaults, Polygon, find_field, is_blank
+from .polygons import (
+    FROM_FIELD,
+    MEASURE_FIELD,
+    NO_DEFAULTS,
+    PERCENT_FIELD,
+    TO_FIELD,
+    Defaults,
+    Polygon,
+    Scenario,
+    find_field,
+    is_blank,
+)
 
 # The columns in which a CSV file or a workbook holds polygons.
 WKT, CRS, CONTINUED = "WKT", "WKT_CRS", "WKT_MORE_"
+SCENARIO_FIELDS = {TO_FIELD: str, FROM_FIELD: str, PERCENT_FIELD: float, MEASURE_FIELD: str, "name": str, "plan": str}
 _NAME = r"name|naam|namn|navn|nom|nome|nombre|nazwa|nimi|bezeichnung|denominazione"
 # In order of preference.
 _NAME_FIELDS = (rf"^({_NAME})$", rf"^({_NAME})[_ :]|name$|[_ ]({_NAME})$", r"^(title|label|district|ward|zone|plan)$")
@@ -35,6 +48,23 @@ class ConversionFields(NamedTuple):
 
 
 USUAL_FIELDS = ConversionFields()
+
+
+@dataclass(frozen=True)
+class Features:
+    """A layer with nothing of QGIS or GDAL left."""
+
+    names: Sequence[str]  # of its fields
+    types: Sequence[type]  # of their values, though dates and times come as text
+    records: Sequence[Record]  # in drawing order
+    wkt: str  # its CRS; empty: none
+
+    def column(self, index: int) -> list[Any]:
+        """A field's values. All are None for the index -1, which `find_field` gives for a missing one."""
+        return [record.value(index) if index >= 0 else None for record in self.records]
+
+    def scenario(self, fields: ConversionFields = USUAL_FIELDS, defaults: Defaults = NO_DEFAULTS) -> Scenario:
+        return Scenario(polygons_of(self.records, self.names, fields, defaults), self.wkt)
 
 
 def drawing_rank(feature_id: int) -> tuple[bool, int]:
@@ -88,20 +118,6 @@ def _require_no_text(wkt: object, label: str) -> None:
             "decimal points, or save the polygons as a GeoPackage."
         )
         raise UserError(message.format(feature=label, text=textwrap.shorten(str(wkt), 60, placeholder="…")))
-
-
-def whole_wkt(names: Sequence[str], value: Callable[[str], object]) -> str:
-    """A row's outline, from all the columns that it runs over. `value` takes a column's name."""
-    return "".join(str(value(name) or "") for name in (WKT, *(each for each in names if each.startswith(CONTINUED))))
-
-
-def stated_crs(cells: Iterable[object], table: str) -> str:
-    """The one CRS that the cells of the column WKT_CRS name, if any."""
-    systems = {str(cell) for cell in cells if cell}
-    if len(systems) > 1:
-        message = tr("The rows of {name} differ in {column}. Bring the polygons into one CRS.")
-        raise UserError(message.format(name=table, column=CRS))
-    return "".join(systems)
 
 
 def unquoted(text: str) -> str | None:

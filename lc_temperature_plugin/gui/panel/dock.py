@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis.core import (
-    QgsCoordinateReferenceSystem,
+    QgsProcessingException,
     QgsProject,
     QgsSingleBandGrayRenderer,
     QgsVectorLayer,
@@ -19,7 +19,7 @@ from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
 from ...core.errors import UserError
-from ...core.outputs import staged_outputs
+from ...core.outputs import also_an_input, same_file
 from ...core.scenarios.polygons import (
     FROM_FIELD,
     MEASURE_FIELD,
@@ -29,11 +29,10 @@ from ...core.scenarios.polygons import (
     find_field,
 )
 from ...core.text import tr
-from ...qgis_layers.containers import protect_drawing, protect_other_layers
 from ...qgis_layers.land_cover_style import in_class_colours
 from ...qgis_layers.layer_classes import style_classes
-from ...qgis_layers.scenario_layer import create_scenario_layer
 from ...qgis_layers.sources import raster_source
+from ..running import run_tool
 from .layers import ResultLayers
 from .live import LiveScenario, Outcome, Setup
 from .pen import Pen
@@ -93,6 +92,7 @@ class ScenarioPanel(QgsDockWidget):
             (ui.table.selectionModel().selectionChanged, self._select),
             (ui.sample.clicked, self._starter.open_sample),
             (ui.area.clicked, self._starter.use_area),
+            (ui.own_files.clicked, self._starter.use_own_files),
             (ui.cancel.clicked, self._starter.cancel),
             (ui.report.clicked, lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report)))),
             (ui.new.clicked, self._ask_for_layer),
@@ -248,7 +248,7 @@ class ScenarioPanel(QgsDockWidget):
         if outcome.error or not ready:
             ui.say(outcome.error, problem=True)
         elif not ui.baseline.currentLayer():
-            ui.say(tr("Choose the baseline: the map of the land cover before the change."))
+            ui.say(tr("Choose the land cover today: the map that the changes start from."))
         elif not outcome.rows and ui.selected_only.isChecked():
             ui.say(tr("Select polygons on the map."))
         elif not outcome.rows:
@@ -311,18 +311,12 @@ class ScenarioPanel(QgsDockWidget):
             self.create_layer(Path(path if path.lower().endswith(".gpkg") else path + ".gpkg"))
 
     def create_layer(self, path: Path) -> None:
-        model = self.outcome.model
-        if model is None:
-            return
         in_use = [layer.source().partition("|")[0] for layer in self._project.mapLayers().values()]
         try:
-            protect_other_layers(str(path))
-            protect_drawing(str(path))
-            with staged_outputs(filter(os.path.isfile, in_use)) as outputs:
-                create_scenario_layer(
-                    outputs.stage(path), model.legend, QgsCoordinateReferenceSystem.fromWkt(model.grid.wkt)
-                )
-        except UserError as error:
+            if any(same_file(path, Path(file)) for file in filter(os.path.isfile, in_use)):
+                raise also_an_input(path)
+            run_tool("newscenario", MODEL=self.controls.model.filePath(), OUTPUT=path)
+        except (UserError, QgsProcessingException) as error:
             self.controls.say(str(error), problem=True)
             return
         layer = self._project.addMapLayer(QgsVectorLayer(str(path), path.stem), False)

@@ -10,9 +10,9 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QTimer
 
 from ...core.scenarios.polygons import MEASURES, TO_FIELD, find_field
+from ...core.scenarios.records import SCENARIO_FIELDS
 from ...core.text import tr
-from ...qgis_layers.scenario_layer import FIELDS
-from ...qgis_layers.tables import make_fields
+from ...qgis_layers.json_fields import make_fields
 
 
 class Pen:
@@ -41,7 +41,7 @@ class Pen:
         needed = [
             name for name, value in self._values.items() if value not in usual and name not in self._fields(layer)
         ]
-        for field in make_fields({name: FIELDS[name] for name in needed}):
+        for field in make_fields({name: SCENARIO_FIELDS[name] for name in needed}):
             layer.addAttribute(field)
 
     def hold(self, layer: QgsVectorLayer) -> None:

@@ -1,4 +1,4 @@
-"""Making a model in the background, for the sample or for the area on the screen, and opening it in the panel."""
+"""Making a model from the sample, the area on the screen or the user's files, and opening it in the panel."""
 
 from __future__ import annotations
 
@@ -9,12 +9,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
-from qgis.core import QgsProject, QgsRasterLayer, QgsReferencedRectangle, QgsVectorLayer
+from qgis.core import (
+    QgsProcessingContext,
+    QgsProcessingException,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsRasterLayer,
+    QgsReferencedRectangle,
+    QgsVectorLayer,
+)
+from qgis.PyQt import sip
 
-from ...algorithms.framework.area_inputs import area_of, profile_folder
+from ...algorithms.settings import profile_folder
 from ...core.errors import UserError
 from ...core.progress import Progress
 from ...core.text import tr
+from ...qgis_layers.crs import area_of
 from ...qgis_layers.land_cover_style import subdue
 from .. import sample
 from ..running import run_tool
@@ -29,8 +39,12 @@ class Starter:
     def __init__(self, iface: Any, controls: Controls, choose: Callable[..., None]) -> None:
         self._iface, self._controls, self._choose, self._project = iface, controls, choose, QgsProject.instance()
         self._task: Task | None = None
+        self._dialog: Any = None
 
     def abandon(self) -> None:
+        if self._dialog is not None and not sip.isdeleted(self._dialog):
+            self._dialog.algorithmFinished.disconnect(self._show_own)
+        self._dialog = None
         if self._task is not None:
             self._task.abandon()
             self._task = None
@@ -77,12 +91,52 @@ class Starter:
             return
         canvas = self._iface.mapCanvas()
         extent = QgsReferencedRectangle(canvas.extent(), canvas.mapSettings().destinationCrs())
-        home = Path(self._project.homePath()) if self._project.homePath() else profile_folder()
-        self._start(size, home / "area", partial(_train_area, extent), self._show_area)
+        self._start(size, self._home / "area", partial(_train_area, extent), self._show_area)
+
+    @property
+    def _home(self) -> Path:
+        return Path(self._project.homePath()) if self._project.homePath() else profile_folder()
+
+    def use_own_files(self) -> None:
+        """The tool's own dialog, which has all that a refusal may ask for. It stays open, with its log."""
+        import processing
+
+        self.abandon()
+        folder = _new_folder(self._home / "model")
+        outputs = {"OUTPUT": str(folder / _MODEL), "REPORT": str(folder / _REPORT)}
+        self._dialog = processing.createAlgorithmDialog("lctemp:filemodel", outputs)
+        self._dialog.algorithmFinished.connect(self._show_own)
+        self._dialog.show()
+
+    def _show_own(self, successful: bool, results: dict[str, Any]) -> None:
+        if not successful:
+            return
+        given, model = self._dialog.createProcessingParameters(), Path(results["OUTPUT"])
+        drawing = model.with_name(f"{model.stem}_{_SCENARIO}")
+        try:
+            if not drawing.exists():
+                run_tool("newscenario", MODEL=model, OUTPUT=drawing)
+        except QgsProcessingException as error:
+            self._controls.say(str(error), problem=True)
+            return
+        baseline = self._layer(QgsRasterLayer, given["MAP"], tr("Land cover today"))
+        scenario = self._layer(QgsVectorLayer, str(drawing), tr("Scenario"))
+        self._choose("", None, None)  # or the panel would miss that a model was trained anew under its name
+        self._choose(str(model), baseline, scenario, given.get("BAND") or -1)
+        self._iface.setActiveLayer(scenario)
+
+    def _layer(self, kind: Any, source: str, name: str) -> Any:
+        """The project's layer with that id or source, or else a new one on top."""
+        context = QgsProcessingContext()
+        context.setProject(self._project)
+        layer = QgsProcessingUtils.mapLayerFromString(source, context, False)
+        if layer is None:
+            layer = self._project.addMapLayer(kind(source, name), False)
+            self._project.layerTreeRoot().insertLayer(0, layer)
+        return layer
 
     def _start(self, text: str, stem: Path, work: Callable[..., Any], show: Callable[[Path, Any], None]) -> None:
-        # A new folder each time, so that polygons drawn on an earlier one are kept.
-        folder = next(each for number in itertools.count(1) if not (each := Path(f"{stem}-{number}")).exists())
+        folder = _new_folder(stem)
 
         def finish(task: Task) -> None:
             self._task = None
@@ -111,7 +165,7 @@ class Starter:
 
     def _show_area(self, folder: Path, warnings: list[str]) -> None:
         temperature = QgsRasterLayer(str(folder / _TEMPERATURE), tr("Surface temperature"))
-        baseline = QgsRasterLayer(str(folder / _BASELINE), tr("Land cover"))
+        baseline = QgsRasterLayer(str(folder / _BASELINE), tr("Land cover today"))
         scenario = QgsVectorLayer(str(folder / _SCENARIO), tr("Scenario"))
         subdue(baseline)
         for layer in temperature, baseline, scenario:
@@ -123,6 +177,11 @@ class Starter:
         bar.pushSuccess(title, tr("The model, its report and its layers are in {folder}.").format(folder=folder))
         if warnings:
             bar.pushWarning(title, " ".join(warnings))
+
+
+def _new_folder(stem: Path) -> Path:
+    """A new one each time, so that polygons drawn on an earlier model are kept."""
+    return next(each for number in itertools.count(1) if not (each := Path(f"{stem}-{number}")).exists())
 
 
 def _train_area(extent: QgsReferencedRectangle, folder: Path, progress: Progress) -> list[str]:

@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QApplication, QFileDialog
 
-from ...algorithms.framework.base import dialog_defaults
+from ...algorithms.algorithm import dialog_defaults
 from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, find_field
 from ...core.text import tr
 from .live import LiveScenario

@@ -27,12 +27,15 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ...algorithms.framework.area_inputs import what_is_sent
 from ...core.climate.periods import period_label
 from ...core.cover.legend import Legend
 from ...core.scenarios.polygons import Defaults
 from ...core.text import tr
 from ...qgis_layers.scenario_layer import measure_names
+from ...tools import all_tools
+from ...tools.framework.naming import dialog_names, renamed
+from ...tools.framework.spec import MODEL_FILES
+from ...tools.shared.area import WHAT_IS_SENT
 from .table import EffectTable
 
 if TYPE_CHECKING:
@@ -45,16 +48,20 @@ _TONES = {"good": "27, 120, 55", "caution": "224, 130, 20", "bad": "178, 24, 43"
 class Controls(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.welcome = _label(tr("Start from the area on the screen, from the sample, or from a model of your own."))
-        self.area = _button(tr("Use this area"), "mActionMapIdentification", f"<p>{html.escape(what_is_sent())}</p>")
+        self._names = dialog_names(all_tools()["scenario"])
+        self.welcome = _label(
+            tr("Start from the area on the screen, from your own files, from the sample, or from a model.")
+        )
+        self.area = _button(tr("Use this area"), "mActionMapIdentification", f"<p>{html.escape(WHAT_IS_SENT)}</p>")
         self.area_size = _label()
+        self.own_files = _button(tr("Use my own files…"), "mActionAddRasterLayer", tr("A map and temperatures"))
         self.sample = _button(tr("Open the sample (simulated)"), "mActionFileOpen", tr("A region with a trained model"))
         self.work = _label()
         self.progress = QProgressBar()
         self.cancel = _button(tr("Cancel"), "mTaskCancel", tr("What was fetched is kept for the next time"))
         self.report = _button(tr("Report"), "mActionNewReport", tr("What the model found, and how well"))
         self.model = QgsFileWidget()
-        self.model.setFilter(tr("Land cover temperature models") + " (*.lctm)")
+        self.model.setFilter(MODEL_FILES)
         self.model.setDialogTitle(tr("Choose a model"))
         self.verdict = _label()
         self.baseline = _layer_box(QgsMapLayerProxyModel.Filter.RasterLayer, tr("The land cover before the change"))
@@ -74,6 +81,7 @@ class Controls(QWidget):
         )
         for key, name in measure_names().items():
             self.measure.addItem(name, key)
+        self.measure.currentIndexChanged.connect(self._name_all_land)
         self.second_class = _narrow(QComboBox(), tr("A second class, for a mixed design"))
         self.draw = _button(tr("Draw"), "mActionCapturePolygon", tr("Click the corners, then right-click to finish"))
         self.apply = _button(tr("Apply to selected"), "mActionMultiEdit", tr("Give the selected polygons this change"))
@@ -95,22 +103,23 @@ class Controls(QWidget):
         form.addWidget(self.verdict, 1, 0, 1, 2)
         for row, title, widgets in (
             (0, tr("Model"), [self.model, self.report]),
-            (2, tr("Baseline"), [self.baseline, self.band]),
+            (2, tr("Land cover today"), [self.baseline, self.band]),
             (3, tr("Scenario"), [self.scenario, self.new]),
             (5, tr("Change"), [self.from_class]),
             (6, tr("into"), [self.to_class, self.percent]),
             (7, tr("and"), [self.second_class, self.second_percent]),
             (8, tr("Percent"), [self.measure]),
             (9, "", [self.draw, self.apply]),
-            (10, tr("Season"), [self.period]),
+            (10, tr("Period"), [self.period]),
         ):
             form.addWidget(QLabel(title), row, 0)
             form.addLayout(_row(*widgets), row, 1)
         form.addWidget(self.selected_only, 4, 1)
         layout = QVBoxLayout(self)
         layout.addWidget(self.welcome)
-        layout.addLayout(_row(self.area, self.sample))
+        layout.addLayout(_row(self.area, self.own_files))
         layout.addWidget(self.area_size)
+        layout.addWidget(self.sample)
         layout.addWidget(self.work)
         layout.addLayout(_row(self.progress, self.cancel))
         layout.addLayout(form)
@@ -126,7 +135,7 @@ class Controls(QWidget):
         self.area_size.setVisible(not text and not self.welcome.isHidden())
         for widget in self.progress, self.cancel:
             widget.setVisible(bool(text))
-        for widget in self.area, self.sample:
+        for widget in self.area, self.own_files, self.sample:
             widget.setEnabled(not text)
         if text:
             self.say("")
@@ -159,7 +168,7 @@ class Controls(QWidget):
             set_to(int(text) if text.isdecimal() else 0)
 
     def say(self, text: str, problem: bool = False) -> None:
-        _show(self.status, text, "bad" if problem else "")
+        _show(self.status, renamed(text, self._names), "bad" if problem else "")
 
     def show_verdict(self, model: Model | None, period: int) -> None:
         """Whether to trust the model in this period, and what its temperatures are."""
@@ -174,10 +183,15 @@ class Controls(QWidget):
         _show(self.verdict, f"{headline} {quantity_note(model)}", tone)
         self.verdict.setToolTip(f"<p>{html.escape(' '.join(sentences))}</p>")
 
+    def _name_all_land(self) -> None:
+        """Points and targets leave water as it is."""
+        self.from_class.setItemText(0, tr("Dry land") if self.measure.currentIndex() else tr("Every class"))
+
     def list_choices(self, legend: Legend, periods: tuple[str, ...], wanted_period: str) -> None:
         """Offer a model's classes and periods, keeping the choices that it also has."""
         classes = [(_swatch(land_class.colour), land_class.name, land_class.name) for land_class in legend.classes]
-        _fill(self.from_class, [(QIcon(), tr("Every class"), None), *classes])
+        _fill(self.from_class, [(QIcon(), "", None), *classes])
+        self._name_all_land()
         _fill(self.to_class, classes)
         _fill(self.second_class, [(QIcon(), tr("Nothing more"), None), *classes])
         _fill(self.period, [(QIcon(), period_label(period), period) for period in periods], wanted_period)

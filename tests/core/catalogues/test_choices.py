@@ -111,7 +111,7 @@ def test_no_temperatures_are_taken_from_between_two_maps(place):
     choices = {"cover_source": "impact_observatory", "before_years": "2016-2018"}
     assert {date[:4] for date in place.fetch(years="2019-2022", **choices)[1]} == {"2016", "2017", "2021", "2022"}
     place.publisher.items.clear()
-    with pytest.raises(UserError, match="YEARS 2021 or a later one"):
+    with pytest.raises(UserError, match="`years` 2021 or a later one"):
         place.fetch(years="2019-2020", **choices)
 
 

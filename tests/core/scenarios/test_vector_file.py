@@ -6,9 +6,8 @@ import pytest
 from osgeo import ogr, osr
 
 from lc_temperature_plugin.core.errors import UserError
-from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.scenarios.records import ConversionFields
-from lc_temperature_plugin.core.scenarios.vector_file import read_polygons
+from lc_temperature_plugin.core.scenarios.vector_file import read_features
 
 SQUARE = "POLYGON ((7 51,8 51,8 52,7 52,7 51))"
 ROW = f'"{SQUARE}",EPSG:4326,Forest'
@@ -26,14 +25,15 @@ def test_the_higher_id_comes_later_and_mixed_fields_are_read(tmp_path):
         for number, new, plan in ((2, "Forest", "B"), (1, 3, "A"))
     ]
     (tmp_path / "plan.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-    scenario, groups = read_polygons(tmp_path / "plan.geojson", group_field="plan")
+    layer = read_features(tmp_path / "plan.geojson")
+    scenario, groups = layer.scenario(), layer.column(layer.names.index("plan"))
     assert [each.to_class for each in scenario.polygons] == ["3", "Forest"] and groups == ["A", "B"]
 
 
 @pytest.mark.parametrize("column", ["WKT_CRS", "wkt_crs", "Wkt Crs"])
 def test_a_table_keeps_its_names_and_crs_and_loses_blank_rows(tmp_path, column):
     header = f"WKT,{column},to_class,name,percent"
-    scenario = read_polygons(table(tmp_path, f'{ROW},"Münster, Nord",12.5\n,,,,\n', header=header)).scenario
+    scenario = read_features(table(tmp_path, f'{ROW},"Münster, Nord",12.5\n,,,,\n', header=header)).scenario()
     assert [(each.label, each.percent) for each in scenario.polygons] == [("Feature 1 (Münster, Nord)", "12.5")]
     assert osr.SpatialReference(scenario.wkt).GetAuthorityCode(None) == "4326"
 
@@ -51,16 +51,10 @@ def test_a_table_keeps_its_names_and_crs_and_loses_blank_rows(tmp_path, column):
 )
 def test_a_misread_table_is_refused(tmp_path, rows, encoding, refusal):
     with pytest.raises(UserError, match=refusal):
-        read_polygons(table(tmp_path, rows, encoding))
+        read_features(table(tmp_path, rows, encoding)).scenario()
 
 
-def test_fields_may_have_other_names_but_must_exist(tmp_path):
-    path, warnings = table(tmp_path, f'"{SQUARE}",Forest,Grass,40', header="WKT,new,old,part"), []
-    named = ConversionFields("new", "old", "part")
-    (polygon,) = read_polygons(path, fields=named, progress=Progress(warn=warnings.append)).scenario.polygons
-    assert (polygon.to_class, polygon.from_class, polygon.percent) == ("Forest", "Grass", "40")
-    assert "no CRS" in warnings[0]
-    with pytest.raises(UserError, match="PERCENT_FIELD to one of: WKT, new"):
-        read_polygons(path, fields=ConversionFields(percent_field="share"))
-    with pytest.raises(UserError, match="GROUP_FIELD"):
-        read_polygons(path, group_field="plan")
+def test_fields_may_have_other_names(tmp_path):
+    layer = read_features(table(tmp_path, f'"{SQUARE}",Forest,Grass,40', header="WKT,new,old,part"))
+    (polygon,) = layer.scenario(ConversionFields("new", "old", "part")).polygons
+    assert (polygon.to_class, polygon.from_class, polygon.percent, layer.wkt) == ("Forest", "Grass", "40", "")

@@ -1,1 +1,0 @@
-"""What the algorithms share: parameters, one run, and saving its outputs."""

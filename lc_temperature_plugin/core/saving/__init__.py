@@ -1,0 +1,1 @@
+"""Saving results without loss: tables, layers in GeoPackages, side files, and the inputs that must stay."""

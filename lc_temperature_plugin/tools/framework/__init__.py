@@ -1,0 +1,1 @@
+"""How a tool is declared, run, and called from a script."""

@@ -1,0 +1,144 @@
+"""What drawn polygons would do to temperature."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import UserError
+from ..core.scenarios.polygons import Scenario, period_index
+from ..core.text import tr
+from .framework import spec
+from .framework.job import Job
+from .shared import effect_maps, scenarios
+
+if TYPE_CHECKING:
+    from ..core.cover.maps import CoverMap
+    from ..core.scenarios.apply import ScenarioResult
+
+
+def run(job: Job) -> list[dict[str, Any]]:
+    from ..core.scenarios.apply import ScenarioFiles, apply_scenario
+
+    layer = scenarios.polygon_layer(job, "SCENARIO")
+    scenario = scenarios.read_scenario(job, layer)
+    model, baseline = scenarios.model_and_baseline(job)
+    period = period_index(model.periods, job["PERIOD"])
+    job.style_settings |= {name: {"band": period + 1} for name in ("OUTPUT", "LOWER", "UPPER", "SUPPORT")}
+    if job.get("ADD_LAYOUT") and not job.output("SUMMARY"):
+        raise UserError(tr("The print layout needs the summary. Do not skip SUMMARY, or untick ADD_LAYOUT."))
+    pages = bool(job.output("REPORT") or job.output("BRIEF") or job.get("ADD_LAYOUT"))
+    effect, lower, upper, support = effect_maps.paths(job)
+    effect = effect or (job.scratch("effect.tif") if pages else None)
+    files = ScenarioFiles(effect, lower, upper, support, job.output("LAND_COVER"), job.output("COVER_CHANGE"))
+    with_rows = bool(job.returns_answer or job.output("SUMMARY") or pages)
+    result = apply_scenario(
+        model, baseline, scenario, files, job["WEIGHTS"], job.progress, with_rows, job["AS_MEASURED"]
+    )
+    effect_maps.write_hatching(job, support, model.grid.wkt, model.periods[period])
+    effect_maps.write_with_results(job, "SUMMARY", layer, result.rows)
+    if pages and effect:
+        _write_pages(job, result, scenario, baseline, effect, period)
+    return list(result.rows)
+
+
+def _write_pages(
+    job: Job, result: ScenarioResult, scenario: Scenario, baseline: CoverMap, effect: str, period: int
+) -> None:
+    """Those that are wanted of REPORT, BRIEF and the print layout."""
+    from ..core.reports.brief import brief_of
+    from ..core.scenarios.conversions import conversion_results
+
+    conversions = conversion_results(result.overlay)
+    brief = brief_of(result, conversions, scenario, baseline, period)
+    if report := job.output("REPORT"):
+        from ..core.reports.scenario import write_scenario_report
+
+        write_scenario_report(report, result, baseline, scenario, effect, period, conversions)
+    if path := job.output("BRIEF"):
+        from ..core.reports.brief_page import brief_page
+        from ..core.reports.scenario import brief_map
+        from .framework.pdf import save_page
+
+        save_page(path, brief_page(brief, brief_map(result, baseline, brief.names, effect, period)))
+    if job.get("ADD_LAYOUT"):
+        job.add_layout(brief, baseline)
+
+
+TOOL = spec.Tool(
+    tr("Effect of a scenario"),
+    tr(
+        "Maps how much warmer or cooler it would get if the land in your scenario changed, and sums this up for "
+        "each polygon.\n\n"
+        "A polygon's to_class is what its land becomes. Its from_class limits the change to one class, and its "
+        "percent to a part of the land, to points added, or to a target share. "
+        "Areas are exact, so a polygon smaller than a pixel still counts.\n\n"
+        "The effect lies on the model's grid and includes what spills over to nearby cells. A conversion that the "
+        "model has no evidence for gets no number: it is left out, and the polygon's note says so."
+    ),
+    inputs=(
+        *scenarios.INPUTS,
+        *scenarios.CHANGE,
+        scenarios.period(tr("All are worked out, and this one is shown. Empty: the first.")),
+    ),
+    advanced=(
+        scenarios.WEIGHTS,
+        spec.Boolean(
+            "ADD_LAYOUT",
+            tr("Add a print layout"),
+            tr("Adds the brief to the project's layouts, where you can edit it."),
+            only_in="qgis",
+        ),
+        *scenarios.ADVANCED,
+        effect_maps.AS_MEASURED,
+    ),
+    outputs=(
+        effect_maps.EFFECT,
+        *effect_maps.BESIDE_EFFECT,
+        spec.PolygonOutput(
+            "SUMMARY",
+            tr("Summary"),
+            tr(
+                "The polygons with their areas, the mean effect over each (dt) with its 95% interval, each one's own "
+                "total in °C·km² with spill-over, the part that is within the evidence, and a note."
+            ),
+            style="outline",
+        ),
+        spec.RasterOutput(
+            "LAND_COVER",
+            tr("Land cover after"),
+            tr(
+                "The map around the polygons, after the change. It is a picture of the scenario: whole pixels change, "
+                "and a percent is scattered evenly."
+            ),
+            style="classes",
+            by_default=False,
+        ),
+        spec.RasterOutput(
+            "COVER_CHANGE",
+            tr("Cover change"),
+            tr("The exact change in each cell's class shares, as a cover layer."),
+            style="cover",
+            by_default=False,
+        ),
+        spec.report(tr("The result in plain words, with maps and the table of polygons.")),
+        spec.Output(
+            "BRIEF",
+            tr("Brief"),
+            tr(
+                "One page, as PDF or HTML: the conclusion, the map, the polygons, the verdict on each conversion, and "
+                "the sources."
+            ),
+            filter="PDF (*.pdf)",
+            needs="matplotlib",
+            by_default=False,
+        ),
+    ),
+    script=spec.Script(
+        "scenario",
+        "model baseline polygons",
+        "output report to_class band weights progress to_field from_field percent_field as_measured from_class "
+        "percent measure",
+        tr("Returns a row for each polygon."),
+    ),
+    run=run,
+)

@@ -1,0 +1,1 @@
+"""The parameters and steps that several tools share."""

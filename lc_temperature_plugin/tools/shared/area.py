@@ -1,0 +1,101 @@
+"""The inputs of the tools that fetch an area's data."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...core.catalogues.data_sets import COVER_SOURCES, TEMPERATURE_SOURCES
+from ...core.text import tr
+from ..framework import spec
+from ..framework.job import Job
+
+if TYPE_CHECKING:
+    from ...core.catalogues.order import Order
+    from ...core.catalogues.stac import Catalogue
+
+WHAT_IS_SENT = tr(
+    "It sends the area's corners, the dates and the names of the data sets to Microsoft's Planetary Computer, "
+    "and reads parts of files from Microsoft's storage. Both see your internet address. No account is needed. "
+    "With another catalogue, only that one and the files that it lists are contacted."
+)
+_TEMPERATURES = (
+    tr("By the area's size"),
+    tr("Landsat (100 m, morning)"),
+    tr("MODIS by day (1 km)"),
+    tr("MODIS by night (1 km)"),
+)
+_COVERS = (
+    tr("ESA WorldCover (10 m, 2020 and 2021)"),
+    tr("Impact Observatory (10 m, from 2017)"),
+    tr("ESA CCI (300 m, 1992 to 2020)"),
+)
+INPUTS = (
+    spec.Extent(
+        "EXTENT",
+        tr("Area"),
+        tr("A town or a region. Include some of each kind of land that you want to try, such as woods and water."),
+    ),
+    spec.Text(
+        "YEARS",
+        tr("Years"),
+        tr("Such as 2022 or 2019-2023. Leave it empty for the last four. The map of the nearest year is taken."),
+        optional=True,
+    ),
+    spec.Text(
+        "MONTHS",
+        tr("Months"),
+        tr(
+            "Such as 5-9 or Nov-Mar. Leave it empty for the warm season: June to August in the north, December to "
+            "February in the south, and the whole year within 10° of the equator. Avoid a rainy season."
+        ),
+        optional=True,
+    ),
+    spec.Choice(
+        "TEMPERATURE_SOURCE",
+        tr("Surface temperature"),
+        tr("By size, it is Landsat up to 2,500 km² and MODIS by day beyond. Landsat's limit is 10,000 km²."),
+        options=dict(zip(TEMPERATURE_SOURCES, _TEMPERATURES)),
+        optional=True,
+    ),
+    spec.Choice(
+        "COVER_SOURCE",
+        tr("Land cover"),
+        tr(
+            "WorldCover shows trees inside towns. The other two have a map for each year. The limit is 100,000 km² for "
+            "the 10 m maps, and 1,000,000 km² for ESA CCI."
+        ),
+        options=dict(zip(COVER_SOURCES, _COVERS)),
+        optional=True,
+    ),
+)
+ADVANCED = (
+    spec.Text(
+        "BEFORE_YEARS",
+        tr("Earlier years"),
+        tr("For two dates: the earlier years, such as 2017-2018. It needs Impact Observatory or ESA CCI."),
+        optional=True,
+    ),
+    spec.Text(
+        "CATALOGUE",
+        tr("Catalogue"),
+        tr(
+            "The root address of a STAC API whose collections are named as the Planetary Computer's. Leave it empty "
+            "for the one in QGIS's Processing settings, or else the Planetary Computer."
+        ),
+        optional=True,
+    ),
+    spec.File("CACHE", tr("Cache"), tr("A folder for the fetched blocks, which later calls share."), only_in="script"),
+)
+
+
+def order(job: Job) -> Order:
+    from ...core.catalogues.order import make_order
+
+    names = "EXTENT", "YEARS", "MONTHS", "TEMPERATURE_SOURCE", "COVER_SOURCE", "BEFORE_YEARS"
+    return make_order(*(job[name] for name in names))
+
+
+def catalogue(job: Job) -> Catalogue:
+    from ...core.catalogues.stac import Catalogue
+
+    return Catalogue(job["CATALOGUE"], job["CACHE"], job.network())

@@ -1,0 +1,185 @@
+"""The inputs of the tools that apply a model."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...core.scenarios.polygons import MEASURE_FIELD, MEASURES, Defaults, Scenario, find_field, is_blank, require_field
+from ...core.scenarios.records import USUAL_FIELDS, ConversionFields, Features
+from ...core.text import tr
+from ..framework import spec
+from ..framework.job import Job
+
+if TYPE_CHECKING:
+    from ...core.cover.maps import CoverMap
+    from ...core.models.model import Model
+
+MODEL = spec.File(
+    "MODEL",
+    tr("Model"),
+    tr("A model file (.lctm) from training, comparing or importing a model."),
+    filter=spec.MODEL_FILES,
+)
+BASELINE = spec.Raster(
+    "BASELINE",
+    tr("Land cover today"),
+    tr(
+        "The map that the changes start from, with the model's class names or codes. It may have any "
+        "pixel size and CRS, and may be a stack of class shares."
+    ),
+)
+BAND = spec.Band(
+    "BAND",
+    tr("Band of the land cover"),
+    tr("The band of the date to start from, if the map holds several."),
+    raster="BASELINE",
+)
+SCENARIO = spec.Polygons(
+    "SCENARIO",
+    tr("Scenario"),
+    tr("A layer of polygons where the land changes, in any CRS. Where they overlap, the later one counts."),
+    argument="polygons",
+)
+INPUTS = MODEL, BASELINE, SCENARIO
+TO_CLASS = spec.Text(
+    "TO_CLASS",
+    tr("Class to change to"),
+    tr(
+        "A class's name or code, or a mixed design such as “Trees 40%, Water 10%”. With it, any polygon layer is a "
+        "scenario. This and the next three count where a polygon's own field is missing or empty."
+    ),
+    offers="classes",
+    optional=True,
+)
+FROM_CLASS = spec.Text(
+    "FROM_CLASS",
+    tr("Class to convert"),
+    tr("Empty: every class or, to add points or reach a target, dry land."),
+    offers="classes",
+    optional=True,
+)
+_MEASURES = tr("Part of the land to convert"), tr("Points added to the class's share"), tr("Target share of the class")
+CHANGE = (
+    TO_CLASS,
+    FROM_CLASS,
+    spec.Number("PERCENT", tr("Percent"), tr("Empty: 100."), minimum=0, maximum=100, optional=True),
+    spec.Choice(
+        "MEASURE",
+        tr("What the percent means"),
+        tr(
+            "With 10 percent and trees: a tenth of the land to convert becomes trees; or a polygon with 15% trees gets "
+            "25%; or each polygon gets at least 10%."
+        ),
+        options=dict(zip(MEASURES, _MEASURES)),
+        optional=True,
+    ),
+)
+
+
+def _field(name: str, label: str, help: str) -> spec.Field:
+    return spec.Field(name, label, help, layer="SCENARIO", optional=True)
+
+
+ADVANCED = (
+    spec.Boolean(
+        "IGNORE_FIELDS",
+        tr("Ignore the polygons' own changes"),
+        tr("The classes and the percent given here then hold for every polygon, whatever its fields say."),
+    ),
+    _field("TO_FIELD", tr("Field of the new class"), tr("Holds a class's name or code. Empty: the field to_class.")),
+    _field(
+        "FROM_FIELD",
+        tr("Field of the class to convert"),
+        tr("Only this class is converted or, without a value, every class. Empty: the field from_class, if any."),
+    ),
+    _field(
+        "PERCENT_FIELD",
+        tr("Field of the percent converted"),
+        tr("From 0 to 100, and 100 without a value. Empty: the field percent, if any."),
+    ),
+    _field("NAME_FIELD", tr("Field of the polygons' names"), tr("For reports. Empty: one that looks like a name.")),
+    BAND,
+)
+WEIGHTS = spec.Raster(
+    "WEIGHTS",
+    tr("People, or other weights"),
+    tr(
+        "A raster of counts in each pixel, on any grid, or of densities if its unit or name says so. Effects are "
+        "then also summed over those who feel them."
+    ),
+    optional=True,
+)
+
+
+def period(use: str) -> spec.Text:
+    """`use` says what it is for, and what it means to leave it empty."""
+    return spec.Text(
+        "PERIOD",
+        tr("Period"),
+        tr("A period of the model, such as Year or JJA.") + " " + use,
+        offers="periods",
+        optional=True,
+    )
+
+
+def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:
+    from ...core.cover.maps import open_baseline
+    from ...core.models.file import load_model
+
+    model, style = load_model(job["MODEL"]), job.styled_classes("BASELINE")
+    return model, open_baseline(job["BASELINE"], model.legend, job["BAND"], job.progress, model.grid, style)
+
+
+def field_index(job: Job, layer: Features, parameter: str, layer_name: str = "SCENARIO") -> int:
+    """The field that a parameter names."""
+    return require_field(layer.names, job[parameter], job.names.get(layer_name, layer_name), parameter)
+
+
+def read_scenario(job: Job, layer: Features) -> Scenario:
+    def chosen(parameter: str, default: str) -> str:
+        if job[parameter] not in ("", default):
+            field_index(job, layer, parameter)
+        return str(job[parameter] or default)
+
+    fields = ConversionFields(*(chosen(name.upper(), usual) for name, usual in USUAL_FIELDS._asdict().items()))
+    measure = None if job["MEASURE"] == MEASURES[0] else job["MEASURE"]
+    defaults = Defaults(job["TO_CLASS"], job["FROM_CLASS"], job["PERCENT"], measure, job["IGNORE_FIELDS"])
+    scenario = layer.scenario(fields, defaults)
+    if all(is_blank(each.from_class) and not each.measure for each in scenario.polygons):
+        job.progress.info(tr("No polygon has a from_class and FROM_CLASS is empty, so every class is converted."))
+    if all(is_blank(each.percent) and "%" not in str(each.to_class) for each in scenario.polygons):
+        job.progress.info(tr("No polygon has a percent and PERCENT is empty, so 100% is converted."))
+    _warn_of_overruled(job, layer, scenario, fields, defaults)
+    return scenario
+
+
+def polygon_layer(job: Job, name: str) -> Features:
+    layer = job.features(name)
+    if not layer.wkt:
+        job.progress.warn(tr("{parameter} has no CRS, so it is taken to be in the model's.").format(parameter=name))
+    return layer
+
+
+def _warn_of_overruled(
+    job: Job, layer: Features, scenario: Scenario, fields: ConversionFields, defaults: Defaults
+) -> None:
+    """Filling empty cells is what the settings are for. Without a field of classes, others may mean something else."""
+    indices = [find_field(layer.names, name) for name in (*fields[:3], MEASURE_FIELD)]
+
+    def filled(index: int) -> int:
+        return sum(not is_blank(value) for value in layer.column(index))
+
+    if defaults.ignore_fields and (count := filled(indices[0])):
+        message = tr(
+            "IGNORE_FIELDS is ticked, so all polygons get the same change. Polygons whose own class is not used: "
+            "{count:,}."
+        )
+        job.progress.warn(message.format(count=count))
+    for name, default, index in zip(Defaults._fields, defaults, indices):
+        own = default and sum(getattr(each, name) != default for each in scenario.polygons)
+        if own and (indices[0] < 0 or filled(index) == len(layer.records)):
+            message = tr(
+                "{parameter} is not used for the polygons that have their own in a field: {count:,}. To use it for "
+                "all, tick IGNORE_FIELDS."
+            )
+            job.progress.warn(message.format(parameter=name.upper(), count=own))

@@ -1,0 +1,41 @@
+"""A message names a parameter as its caller sees it, and leaves the user's own words alone."""
+
+import pytest
+
+from lc_temperature_plugin.core.climate.periods import parse_months
+from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.scenarios.polygons import period_index, require_field
+from lc_temperature_plugin.tools import all_tools
+from lc_temperature_plugin.tools.framework.naming import dialog_names, renamed, script_names
+
+
+def refusal(function, *arguments):
+    with pytest.raises(UserError) as error:
+        function(*arguments)
+    return str(error.value)
+
+
+@pytest.mark.parametrize(("names", "shown"), [(dialog_names, "“Period”"), (script_names, "`period`")])
+def test_only_the_plugins_own_words_change(names, shown):
+    message = refusal(period_index, ["MODEL", "Give one of these as PERIOD"], "PERIOD")
+    expected = f'The model has no period "PERIOD". Give one of these as {shown}: MODEL, Give one of these as PERIOD.'
+    assert renamed(message, names(all_tools()["scenario"])) == expected
+    assert renamed(message, {}) == message
+
+
+def test_a_parameter_that_is_filled_in_is_renamed_but_not_a_layer_or_a_field():
+    message = refusal(require_field, ["ZONES"], "PERCENT", "SCENARIO", "TO_FIELD")
+    expected = 'SCENARIO has no field "PERCENT". Set “Field of the new class” to one of: ZONES.'
+    assert renamed(message, dialog_names(all_tools()["exposure"])) == expected
+
+
+def test_a_sentence_is_found_among_other_text():
+    message = f"/data/MONTHS/UNITS.tif: {refusal(parse_months, 'UNITS')} See MONTHS."
+    shown = renamed(message, script_names(all_tools()["seasonaltemperature"]))
+    assert shown == message.replace("MONTHS cannot be", "`months` cannot be") != message
+
+
+def test_other_tools_and_their_parameters_are_named_where_that_is_unambiguous():
+    names = dialog_names(all_tools()["train"])
+    assert names["lctemp:loadmodel"] == "“Inspect or import a model”" and "NO_DATA" in names and "BEFORE" not in names
+    assert script_names(all_tools()["train"])["lctemp:loadmodel"] == "`api.inspect_model`"

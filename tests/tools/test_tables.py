@@ -1,0 +1,64 @@
+"""A layer's own fields and shapes pass through a tool into its table of results."""
+
+from datetime import date, datetime
+
+import pytest
+from helpers import CRS, box
+from osgeo import ogr
+
+from lc_temperature_plugin.core.rasters.grid import spatial_reference
+from lc_temperature_plugin.core.saving.tables import Geometries, write_table
+from lc_temperature_plugin.core.scenarios.vector_file import read_features
+
+COLUMNS = {
+    "fid": (str, ["A-1", None]),
+    "geom": (str, ["text", None]),
+    "count": (int, [2**40, None]),
+    "built": (bool, [True, None]),
+    "day": (date, ["2020-03-04", None]),
+    "seen": (datetime, ["2020-03-04T05:06:07", None]),
+    "photo": (bytes, [b"\0\xff", None]),
+}
+
+
+def shapes(*texts):
+    return Geometries(
+        [bytes(ogr.CreateGeometryFromWkt(text).ExportToIsoWkb()) for text in texts],
+        spatial_reference(CRS).ExportToWkt(),
+    )
+
+
+def read_in_qgis(path, request):
+    request.getfixturevalue("plugin")
+    from qgis.core import QgsVectorLayer
+
+    from lc_temperature_plugin.qgis_layers.features import features_of
+
+    layer = QgsVectorLayer(path)
+    return features_of(layer.getFeatures(), layer.fields(), layer.crs())
+
+
+@pytest.mark.parametrize("read", [lambda path, _: read_features(path), read_in_qgis])
+def test_fields_keep_their_types_and_values(tmp_path, read, request):
+    first, second, squares = str(tmp_path / "first.gpkg"), str(tmp_path / "second.gpkg"), shapes(*[box(0, 0, 1, 1)] * 2)
+    write_table(first, COLUMNS, squares)
+    layer = read(first, request)
+    columns = {name: (layer.types[at], layer.column(at)) for at, name in enumerate(layer.names) if name in COLUMNS}
+    write_table(second, columns, squares)
+    again = read_features(second)
+    assert list(again.types) == [kind for kind, _ in COLUMNS.values()]
+    filled, empty = zip(*map(again.column, range(len(COLUMNS))))
+    assert filled[:5] == ("A-1", "text", 2**40, True, "2020/03/04") and filled[5].startswith("2020/03/04 05:06:07")
+    assert filled[6] == b"\0\xff" and set(empty) == {None}
+
+
+def test_any_shape_is_saved_as_flat_polygons(tmp_path):
+    given = shapes(
+        "CURVEPOLYGON(CIRCULARSTRING(-1 0,1 0,-1 0))",
+        "POLYGON Z((0 0 5,2 0 5,2 2 5,0 0 5))",
+        f"GEOMETRYCOLLECTION(POINT(0 0),LINESTRING(0 0,1 1),{box(0, 0, 2, 3)})",
+    )
+    write_table(str(tmp_path / "shapes.gpkg"), {"number": (int, range(3))}, given)
+    saved = [ogr.CreateGeometryFromWkb(each.wkb) for each in read_features(tmp_path / "shapes.gpkg").records]
+    assert {each.GetGeometryType() for each in saved} == {ogr.wkbMultiPolygon}
+    assert [each.Area() for each in saved] == pytest.approx([3.14, 2, 6], 0.01)
