@@ -31,7 +31,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QSizeF, Qt
-from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtGui import QColor, QTextDocument
 
 from ..core.rasters.access import open_raster
 from ..core.rasters.grid import Grid
@@ -46,9 +46,9 @@ if TYPE_CHECKING:
     from ..core.reports.brief import Brief
 
 Box = tuple[float, float, float, float]  # left, top, width and height in millimetres on an upright A4 page
-LEFT, WIDTH = 12, 186
-ABOVE_MAP, BELOW_MAP = (LEFT, 10, WIDTH, 42), (LEFT, 160, WIDTH, 132)
-MAP, LEGEND, SCALE_BAR = (LEFT, 53, 142, 104), (156, 51, 42, 104), (15, 145, 60, 11)
+LEFT, WIDTH, TOP, BOTTOM, GAP = 12, 186, 10, 291, 2
+MAP_WIDTH, LOWEST_MAP, HIGHEST_MAP = 142, 60, 120  # its height is what the text leaves
+PIXEL = 25.4 / 96  # of HTML
 CONTEXT = 1.15  # the map's size, as a multiple of the effect's
 MOST_CLASSES = 11  # in the legend
 
@@ -67,16 +67,20 @@ def add_scenario_layout(
     layout.pageCollection().page(0).setPageSize("A4")
     titles = (brief.title if number == 1 else f"{brief.title} ({number})" for number in count(1))
     layout.setName(next(title for title in titles if not project.layoutManager().layoutByName(title)))
-    _add_text(layout, brief_page.above_map(brief), ABOVE_MAP)
-    _add_text(layout, brief_page.below_map(brief), BELOW_MAP)
+    above, below = brief_page.styled(brief_page.above_map(brief)), brief_page.styled(brief_page.below_map(brief))
+    top = TOP + _height_of(above) + GAP
+    height = min(max(BOTTOM - top - GAP - _height_of(below), LOWEST_MAP), HIGHEST_MAP)
+    _add_text(layout, above, (LEFT, TOP, WIDTH, top - TOP))
+    _add_text(layout, below, (LEFT, top + height + GAP, WIDTH, BOTTOM - top - height - GAP))
     layers = [summary, hatching, effect, _baseline_layer(project, baseline)]
-    map_item = _add_map(layout, layers, brief.period, brief.names)
+    map_item = _add_map(layout, layers, brief.period, brief.names, (LEFT, top, MAP_WIDTH, height))
     _add_legend(
         layout,
         map_item,
         {tr("Effect"): effect, tr("Beyond the evidence"): hatching, tr("Land cover today"): layers[-1]},
+        (LEFT + MAP_WIDTH + GAP, top - GAP, WIDTH - MAP_WIDTH - GAP, height),
     )
-    _add_scale_bar(layout, map_item)
+    _add_scale_bar(layout, map_item, (LEFT + 3, top + height - 12, 60, 11))
     project.layoutManager().addLayout(layout)
     return layout
 
@@ -105,14 +109,23 @@ def _text_format(size: float) -> QgsTextFormat:
     return text
 
 
-def _add_text(layout: QgsPrintLayout, part: str, box: Box) -> None:
+def _height_of(html: str) -> float:
+    document = QTextDocument()
+    document.setHtml(html)
+    document.setTextWidth(WIDTH / PIXEL)
+    return float(document.size().height()) * PIXEL
+
+
+def _add_text(layout: QgsPrintLayout, html: str, box: Box) -> None:
     label = QgsLayoutItemLabel(layout)
     label.setMode(QgsLayoutItemLabel.Mode.ModeHtml)
-    label.setText(brief_page.styled(part))
+    label.setText(html)
     _place(layout, label, box)
 
 
-def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer], period: str, names: Sequence[str]) -> QgsLayoutItemMap:
+def _add_map(
+    layout: QgsPrintLayout, layers: list[QgsMapLayer], period: str, names: Sequence[str], box: Box
+) -> QgsLayoutItemMap:
     project, (summary, _, effect, _) = layout.project(), layers
     root = project.layerTreeRoot()
     checked = root.checkedLayers()
@@ -122,7 +135,7 @@ def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer], period: str, nam
     ]
     item = QgsLayoutItemMap(layout)
     item.setFrameEnabled(True)
-    _place(layout, item, MAP)
+    _place(layout, item, box)
     item.setCrs(_true_to_scale(effect))
     item.setLayers([*layers, *background])
     item.setKeepLayerSet(True)
@@ -138,8 +151,8 @@ def _add_map(layout: QgsPrintLayout, layers: list[QgsMapLayer], period: str, nam
     item.setKeepLayerStyles(True)
     item.setLayerStyleOverrides({effect.id(): _style_of(shown), summary.id(): _style_of(outlined)})
     extent = QgsCoordinateTransform(effect.crs(), item.crs(), project).transformBoundingBox(effect.extent())
-    width = CONTEXT * max(extent.width(), extent.height() * MAP[2] / MAP[3])
-    item.setExtent(QgsRectangle.fromCenterAndSize(extent.center(), width, width * MAP[3] / MAP[2]))
+    width = CONTEXT * max(extent.width(), extent.height() * box[2] / box[3])
+    item.setExtent(QgsRectangle.fromCenterAndSize(extent.center(), width, width * box[3] / box[2]))
     return item
 
 
@@ -162,7 +175,7 @@ def _style_of(layer: QgsMapLayer) -> str:
     return str(style.xmlData())
 
 
-def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: dict[str, QgsMapLayer]) -> None:
+def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: dict[str, QgsMapLayer], box: Box) -> None:
     legend = QgsLayoutItemLegend(layout)
     legend.setLinkedMap(map_item)
     legend.setAutoUpdateModel(False)
@@ -181,7 +194,7 @@ def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: dict
         node = root.addLayer(layer)
         node.setCustomProperty("legend/title-label", title)
         _tidy(legend, node)
-    _place(layout, legend, LEGEND)
+    _place(layout, legend, box)
 
 
 def _tidy(legend: QgsLayoutItemLegend, node: QgsLayerTreeLayer) -> None:
@@ -203,7 +216,7 @@ def _tidy(legend: QgsLayoutItemLegend, node: QgsLayerTreeLayer) -> None:
     legend.model().refreshLayerLegend(node)
 
 
-def _add_scale_bar(layout: QgsPrintLayout, map_item: QgsLayoutItemMap) -> None:
+def _add_scale_bar(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, box: Box) -> None:
     bar = QgsLayoutItemScaleBar(layout)
     bar.setLinkedMap(map_item)
     bar.applyDefaultSize(bar.guessUnits())
@@ -213,5 +226,5 @@ def _add_scale_bar(layout: QgsPrintLayout, map_item: QgsLayoutItemMap) -> None:
     bar.setTextFormat(_text_format(9))
     bar.setBackgroundEnabled(True)
     bar.setBackgroundColor(QColor(255, 255, 255, 200))
-    _place(layout, bar, SCALE_BAR)
+    _place(layout, bar, box)
     bar.resizeToMinimumWidth()
