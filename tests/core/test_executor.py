@@ -15,7 +15,7 @@ import pytest
 from cover_maps import AFTER, BEFORE
 from helpers import read_raster, read_rows, write_raster
 
-from lc_temperature_plugin.core.cover import blocks
+from lc_temperature_plugin.core.cover import shares
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput, land_cover_change
 from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.executor import THREADS, Executor, open_executor
@@ -75,7 +75,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def maps(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_PIXELS", 2000)
+    monkeypatch.setattr(shares, "BLOCK_PIXELS", 2000)
     return [write_raster(tmp_path / f"{n}.tif", np.tile(values, (10, 10))) for n, values in enumerate((BEFORE, AFTER))]
 
 

@@ -9,8 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..geometry.edges import inside, window_around
 from ..geometry.intersections import boxes_of, intersections, union
-from ..geometry.multipolygons import polygons_in
-from ..geometry.outlines import TILE, outlines
+from ..geometry.multipolygons import TILE, outlines, polygons_in
 from ..geometry.shapes import Shapes, in_crs
 from ..progress import Progress
 from ..rasters.access import gdal_errors

@@ -19,12 +19,11 @@ from ..progress import SILENT, Progress
 from ..rasters.grid import Grid, Window, no_overlap
 from ..text import tr
 from .builtin import LEAST_MAPPED
-from .classes import checked, found_classes, matched, require_product
+from .classes import checked_by_samples, found_classes, in_same_codes, refuse_renumbered, require_product
 from .layer import create_cover
 from .legend import Legend, parse_code
 from .legend_table import LegendTable, builtin_legend, read_legend
 from .maps import CoverMap, open_map, with_same_sign
-from .renumbering import refuse_renumbered
 from .shares import MapScan, classify, cover_of
 from .tally import Tally
 from .target import check_size, common_ground, grid_over, open_grid
@@ -71,6 +70,12 @@ class CoverOptions:
     no_data: Sequence[int] = ()
     least_mapped: float = LEAST_MAPPED
     same_codes: bool = False
+
+    def legend_table(self) -> LegendTable | None:
+        """None if the names are to come from the map."""
+        if self.legend_file:
+            return read_legend(self.legend_file)
+        return builtin_legend(self.legend) if self.legend else None
 
 
 DEFAULTS = CoverOptions()
@@ -171,13 +176,9 @@ def _build(
 
 
 def _open_maps(inputs: Mapping[str, MapInput], options: CoverOptions, progress: Progress) -> list[CoverMap]:
-    table: LegendTable | None = None
-    if options.legend_file:
-        table = read_legend(options.legend_file)
-        if options.legend:
-            progress.warn(tr("LEGEND_FILE is used, and LEGEND is ignored."))
-    elif options.legend:
-        table = builtin_legend(options.legend)
+    table = options.legend_table()
+    if options.legend_file and options.legend:
+        progress.warn(tr("LEGEND_FILE is used, and LEGEND is ignored."))
     legend, no_data = (table.legend, table.no_data.union(options.no_data)) if table else (None, options.no_data)
     maps = [
         open_map(given.source, given.band, legend, name, options.variable, no_data, given.style)
@@ -186,14 +187,13 @@ def _open_maps(inputs: Mapping[str, MapInput], options: CoverOptions, progress: 
     maps = with_same_sign(maps)
     # What one date declares to be no data is no class at the other either.
     no_data = frozenset.union(*(each.no_data for each in maps))
-    maps = [
-        checked(each if each.stack else replace(each, no_data=each.no_data | (no_data - each.named))) for each in maps
-    ]
+    maps = [each if each.stack else replace(each, no_data=each.no_data | (no_data - each.named)) for each in maps]
+    maps = list(map(checked_by_samples, maps))
     if legend and not options.legend_file:
         for each in maps:
             require_product(each, legend)
     if len(maps) == 2:
-        maps[1] = matched(*maps)
+        maps[1] = in_same_codes(*maps)
         if any(each.stack for each in maps):
             progress.info(tr("Shares do not show what turned into what: transitions are the least that explain them."))
     return maps

@@ -13,8 +13,8 @@ from ..progress import Progress
 from ..rasters.grid import Window
 from ..text import tr
 from .codes import NO_CODE, buildmap_advice, looks_interpolated, looks_measured, not_classes
+from .cover_map import CoverMap
 from .legend import MAX_CLASSES, Legend, name_key
-from .maps import CoverMap
 from .matching import contradictions
 from .naming import labels_of, merged, names_in
 from .percent_clues import MANY_VALUES, refuse_percent
@@ -22,9 +22,14 @@ from .products import product_names
 
 MAX_UNNAMED = 64
 _LISTED = 25
+# Real maps of the same land differ on a tenth of it, and on more of a rare class.
+_MOSTLY = 0.5
+_LEFT_BEHIND = 0.2  # the land that keeps its code, as a part of the land that takes the new one
+_LEAST_PART = 0.005  # of the land: a rarer class may be one patch, which really can change whole
+_LEAST_SWAPPED = 0.0002  # two classes hardly ever take each other's place
 
 
-def checked(cover_map: CoverMap) -> CoverMap:
+def checked_by_samples(cover_map: CoverMap) -> CoverMap:
     """The map, once samples of it show that it holds classes and what its code 0 means."""
     if cover_map.stack:
         return cover_map
@@ -74,7 +79,7 @@ def _check_count(cover_map: CoverMap, unnamed: Collection[int]) -> None:
         raise not_classes(cover_map.name, evidence.format(count=len(unnamed)))
 
 
-def matched(before: CoverMap, after: CoverMap) -> CoverMap:
+def in_same_codes(before: CoverMap, after: CoverMap) -> CoverMap:
     """The later map, once it is clear that a code means the same at both dates."""
     earlier, later = _names(before), _names(after)
     code_of = {name: code for code, name in earlier.items()}
@@ -176,3 +181,27 @@ def _with_areas(areas: Mapping[int, float]) -> str:
     largest = sorted(areas, key=lambda code: -areas[code])[:_LISTED]
     listed = ", ".join(f"{code} ({float(f'{areas[code]:.6g}'):.12g} km²)" for code in sorted(largest))
     return listed + (", …" if len(areas) > _LISTED else "")
+
+
+def refuse_renumbered(maps: Sequence[CoverMap], legend: Legend, areas: np.ndarray) -> None:
+    """`areas` are km² by (earlier class, later class).
+
+    Where land really changes, the class that gains keeps the land that it had. A renumbered class instead passes
+    whole to a code whose own land has gone elsewhere, or to a new code that nothing names.
+    """
+    earlier, later, stayed = areas.sum(1), areas.sum(0), areas.diagonal()
+    if np.count_nonzero(earlier) < 2:
+        return
+    passed = (areas > _MOSTLY * np.maximum(earlier[:, None], later)) & (stayed[:, None] < _LEFT_BEHIND * areas)
+    passed &= areas >= areas.sum() * np.where(passed & passed.T, _LEAST_SWAPPED, _LEAST_PART)
+    for old_index, new_index in sorted(np.argwhere(passed).tolist(), key=lambda pair: -areas[pair[0], pair[1]]):
+        old, new = legend.classes[old_index], legend.classes[new_index]
+        named = old.codes[0] in maps[0].named and new.codes[0] in maps[1].named
+        if stayed[new_index] < _MOSTLY * earlier[new_index] or not (named or earlier[new_index] or later[old_index]):
+            message = tr(
+                "The maps seem to number their classes differently: {part:.0%} of the land with code {old} in BEFORE "
+                "has code {new} in AFTER, and takes the place of that class. Reclassify one map to the other's codes. "
+                "If whole classes really were replaced, as in an experiment, switch on SAME_CODES."
+            )
+            part = areas[old_index, new_index] / earlier[old_index]
+            raise UserError(message.format(part=part, old=old.codes[0], new=new.codes[0]))

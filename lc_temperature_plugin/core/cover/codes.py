@@ -64,7 +64,7 @@ def nodata_codes(nodata: float | None, dtype: np.dtype) -> set[int]:
     return {int(nodata)}
 
 
-def compact(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A short table of codes, and each value's place in it. The table may hold codes that do not occur."""
     if values.itemsize == 1:
         return np.arange(256, dtype="u1").view(values.dtype).astype("i4"), values.view("u1")
@@ -74,7 +74,7 @@ def compact(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places[present] = np.arange(len(present))
         return present.astype("u2").view(values.dtype).astype("i4"), places.take(values.view("u2"))
     if values.max() < 2**16 - 1 and not ((values < 0) & (values != NO_CODE)).any():  # quicker than sorting
-        table, places = compact(np.maximum(values, -1).astype("u2"))
+        table, places = factorize(np.maximum(values, -1).astype("u2"))
         return np.where(table == 2**16 - 1, NO_CODE, table), places
     table = np.unique(values)
     return table, np.searchsorted(table, values)

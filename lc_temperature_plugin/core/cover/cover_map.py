@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -14,10 +15,10 @@ from ..rasters.access import open_raster
 from ..rasters.georeference import Placement, Raster, file_of
 from ..rasters.grid import Grid, Window
 from ..rasters.netcdf import NetcdfFile
+from ..rasters.no_data import Ranges, within
 from ..text import tr
-from .codes import FILL_CODES, NO_CODE, compact, whole_numbers
+from .codes import FILL_CODES, NO_CODE, factorize, whole_numbers
 from .legend import Legend
-from .masks import Mask
 from .naming import Labels
 from .stack import ShareStack
 from .years import YearClues
@@ -25,6 +26,56 @@ from .years import YearClues
 # A baseline may hold this part of codes that its model never saw. They count as unmapped.
 STRAY_PART = 0.02
 _SAMPLE_SIDE = 96
+_TILE = re.compile(r'<DstRect xOff="([^"]+)" yOff="([^"]+)" xSize="([^"]+)" ySize="([^"]+)"')
+
+
+@dataclass(frozen=True)
+class Mask:
+    """Pixels that are unmapped whatever they hold: under a mask, transparent, or in a gap of a mosaic."""
+
+    alpha_band: int = 0
+    tiles: tuple[Window, ...] = ()  # of a mosaic, in stored rows and columns
+    no_data: Ranges = ()
+
+    def read(self, raster: Raster, band: gdal.Band, window: Window) -> np.ndarray | None:
+        """True where a pixel is unmapped; None if none is."""
+        hidden = []
+        if band.GetMaskFlags() in (0, gdal.GMF_PER_DATASET):
+            hidden.append(raster.read_raw(band.GetMaskBand(), window) == 0)
+        if self.alpha_band:
+            hidden.append(raster.read_raw(raster.dataset.GetRasterBand(self.alpha_band), window) == 0)
+        if self.no_data:
+            hidden.append(within(raster.read_values(band, window), self.no_data))
+        if self.tiles:
+            hidden.append(raster.placement.read(window, self._gaps))
+        return np.any(hidden, axis=0) if any(each.any() for each in hidden) else None
+
+    def _gaps(self, stored: Window) -> np.ndarray:
+        gaps = np.ones((stored.height, stored.width), bool)
+        for tile in self.tiles:
+            if not (part := tile.clipped(stored)).empty:
+                gaps[part.within(stored).slices] = False
+        return gaps
+
+
+def alpha_band(raster: Raster, samples: Sequence[Window]) -> int:
+    """Its number, or 0. The fourth of four bands of bytes is often called alpha although it holds data."""
+    last = raster.dataset.GetRasterBand(raster.dataset.RasterCount)
+    if last.GetBand() == 1 or last.GetColorInterpretation() != gdal.GCI_AlphaBand:
+        return 0
+    on_or_off = all(np.isin(raster.read_raw(last, window), (0, 255, 65535)).all() for window in samples)
+    return last.GetBand() if on_or_off else 0
+
+
+def mosaic_tiles(band: gdal.Band) -> tuple[Window, ...]:
+    """Where a virtual raster's sources lie; empty for any other file."""
+    places = [_TILE.search(source) for source in (band.GetMetadata("vrt_sources") or {}).values()]
+    tiles = tuple(_window(*map(float, place.groups())) for place in places if place)
+    return tiles if len(tiles) == len(places) else ()
+
+
+def _window(x: float, y: float, width: float, height: float) -> Window:
+    return Window(round(y), round(x), round(y + height) - round(y), round(x + width) - round(x))
 
 
 @dataclass(frozen=True)
@@ -107,7 +158,7 @@ class CoverMap:
         values = self._read_stored(raster, window)
         if not self.recoded:
             return values
-        codes, places = compact(values)
+        codes, places = factorize(values)
         return np.array([self.recoded.get(code, code) for code in codes.tolist()], "i4").take(places)
 
     def _read_stored(self, raster: Raster, window: Window) -> np.ndarray:
@@ -184,7 +235,7 @@ class CoverMap:
 
     def read_classes(self, window: Window) -> np.ndarray:
         """Of a map of codes: each pixel's index in the legend as int16, or -1 where it is unmapped."""
-        codes, places = compact(self.read(window))
+        codes, places = factorize(self.read(window))
         self.check_fit(codes, np.bincount(places.ravel(), minlength=len(codes)))
         return np.maximum(self.classes_of(codes), -1).take(places)
 
@@ -199,6 +250,7 @@ class CoverMap:
 
 
 def sample_windows(whole: Window) -> list[Window]:
+    """At most nine small parts, spread over a window."""
     if whole.height * whole.width <= 9 * _SAMPLE_SIDE**2:
         return [whole]
     rows, columns = (

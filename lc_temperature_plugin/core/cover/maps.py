@@ -19,10 +19,9 @@ from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from .codes import NAMED_CODES, NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_codes
-from .cover_map import STRAY_PART, CoverMap, sample_windows
+from .cover_map import STRAY_PART, CoverMap, Mask, alpha_band, mosaic_tiles, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
-from .masks import Mask, alpha_band, mosaic_tiles
 from .matching import match_classes, match_codes
 from .naming import file_labels, labels_of, merged, named_no_data, names_in
 from .percent_clues import percentages, refuse_percent
@@ -93,7 +92,8 @@ def open_map(
     if not stack and (stored.GetScale() or 1, stored.GetOffset() or 0) == (1, 0):
         missing_values = map(parse_code, re.findall(r"[^{},\s]+", stored.GetMetadataItem("missing_value") or ""))
         # The fill values of signed bytes remain so when the bytes are read as unsigned.
-        for nodata in stored.GetNoDataValue(), *missing_values, *(-128, -127) * (unsigned and dtype == "u1"):
+        signed_fills = (-128, -127) if unsigned and dtype == "u1" else ()
+        for nodata in stored.GetNoDataValue(), *missing_values, *signed_fills:
             declared |= nodata_codes(nodata, dtype)
     width, height = stored.GetBlockSize()
     return CoverMap(

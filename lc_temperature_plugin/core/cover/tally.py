@@ -15,7 +15,7 @@ from scipy import sparse
 from ..geometry.grid_overlap import Overlap, overlap, positions
 from ..rasters.grid import Grid, Window
 from ..text import tr
-from .codes import compact, not_classes
+from .codes import factorize, not_classes
 from .maps import CoverMap
 
 BLOCK_PIXELS = 2**22
@@ -182,8 +182,8 @@ def _ones(size: int, dtype: np.dtype) -> np.ndarray:
 
 
 def _narrowed(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`compact`, with a table that starts and ends at codes that occur."""
-    table, places = compact(codes)
+    """`factorize`, with a table that starts and ends at codes that occur."""
+    table, places = factorize(codes)
     first, last = int(places.min()), int(places.max())
     return table[first : last + 1], places - places.dtype.type(first) if first else places
 

@@ -12,8 +12,8 @@ from ..rasters.earth import describe_crs
 from ..rasters.georeference import Raster, open_georeferenced
 from ..rasters.grid import Grid, require_overlap
 from ..text import tr
-from .blocks import finest
 from .maps import CoverMap
+from .shares import finest
 
 MAX_CELLS = 500_000_000
 _CELLS_ACROSS = 300  # when no size is given

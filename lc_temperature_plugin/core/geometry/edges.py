@@ -14,7 +14,7 @@ from ..progress import SILENT, Progress
 from ..rasters.grid import Window
 
 ROW, COLUMN = 0, 1
-BATCH = 2**19  # edges and cells together: about 100 MB, and a fraction of a second between two looks at Cancel
+BATCH = 2**18  # edges and cells together: some 100 MB, and a fraction of a second between two looks at Cancel
 NEIGHBOURHOOD = 256  # cells along a side of the squares whose shapes stay together in batches
 
 
@@ -110,6 +110,7 @@ def window_around(rows: np.ndarray, columns: np.ndarray) -> Window:
 
 
 def inside(rows: np.ndarray, columns: np.ndarray, window: Window) -> np.ndarray:
+    """Whether each position, in cells, lies in `window`."""
     top, left, height, width = window
     return (rows >= top) & (rows < top + height) & (columns >= left) & (columns < left + width)
 

@@ -1,15 +1,22 @@
-"""Building OGR's polygons and multipolygons."""
+"""Building OGR's polygons and multipolygons: from other geometries, from points, and from a grid's cells."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 import numpy as np
-from osgeo import ogr
+from osgeo import gdal, gdal_array, ogr
+
+from ..progress import Progress
+from ..rasters.access import gdal_errors
+from ..rasters.grid import Grid
+from ..text import tr
 
 POLYGONAL = ogr.wkbPolygon, ogr.wkbMultiPolygon
 ARC_STEP = 0.5  # degrees between the points that replace a curve
 SLIVER = 1e-6  # of a polygon: less is rounding
+TILE = 2048  # cells along a side, to outline at once
+_MEMORY = "MEM" if int(gdal.VersionInfo()) >= 3110000 else "Memory"
 
 
 def polygons_of(*geometries: ogr.Geometry) -> Iterator[ogr.Geometry]:
@@ -42,6 +49,7 @@ def repair(geometry: ogr.Geometry) -> ogr.Geometry:
 
 
 def polygon_through(x: np.ndarray, y: np.ndarray) -> ogr.Geometry:
+    """From (corner,) coordinates, without the first corner repeated."""
     ring, polygon = ogr.Geometry(ogr.wkbLinearRing), ogr.Geometry(ogr.wkbPolygon)
     for point in (*zip(x, y), (x[0], y[0])):
         ring.AddPoint_2D(*map(float, point))
@@ -51,3 +59,17 @@ def polygon_through(x: np.ndarray, y: np.ndarray) -> ogr.Geometry:
 
 def rectangle(left: float, right: float, bottom: float, top: float) -> ogr.Geometry:
     return polygon_through(np.array([left, right, right, left]), np.array([bottom, bottom, top, top]))
+
+
+def outlines(values: np.ndarray, chosen: np.ndarray, grid: Grid, progress: Progress) -> list[tuple[int, ogr.Geometry]]:
+    """A polygon, with its value, for each patch of `chosen` cells that have the same whole number."""
+    if not chosen.any():
+        return []
+    with gdal_errors(tr("Cells cannot be outlined.")):
+        source, mask = map(gdal_array.OpenArray, (values, chosen.view("u1")))
+        source.SetGeoTransform(grid.transform)
+        store = ogr.GetDriverByName(_MEMORY).CreateDataSource("")
+        layer = store.CreateLayer("outlines")
+        layer.CreateField(ogr.FieldDefn("value", ogr.OFTInteger))
+        gdal.Polygonize(source.GetRasterBand(1), mask.GetRasterBand(1), layer, 0)
+        return [(each.GetField(0), each.GetGeometryRef().Clone()) for each in progress.unreported.each(layer)]

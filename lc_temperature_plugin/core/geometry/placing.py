@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
 from ..rasters.earth import describe_crs, same_crs, transform_points
@@ -14,24 +12,13 @@ from .edges import COLUMN, Edges, cut_into_strips
 LONGEST_EDGE = 500
 
 
-def full_turn(wkt: str) -> float:
-    """360 degrees in a geographic CRS's unit."""
-    return round(2 * math.pi / describe_crs(wkt).unit, 9)
-
-
-def longest_edge(wkt: str) -> float:
-    """LONGEST_EDGE in a CRS's unit."""
-    crs = describe_crs(wkt)
-    return LONGEST_EDGE / (crs.unit * crs.radius if crs.geographic else crs.unit)
-
-
 def onto_grid(edges: Edges, wkt: str, grid: Grid) -> Edges:
     """Edges in y and x of a CRS as rows and columns of `grid`, with positive areas.
 
     Shapes that the grid's CRS cannot show are dropped.
     """
     if len(edges.shape) and not same_crs(wkt, grid.wkt):
-        edges = _transformed(edges.densified(longest_edge(wkt)), wkt, grid.wkt).finite()
+        edges = _transformed(edges.densified(LONGEST_EDGE / describe_crs(wkt).metres), wkt, grid.wkt).finite()
     if describe_crs(grid.wkt).geographic:
         edges = _around_the_globe(edges, grid)
     start, end = (np.stack(grid.to_cells(x, y)) for y, x in (edges.start, edges.end))
@@ -40,6 +27,7 @@ def onto_grid(edges: Edges, wkt: str, grid: Grid) -> Edges:
 
 
 def between_grids(edges: Edges, source: Grid, target: Grid) -> Edges:
+    """Edges in rows and columns of `source`, as `onto_grid` gives them for `target`."""
     start, end = (np.stack(source.to_map(*points)[::-1]) for points in (edges.start, edges.end))
     return onto_grid(Edges(start, end, edges.shape), source.wkt, target)
 
@@ -50,7 +38,7 @@ def _transformed(edges: Edges, from_wkt: str, to_wkt: str) -> Edges:
     start, end = np.split(np.stack(transform_points(from_wkt, to_wkt, points.real, points.imag)[::-1])[:, index], 2, 1)
     if describe_crs(to_wkt).geographic:
         # Shapes that were torn at the date line are joined again on its far side.
-        turn = full_turn(to_wkt)
+        turn = describe_crs(to_wkt).turn
         torn = np.isin(edges.shape, edges.shape[np.abs(end[COLUMN] - start[COLUMN]) > turn / 2])
         for longitude in start[COLUMN], end[COLUMN]:
             longitude += turn * (torn & (longitude < 0))
@@ -60,7 +48,7 @@ def _transformed(edges: Edges, from_wkt: str, to_wkt: str) -> Edges:
 def _around_the_globe(edges: Edges, grid: Grid) -> Edges:
     """Shapes within half a turn of the grid's middle, cut in two where they cross to the other side."""
     left, _, right, _ = grid.bounds
-    turn = full_turn(grid.wkt)
+    turn = describe_crs(grid.wkt).turn
     seam = np.array([[0], [(left + right - turn) / 2]])
     in_turns = edges.moved(-seam).scaled(np.array([[1], [1 / turn]]))
     if np.all(np.abs(in_turns.start[COLUMN] - 0.5) <= 0.5):

@@ -19,7 +19,7 @@ from ..rasters.grid import Grid
 from ..text import tr
 from .edges import Edges, index_groups
 from .multipolygons import POLYGONAL, flattened, polygons_in, polygons_of, rectangle, repair
-from .placing import full_turn, longest_edge, onto_grid
+from .placing import LONGEST_EDGE, onto_grid
 from .stacking import uncovered
 from .wkb import edges_of
 
@@ -71,7 +71,7 @@ def in_crs(shapes: Sequence[ogr.Geometry], source: str, target: str, progress: P
         collection = ogr.Geometry(ogr.wkbGeometryCollection)
         for each in shapes[first : first + AT_ONCE]:
             collection.AddGeometry(each)
-        collection.Segmentize(longest_edge(source))
+        collection.Segmentize(LONGEST_EDGE / describe_crs(source).metres)
         collection = ogr.CreateGeometryFromWkb(transform_wkb(source, target, bytes(collection.ExportToWkb())))
         moved += [polygons_in(*(part.MakeValid() for part in polygons_of(each))) for each in collection]
     return moved
@@ -163,7 +163,7 @@ def _surroundings(grid: Grid, wkt: str) -> tuple[tuple[float, ...], ogr.Geometry
     left, bottom, right, top = x.min() - margin, y.min() - margin, x.max() + margin, y.max() + margin
     shifts = [0.0]
     if describe_crs(wkt).geographic:
-        turn = full_turn(wkt)
+        turn = describe_crs(wkt).turn
         left, right, shifts = (-turn, turn, shifts) if right - left > turn / 2 else (left, right, [-turn, 0, turn])
     boxes = (rectangle(left + shift, right + shift, bottom, top) for shift in shifts)
     return (left, bottom, right, top), polygons_in(*boxes)

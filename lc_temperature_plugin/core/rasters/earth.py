@@ -31,6 +31,16 @@ class CrsFacts(NamedTuple):
     eccentricity: float
     lon_lat: str  # WKT of the longitudes and latitudes behind a projection; otherwise empty
 
+    @property
+    def turn(self) -> float:
+        """360 degrees in a geographic CRS's unit."""
+        return round(2 * math.pi / self.unit, 9)
+
+    @property
+    def metres(self) -> float:
+        """In one unit; for degrees, along the equator."""
+        return self.unit * self.radius if self.geographic else self.unit
+
 
 @lru_cache(maxsize=64)
 def describe_crs(wkt: str) -> CrsFacts:
@@ -124,7 +134,7 @@ def ground_steps(wkt: str, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return points[1::2] - points[::2]
 
 
-def zone_areas(wkt: str, latitudes: np.ndarray) -> np.ndarray:
+def areas_from_equator(wkt: str, latitudes: np.ndarray) -> np.ndarray:
     """Square metres between the equator and each latitude, for one unit of longitude."""
     crs = describe_crs(wkt)
     sine, e = np.sin(np.clip(latitudes * crs.unit, -math.pi / 2, math.pi / 2)), max(crs.eccentricity, 1e-9)

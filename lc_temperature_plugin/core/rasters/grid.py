@@ -13,7 +13,7 @@ from osgeo import gdal, osr
 
 from ..errors import UserError
 from ..text import tr
-from .earth import describe_crs, ground_steps, same_crs, spatial_reference, transform_points, zone_areas
+from .earth import areas_from_equator, describe_crs, ground_steps, same_crs, spatial_reference, transform_points
 
 __all__ = ["Grid", "Window", "interpolate", "no_overlap", "require_overlap", "spatial_reference"]
 
@@ -60,6 +60,7 @@ class Window(NamedTuple):
         return Window(self.row - outer.row, self.column - outer.column, self.height, self.width)
 
     def tiles(self, height: int, width: int) -> Iterator[Window]:
+        """Row by row. Those along the bottom and the right may be smaller."""
         for row in range(self.row, self.row + self.height, height):
             for column in range(self.column, self.column + self.width, width):
                 yield Window(row, column, height, width).clipped(self)
@@ -67,6 +68,8 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
+    """`height` rows of `width` cells. Rows and columns count from the corner, so a cell's centre is at 0.5."""
+
     transform: tuple[float, ...]  # GDAL's six numbers
     height: int
     width: int
@@ -110,6 +113,16 @@ class Grid:
         transform = tuple(np.multiply(self.transform, (1, step, step, 1, step, step)).tolist())
         return Grid(transform, -(-self.height // step), -(-self.width // step), self.wkt)
 
+    def resized(self, height: int, width: int) -> Grid:
+        """The same ground in so many rows and columns."""
+        down, across = height / self.height, width / self.width
+        transform = np.divide(self.transform, (1, across, down, 1, across, down))
+        return Grid(tuple(transform.tolist()), height, width, self.wkt)
+
+    def subdivided(self, parts: int) -> Grid:
+        """With each cell divided into `parts` × `parts`."""
+        return self.resized(self.height * parts, self.width * parts)
+
     def same_crs(self, other: Grid) -> bool:
         return same_crs(self.wkt, other.wkt)
 
@@ -124,8 +137,8 @@ class Grid:
             x, y = transform_points(other.wkt, self.wkt, x, y)
             crs = describe_crs(self.wkt)
             if crs.geographic:
-                middle, turn = self.to_map(self.height / 2, self.width / 2)[0], 2 * math.pi / crs.unit
-                x = x - turn * np.round((x - middle) / turn)
+                middle, _ = self.to_map(self.height / 2, self.width / 2)
+                x = x - crs.turn * np.round((x - middle) / crs.turn)
         return self.to_cells(x, y)
 
     def aligned_window(self, other: Grid) -> Window | None:
@@ -193,8 +206,7 @@ class Grid:
     @property
     def nominal_cell_size(self) -> tuple[float, float]:
         """A cell's height and width in metres, ignoring the projection's scale; for degrees, at the equator."""
-        crs = describe_crs(self.wkt)
-        metres = crs.unit * (crs.radius if crs.geographic else 1)
+        metres = describe_crs(self.wkt).metres
         _, dx, row_dx, _, column_dy, dy = self.transform
         return math.hypot(row_dx, dy) * metres, math.hypot(dx, column_dy) * metres
 
@@ -222,7 +234,7 @@ class Grid:
         if not (rows.size and columns.size):
             return np.zeros((rows.size, columns.size))
         if describe_crs(self.wkt).geographic and not (row_dx or column_dy):
-            zones = zone_areas(self.wkt, top + dy * (rows + 1)) - zone_areas(self.wkt, top + dy * rows)
+            zones = areas_from_equator(self.wkt, top + dy * (rows + 1)) - areas_from_equator(self.wkt, top + dy * rows)
             return np.outer(np.abs(zones * dx) / 1e6, np.ones(columns.size))
         nominal = self.nominal_cell_size
         step = max(_SCALE_SPACING // max(nominal), 1)

@@ -41,6 +41,7 @@ def as_stored(ranges: Ranges, scale: float, offset: float) -> Ranges:
 
 
 def within(values: np.ndarray, ranges: Ranges) -> np.ndarray:
+    """Whether each value lies in one of the ranges, in the shape of `values`."""
     found = np.zeros(values.shape, bool)
     for low, high in np.clip(ranges, -3.4028235e38, 3.4028235e38).tolist():
         found |= (values >= low) & (values <= high)

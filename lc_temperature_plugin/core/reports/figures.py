@@ -43,8 +43,8 @@ def new_figure(height: float, width: float = WIDTH, constrained: bool = True) ->
 
 def label(text: object, longest: int = LONGEST_LABEL) -> str:
     """A user's text for a figure: on one line, shortened, and never read as a formula or as a hidden legend entry."""
-    line = shortened(text, longest)
-    return " " * line.startswith("_") + line.replace("$", r"\$")
+    line = shortened(text, longest).replace("$", r"\$")
+    return f" {line}" if line.startswith("_") else line
 
 
 def panels(count: int, height: float, across: int = 5, margin: float = 0.5, **shared: bool) -> tuple[Figure, list[Any]]:

@@ -105,7 +105,7 @@ def verdict(tone: Tone, headline: str, *sentences: str) -> Html:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Html:
     """Plain numbers get two decimals, and None a dash."""
     cells = [[_formatted(value) for value in row] for row in rows]
-    styles = ["number" * any(isinstance(row[column], Number) for row in cells) for column in range(len(header))]
+    styles = ["number" if any(isinstance(row[at], Number) for row in cells) else "" for at in range(len(header))]
 
     def line(tag: str, values: Sequence[object]) -> Html:
         return element("tr", *(element(tag, value, style=style) for value, style in zip(values, styles)))

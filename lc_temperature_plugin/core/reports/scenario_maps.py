@@ -31,7 +31,7 @@ from ..scenarios.patch import cell_support
 from ..scenarios.rasters import EffectFiles
 from ..text import tr
 from .brief import MOST_NAMES
-from .figures import NO_DATA, WIDTH, label, new_figure, symmetric_limit
+from .figures import DIVERGING, NO_DATA, WIDTH, label, new_figure, symmetric_limit
 
 LARGEST_PICTURE = 900  # values along a side
 MOST_PIXELS = 40_000_000  # of a baseline that is shown
@@ -44,7 +44,6 @@ LEGEND_COLUMNS = 4
 TALLEST, GAP, TITLE_ROOM, BAR_ROOM = 5.6, 0.15, 0.35, 1.2  # inches
 OUTLINE = "#202020"
 HATCH = "////"
-RAMP = LinearSegmentedColormap.from_list("effect", list(palette.EFFECT_COLOURS))
 FADING_RAMP = LinearSegmentedColormap.from_list(
     "fading",
     [to_rgba(colour, alpha / 255) for colour, alpha in zip(palette.EFFECT_COLOURS, palette.EFFECT_OPACITY)],
@@ -61,6 +60,7 @@ class EffectMap(NamedTuple):
 
 
 def read_effect(title: str, overlay: Overlay, path: PathLike, period: int) -> EffectMap:
+    """One band of the raster that was written for `overlay`, in °C."""
     dataset = open_raster(path)
     grid = Grid.of(dataset)
     step = -(-max(grid.height, grid.width) // LARGEST_PICTURE)
@@ -78,6 +78,7 @@ def mapped_effect(title: str, overlay: Overlay, period: int, progress: Progress)
 
 
 def shared_limit(maps: Sequence[EffectMap]) -> float:
+    """The end of a colour scale that suits them all, in °C."""
     return palette.scale_limit(symmetric_limit(np.concatenate([each.values.ravel() for each in maps])))
 
 
@@ -94,24 +95,20 @@ def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int, baselin
             axes.imshow(land[0], extent=_sides(view), interpolation="nearest")
         image = axes.imshow(
             each.values,
-            FADING_RAMP if land else RAMP,
+            FADING_RAMP if land else DIVERGING,
             vmin=-limit,
             vmax=limit,
             extent=_sides(each.extent),
             interpolation="nearest",
         )
         marks.update(_mark_support(axes, each))
-        _finish(axes, model.grid, view, each.overlay.edges, each.title, RAMP(0.5))
+        _finish(axes, model.grid, view, each.overlay.edges, each.title, DIVERGING(0.5))
     corner = panels[min(columns, len(maps)) - 1].get_position()
     bar = figure.colorbar(image, figure.add_axes([corner.x1 + 0.015, corner.y0, 0.018, corner.height]))
     bar.set_label(tr("Change in °C") + (f"\n({label(model.quantity, 60)})" if model.quantity else ""))
-    outlined = any(_outlined(each.overlay.edges) for each in maps)
-    _legend_below(
-        figure,
-        [Line2D([], [], color=OUTLINE, label=tr("Polygons"))] * outlined
-        + list(marks.values())
-        + (land[1] if land else []),
-    )
+    if any(_outlined(each.overlay.edges) for each in maps):
+        marks = {tr("Polygons"): Line2D([], [], color=OUTLINE, label=tr("Polygons")), **marks}
+    _legend_below(figure, [*marks.values(), *(land[1] if land else [])])
     return figure
 
 
@@ -144,22 +141,14 @@ def _land_picture(
         [largest_class(baseline, strip)[::step, ::step] for strip in window.tiles(step * 128, window.width)]
     )
     scale = LARGEST_PICTURE / max(view[2:])
-    pixels = _resized(shown, *(max(round(side * scale), 1) for side in view[2:]))
-    found = nearest_onto(found.astype("i2"), _resized(baseline.grid.part(window), *found.shape), pixels, -1)
+    pixels = shown.resized(*(max(round(side * scale), 1) for side in view[2:]))
+    found = nearest_onto(found.astype("i2"), baseline.grid.part(window).resized(*found.shape), pixels, -1)
     counts = np.bincount(found[found >= 0], minlength=len(classes))
     listed = np.sort(np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_PALE_CLASSES if pale else MOST_CLASSES)])
     colours = to_rgba_array([*(each.colour for each in classes), "white"])[:, :3].astype("f4")
     if pale:  # and dull, or red roofs would pass for warming
         colours = 1 - PALE * (1 - DULL * colours - (1 - DULL) * colours.mean(1, keepdims=True))
     return colours[found], [Patch(facecolor=colours[index], label=label(classes[index].name)) for index in listed]
-
-
-def _resized(grid: Grid, height: int, width: int) -> Grid:
-    """The same ground in other pixels."""
-    across, down = grid.width / width, grid.height / height
-    return Grid(
-        tuple(np.multiply(grid.transform, (1, across, down, 1, across, down)).tolist()), height, width, grid.wkt
-    )
 
 
 def baseline_figure(overlay: Overlay, baseline: CoverMap, extent: Window) -> Any:

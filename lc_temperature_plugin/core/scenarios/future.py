@@ -59,6 +59,7 @@ def write_land_cover(path: PathLike, overlay: Overlay, baseline: CoverMap, exten
 
 
 def largest_class(baseline: CoverMap, window: Window) -> np.ndarray:
+    """(row, column) of the baseline's own pixels: an index in the legend, or -1 where nothing is mapped."""
     if not baseline.is_stack:
         return baseline.read_classes(window)
     shares = baseline.read_shares(window)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..geometry.outlines import TILE, outlines
+from ..geometry.multipolygons import TILE, outlines
 from ..models.support import SUPPORTED
 from ..outputs import PathLike
 from ..progress import SILENT, Progress

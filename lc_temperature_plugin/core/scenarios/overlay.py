@@ -116,6 +116,7 @@ def common_window(model: Model, baseline: CoverMap) -> Window:
 
 
 def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progress: Progress) -> Overlay:
+    """The exact km² that each polygon converts in each of the model's cells. No effect is worked out yet."""
     instructions = instructions_of(scenario, model.legend)
     if word := next((each.ignored_measure for each in scenario.polygons if each.ignored_measure), ""):
         message = tr('The field measure is ignored, since it holds "{word}" and not part, points or target.')

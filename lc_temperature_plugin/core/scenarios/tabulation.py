@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from ..cover.builtin import LEAST_MAPPED
-from ..cover.codes import compact
+from ..cover.codes import factorize
 from ..cover.maps import CoverMap
 from ..cover.shares import shares_on
 from ..errors import UserError
@@ -76,6 +76,7 @@ def counted_part(mapped: np.ndarray) -> np.ndarray:
 
 
 def edges_in_cells(shapes: Shapes, scenario: Scenario, grid: Grid, progress: Progress) -> Edges:
+    """In rows and columns of `grid`, numbered like the scenario's polygons. One that cannot be placed is refused."""
     edges = edges_on(shapes.geometries, shapes.wkt, grid, progress)
     placed = np.bincount(edges.shape, minlength=len(shapes.areas)) > 0
     if len(lost := np.flatnonzero((shapes.areas * shapes.near * (1 - shapes.overlapped) > 0) & ~placed)):
@@ -146,26 +147,26 @@ def _held(baseline: CoverMap, cells: Grid) -> CoverMap:
 
 def _class_areas(job: _Tabulation, pieces: Edges, piece_areas: np.ndarray) -> np.ndarray:
     """The km² (piece, class) inside pieces of cells, whose whole areas are about `piece_areas`."""
-    baseline, count = job.baseline, len(piece_areas)
-    areas, edges = np.zeros((count, len(baseline.legend or ()))), between_grids(pieces, job.grid, baseline.grid)
-    window = edges.window().clipped(baseline.grid.whole)
-    if window.empty:
-        return areas
-    runs = coverage(edges, window)
+    baseline, edges = job.baseline, between_grids(pieces, job.grid, job.baseline.grid)
+    areas = np.zeros((len(piece_areas), len(baseline.legend or ())))
     coarse = math.prod(baseline.grid.nominal_cell_size) >= math.prod(job.grid.nominal_cell_size)
-    # The finer grid tells true areas better.
-    if coarse:
-        weights = runs.coverage * piece_areas[runs.shape] / edges.areas()[runs.shape]
-    else:
-        weights = runs.coverage * _pixel_areas(baseline.grid, window, runs)
-    depth = areas.shape[1] if baseline.is_stack else 1
-    for block in window.tiles(max(BLOCK_VALUES // (window.width * depth), 1), window.width):
-        job.progress.check()
-        first = block.row - window.row
-        here = np.flatnonzero((runs.row >= first) & (runs.row < first + block.height))
-        if len(here):
-            start = (runs.row[here] - first) * window.width + runs.column[here]
-            areas += _tally(baseline, block, runs.shape[here], start, runs.length[here], weights[here], count)
+    for batch in edges.batches():
+        if (window := batch.window().clipped(baseline.grid.whole)).empty:
+            continue
+        runs = coverage(batch, window)
+        # The finer grid tells true areas better.
+        if coarse:
+            weights = runs.coverage * piece_areas[runs.shape] / batch.areas()[runs.shape]
+        else:
+            weights = runs.coverage * _pixel_areas(baseline.grid, window, runs)
+        depth = areas.shape[1] if baseline.is_stack else 1
+        for block in window.tiles(max(BLOCK_VALUES // (window.width * depth), 1), window.width):
+            job.progress.check()
+            row = runs.row - (block.row - window.row)
+            if len(here := np.flatnonzero((row >= 0) & (row < block.height))):
+                piece, start = runs.shape[here], row[here] * window.width + runs.column[here]
+                firsts = np.flatnonzero(np.diff(piece, prepend=-1))
+                areas[piece[firsts]] += _tally(baseline, block, firsts, start, runs.length[here], weights[here])
     return areas
 
 
@@ -181,25 +182,22 @@ def _pixel_areas(grid: Grid, window: Window, runs: Runs) -> np.ndarray:
 
 
 def _tally(
-    baseline: CoverMap,
-    block: Window,
-    piece: np.ndarray,
-    start: np.ndarray,
-    length: np.ndarray,
-    weight: np.ndarray,
-    count: int,
+    baseline: CoverMap, block: Window, firsts: np.ndarray, start: np.ndarray, length: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
-    """The weighted pixels (piece, class) of runs that begin at `start` in the flattened block."""
+    """The weighted pixels (piece, class) of runs that begin at `start` in the flattened block.
+
+    `firsts` (piece,) are where each piece's runs begin.
+    """
     offsets = np.concatenate([[0], np.cumsum(length)]).astype("i4")
     pixel = np.ones(offsets[-1], np.intp)  # steps from each pixel to the next
     pixel[offsets[:-1]] = start - np.concatenate([[0], (start + length - 1)[:-1]])
     np.cumsum(pixel, out=pixel)
-    firsts = offsets[np.searchsorted(piece, np.arange(count + 1))]
+    count, bounds = len(firsts), offsets[np.append(firsts, len(start))]
     values, weights, classes = baseline.read(block), weight.repeat(length), len(baseline.legend or ())
     if baseline.stack:
         shares = values.reshape(-1, values.shape[-1])
-        by_band = sparse.csr_matrix((weights, pixel, firsts), (count, len(shares))) @ shares
+        by_band = sparse.csr_matrix((weights, pixel, bounds), (count, len(shares))) @ shares
         return by_band @ (baseline.classes_of(np.array(baseline.stack.codes))[:, None] == np.arange(classes))
-    codes, places = compact(values.take(pixel))
+    codes, places = factorize(values.take(pixel))
     column = np.maximum(baseline.classes_of(codes) + 1, 0).astype("i4")  # the first is for no class
-    return sparse.csr_matrix((weights, column.take(places), firsts), (count, classes + 1)).toarray()[:, 1:]
+    return sparse.csr_matrix((weights, column.take(places), bounds), (count, classes + 1)).toarray()[:, 1:]

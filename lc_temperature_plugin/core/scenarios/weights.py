@@ -145,6 +145,7 @@ def _between(marked: np.ndarray) -> np.ndarray:
 
 
 def open_weights(source: PathLike, model_grid: Grid, baseline: CoverMap, name: str = "WEIGHTS") -> Weights:
+    """A raster of counts or densities on any grid. `name` is its parameter's, for messages."""
     raster = open_georeferenced(source)
     require_overlap(model_grid, raster.grid, "MODEL", name)
     refuse_other_layers(raster, baseline, name)

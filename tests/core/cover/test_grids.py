@@ -6,7 +6,7 @@ from cover_maps import AFTER, BEFORE, CODES, GAP, build, counted
 from helpers import LEFT, TOP, write_raster
 from osgeo import gdal
 
-from lc_temperature_plugin.core.cover import blocks, shares, tally
+from lc_temperature_plugin.core.cover import shares, tally
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 
@@ -119,8 +119,8 @@ def test_the_result_does_not_depend_on_how_the_work_is_divided(tmp_path, monkeyp
     grid = str(tmp_path / "grid.tif")
     gdal.Warp(grid, maps[0], dstSRS=crs, width=13, height=11).FlushCache()
     whole = build(tmp_path, *maps, grid=grid)
-    monkeypatch.setattr(blocks, "BLOCK_PIXELS", 700)
-    monkeypatch.setattr(blocks, "TILE_SIDE", 3)
+    monkeypatch.setattr(shares, "BLOCK_PIXELS", 700)
+    monkeypatch.setattr(shares, "TILE_SIDE", 3)
     divided = build(tmp_path, *maps, grid=grid)
     np.testing.assert_allclose(divided.change, whole.change, atol=1e-3)
     np.testing.assert_allclose(divided.mapped, whole.mapped, atol=1e-3)
@@ -200,7 +200,7 @@ def test_a_rotated_pole_survives_without_its_side_file(tmp_path, world):
 def test_the_way_of_counting_does_not_show_in_the_result(tmp_path, monkeypatch, speckled):
     monkeypatch.setattr(tally, "_SPECKLED", speckled)
     monkeypatch.setattr(shares, "_STRIP_PIECES", 20)
-    monkeypatch.setattr(blocks, "BLOCK_PIXELS", 64)
+    monkeypatch.setattr(shares, "BLOCK_PIXELS", 64)
     before = write_raster(tmp_path / "before.tif", np.where(GAP, np.uint8(255), BEFORE))
     result = build(tmp_path, before, write_raster(tmp_path / "after.tif", AFTER))
     np.testing.assert_allclose(result.shares, counted(BEFORE, ~GAP), atol=1e-6)

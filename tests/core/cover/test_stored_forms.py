@@ -7,7 +7,7 @@ from helpers import CRS, LEFT, TOP, write_raster
 from osgeo import gdal
 from scipy import ndimage
 
-from lc_temperature_plugin.core.cover import blocks
+from lc_temperature_plugin.core.cover import shares
 from lc_temperature_plugin.core.cover.build import MapInput
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import Grid
@@ -168,7 +168,7 @@ def test_mosaic_with_a_missing_tile(tmp_path, nodata):
 
 
 def test_a_sparse_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(blocks, "BLOCK_PIXELS", 256**2)
+    monkeypatch.setattr(shares, "BLOCK_PIXELS", 256**2)
     dataset = gdal.GetDriverByName("GTiff").Create(
         str(tmp_path / "map.tif"), 800, 600, options=["TILED=YES", "SPARSE_OK=YES"]
     )

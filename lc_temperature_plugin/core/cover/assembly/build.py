@@ -21,13 +21,13 @@ from ..build import DEFAULTS, CoverOptions, MapInput, land_cover_shares
 from ..classes import evident_names
 from ..layer import create_cover, open_cover
 from ..legend import Legend, tidy
-from ..legend_table import LegendTable, builtin_legend, read_legend
+from ..legend_table import LegendTable
 from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
 from ..target import open_grid
 from .classes import REST_COLOUR, Classes, from_the_top
-from .ground import are_footprints, check_size, choose_grid, extent_of, leading, subdivided, subdivision
-from .mixing import TILE_SIDE, Layers, mix
+from .compositing import TILE_SIDE, Layers, composite
+from .output_grid import are_footprints, check_size, choose_grid, extent_of, leading, subdivision
 from .percent import PercentLayer, open_percent, with_scale
 from .polygon_source import PolygonSource, open_polygons
 from .polygons import EdgeStore, Polygons, PolygonTiles, read_polygons
@@ -69,7 +69,7 @@ def build_map(
         options: The legend, the codes that are no data, and the grid. `cell_size` is the pixel size in metres.
         progress: Takes progress and messages, and may cancel.
     """
-    table = _legend_table(options)
+    table = options.legend_table()
     percents, source = _percent_layers(sources, options), _polygon_source(sources)
     base = _open_base(sources.classes, table, options) if sources.classes else None
     inputs = [each for each in (base, source, *percents) if each]
@@ -92,7 +92,7 @@ def build_map(
             grid = wanted.grid if wanted else choose_grid(lead, rasters, limit, options.cell_size)
             check_size(grid)
             split = subdivision(grid, lead) if lead and len(inputs) > 1 else 1
-            job = _Assembly(sources, options, table, subdivided(grid, split), progress)
+            job = _Assembly(sources, options, table, grid.subdivided(split), progress)
             if base and sources.classes:
                 job.add_base(sources.classes, base, outputs.scratch(output))
             if polygons:
@@ -102,12 +102,6 @@ def build_map(
             areas = _write(path, grid, layers, legend, credits, progress.part(0.6, 1))
     _report(grid, legend, areas, progress)
     return dict(zip(legend.names, areas.tolist()))
-
-
-def _legend_table(options: CoverOptions) -> LegendTable | None:
-    if options.legend_file:
-        return read_legend(options.legend_file)
-    return builtin_legend(options.legend) if options.legend else None
 
 
 def _open_base(given: MapInput, table: LegendTable | None, options: CoverOptions) -> CoverMap:
@@ -231,7 +225,7 @@ def _write(
 ) -> np.ndarray:
     """Returns km² by class."""
     areas, tiles = np.zeros(len(legend)), list(grid.whole.tiles(TILE_SIDE, TILE_SIDE))
-    results = THREADS.map(mix, tiles, progress, layers)
+    results = THREADS.map(composite, tiles, progress, layers)
     with create_cover(path, grid, legend, False, credits=credits, with_shown=True) as layer, closing(results):
         for done, (tile, (cover, shown)) in enumerate(zip(tiles, results), 1):
             known = ~np.isnan(cover.shares[..., 0])

@@ -17,8 +17,7 @@ from ...rasters.resample import average_onto
 from ...rasters.zero_margin import refuse_zero_margin
 from ...text import tr
 from ..codes import PERCENT_FILLS, PERCENT_UNITS
-from ..cover_map import sample_windows
-from ..masks import Mask, alpha_band, mosaic_tiles
+from ..cover_map import Mask, alpha_band, mosaic_tiles, sample_windows
 from ..naming import file_labels
 from ..products import by_colours
 

@@ -18,8 +18,8 @@ from ...progress import Progress
 from ...rasters.grid import Grid, Window
 from ...text import tr
 from ..legend import tidy
-from .painting import painted
 from .polygon_source import Batch, PolygonSource
+from .rasterize import rasterize
 
 MAX_POLYGONS = 20_000_000  # about 50 bytes of each stay in memory
 _MOST_VALUES = 1000  # in the class field, before a legend groups them
@@ -171,5 +171,5 @@ class PolygonTiles:
                 classes = class_of_value[self._polygons.value[shapes]]
                 order = np.lexsort((-np.round(np.log(self._polygons.areas[shapes]) / _SAME_AREA), classes < count))
                 edges = edges._replace(shape=np.argsort(order)[shape])
-                shares[(slice(None), *tile.within(window).slices)] = painted(edges, classes[order], count + 1, tile)
+                shares[(slice(None), *tile.within(window).slices)] = rasterize(edges, classes[order], count + 1, tile)
         return shares

@@ -19,7 +19,7 @@ _TINY = 1e-5  # of a pixel: less is rounding
 _REST_WEIGHT = 1 / 3  # the rest is drawn only where no class has a third of its share
 
 
-class Mixed(NamedTuple):
+class Composite(NamedTuple):
     cover: Cover
     shown: np.ndarray  # (row, column): the index of the class to draw
 
@@ -41,7 +41,7 @@ class Layers:
     percent_classes: list[PercentClass]
 
 
-def mix(layers: Layers, window: Window) -> Mixed:
+def composite(layers: Layers, window: Window) -> Composite:
     """A tile of the map."""
     shares = _parts(layers, window) if layers.split == 1 else _averaged_parts(layers, window)
     mapped = shares.sum(0)
@@ -52,7 +52,8 @@ def mix(layers: Layers, window: Window) -> Mixed:
         np.copyto(shown, index, where=weighted > largest)
         np.maximum(largest, weighted, out=largest)
     shares[:, mapped < _TINY] = np.nan
-    return Mixed(Cover(np.moveaxis(shares, 0, -1), None, np.where(mapped > 1 - _TINY, np.float32(1), mapped)), shown)
+    mapped[mapped > 1 - _TINY] = 1
+    return Composite(Cover(np.moveaxis(shares, 0, -1), None, mapped), shown)
 
 
 def _averaged_parts(layers: Layers, window: Window) -> np.ndarray:

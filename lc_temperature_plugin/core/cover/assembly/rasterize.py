@@ -20,7 +20,7 @@ _BITS_FROM = np.array([(0xFF << column & 0xFF) << 8 * row for row in range(8) fo
 _BIT_COUNTS = np.unpackbits(np.arange(256, dtype="u1")[:, None], axis=1).sum(1).astype("u1")
 
 
-def painted(edges: Edges, classes: np.ndarray, count: int, window: Window) -> np.ndarray:
+def rasterize(edges: Edges, classes: np.ndarray, count: int, window: Window) -> np.ndarray:
     """Float32 (class, row, column). Shapes are numbered from the bottom up, and `classes` has each one's class."""
     size = window.height * window.width
     runs = coverage(edges, window)

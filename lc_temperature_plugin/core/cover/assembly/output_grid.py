@@ -91,12 +91,6 @@ def subdivision(grid: Grid, lead: Grid) -> int:
     return max(min(round(math.sqrt(math.prod(grid.cell_size) / math.prod(lead.cell_size))), _MOST_PARTS, affordable), 1)
 
 
-def subdivided(grid: Grid, parts: int) -> Grid:
-    left, dx, row_dx, top, column_dy, dy = grid.transform
-    transform = (left, dx / parts, row_dx / parts, top, column_dy / parts, dy / parts)
-    return Grid(transform, grid.height * parts, grid.width * parts, grid.wkt)
-
-
 def check_size(grid: Grid) -> None:
     if grid.height * grid.width > MAX_CELLS:
         message = tr(
