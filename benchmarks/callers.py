@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any, Callable
 
 from harness import ROOT, Contender, scratch, with_paths
-
-sys.path.append(str(ROOT / "tests"))
 from profiles import PLUGIN, Profile
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from pathlib import Path
 from typing import Any, Callable
 
@@ -15,7 +16,7 @@ from scipy import spatial
 
 from lc_temperature_plugin import api
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
-from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
+from lc_temperature_plugin.core.rasters.grid import Grid
 
 PLOTS, ZONES = {"small": 1000, "large": 10_000}, {"small": 500, "large": 5000}
 PLOT_SIDE, PEOPLE_PIXEL = 100, 100  # metres
@@ -31,17 +32,7 @@ def prepare_model(folder: Path, size: str = "") -> Inputs:
 
 
 def write(path: Path, polygons: list[ogr.Geometry]) -> str:
-    source = ogr.GetDriverByName("GPKG").CreateDataSource(str(path))
-    layer = source.CreateLayer("polygons", spatial_reference(town.UTM), ogr.wkbPolygon)
-    layer.CreateField(ogr.FieldDefn("to_class", ogr.OFTInteger))
-    layer.StartTransaction()
-    for polygon in polygons:
-        feature = ogr.Feature(layer.GetLayerDefn())
-        feature.SetGeometry(polygon)
-        feature["to_class"] = town.FOREST
-        layer.CreateFeature(feature)
-    layer.CommitTransaction()
-    return str(path)
+    return town.write_layer(path, polygons, to_class=repeat(town.FOREST))
 
 
 def scattered(count: int, seed: int, margin: float) -> np.ndarray:
@@ -111,10 +102,17 @@ def zonal_sum(inputs: Inputs) -> None:
     )
 
 
+def exact_sum(inputs: Inputs) -> None:
+    import exactextract
+
+    exactextract.exact_extract(gdal.Open(inputs["people"]), ogr.Open(inputs["zones"]), ["sum"])
+
+
 def by_hand(inputs: Inputs) -> None:
+    """Exact sums in each zone, but no counts beyond a threshold and no ranges."""
     effect = run("scenario", **given(inputs), OUTPUT=".tif")["OUTPUT"]
     for raster in inputs["people"], effect:
-        zonal_sum({**inputs, "people": raster})
+        exact_sum({**inputs, "people": raster})
 
 
 CASES = [
@@ -124,15 +122,19 @@ CASES = [
         prepare_plots,
         scenario,
         {"exactextract's class fractions alone": class_fractions},
-        target="0.5x",
+        target="1x",
     ),
     Case(
         "exposure",
         {size: f"{count:,} zones on {town.NAME}" for size, count in ZONES.items()},
         prepare_zones,
         exposure,
-        {"QGIS's zonal statistics of the population alone": zonal_sum},
-        {"A scenario, and zonal statistics of it and of the population": by_hand, **other_ways(exposure, script)},
+        {"A scenario, and exactextract's sums of it and of the population": by_hand},
+        {
+            "exactextract's sums of the population alone": exact_sum,
+            "QGIS's zonal statistics of the population alone, by pixel centres": zonal_sum,
+            **other_ways(exposure, script),
+        },
         "2x",
     ),
 ]

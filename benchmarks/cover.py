@@ -13,6 +13,7 @@ from harness import Case, Inputs, run, scratch
 from osgeo import gdal, ogr
 
 from lc_temperature_plugin.core.executor import THREADS
+from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
 from lc_temperature_plugin.core.rasters.earth import transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
@@ -51,15 +52,9 @@ def write_zones(path: Path, grid: Grid) -> None:
     """The cells as polygons in the maps' CRS, as the zonal tools need them. Making them is not timed."""
     x, y = grid.to_map(*np.mgrid[: grid.height + 1, : grid.width + 1])
     x, y = transform_points(grid.wkt, LAEA, x, y)
-    source = ogr.GetDriverByName("GPKG").CreateDataSource(str(path))
-    layer = source.CreateLayer("cells", spatial_reference(LAEA), ogr.wkbPolygon)
-    layer.StartTransaction()
-    for row, column in np.ndindex(grid.height, grid.width):
-        corners = [(row + down, column + across) for down, across in ((0, 0), (0, 1), (1, 1), (1, 0), (0, 0))]
-        feature = ogr.Feature(layer.GetLayerDefn())
-        feature.SetGeometry(ogr.CreateGeometryFromWkt(f"POLYGON(({','.join(f'{x[at]} {y[at]}' for at in corners)}))"))
-        layer.CreateFeature(feature)
-    layer.CommitTransaction()
+    down, across = np.array([[0, 0, 1, 1], [0, 1, 1, 0]])
+    corners = ((row + down, column + across) for row, column in np.ndindex(grid.height, grid.width))
+    town.write_layer(path, [polygon_through(x[at], y[at]) for at in corners], LAEA)
 
 
 def prepare(folder: Path, size: str, other_crs: bool = False) -> Inputs:

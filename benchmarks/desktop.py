@@ -12,10 +12,8 @@ import council
 import scenarios
 import town
 from callers import installed
-from harness import ROOT, Case, Inputs, run
+from harness import Case, Inputs, run
 from points_worlds import World, write_stations
-
-sys.path.append(str(ROOT / "tests"))
 from profiles import PLUGIN, Profile
 
 TOWN_POLYGON = 600  # metres along a side

@@ -11,15 +11,12 @@ from pathlib import Path
 from typing import Any, Callable
 
 from callers import other_ways, own_profile
-from harness import NOTES, ROOT, Case, Inputs, run, scratch
-from osgeo import gdal
-
-from lc_temperature_plugin import api
-
-sys.path.append(str(ROOT / "tests"))
 from catalogue_worlds import plain_town, wkt
+from harness import NOTES, Case, Inputs, run, scratch
+from osgeo import gdal
 from servers import STORAGE_PATH, Front, StacServers
 
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.catalogues.area import Area
 from lc_temperature_plugin.core.rasters.grid import Grid
 

@@ -23,7 +23,7 @@ Inputs = dict[str, Any]  # JSON values, such as paths
 # Does the step once. One that has set-up of its own returns, as a float, the seconds that count.
 Contender = Callable[[Inputs], Any]
 
-sys.path.append(str(ROOT / "scripts"))
+sys.path += [str(ROOT / "scripts"), str(ROOT / "tests")]  # simulators and writers of files are shared with the tests
 checkout = importlib.import_module("checkout")  # makes the plugin importable
 
 

@@ -1,13 +1,15 @@
-"""Applying a model, against rasterising, recounting and predicting by hand."""
+"""Applying a model, against counting the change and predicting by hand."""
 
 from __future__ import annotations
 
 import time
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Callable
 
 import numpy as np
+import town
 from cover import CLASSES, LAEA, LEFT, PER_CELL, PIXEL, SIDES, TOP, create, landscape
 from harness import Case, Inputs, run, scratch
 from osgeo import gdal, ogr
@@ -16,7 +18,7 @@ from scipy import ndimage
 from lc_temperature_plugin.core.cover.layer import open_cover
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
 from lc_temperature_plugin.core.rasters.access import create_raster
-from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
+from lc_temperature_plugin.core.rasters.grid import Grid
 
 PERIODS = ("Year", "DJF", "MAM", "JJA", "SON")
 PLANS = 10
@@ -53,20 +55,13 @@ def prepare(folder: Path, size: str, count: int) -> Inputs:
     inputs = {**prepare_model(folder, size), "polygons": str(folder / f"polygons-{size}-{count}.gpkg")}
     if Path(inputs["polygons"]).exists():
         return inputs
-    source = ogr.GetDriverByName("GPKG").CreateDataSource(inputs["polygons"])
-    layer = source.CreateLayer("polygons", spatial_reference(LAEA), ogr.wkbPolygon)
-    for name in "to_class", "plan":
-        layer.CreateField(ogr.FieldDefn(name, ogr.OFTInteger))
-    random, angles = np.random.default_rng(1), np.linspace(0, 2 * np.pi, 24, endpoint=False)
-    layer.StartTransaction()
-    for number in range(count):
+    random, angles, polygons, codes = np.random.default_rng(1), np.linspace(0, 2 * np.pi, 24, endpoint=False), [], []
+    for _ in range(count):
         x, y = random.uniform(2000, SIDES[size] * PIXEL - 2000, 2)
         radii = random.uniform(500, 1500) * random.uniform(0.8, 1.2, len(angles))
-        feature = ogr.Feature(layer.GetLayerDefn())
-        feature.SetGeometry(polygon_through(LEFT + x + radii * np.cos(angles), TOP - y + radii * np.sin(angles)))
-        feature["to_class"], feature["plan"] = int(random.integers(1, CLASSES + 1)), number % PLANS
-        layer.CreateFeature(feature)
-    layer.CommitTransaction()
+        polygons.append(polygon_through(LEFT + x + radii * np.cos(angles), TOP - y + radii * np.sin(angles)))
+        codes.append(int(random.integers(1, CLASSES + 1)))
+    town.write_layer(Path(inputs["polygons"]), polygons, LAEA, to_class=codes, plan=cycle(range(PLANS)))
     return inputs
 
 
@@ -91,13 +86,35 @@ def recount(classes: np.ndarray) -> np.ndarray:
     return counts.reshape(len(strips), -1, CLASSES + 1)[..., 1:] / PER_CELL**2
 
 
-def by_hand(inputs: Inputs, predictors: list[Callable[[np.ndarray], np.ndarray]]) -> float:
-    """Whole pixels by their centres, and no spill-over, bounds or support. Only changed cells are predicted."""
-    began = time.perf_counter()
+def change_by_centres(inputs: Inputs) -> np.ndarray:
+    """(row, column, class), from whole pixels."""
     cover, polygons = gdal.Translate("", inputs["after"], format="MEM"), ogr.Open(inputs["polygons"])
     before = recount(cover.ReadAsArray())
     gdal.RasterizeLayer(cover, [1], polygons.GetLayer(0), options=["ATTRIBUTE=to_class"])
-    change = recount(cover.ReadAsArray()) - before
+    return recount(cover.ReadAsArray()) - before
+
+
+def exact_change(inputs: Inputs) -> np.ndarray:
+    """The same from exact parts of pixels, but land under two polygons counts twice."""
+    import exactextract
+
+    cover, polygons = gdal.Open(inputs["after"]), ogr.Open(inputs["polygons"])
+    side = cover.RasterXSize // PER_CELL
+    change = np.zeros(side**2 * CLASSES)
+    wanted = ["cell_id", "coverage", "values"]
+    for feature in exactextract.exact_extract(cover, polygons, wanted, include_cols=["to_class"]):
+        found = feature["properties"]
+        row, column = np.divmod(found["cell_id"], cover.RasterXSize)
+        first = (row // PER_CELL * side + column // PER_CELL) * CLASSES - 1
+        np.add.at(change, first + found["values"], -found["coverage"])
+        np.add.at(change, first + found["to_class"], found["coverage"])
+    return change.reshape(side, side, CLASSES) / PER_CELL**2
+
+
+def by_hand(inputs: Inputs, predictors: list[Callable[[np.ndarray], np.ndarray]], exact: bool) -> float:
+    """No spill-over, bounds or support. Only changed cells are predicted."""
+    began = time.perf_counter()
+    change = (exact_change if exact else change_by_centres)(inputs)
     changed, effect = change.any(-1), np.zeros((len(PERIODS), *change.shape[:2]), "f4")
     for values, predictor in zip(effect, predictors):
         predicted = predictor(np.vstack([np.zeros(CLASSES), change[changed]]))
@@ -110,7 +127,7 @@ def by_hand(inputs: Inputs, predictors: list[Callable[[np.ndarray], np.ndarray]]
     return time.perf_counter() - began
 
 
-def by_hand_with(inputs: Inputs, forests: bool) -> float:
+def by_hand_with(inputs: Inputs, forests: bool, exact: bool = True) -> float:
     """Fitting the peer's models is not timed."""
     from sklearn.ensemble import RandomForestRegressor
     from sklearn.linear_model import LinearRegression
@@ -119,7 +136,7 @@ def by_hand_with(inputs: Inputs, forests: bool) -> float:
     targets = gdal.Open(inputs["temperature"]).ReadAsArray().reshape(len(PERIODS), -1)
     known = np.flatnonzero(np.isfinite(targets[0]))[:FOREST_CELLS]
     kind = partial(RandomForestRegressor, 100, min_samples_leaf=5, n_jobs=-1) if forests else LinearRegression
-    return by_hand(inputs, [kind().fit(features[known], target[known]).predict for target in targets])
+    return by_hand(inputs, [kind().fit(features[known], target[known]).predict for target in targets], exact)
 
 
 def compare(inputs: Inputs) -> None:
@@ -147,10 +164,11 @@ def described(what: str) -> dict[str, str]:
 
 
 PEERS = {
-    "By hand, five forests": partial(by_hand_with, forests=True),
-    "By hand, five linear models": partial(by_hand_with, forests=False),
+    "exactextract and five forests": partial(by_hand_with, forests=True),
+    "exactextract and five linear models": partial(by_hand_with, forests=False),
 }
 IN_FULL = {
+    "Pixel centres and five linear models": partial(by_hand_with, forests=False, exact=False),
     "Plugin with bounds, support and summary": partial(
         scenario, LOWER=".tif", UPPER=".tif", SUPPORT=".tif", SUMMARY=".gpkg"
     ),

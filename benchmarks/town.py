@@ -7,11 +7,14 @@ Klassifikation_rf.tif and clear scenes in °C. Otherwise it is a simulated town 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+import harness  # noqa: F401 (it puts the tests' helpers on the path)
 import numpy as np
-from osgeo import gdal
+from helpers import write_polygons, write_raster
+from osgeo import gdal, ogr
 from scipy import ndimage
 
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
@@ -54,11 +57,12 @@ def _simulated() -> Town:
 
 def write(path: Path, grid: Grid, values: np.ndarray, *options: str, nodata: float | None = None) -> Path:
     """A compressed GeoTIFF of one band."""
-    kind = {"uint8": gdal.GDT_Byte, "uint16": gdal.GDT_UInt16}.get(values.dtype.name, gdal.GDT_Float32)
-    creation = ["COMPRESS=DEFLATE", *options]
-    dataset = gdal.GetDriverByName("GTiff").Create(str(path), grid.width, grid.height, 1, kind, creation)
-    grid.apply_to(dataset)
-    if nodata is not None:
-        dataset.GetRasterBand(1).SetNoDataValue(nodata)
-    dataset.WriteArray(values)
+    values, options = values if values.dtype in ("u1", "u2") else values.astype("f4"), ("COMPRESS=DEFLATE", *options)
+    write_raster(path, values, crs=grid.wkt, transform=grid.transform, nodata=nodata, options=options)
     return path
+
+
+def write_layer(path: Path, polygons: Iterable[ogr.Geometry], crs: str = UTM, **fields: Iterable[int]) -> str:
+    """A GeoPackage, with whole numbers in its fields."""
+    features = [(polygon, dict(zip(fields, values))) for polygon, *values in zip(polygons, *fields.values())]
+    return write_polygons(path, features, crs, ogr.wkbPolygon, ogr.OFTInteger)

@@ -1,4 +1,4 @@
-"""Small rasters and vector layers for tests."""
+"""Small rasters and vector layers for tests and benchmarks."""
 
 from dataclasses import fields, replace
 from types import SimpleNamespace
@@ -12,12 +12,12 @@ CRS = "EPSG:3035"  # equal-area
 LEFT, TOP = 4_000_000, 3_000_000
 
 
-def write_raster(path, values, pixel=100, crs=CRS, transform=None, nodata=None, names=(), metadata=None):
+def write_raster(path, values, pixel=100, crs=CRS, transform=None, nodata=None, names=(), metadata=None, options=()):
     """A GeoTIFF of (row, column) or (band, row, column) values, in their own type."""
     values = np.asarray(values)
     values = values.reshape(-1, *values.shape[-2:])
     kind = gdal_array.NumericTypeCodeToGDALTypeCode(values.dtype)
-    dataset = gdal.GetDriverByName("GTiff").Create(str(path), values.shape[2], values.shape[1], len(values), kind)
+    dataset = gdal.GetDriverByName("GTiff").Create(str(path), *values.shape[::-1], kind, list(options))
     dataset.SetGeoTransform(transform or (LEFT, pixel, 0, TOP, 0, -pixel))
     if crs:
         dataset.SetSpatialRef(spatial_reference(crs))
@@ -62,20 +62,22 @@ def box(left, bottom, right, top):
     return f"POLYGON(({left} {bottom},{right} {bottom},{right} {top},{left} {top},{left} {bottom}))"
 
 
-def write_polygons(path, features, crs=CRS):
-    """A GeoPackage of (WKT or None, {field: value}) pairs. A field with any text in it is a text field."""
+def write_polygons(path, features, crs=CRS, kind=ogr.wkbUnknown, number=ogr.OFTReal):
+    """A GeoPackage of (WKT, geometry or None, {field: value}) pairs. A field with any text in it is a text field."""
     source = ogr.GetDriverByName("GPKG").CreateDataSource(str(path))
-    layer = source.CreateLayer("polygons", spatial_reference(crs), ogr.wkbUnknown)
+    layer = source.CreateLayer("polygons", spatial_reference(crs), kind)
     for name in dict.fromkeys(name for _, values in features for name in values):
         text = any(isinstance(values.get(name), str) for _, values in features)
-        layer.CreateField(ogr.FieldDefn(name, ogr.OFTString if text else ogr.OFTReal))
-    for wkt, values in features:
+        layer.CreateField(ogr.FieldDefn(name, ogr.OFTString if text else number))
+    layer.StartTransaction()
+    for shape, values in features:
         feature = ogr.Feature(layer.GetLayerDefn())
-        if wkt:
-            feature.SetGeometry(ogr.CreateGeometryFromWkt(wkt))
+        if isinstance(shape, ogr.Geometry) or shape:
+            feature.SetGeometry(ogr.CreateGeometryFromWkt(shape) if isinstance(shape, str) else shape)
         for name, value in values.items():
             feature[name] = value
         layer.CreateFeature(feature)
+    layer.CommitTransaction()
     source.FlushCache()
     return str(path)
 
