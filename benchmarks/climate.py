@@ -21,6 +21,7 @@ from lc_temperature_plugin.core.sample.landscape import smooth_noise
 HEIGHT, WIDTH = 467, 479
 YEARS = {"small": 1, "large": 5}  # in each of the two files
 SCENES = {"small": (2500, 2000), "large": (7900, 7800)}
+SCENE_DAYS = "0605", "0621", "0707", "0723", "0808", "0824"  # enough for the search for unmarked clouds
 TOWN_SCENES = 40
 CLEAR, CLOUD, FILL = 21824, 22280, 1
 UNCLEAR_BITS = 0b11111  # of QA_PIXEL: fill, dilated cloud, cirrus, cloud and shadow
@@ -77,7 +78,7 @@ def cdo_change(inputs: Inputs) -> str:
     if program is None:
         raise RuntimeError("cdo is not installed")
     operators = ["sub", "-yseasmean", inputs["after"], "-yseasmean", inputs["before"]]
-    subprocess.run([program, "-s", "-L", *operators, output], check=True)
+    subprocess.run([program, "-s", "-L", *operators, output], check=True, capture_output=True)
     return output
 
 
@@ -128,7 +129,7 @@ def write_scene(stem: str, height: int, width: int, seed: int) -> None:
 
 def prepare_scenes(folder: Path, size: str) -> Inputs:
     (folder / size).mkdir(exist_ok=True)
-    stems = [str(folder / size / f"LC08_L2SP_195026_20190{month}15_20200825_02_T1") for month in (6, 7, 8)]
+    stems = [str(folder / size / f"LC08_L2SP_195026_2019{day}_20200825_02_T1") for day in SCENE_DAYS]
     for seed, stem in enumerate(stems):
         if not Path(f"{stem}_QA_PIXEL.TIF").exists():
             write_scene(stem, *SCENES[size], seed)
@@ -179,13 +180,13 @@ CASES = [
             plugin_change,
             {"cdo yseasmean": cdo_change, "xarray": xarray_change},
             {"reading alone": read_only},
-            "2x",
+            "2x" if layout == "plain" else "",
         )
         for layout in ("plain", "compressed")
     ),
     Case(
         "seasonaltemperature",
-        {size: f"3 Landsat scenes with QA_PIXEL, {height:,} x {width:,}" for size, (height, width) in SCENES.items()},
+        {size: f"6 Landsat scenes with QA_PIXEL, {height:,} x {width:,}" for size, (height, width) in SCENES.items()},
         prepare_scenes,
         plugin_scenes,
     ),
@@ -196,6 +197,6 @@ CASES = [
         plugin_scenes,
         {"A masked numpy mean": masked_mean},
         {"Only decoding, on all cores": decode},
-        "2x",
+        "1x",
     ),
 ]

@@ -1,4 +1,4 @@
-"""The blocks of remote files that have been fetched, kept on disk one by one."""
+"""The blocks of remote files that have been fetched, kept on disk one by one and laid onto a grid."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -18,7 +19,9 @@ import numpy as np
 from ..errors import UserError
 from ..outputs import PathLike
 from ..rasters.grid import Grid, Window
+from ..rasters.resample import nearest_onto
 from ..text import tr
+from .area import Area
 from .items import Asset
 
 MOST_BYTES = 2 * 10**9  # beyond this, the files that were used longest ago are dropped
@@ -108,3 +111,24 @@ def trim(cache: PathLike) -> None:
             total += sum(file.stat().st_size for file in folder.iterdir())
             if total > MOST_BYTES:
                 shutil.rmtree(folder)
+
+
+def main_grid(files: Sequence[CachedFile], area: Area) -> Grid:
+    """The area, on the cells that most of the files' pixels in it have. Those files are then never resampled."""
+    pixels: Counter[Grid] = Counter()
+    for file in files:
+        grid = next((grid for grid in pixels if grid.aligns_with(file.grid)), file.grid)
+        pixels[grid] += file.window.height * file.window.width
+    return area.on(pixels.most_common(1)[0][0])
+
+
+def placed(file: CachedFile, grid: Grid, fill: float) -> np.ndarray:
+    """The file's pixel at the centre of each cell, with `fill` beyond it."""
+    aligned = file.grid.aligned_window(grid)
+    window = (aligned or file.grid.covering(grid)).clipped(file.window)
+    if not (aligned or window.empty):
+        return nearest_onto(file.read(window), file.grid.part(window), grid, fill)
+    values = np.full((grid.height, grid.width), fill, file.header.dtype)
+    if aligned and not window.empty:
+        values[window.within(aligned).slices] = file.read(window)
+    return values

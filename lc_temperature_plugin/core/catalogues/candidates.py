@@ -78,7 +78,7 @@ def _day(item: Item, order: Order) -> datetime.date:
     """For Landsat by the sun, since midnight in UTC cuts through its passes over the Pacific."""
     west, _, east, _ = order.area.degrees
     timed = order.temperature is LANDSAT and item.start.time() != datetime.time()
-    return (item.start + datetime.timedelta(hours=(west + east) / 30 * timed)).date()
+    return (item.start + datetime.timedelta(hours=(west + east) / 2 / 15 if timed else 0)).date()
 
 
 def _newest(items: Sequence[Item]) -> list[Item]:

@@ -24,11 +24,10 @@ from ..rasters.credits import SURFACE_MODEL_TAG
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from ..text import tr
-from .cache import CachedFile
+from .cache import CachedFile, main_grid, placed
 from .data_sets import ELEVATION
 from .download import Downloader
 from .items import Item
-from .mosaic import main_grid, placed
 from .order import Order
 from .record import Fetched, tags_of
 

@@ -15,13 +15,12 @@ from ..progress import Progress
 from ..rasters.grid import Grid
 from ..rasters.resample import nearest_onto
 from ..text import tr
-from .cache import CachedFile
+from .cache import CachedFile, main_grid, placed
 from .candidates import Pass
 from .data_sets import LANDSAT, DataSet
 from .download import Downloader
 from .items import Asset, Item
 from .maps import Land
-from .mosaic import main_grid, placed
 from .order import Order
 
 CLEAR = 0.7  # of what a pass sees of the area. Cloudier ones have more cloud and shadow that their flags miss.

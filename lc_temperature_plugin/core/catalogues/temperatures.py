@@ -16,13 +16,12 @@ from ..progress import Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Grid
 from ..text import tr
-from .cache import CachedFile
+from .cache import CachedFile, main_grid, placed
 from .candidates import Pass, is_sound, keeping, satellite_of
 from .data_sets import DataSet
 from .download import Downloader
 from .items import Asset, Item
 from .maps import Land
-from .mosaic import main_grid, placed
 from .order import Order
 from .record import Fetched, tags_of
 from .selection import Judge, View, has_value, is_clear, no_flags, product_of, require_most

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -17,7 +17,7 @@ from ..rasters.access import RasterWriter
 from ..rasters.credits import credit_tag, credits_in
 from ..rasters.grid import Window
 from .contrasts import contrast_errors
-from .coverage import MonthWeights
+from .coverage import Bands
 from .dates import create_dates
 from .file_reader import Batch
 from .layer import create_temperature
@@ -25,9 +25,99 @@ from .levels import Levels, has_gaps, is_climatology
 from .options import CHANGE, MEAN
 from .overpass import sensor_notes
 from .periods import Months, years_text
+from .quantities import Quantity
 from .screening import ScreenedSeries
 from .series import parameter_of
-from .totals import Totals, period_mean
+from .stack import Packing
+
+_FEW_STEPS = 3
+_WEIGHT_ROUNDING = 1e-4
+_CACHED_VALUES = 2**18  # stay in the processor's cache for three passes
+
+
+def _masked_sum(stored: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    total = np.where(valid, stored, stored.dtype.type(0)) if stored.dtype.kind == "f" else stored * valid
+    if len(stored) == 1:
+        return total[0].astype("f4", copy=False), valid[0].astype("f4")
+    return total.sum(0, dtype="f4"), valid.sum(0, dtype="f4")
+
+
+def _reduce(stored: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each cell's least value (NaN if any is), greatest value (NaN if all are) and sum."""
+    lowest, highest, total = (np.empty(stored.shape[1:], dtype) for dtype in (stored.dtype, stored.dtype, "f4"))
+    rows = max(_CACHED_VALUES // stored[:, 0].size, 1)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for top in range(0, len(total), rows):
+            part = slice(top, top + rows)
+            stored[:, part].min(0, out=lowest[part])
+            stored[:, part].sum(0, dtype="f4", out=total[part])
+            (np.fmax if np.isnan(lowest[part]).any() else np.maximum).reduce(stored[:, part], 0, out=highest[part])
+    return lowest, highest, total
+
+
+def _sum_valid(stored: np.ndarray, packing: Packing, clear: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of the valid stored numbers along the first axis, and their count, as float32."""
+    if clear is not None or len(stored) <= _FEW_STEPS:
+        return _masked_sum(stored, packing.valid(stored) if clear is None else packing.valid(stored) & clear)
+    if stored.strides[1] < 0:  # numpy is much faster in stored order
+        total, count = _sum_valid(stored[:, ::-1], packing, None)
+        return total[::-1], count[::-1]
+    # Most cells are valid at every step or at none, which their extremes show without a mask.
+    lowest, highest, total = _reduce(stored)
+    complete = (lowest >= packing.low) & (highest <= packing.high)
+    for fill in packing.fills:
+        if packing.low <= fill <= packing.high:
+            complete &= (fill < lowest) | (fill > highest)
+    count = complete * np.float32(len(stored))
+    if not complete.all():
+        incomplete = ~complete
+        np.copyto(total, 0, where=incomplete)
+        mixed = incomplete & (highest >= packing.low) & (lowest != highest)
+        if np.count_nonzero(mixed) > mixed.size / 4:
+            return _masked_sum(stored, packing.valid(stored))
+        if mixed.any():
+            some = stored[:, mixed]
+            total[mixed], count[mixed] = _masked_sum(some, packing.valid(some))
+    return total, count
+
+
+class _Totals:
+    def __init__(self, block: Window) -> None:
+        self._block = block
+        self.groups: dict[Months, np.ndarray] = {}  # (2, row, column): the weighted sum in °C, and the weight
+
+    def of(self, months: Months) -> np.ndarray:
+        if months not in self.groups:
+            self.groups[months] = np.zeros((2, self._block.height, self._block.width), "f4")
+        return self.groups[months]
+
+    def add(
+        self, months: Months, at: Window, stored: np.ndarray, celsius: Packing, weight: float, clear: np.ndarray | None
+    ) -> None:
+        total, count = _sum_valid(stored, celsius, clear)
+        total *= np.float32(celsius.scale * weight)
+        total += count * np.float32(celsius.offset * weight)
+        sums, weights = (each[at.within(self._block).slices] for each in self.of(months))
+        sums += total
+        weights += count if weight == 1 else count * np.float32(weight)
+
+    def has_gaps(self) -> bool:
+        """Whether some cells have fewer of a month's maps than others."""
+        return any(
+            np.count_nonzero(weights > weights.max() * (1 - _WEIGHT_ROUNDING)) < np.count_nonzero(weights > 0)
+            for _, weights in self.groups.values()
+        )
+
+    def means(self) -> dict[Months, np.ndarray]:
+        """Each month's mean, with NaN in cells that have none. It uses up the totals."""
+        groups, self.groups = self.groups, {}
+        with np.errstate(invalid="ignore"):
+            return {months: sums / weights for months, (sums, weights) in groups.items()}
+
+
+def _period_mean(means: Mapping[Months, np.ndarray], weights: Mapping[Months, float]) -> np.ndarray | float:
+    """NaN wherever one of the months is missing."""
+    return sum(means.get(months, np.nan) * weight for months, weight in weights.items())
 
 
 @contextmanager
@@ -49,7 +139,7 @@ def _background() -> Iterator[Callable[..., None]]:
 class Averaging:
     """Writes the mean of one series, or the change between two, and notes what the data turned out to hold."""
 
-    def __init__(self, sides: Sequence[ScreenedSeries], bands: dict[str, list[MonthWeights]]) -> None:
+    def __init__(self, sides: Sequence[ScreenedSeries], bands: Bands) -> None:
         self.bands, self._sides, self._grid = bands, sides, sides[0].grid
         self.needed = [{group for weights in each for group in weights} for each in zip(*bands.values())]
         self.all_series = [side.series.only(groups) for side, groups in zip(sides, self.needed)]
@@ -60,7 +150,7 @@ class Averaging:
         self.levels: list[Levels] = []  # of each series, if they were removed
         self._blocks = max(sides, key=lambda side: max(part.used.size for part in side.series.parts)).blocks()
 
-    def write(self, path: str, quantity: str, progress: Progress) -> None:
+    def write(self, path: str, quantity: Quantity, progress: Progress) -> None:
         """Satellite scenes are surveyed first. Other maps are averaged at once, and again only if they have gaps."""
         sides = self._sides
         plain = all(is_climatology(side.series) for side in sides)  # both dates of a change are treated alike
@@ -89,14 +179,14 @@ class Averaging:
         notes |= credit_tag(credits_in(part.file.stack.tags for series in sides for part in series.parts))
         return notes | sensor_notes([overpass for series in sides for overpass in series.overpasses])
 
-    def _write_pass(self, path: str, quantity: str, progress: Progress) -> None:
+    def _write_pass(self, path: str, quantity: Quantity, progress: Progress) -> None:
         sides, grid, periods = self._sides, self._grid, list(self.bands)
         self.present, self.observed, self.cells[:] = [set() for _ in sides], 0, 0
         layer = create_temperature(path, grid, periods, CHANGE if len(sides) == 2 else MEAN, quantity, self._notes())
         with layer as writer, create_dates(path, grid, periods) if len(sides) == 2 else nullcontext() as dates:
             with _background() as run:
                 for number, block in enumerate(self._blocks):
-                    totals = [Totals(block) for _ in sides]
+                    totals = [_Totals(block) for _ in sides]
                     for index, side in enumerate(sides):
                         for batch in side.batches(
                             block, progress.step(number, len(self._blocks)).step(index, len(sides))
@@ -106,10 +196,10 @@ class Averaging:
             for side in sides:
                 side.conclude(progress)
             samples = [side.sample for side in sides]
-            if "air" not in quantity and (errors := contrast_errors(samples, list(self.bands.values()))):
+            if not quantity.is_air and (errors := contrast_errors(samples, list(self.bands.values()))):
                 writer.dataset.SetMetadataItem("CONTRAST_ERRORS", ", ".join(f"{error:.4f}" for error in errors))
 
-    def _add(self, side: int, totals: Totals, batch: Batch) -> None:
+    def _add(self, side: int, totals: _Totals, batch: Batch) -> None:
         sample, start = self._sides[side].sample, 0
         scenes, weights = sample.scenes[batch.part][batch.used], batch.part.weights[batch.used]
         offsets = np.zeros(len(scenes))
@@ -123,7 +213,7 @@ class Averaging:
             start = steps.stop
 
     def _finish_block(
-        self, writer: RasterWriter, dates: RasterWriter | None, block: Window, totals: list[Totals]
+        self, writer: RasterWriter, dates: RasterWriter | None, block: Window, totals: list[_Totals]
     ) -> None:
         self.has_gaps = self.has_gaps or any(each.has_gaps() for each in totals)
         for side, levels in zip(totals, self.levels):
@@ -137,7 +227,7 @@ class Averaging:
             observed &= np.logical_or.reduce(list(known.values()), initial=False)
         self.observed += int(np.count_nonzero(observed))
         for band, weights in enumerate(self.bands.values() if observed.any() else ()):
-            periods = [period_mean(*pair) for pair in zip(means, weights)]
+            periods = [_period_mean(*pair) for pair in zip(means, weights)]
             values = periods[1] - periods[0] if len(periods) == 2 else periods[0]
             if cells := np.count_nonzero(np.isfinite(values)):
                 self.cells[band] += cells

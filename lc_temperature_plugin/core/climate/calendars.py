@@ -208,7 +208,7 @@ def _months_later(calendar: Calendar, year: int, month: float, day: float) -> fl
 def decode_times(
     values: Sequence[float], units: str, calendar: Calendar, bounds: Sequence[Sequence[float]] | None = None
 ) -> list[Step]:
-    """One step for each value of a time axis. Bounds, where they are sound, outrank the stamps."""
+    """One step for each value of a time axis, in CF `units`. `bounds` (step, 2) outrank them where they are sound."""
     clock = _clock(units, calendar)
 
     def day_number(value: float) -> float | None:

@@ -49,8 +49,8 @@ def _pattern(scenes: np.ndarray, level: np.ndarray, gain: np.ndarray) -> np.ndar
 def _land(departures: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """The cells that follow the scenes' `levels`, as water does not, by their °C (scene, ...) above their usual day."""
     known, warmth = np.isfinite(departures), np.maximum(levels.ravel() - np.median(levels), -_WATER_COOLING)
-    products = np.tensordot(warmth, np.where(known, departures, 0).clip(-_WATER_COOLING, None), 1)
-    squares = np.tensordot(warmth**2, known.astype("f4"), 1)
+    products = np.einsum("s,s...", warmth, np.where(known, departures, 0).clip(-_WATER_COOLING, None))
+    squares = np.einsum("s,s...", warmth**2, known)
     return (products >= _LEAST_SLOPE * squares) | (squares < _LEAST_WARMTH**2)
 
 

@@ -10,12 +10,13 @@ from ..errors import UserError
 from ..progress import Progress
 from ..rasters.grid import Grid, Window, no_overlap
 from ..text import tr
-from .periods import SEASONS, YEAR, Months, period_name
+from .periods import SEASONS, YEAR, Months, Period, period_name
 from .series import Series
 
 MOST_CELLS = 4_000_000_000
 # The weight of each month, or run of months, in a period's mean.
 MonthWeights = dict[Months, float]
+Bands = dict[Period, list[MonthWeights]]  # for each series
 
 
 def _groups_within(months: Months, days: dict[Months, float]) -> list[Months]:
@@ -75,35 +76,29 @@ def _no_period(all_series: Sequence[Series], months: Months) -> UserError:
     return UserError(message.format(months=period_name(months), coverage=_coverage(all_series), present=present))
 
 
-def complete_periods(all_series: Sequence[Series], months: Months) -> dict[str, list[MonthWeights]]:
+def complete_periods(all_series: Sequence[Series], months: Months) -> Bands:
     """For each output band, the weights of its months in each series.
 
     All series are averaged over the same months, unless they share none of the `months` that were asked for.
     """
     days = [series.days() for series in all_series]
 
-    def complete(periods: dict[str, Months]) -> dict[str, list[MonthWeights]]:
-        weights = {name: [_month_weights(period, each) for each in days] for name, period in periods.items()}
-        return {name: each for name, each in weights.items() if all(each)}
+    def complete(*periods: Collection[int]) -> Bands:
+        weights = {period_name(one): [_month_weights(tuple(sorted(one)), each) for each in days] for one in periods}
+        return {period: each for period, each in weights.items() if all(each)}
 
     if months:
         own = [months_of(_groups_within(months, each)) for each in days]
         if not all(own):
             raise _no_period(all_series, months)
-        shared = tuple(month for month in own[0] if month in own[-1])
-        unlike = {period_name(months_of(own)): list(map(_month_weights, own, days))}
-        return complete({period_name(shared): shared}) or unlike
-    shared = tuple(sorted(set.intersection(*(series.months for series in all_series))))
-    if bands := complete(SEASONS):
+        return complete({*own[0]} & {*own[-1]}) or {period_name(months_of(own)): list(map(_month_weights, own, days))}
+    rest = set.intersection(*(series.months for series in all_series))
+    if bands := complete(*SEASONS.values()):
         # What there is of the other seasons gets bands of its own, so that no month is lost.
-        rest = set(shared).difference(*(SEASONS[name] for name in bands))
-        parts = [tuple(sorted(rest.intersection(season))) for season in SEASONS.values() if season != YEAR]
-        for part in filter(None, parts):
-            if found := complete({period_name(part): part}):
-                bands |= found
-                rest.difference_update(part)
-        return bands | (complete({period_name(rest): tuple(sorted(rest))}) if rest else {})
-    bands = complete({period_name(shared): shared})
+        rest.difference_update(*(period.months for period in bands))
+        bands |= complete(*(rest.intersection(season) for season in SEASONS.values() if season != YEAR))
+        rest.difference_update(*(period.months for period in bands))
+    bands |= complete(rest)
     if not bands:
         raise _no_period(all_series, months)
     return bands

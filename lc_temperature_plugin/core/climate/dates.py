@@ -35,6 +35,7 @@ class DateMean:
 
 
 def read_padded(read: Callable[[Window], np.ndarray], grid: Grid, bands: int, window: Window | None) -> np.ndarray:
+    """Float32 (band, row, column) of a window, with NaN where it overhangs. `read` takes one inside the grid."""
     window = window or grid.whole
     values = np.full((bands, window.height, window.width), np.nan, "f4")
     inside = window.clipped(grid.whole)
@@ -56,11 +57,8 @@ def open_dates(
     for file in files:
         with suppress(UserError):  # missing or damaged
             dataset = open_raster(file + DATES_SUFFIX)
-            if (dataset.RasterCount, dataset.RasterYSize, dataset.RasterXSize) == (
-                2 * periods,
-                grid.height,
-                grid.width,
-            ):
+            shape = dataset.RasterCount, dataset.RasterYSize, dataset.RasterXSize
+            if shape == (2 * periods, grid.height, grid.width):
                 earlier, later = (DateMean(dataset, grid, range(first, first + periods)) for first in (0, periods))
                 if _differ_by(earlier, later, change):
                     return earlier, later

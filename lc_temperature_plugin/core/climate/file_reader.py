@@ -11,15 +11,14 @@ import numpy as np
 
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
-from .quality import read_clear
-from .quality_rules import PLAIN_MASKS, refuse_reversed_mask
+from .quality import PLAIN_MASKS, read_clear, refuse_reversed_mask
 from .scene_sample import Lattice
 from .series import Part
 from .stack import Fetch, Packing, Stack
 from .units import COLDEST, HOTTEST, celsius_values
 
 BLOCK_CELLS = 2**20
-BATCH_VALUES = 2**22  # read at once, unless one stored chunk is larger
+BATCH_VALUES = 2**23  # read at once, unless one stored chunk is larger
 _CHUNK_VALUES = 2**24  # in a block's whole chunks
 _OUTPUT_TILE = 256
 _CELSIUS = Packing(np.dtype("f4"), low=COLDEST, high=HOTTEST)

@@ -18,7 +18,7 @@ from ..text import tr
 from . import units as unit_checks
 from .dates import DATES, DateMean, open_dates, read_padded
 from .options import CHANGE, MEAN, Reading
-from .periods import parse_years, period_name
+from .periods import Period, parse_years, period_name
 from .quantities import temperature_preference
 from .stack import Stack
 from .temperature_file import TemperatureFile, interpret, open_stack, report_assumptions
@@ -55,14 +55,14 @@ class TemperatureLayer:
         return unit_checks.celsius_values(self._fetch(0, len(self.periods), window), self._celsius)
 
 
-def _period_names(stack: Stack) -> tuple[str, ...]:
+def _period_names(stack: Stack) -> tuple[Period, ...]:
     names: list[str] = []
     for number, (label, step) in enumerate(zip(stack.labels, stack.steps), 1):
         if "GRIB_ELEMENT" in stack.tags or not label:
             label = period_name(step.months) if step.months else f"Band{number}"
         taken = [name.casefold() for name in names]
         names.append(f"{label}_{number}" if label.casefold() in taken else label)
-    return tuple(names)
+    return tuple(map(Period, names))
 
 
 def _refuse_series(stack: Stack) -> None:
@@ -132,7 +132,10 @@ def open_temperature(
     scale: float | None = None,
     offset: float | None = None,
 ) -> TemperatureLayer:
-    """Open a layer to learn from. One that is evidently not of `expected_kind` is refused."""
+    """Open a layer to learn from, whose `read` gives (period, row, column) in °C.
+
+    One that is evidently not of `expected_kind`, MEAN or CHANGE, is refused. The other arguments are a `Reading`'s.
+    """
     reading = Reading(units, quantity, variable, scale=scale, offset=offset)
     stack = open_stack(source, reading, temperature_preference, every_band=True)
     kind = stated_kind(stack)
@@ -164,7 +167,7 @@ def open_temperature(
 def create_temperature(
     path: PathLike, grid: Grid, periods: Sequence[str], kind: str, quantity: str, notes: Mapping[str, str]
 ) -> Iterator[RasterWriter]:
-    """Give it a staged path. `notes` are further metadata, such as the years averaged."""
+    """A writer of (period, row, column) in °C. Give it a staged path. `notes` are further metadata."""
     metadata = {"LCTEMP_FORMAT": str(FORMAT), "KIND": kind, "QUANTITY": quantity or "unspecified", **notes}
     if not grid.crs.GetAuthorityCode(None):
         metadata[CRS_TAG] = grid.wkt

@@ -51,10 +51,11 @@ def fit_levels(values: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     if len(values) > values.shape[1]:  # solve for whichever are fewer
         return np.nanmean(values - fit_levels(values.T), axis=1)
+    # Einsum keeps to one thread: for so small a product, those of BLAS mostly wait for each other.
     counted, filled = known.astype(float), np.where(known, values, 0)
     shares = counted / counted.sum(0)
-    normal = np.diag(counted.sum(1)) - shares @ counted.T
-    anomalies = filled.sum(1) - shares @ filled.sum(0)
+    normal = np.diag(counted.sum(1)) - np.einsum("ic,jc->ij", shares, counted)
+    anomalies = filled.sum(1) - np.einsum("ic,c->i", shares, filled.sum(0))
     return np.linalg.solve(normal + 1 / len(values), anomalies)  # the added term makes them sum to zero
 
 
@@ -71,8 +72,8 @@ def _overlapping(known: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 def _fill_error(anomalies: np.ndarray, month: np.ndarray) -> float:
     """The root mean square error in a season's mean if a month is filled, tried on cells that have the month."""
-    known, members = np.isfinite(anomalies), (np.unique(month)[:, None] == month).astype(float)
-    sums, counts = members @ np.where(known, anomalies, 0), members @ known  # (month, cell)
+    known, members = np.isfinite(anomalies), np.unique(month)[:, None] == month
+    sums, counts = (np.array([each[own].sum(0) for own in members]) for each in (np.where(known, anomalies, 0), known))
     other_sums, other_counts = sums.sum(0) - sums, counts.sum(0) - counts
     tried = (counts > 0) & (other_counts >= _FEWEST_STAND_INS)
     errors = sums[tried] / counts[tried] - other_sums[tried] / other_counts[tried]

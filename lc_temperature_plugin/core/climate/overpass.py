@@ -11,7 +11,7 @@ from ..errors import UserError
 from ..text import tr
 from . import sun
 from .products import DAY, LANDSAT, NIGHT, Product
-from .quantities import time_of_day_in
+from .quantities import Quantity, time_of_day_in
 from .stack import Stack
 
 _DAY_HOURS = 7, 19  # solar time; under a summer sun before or after these, the ground is still or already cool
@@ -30,16 +30,16 @@ class Overpass:
     hour_missing: bool = False  # it could be of the day or of the night
 
 
-def overpasses(stack: Stack, product: Product | None, quantity: str) -> list[Overpass]:
+def overpasses(stack: Stack, product: Product | None, quantity: Quantity) -> list[Overpass]:
     """One for each step. `quantity` is what the file says that it holds."""
-    if "air" in quantity:
+    if quantity.is_air:
         return [Overpass(stack.title)] * len(stack.steps)
     stated, prepared = stack.stated, "KIND" in stack.tags
     platforms, families = stated.platforms or stack.guessed.platforms, frozenset([product.family] if product else [])
     if prepared:
         platforms = frozenset(filter(None, stack.tags.get("PLATFORMS", "").split(", "))) or platforms
         families = frozenset(filter(None, stack.tags.get("PRODUCTS", "").split(", "))) or families
-    named = time_of_day_in(quantity) or ("" if prepared else DAY if product is LANDSAT else stack.guessed.time_of_day)
+    named = quantity.time_of_day or ("" if prepared else DAY if product is LANDSAT else stack.guessed.time_of_day)
     whole = Overpass(stack.title, stated.time_of_day or named, platforms=platforms, families=families)
     any_hour = product is not None and product.any_hour
     if not any_hour and not any(stack.labels):

@@ -19,23 +19,42 @@ UNDATED = "Mean"
 _DASH = re.compile(r"\s*(?:[-–—:]|\.\.|\bto\b)\s*", re.I)
 
 
+class Period(str):
+    """A band's name, such as JJA, Jul, Nov-Mar or Jan+Jul-Aug, or a user's own. It is never translated."""
+
+    @property
+    def months(self) -> Months:
+        """Empty if it does not name any."""
+        return read_months(self) or ()
+
+    @property
+    def label(self) -> str:
+        """With a season's months in words."""
+        seasons = {
+            "DJF": tr("DJF (December to February)"),
+            "MAM": tr("MAM (March to May)"),
+            "JJA": tr("JJA (June to August)"),
+            "SON": tr("SON (September to November)"),
+        }
+        return seasons.get(self, str(self))
+
+
 def month_range(first: int, last: int) -> Months:
     """From one month to another, over the new year if need be."""
     return tuple(sorted((first + step - 1) % 12 + 1 for step in range((last - first) % 12 + 1)))
 
 
-def period_name(months: Collection[int]) -> str:
-    """A band's name, such as JJA, Jul, Nov-Mar or Jan+Jul-Aug. It is never translated."""
+def period_name(months: Collection[int]) -> Period:
     for name, season in SEASONS.items():
         if set(months) == set(season):
-            return name
+            return Period(name)
     runs = []
     for first in sorted(month for month in months if (month - 2) % 12 + 1 not in months):
         last = first
         while last % 12 + 1 in months:
             last = last % 12 + 1
         runs.append("-".join(MONTH_WORDS[month - 1][:3].title() for month in dict.fromkeys((first, last))))
-    return "+".join(runs) or UNDATED
+    return Period("+".join(runs) or UNDATED)
 
 
 def month_number(word: str) -> int | None:
@@ -97,11 +116,4 @@ def years_text(years: Collection[int]) -> str:
 
 
 def period_label(period: str) -> str:
-    """With a season's months in words."""
-    seasons = {
-        "DJF": tr("DJF (December to February)"),
-        "MAM": tr("MAM (March to May)"),
-        "JJA": tr("JJA (June to August)"),
-        "SON": tr("SON (September to November)"),
-    }
-    return seasons.get(period, period)
+    return Period(period).label

@@ -12,7 +12,8 @@ from ..text import tr
 from . import sun
 from .calendars import Step
 from .periods import YEAR
-from .products import Product
+from .products import NIGHT, Product
+from .quantities import Quantity
 from .stack import Stack
 from .units import HOTTEST_AIR, measured, typical
 
@@ -47,20 +48,20 @@ def _noon_sun(latitudes: tuple[float, float], step: Step) -> np.ndarray:
     return 90 - np.abs(overhead - np.clip(overhead, *latitudes))
 
 
-def _warmest(latitudes: tuple[float, float], step: Step, quantity: str) -> float:
+def _warmest(latitudes: tuple[float, float], step: Step, quantity: Quantity) -> float:
     heights = _noon_sun(latitudes, step)
     per_degree = np.interp(abs(np.clip(0, *latitudes)), _GROUND_LATITUDES, _GROUND_PER_DEGREE)
     limits = np.maximum(per_degree * heights, (_GROUND_PER_DEGREE[0] * heights).clip(_MILDEST_LIMIT, _MILD_WINTER_DAY))
-    shaded = "air" in quantity or "night" in quantity
+    shaded = quantity.is_air or quantity.time_of_day == NIGHT
     if shaded:
         limits = np.minimum(limits, np.maximum(_AIR_AT_HORIZON + _AIR_PER_DEGREE * heights, _MILDEST_LIMIT))
     subtropical = _DESERT_LATITUDES[0] < abs(sum(latitudes) / 2) < _DESERT_LATITUDES[1]
-    desert = "surface" in quantity and not shaded and subtropical
+    desert = quantity.is_surface and not shaded and subtropical
     limits = np.where(desert & (heights > _DESERT_SUN), _HOTTEST_DESERT, np.minimum(limits, HOTTEST_AIR))
     return float(limits.mean() if step.months else limits.max())
 
 
-def check_celsius(stack: Stack, stored: np.ndarray, steps: Sequence[Step], quantity: str) -> None:
+def check_celsius(stack: Stack, stored: np.ndarray, steps: Sequence[Step], quantity: Quantity) -> None:
     """Refuse a sample (step, value) without a unit, if some map is too warm to be °C for its place and month."""
     latitudes, counts = stack.latitudes, np.isfinite(stored).sum(1)
     limits = {step: _warmest(latitudes, step, quantity) for step in {_date(step) for step in steps}}

@@ -1,4 +1,4 @@
-"""Quality layers, paired with the temperatures that they screen."""
+"""Quality layers: the rule that reads each, and the temperatures that it screens. No other layer is guessed at."""
 
 from __future__ import annotations
 
@@ -16,16 +16,115 @@ from ..errors import UserError
 from ..outputs import PathLike
 from ..rasters.grid import Grid, Window
 from ..text import tr
+from . import units
 from .options import Reading
 from .overpass import Overpass, overpasses
-from .products import NIGHT, Product, QualityRule
-from .quality_rules import CLOUD_MASK, names_other_layer, not_a_quality_layer, records_clouds, rule_for, whole_flags
-from .quantities import names_quality
+from .products import NIGHT, PRODUCTS, Product, QualityRule
+from .quantities import Quantity, names_quality, unit_of
 from .scene import Scene
 from .stack import Fetch, Stack
 from .temperature_file import TemperatureFile, open_stack
 
+_CLOUD_MASK = QualityRule(r"cloud", lambda flags: flags == 0)
+# A mask whose name does not say what 1 means, or says both. It is read as cloud.
+_UNNAMED_MASK = QualityRule("", _CLOUD_MASK.usable)
+_CLEAR_MASK = QualityRule(
+    r"(?<![a-z])(is)?(clear|valid|good|usable|cloud[-_ ]?(free|less)|no[-_ ]?clouds?)(sky)?(mask|pixels?)?(?![a-z])",
+    lambda flags: flags == 1,
+)
+PLAIN_MASKS = _CLOUD_MASK, _CLEAR_MASK, _UNNAMED_MASK
+_NEGATION = (
+    r"(?<![a-z])((not?|non|un)[-_ ]?(cloud|clear|valid|good|usable)|(not|without|inv|inverted|inverse)(?![a-z]))"
+)
+_CLOUD_COOLING = 3  # °C, the least by which some cells must be colder than the others to be taken for the cloud
+_MASK_VALUES = (0, 1, 255)  # the last is a byte's usual fill
+_TEMPERATURES = r"st_b\d|lst_day|lst_night"
 _MOST_OPEN_LAYERS = 4
+
+
+def _sampled_flags(layer: Stack) -> np.ndarray:
+    values = units.sample(layer)
+    return _whole_flags(layer, values[(values >= 0) & (values < 2**16)])[0]
+
+
+def _whole_flags(layer: Stack, values: np.ndarray) -> tuple[np.ndarray, np.ndarray | bool]:
+    """Stored numbers as uint16, and where they are flags at all."""
+    if values.dtype.kind != "f":
+        return values.astype("u2", copy=False), True
+    known = (values >= 0) & (values < 2**16)
+    whole = np.where(known, values, 0).astype("u2")
+    if (known & (whole != values)).any():
+        message = tr("{title} holds fractions, so its flags were interpolated. Export it with nearest neighbour.")
+        raise UserError(message.format(title=layer.title))
+    return whole, known
+
+
+def _names_other_layer(name: str) -> bool:
+    return any(re.search(product.other_layers, name.lower()) for product in PRODUCTS)
+
+
+def _not_a_quality_layer(layer: Stack) -> UserError:
+    message = tr(
+        "{title} is not a quality layer. Give Landsat Collection 2's QA_PIXEL, the QC of MODIS, VIIRS or ECOSTRESS, "
+        "or a cloud mask as QUALITY."
+    )
+    return UserError(message.format(title=layer.title))
+
+
+def _mask_rule(name: str) -> QualityRule:
+    rest, clear = re.subn(_CLEAR_MASK.layer, "", name)
+    if bool(clear) == ("cloud" in rest) or re.search(_NEGATION, re.sub(r"no[-_ ]?cloud", "", name)):
+        return _UNNAMED_MASK
+    return _CLEAR_MASK if clear else _CLOUD_MASK
+
+
+def _rule_for(layer: Stack, product: Product | None) -> QualityRule:
+    """`product` is the one that the layer names, or else that of its temperatures."""
+    names = [name.lower() for name in (layer.name, layer.file_name) if name]
+    temperatures = re.search(_TEMPERATURES, names[0]) and not re.search("qc|qa|cloud|mask", names[0])
+    if unit_of(layer.unit) or layer.packing.scaled or temperatures or _names_other_layer(names[0]):
+        raise _not_a_quality_layer(layer)
+    own = product.quality if product else ()
+    # A rule with distinctive values has a distinctive name too, which needs no product beside it.
+    distinctive = [rule for each in PRODUCTS for rule in each.quality if rule.possible]
+    named = next((rule for name in names for rule in (*own, *distinctive) if re.search(rule.layer, name)), None)
+    # A mask made from a product's flags often keeps their name. The product's own cloud layer is no such mask.
+    if named and ("cloud" in named.layer or not re.search(r"cloud|clear|mask(?!ed)", " ".join(names))):
+        return named
+    flags = _sampled_flags(layer)
+    if np.isin(flags, _MASK_VALUES).all():
+        return _mask_rule(next((name for name in names if re.search(f"cloud|{_CLEAR_MASK.layer}", name)), ""))
+    if rule := named or next((rule for rule in own if rule.possible and rule.possible(flags).all()), None):
+        return rule
+    message = tr(
+        "{title} is not a quality layer of a known product, and products give the same flags opposite meanings. "
+        "Keep the product and the layer in the file's name, as in MOD11A2_QC_Day_2019-07-12.tif, or give a cloud "
+        "mask with 1 for cloud and 0 for clear."
+    )
+    raise UserError(message.format(title=layer.title))
+
+
+def _colder(first: np.ndarray, second: np.ndarray) -> bool:
+    first, second = first[np.isfinite(first)], second[np.isfinite(second)]
+    if not (first.size and second.size):
+        return False
+    return bool(np.median(first) < min(np.median(second) - _CLOUD_COOLING, np.quantile(second, 0.1)))
+
+
+def refuse_reversed_mask(layer: Stack, kept: np.ndarray, masked: np.ndarray) -> None:
+    """By samples (step, value) in °C: cloud is colder than ground, in most scenes if not in all."""
+    if sum(map(_colder, kept, masked)) > sum(map(_colder, masked, kept)):
+        message = tr(
+            "{title} would keep the cold cells and drop the warm ones, so its 1 may mean the opposite. Name it only "
+            "“clear” if 1 means clear, or only “cloud” if 1 means cloud. If it is named so already, its clouds are "
+            "warmer than the ground: set them to nodata in the scene, and give no mask."
+        )
+        raise UserError(message.format(title=layer.title))
+
+
+def _records_clouds(layer: Stack, rule: QualityRule) -> bool:
+    """By its kind, or by flagging some."""
+    return rule.cloud is None or bool(rule.cloud(_sampled_flags(layer)).any())
 
 
 @dataclass(frozen=True)
@@ -51,7 +150,7 @@ class _Map(NamedTuple):
 
 
 def _maps(layer: Stack) -> list[_Map]:
-    return [_Map(layer, index, each) for index, each in enumerate(overpasses(layer, layer.guessed.product, ""))]
+    return [_Map(layer, index, each) for index, each in enumerate(overpasses(layer, layer.guessed.product, Quantity()))]
 
 
 def _stated_layer(name: str, address: PathLike, file: TemperatureFile) -> Stack:
@@ -63,11 +162,11 @@ def _stated_layer(name: str, address: PathLike, file: TemperatureFile) -> Stack:
 def _preference(night: bool, name: str, attributes: Mapping[str, object]) -> int:
     """In a file of many variables: its cloud mask, or else the flags of the right time of day."""
     name = name.lower()
-    if re.fullmatch(rf"(sds_)?{CLOUD_MASK.layer}_?(mask|final)?", name):
+    if re.fullmatch(rf"(sds_)?{_CLOUD_MASK.layer}_?(mask|final)?", name):
         return 3
-    if not names_quality(name) or names_other_layer(name):
+    if not names_quality(name) or _names_other_layer(name):
         return 0
-    return 1 + (("night" in name) == night)
+    return 2 if ("night" in name) == night else 1
 
 
 def _same_overpass(first: Overpass, second: Overpass) -> bool:
@@ -91,7 +190,7 @@ def _best_flags(file: TemperatureFile, index: int, maps: Sequence[_Map], rules: 
     """Of each kind of layer of a date, the one in the same place with the likest name and the nearest hour."""
     stack, step = file.stack, file.stack.steps[index]
     if any((each.stack.source, each.stack.name) == (stack.source, stack.name) for each in maps):
-        raise not_a_quality_layer(stack)
+        raise _not_a_quality_layer(stack)
     fitting = [
         Flags(layer, at, place, rules(layer, layer.guessed.product or file.product))
         for layer, at, overpass in maps
@@ -114,7 +213,7 @@ def _best_flags(file: TemperatureFile, index: int, maps: Sequence[_Map], rules: 
 
 def _require_cloud_flags(paired: Sequence[Mapping[int, tuple[Flags, ...]]], parameter: str) -> None:
     qc_only = [each[0] for steps in paired for each in steps.values() if all(flags.rule.cloud for flags in each)]
-    if qc_only and not any(records_clouds(*pair) for pair in {(flags.stack, flags.rule) for flags in qc_only}):
+    if qc_only and not any(_records_clouds(*pair) for pair in {(flags.stack, flags.rule) for flags in qc_only}):
         message = tr(
             "{title} does not record clouds, so they would be kept. Add each scene's cloud mask (its “cloud” "
             "layer) to {parameter}."
@@ -127,9 +226,9 @@ def pair_quality(
 ) -> list[dict[int, tuple[Flags, ...]]]:
     """For each file, the flags of its `used` steps: its Scene's own, or of the same date and place, or in order."""
     times = {file.overpasses[index].time_of_day for file, each in zip(files, used) for index in each.tolist()}
-    night = NIGHT in times or any("night" in file.quantity for file in files)
+    night = NIGHT in times or any(file.quantity.time_of_day == NIGHT for file in files)
     layers = [open_stack(path, Reading(), partial(_preference, night)) for path in paths]
-    stacks, maps, rules = [file.stack for file in files], list(map(_maps, layers)), cache(rule_for)
+    stacks, maps, rules = [file.stack for file in files], list(map(_maps, layers)), cache(_rule_for)
     by_date = defaultdict(list)
     for each in chain(*maps):
         step = each.stack.steps[each.step]
@@ -168,5 +267,5 @@ def _read_usable(flags: Sequence[Flags], window: Window, readers: dict[Stack, Fe
         readers[first.stack] = first.stack.open()
     place = window._replace(row=window.row + first.place.row, column=window.column + first.place.column)
     # Nodata tags are left aside: MODIS's best flag is 0, which exports often tag as nodata.
-    whole, known = whole_flags(first.stack, readers[first.stack](first.index, len(flags), place))
+    whole, known = _whole_flags(first.stack, readers[first.stack](first.index, len(flags), place))
     return first.rule.usable(whole) if known is True else first.rule.usable(whole) & known

@@ -32,6 +32,24 @@ _TIMES_OF_DAY = {
 }
 
 
+class Quantity(str):
+    """What a temperature is of: one of the options' quantities, or a file's own words. Empty if it is not known."""
+
+    @property
+    def is_air(self) -> bool:
+        return "air" in self.lower()
+
+    @property
+    def is_surface(self) -> bool:
+        """Whether it is said to be. An unknown quantity is neither this nor air."""
+        return "surface" in self.lower() and not self.is_air
+
+    @property
+    def time_of_day(self) -> str:
+        """DAY, NIGHT or empty."""
+        return time_of_day_in(self)
+
+
 def time_of_day_in(name: str) -> str:
     """DAY or NIGHT, if a name has just one of the words."""
     words = _words(name, {})

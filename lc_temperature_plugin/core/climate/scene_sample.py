@@ -19,7 +19,7 @@ from .series import Part, Series
 # Of all scenes together. Series that come from no satellite seldom have gaps, and should not pay for a large sample.
 _SATELLITE_VALUES, _OTHER_VALUES = 2**23, 2**17
 _FEWEST_CELLS, _ENOUGH_CELLS = 32, 10_000
-_FITTED_VALUES, _MOST_FITTED_CELLS = 2**20, 40_000  # for levels and contrasts
+_FITTED_VALUES = 2**20  # for levels and contrasts
 _LAG_FOOTPRINTS, _LEAST_LAG = 2, 2  # a contrast spans this many footprints, and cells, so that blur does not erase it
 _Slices = tuple[slice, slice]
 
@@ -58,14 +58,6 @@ class Lattice(NamedTuple):
             for cells, start, count in zip(window.slices, self.area[:2], self.shape)
         )
         return values[..., rows[0] : rows[-1] + 1, :].take(columns, -1).take(rows - rows[0], -2)
-
-
-def _paired_lines(size: int, lag: int, count: int) -> np.ndarray:
-    """(2, pair): up to `count` evenly spread pairs of rows or columns, `lag` apart. None is in two pairs."""
-    lag = max(min(lag, size // 2), 1)
-    first = np.flatnonzero(np.arange(max(size - lag, 1)) // lag % 2 == 0)
-    first = first[np.unique(((np.arange(count) + 0.5) * len(first) / count).astype(int))]
-    return np.stack([first, np.minimum(first + lag, size - 1)])
 
 
 def by_season(groups: Collection[Months]) -> list[list[Months]]:
@@ -116,17 +108,20 @@ class SceneSample:
         self.maps[at] = np.where(np.isnan(celsius), self.maps[at], celsius)  # another tile may have the point
 
     @cached_property
-    def values(self) -> np.ndarray:
-        """(scene, cell) in °C at the corners of small squares. Ask for it only once `maps` are complete."""
-        count, height, width = self.maps.shape
-        squares = np.clip(_FITTED_VALUES // count, _FEWEST_CELLS, _MOST_FITTED_CELLS) // 4
+    def _fitted(self) -> tuple[np.ndarray, int]:
+        """As much of `maps` as levels and contrasts need, and the points that a contrast spans there."""
+        stride = math.ceil(math.sqrt(self.maps[0].size / max(_FITTED_VALUES // len(self.maps), _FEWEST_CELLS)))
         metres = max(_LAG_FOOTPRINTS * (self.series.footprint or 0), _LEAST_LAG * self._cell_size)
-        lag = round(metres / self.spacing)
-        rows = _paired_lines(height, lag, int(np.clip(math.sqrt(squares * height / width), 1, squares)))
-        columns = _paired_lines(width, lag, squares // rows.shape[1])
-        return self.maps.reshape(count, -1).take((rows[:, None, :, None] * width + columns[:, None]).ravel(), 1)
+        maps = np.ascontiguousarray(self.maps[:, ::stride, ::stride])
+        return maps, max(min(round(metres / self.spacing / stride), min(maps.shape[1:]) // 2), 1)
+
+    @property
+    def values(self) -> np.ndarray:
+        """(scene, cell) in °C. Ask for it only once `maps` are complete."""
+        return self._fitted[0].reshape(len(self.maps), -1)
 
     def contrasts(self, scenes: list[int]) -> np.ndarray:
-        """(scene, pair): the differences in °C along the squares' diagonals."""
-        corners = self.values[scenes].reshape(len(scenes), 4, -1)
-        return (corners[:, :2] - corners[:, :1:-1]).reshape(len(scenes), -1)
+        """(scene, pair): differences in °C along the diagonals of small squares. No cell is in two pairs."""
+        maps, lag = self._fitted
+        maps, rows = maps[scenes], np.flatnonzero(np.arange(maps.shape[1] - lag) // lag % 2 == 0)
+        return (maps[:, rows, lag:] - maps[:, rows + lag, :-lag]).reshape(len(scenes), -1)

@@ -10,10 +10,11 @@ from ..progress import SILENT, Progress
 from ..rasters.grid import Grid
 from ..text import tr
 from .averaging import Averaging
-from .coverage import MonthWeights, common_grid, complete_periods, months_of
+from .coverage import Bands, common_grid, complete_periods, months_of
 from .options import Reading, describe_quantity
 from .overpass import refuse_unknown_hours, require_comparable
-from .periods import Months, parse_months, period_name
+from .periods import Months, Period, parse_months, period_name
+from .quantities import Quantity
 from .screening import ScreenedSeries
 from .series import Selection, Series, common_quantity, describe, open_series, with_quality
 from .temperature_file import refuse_one_scale_for_two, report_assumptions
@@ -27,7 +28,7 @@ def seasonal_temperature(
     months: str = "",
     reading: Reading = _FROM_THE_FILE,
     progress: Progress = SILENT,
-) -> tuple[str, ...]:
+) -> tuple[Period, ...]:
     """Write the mean in °C of each season, as far as the files cover it, or of `months`.
 
     Parameters:
@@ -51,7 +52,7 @@ def temperature_change(
     months: str = "",
     reading: Reading = _FROM_THE_FILE,
     progress: Progress = SILENT,
-) -> tuple[str, ...]:
+) -> tuple[Period, ...]:
     """Write `after` minus `before` in °C, over the same months.
 
     Parameters:
@@ -85,7 +86,7 @@ def screen_series(
     return screened
 
 
-def _open(selections: dict[str, Selection], reading: Reading, progress: Progress) -> tuple[list[Series], str]:
+def _open(selections: dict[str, Selection], reading: Reading, progress: Progress) -> tuple[list[Series], Quantity]:
     """The series with their quality layers, and what they measure."""
     grids: list[Grid] = []
     given = [
@@ -104,7 +105,7 @@ def _open(selections: dict[str, Selection], reading: Reading, progress: Progress
     return [with_quality(series, each.quality, progress) for series, each in zip(given, selections.values())], quantity
 
 
-def _on_one_grid(given: list[Series], bands: dict[str, list[MonthWeights]], progress: Progress) -> list[ScreenedSeries]:
+def _on_one_grid(given: list[Series], bands: Bands, progress: Progress) -> list[ScreenedSeries]:
     """Of each series, the maps that lie within the bands' months."""
     months = [set(months_of(group for weights in side for group in weights)) for side in zip(*bands.values())]
     taken = [series.only(list(filter(each.issuperset, series.days()))) for series, each in zip(given, months)]
@@ -114,7 +115,7 @@ def _on_one_grid(given: list[Series], bands: dict[str, list[MonthWeights]], prog
 
 def _prepare(
     selections: dict[str, Selection], output: PathLike, months: Months, reading: Reading, progress: Progress
-) -> tuple[str, ...]:
+) -> tuple[Period, ...]:
     given, quantity = _open(selections, reading, progress.part(0, 0.05))
     with staged_outputs(path for series in given for path in series.files) as outputs:
         path = outputs.stage(output)

@@ -21,7 +21,7 @@ from .options import CHANGE, Reading, describe_quantity
 from .overpass import Overpass, refuse_day_with_night
 from .periods import Months, parse_years, period_name, years_text
 from .quality import Flags, pair_quality
-from .quantities import temperature_preference, time_of_day_in
+from .quantities import Quantity, temperature_preference
 from .scene import Scene
 from .stack import Stack
 from .temperature_file import TemperatureFile, interpret, open_stack
@@ -147,10 +147,11 @@ def _open_files(
     return list(files.values())
 
 
-def common_quantity(files: Sequence[TemperatureFile]) -> str:
+def common_quantity(files: Sequence[TemperatureFile]) -> Quantity:
     """What all the files measure. "surface" agrees with "daytime surface"; day and night do not agree."""
     named = {file.quantity: file for file in files if file.quantity}
-    exact = [quantity for quantity in named if quantity != "surface" or all("air" in q for q in {*named} - {quantity})]
+    refined = any(not quantity.is_air and quantity != "surface" for quantity in named)
+    exact = [quantity for quantity in named if quantity != "surface" or not refined]
     if len(exact) > 1:
         message = tr(
             "{first} holds {one}, but {second} holds {other}. Give one kind of temperature or, "
@@ -159,7 +160,7 @@ def common_quantity(files: Sequence[TemperatureFile]) -> str:
         one, other = exact[:2]
         titles = {"first": named[one].stack.title, "second": named[other].stack.title}
         raise UserError(message.format(one=describe_quantity(one), other=describe_quantity(other), **titles))
-    return "".join(exact)
+    return exact[0] if exact else Quantity()
 
 
 def _check_dates(files: Sequence[TemperatureFile], years: bool) -> None:
@@ -222,11 +223,11 @@ def _in_years(files: Sequence[TemperatureFile], text: str, parameter: str, progr
     return [np.flatnonzero([not wanted or step.year in wanted for step in each]) for each in steps]
 
 
-def _at_time_of_day(series: Series, quantity: str, progress: Progress) -> Series:
+def _at_time_of_day(series: Series, quantity: Quantity, progress: Progress) -> Series:
     """Only the maps of the day, or of the night, if `quantity` asks for one. Any other quantity takes both."""
     if not quantity:
         refuse_day_with_night(series.overpasses)
-    if not (wanted := time_of_day_in(quantity)):
+    if not (wanted := quantity.time_of_day):
         return series
     kept = series.where(lambda _, overpass: overpass.time_of_day in (wanted, ""))
     names = {"name": series.name, "quantity": describe_quantity(quantity)}
@@ -245,7 +246,7 @@ def open_series(selection: Selection, reading: Reading, name: str, grids: list[G
     files = _open_files(selection.files, reading, grids, progress)
     used = _in_years(files, selection.years, parameter_of(name, "YEARS"), progress)
     parts = [Part(file, each, np.empty(0), {}) for file, each in zip(files, used) if each.size]
-    parts = _at_time_of_day(Series(name, parts), reading.quantity, progress).parts
+    parts = _at_time_of_day(Series(name, parts), Quantity(reading.quantity), progress).parts
     weights = _weights([part.file for part in parts], progress)
     return Series(name, [replace(part, weights=each) for part, each in zip(parts, weights)])
 

@@ -69,7 +69,7 @@ def packing_of(dtype: np.dtype, scale: float, offset: float, fills: list[float],
         with np.errstate(over="ignore"):
             fills = [float(dtype.type(fill)) for fill in fills]
     elif dtype.kind == "u" and str(tags.get("_Unsigned")).lower() == "true":  # its attributes are signed
-        fills, limits = ([n + 256**dtype.itemsize * (-np.inf < n < 0) for n in each] for each in (fills, limits))
+        fills, limits = ([n + 256**dtype.itemsize if n < 0 else n for n in each] for each in (fills, limits))
     # Some producers give the range of packed numbers in degrees.
     decimals = any("." in str(tags.get(key)) for key in ("valid_range", "valid_min", "valid_max"))
     if dtype.kind != "f" and (decimals or abs(scale) < 0.05) and all(abs(n) <= 500 or np.isinf(n) for n in limits):
@@ -101,7 +101,7 @@ class Stack:
     def grid(self) -> Grid:
         return self.placement.grid
 
-    @property
+    @cached_property
     def file_name(self) -> str:
         return PurePath(self.files[0]).name
 

@@ -21,7 +21,7 @@ from .netcdf_stack import netcdf_stack
 from .options import MEAN, Reading
 from .overpass import Overpass, overpasses
 from .products import LANDSAT, MONTHLY_MEANS, PRODUCTS, RAW_UNITS, Product
-from .quantities import SURFACE_AT, quantity_in_file_name, quantity_of, unit_of
+from .quantities import SURFACE_AT, Quantity, quantity_in_file_name, quantity_of, unit_of
 from .scene import Scene
 from .stack import Packing, Stack, numbers_in
 
@@ -63,7 +63,7 @@ class TemperatureFile:
     unit: str  # one of the options' units
     assumed: bool  # neither the file nor the user gave the unit
     celsius: Packing
-    quantity: str
+    quantity: Quantity
     product: Product | None
     overpasses: list[Overpass]  # one for each step
 
@@ -71,7 +71,7 @@ class TemperatureFile:
     def footprint(self) -> float | None:
         """Metres that its sensor resolves, if that is known."""
         tags, product = self.stack.tags, self.product or RAW_UNITS.get(self.unit)
-        if "air" in self.quantity:
+        if self.quantity.is_air:
             return None
         families = str(tags.get("PRODUCTS", "")).split(", ")  # all that the first layers recorded
         recorded = numbers_in(tags.get("FOOTPRINT")) if "KIND" in tags else []
@@ -84,7 +84,7 @@ class TemperatureFile:
     def fine_sensor(self) -> bool:
         """Whether it comes from a sensor such as Landsat's, by its product or else by its cells."""
         resolution = self.footprint or max(self.stack.grid.nominal_cell_size)
-        return "air" not in self.quantity and resolution < _FINEST_SCREENED
+        return not self.quantity.is_air and resolution < _FINEST_SCREENED
 
     @cached_property
     def _monthly(self) -> bool:
@@ -107,7 +107,7 @@ class TemperatureFile:
                 return abs(recorded[index])
         if self.is_scene(index):
             return SCENE_SPREAD
-        surface = self.footprint or "surface" in self.quantity or max(stack.grid.nominal_cell_size) < _FINEST_MODEL
+        surface = self.footprint or self.quantity.is_surface or max(stack.grid.nominal_cell_size) < _FINEST_MODEL
         return SCENE_SPREAD / FEW_SCENES**0.5 if surface and self.fine_sensor else None
 
     def check(self, stored: np.ndarray, steps: list[Step], screened: bool) -> None:
@@ -119,7 +119,7 @@ class TemperatureFile:
             self.refuse_cloud(known * celsius.scale + celsius.offset, steps)
         if self.assumed and self.unit == "C":
             plausibility.check_celsius(stack, stored, steps, self.quantity)
-        surface, polar = "air" not in self.quantity, not abs(stack.middle[1]) < _POLAR_LATITUDE
+        surface, polar = not self.quantity.is_air, not abs(stack.middle[1]) < _POLAR_LATITUDE
         units.check_each_step(stack, self.unit, celsius, stored, surface, polar)
 
     def refuse_cloud(self, celsius: np.ndarray, steps: list[Step]) -> None:
@@ -183,10 +183,10 @@ def interpret(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarr
     zero_fill = kind == MEAN and _may_be_masked_with_zero(stack, unit) and plausibility.zero_is_fill(stack, sample())
     celsius = units.to_celsius(stack.packing, unit, kind, zero_fill)
     quantity = _quantity(stack, unit, product)
-    passes = overpasses(stack, product, quantity)
+    passes = overpasses(stack, product, Quantity(quantity))
     if quantity == "surface" and len(times := {each.time_of_day for each in passes}) == 1:
         quantity = SURFACE_AT[times.pop()]
-    return TemperatureFile(stack, unit, not stated, celsius, reading.quantity or quantity, product, passes)
+    return TemperatureFile(stack, unit, not stated, celsius, Quantity(reading.quantity or quantity), product, passes)
 
 
 def refuse_one_scale_for_two(files: list[TemperatureFile], reading: Reading) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from catalogue_worlds import CODES, LAST_YEAR, Publisher, southern_region
+from catalogue_worlds import CLEAR, CODES, LAST_YEAR, Publisher, World, add_tiles, landsat_numbers, southern_region
 from helpers import read_raster, write_raster
 
 from lc_temperature_plugin import api
@@ -327,3 +327,22 @@ def test_a_slanted_grid_keeps_its_elevation(region, stac, tmp_path, said):
     files, choices = (tmp_path / "model.lctm", tmp_path / "map.tif"), {"years": 2020, "cover_source": "esa_cci"}
     api.area_model(region.extent, *files, tmp_path, catalogue=stac.root, **choices)
     assert "Airbus" in "".join(load_model(files[0]).credits)
+
+
+def test_a_cloud_that_the_flags_miss_is_left_out(stac, fetch, said):
+    world, publisher = World(20, 45, "EPSG:32634", 10, 800), Publisher(stac)
+    add_tiles(publisher, world, "unflagged", 8)
+    grid = world.lattice("EPSG:32634", 30, 8000)
+    pattern = world.measured(grid, 60)
+    for day in range(1, 7):
+        celsius = world.scene(pattern, 28 + day)
+        if day == 3:
+            celsius[100:140, 100:140] -= 18
+        time, flags = f"{LAST_YEAR}-07-{day:02}T10:00:00Z", np.full(pattern.shape, CLEAR)
+        publisher.add_landsat(f"unflagged_{day}", time, grid, landsat_numbers(celsius), flags)
+    publisher.publish()
+    path = fetch(world.extent(6), months="7")["TEMPERATURE"]
+    layer = read_raster(path)
+    errors = layer.values[0] - pattern[grid.aligned_window(grid_of(path)).slices]
+    assert np.abs(errors - errors.mean()).max() < 1.5  # the cloud would take 3 °C off the mean
+    assert layer.metadata["CLOUDS_LEFT_OUT"].startswith(f"{LAST_YEAR}-07-03") and "unmarked clouds" in " ".join(said)

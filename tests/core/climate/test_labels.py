@@ -5,7 +5,8 @@ import random
 import pytest
 
 from lc_temperature_plugin.core.climate.labels import date_bands, read_label
-from lc_temperature_plugin.core.climate.periods import parse_months, parse_years, period_name, years_text
+from lc_temperature_plugin.core.climate.periods import Period, parse_months, parse_years, period_name, years_text
+from lc_temperature_plugin.core.climate.quantities import Quantity
 from lc_temperature_plugin.core.errors import UserError
 
 YEAR = tuple(range(1, 13))
@@ -109,3 +110,22 @@ def test_years_and_months_over_the_new_year():
     for text in "0", "13", "summer", "1-2-3":
         with pytest.raises(UserError, match="MONTHS"):
             parse_months(text)
+
+
+def test_a_period_knows_its_months():
+    assert [period_name(months).months for months in ((1, 2, 12), (1, 7, 8), ())] == [(1, 2, 12), (1, 7, 8), ()]
+    assert (Period("Band1").months, Period("Band1").label, Period("JJA").label) == ((), "Band1", "JJA (June to August)")
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("daily minimum air", (True, False, "")),
+        ("Near-Surface Air", (True, False, "")),
+        ("night-time surface", (False, True, "night")),
+        ("", (False, False, "")),
+    ],
+)
+def test_a_quantity_knows_its_kind(text, expected):
+    quantity = Quantity(text)
+    assert quantity == text and (quantity.is_air, quantity.is_surface, quantity.time_of_day) == expected

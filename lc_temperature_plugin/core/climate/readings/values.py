@@ -14,7 +14,7 @@ from ..calendars import Step
 from ..options import Reading
 from ..periods import Months
 from ..plausibility import check_celsius
-from ..quantities import unit_of
+from ..quantities import Quantity, unit_of
 from ..stack import Packing, Stack
 from ..units import HOTTEST_AIR, USUAL_FILLS, to_celsius
 
@@ -51,7 +51,7 @@ def celsius(numbers: np.ndarray, field: str, reading: Reading, latitude: float, 
         raise UserError(message.format(field=field, value=median, unit="K" if unit == "K" else "°" + unit))
     if unit == "C" and months and not (reading.units or _named_unit(field)):
         stack = cast(Stack, SimpleNamespace(latitudes=(latitude, latitude), title=field, packing=packing))
-        check_celsius(stack, sample[None], [Step(None, months)], "air")
+        check_celsius(stack, sample[None], [Step(None, months)], Quantity("air"))
     return values
 
 
