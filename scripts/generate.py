@@ -50,7 +50,7 @@ def _row(each: spec.Parameter) -> str:
         kind = each.expected if isinstance(each, spec.Number) else kind
         if each.default is not None:
             kind += f", default {each.default:g}" if isinstance(each.default, float) else f", default {each.default}"
-        elif each.optional:
+        elif not each.required:
             kind += ", optional"
         name = f"`{each.keyword}`" if each.only_in == "script" else name
         kind += {"": "", "script": ", only in scripts", "qgis": ", only in QGIS"}[each.only_in]

@@ -39,10 +39,10 @@ COPY = spec.Tool(
     "Copy",
     "",
     inputs=(
-        spec.Rasters("INPUT", "Input"),
-        spec.Polygons("POLYGONS", "Polygons", optional=True),
-        spec.Text("THEN", "Then", optional=True),
-        spec.Number("NUMBER", "Number", optional=True),
+        spec.Rasters("INPUT", "Input", required=True),
+        spec.Polygons("POLYGONS", "Polygons"),
+        spec.Text("THEN", "Then"),
+        spec.Number("NUMBER", "Number"),
         spec.Band("BAND", "Band", raster="INPUT"),
     ),
     outputs=(

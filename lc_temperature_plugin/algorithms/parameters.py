@@ -73,7 +73,7 @@ def definition_of(each: spec.Input | spec.Output, advanced: bool = False) -> qgs
     definition.setHelp(each.help)
     if isinstance(each, spec.Output):
         definition.setCreateByDefault(each.by_default)
-    optional = each.name != "OUTPUT" if isinstance(each, spec.Output) else each.optional
+    optional = each.name != "OUTPUT" if isinstance(each, spec.Output) else not each.required
     for flag, is_set in (_Flag.FlagOptional, optional), (_Flag.FlagAdvanced, advanced):
         if is_set:
             definition.setFlags(definition.flags() | flag)

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import (
-    QgsProject,
-    QgsRasterLayer,
-    QgsVectorLayer,
-)
+from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
 
 from ..core.progress import SILENT, Progress
 from ..core.sample.contents import FILES

@@ -5,13 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from qgis.core import (
-    QgsFeature,
-    QgsFeatureRequest,
-    QgsProcessingFeatureSource,
-    QgsProviderRegistry,
-    QgsVectorLayer,
-)
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsProcessingFeatureSource, QgsProviderRegistry, QgsVectorLayer
 
 from ..core.cover.assembly.polygon_source import BATCH, Batch, PolygonSource, field_named, open_polygons
 from ..core.scenarios.csv_checks import require_sound_csv

@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-from qgis.core import (
-    QgsMarkerSymbol,
-    QgsRuleBasedRenderer,
-    QgsSingleSymbolRenderer,
-    QgsVectorLayer,
-)
+from qgis.core import QgsMarkerSymbol, QgsRuleBasedRenderer, QgsSingleSymbolRenderer, QgsVectorLayer
 
 from ..core.palette import EFFECT_COLOURS
 from ..core.text import tr

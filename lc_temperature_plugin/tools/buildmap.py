@@ -39,33 +39,28 @@ TOOL = spec.Tool(
             tr("Class raster"),
             tr("A map of class codes, or a stack of class shares. It lies at the bottom."),
             argument="classes",
-            optional=True,
         ),
         cover.LEGEND,
         spec.Polygons(
             "POLYGONS",
             tr("Polygons"),
             tr("Land use, buildings or any other polygons. Where they overlap, the smaller one counts."),
-            optional=True,
         ),
         spec.Field(
             "CLASS_FIELD",
             tr("Field of the class"),
             tr("Holds each polygon's class: a name, or a code of the legend or of the Urban Atlas."),
             layer="POLYGONS",
-            optional=True,
         ),
         spec.Text(
             "POLYGON_CLASS",
             tr("One class for the polygons"),
             tr("Such as Buildings. It is the class of all polygons without a value in the field."),
-            optional=True,
         ),
         spec.Rasters(
             "PERCENT_LAYERS",
             tr("Percent rasters"),
             tr("Such as tree canopy or imperviousness, from 0 to 100 or from 0 to 1. Their gaps stay gaps."),
-            optional=True,
         ),
         spec.Names(
             "PERCENT_NAMES",
@@ -74,7 +69,6 @@ TOOL = spec.Tool(
                 "One for each percent raster, in their order and separated by commas, such as “Trees, Impervious”. The "
                 "name or code of an existing class sets that class's share."
             ),
-            optional=True,
         ),
         spec.Number(
             "PIXEL_SIZE",
@@ -83,7 +77,6 @@ TOOL = spec.Tool(
             "m",
             "cell_size",
             minimum=0,
-            optional=True,
         ),
     ),
     advanced=(
@@ -94,7 +87,6 @@ TOOL = spec.Tool(
                 "The class of the land that nothing else accounts for, such as that between a forest's crowns. Empty: "
                 "“Other land”. Without a class raster, a name also fills the land around the polygons."
             ),
-            optional=True,
         ),
         cover.LEGEND_FILE,
         cover.GRID.but(help=tr("A raster whose extent, pixels and CRS the result takes. It outranks the pixel size.")),

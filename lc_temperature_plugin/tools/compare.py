@@ -50,6 +50,7 @@ TOOL = spec.Tool(
             tr("The methods to compare. Bagged trees and Random forest take the longest."),
             options=training.METHOD_LABELS,
             default=list(range(len(training.METHOD_LABELS))),
+            required=True,
         ),
         *training.INPUTS,
     ),

@@ -49,6 +49,7 @@ TOOL = spec.Tool(
             tr("Polygons with the same value in this field form one plan."),
             layer="SCENARIO",
             default="plan",
+            required=True,
         ),
         scenarios.WEIGHTS,
         scenarios.period(tr("Plans are ranked by it. Empty: the first.")),

@@ -52,9 +52,8 @@ TOOL = spec.Tool(
     tr(
         "Inserts each land-cover change into a model and tabulates its effect in °C for each period, spill-over "
         "included, for the whole area and for each region.\n"
-        "lower_ and upper_ are the 95% confidence interval: how well the average effect is known. "
-        "prediction_lower_ and prediction_upper_ are the 95% prediction interval: what a single cell might "
-        "show.\n"
+        "lower_ and upper_ are the 95% interval: how well the average effect is known. "
+        "prediction_lower_ and prediction_upper_ are the 95% range of what a single cell might show.\n"
         "Only changes that are frequent enough to trust are listed. The log and the report count the others, "
         "and name classes that vary together too closely to be told apart."
     ),
@@ -64,6 +63,7 @@ TOOL = spec.Tool(
             "COVER",
             tr("Cover layer"),
             tr("Normally the one that the model learned from. It says where each change occurs, and how often."),
+            required=True,
         ),
         spec.Number(
             "PERCENT",
@@ -71,20 +71,17 @@ TOOL = spec.Tool(
             tr("If empty, each change gets an amount that is usual in the data. The table shows it."),
             minimum=0.01,
             maximum=100,
-            optional=True,
         ),
         spec.Polygons(
             "REGIONS",
             tr("Regions"),
             tr("Polygons in any CRS, each of which gets its own rows. A cell belongs where its centre lies."),
-            optional=True,
         ),
         spec.Field(
             "REGION_FIELD",
             tr("Field with the regions' names"),
             tr("Polygons with the same name form one region. If empty, each polygon is a region."),
             layer="REGIONS",
-            optional=True,
         ),
     ),
     advanced=[
@@ -95,6 +92,7 @@ TOOL = spec.Tool(
             default=FREQUENT_EVENTS,
             minimum=5,
             integer=True,
+            required=True,
         )
     ],
     outputs=(

@@ -34,9 +34,11 @@ TOOL = spec.Tool(
         "mapped at both dates counts."
     ),
     inputs=(
-        spec.Raster("BEFORE", tr("Earlier map"), tr("The land cover at the earlier date.")),
+        spec.Raster("BEFORE", tr("Earlier map"), tr("The land cover at the earlier date."), required=True),
         cover.BAND.but(name="BEFORE_BAND", label=tr("Band of the earlier map"), raster="BEFORE"),
-        spec.Raster("AFTER", tr("Later map"), tr("The land cover at the later date, with the same class codes.")),
+        spec.Raster(
+            "AFTER", tr("Later map"), tr("The land cover at the later date, with the same class codes."), required=True
+        ),
         cover.BAND.but(name="AFTER_BAND", label=tr("Band of the later map"), raster="AFTER"),
         *cover.INPUTS,
     ),

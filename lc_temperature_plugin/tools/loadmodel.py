@@ -49,6 +49,7 @@ TOOL = spec.Tool(
             tr("A model file (.lctm), or a joblib file."),
             argument="model",
             filter=tr("Models and estimators") + " (*.lctm *.joblib *.pkl *.pickle);;" + tr("All files") + " (*)",
+            required=True,
         ),
         spec.Boolean(
             "TRUST",
@@ -65,19 +66,16 @@ TOOL = spec.Tool(
                 "The layer that the estimator was fitted to. Its classes are the features, in the order of its bands "
                 "unless the estimator names them, and its changes are the evidence."
             ),
-            optional=True,
         ),
         spec.Text(
             "PERIOD",
             tr("To import: period"),
             tr("What the estimator predicts, such as Year or JJA. It chooses the band of the temperature layer."),
-            optional=True,
         ),
         spec.Raster(
             "TEMPERATURE",
             tr("To import: temperature layer"),
             tr("The temperatures that the estimator was fitted to. Without them, its effects have no intervals."),
-            optional=True,
         ),
         temperature.UNITS,
     ),

@@ -55,7 +55,7 @@ TOOL = spec.Tool(
     inputs=(
         scenarios.MODEL,
         scenarios.BASELINE,
-        scenarios.TO_CLASS.but(help=tr("A class's name or code."), optional=False),
+        scenarios.TO_CLASS.but(help=tr("A class's name or code."), required=True),
         scenarios.FROM_CLASS.but(help=tr("A class's name or code. Empty: dry land, which is any class but water.")),
         scenarios.period(tr("Empty: map them all, and choose the sites by the first.")),
         spec.Number(
@@ -64,20 +64,12 @@ TOOL = spec.Tool(
             tr("What the sites convert together. Without any budget: 1% of the land that could be converted."),
             "ha",
             minimum=0,
-            optional=True,
         ),
-        spec.Polygons("MASK", tr("Search within"), tr("Only land in these polygons is considered."), optional=True),
+        spec.Polygons("MASK", tr("Search within"), tr("Only land in these polygons is considered.")),
         scenarios.WEIGHTS,
     ),
     advanced=(
-        spec.Number(
-            "BUDGET_KM2",
-            tr("Area to convert"),
-            tr("In place of hectares, for a region."),
-            "km²",
-            minimum=0,
-            optional=True,
-        ),
+        spec.Number("BUDGET_KM2", tr("Area to convert"), tr("In place of hectares, for a region."), "km²", minimum=0),
         spec.Number(
             "MAX_PERCENT",
             tr("Most of a site to convert"),
@@ -85,7 +77,6 @@ TOOL = spec.Tool(
             "%",
             minimum=0,
             maximum=100,
-            optional=True,
         ),
         spec.Raster(
             "COST",
@@ -94,14 +85,12 @@ TOOL = spec.Tool(
                 "A raster of the money for each hectare converted, unless its unit or name gives another area. "
                 "Sites then go by their cooling for the money."
             ),
-            optional=True,
         ),
         spec.Number(
             "BUDGET_COST",
             tr("Money to spend"),
             tr("In the cost's currency. With an area too, the first limit that is reached counts."),
             minimum=0,
-            optional=True,
         ),
         spec.Boolean(
             "EXTRAPOLATE",

@@ -25,7 +25,10 @@ TOOL = spec.Tool(
         "The change is averaged onto the model's grid, and its classes are matched to the model's by name and "
         "code. Conversions that the model has no evidence for are left out and listed in the log."
     ),
-    inputs=(scenarios.MODEL, spec.Raster("COVER", tr("Cover change"), tr("A cover layer of two dates, on any grid."))),
+    inputs=(
+        scenarios.MODEL,
+        spec.Raster("COVER", tr("Cover change"), tr("A cover layer of two dates, on any grid."), required=True),
+    ),
     advanced=[effect_maps.AS_MEASURED],
     outputs=(
         effect_maps.EFFECT,

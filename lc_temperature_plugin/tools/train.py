@@ -38,6 +38,7 @@ TOOL = spec.Tool(
                 "background kept is the recipe of Kolevatova and others (2021)."
             ),
             options=training.METHOD_LABELS,
+            required=True,
         ),
         *training.INPUTS,
     ),

@@ -45,7 +45,7 @@ def run(job: Job) -> list[dict[str, Any]]:
 
 
 def _field(name: str, label: str, help: str, layer: str = "POINTS") -> spec.Field:
-    return spec.Field(name, label, help, layer=layer, optional=True)
+    return spec.Field(name, label, help, layer=layer)
 
 
 TOOL = spec.Tool(
@@ -71,12 +71,14 @@ TOOL = spec.Tool(
                 "Points in any CRS, a table with columns lon and lat, or a table that names its stations. It may hold "
                 "one mean for each station, or every reading."
             ),
+            required=True,
         ),
         spec.Field(
             "VALUE_FIELD",
             tr("Temperature field"),
             tr("The air temperature. If each station has a column of its own, choose any, and give the stations."),
             layer="POINTS",
+            required=True,
         ),
         _field(
             "TIME_FIELD",
@@ -98,11 +100,8 @@ TOOL = spec.Tool(
                 "On the table's own clock: 22-5 takes 22:00 to 05:59. “10-17, 22-5” gives two periods, and so does "
                 "“day, night”, which goes by the sun. Leave it empty for all readings."
             ),
-            optional=True,
         ),
-        spec.Table(
-            "STATIONS", tr("Stations"), tr("The stations' positions, if the readings only name them."), optional=True
-        ),
+        spec.Table("STATIONS", tr("Stations"), tr("The stations' positions, if the readings only name them.")),
         training.COVARIATES,
     ),
     advanced=(
@@ -126,13 +125,11 @@ TOOL = spec.Tool(
             tr("Order of day and month"),
             tr("For dates such as 01/02/2024, if none of them shows which comes first."),
             options=dict(zip(DATE_ORDERS, (tr("From the dates"), tr("Day first"), tr("Month first")))),
-            optional=True,
         ),
         spec.Text(
             "TIME_ZONE",
             tr("Time zone"),
             tr("Such as Europe/Zurich, UTC or UTC-6: the clock of the hours, and of times that state no zone."),
-            optional=True,
         ),
         temperature.UNITS.but(
             help=tr("Without it, a field such as temp_f is read as °F, values around 290 as K, and others as °C.")

@@ -328,7 +328,7 @@ def use_my_own_files():
     extent = ui.baseline.currentLayer().extent()
     corners = (12, 17), (17.5, 18), (18, 21), (11.5, 20.5)
     draw_polygon((extent.xMinimum() + 1000 * east, extent.yMaximum() - 1000 * south) for east, south in corners)
-    seen["own files drawn"], seen["own files report"] = rows(), ui.report.isVisible()
+    seen["own files drawn"], seen["own files report"] = rows(), not ui.report.visibleRegion().isEmpty()
     picture("own_files") if os.environ.get("LCTEMP_ALL_PICTURES") else None
     ui.scenario.currentLayer().rollBack()
 

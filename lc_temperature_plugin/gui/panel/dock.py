@@ -50,7 +50,7 @@ class ScenarioPanel(QgsDockWidget):
         self.controls, self.live, self.layers = Controls(), LiveScenario(self), ResultLayers(self._project)
         self.outcome = Outcome()
         self._pen, self._tools = Pen(), Tools(iface, self.controls, self.live)
-        self._starter = Starter(iface, self.controls, self.choose)
+        self._starter = Starter(iface, self.controls, self._open_model)
         self._wanted_period, self._first_picks = "", self.controls.picks()
         self._wanted_picks: list[str] = []  # until the model's classes are listed
         scroller = QgsScrollArea()
@@ -119,6 +119,10 @@ class ScenarioPanel(QgsDockWidget):
         ui.baseline.setLayer(baseline)
         ui.band.setBand(band)
         ui.scenario.setLayer(scenario)
+
+    def _open_model(self, *choice: Any, **more: Any) -> None:
+        self.choose(*choice, **more)
+        self.raise_()  # a tool's report brings the Results Viewer to the front
 
     def restore(self) -> None:
         """Take up the set-up that was saved with the project."""

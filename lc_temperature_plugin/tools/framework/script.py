@@ -43,7 +43,7 @@ def function_of(tool: Tool, module: str) -> Callable[..., Any]:
     def function(*values: Any, **keywords: Any) -> Any:
         _require_known(keywords, signature.parameters)
         arguments = dict(signature.bind(*values, **keywords).arguments)
-        progress = arguments.pop(_PROGRESS, SILENT)
+        progress = arguments.pop(_PROGRESS, None) or SILENT
         for shorthand in script.shorthands:
             if (value := arguments.pop(shorthand.argument, None)) is not None:
                 arguments = {**shorthand.expand(value, arguments), **arguments}
@@ -73,7 +73,7 @@ def _signature(tool: Tool) -> Signature:
         each.keyword: None if each.default is None else each.clean(None) for each in tool.all_inputs("script")
     }
     defaults |= dict.fromkeys([*(each.keyword for each in tool.outputs), *(each[0] for each in script.shorthands)])
-    defaults[_PROGRESS] = SILENT
+    defaults[_PROGRESS] = None
     required, optional = script.required.split(), script.optional.split()
     by_keyword = [name for name in defaults if name not in (*required, *optional)]
     return Signature(
@@ -92,6 +92,7 @@ def _docstring(tool: Tool) -> str:
         kind = tr("one of: {keys}").format(keys=kind) if isinstance(each, Choice) else kind
         lines.append(f"{each.keyword} ({kind}): {each.title}. {each.help}")
     lines += [f"{each.argument}: {each.help}" for each in tool.script.shorthands]
+    lines.append(f"{_PROGRESS}: " + tr("A Progress, to take the messages, or to follow or cancel the run."))
     arguments = "\n".join(textwrap.fill(line, 110, subsequent_indent="    ") for line in lines)
     paragraphs = [f"{tool.title}. {tool.script.returns}", *filter(None, tool.help.splitlines())]
     return "\n\n".join([*(textwrap.fill(each, 110) for each in paragraphs), arguments])

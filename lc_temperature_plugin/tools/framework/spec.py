@@ -48,20 +48,16 @@ class Parameter:
 @dataclass(frozen=True)
 class Input(Parameter):
     default: Any = None
-    optional: bool = False
+    required: bool = False  # or else it may be left empty
     only_in: str = ""  # "qgis" for what needs a project, and "script" for what QGIS takes from its settings
     empty: ClassVar[Any] = ""
-
-    @property
-    def required(self) -> bool:
-        return not self.optional and self.default is None
 
     def clean(self, value: Any) -> Any:
         """The value as a tool gets it, whoever called. Raises a UserError for one that cannot be used."""
         if isinstance(value, Iterable) and not isinstance(value, Collection):
             value = list(value)  # such as a glob
         if value is None or (isinstance(value, (str, list, tuple)) and not value):
-            if self.required:
+            if self.required and self.default is None:
                 raise UserError(tr("{parameter} is missing. Give it a value.").format(parameter=self.name))
             return self.empty if self.default is None else self.convert(self.default)
         try:
@@ -168,7 +164,6 @@ class Number(Input):
 @dataclass(frozen=True)
 class Band(Number):
     raster: str = ""  # the parameter whose band it names
-    optional: bool = True
     minimum: float = 1
     integer: bool = True
 
@@ -176,6 +171,7 @@ class Band(Number):
 @dataclass(frozen=True)
 class Boolean(Input):
     default: Any = False
+    required: bool = True
     kind = tr("yes or no")
 
     def convert(self, value: Any) -> bool:

@@ -34,12 +34,12 @@ INPUTS = (
         "EXTENT",
         tr("Area"),
         tr("A town or a region. Include some of each kind of land that you want to try, such as woods and water."),
+        required=True,
     ),
     spec.Text(
         "YEARS",
         tr("Years"),
         tr("Such as 2022 or 2019-2023. Leave it empty for the last four. The map of the nearest year is taken."),
-        optional=True,
     ),
     spec.Text(
         "MONTHS",
@@ -48,14 +48,12 @@ INPUTS = (
             "Such as 5-9 or Nov-Mar. Leave it empty for the warm season: June to August in the north, December to "
             "February in the south, and the whole year within 10° of the equator. Avoid a rainy season."
         ),
-        optional=True,
     ),
     spec.Choice(
         "TEMPERATURE_SOURCE",
         tr("Surface temperature"),
         tr("By size, it is Landsat up to 2,500 km² and MODIS by day beyond. Landsat's limit is 10,000 km²."),
         options=dict(zip(TEMPERATURE_SOURCES, _TEMPERATURES)),
-        optional=True,
     ),
     spec.Choice(
         "COVER_SOURCE",
@@ -65,7 +63,6 @@ INPUTS = (
             "the 10 m maps, and 1,000,000 km² for ESA CCI."
         ),
         options=dict(zip(COVER_SOURCES, _COVERS)),
-        optional=True,
     ),
 )
 ADVANCED = (
@@ -73,7 +70,6 @@ ADVANCED = (
         "BEFORE_YEARS",
         tr("Earlier years"),
         tr("For two dates: the earlier years, such as 2017-2018. It needs Impact Observatory or ESA CCI."),
-        optional=True,
     ),
     spec.Text(
         "CATALOGUE",
@@ -82,9 +78,14 @@ ADVANCED = (
             "The root address of a STAC API whose collections are named as the Planetary Computer's. Leave it empty "
             "for the one in QGIS's Processing settings, or else the Planetary Computer."
         ),
-        optional=True,
     ),
-    spec.File("CACHE", tr("Cache"), tr("A folder for the fetched blocks, which later calls share."), only_in="script"),
+    spec.File(
+        "CACHE",
+        tr("Cache"),
+        tr("A folder for the fetched blocks, which later calls share."),
+        only_in="script",
+        required=True,
+    ),
 )
 
 

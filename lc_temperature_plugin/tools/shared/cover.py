@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from ...core.cover.build import CoverOptions, MapInput
 
 MAP = spec.Raster(
-    "INPUT", tr("Land-cover map"), tr("A map of class codes, or a stack of class shares."), argument="cover_map"
+    "INPUT",
+    tr("Land-cover map"),
+    tr("A map of class codes, or a stack of class shares."),
+    argument="cover_map",
+    required=True,
 )
 BAND = spec.Band("BAND", tr("Band"), tr("For a map with one band for each year: the band to use."), raster="INPUT")
 LEGEND = spec.Choice(
@@ -26,7 +30,6 @@ LEGEND = spec.Choice(
         "the layer's style or the file's attribute table, and otherwise names each class by its code."
     ),
     options=builtin_legends(),
-    optional=True,
 )
 LEGEND_FILE = spec.File(
     "LEGEND_FILE",
@@ -36,13 +39,9 @@ LEGEND_FILE = spec.File(
         "class. A code named “No data” is left out."
     ),
     filter=tr("Tables") + " (*.csv *.txt *.tsv)",
-    optional=True,
 )
 GRID = spec.Raster(
-    "GRID",
-    tr("Grid to match"),
-    tr("A raster whose cells and CRS the result takes: normally your temperature layer."),
-    optional=True,
+    "GRID", tr("Grid to match"), tr("A raster whose cells and CRS the result takes: normally your temperature layer.")
 )
 CELL_SIZE = spec.Number(
     "CELL_SIZE",
@@ -50,13 +49,11 @@ CELL_SIZE = spec.Number(
     tr("In place of a grid, also for a map in degrees. Without either, the result is about 300 cells across."),
     "m",
     minimum=0,
-    optional=True,
 )
 NO_DATA = spec.Text(
     "NO_DATA",
     tr("Codes that are no land cover"),
     tr("Codes to leave out besides the file's nodata value, such as a background of 0. Separate them by commas."),
-    optional=True,
 )
 MIN_MAPPED = spec.Number(
     "MIN_MAPPED",
@@ -66,13 +63,11 @@ MIN_MAPPED = spec.Number(
     default=100 * LEAST_MAPPED,
     minimum=0,
     maximum=100,
-    optional=True,
 )
 VARIABLE = spec.Text(
     "VARIABLE",
     tr("Variable"),
     tr("For a NetCDF or HDF file with several variables: the one with the land cover, such as LANDUSEF."),
-    optional=True,
 )
 INPUTS, ADVANCED = (LEGEND, LEGEND_FILE, GRID, CELL_SIZE), (NO_DATA, MIN_MAPPED, VARIABLE)
 

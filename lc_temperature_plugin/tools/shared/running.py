@@ -11,13 +11,10 @@ SEED = spec.Number(
     minimum=0,
     maximum=2**31 - 1,
     integer=True,
+    required=True,
 )
 CLUSTER = spec.Text(
-    "CLUSTER",
-    tr("Dask scheduler"),
-    tr("Such as tcp://host:8786. Empty: this computer."),
-    optional=True,
-    only_in="script",
+    "CLUSTER", tr("Dask scheduler"), tr("Such as tcp://host:8786. Empty: this computer."), only_in="script"
 )
 LOAD = spec.Boolean(
     "LOAD", tr("Add the layers to the project"), tr("They also stay in the folder."), default=True, only_in="qgis"

@@ -19,6 +19,7 @@ MODEL = spec.File(
     tr("Model"),
     tr("A model file (.lctm) from training, comparing or importing a model."),
     filter=spec.MODEL_FILES,
+    required=True,
 )
 BASELINE = spec.Raster(
     "BASELINE",
@@ -27,6 +28,7 @@ BASELINE = spec.Raster(
         "The map that the changes start from, with the model's class names or codes. It may have any "
         "pixel size and CRS, and may be a stack of class shares."
     ),
+    required=True,
 )
 BAND = spec.Band(
     "BAND",
@@ -39,6 +41,7 @@ SCENARIO = spec.Polygons(
     tr("Scenario"),
     tr("A layer of polygons where the land changes, in any CRS. Where they overlap, the later one counts."),
     argument="polygons",
+    required=True,
 )
 INPUTS = MODEL, BASELINE, SCENARIO
 TO_CLASS = spec.Text(
@@ -49,20 +52,18 @@ TO_CLASS = spec.Text(
         "scenario. This and the next three count where a polygon's own field is missing or empty."
     ),
     offers="classes",
-    optional=True,
 )
 FROM_CLASS = spec.Text(
     "FROM_CLASS",
     tr("Class to convert"),
     tr("Empty: every class or, to add points or reach a target, dry land."),
     offers="classes",
-    optional=True,
 )
 _MEASURES = tr("Part of the land to convert"), tr("Points added to the class's share"), tr("Target share of the class")
 CHANGE = (
     TO_CLASS,
     FROM_CLASS,
-    spec.Number("PERCENT", tr("Percent"), tr("Empty: 100."), minimum=0, maximum=100, optional=True),
+    spec.Number("PERCENT", tr("Percent"), tr("Empty: 100."), minimum=0, maximum=100),
     spec.Choice(
         "MEASURE",
         tr("What the percent means"),
@@ -71,13 +72,12 @@ CHANGE = (
             "25%; or each polygon gets at least 10%."
         ),
         options=dict(zip(MEASURES, _MEASURES)),
-        optional=True,
     ),
 )
 
 
 def _field(name: str, label: str, help: str) -> spec.Field:
-    return spec.Field(name, label, help, layer="SCENARIO", optional=True)
+    return spec.Field(name, label, help, layer="SCENARIO")
 
 
 ADVANCED = (
@@ -107,18 +107,13 @@ WEIGHTS = spec.Raster(
         "A raster of counts in each pixel, on any grid, or of densities if its unit or name says so. Effects are "
         "then also summed over those who feel them."
     ),
-    optional=True,
 )
 
 
 def period(use: str) -> spec.Text:
     """`use` says what it is for, and what it means to leave it empty."""
     return spec.Text(
-        "PERIOD",
-        tr("Period"),
-        tr("A period of the model, such as Year or JJA.") + " " + use,
-        offers="periods",
-        optional=True,
+        "PERIOD", tr("Period"), tr("A period of the model, such as Year or JJA.") + " " + use, offers="periods"
     )
 
 

@@ -14,6 +14,7 @@ FILES = spec.Rasters(
     tr("Temperatures"),
     tr("One file or many, dated by their time axis, their band descriptions or their names."),
     argument="inputs",
+    required=True,
 )
 MEANS = spec.RasterOutput(
     "OUTPUT",
@@ -25,7 +26,6 @@ YEARS = spec.Text(
     "YEARS",
     tr("Years"),
     tr("Calendar years, such as 2012, 2012-2014 or 2001,2005-2007. Leave it empty for all the years in the files."),
-    optional=True,
 )
 MONTHS = spec.Text(
     "MONTHS",
@@ -34,7 +34,6 @@ MONTHS = spec.Text(
         "A period of your own, such as 5-9, Nov-Mar or JJAS, which becomes the only band. Leave it empty for the "
         "year and the four seasons."
     ),
-    optional=True,
 )
 QUALITY = spec.Rasters(
     "QUALITY",
@@ -44,7 +43,6 @@ QUALITY = spec.Rasters(
         "ECOSTRESS, or a cloud mask with 1 for cloud and 0 for clear. Clouds, their shadows and values that may be "
         "off by more than 2 K are left out."
     ),
-    optional=True,
 )
 UNITS = spec.Choice(
     "UNITS",
@@ -54,7 +52,6 @@ UNITS = spec.Choice(
         "values that suit the place and month as °C. Landsat's ST_B10 files hold raw numbers and always need it."
     ),
     options=dict(zip(options.UNITS, options.unit_labels())),
-    optional=True,
 )
 SCALE = spec.Number(
     "SCALE",
@@ -63,19 +60,16 @@ SCALE = spec.Number(
         "For scaled numbers, such as 0.01 for hundredths of a degree: temperature = number × scale + offset, in the "
         "temperature units. It replaces a scale that the file states."
     ),
-    optional=True,
 )
 OFFSET = spec.Number(
     "OFFSET",
     tr("Offset of the stored numbers"),
     tr("Added after the scale, in the temperature units. It replaces an offset that the file states."),
-    optional=True,
 )
 VARIABLE = spec.Text(
     "VARIABLE",
     tr("Temperature variable"),
     tr("The variable to read, such as t2m or LST_Day_1km, if a file holds several temperatures."),
-    optional=True,
 )
 QUANTITY = spec.Choice(
     "QUANTITY",
@@ -85,13 +79,9 @@ QUANTITY = spec.Choice(
         "day and night, daytime or night-time takes only those."
     ),
     options=dict(zip(options.QUANTITIES, options.quantity_labels())),
-    optional=True,
 )
 LEVEL = spec.Text(
-    "LEVEL",
-    tr("Level"),
-    tr("The height or pressure to read, such as 2 or 850, if the variable has several."),
-    optional=True,
+    "LEVEL", tr("Level"), tr("The height or pressure to read, such as 2 or 850, if the variable has several.")
 )
 ADVANCED = SCALE, OFFSET, VARIABLE, QUANTITY
 

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
 METHOD_LABELS = {name: method.label for name, method in METHODS.items()}
 LAYERS = (
     spec.Raster(
-        "COVER", tr("Cover layer"), tr("From “Land-cover change” (two dates) or “Land-cover shares” (one date).")
+        "COVER",
+        tr("Cover layer"),
+        tr("From “Land-cover change” (two dates) or “Land-cover shares” (one date)."),
+        required=True,
     ),
     spec.Raster(
         "TEMPERATURE",
@@ -29,6 +32,7 @@ LAYERS = (
             "From “Temperature change” for two dates, or “Seasonal temperature” for one. A plain raster also "
             "works: each band is then one period. A layer on another grid is averaged onto the cover layer's."
         ),
+        required=True,
     ),
 )
 COVARIATES = spec.Rasters(
@@ -38,7 +42,6 @@ COVARIATES = spec.Rasters(
         "Rasters such as elevation, which shape temperature and may go together with land cover. Their part is "
         "taken out in training, and they are not needed when the model is applied."
     ),
-    optional=True,
 )
 INPUTS = (
     spec.Boolean(
@@ -58,7 +61,7 @@ INPUTS = (
 
 def _setting(name: str, label: str, help: str, minimum: float, maximum: float, integer: bool = False) -> spec.Number:
     """Named after its key in `Method.settings`."""
-    return spec.Number(name, label, help, optional=True, minimum=minimum, maximum=maximum, integer=integer)
+    return spec.Number(name, label, help, minimum=minimum, maximum=maximum, integer=integer)
 
 
 SETTINGS = (
