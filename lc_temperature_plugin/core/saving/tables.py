@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import json
-import math
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,11 +88,18 @@ def _write(path: str, driver: str, options: list[str], columns: Columns, geometr
                 field.SetSubType(FIELD_TYPES[column_type][1])
                 checked(layer.CreateField(field) == 0)
             layer.StartTransaction()
-            cells = zip(*([_cell(value, each) for value in values] for each, values in columns.values()))
-            for number, row in enumerate(cells):
-                feature = ogr.Feature(layer.GetLayerDefn())
-                for index, value in enumerate(row):
-                    _set(feature, index, value)
+            definition = layer.GetLayerDefn()
+            setters = [
+                ogr.Feature.SetFieldBinaryFromHexString if each is bytes else ogr.Feature.SetFieldString
+                for each, _ in columns.values()
+            ]
+            for number, row in enumerate(zip(*(_as_text(*column) for column in columns.values()))):
+                feature = ogr.Feature(definition)
+                for index, text in enumerate(row):
+                    if text is None:
+                        feature.SetFieldNull(index)
+                    else:
+                        setters[index](feature, index, text)
                 if geometries and (geometry := _geometry(geometries.wkb[number], geometries.points)) is not None:
                     feature.SetGeometry(geometry)
                 checked(layer.CreateFeature(feature) == 0)
@@ -103,32 +108,29 @@ def _write(path: str, driver: str, options: list[str], columns: Columns, geometr
             del dataset  # closes the file
 
 
-def _cell(value: Any, kind: type) -> Any:
-    """A Python or numpy value as OGR takes it. Dates and times are text."""
-    if value is None or (kind in (int, float) and math.isnan(value)):
-        return None
-    if isinstance(value, (list, dict)):
-        return json.dumps(value, ensure_ascii=False, default=str)
-    return str(value) if kind in (date, datetime, time) else int(value) if kind is bool else kind(value)
+def _as_text(kind: type, values: Sequence[Any]) -> list[str | None]:
+    """OGR takes text much faster than any other value, and reads numbers back from it exactly."""
+    if kind in (float, int, bool):
+        number = float if kind is float else int
+        return [None if value is None or value != value else repr(number(value)) for value in values]
+    return [None if value is None else value.hex() if kind is bytes else _text(value) for value in values]
 
 
-def _set(feature: ogr.Feature, index: int, value: Any) -> None:
-    if value is None:
-        feature.SetFieldNull(index)
-    elif isinstance(value, bytes):
-        feature.SetFieldBinaryFromHexString(index, value.hex())
-    else:
-        feature.SetField(index, value)
+def _text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, (list, dict)) else str(value)
 
 
 def _geometry(wkb: bytes | None, point: bool) -> ogr.Geometry | None:
     """A point, or all the polygons in `wkb`: flat, and with straight edges."""
     if not wkb:
         return None
-    geometry = ogr.CreateGeometryFromWkb(bytes(wkb)).GetLinearGeometry()
+    geometry = ogr.CreateGeometryFromWkb(bytes(wkb))
+    geometry = geometry.GetLinearGeometry() if geometry.HasCurveGeometry() else geometry
     geometry.FlattenTo2D()
     if point or geometry.GetGeometryType() == ogr.wkbMultiPolygon:
         return geometry
+    if geometry.GetGeometryType() == ogr.wkbPolygon:
+        return ogr.ForceToMultiPolygon(geometry)
     polygons = ogr.Geometry(ogr.wkbMultiPolygon)
     for polygon in _polygons_in(geometry):
         polygons.AddGeometry(polygon)
