@@ -47,6 +47,8 @@ def read_features(source: PathLike) -> Features:
         names, types = [str(_legible(each.name)) for each in schema], list(map(_type_of, schema))
         records = sorted(filter(None, (_record(row, types) for row in found[0])), key=lambda row: drawing_rank(row.id))
         features = Features(names, types, records, wkt_of(crs) if crs else "")
+        if gdal.GetLastErrorType() >= gdal.CE_Failure:  # as in old GDALs, for a row with broken WKT
+            features.scenario()  # names that row
     require_sound_csv(path, names, (row.value(index) for row in records for index in range(len(names))))
     return with_text_geometry(features, path)
 
