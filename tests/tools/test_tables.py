@@ -6,6 +6,8 @@ import pytest
 from helpers import CRS, box
 from osgeo import ogr
 
+from lc_temperature_plugin.core.errors import Cancelled
+from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
 from lc_temperature_plugin.core.scenarios.vector_file import read_features
@@ -62,3 +64,12 @@ def test_any_shape_is_saved_as_flat_polygons(tmp_path):
     saved = [ogr.CreateGeometryFromWkb(each.wkb) for each in read_features(tmp_path / "shapes.gpkg").records]
     assert {each.GetGeometryType() for each in saved} == {ogr.wkbMultiPolygon}
     assert [each.Area() for each in saved] == pytest.approx([3.14, 2, 6], 0.01)
+
+
+def test_cancel_is_answered_between_rows(tmp_path):
+    looks = iter(range(1000))
+    with pytest.raises(Cancelled):
+        write_table(
+            str(tmp_path / "t.gpkg"), {"n": (int, range(100))}, None, Progress(cancelled=lambda: next(looks) > 50)
+        )
+    assert not list(tmp_path.iterdir())

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from osgeo import gdal, ogr
 
 from ..errors import UserError
+from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..rasters.earth import spatial_reference
 from ..rasters.proj_thread import on_proj_thread
@@ -44,7 +45,7 @@ def columns_of(types: Mapping[str, type], rows: Iterable[Mapping[str, Any]]) -> 
     return {name: (kind, [row.get(name) for row in rows]) for name, kind in types.items()}
 
 
-def write_table(path: str, columns: Columns, geometries: Geometries | None = None) -> None:
+def write_table(path: str, columns: Columns, geometries: Geometries | None = None, progress: Progress = SILENT) -> None:
     """Write a file in the format of its extension, with one layer named after it. None and NaN are NULL."""
     file = Path(path)
     driver = TABLE_DRIVERS[file.suffix[1:].lower()]
@@ -64,7 +65,7 @@ def write_table(path: str, columns: Columns, geometries: Geometries | None = Non
     if driver == "GeoJSON" and geometries and geometries.crs and not _epsg_code(geometries.crs):
         options, write = _IN_WGS_84, on_proj_thread(_write)
     with _through_memory(file) as draft:
-        write(draft, driver, options, columns, geometries)
+        write(draft, driver, options, columns, geometries, progress)
 
 
 def free_name(name: str, taken: Iterable[str], suffix: str = "_") -> str:
@@ -75,7 +76,9 @@ def free_name(name: str, taken: Iterable[str], suffix: str = "_") -> str:
     return name
 
 
-def _write(path: str, driver: str, options: list[str], columns: Columns, geometries: Geometries | None) -> None:
+def _write(
+    path: str, driver: str, options: list[str], columns: Columns, geometries: Geometries | None, progress: Progress
+) -> None:
     failure = tr("{name} cannot be written in this format. Save it as a GeoPackage (.gpkg).")
     kind = ogr.wkbNone if not geometries else ogr.wkbPoint if geometries.points else ogr.wkbMultiPolygon
     with gdal_errors(failure.format(name=Path(path).name)):
@@ -93,7 +96,10 @@ def _write(path: str, driver: str, options: list[str], columns: Columns, geometr
                 ogr.Feature.SetFieldBinaryFromHexString if each is bytes else ogr.Feature.SetFieldString
                 for each, _ in columns.values()
             ]
-            for number, row in enumerate(zip(*(_as_text(*column) for column in columns.values()))):
+            for number, row in enumerate(
+                zip(*(_as_text(*column) for column in progress.unreported.each(columns.values())))
+            ):
+                progress.check()
                 feature = ogr.Feature(definition)
                 for index, text in enumerate(row):
                     if text is None:

@@ -97,7 +97,9 @@ class Job:
 
         if path := self.output(name):
             points = any(each.name == name and isinstance(each, PointOutput) for each in self.tool.outputs)
-            write_table(path, columns_of(types, rows), None if wkb is None else Geometries(wkb, crs, points))
+            write_table(
+                path, columns_of(types, rows), None if wkb is None else Geometries(wkb, crs, points), self.progress
+            )
 
     # What differs in QGIS.
 

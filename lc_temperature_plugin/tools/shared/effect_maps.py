@@ -75,5 +75,6 @@ def write_with_results(job: Job, name: str, layer: Features, rows: Sequence[Mapp
     for index, (field, kind) in enumerate(zip(layer.names, layer.types)):
         if field != free_name(field, [*results, *own]):
             field = free_name(field, [*results, *own, *layer.names], "_input")
+        job.progress.check()
         own[field] = kind, layer.column(index)
-    write_table(path, {**own, **results}, Geometries([record.wkb for record in layer.records], layer.wkt))
+    write_table(path, {**own, **results}, Geometries([record.wkb for record in layer.records], layer.wkt), job.progress)
