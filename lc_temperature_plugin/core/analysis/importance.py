@@ -43,7 +43,7 @@ def permutation_importance(
     # What a pure cell gives up goes to the commonest other class.
     commonest = np.argsort(-before.sum(0))[:2]
     altered[np.arange(len(cell)), commonest[(shuffled_class == commonest[0]) * 1]] += (1 - altered.sum(1)).clip(0)
-    position = data.predictors.rows.ravel()[cell], data.predictors.columns.ravel()[cell]
+    position = data.model_cells(cell)
     changes = [_between(*position, before, after) for after in (actual, altered)]
     importance = np.zeros((len(model.periods), classes))
     for period in range(len(model.periods)):

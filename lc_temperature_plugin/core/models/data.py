@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,12 @@ from ..progress import Progress
 from ..rasters.grid import Grid, Window
 
 MAX_PERIODS = 12
+SMALL_PIXEL = 400.0  # m: finer pixels see mixed land as edges, where a curve would describe the map's errors
+
+
+def is_fine_sensor(quantity: str, pixel: float) -> bool:
+    """Whether temperatures with pixels of so many metres show single woods and lakes, as Landsat's do."""
+    return "air" not in quantity.lower() and pixel < SMALL_PIXEL
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,7 @@ class Predictors:
     shares: np.ndarray  # (row, column, class) at the only or the earlier date; NaN where unmapped
     change: np.ndarray | None  # (row, column, class), as the cover layer stores it
     covariates: np.ndarray  # (row, column, covariate); NaN where missing
-    rows: np.ndarray  # (row, column): where each cell lies on the model's grid
+    rows: np.ndarray  # (row, column): where each cell lies on the training data's grid
     columns: np.ndarray
     mapped: np.ndarray | None = None  # (row, column): the part of each cell with land cover, if not all
 
@@ -52,7 +59,7 @@ class Observations:
 
 
 class Tile(NamedTuple):
-    """A part of the model's grid. Its rim has land cover but no temperature."""
+    """A part of the training data's grid. Its rim has land cover but no temperature."""
 
     window: Window
     predictors: Predictors
@@ -67,13 +74,37 @@ Tiles = Callable[[int, Progress], Iterator[Tile]]
 @dataclass(frozen=True)
 class TrainingData:
     legend: Legend
-    grid: Grid  # the model's
+    grid: Grid  # of the cells that are fitted
     predictors: Predictors
     observed: Observations
     notes: tuple[str, ...] = ()  # what was done to the input, for the log and the report
     inputs: Mapping[str, str] = field(default_factory=dict)  # file names, by parameter
     tiles: Tiles | None = None  # if the maps are a sample
     credits: tuple[str, ...] = ()  # of the inputs
+    finer_grid: Grid | None = None  # if the model answers on smaller cells: with the same corner, and dividing `grid`'s
+
+    @property
+    def model_grid(self) -> Grid:
+        return self.finer_grid or self.grid
+
+    @property
+    def subdivision(self) -> int:
+        """The model's cells along the side of a fitted one."""
+        return round(self.grid.cell_size[0] / self.model_grid.cell_size[0])
+
+    @property
+    def fine_sensor(self) -> bool:
+        """The sensor's own pixels decide, so that the user's choice of cells does not."""
+        cell = math.sqrt(math.prod(self.grid.cell_size))
+        return is_fine_sensor(self.observed.quantity, min(cell, self.observed.pixel or cell))
+
+    def model_cells(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and columns on the model's grid of the middles of some `cells`, which index the flattened maps."""
+        rows, columns = (
+            np.minimum(places.ravel()[cells] * self.subdivision + self.subdivision // 2, size - 1)
+            for places, size in zip((self.predictors.rows, self.predictors.columns), self.model_grid.whole[2:])
+        )
+        return rows, columns
 
     @property
     def two_dates(self) -> bool:

@@ -25,13 +25,18 @@ def sensor_blur(sensor: Sensor) -> np.ndarray:
 
 
 def footprint_blur(data: TrainingData, responses: Sequence[Response]) -> np.ndarray:
-    """The footprint's standard deviation in cells, down and across: as fitted, or as is known of the product."""
+    """The footprint's standard deviation in the model's cells, down and across: as fitted, or the product's."""
     if fitted := [sensor_blur(response.sensor) for response in responses if response.sensor]:
         blur = np.median(fitted, axis=0)
     else:
-        cells = (data.observed.footprint or USUAL_FOOTPRINT) / np.array(data.grid.cell_size)
+        cells = (data.observed.footprint or USUAL_FOOTPRINT) / np.array(data.model_grid.cell_size)
         blur = BLUR_PER_FOOTPRINT * np.sqrt((cells**2 - 1).clip(0))  # a cell's own width is part of the footprint
     return np.where(blur < LEAST_BLUR, 0, blur.clip(0, MOST_BLUR))
+
+
+def in_fitted_cells(blur: np.ndarray, subdivision: int) -> np.ndarray:
+    """The same footprint on cells that are `subdivision` times as wide, whose own width is more of it."""
+    return np.sqrt((blur**2 - (subdivision**2 - 1) / 12).clip(0)) / subdivision
 
 
 def blur_radius(blur: np.ndarray) -> int:

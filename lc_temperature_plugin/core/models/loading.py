@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,20 +19,19 @@ from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.credits import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
-from ..rasters.grid import Grid, Window, require_overlap
+from ..rasters.grid import Grid, require_overlap
 from ..text import tr
 from .data import MAX_PERIODS, Observations, TrainingData
 from .false_change import allow_for_false_change
+from .grids import Grids, choose_grids, grid_notes
 from .ground import class_heights
 from .methods.contrasts import neighbour_regression
 from .reading import Inputs, Maps
-from .resolution import LEAST_FACTOR, Lattice, find_lattice
-from .sampling import evenly_ordered, is_large, sample, tiles
+from .sampling import is_large, sample, tiles
 
 LEAST_CELLS = 100
 MAX_COVARIATES = 20
 LARGE_CHANGE = 5.0  # °C
-PROBE = 768  # pixels along the square in which the resolution is examined
 
 
 def load_training_data(
@@ -56,9 +54,8 @@ def load_training_data(
     false. Turn it off when the background is to be kept.
     """
     layer = open_cover(cover)
-    grid, at_centres, notes, source = layer.grid, False, [], None
+    grids, notes, source = Grids(layer.grid, layer.grid), [], None
     names = {"COVER": _name(cover)}
-    area, pixel = grid.whole, None
     if temperature is not None:
         kind = "change" if layer.two_dates else "mean"
         source = open_temperature(
@@ -66,18 +63,18 @@ def load_training_data(
         )
         periods, quantity, names["TEMPERATURE"] = source.periods, source.quantity, _name(temperature)
         require_same_order(layer.years, source.before_years, source.after_years)
-        require_overlap(grid, source.grid, "COVER", "TEMPERATURE")
-        measured, exact = _measured_pixels(layer.grid, source)
-        (grid, at_centres), pixel = _model_grid(layer.grid, measured, exact), min(measured.cell_size)
-        notes += _grid_notes(grid, layer.grid, source.grid)
-        area = grid.covering(source.grid)
+        require_overlap(layer.grid, source.grid, "COVER", "TEMPERATURE")
+        grids = choose_grids(layer.grid, source)
+        notes += grid_notes(grids, layer.grid, source.grid)
+    grid = grids.fitted
+    area = grid.covering(source.grid) if source else grid.whole
     rasters = [open_georeferenced(os.fspath(path)) for path in covariates]
     if rasters:
         names["COVARIATES"] = ", ".join(map(_name, covariates))
     _check_limits(periods, rasters, grid)
 
     dates = source.dates if source and check_change else None
-    inputs = Inputs(layer, source, rasters, tuple(periods), grid, at_centres, dates or ())
+    inputs = Inputs(layer, source, rasters, tuple(periods), grid, grids.at_centres, dates or ())
     if large := is_large(inputs, area):
         cells, sampled = sample(inputs, area, seed, progress.part(0.3, 0.8))
         notes += [sampled] * bool(sampled)
@@ -89,12 +86,14 @@ def load_training_data(
         notes.append(tr("The elevation includes trees and buildings. Each class's usual height was taken off it."))
     if source and layer.two_dates and not (source.kind or units):
         _refuse_absolute(cells, names["TEMPERATURE"])
-    observed = _observations(cells, list(compress(periods, usable)), quantity, source, pixel)
+    observed = _observations(cells, list(compress(periods, usable)), quantity, source, grids.pixel)
     whole = partial(tiles, inputs, area, usable) if large else None
     credits = credits_in([layer.dataset.GetMetadata(), *(raster.dataset.GetMetadata() for raster in rasters)]) + (
         source.credits if source else []
     )
-    data = TrainingData(layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole, tuple(credits))
+    data = TrainingData(
+        layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole, tuple(credits), grids.model
+    )
     if dates:
         data = allow_for_false_change(data, cells.by_date, progress.part(0.8, 1))
     for note in data.notes:
@@ -157,64 +156,3 @@ def _usable_periods(cells: Maps | None, periods: Sequence[str], notes: list[str]
         message.format(period=period, count=count) for period, count in zip(periods, counts) if count < LEAST_CELLS
     ]
     return cells.of_periods(enough), enough
-
-
-def _measured_pixels(cover: Grid, temperature: TemperatureLayer) -> tuple[Grid, bool]:
-    """Pixels of the size at which the temperature was measured, and whether they are exactly those."""
-    window, values = _probe(temperature, temperature.grid.covering(cover))
-    down, across = find_lattice(values)
-    return _scaled(temperature.grid.part(window), down, across), down.exact and across.exact
-
-
-def _model_grid(cover: Grid, measured: Grid, exact: bool) -> tuple[Grid, bool]:
-    """The cover's grid or, if the temperature was measured more coarsely, one of that size.
-
-    The second value says whether the temperature's pixels were made from exactly those cells.
-    """
-    ratios = np.divide(measured.cell_size, cover.cell_size)
-    if ratios.max() < LEAST_FACTOR:
-        return cover, False
-    if measured.parallel_to(cover) and ratios.min() > 1 / LEAST_FACTOR:
-        return _around(measured, cover), exact
-    return _around(_scaled(cover, *(Lattice(max(ratio, 1)) for ratio in ratios)), cover), False
-
-
-def _probe(temperature: TemperatureLayer, area: Window) -> tuple[Window, np.ndarray]:
-    """A square with many temperatures, and those of its fullest period."""
-    best = area, np.full((1, 1), np.nan)
-    for tried, square in enumerate(evenly_ordered(area, PROBE, 0)):
-        # Moved inside, where it would be a sliver at the edge.
-        row, column = (
-            min(square.row, area.row + area.height - PROBE),
-            min(square.column, area.column + area.width - PROBE),
-        )
-        window = Window(row, column, PROBE, PROBE).clipped(area)
-        values = max(temperature.read(window), key=lambda band: np.isfinite(band).sum())
-        best = max(best, (window, values), key=lambda found: np.isfinite(found[1]).sum())
-        if np.isfinite(best[1]).sum() * (tried + 1) > 0.75 * PROBE**2:
-            break
-    return best
-
-
-def _scaled(grid: Grid, down: Lattice, across: Lattice) -> Grid:
-    left, top = grid.to_map(down.start, across.start)
-    _, dx, row_dx, _, column_dy, dy = grid.transform
-    transform = float(left), dx * across.size, row_dx * down.size, float(top), column_dy * across.size, dy * down.size
-    return Grid(transform, math.ceil(grid.height / down.size), math.ceil(grid.width / across.size), grid.wkt)
-
-
-def _around(lattice: Grid, cover: Grid) -> Grid:
-    """The cells of `lattice`, continued without end, that `cover` touches."""
-    corners = np.array(lattice.locate(cover, np.array([0, cover.height]), np.array([0, cover.width])))
-    first, last = np.floor(corners.min(1) + 0.01).astype(int), np.ceil(corners.max(1) - 0.01).astype(int)
-    return lattice.part(Window(*map(int, first), *map(int, np.maximum(last - first, 1))))
-
-
-def _grid_notes(grid: Grid, cover: Grid, temperature: Grid) -> list[str]:
-    if grid is not cover:
-        note = tr(
-            "The temperatures hold no detail finer than about {size:,.0f} m, so the model works on cells of that "
-            "size, not on the cover layer's {cover:,.0f} m."
-        )
-        return [note.format(size=np.mean(grid.cell_size), cover=np.mean(cover.cell_size))]
-    return [] if grid.aligns_with(temperature) else [tr("The temperatures were averaged onto the cover layer's grid.")]

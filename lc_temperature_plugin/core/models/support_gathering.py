@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 from .data import Predictors, TrainingData
-from .footprint import blurred, cells_per_footprint
+from .footprint import blurred, cells_per_footprint, in_fitted_cells
 from .support import FARTHEST, LEAST_AMOUNT, LEAST_EVENTS, NeighbourhoodSupport
 
 # One date compares places this far apart: two cells, or far enough for their footprints not to overlap.
@@ -20,9 +20,13 @@ NEAR_EVENTS = 0.5  # so weighted, at the edge of the evidence
 MOST_KNOTS, MOST_DISTANCES = 48, 2_000_000  # along the grid's longer side, and for all conversions together
 
 
-def gather_support(data: TrainingData, blur: np.ndarray) -> list[NeighbourhoodSupport]:
-    """Each period's evidence, in the cells that have its temperature. `effect_scale` and `noise` are left at zero."""
-    neighbourhoods = data.predictors.features
+def gather_support(data: TrainingData, footprint: np.ndarray) -> list[NeighbourhoodSupport]:
+    """Each period's evidence, in the cells that have its temperature. `effect_scale` and `noise` are left at zero.
+
+    `footprint` is a blur in the model's cells.
+    """
+    neighbourhoods, split = data.predictors.features, data.subdivision
+    blur = in_fitted_cells(footprint, split)
     if blur.any():
         mapped = np.isfinite(neighbourhoods[..., :1]).astype("f4")
         neighbourhoods = blurred(np.nan_to_num(neighbourhoods), blur) / np.maximum(blurred(mapped, blur), 1e-6)
@@ -35,6 +39,9 @@ def gather_support(data: TrainingData, blur: np.ndarray) -> list[NeighbourhoodSu
             support = _gather(data, neighbourhoods, measured, blur)
             found[key] = replace(
                 support,
+                blur=footprint,
+                events=support.events * np.where(support.seen, split**2, 1),
+                knot_spacing=support.knot_spacing * split,
                 event_rate=_event_rate(
                     *(mask.reshape(measured.size, -1).compress(measured.ravel(), axis=0) for mask in masks)
                 ),

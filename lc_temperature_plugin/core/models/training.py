@@ -17,7 +17,7 @@ from ..about import VERSION
 from ..progress import SILENT, Progress
 from .change import Change, Conversions
 from .data import TrainingData
-from .footprint import footprint_blur
+from .footprint import footprint_blur, in_fitted_cells
 from .methods.contract import Fit, Options
 from .methods.cross_validation import Validation
 from .methods.registry import LOCAL_EFFECTS, METHODS, require_methods
@@ -54,7 +54,7 @@ def train(
     validation = validation or Validation(data, options.seed)
     fits = METHODS[method].fit(data, validation, options, progress.part(0, 0.95))
     responses = [fit.response for fit in fits]
-    blur = footprint_blur(data, responses)
+    blur = in_fitted_cells(footprint_blur(data, responses), data.subdivision)
     pairs = [transplant_pairs(validation, fit.held_out, period, blur) for period, fit in enumerate(fits)]
     scores = replace(validation.score([fit.held_out for fit in fits]), transplant=transplant_scores(pairs))
     provenance = {
@@ -87,7 +87,7 @@ def assemble(
     return Model(
         method,
         data.legend,
-        data.grid,
+        data.model_grid,
         data.observed.periods,
         data.observed.quantity,
         data.two_dates,
@@ -113,10 +113,7 @@ def _effect_scale(data: TrainingData, support: Support, response: Response) -> f
         return 0.0
     places = max(1, min(PROBES // len(old), 25))
     picked = np.linspace(0, data.observed.known.sum() - 1, places + 2)[1:-1].astype(int)
-    rows, columns = (
-        np.tile(position[data.observed.known][picked], len(old))
-        for position in (data.predictors.rows, data.predictors.columns)
-    )
+    rows, columns = data.model_cells(np.tile(np.flatnonzero(data.observed.known)[picked], len(old)))
     old, new = old.repeat(places), new.repeat(places)
     amount, cells = support.typical[old, new].clip(1e-3, 1), np.arange(len(old))
     before = np.zeros((len(cells), len(data.legend)))

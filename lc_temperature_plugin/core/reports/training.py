@@ -41,11 +41,7 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
     at = np.flatnonzero(data.observed.known)
     if len(at) > SAMPLE:
         at = np.sort(np.random.default_rng(0).choice(at, SAMPLE, replace=False))
-    cells = Cells(
-        data.predictors.rows.ravel()[at],
-        data.predictors.columns.ravel()[at],
-        data.predictors.shares.reshape(-1, len(data.legend))[at],
-    )
+    cells = Cells(*data.model_cells(at), data.predictors.shares.reshape(-1, len(data.legend))[at])
     interventions = frequent_changes(model, model.support.events, FREQUENT_EVENTS, None)
     classes = effect_figures.main_classes(interventions, CLASSES)
     interventions = [entry for entry in interventions if entry.old in classes and entry.new in classes]

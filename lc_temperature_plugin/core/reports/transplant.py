@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..models.footprint import in_fitted_cells
 from ..models.training import Trained
 from ..models.transplant import square_side, transplant_pairs
 from ..text import tr
@@ -19,9 +20,10 @@ def transplant_section(trained: Trained) -> list[Html]:
     scores = model.scores.transplant if model.scores else None
     if scores is None or np.isnan(scores.skill).all():
         return [*parts, page.paragraph(tr("Too few neighbouring places have temperatures to test that."))]
+    blur = in_fitted_cells(model.blur, trained.data.subdivision)
     figure, every = panels(len(model.periods), 2.8, 3, 0.6)
     for period, (axes, fit) in enumerate(zip(every, trained.fits)):
-        predicted, observed, _ = transplant_pairs(trained.validation, fit.held_out, period, model.blur)
+        predicted, observed, _ = transplant_pairs(trained.validation, fit.held_out, period, blur)
         shown = slice(None, None, len(predicted) // MOST_DOTS + 1)
         ends = np.array([-1.05, 1.05]) * symmetric_limit(np.append(predicted, observed), 0.999)
         size = np.clip(100 / (len(predicted) + 1) ** 0.5, 3, 8)  # larger where there are few
@@ -37,7 +39,7 @@ def transplant_section(trained: Trained) -> list[Html]:
         axes.set_title(f"{label(model.periods[period], 14)}: {found}", fontsize=10)
         axes.locator_params(nbins=5)
     label_panels(every, tr("Predicted difference (°C)"), tr("Real difference (°C)"))
-    metres = square_side(trained.validation, model.blur) * np.mean(model.grid.cell_size)
+    metres = square_side(trained.validation, blur) * np.mean(trained.data.grid.cell_size)
     text = tr(
         "If a place were given the land cover of its neighbour, it should get its neighbour's temperature. The model "
         "was asked this for pairs of squares about {metres:,.0f} m wide, in blocks that it had not seen."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -49,9 +49,8 @@ class Design(Terms):
         patches: Patches,
         temperature: np.ndarray,
         like: Terms | None = None,
-        measured: Mapping[Hashable, np.ndarray] | None = None,
     ) -> None:
-        """If `like` is a design with these patches, it has this temperature. `measured` has maps by their identity."""
+        """If `like` is a design with these patches, it has this temperature."""
         super().__init__(features, form, like)
         self.patches = patches
         earlier = like if isinstance(like, Design) and like.patches is patches else None
@@ -61,15 +60,19 @@ class Design(Terms):
             identity = self.identity(block)
             if identity in whitened:
                 return whitened[identity].features
-            if measured and identity in measured:
-                return patches.whiten(measured[identity])
             return patches.whiten(block.maps, self.measuring(block))
 
         self.target: np.ndarray = (
             earlier.target if earlier else patches.whiten(temperature[None], np.nan_to_num)[..., 0]
         )
         self.terms: list[Term] = [Term(regressors(block), block.patterns) for block in self.blocks]
-        self.equations = normal_equations(self.terms, self.target, patches.patterns)
+        unchanged = earlier and list(map(self._key, self.blocks)) == list(map(earlier._key, earlier.blocks))
+        self.equations: Equations = (
+            earlier.equations if earlier and unchanged else normal_equations(self.terms, self.target, patches.patterns)
+        )
+
+    def _key(self, block: Block) -> Hashable:
+        return self.identity(block), block.patterns
 
     def solve(self, priors: Priors, rounds: int, equations: Equations | None = None) -> Posterior:
         """Fit, and update `priors` with what the fit shows."""

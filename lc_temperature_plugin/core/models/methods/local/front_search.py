@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Callable
@@ -22,8 +22,7 @@ def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
     slopes, whitened = design.by_kind(coefficients)["slope", 0], design.whitened_slopes
     residual = design.residual(coefficients)
     varying = patterns[:, 1:] @ slopes[:, 1:].T
-    # The smooth pattern has many more coefficients, each of which gains about one in χ² by chance.
-    best, best_lead = None, -len(basis) / 2
+    best, best_lead = None, -tuning.FRONT_HANDICAP
     for mix, pattern in _main_patterns(varying, whitened):
         feature = whitened @ mix.astype("f4")
         weight = (feature**2).sum(1, dtype="f8") + 1e-30
@@ -36,7 +35,7 @@ def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
         guesses = first_guesses(basis, patterns, pattern, weight)
         fronts = [locate(guess, basis.bands, patterns, observe, target, rounds=25) for guess in guesses]
         front = max(fronts, key=lambda front: front.score)
-        lead = front.explained - (target @ target - ((target - root * pattern) ** 2).sum())
+        lead = front.score - (target @ target - ((target - root * pattern) ** 2).sum()) / 2
         abrupt = np.average(np.abs(front.side(patterns)) > 0.9, weights=weight) > tuning.LEAST_ABRUPT
         if abrupt and lead > best_lead:
             best, best_lead = front, lead
@@ -66,10 +65,12 @@ def _main_patterns(varying: np.ndarray, whitened: np.ndarray) -> Iterator[tuple[
         yield vectors @ (direction / scale) * sign, pattern * sign
 
 
-def moved_front(design: Design, coefficients: np.ndarray, index: int, last: bool) -> Front:
-    """One of the model's fronts placed again cell by cell, given its steps and the spill-over.
+def moved_front(
+    design: Design, coefficients: np.ndarray, index: int, tidy: Sequence[bool], kept: np.ndarray | slice = slice(None)
+) -> Front:
+    """One of the model's fronts placed again cell by cell, given its steps and the spill-over, by the `kept` patches.
 
-    The `last` time, it is first cleared of islands that the data does not ask for.
+    It is placed once for each of `tidy`, which says whether it is first cleared of islands that the data does not show.
     """
     front, features = design.form.fronts[index], design.features
     if front.borrowed:
@@ -80,24 +81,23 @@ def moved_front(design: Design, coefficients: np.ndarray, index: int, last: bool
         whitened = design.patches.whiten(
             maps.reshape(-1, *step.shape), lambda values: design.measurement.spread(values * step)
         )
-        return whitened.reshape(-1, len(maps))
+        return whitened[kept].reshape(-1, len(maps))
 
-    residual = design.residual(coefficients).ravel().astype("f8")
-    target = residual + observe(design.sides[index][None])[:, 0]
+    def misfit(side: np.ndarray) -> float:
+        return float(((target - observe(side[None])[:, 0]) ** 2).sum())
+
+    target = design.residual(coefficients)[kept].ravel().astype("f8") + observe(design.sides[index][None])[:, 0]
     rounds = 10 if step.size < 50_000 else 3
-    if not last:
-        return locate(front, features.basis.bands, features.patterns, observe, target, rounds)
-
-    def cost(moved: np.ndarray) -> float:
-        return float(((residual - observe(moved[None])[:, 0]) ** 2).sum() - residual @ residual)
-
-    return locate(_tidied(front, features, cost), None, features.patterns, observe, target, rounds)
+    for tidied in tidy:
+        start, bands = (_tidied(front, features, misfit), None) if tidied else (front, features.basis.bands)
+        front = locate(start, bands, features.patterns, observe, target, rounds)
+    return front
 
 
-def _tidied(front: Front, features: Features, cost: Callable[[np.ndarray], float]) -> Front:
+def _tidied(front: Front, features: Features, misfit: Callable[[np.ndarray], float]) -> Front:
     """The front as a signed distance from its line, so that it cannot flip far from it, where data is thin.
 
-    `cost` is the rise in χ² from moving each cell's side by some amount.
+    `misfit` is the χ² of a map of each cell's side.
     """
     first, last = features.basis.box[:2], features.basis.box[2:]
     spacing = int(features.basis.side // 128 + 1)
@@ -109,7 +109,8 @@ def _tidied(front: Front, features: Features, cost: Callable[[np.ndarray], float
     for sign in (1, -1):
         labels, count = ndimage.label(sign * height > 0)
         for island in (labels == label for label in range(1, count + 1)):
-            if island.mean() < tuning.LARGEST_ISLAND and cost((-sign - side) * island[nearest]) < tuning.ISLAND_GAIN:
+            small = island.mean() < tuning.LARGEST_ISLAND
+            if small and misfit(np.where(island[nearest], -sign, side)) < misfit(side) + tuning.ISLAND_GAIN:
                 positive[island] = sign < 0
     if positive.all() or not positive.any() or min(height.shape) < 2:
         return front

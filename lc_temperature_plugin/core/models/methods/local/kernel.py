@@ -37,15 +37,15 @@ class Instrument:
     is_air: bool
     resolves_cells: bool = True  # whether a curve in a cell's own shares can be learned
     least_reach: float = 0.0  # cells: a narrower bell could not be told from the sensor's blur
+    subdivision: int = 1  # a kernel's arrays have so many cells along each of the instrument's
 
     @classmethod
     def of(cls, data: TrainingData) -> Instrument:
         height, width = data.grid.cell_size
         cell, quantity = math.sqrt(height * width), data.observed.quantity.lower()
-        # The sensor's own pixels decide, so that the user's choice of cells does not.
-        fine = min(cell, data.observed.pixel or cell) < tuning.SMALL_PIXEL
-        is_sensor = "air" not in quantity and ("surface" in quantity or fine)
-        return cls(cell, height / cell, data.observed.footprint, is_sensor, "air" in quantity, not (is_sensor and fine))
+        is_air = "air" in quantity
+        is_sensor = data.fine_sensor or ("surface" in quantity and not is_air)
+        return cls(cell, height / cell, data.observed.footprint, is_sensor, is_air, not data.fine_sensor)
 
     @property
     def step(self) -> float:
@@ -103,7 +103,8 @@ class Kernel:
         blurred = 3 * values[BLUR] + np.abs(values[SHIFT]).max() + 0.5
         reach = max(np.compress((values[ODDS] > _NONE) | whole, tuning.REACHES), default=1) * instrument.step
         spilled = reach * (3 + np.abs(values[DRIFT]).max())
-        radii = np.ceil(max(instrument.stretch, 1 / instrument.stretch) * np.array([blurred, spilled]))
+        elongation = max(instrument.stretch, 1 / instrument.stretch)
+        radii = np.ceil(elongation * instrument.subdivision * np.array([blurred, spilled]))
         return cls(instrument, values, (int(radii[0]), int(radii[1])))
 
     def beyond_blur(self) -> Kernel:
@@ -139,11 +140,12 @@ class Kernel:
         """The priors' standard deviations for stating errors.
 
         Most places have no wide spill-over, and weak data cannot exclude one. So a wide bell's size is in doubt in
-        proportion to what the fit found of it.
+        proportion to what the data hints of it, and to the next narrower bell, whose tail it may be.
         """
         deviation = self.instrument.prior[3].copy()
-        found = tuning.DOUBT_PER_ODDS * self.parameters[WIDE].sum()
-        deviation[WIDE] = np.minimum(deviation[WIDE], np.hypot(tuning.LEAST_DOUBT, found))
+        hinted = tuning.DOUBT_PER_ODDS * self.parameters[WIDE].sum()
+        tail = tuning.TAIL_DOUBT * self.parameters[WIDE.start - 1]
+        deviation[WIDE] = np.minimum(deviation[WIDE], np.linalg.norm([tuning.LEAST_DOUBT, hinted, tail]))
         return deviation
 
     @property
@@ -153,8 +155,12 @@ class Kernel:
         return bool(self.weights[-1] > tuning.UNLOCATED or (values > 0.99 * bounds).any())
 
     def _bell(self, radius: int, deviation: float, centre: np.ndarray) -> np.ndarray:
-        offsets, scales = np.arange(-radius, radius + 1), (1 / self.instrument.stretch, self.instrument.stretch)
-        down, across = (_cell_weights(offsets - at * scale, deviation * scale) for at, scale in zip(centre, scales))
+        offsets, stretch, split = np.arange(-radius, radius + 1), self.instrument.stretch, self.instrument.subdivision
+        # Fitted on wide cells, a bell is narrower by their width.
+        down, across = (
+            _cell_weights(offsets - at * scale, math.sqrt((deviation * scale) ** 2 + (split**2 - 1) / 12))
+            for at, scale in zip(centre, (split / stretch, split * stretch))
+        )
         return np.outer(down, across)
 
     @cached_property

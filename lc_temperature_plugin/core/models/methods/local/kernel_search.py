@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg, optimize
+from scipy import fft, linalg, optimize, special
 
 from ....algebra import on_idle_cores
 from . import tuning
 from .design import Design
 from .features import Features, blurred
-from .kernel import BLUR, SHIFT, Kernel
+from .kernel import BLUR, SHIFT, WIDE, Kernel
 from .regression import Posterior, Term, projections
 from .terms import GROUND
 from .whitening import Whitener
@@ -60,41 +61,64 @@ class KernelStep(NamedTuple):
     pull: np.ndarray  # (parameter, coefficient): how the coefficients follow each parameter
 
 
-def kernel_step(design: Design, solution: Posterior, inflation: float = 1.0, stated: bool = False) -> KernelStep:
-    """`inflation` is the factor by which the errors' variance was raised for `solution`.
+class KernelDerivatives:
+    """How a fit's whitened prediction changes with the kernel's parameters: the free ones, or those `varied`."""
 
-    Parameters that are held fixed add to the errors that are `stated`. A mere step does without them.
-    """
-    kernel, patches = design.form.kernel, design.patches
-    count = len(kernel.parameters)
-    varied = np.arange(count) if stated else kernel.instrument.free
-    edge_effects = design.by_kind(solution.mean).get(("edge", 0), np.zeros((0, 1)))[:, 0].astype("f4")
-    whitened = patches.whiten(
-        design.measurement.derivatives(design.map_of(solution.mean, *GROUND), edge_effects, varied)
-    )
-    # A wider kernel needs larger effects. Their prior must not count against it, so the size of the fit is held.
-    products = projections(
-        [*design.terms, Term(design.target[..., None], 1), Term(whitened, 1)], whitened, patches.patterns
-    )
-    with_regressors, (with_target,), gram = np.split(products, np.cumsum([len(solution.mean), 1]))
-    sizes, combination = np.zeros(count), np.zeros((count, 1 + len(varied)))
-    sizes[varied] = gram[0, 1:] / (gram[0, 0] + 1e-30)
-    combination[:, 0], combination[varied, 1:] = -sizes, np.eye(len(varied))
-    absorbed = solution.root @ (with_regressors @ combination.T) / inflation
-    lowest, highest, mean, deviation = kernel.instrument.prior
-    values = np.array(kernel.parameters)
-    curvatures, directions = np.linalg.eigh(combination @ gram @ combination.T / inflation - absorbed.T @ absorbed)
-    precision = (directions * curvatures.clip(0)) @ directions.T + np.diag(deviation**-2.0)
-    gradient = (
-        combination @ (with_target - solution.mean @ with_regressors) / inflation - (values - mean) / deviation**2
-    )
-    factor = linalg.cholesky(precision)
-    bounds = np.maximum(lowest - values, -2 * deviation) - 1e-9, np.minimum(highest - values, 2 * deviation) + 1e-9
-    change = optimize.lsq_linear(factor, linalg.solve_triangular(factor, gradient, trans="T"), bounds, "bvls").x
-    gain = change @ gradient - change @ precision @ change / 2
-    pull = -absorbed.T @ solution.root - np.outer(sizes, design.only(solution.mean, *GROUND))
-    doubted = precision + np.diag(kernel.doubt**-2.0 - deviation**-2.0)
-    return KernelStep(change, float(gain), np.linalg.inv(linalg.cholesky(doubted)).T, pull)
+    def __init__(self, design: Design, coefficients: np.ndarray, varied: np.ndarray | None = None) -> None:
+        self._design = design
+        self._varied = design.form.kernel.instrument.free if varied is None else varied
+        edge_effects = design.by_kind(coefficients).get(("edge", 0), np.zeros((0, 1)))[:, 0].astype("f4")
+        ground = design.map_of(coefficients, *GROUND)
+        self._maps = design.patches.whiten(design.measurement.derivatives(ground, edge_effects, self._varied))
+
+    def products(self, patches: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Their inner products with the regressors, the target and each other, over some of the patches."""
+        design, maps = self._design, self._maps[patches]
+        terms = [Term(term.features[patches], term.patterns) for term in design.terms]
+        terms += [Term(design.target[patches][..., None], 1), Term(maps, 1)]
+        return projections(terms, maps, design.patches.patterns[patches])
+
+    def step(self, solution: Posterior, products: np.ndarray, inflation: float = 1.0) -> KernelStep:
+        """A Gauss-Newton step. `inflation` is the factor by which the errors' variance was raised for `solution`."""
+        design, varied, kernel = self._design, self._varied, self._design.form.kernel
+        count = len(kernel.parameters)
+        with_regressors, (with_target,), gram = np.split(products, np.cumsum([len(solution.mean), 1]))
+        # A wider kernel needs larger effects. Their prior must not count against it, so the size of the fit is held.
+        sizes, combination = np.zeros(count), np.zeros((count, 1 + len(varied)))
+        sizes[varied] = gram[0, 1:] / (gram[0, 0] + 1e-30)
+        combination[:, 0], combination[varied, 1:] = -sizes, np.eye(len(varied))
+        absorbed = solution.standardised(with_regressors @ combination.T) / inflation
+        lowest, highest, mean, deviation = kernel.instrument.prior
+        values = np.array(kernel.parameters)
+        information = combination @ gram @ combination.T / inflation - absorbed.T @ absorbed
+        curvatures, directions = np.linalg.eigh(information)
+        precision = (directions * curvatures.clip(0)) @ directions.T + np.diag(deviation**-2.0)
+        gradient = combination @ (with_target - solution.mean @ with_regressors) / inflation
+        gradient -= (values - mean) / deviation**2
+        factor = linalg.cholesky(precision)
+        target = linalg.solve_triangular(factor, gradient, trans="T")
+        least, most = np.maximum(lowest - values, -2 * deviation), np.minimum(highest - values, 2 * deviation)
+
+        def gain(change: np.ndarray) -> float:
+            return float(change @ gradient - change @ precision @ change / 2)
+
+        change = with_wide = optimize.lsq_linear(factor, target, (least - 1e-9, most + 1e-9), "bvls").x
+        if not kernel.instrument.is_air:
+            # Odds cannot be negative, so weather could only add to an effect. The wide bells get a spike and slab prior.
+            least[WIDE] = most[WIDE] = -values[WIDE]
+            without = optimize.lsq_linear(factor, target, (least - 1e-9, most + 1e-9), "bvls").x
+            chance = special.expit(gain(with_wide) - gain(without) - tuning.WIDE_EVIDENCE)
+            chance *= chance * (values + with_wide)[WIDE].sum() > tuning.LEAST_WIDE_ODDS
+            change = without + chance * (with_wide - without)
+        pull = -solution.deviations(absorbed).T - np.outer(sizes, design.only(solution.mean, *GROUND))
+        doubted = precision + np.diag(replace(kernel, parameters=values + with_wide).doubt ** -2.0 - deviation**-2.0)
+        root = np.vstack([np.linalg.inv(linalg.cholesky(doubted)).T, with_wide - change])
+        return KernelStep(change, gain(change), root, pull)
+
+
+def kernel_step(design: Design, solution: Posterior) -> KernelStep:
+    derivatives = KernelDerivatives(design, solution.mean)
+    return derivatives.step(solution, derivatives.products())
 
 
 def growth(design: Design, solution: Posterior, kernel: Kernel) -> float:

@@ -20,7 +20,6 @@ class Measurement:
         self._transform = Mirrored(features.shape, sum(kernel.radii))
         self._spectrum = self._transform.kernel_spectrum(kernel.measured)
         self._nudged = list(kernel.nudged())
-        self._kept: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.edges = np.zeros((0, *features.shape), "f4")  # (major class, row, column)
         if instrument.is_sensor and (kernel.parameters[BLUR] > tuning.LEAST_EDGE_BLUR or not instrument.resolves_cells):
             self.edges = _edges(features, kernel)
@@ -42,16 +41,11 @@ class Measurement:
         def derivative(index: int | None) -> np.ndarray:
             if index is None:
                 return self._transform.inverse(spectra[self._transform.radius] * self._spectrum)
-            transform, (kernel, edges) = self._transform_for(index), self._kept.get(index) or self._derivative(index)
+            transform, (kernel, edges) = self._transform_for(index), self._derivative(index)
             values = transform.inverse(spectra[transform.radius] * kernel)
             return values + np.tensordot(edge_effects, edges, 1) if len(edges) else values
 
         return on_idle_cores(derivative, [None, *parameters], ground.size)
-
-    def keep_derivatives(self) -> None:
-        """For a kernel from which several fits will take a step. They are too bulky to keep otherwise."""
-        free = self.kernel.instrument.free
-        self._kept = dict(zip(free, on_idle_cores(self._derivative, free, self.features.slopes[0].size)))
 
     def _transform_for(self, index: int) -> Mirrored:
         """A bell without weight has no room in the kernel, but needs it for its derivative."""

@@ -14,17 +14,18 @@ from .whitening import Whitener
 LARGEST_PATCH = 16  # cells along a side
 
 
-def _most_cells(side: int) -> int:
-    """The largest grid for patches of this side. The smallest gain little, so only small grids get them."""
-    return tuning.MOST_PATCHES * (side**2 if side > 2 else 1)
+def patch_size(cells: int, block_size: int) -> int:
+    """Cells along a side, for a grid of so many. Each patch lies within one of validation's blocks."""
+    # The smallest gain little, so only small grids get them.
+    fitting = (side for side in (2, 4, 8) if cells <= tuning.MOST_PATCHES * (side**2 if side > 2 else 1))
+    return min(next(fitting, LARGEST_PATCH), block_size)
 
 
 class Patches:
     """Squares of cells, small enough for the spatial basis to be constant in each."""
 
-    def __init__(self, features: Features, whitener: Whitener, size: int = 0) -> None:
-        self.whitener, known = whitener, whitener.known
-        self.size = size or next((side for side in (2, 4, 8) if known.size <= _most_cells(side)), LARGEST_PATCH)
+    def __init__(self, features: Features, whitener: Whitener, size: int) -> None:
+        self.whitener, self.size, known = whitener, size, whitener.known
         down, across = (-(-length // self.size) for length in known.shape)
         self._padded = down * self.size, across * self.size
         # (patch, row in it): the index of that run of cells in the padded map

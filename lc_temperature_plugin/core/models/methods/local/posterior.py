@@ -7,13 +7,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
+from ...data import TrainingData
 from . import tuning
 from .basis import CURVES
 from .design import Design
 from .detail import NO_DETAIL, Detail
 from .fronts import FRONT_PATTERNS
 from .kernel import Kernel
-from .kernel_search import kernel_step
+from .kernel_search import KernelDerivatives
 from .learner import State
 from .regression import Equations
 from .response import LocalResponse
@@ -36,15 +37,21 @@ def inflated(state: State, inflation: float) -> State:
     return State(state.design, state.design.solve(priors, 3, equations), priors)
 
 
-def stored_response(state: State, inflation: float, classes: int, contrast_error: float, seed: int) -> LocalResponse:
-    """Without detail. `contrast_error` is the relative standard error that comes of having few scenes."""
+def stored_response(
+    state: State, inflation: float, data: TrainingData, contrast_error: float, seed: int
+) -> tuple[LocalResponse, Kernel]:
+    """On the model's grid, without detail. `contrast_error` is the relative standard error of having few scenes."""
+    classes, split = len(data.legend), data.subdivision
     design, solution, _ = state
     features, form, draws = design.features, design.form, tuning.DRAWS
-    generator, step = np.random.default_rng(seed), kernel_step(design, solution, inflation, stated=True)
-    white = _balanced_draws(generator, len(step.root) + len(solution.root))
+    # Parameters that the fit holds fixed add to the errors too.
+    derivatives = KernelDerivatives(design, solution.mean, np.arange(len(form.kernel.parameters)))
+    step, generator = derivatives.step(solution, derivatives.products(), inflation), np.random.default_rng(seed)
+    white = _balanced_draws(generator, len(step.root) + len(solution.mean))
     kernel_errors = white[:, : len(step.root)] @ step.root
-    errors = white[:, len(step.root) :] @ solution.root + kernel_errors @ step.pull
-    tables = design.by_kind(np.vstack([solution.mean, errors]))
+    errors = solution.deviations(white[:, len(step.root) :].T).T + kernel_errors @ step.pull
+    # So near its best, the fit follows the kernel linearly.
+    tables = design.by_kind(np.vstack([solution.mean + step.change @ step.pull, errors]))
 
     def by_class(ranked: np.ndarray) -> np.ndarray:
         values = np.zeros((len(ranked), classes, *ranked.shape[2:]), "f4")
@@ -60,9 +67,11 @@ def stored_response(state: State, inflation: float, classes: int, contrast_error
     for index, front in enumerate(form.fronts):
         fronts[:, index] = np.vstack([front.shape, _balanced_draws(generator, patterns) @ front.root])
         steps[:, :, index] = np.concatenate([table("step", index), table("step curve", index)], axis=-1)
-    slopes, (weight, kernel) = table("slope"), _spillover(form.kernel, kernel_errors)
-    return LocalResponse(
-        box=features.basis.box,
+    fitted = Kernel.of(replace(form.kernel.instrument, subdivision=split), form.kernel.parameters + step.change)
+    slopes, (weight, kernel) = table("slope"), _spillover(fitted, kernel_errors)
+    corners = features.basis.box.reshape(2, 2) * split + [[0], [split - 1]]
+    response = LocalResponse(
+        box=np.minimum(corners, (data.model_grid.height - 1, data.model_grid.width - 1)).ravel(),
         waves=features.basis.waves,
         slopes=np.pad(slopes, [(0, 0), (0, 0), (0, len(features.basis) - slopes.shape[-1])]),
         curves=table("curve"),
@@ -77,14 +86,15 @@ def stored_response(state: State, inflation: float, classes: int, contrast_error
         weight=weight,
         class_spillover=np.zeros((1 + draws, classes), "f4"),
         kernel=kernel,
-        point_spread=form.kernel.point_spread.astype("f4") if features.instrument.is_sensor else np.zeros((0, 0), "f4"),
+        point_spread=fitted.point_spread.astype("f4") if features.instrument.is_sensor else np.zeros((0, 0), "f4"),
         edge_effects=table("edge")[0, :, 0],
         edge_steepness=np.array(features.instrument.edge_steepness, "f4"),
         relative_error=np.array(
-            np.linalg.norm([tuning.FORM_ERROR, contrast_error, tuning.UNLOCATED_ERROR * form.kernel.unlocated]), "f4"
+            np.linalg.norm([tuning.FORM_ERROR, contrast_error, tuning.UNLOCATED_ERROR * fitted.unlocated]), "f4"
         ),
-        at_bound=np.array(form.kernel.unlocated),
+        at_bound=np.array(fitted.unlocated),
     )
+    return response, fitted
 
 
 def with_detail(response: LocalResponse, detail: Detail, ranked: np.ndarray) -> LocalResponse:
@@ -97,18 +107,17 @@ def with_detail(response: LocalResponse, detail: Detail, ranked: np.ndarray) -> 
 def _spillover(kernel: Kernel, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Estimates of the part of an effect that leaves its cell on the ground, and of where it lands."""
     whole = Kernel.of(kernel.instrument, kernel.parameters, whole=True)
-    derivatives = np.array([(nudged.ground - whole.ground) / step for nudged, _, step in whole.nudged()])
-    estimate = np.concatenate([[whole.ground], np.tensordot(errors, derivatives, 1)])
-    centre = estimate.shape[-1] // 2
-    estimate[:, centre, centre] = 0
-    weight = estimate.sum((1, 2))
-    ordered = np.sort(estimate[0], axis=None)
-    kept = estimate[0] >= ordered[np.searchsorted(ordered.cumsum(), min(LEAST_KERNEL, weight[0] / 10))]
-    estimate[0] *= kept * weight[0] / estimate[0][kept].sum()
-    estimate[1:] = (estimate[1:] - weight[1:, None, None] * estimate[0] / weight[0]) * kept
+    maps = np.array([whole.ground, *((nudged.ground - whole.ground) / step for nudged, _, step in whole.nudged())])
+    centre = maps.shape[-1] // 2
+    maps[:, centre, centre] = 0
+    weights, ordered = maps.sum((1, 2)), np.sort(maps[0], axis=None)
+    kept = maps[0] >= ordered[np.searchsorted(ordered.cumsum(), min(LEAST_KERNEL, weights[0] / 10))]
     radius = np.abs(np.argwhere(kept) - centre).max()
-    inner = slice(centre - radius, centre + radius + 1)
-    return weight.astype("f4"), (estimate[:, inner, inner] / weight[0]).astype("f4")
+    maps = (maps * kept)[:, centre - radius : centre + radius + 1, centre - radius : centre + radius + 1]
+    landing = maps[0] / maps[0].sum()
+    derivatives = (maps[1:] - weights[1:, None, None] * landing) / weights[0]
+    estimate = np.concatenate([[landing], np.tensordot(errors, derivatives, 1)])
+    return np.append(weights[0], errors @ weights[1:]).astype("f4"), estimate.astype("f4")
 
 
 def _balanced_draws(generator: np.random.Generator, size: int) -> np.ndarray:

@@ -144,31 +144,34 @@ class Factor(NamedTuple):
 @dataclass(frozen=True)
 class Posterior:
     mean: np.ndarray
-    root: np.ndarray  # root.T @ root is the covariance
+    factor: np.ndarray  # the lower Cholesky factor of the precision, in units of the prior's standard deviations
     prior: np.ndarray  # variances
     evidence: float  # log marginal likelihood, up to a constant
 
     @property
     def determined(self) -> np.ndarray:
         """How far the data settles each coefficient, from 0 to 1."""
-        return (1 - np.einsum("ij,ij->j", self.root, self.root) / self.prior).clip(0, 1)
+        inverse = lapack.dtrtri(self.factor.T)[0]
+        return (1 - np.einsum("ij,ij->i", inverse, inverse)).clip(0, 1)
 
+    def standardised(self, moments: np.ndarray) -> np.ndarray:
+        """R @ `moments` (coefficient, column), where R.T @ R is the covariance."""
+        return lapack.dtrtrs(self.factor.T, moments * np.sqrt(self.prior)[:, None], trans=1)[0]
 
-def _scaled_factor(gram: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    scale = np.sqrt(prior)
-    precision = gram * scale[:, None]
-    precision *= scale
-    precision[np.diag_indices_from(precision)] += 1 + 1e-11 * precision.diagonal()
-    return np.linalg.cholesky(precision.T)  # unlike scipy's, it lets other threads run
+    def deviations(self, standard: np.ndarray) -> np.ndarray:
+        """R.T @ `standard` (coefficient, column): draws from the posterior, if those are standard normal."""
+        return lapack.dtrtrs(self.factor.T, standard)[0] * np.sqrt(self.prior)[:, None]
 
 
 def posterior(equations: Equations, prior: np.ndarray) -> Posterior:
-    factor = _scaled_factor(equations.gram, prior)
-    half_log_determinant = np.log(factor.diagonal()).sum()
-    root = lapack.dtrtri(factor.T, overwrite_c=1)[0].T
-    root *= np.sqrt(prior)
-    mean = root.T @ (root @ equations.moment)
-    return Posterior(mean, root, prior, (mean @ equations.moment - equations.squares) / 2 - half_log_determinant)
+    scale = np.sqrt(prior)
+    precision = equations.gram * scale[:, None]
+    precision *= scale
+    precision[np.diag_indices_from(precision)] += 1 + 1e-11 * precision.diagonal()
+    factor = np.linalg.cholesky(precision.T)  # unlike scipy's, it lets other threads run
+    mean = scale * lapack.dpotrs(factor.T, scale * equations.moment)[0]
+    evidence = (mean @ equations.moment - equations.squares) / 2 - np.log(factor.diagonal()).sum()
+    return Posterior(mean, factor, prior, evidence)
 
 
 def learn_prior(

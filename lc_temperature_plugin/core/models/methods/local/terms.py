@@ -38,19 +38,19 @@ class Form(NamedTuple):
     broad: bool = False  # only the broadest patterns
 
 
-def belief(change: np.ndarray, error_threshold: float) -> np.ndarray:
+def real_part(change: np.ndarray, error_threshold: float) -> np.ndarray:
     """How much of each change in a share is taken for real, from 0 to 1."""
     size = np.abs(change / np.float32(error_threshold)).clip(0, 3)
     return 1 - np.exp(-size * size * size)
 
 
-def _believed(features: Features, error_threshold: float) -> list[np.ndarray]:
+def _thresholded(features: Features, error_threshold: float) -> list[np.ndarray]:
     """The slopes, curves and interactions, without what is taken for classification errors."""
     if not error_threshold:
         return [features.slopes, features.curves, features.interactions]
-    believed = belief(features.slopes, error_threshold)
-    pairs = believed[features.pairs.reshape(-1, 2)].max(1)
-    return [features.slopes * believed, features.curves * believed[: features.major], features.interactions * pairs]
+    real = real_part(features.slopes, error_threshold)
+    pairs = real[features.pairs.reshape(-1, 2)].max(1)
+    return [features.slopes * real, features.curves * real[: features.major], features.interactions * pairs]
 
 
 class Terms:
@@ -59,17 +59,17 @@ class Terms:
         self.features, self.form = features, form
         alike = like is not None and like.form.kernel is form.kernel
         self.measurement: Measurement = like.measurement if like and alike else Measurement(features, form.kernel)
-        self._believed: list[np.ndarray] = (
-            like._believed
+        self._thresholded: list[np.ndarray] = (
+            like._thresholded
             if like and like.form.error_threshold == form.error_threshold
-            else _believed(features, form.error_threshold)
+            else _thresholded(features, form.error_threshold)
         )
         self.sides = [front.side(features.patterns).reshape(features.shape) for front in form.fronts]
         self.blocks = [block for block in self._blocks() if len(block.maps)]
 
     def _blocks(self) -> list[Block]:
         features, form, few = self.features, self.form, min(tuning.LEAST_PATTERNS, len(self.features.basis))
-        (slopes, curves, interactions), major = self._believed, features.major
+        (slopes, curves, interactions), major = self._thresholded, features.major
         blocks = [Block("slope", 0, slopes[:major], few if form.rough or form.broad else len(features.basis))]
         blocks += [Block("slope", 0, slopes[major:], few, major)]
         blocks += [Block("curve", 0, maps, 1 if form.rough else few) for maps in curves[:1]]

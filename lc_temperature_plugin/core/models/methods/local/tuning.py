@@ -3,10 +3,9 @@
 # Scales. A *step* is a cell or, where cells are smaller, LEAST_STEP.
 LEAST_STEP = 125.0  # m: keeps reaches the same on any finer grid, at about the footprint of Landsat
 LEAST_CELL = 10.0  # m: smaller cells count as this large, which bounds the kernels' memory
-SMALL_PIXEL = 400.0  # m: finer pixels see mixed land as edges, where a curve would describe the map's errors
-EDGE_WIDTH = 60.0  # m: a cell's side over this is the edge term's steepness; it keeps lakes alike at all cell sizes
+EDGE_WIDTH = 30.0  # m: a cell's side over this is the edge term's steepness; it keeps lakes alike at all cell sizes
 SHORTEST_VARIATION = 15_000.0  # m: with small pixels, finer variation is one lake or wood differing from the next
-TELLING_WAVELENGTH = 1000.0  # m: with small pixels, shorter waves count no more than this one; users draw whole sites
+TELLING_WAVELENGTH = 700.0  # m: with small pixels, shorter waves count no more than this one; users draw whole sites
 
 # The sensor, in units of USUAL_BLUR or of a cell, whichever is larger.
 USUAL_BLUR = 70.0  # m: Landsat's standard deviation, after its resampling
@@ -25,7 +24,9 @@ MOST_ODDS = 10.0
 # temperatures, a mean below zero asks for clear evidence before the widest bell gets any weight.
 AIR_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, 0.0, 0.7))
 OTHER_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, -0.2, 0.15))
-LEAST_DOUBT, DOUBT_PER_ODDS = 0.08, 3.0  # a wide bell's standard error, if the data is silent: see `Kernel.doubt`
+WIDE_EVIDENCE = 2.0  # log evidence at which the two widest bells are as likely as not; weather gives it once in 30 fits
+LEAST_WIDE_ODDS = 0.03  # less is not worth the width of their kernel
+LEAST_DOUBT, DOUBT_PER_ODDS, TAIL_DOUBT = 0.12, 3.0, 1.0  # a wide bell's standard error, if the data is silent: see `Kernel.doubt`
 DRIFT = 0.5  # reaches: the prior's standard deviation of a bell's centre, for wind
 UNLOCATED = 0.7  # with more of an effect in the widest bell, it may as well be weather
 WEATHER_REACHES = (5, 12)  # steps: from just under the widest bell upwards
@@ -68,6 +69,7 @@ BORROWED_PENALTY = 3.0  # log evidence asked of another period's front
 
 # Fronts.
 LEAST_VARIATION = 40.0  # χ² that smooth variation must explain before a front is looked for
+FRONT_HANDICAP = 80.0  # log evidence by which a front may trail the smooth pattern, whose own freedom is not counted
 LEAST_ABRUPT = 0.15  # the part of the evidence that must lie clear of the front, or it is a mere slope
 LARGEST_ISLAND, ISLAND_GAIN = 0.1, 25.0  # a smaller part of the area must explain this much χ²
 LEEWAY = 0.04  # of the area's side: how far a tidied front may still move

@@ -13,6 +13,7 @@ from .kernel import Instrument
 
 LEAST_POWER = 1e-8  # °C²
 _RIM = 2  # cells
+_SAME_GAIN = 0.03  # filters that differ by less give the same fit, and errors within 3%
 _FEW_WAVES = 100  # along an axis: matrices transform so many in less time than the fast transform takes for all
 
 
@@ -79,7 +80,7 @@ class Whitener:
             logs = np.log([instrument.cell / tuning.TELLING_WAVELENGTH, *self._rings.frequencies])
             self._filter = self._filter.clip(0, math.exp(-np.interp(logs[0], logs[1:], np.log(self._power)) / 2))
         # The filter is often the same for all but the longest waves, and then only those need be found.
-        differs = self._filter != self._filter[-1, -1]
+        differs = np.abs(self._filter - self._filter[-1, -1]) > _SAME_GAIN * self._filter[-1, -1]
         counts = [1 + np.flatnonzero(differs.any(axis)).max(initial=0) for axis in (1, 0)]
         self._waves = list(map(_cosines, counts, self._fill.shape)) if max(counts) <= _FEW_WAVES else []
 
