@@ -13,6 +13,7 @@ from lc_temperature_plugin.core.models.model import Model
 from lc_temperature_plugin.core.models.response import CellEffects, Response
 from lc_temperature_plugin.core.models.scores import Scores
 from lc_temperature_plugin.core.models.sensor import Sensor
+from lc_temperature_plugin.core.models.site_variation import SiteVariation
 from lc_temperature_plugin.core.models.support import NeighbourhoodSupport
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
@@ -35,6 +36,8 @@ SENSOR = Sensor(POINT_SPREAD, np.array([0.8, 0.0, -0.6, 0.0]))
 CELLS, CELL, PIXEL = 24, 1000, 100
 WKT = spatial_reference(CRS).ExportToWkt()
 GRID = Grid((LEFT, CELL, 0, TOP, 0, -CELL), CELLS, CELLS, WKT)
+# Every site is just like its class, so that ranges equal intervals.
+ALIKE = replace(SiteVariation.of_scatter(np.zeros(4), np.ones(1), np.ones(1), True), relative_error=np.array(0.0))
 
 
 @dataclass
@@ -68,7 +71,7 @@ class KnownResponse(Response):
         return cls(arrays["levels"])
 
 
-def known_model(grid=GRID, largest=1.0, skill=0.5, blur=0.0, clouded=(), **response):
+def known_model(grid=GRID, largest=1.0, skill=0.5, blur=0.0, clouded=(), sites=ALIKE, **response):
     """It has seen every conversion among forest, crops and urban but urban to crops, and none of water.
 
     `clouded` are pairs of class indices that it has not seen in winter.
@@ -88,6 +91,7 @@ def known_model(grid=GRID, largest=1.0, skill=0.5, blur=0.0, clouded=(), **respo
         distances=np.zeros((4, 4, 1, 1), "u1"),
         knot_spacing=CELLS,
         noise=0.1,
+        untraced=np.zeros((4, 4)),
     )
     winter = events.copy()
     for old, new in clouded:
@@ -95,7 +99,8 @@ def known_model(grid=GRID, largest=1.0, skill=0.5, blur=0.0, clouded=(), **respo
     supports = support, replace(support, events=winter)
     scores = Scores(100 * table, (1 - skill) * table, table, table, table)
     responses = KnownResponse(LEVELS, **response), KnownResponse(LEVELS / 2, **response)
-    return Model("Local effects", LEGEND, grid, ("JJA", "DJF"), "simulated air", True, responses, supports, scores, {})
+    about = "Local effects", LEGEND, grid, ("JJA", "DJF"), "simulated air", True
+    return Model(*about, responses, supports, scores, {}, (sites, sites) if sites else ())
 
 
 def landed(local):

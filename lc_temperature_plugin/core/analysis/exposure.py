@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import Any, Callable
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
+from scipy.sparse.csgraph import connected_components
 
 from ..algebra import one_thread_for_algebra
 from ..climate.layer import TemperatureLayer
@@ -20,18 +22,19 @@ from ..cover.maps import CoverMap
 from ..errors import UserError
 from ..executor import THREADS
 from ..geometry.edges import inside, window_around
-from ..models.model import Model
+from ..models.model import Model, split_site_loads
 from ..models.response import INTERVAL_WIDTH, half_width
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import require_overlap
 from ..rasters.resample import average_onto
+from ..scenarios.columns import Row
 from ..scenarios.notes import NOTICEABLE, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
 from ..scenarios.patch import Patch
 from ..scenarios.polygons import Scenario, period_index
 from ..scenarios.regions import entries_of, regrouped
-from ..scenarios.summary import Row, as_rows, with_bounds
+from ..scenarios.summary import as_rows, with_bounds
 from ..scenarios.weights import open_weights
 from ..text import degrees, rounded_count, tr
 from .residents import Census, Residents, from_census, from_raster
@@ -42,6 +45,7 @@ DRAWS = 200  # of the model's errors, whose 95% quantiles are then within a tent
 _IN_DOUBT = 2  # half-widths from the threshold: no draw moves a cell further
 _CHUNK = 20_000  # cells that are drawn at once
 _SIDES = {"cooler": -1, "warmer": 1}
+_KINDS = ("", "_site")  # in columns' names: the interval of the expected effect, and the range for these sites
 
 
 @dataclass(frozen=True)
@@ -89,9 +93,9 @@ class Exposure:
             "warmer": tr("Within the 95% range, up to {count} people could be that much warmer."),
         }
         possible = [
-            doubt.format(count=rounded_count(whole[f"people_{side}_upper"]))
+            doubt.format(count=rounded_count(zone_range(whole, f"people_{side}")[2]))
             for side, doubt in doubts.items()
-            if whole[f"people_{side}"] < 0.5 <= whole[f"people_{side}_upper"]
+            if whole[f"people_{side}"] < 0.5 <= zone_range(whole, f"people_{side}")[2]
         ]
         return " ".join(
             [f"{period}: {tr(', and ').join(parts) or nobody.format(threshold=self.threshold)}.", *possible]
@@ -106,8 +110,14 @@ class Exposure:
         return message.format(people=rounded_count(self.whole["people"] - self.whole["people_no_evidence"]), **bounds)
 
 
+def zone_range(row: Row, name: str) -> tuple[Any, Any, Any]:
+    """A column's value and its range for these sites or, if the model has none, its interval. Each may be None."""
+    kind = "" if row[f"{name}_site_lower"] is None else "_site"
+    return row[name], row[f"{name}{kind}_lower"], row[f"{name}{kind}_upper"]
+
+
 def _rounded(row: Row, name: str, as_text: Callable[[float], str]) -> dict[str, str]:
-    return {end[1:] or "value": as_text(row[name + end]) for end in ("", "_lower", "_upper")}
+    return dict(zip(("value", "lower", "upper"), map(as_text, zone_range(row, name))))
 
 
 @one_thread_for_algebra()
@@ -135,14 +145,14 @@ def count_exposure(
         return each, average_onto(layer.read, layer.grid, part)[band] if layer else None
 
     sums: dict[str, Any] = defaultdict(lambda: np.zeros((zones.members.shape[0], 1)))
-    task = overlay, period, question.threshold
+    task = overlay, period, question.threshold, _usual_site(overlay)
     for present, found in THREADS.map(_count, map(with_temperature, residents), progress, task):
         for name, values in found.items():
             values = np.column_stack([values])
             if (missing := values.shape[1] - sums[name].shape[1]) > 0:
                 sums[name] = np.pad(sums[name], [(0, 0), (0, missing)])
             sums[name][present, : values.shape[1]] += values
-    *rows, whole = _rows(sums, zones, question.temperature is not None, model.diagnostics.veto)
+    *rows, whole = _rows(sums, zones, question.temperature is not None, model)
     if not whole["people"]:
         raise UserError(tr("Nobody lives in the zones, by this population. Check that it covers them, and its CRS."))
     warnings = [*overlay_warnings(overlay), whole["note"].removeprefix(model.diagnostics.veto).strip(), *doubts]
@@ -170,6 +180,21 @@ def _band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
     return names.index(wanted) if wanted in names else 0
 
 
+def _usual_site(overlay: Overlay) -> float:
+    """The km² converted in the patch of neighbouring cells that the average converted km² lies in."""
+    change, width = overlay.change, overlay.model.grid.width + 1
+    km2, places = change.per_cell(overlay.converted), change.rows.astype("i8") * width + change.columns
+    places, order = np.unique(places[km2 > 0], return_index=True)
+    if not len(places):
+        return 0.0
+    beside = places + np.array([[1], [width]])
+    found = np.searchsorted(places, beside).clip(0, len(places) - 1)
+    step, cell = np.nonzero(places[found] == beside)
+    graph = sparse.coo_matrix((np.ones(len(cell)), (cell, found[step, cell])), (len(places),) * 2)
+    sites = np.bincount(connected_components(graph, directed=False)[1], km2[km2 > 0][order])
+    return float(sites @ sites / sites.sum())
+
+
 @lru_cache(maxsize=4)
 def _draws(components: int) -> np.ndarray:
     """(component, draw): each component takes evenly spaced normal quantiles, in an order of its own."""
@@ -179,10 +204,10 @@ def _draws(components: int) -> np.ndarray:
 
 
 def _count(
-    task: tuple[Overlay, int, float], part: tuple[Residents, np.ndarray | None]
+    task: tuple[Overlay, int, float, float], part: tuple[Residents, np.ndarray | None]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Some zones, and sums over their people in one window, each (zone, ...)."""
-    (overlay, period, threshold), ((window, present, people, uncounted, _), temperature) = task, part
+    (overlay, period, threshold, site_km2), ((window, present, people, uncounted, _), temperature) = task, part
     model, change = overlay.model, overlay.change
     sums = {"people": people @ np.ones(people.shape[1]), "uncounted": uncounted}
     effect, blank = np.zeros(window[2:], "f4"), np.zeros(window[2:], bool)
@@ -194,20 +219,18 @@ def _count(
             near.within(window),
         )
         blank[at.slices] = patch.blank(period)
-        estimate = patch.effect(patch.cell_effects(period, True), period) * ~blank[at.slices]
+        estimate = patch.effect(patch.cell_effects(period, True, True), period) * ~blank[at.slices]
         effect[at.slices] = estimate[0]
         reached = people[:, np.arange(effect.size).reshape(effect.shape)[at.slices].ravel()].tocsc()
-        estimate = estimate.reshape(len(estimate), -1)
-        sums["change"], sums["no_evidence"] = reached @ estimate.T, people @ blank.ravel()
+        estimate, loads = split_site_loads(estimate.reshape(len(estimate), -1))
+        sums["no_evidence"] = people @ blank.ravel()
         for side, sign in _SIDES.items():
             beyond = sign * estimate[0] >= np.float32(threshold)
             sums[side], sums[f"{side} change"] = reached @ beyond, reached @ (beyond * estimate[0])
-            doubtful = np.flatnonzero(np.abs(sign * estimate[0] - threshold) < _IN_DOUBT * half_width(estimate))
-            # How each draw's count differs from the expected effect's.
-            sums[f"{side} draws"] = np.zeros((people.shape[0], DRAWS))
-            for cells in np.array_split(doubtful, len(doubtful) // _CHUNK + 1):
-                drawn = sign * (estimate[0, cells, None] + estimate[1:, cells].T @ _draws(len(estimate) - 1))
-                sums[f"{side} draws"] += reached[:, cells] @ ((drawn >= threshold) - 1.0 * beyond[cells, None])
+        for kind, each in zip(_KINDS, (estimate, np.vstack([estimate, model.site_errors(loads, site_km2, period)]))):
+            sums[f"change{kind}"] = reached @ each.T
+            for side, sign in _SIDES.items():
+                sums[f"{side}{kind} draws"] = _count_errors(reached, sign * each, threshold)
     if temperature is not None:
         known = np.isfinite(temperature) & ~blank
         sums["temperature"] = (
@@ -216,7 +239,17 @@ def _count(
     return present, sums
 
 
-def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, veto: str) -> list[Row]:
+def _count_errors(people: sparse.csc_matrix, estimate: np.ndarray, threshold: float) -> np.ndarray:
+    """(zone, draw): how many more of the `people` (zone, cell) reach the threshold than by the expected effect."""
+    doubtful = np.flatnonzero(np.abs(estimate[0] - threshold) < _IN_DOUBT * half_width(estimate))
+    errors, beyond = np.zeros((people.shape[0], DRAWS)), estimate[0] >= np.float32(threshold)
+    for cells in np.array_split(doubtful, len(doubtful) // _CHUNK + 1):
+        drawn = estimate[0, cells, None] + estimate[1:, cells].T @ _draws(len(estimate) - 1)
+        errors += people[:, cells] @ ((drawn >= threshold) - 1.0 * beyond[cells, None])
+    return errors
+
+
+def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: Model) -> list[Row]:
     """One for each zone, and last one for all."""
 
     def mean(total: np.ndarray, people: np.ndarray) -> np.ndarray:
@@ -227,13 +260,15 @@ def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, veto: s
     uncounted = sums["uncounted"][:, 0] / np.maximum(cells, 1e-300)
     outside = 1 - np.append(zones.inside, zones.inside.min())
     columns: dict[str, Any] = {"people": people}
-    for side in _SIDES:
-        count, (lower, upper) = sums[side][:, 0], np.quantile(sums[f"{side} draws"], [0.025, 0.975], axis=1)
+    for side, kind in product(_SIDES, _KINDS):
+        count, (lower, upper) = sums[side][:, 0], np.quantile(sums[f"{side}{kind} draws"], [0.025, 0.975], axis=1)
         columns[f"people_{side}"] = count
-        columns[f"people_{side}_lower"] = (count + np.minimum(lower, 0)).clip(0)
-        columns[f"people_{side}_upper"] = count + np.maximum(upper, 0)
-    change = with_bounds(mean(sums["change"].T, people - no_evidence), people > 0)
-    columns |= dict(zip(("mean_dt", "mean_dt_lower", "mean_dt_upper"), change))
+        columns[f"people_{side}{kind}_lower"] = (count + np.minimum(lower, 0)).clip(0)
+        columns[f"people_{side}{kind}_upper"] = count + np.maximum(upper, 0)
+    for kind in _KINDS:
+        change = with_bounds(mean(sums[f"change{kind}"].T, people - no_evidence), people > 0)
+        columns |= dict(zip(("mean_dt", f"mean_dt{kind}_lower", f"mean_dt{kind}_upper"), change))
+    columns |= {name: np.nan * people for name in columns if "_site_" in name and not model.sites}
     columns |= {f"mean_dt_{side}": mean(sums[f"{side} change"][:, 0], sums[side][:, 0]) for side in _SIDES}
     unanswered = (no_evidence >= 0.5) & ~sums["change"].any(1)  # no change that has evidence reaches anybody
     columns |= {name: np.where(unanswered, np.nan, values) for name, values in columns.items() if name != "people"}
@@ -250,6 +285,7 @@ def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, veto: s
         findings.append((known < (1 - NOTICEABLE) * (people - no_evidence), text))
     unknown = np.append(zones.inside < 1e-6, False) | ((uncounted > 1 - NOTICEABLE) & (people == 0))
     notes = [
-        " ".join([veto, *(text for applies, text in findings if applies[zone])]).strip() for zone in range(len(people))
+        " ".join([model.diagnostics.veto, *(text for applies, text in findings if applies[zone])]).strip()
+        for zone in range(len(people))
     ]
     return as_rows({**{name: np.where(unknown, np.nan, values) for name, values in columns.items()}, "note": notes})

@@ -48,7 +48,7 @@ def permutation_importance(
     importance = np.zeros((len(model.periods), classes))
     for period in range(len(model.periods)):
         progress.update(period / len(model.periods))
-        first, second = (model.totals(change, period, errors=False)[0] for change in changes)
+        first, second = (model.typical.totals(change, period, errors=False)[0] for change in changes)
         error, squared = np.nan_to_num(errors[period].ravel()[cell]), np.nanmean(errors[period] ** 2)
         rise = np.bincount(shuffled_class, weight * ((error - (second - first)) ** 2 - error**2), classes)
         importance[period] = np.sqrt((squared + rise).clip(0)) - np.sqrt(squared)

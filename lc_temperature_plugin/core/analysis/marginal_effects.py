@@ -11,7 +11,7 @@ from ..models.change import Change, Conversions
 from ..models.model import Model
 from ..models.response import INTERVAL_WIDTH, half_width
 from ..models.support import SUPPORTED, SeenConversions
-from ..models.verdicts import judge
+from ..models.verdicts import by_width, judge
 from ..progress import SILENT, Progress
 
 LEAST_CELLS = 20  # that a change is tried in
@@ -81,14 +81,15 @@ def average_marginal_effects(
         for period in range(len(model.periods)):
             progress.update((start + len(chosen) * period / len(model.periods)) / len(interventions))
             supported[part, period] = _means(model.supports[period].levels(change) == SUPPORTED, counts)
-            totals = model.totals(change, period)
+            totals = model.typical.totals(change, period)
             mean = _means(totals, counts)
             effect[part, period], confidence[part, period] = mean[0], half_width(mean)
             scatter[part, period] = _means(np.einsum("ec,ec->c", totals, totals, dtype="f8"), counts) - mean[0] ** 2
     for index, entry in enumerate(interventions):
         hidden = model.hidden[:, entry.old, entry.new]
         effect[index, hidden] = confidence[index, hidden] = np.nan
-    verdicts = judge(model.diagnostics, effect, confidence, supported)
+    untraced = np.array([model.untraced[:, entry.old, entry.new] for entry in interventions]).reshape(effect.shape)
+    verdicts = judge(model.diagnostics, by_width(effect, confidence, confidence), supported, untraced)
     prediction = INTERVAL_WIDTH * np.sqrt(scatter.clip(0) + model.diagnostics.residual_error**2)
     return MarginalEffects(effect, confidence, np.maximum(prediction, confidence), supported, verdicts)
 

@@ -16,14 +16,15 @@ from ..errors import UserError
 from ..models.model import Model
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
+from ..scenarios.columns import Row
 from ..scenarios.notes import NOTICEABLE, no_weights_text, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
 from ..scenarios.polygons import Polygon, Scenario, is_blank, period_index
-from ..scenarios.summary import Row, area_columns, as_rows, bounded_names, with_bounds
+from ..scenarios.summary import area_columns, as_rows, measure_columns
 from ..scenarios.totals import Ledger, lacks_weights, owner_totals
 from ..scenarios.weights import open_weights
 from ..text import tr
-from .ranking import MOST_MISSING, conversion_kinds, rankable
+from .ranking import MOST_MISSING, Likeness, rankable, within_errors
 
 MAX_PLANS = 2000
 LISTED = 5  # plans in one note
@@ -87,10 +88,14 @@ def _grouped(polygons: Sequence[Polygon], groups: Sequence[object]) -> dict[str,
     return grouped
 
 
-def _side_by_side(estimates: Sequence[np.ndarray]) -> np.ndarray:
-    """(component, plan) from each plan's (component, 1). A plan that changes nothing has no error components."""
-    size = max(2, *map(len, estimates))
-    return np.hstack([np.pad(estimate, [(0, size - len(estimate)), (0, 0)]) for estimate in estimates])
+def _side_by_side(ledgers: Sequence[Ledger]) -> Ledger:
+    """One ledger from each plan's own. A plan that changes nothing has no error components."""
+    joined = Ledger(len(ledgers[0].estimates), len(ledgers))
+    for period, estimates in enumerate(zip(*(ledger.estimates for ledger in ledgers))):
+        size = max(2, *map(len, estimates))
+        joined.estimates[period] = np.hstack([np.pad(each, [(0, size - len(each)), (0, 0)]) for each in estimates])
+    joined.site_loads = np.concatenate([ledger.site_loads for ledger in ledgers], -1)
+    return joined
 
 
 def _warnings(overlay: Overlay, sums: dict[str, Ledger]) -> list[str]:
@@ -103,28 +108,32 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     areas = {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
     has_number, converted = np.hstack(given_each), areas["converted_km2"]
     given = has_number[ranked] & (missing <= MOST_MISSING)
-    totals = {
-        measure: [_side_by_side([own[measure].estimates[i] for own in sums]) for i in range(len(model.periods))]
-        for measure in sums[0]
+    ones = np.ones(len(overlays))
+    totals = {measure: _side_by_side([own[measure] for own in sums]) for measure in sums[0]}
+    # Each measure's sums and their divisor, the plans that have a value, and the part of each value that is missing.
+    measured = {
+        "total": (totals["total"], ones, given, missing),
+        "per_km2": (totals["total"], np.where(converted > 0, converted, 1), given & (converted > 0), 0 * missing),
     }
-    per_km2 = [estimate / np.maximum(converted, 1e-300) for estimate in totals["total"]]
-    # Each measure's estimates, the plans that have a value, and the part of each value that is missing.
-    measured = {"total": (totals["total"], given, missing), "per_km2": (per_km2, given & (converted > 0), 0 * missing)}
     if "weighted" in totals:
         uncovered = np.concatenate([*map(lacks_weights, sums)])
-        measured["weighted"] = (totals["weighted"], given & ~uncovered, missing)
+        measured["weighted"] = (totals["weighted"], ones, given & ~uncovered, missing)
     ranks: dict[str, Any] = {}
     values: dict[str, Any] = {}
     notes = [[model.diagnostics.veto] if model.diagnostics.veto else [] for _ in overlays]
-    ties, kinds, incomplete = {}, conversion_kinds(overlays), missing > MOST_MISSING
-    for measure, (estimates, has_value, lacking) in measured.items():
-        has_rank, tied = rankable(estimates[ranked], has_value, lacking, kinds)
+    ties, likeness, incomplete = {}, Likeness.of(overlays), missing > MOST_MISSING
+    for measure, (ledger, divisor, has_value, lacking) in measured.items():
+        estimate, site_errors = (
+            ledger.estimates[ranked],
+            model.site_errors(ledger.site_loads[ranked], converted, ranked),
+        )
+        within = within_errors(estimate / divisor, site_errors / divisor, likeness)
+        has_rank, tied = rankable(estimate[0] / divisor, has_value, lacking, within)
         incomplete |= has_value & ~has_rank
         # A plan without evidence in the ranked period keeps its numbers for the others.
         unranked = ~has_number[ranked] & (missing <= NOTICEABLE) & (converted > 0)
-        for period, estimate, has in zip(model.periods, estimates, has_number):
-            values.update(zip(bounded_names(measure, period), with_bounds(estimate, has & (has_rank | unranked))))
-        order = np.argsort(np.where(has_rank, estimates[ranked][0], np.inf), kind="stable")
+        values |= measure_columns(model, measure, ledger, converted, has_number & (has_rank | unranked), divisor)
+        order = np.argsort(np.where(has_rank, estimate[0] / divisor, np.inf), kind="stable")
         places = zip(np.argsort(order).tolist(), has_rank)
         ranks["rank" if measure == "total" else f"rank_{measure}"] = [
             place + 1 if has else None for place, has in places

@@ -14,11 +14,12 @@ from ..models.model import Model
 from ..models.support import EXTRAPOLATED, SUPPORTED
 from ..progress import Progress
 from ..scenarios.apply import map_overlay
+from ..scenarios.columns import Row, column_names, with_range
 from ..scenarios.overlay import Overlay, overlay_scenario
 from ..scenarios.patch import LEAST_SUPPORTED
 from ..scenarios.polygons import FROM_FIELD, PERCENT_FIELD, TO_FIELD, Polygon, Scenario
 from ..scenarios.rasters import EffectFiles
-from ..scenarios.summary import Row, bounded_names, summary_rows
+from ..scenarios.summary import summary_rows
 from ..scenarios.weights import Weights
 from ..text import degrees, tr
 from .site_candidates import Candidates, Curve
@@ -47,9 +48,9 @@ class Sites:
 
     @property
     def columns(self) -> dict[str, type]:
-        per_km2 = bounded_names("weighted_per_km2" if self.weighted else "per_km2", self.period)
+        per_km2 = column_names("weighted_per_km2" if self.weighted else "per_km2", self.period)
         names = [TO_FIELD, FROM_FIELD, PERCENT_FIELD, "name", "rank", "site_km2", "area_km2", *["cost"] * self.priced]
-        names += [*per_km2, *bounded_names(self.measure, self.period), *bounded_names("dt", self.period), "support"]
+        names += [*per_km2, *column_names(self.measure, self.period), *column_names("dt", self.period), "support"]
         vetoed = self.overlay and self.overlay.model.diagnostics.veto
         return {name: _TYPES.get(name, float) for name in names + ["warning"] * bool(vetoed)}
 
@@ -57,9 +58,7 @@ class Sites:
     def conclusion(self) -> str:
         if not self.rows:
             return tr("No site qualifies.")
-        value, lower, upper = (
-            np.nan if self.whole[name] is None else self.whole[name] for name in bounded_names("dt", self.period)
-        )
+        value, lower, upper = np.array(with_range(self.whole, "dt", self.period), float)
         where = tr("one site") if len(self.rows) == 1 else tr("{count:,} sites").format(count=len(self.rows))
         message = tr(
             "{period}: converting {converted} to {new} in {sites} would change the temperature of their {area} by "
@@ -121,6 +120,6 @@ def make_sites(
 
 
 def _per_km2(row: Row, sites: Sites) -> dict[str, Any]:
-    totals = (row[name] for name in bounded_names(sites.measure, sites.period))
-    names = bounded_names("weighted_per_km2" if sites.weighted else "per_km2", sites.period)
+    totals = (row[name] for name in column_names(sites.measure, sites.period))
+    names = column_names("weighted_per_km2" if sites.weighted else "per_km2", sites.period)
     return {name: total and total / row["converted_km2"] for name, total in zip(names, totals)}

@@ -10,6 +10,7 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
+from ..climate.quantities import Quantity
 from ..cover.legend import Legend
 from ..progress import Progress
 from ..rasters.grid import Grid, Window
@@ -20,7 +21,7 @@ SMALL_PIXEL = 400.0  # m: finer pixels see mixed land as edges, where a curve wo
 
 def is_fine_sensor(quantity: str, pixel: float) -> bool:
     """Whether temperatures with pixels of so many metres show single woods and lakes, as Landsat's do."""
-    return "air" not in quantity.lower() and pixel < SMALL_PIXEL
+    return not Quantity(quantity).is_air and pixel < SMALL_PIXEL
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class TrainingData:
     tiles: Tiles | None = None  # if the maps are a sample
     credits: tuple[str, ...] = ()  # of the inputs
     finer_grid: Grid | None = None  # if the model answers on smaller cells: with the same corner, and dividing `grid`'s
+    class_contrasts: np.ndarray | None = None  # see `Trace`; only if a change was checked against both dates
 
     @property
     def model_grid(self) -> Grid:

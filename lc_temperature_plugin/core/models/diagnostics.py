@@ -23,7 +23,7 @@ class Diagnostics:
     residual_error: np.ndarray  # (period,): the °C by which a cell departs from the model; NaN if never measured
     sensor_shifts: np.ndarray  # (period, 2): each period's `Sensor.shift`, or zero
     unlocated: np.ndarray  # (period,): each period's `Response.unlocated`
-    outdated: bool  # trained by a release with an earlier model format
+    format: int  # of the model file
 
     @property
     def period_has_skill(self) -> list[bool]:
@@ -107,11 +107,15 @@ class Diagnostics:
 
     @property
     def format_warnings(self) -> list[str]:
-        message = tr(
-            "This model was trained by an earlier release. It gives the numbers that it always gave, but they can be "
-            "too large and too certain for whole lakes, woods and estates. Training it again is advised."
+        earlier = tr("This model was trained by an earlier release, and gives the numbers that it always gave.")
+        too_large = tr("They can be too large and too certain for whole lakes, woods and estates.")
+        no_range = tr(
+            "It has no range for one site: what is shown is the interval for a typical place, and most real sites fall "
+            "outside it. Train it again."
         )
-        return [message] if self.outdated else []
+        if self.format == 1:
+            return [f"{earlier} {too_large} {no_range}"]
+        return [f"{earlier} {no_range}"] if self.format == 2 and self.scores else []
 
     @property
     def register_warnings(self) -> list[str]:

@@ -11,9 +11,8 @@ import numpy as np
 from ..progress import SILENT, Progress
 from ..text import tr
 from .data import Predictors, Tile, Tiles, TrainingData
-from .trace import Estimate, Trace, measure_trace
+from .trace import SIGNIFICANT, Estimate, Trace, measure_trace
 
-SIGNIFICANT = 2.0  # standard errors; two tests must agree before the data is altered
 # Simulated worlds without false change give up to 0.03 for the earlier date and 0.05 for both. Just beyond that,
 # comparing places already halves the error.
 LEAST_AT_ONE_DATE, LEAST_MISSING = 0.04, 0.06
@@ -42,7 +41,7 @@ def allow_for_false_change(data: TrainingData, dates: np.ndarray, progress: Prog
                 "changes between classes that clearly differ in temperature."
             )
         ]
-    elif _is_partly_false(trace):
+    elif _is_partly_false(trace, data.fine_sensor):
         data, how = _one_date(data, dates, trace)
         why = tr(
             "That part is taken for errors in the maps, which would make the effects too small. So the model compares "
@@ -50,7 +49,8 @@ def allow_for_false_change(data: TrainingData, dates: np.ndarray, progress: Prog
         )
         notes = [_finding(max(trace.missing, trace.early)), why, how]
     else:
-        notes = [_finding(trace.missing), _why_unaltered(trace)]
+        notes = [_finding(trace.missing), _why_unaltered(trace, data.fine_sensor)]
+        data = replace(data, class_contrasts=trace.class_contrasts)
     return replace(data, notes=(*data.notes, " ".join(notes)))
 
 
@@ -62,11 +62,13 @@ def _left_a_trace(trace: Trace) -> bool:
     return _exceeds(Estimate(1 - trace.missing.value, trace.missing.error), 1 - MOST_MISSING)
 
 
-def _is_partly_false(trace: Trace) -> bool:
+def _is_partly_false(trace: Trace, fine_sensor: bool) -> bool:
     """A fixed cause, such as hills under woods, also leaves too small a trace, but evenly so in every cell."""
     if not _left_a_trace(trace):
         # A model of the two dates would find nothing, and say so, unless something else lends it skill.
         return _exceeds(trace.missing, 1 / 2) and trace.skill > LEAST_SKILL
+    if fine_sensor:  # single sites are patchy and unlike their class anyway: in New York the two dates predicted best
+        return trace.missing.value - SIGNIFICANT * trace.missing.error > 1 / 2
     missing, dispersion = trace.missing.value, trace.dispersion
     least = max(LEAST_DISPERSION, ALL_OR_NOTHING * missing * (1 - missing))
     short, patchy = _exceeds(trace.missing, LEAST_MISSING), _exceeds(dispersion, least)
@@ -127,13 +129,18 @@ def _finding(missing: Estimate) -> str:
     ).format(part=part, lower=lower, upper=upper)
 
 
-def _why_unaltered(trace: Trace) -> str:
+def _why_unaltered(trace: Trace, fine_sensor: bool) -> str:
     if not _exceeds(trace.missing, LEAST_MISSING):
         return tr("That is no clear sign of errors in the maps, so the model compares the two dates.")
     if not _left_a_trace(trace):
         return tr(
             "The two maps may differ by little but their errors, and then the two dates can show no effect. Train on "
             "one date instead: “Land-cover shares” with “Seasonal temperature”."
+        )
+    if fine_sensor:
+        return tr(
+            "New land differs from old, and real sites from their class, by as much. So the model compares the two "
+            "dates. If the two maps were not made alike, the effects are too small: train on one date instead."
         )
     return tr(
         "The shortfall is not clearly patchy, as errors in a map would be, so the model compares the two dates. "

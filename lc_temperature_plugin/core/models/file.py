@@ -24,6 +24,7 @@ from .footprint import MOST_BLUR
 from .methods.registry import response_type
 from .model import FORMAT, Model
 from .scores import FOLDS, Scores, TransplantScores
+from .site_variation import SiteVariation
 from .support import NeighbourhoodSupport, Support
 from .support_format1 import ZonalSupport
 
@@ -40,13 +41,14 @@ Groups = Mapping[str, Mapping[str, np.ndarray]]
 
 
 def save_model(model: Model, path: PathLike) -> None:
-    """A model that came from a file of format 1 stays in that format."""
+    """A model that came from a file of an earlier format stays in that format."""
     groups: dict[str, Mapping[str, Any]] = {}
     if model.format == 1:
         scales = [support.effect_scale for support in model.supports]
         groups["evidence"] = {**_fields(model.supports[0], "blur"), "effect_scale": scales}
     else:
         groups |= {f"support{index}": _fields(support) for index, support in enumerate(model.supports)}
+    groups |= {f"sites{index}": _fields(sites) for index, sites in enumerate(model.sites)}
     if model.scores:
         groups["scores"] = _fields(model.scores, "transplant")
         if model.scores.transplant:
@@ -127,7 +129,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
                 "{path} was saved by a newer release, in format {format}. Update Land Cover Temperature to open it."
             ).format(path=path, format=document["format"])
         )
-    _require(document["format"] in (1, FORMAT), "unknown format")
+    _require(document["format"] in (1, 2, FORMAT), "unknown format")
     _check_size(sum(entry.file_size for entry in archive.infolist()), path)
     legend, grid = _legend(document["legend"]), _grid(**document["grid"])
     periods, kinds = document["periods"], document["responses"]
@@ -161,6 +163,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
         read_supports(groups, len(legend), len(periods)),
         _scores(groups, len(periods)) if "scores" in groups else None,
         _provenance(document["provenance"], len(periods)),
+        tuple(_sites(groups[f"sites{index}"], len(legend)) for index in range(len(periods)) if document["format"] > 2),
     )
 
 
@@ -203,7 +206,9 @@ def _supports(groups: Groups, classes: int, periods: int) -> tuple[Support, ...]
     supports = []
     for arrays in (groups[f"support{index}"] for index in range(periods)):
         _, _, down, across = arrays["distances"].shape
-        tables = _tables(arrays, classes, blur=(2,), distances=(classes, classes, down, across))
+        pairs = classes, classes
+        arrays = {"untraced": np.zeros(pairs), **arrays}  # new in format 3
+        tables = _tables(arrays, classes, blur=(2,), distances=(*pairs, down, across), untraced=pairs)
         scale, noise = (float(_checked(arrays[name], (), name)) for name in ("effect_scale", "noise"))
         spacing = int(arrays["knot_spacing"].item())
         _require(0 < spacing <= MAX_SIDE and down and across and tables["distances"].dtype == "u1", "knots")
@@ -219,6 +224,16 @@ def _zonal_supports(groups: Groups, classes: int, periods: int) -> tuple[Support
     zone_size, scales = int(arrays["zone_size"].item()), tables.pop("effect_scale")
     _require(0 < zone_size <= MAX_SIDE and down and across and tables["places"].dtype == bool, "zones")
     return tuple(ZonalSupport(effect_scale=scale, blur=np.zeros(2), zone_size=zone_size, **tables) for scale in scales)
+
+
+def _sites(arrays: Mapping[str, np.ndarray], classes: int) -> SiteVariation:
+    count, anomaly, frame = len(arrays["sizes"]), arrays["anomaly"], arrays["frame"].astype("i8")
+    shapes = {"scatter": (classes,), "sizes": (count,), "decay": (count,), "relative_error": ()}
+    tables = {name: _checked(arrays[name], shape, name).astype("f8") for name, shape in shapes.items()}
+    _require(count and np.all(np.diff(tables["sizes"], prepend=0) > 0), "the sizes of sites")
+    _require(anomaly.ndim == 2 and anomaly.dtype == "f2" and not np.isinf(anomaly).any(), "anomalies")
+    _require(_checked(frame, (3,), "frame")[2] and frame.max() <= MAX_SIDE, "the anomalies' frame")
+    return SiteVariation(anomaly=anomaly, frame=frame, **tables)
 
 
 def _scores(groups: Groups, periods: int) -> Scores:

@@ -96,7 +96,11 @@ def _around(lattice: Grid, cover: Grid) -> Grid:
 def grid_notes(grids: Grids, cover: Grid, temperature: Grid) -> list[str]:
     fitted, model, given = (np.mean(grid.cell_size) for grid in (grids.fitted, grids.model, cover))
     if grids.fitted == cover:
-        return [] if cover.aligns_with(temperature) else [tr("The temperatures were averaged onto the cover layer's grid.")]
+        return (
+            []
+            if cover.aligns_with(temperature)
+            else [tr("The temperatures were averaged onto the cover layer's grid.")]
+        )
     if grids.fitted == grids.model:
         note = tr(
             "The temperatures hold no detail finer than about {fitted:,.0f} m, so the model works on cells of that "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,10 +15,12 @@ from .change import Change
 from .diagnostics import Diagnostics
 from .response import CellEffects, Response, low_rank
 from .scores import Scores
+from .site_variation import ANOMALY_ERROR, SiteVariation
 from .support import SeenConversions, Support, in_any_period
 from .support_format1 import ZonalSupport
 
-FORMAT = 2  # of new model files
+FORMAT = 3  # of new model files
+SITE_LOADS = 2
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Model:
     supports: tuple[Support, ...]  # one for each period
     scores: Scores | None  # None: never validated
     provenance: dict[str, Any]  # JSON values: inputs, settings, versions and notes
+    sites: tuple[SiteVariation, ...] = ()  # one for each period; none before format 3, or if never validated
 
     @property
     def reach(self) -> int:
@@ -54,6 +57,11 @@ class Model:
         """(period, from, to): conversions that have evidence only in other periods, as under a season's clouds."""
         return self.support.known & ~np.array([support.known for support in self.supports])
 
+    @cached_property
+    def untraced(self) -> np.ndarray:
+        """(period, from, to): conversions that left no trace in the temperatures, though their classes differ."""
+        return np.array([support.missing_effects > 0 for support in self.supports])
+
     @property
     def blur(self) -> np.ndarray:
         """The footprint that amounts are judged over: see `Support`."""
@@ -67,7 +75,12 @@ class Model:
     @property
     def format(self) -> int:
         """That of the model file which holds it."""
-        return 1 if isinstance(self.supports[0], ZonalSupport) else FORMAT
+        return 1 if isinstance(self.supports[0], ZonalSupport) else FORMAT if self.sites else 2
+
+    @cached_property
+    def typical(self) -> Model:
+        """For changes that are tried in no real place: it knows nothing of single sites."""
+        return replace(self, sites=())
 
     def sensor_radius(self, as_measured: bool = True) -> int:
         """How many cells further an effect shows `as_measured` than it lands on the ground."""
@@ -86,25 +99,38 @@ class Model:
             self.scores.rmse if self.scores else unscored,
             np.array([response.sensor.shift if response.sensor else (0, 0) for response in self.responses]),
             np.array([response.unlocated for response in self.responses]),
-            self.format < FORMAT,
+            self.format,
         )
 
-    def cell_effects(self, change: Change, period: int, errors: bool = True) -> CellEffects:
-        """The response's own, and last an error component for extrapolating: see `split_extrapolation_error`."""
-        response, change = self.responses[period], self.shown(change, period)
-        direct, spillover = response.cell_effects(change, errors)
-        if not errors:
-            return CellEffects(direct, spillover)
-        extrapolation_error = self.supports[period].extrapolation_error(
-            change, direct[0] if spillover is None else direct[0] + spillover[0]
-        )
-        if spillover is None:
-            return CellEffects(np.vstack([direct, extrapolation_error.astype(direct.dtype)]))
-        spillover_part = np.abs(spillover[0]).sum() / max(np.abs(spillover[0]).sum() + np.abs(direct[0]).sum(), 1e-30)
-        return CellEffects(
-            np.vstack([direct, (extrapolation_error * (1 - spillover_part)).astype(direct.dtype)]),
-            np.vstack([spillover, (extrapolation_error * spillover_part).astype(direct.dtype)]),
-        )
+    def cell_effects(self, change: Change, period: int, errors: bool = True, site_loads: bool = False) -> CellEffects:
+        """The response's own, less the anomaly of the land that is converted.
+
+        The `errors` end with that of extrapolating: see `split_extrapolation_error`. Any `site_loads` follow them: see
+        `split_site_loads`.
+        """
+        change, sites = self.shown(change, period), self.sites[period] if self.sites else None
+        direct, spillover = self.responses[period].cell_effects(change, errors)
+        effect = direct[0] if spillover is None else direct[0] + spillover[0]
+        lost = change.per_cell(sites.lost_anomalies(change)) if sites else np.zeros(len(change))
+        if errors:
+            added = [self.supports[period].extrapolation_error(change, effect)]
+            if site_loads:
+                added += [*sites.loads(change, effect)] if sites else [0 * lost] * SITE_LOADS
+            leaving = 0.0
+            if spillover is not None:
+                leaving = np.abs(spillover[0]).sum() / max(np.abs([spillover[0], direct[0]]).sum(), 1e-30)
+                spillover = np.concatenate([spillover, [0 * lost], np.multiply(added, leaving)], dtype=direct.dtype)
+            own = [[ANOMALY_ERROR * lost], np.multiply(added, 1 - leaving)]
+            direct = np.concatenate([direct, *own], dtype=direct.dtype)
+        direct[0] += lost
+        return CellEffects(direct, spillover)
+
+    def site_errors(self, loads: np.ndarray, km2: np.ndarray | float, period: int) -> np.ndarray:
+        """The error components (2, ...) that turn an interval into the range of one site, which converts `km2`.
+
+        The first is the site's own. The second is shared by like conversions. Without `sites`, they are zero.
+        """
+        return np.stack([loads[0] * self.sites[period].decay_at(km2), loads[1]]) if self.sites else loads
 
     def shown(self, change: Change, period: int) -> Change:
         """The same cells, without the conversions that are `hidden` in the period."""
@@ -117,7 +143,11 @@ class Model:
 
     def contributions(self, change: Change, window: Window, period: int) -> np.ndarray:
         """Each class's part (class, row, column) of the effect."""
-        parts = self.responses[period].contributions(self.shown(change, period))
+        change = self.shown(change, period)
+        parts = self.responses[period].contributions(change)
+        if self.sites:
+            cell, old, _, _ = change.conversions
+            np.add.at(parts.direct, (old, cell), self.sites[period].lost_anomalies(change))
         return self.landed(parts, change, window, period, False)
 
     def totals(
@@ -175,6 +205,16 @@ class Model:
     def _kernel_errors(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         kernels = {period: response.kernel for period, response in enumerate(self.responses)}
         return {period: low_rank(kernel[1:]) for period, kernel in kernels.items() if kernel is not None}
+
+
+def split_site_loads(estimate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An estimate without the site loads that end it, and those loads (2, ...). A lone value has loads of zero.
+
+    Loads add up as error components do, but become errors only by `Model.site_errors`, given the site's size.
+    """
+    if len(estimate) == 1:
+        return estimate, np.zeros((SITE_LOADS, *estimate.shape[1:]), estimate.dtype)
+    return estimate[:-SITE_LOADS], estimate[-SITE_LOADS:]
 
 
 def split_extrapolation_error(estimate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

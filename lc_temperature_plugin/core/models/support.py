@@ -12,6 +12,7 @@ from scipy import ndimage
 from .change import Change
 from .flows import explain_change
 from .footprint import cells_per_footprint
+from .response import INTERVAL_WIDTH
 
 NO_EVIDENCE, EXTRAPOLATED, SUPPORTED = 0, 1, 2
 LEAST_EVENTS = 5  # cells that must show a conversion, and independent footprints that must reach an amount
@@ -63,6 +64,11 @@ class Support(SeenConversions, ABC):
     effect_scale: float  # °C of a typical whole-cell conversion
     blur: np.ndarray  # (2,): the footprint's standard deviation in cells, down and across; zeros judge cells alone
 
+    @property
+    def missing_effects(self) -> np.ndarray:
+        """(from, to): the °C that a conversion should have caused, if it left no trace between two dates; else zero."""
+        return np.zeros(self.events.shape)
+
     @abstractmethod
     def remoteness(self, old: np.ndarray, new: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """From 0 among a conversion's events to 1 far from them. Over a half, it was seen only elsewhere."""
@@ -105,6 +111,11 @@ class NeighbourhoodSupport(Support):
     distances: np.ndarray  # (from, to, knot row, knot column): `remoteness`, from 0 to FARTHEST
     knot_spacing: int  # cells. The first knot is in the middle of the first square of that side.
     noise: float  # °C by which a neighbourhood departs from the model
+    untraced: np.ndarray  # (from, to): `missing_effects`
+
+    @property
+    def missing_effects(self) -> np.ndarray:
+        return self.untraced
 
     def remoteness(self, old: np.ndarray, new: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         classes, _, down, across = self.distances.shape
@@ -128,4 +139,5 @@ class NeighbourhoodSupport(Support):
         doublings = -np.log2(np.maximum(1 - beyond, LEAST_AMOUNT))
         part = np.hypot(DOUBLING_ERROR * doublings, PLACE_ERROR * remoteness)
         per_unit = np.abs(effect) / np.maximum(change.per_cell(amount), 1e-12)
-        return np.hypot(hidden, change.per_cell(amount * part) * per_unit)
+        missing = change.per_cell(amount * self.untraced[old, new]) / INTERVAL_WIDTH
+        return missing + np.hypot(hidden, change.per_cell(amount * part) * per_unit)

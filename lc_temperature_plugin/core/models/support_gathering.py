@@ -90,6 +90,7 @@ def _gather(
         distances=np.round(FARTHEST * NEAR_EVENTS / (NEAR_EVENTS + near)).astype("u1"),
         knot_spacing=spacing,
         noise=0.0,
+        untraced=np.zeros((classes, classes)),
     )
 
 

@@ -14,6 +14,7 @@ from ..rasters.grid import Window
 from .data import Predictors
 from .methods.contrasts import filled, local_mean
 
+SIGNIFICANT = 2.0  # standard errors
 CONTRAST_RADIUS = 2.0  # cells: as wide as a sensor's blur, narrower than weather
 KERNEL_CONTRAST_RADIUS = 3.0  # cells: wide enough to show a shift before it is known
 SMOOTHING = 0.5  # of the sensor's blur
@@ -44,6 +45,8 @@ class Trace(NamedTuple):
     missing: Estimate  # their sum: left no trace
     dispersion: Estimate  # the variance from cell to cell of the part that did leave one
     skill: float  # the part of the change in contrasts that the mapped change predicts in held-out blocks
+    # (period, class, class): the °C by which two classes clearly differ on unchanged land, at the least
+    class_contrasts: np.ndarray
 
 
 def measure_trace(predictors: Predictors, dates: np.ndarray, progress: Progress = SILENT) -> Trace | None:
@@ -58,14 +61,20 @@ def measure_trace(predictors: Predictors, dates: np.ndarray, progress: Progress 
     kernel, blur = _fit_kernel(np.dstack(maps), dates.mean(0), known)
     seen = np.array([_blurred(np.moveaxis(shares, -1, 0), kernel) for shares in maps], "f4")
     blocks, sums = _blocks(known.any(0)), np.zeros((BLOCKS + 1, 5))
+    contrasts = np.zeros((len(known), *predictors.shares.shape[-1:] * 2))
     for period, cells in enumerate(known):
         progress.update(period / len(known))
         if cells.any():
-            sums += _period_sums(seen, blur, predictors, dates[:, period], cells, blocks)
+            found, levels = _period_sums(seen, blur, predictors, dates[:, period], cells, blocks)
+            sums += found
+            differences = levels[:, :, None] - levels[:, None]
+            errors = np.sqrt((BLOCKS - 1) * differences[1:].var(0))
+            contrasts[period][np.ix_(present, present)] = (np.abs(differences[0]) - SIGNIFICANT * errors).clip(0)
     if not sums.any():
         return None
     early, late, dispersion, skill = sums[:, 1:].T / sums[:, 0]
-    return Trace(_jackknife(early), _jackknife(late), _jackknife(early + late), _jackknife(dispersion), float(skill[0]))
+    first, second, missing, patchy = map(_jackknife, (early, late, early + late, dispersion))
+    return Trace(first, second, missing, patchy, float(skill[0]), contrasts)
 
 
 def _jackknife(values: np.ndarray) -> Estimate:
@@ -143,8 +152,8 @@ def _terms(seen: np.ndarray, predictors: Predictors, cells: int) -> Iterator[np.
 
 def _period_sums(
     seen: np.ndarray, blur: float, predictors: Predictors, dates: np.ndarray, known: np.ndarray, blocks: np.ndarray
-) -> np.ndarray:
-    """The period's information, and that times each measure but `missing`: for all blocks, then without each."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """For all blocks, then without each: the information and that times each measure, and each class's °C."""
     stride = 1 + int(known.sum()) // MOST_CELLS
 
     def contrast(values: np.ndarray) -> np.ndarray:
@@ -157,7 +166,7 @@ def _period_sums(
     change, others, block = terms[:, 1] - terms[:, 0], contrast(predictors.covariates), blocks[known][::stride]
     count, targets = change.shape[1], contrast(np.moveaxis(dates, 0, -1).astype("f8"))
     penalty = np.repeat([CLASS_PENALTY, CHANGE_PENALTY, CLASS_PENALTY], [count, count, others.shape[1]])
-    moments, residuals, expected = [], [], []
+    moments, residuals, expected, levels = [], [], [], np.zeros((BLOCKS + 1, seen.shape[1]))
     for date, sign in enumerate((1, -1)):
         design = np.hstack([terms[:, date], sign * change, others])
         grams = _without_each_block(np.column_stack([design, targets[:, date]]), block)
@@ -168,7 +177,8 @@ def _period_sums(
         signal, overlap = (np.einsum("bi,bij,bj->b", classes, metric, other) for other in (classes, false))
         errors = classes[1:] - classes[1:].mean(0)
         if signal.min() <= LEAST_SIGNAL * (BLOCKS - 1) / BLOCKS * np.sum(errors @ metric[0] * errors):
-            return np.zeros((BLOCKS + 1, 5))
+            return np.zeros((BLOCKS + 1, 5)), 0 * levels
+        levels += classes[:, :: count // seen.shape[1]] / 2
         moments.append((signal, overlap))
         residuals.append(targets[:, date] - design @ slopes[0])
         expected.append(change @ classes[0])
@@ -176,9 +186,8 @@ def _period_sums(
     squares, unexplained = np.mean(expected, 0) ** 2, (residuals[1] - residuals[0]) ** 2
     information = np.sqrt(first * second) / (unexplained.mean() + 1e-6)
     dispersion, skill = _dispersion(squares, unexplained, block), _skill(change, targets[:, 1] - targets[:, 0], block)
-    return information[:, None] * np.column_stack(
-        np.broadcast_arrays(1, early / first, late / second, dispersion, skill)
-    )
+    measures = np.column_stack(np.broadcast_arrays(1, early / first, late / second, dispersion, skill))
+    return information[:, None] * measures, levels
 
 
 def _skill(change: np.ndarray, target: np.ndarray, block: np.ndarray) -> float:

@@ -22,14 +22,18 @@ from .methods.contract import Fit, Options
 from .methods.cross_validation import Validation
 from .methods.registry import LOCAL_EFFECTS, METHODS, require_methods
 from .model import Model
-from .response import Response
+from .response import Response, half_width
 from .scores import Scores
-from .support import Support
+from .site_learning import learn_sites
+from .support import NeighbourhoodSupport
 from .support_gathering import gather_support
 from .transplant import transplant_pairs, transplant_scores
 
 DEFAULTS = Options()
 PROBES = 2000  # conversions that are tried to find the size of a typical effect
+LEAST_TRACE = (
+    0.5  # of the difference between its classes: a conversion that surely did less is in doubt. Real ones did 0.74.
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,11 @@ def train(
         "seed": options.seed,
         "settings": [fit.settings for fit in fits],
     }
-    model = assemble(data, method, responses, scores, provenance)
+    sites = [
+        learn_sites(data, period, fit.held_out, blur, skill)
+        for period, (fit, skill) in enumerate(zip(fits, scores.period_has_skill))
+    ]
+    model = replace(assemble(data, method, responses, scores, provenance), sites=tuple(sites))
     progress.update(1)
     return Trained(model, data, validation, fits, time.perf_counter() - start)
 
@@ -72,12 +80,11 @@ def assemble(
     data: TrainingData, method: str, responses: Sequence[Response], scores: Scores | None, provenance: dict[str, Any]
 ) -> Model:
     """A model from fitted responses, with the evidence that `data` holds."""
-    supports = [
-        replace(support, effect_scale=_effect_scale(data, support, response), noise=_noise(scores, provenance, period))
-        for period, (support, response) in enumerate(
-            zip(gather_support(data, footprint_blur(data, responses)), responses)
+    supports = gather_support(data, footprint_blur(data, responses))
+    for period, (support, response) in enumerate(zip(supports, responses)):
+        supports[period] = replace(
+            _with_effects(data, support, response, period), noise=_noise(scores, provenance, period)
         )
-    ]
     versions = {"Land Cover Temperature": VERSION, "Python": platform.python_version(), "GDAL": gdal.__version__}
     versions |= {"numpy": np.__version__, "scipy": scipy.__version__}
     if method != LOCAL_EFFECTS and (sklearn := sys.modules.get("sklearn")):
@@ -106,11 +113,13 @@ def _noise(scores: Scores | None, provenance: dict[str, Any], period: int) -> fl
     return float(between_two / 2**0.5 if np.isfinite(between_two) else scores.rmse[period])
 
 
-def _effect_scale(data: TrainingData, support: Support, response: Response) -> float:
-    """The root mean square °C of a whole-cell conversion, over those seen, at their typical amounts."""
+def _with_effects(
+    data: TrainingData, support: NeighbourhoodSupport, response: Response, period: int
+) -> NeighbourhoodSupport:
+    """With what follows from trying each conversion seen at its typical amount: `effect_scale` and `untraced`."""
     old, new = np.nonzero(support.seen)
     if not len(old):
-        return 0.0
+        return support
     places = max(1, min(PROBES // len(old), 25))
     picked = np.linspace(0, data.observed.known.sum() - 1, places + 2)[1:-1].astype(int)
     rows, columns = data.model_cells(np.tile(np.flatnonzero(data.observed.known)[picked], len(old)))
@@ -118,8 +127,13 @@ def _effect_scale(data: TrainingData, support: Support, response: Response) -> f
     amount, cells = support.typical[old, new].clip(1e-3, 1), np.arange(len(old))
     before = np.zeros((len(cells), len(data.legend)))
     before[cells, old], before[cells, new] = (1 + amount) / 2, (1 - amount) / 2
-    direct, spillover = response.cell_effects(
-        Change(rows, columns, before, Conversions(cells, old, new, amount)), False
-    )
-    effect = direct[0] if spillover is None else direct[0] + spillover[0]
-    return float(np.sqrt(np.average((effect / amount) ** 2, weights=support.events[old, new] * amount**2)))
+    change, checked = Change(rows, columns, before, Conversions(cells, old, new, amount)), data.class_contrasts
+    direct, spillover = response.cell_effects(change, checked is not None)
+    estimate = (direct if spillover is None else direct + spillover) / amount
+    scale = float(np.sqrt(np.average(estimate[0] ** 2, weights=support.events[old, new] * amount**2)))
+    untraced = np.zeros(support.events.shape)
+    if checked is not None:
+        by_conversion, pairs = estimate.reshape(len(estimate), -1, places), (old[::places], new[::places])
+        largest = np.sqrt(np.mean(by_conversion[0] ** 2, 1)) + half_width(by_conversion.mean(2))
+        untraced[pairs] = checked[period][pairs] * (largest < LEAST_TRACE * checked[period][pairs])
+    return replace(support, effect_scale=scale, untraced=np.maximum(untraced, untraced.T))

@@ -10,8 +10,9 @@ import numpy as np
 from ..text import tr
 from .diagnostics import Diagnostics
 
-WIDEST = 0.5  # a dependable effect's 95% half-width, as a part of it
+WIDEST_INTERVAL, WIDEST_RANGE = 1 / 2, 2 / 3  # a dependable effect's 95% half-widths, as parts of it
 LEAST_WITHIN = 0.9  # of a dependable conversion, that lies within the evidence
+MOST_UNTRACED = 0.1  # of a change that may be quoted, whose conversions left no trace in the data
 
 
 class Verdict(IntEnum):
@@ -22,12 +23,18 @@ class Verdict(IntEnum):
     DEPENDABLE = 4
 
 
-def judge(diagnostics: Diagnostics, effect: np.ndarray, half_width: np.ndarray, supported: np.ndarray) -> np.ndarray:
-    """A `Verdict` for each (..., period). `effect` is NaN without evidence; `supported` is the part within it."""
+def by_width(effect: np.ndarray, interval: np.ndarray, site_range: np.ndarray) -> np.ndarray:
+    """The `Verdict` that half-widths alone allow. `effect` is NaN without evidence."""
     size = np.abs(effect)
-    firm = (half_width <= WIDEST * size) & (supported >= LEAST_WITHIN) & ~diagnostics.miscalibrated
-    cases = [np.isnan(effect), ~diagnostics.quotable, ~(half_width < size), ~firm]
-    return np.select(cases, list(Verdict)[:-1], Verdict.DEPENDABLE)
+    firm = (interval <= WIDEST_INTERVAL * size) & (site_range <= WIDEST_RANGE * size)
+    cases = [np.isnan(effect), ~(site_range < size), ~firm]
+    return np.select(cases, [Verdict.NO_EVIDENCE, Verdict.UNCLEAR, Verdict.ROUGH], Verdict.DEPENDABLE)
+
+
+def judge(diagnostics: Diagnostics, verdicts: np.ndarray, supported: np.ndarray, untraced: np.ndarray) -> np.ndarray:
+    """Verdicts (..., period) `by_width`, lowered by the model's tests and by the parts `supported` and `untraced`."""
+    cases = [~diagnostics.quotable | (untraced > MOST_UNTRACED), diagnostics.miscalibrated | (supported < LEAST_WITHIN)]
+    return np.minimum(verdicts, np.select(cases, [Verdict.UNFOUNDED, Verdict.ROUGH], Verdict.DEPENDABLE))
 
 
 def verdict_name(verdict: int) -> str:
@@ -49,5 +56,6 @@ def verdicts_explained() -> str:
     return tr(
         "Each change has a verdict of its own. Dependable: the data has shown it at that amount and place, and its "
         "range is narrow beside its effect. Rough: it clearly warms or cools, but its size is uncertain or "
-        "extrapolated. Unclear: its range includes zero. Do not quote: the model fails its tests in that period."
+        "extrapolated. Unclear: its range includes zero. Do not quote: the model fails its tests in that period, or "
+        "for that change."
     )

@@ -11,14 +11,15 @@ from ..climate.periods import period_label
 from ..cover.maps import CoverMap
 from ..models.verdicts import verdict_name
 from ..scenarios.apply import ScenarioResult
+from ..scenarios.columns import with_range
 from ..scenarios.conclusion import conclude
 from ..scenarios.conversions import ConversionResult
 from ..scenarios.notes import overlay_warnings
 from ..scenarios.polygons import Scenario
-from ..scenarios.summary import bounded_names, polygon_verdicts
+from ..scenarios.summary import polygon_verdicts
 from ..text import degrees, shortened, tr
 from .page import MISSING, source_lines
-from .trust import judgement, quantity_name, simulation_note, surface_note
+from .trust import judgement, quantity_name, range_name, simulation_note, surface_note
 
 MOST_POLYGONS, MOST_CONVERSIONS = 8, 5  # that fit on the page
 MOST_NAMES = 20  # of polygons, on a map
@@ -54,6 +55,8 @@ def brief_of(
     notes += [simulation_note(model), surface_note(model), tr("Far-reaching effects are not counted.")]
     total = tr("A total adds up an effect wherever it lands: 1 °C over 2 {unit} is 2 °C·{unit}.")
     notes.append(total.format(unit=_total_unit(conversions).name))
+    if model.sites:
+        notes.append(tr("Ranges are for this site, and allow for how real sites and new land differ from their class."))
     notes.append(tr("Dependable: quote it. Rough: quote its range. Unclear: it may warm or cool."))
     inputs = model.provenance.get("inputs", {})
     files = ", ".join(str(inputs[key]) for key in _FILE_INPUTS if inputs.get(key))
@@ -100,14 +103,22 @@ def names_on_map(result: ScenarioResult, scenario: Scenario, period: int) -> lis
 def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> list[list[str]]:
     overlay, rows, name = result.overlay, result.rows, result.overlay.model.periods[period]
     verdicts = polygon_verdicts(overlay, result.sums)[:, period]
-    header = [tr("Polygon"), tr("Change"), tr("Area"), tr("Converted"), tr("Mean, °C"), tr("95% range"), tr("Verdict")]
+    header = [
+        tr("Polygon"),
+        tr("Change"),
+        tr("Area"),
+        tr("Converted"),
+        tr("Mean, °C"),
+        range_name(overlay.model),
+        tr("Verdict"),
+    ]
     lines = [
         [
             shortened(scenario.polygons[index].title, LONGEST_CELL),
             shortened(overlay.instructions[index].describe(overlay.model.legend), LONGEST_CELL),
             area_text(rows[index]["area_km2"]),
             area_text(rows[index]["converted_km2"] or rows[index]["unsupported_km2"]),
-            *_effect_cells(*(rows[index][key] for key in bounded_names("dt", name))),
+            *_effect_cells(*with_range(rows[index], "dt", name)),
             verdict_name(verdicts[index])
             if rows[index]["converted_km2"] or rows[index]["unsupported_km2"]
             else MISSING,
@@ -125,7 +136,7 @@ def _conversion_table(conversions: list[ConversionResult], result: ScenarioResul
     """Totals, because °C for each unit converted would pass for what a small site feels."""
     unit = _total_unit(conversions)
     total = tr("Total, °C·{unit}").format(unit=unit.name)
-    header = [tr("Conversion"), tr("Converted"), total, tr("95% range"), tr("Verdict")]
+    header = [tr("Conversion"), tr("Converted"), total, range_name(result.overlay.model), tr("Verdict")]
     lines = [
         [
             shortened(each.name(result.overlay.model.legend), LONGEST_CELL),

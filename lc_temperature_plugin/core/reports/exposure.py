@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from .. import palette
-from ..analysis.exposure import Exposure
+from ..analysis.exposure import Exposure, zone_range
 from ..cover.maps import CoverMap
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
+from ..scenarios.columns import Row
 from ..scenarios.conversions import conversion_results
-from ..scenarios.summary import Row
 from ..text import rounded_count, tr
 from . import page
 from .figures import embedded, label, name_ticks, new_figure
 from .scenario import MOST_ROWS, about_model, finding, weak_conversions
 from .scenario_maps import effect_figure, mapped_effect, shared_limit
-from .trust import surface_note
+from .trust import range_note, surface_note
 
 MOST_BARS = 20
 
@@ -33,7 +33,11 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
         caption = tr("People in the zones that are most affected, with the 95% range.")
         parts.append(embedded(_bars(named[:MOST_BARS], result.threshold), caption))
     listed = [(tr("All zones"), result.whole)] * (len(named) > 1) + named[:MOST_ROWS]
-    parts += [page.heading(tr("Each zone")), _table(listed, result.threshold), page.paragraph(_explanation())]
+    parts += [
+        page.heading(tr("Each zone")),
+        _table(listed, result.threshold),
+        page.paragraph(_explanation(), " ", range_note(model)),
+    ]
     if len(named) > MOST_ROWS:
         message = tr("These are the {shown} of {count:,} zones that are most affected. The layer has all.")
         parts.append(page.paragraph(message.format(shown=MOST_ROWS, count=len(named))))
@@ -53,8 +57,8 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
 
 def _explanation() -> str:
     return tr(
-        "People count by the expected effect in the cell where they live. The range below each number holds the "
-        "model's errors, and not those of the population. Means are over all of a zone's people. People who would move "
+        "People count by the expected effect in the cell where they live. Errors in the population are not in "
+        "the ranges. Means are over all of a zone's people. People who would move "
         "in or out are not allowed for."
     )
 
@@ -62,7 +66,7 @@ def _explanation() -> str:
 def _people(row: Row, side: str) -> page.Html | None:
     if row[f"people_{side}"] is None:
         return None
-    count, lower, upper = (rounded_count(row[f"people_{side}{end}"]) for end in ("", "_lower", "_upper"))
+    count, lower, upper = map(rounded_count, zone_range(row, f"people_{side}"))
     bounds = page.element("small", tr("{lower} to {upper}").format(lower=lower, upper=upper))
     return page.Number(count if upper == "0" else f"{count}<br>{bounds}")
 
@@ -74,7 +78,7 @@ def _table(named: list[tuple[str, Row]], threshold: float) -> page.Html:
     rows = (
         [
             *(name, page.number(row["people"], 0), _people(row, "cooler"), _people(row, "warmer")),
-            page.interval(row["mean_dt"], row["mean_dt_lower"], row["mean_dt_upper"]),
+            page.interval(*zone_range(row, "mean_dt")),
             *(page.number(row[key], 1) for key in temperatures),
         ]
         for name, row in named
@@ -89,10 +93,9 @@ def _bars(named: list[tuple[str, Row]], threshold: float) -> Any:
         ("cooler", palette.EFFECT_COLOURS[1], tr("At least {threshold:g} °C cooler")),
         ("warmer", palette.EFFECT_COLOURS[-2], tr("At least {threshold:g} °C warmer")),
     )
-    shown = [side for side in sides if any(row[f"people_{side[0]}_upper"] for _, row in named)]
+    shown = [side for side in sides if any(zone_range(row, f"people_{side[0]}")[2] for _, row in named)]
     for place, (side, colour, name) in enumerate(shown):
-        ends = ("", "_lower", "_upper")
-        count, *bounds = np.array([[row[f"people_{side}{end}"] or 0 for _, row in named] for end in ends])
+        count, *bounds = np.nan_to_num(np.array([zone_range(row, f"people_{side}") for _, row in named], float).T)
         at = np.arange(len(named)) + (place - (len(shown) - 1) / 2) * 0.38
         errors = np.abs(bounds - count)
         axes.barh(

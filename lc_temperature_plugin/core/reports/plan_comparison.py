@@ -11,13 +11,14 @@ from ..analysis.plan_comparison import PlanComparison
 from ..areas import AreaUnit, area_unit
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
+from ..scenarios.columns import with_range
 from ..scenarios.conversions import conversion_results, undependable
-from ..scenarios.summary import bounded_names
 from ..text import tr
 from .figures import embedded, label, name_ticks, new_figure
 from .page import facts, heading, paragraph, percent, table, write_page
 from .scenario import MOST_ROWS, about_model, area_cell, bounded, finding, measure_titles
 from .scenario_maps import EffectMap, effect_figure, mapped_effect, shared_limit
+from .trust import range_note
 
 MOST_BARS, MOST_MAPS = 25, 6
 
@@ -51,7 +52,11 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
         "Two plans are told apart by the 95% range of their difference. Errors that they share cancel there, so they "
         "may differ clearly although their own ranges overlap."
     )
-    parts += [heading(tr("Ranking for {period}").format(period=period)), table(header, lines), paragraph(explanation)]
+    parts += [
+        heading(tr("Ranking for {period}").format(period=period)),
+        table(header, lines),
+        paragraph(explanation, " ", range_note(model)),
+    ]
     notes = [(row["plan"], note) for row in rows if (note := row["note"].removeprefix(model.diagnostics.veto).strip())]
     parts += [facts(notes)] if notes else []
     if len(model.periods) > 1:
@@ -81,10 +86,8 @@ def _ranking_figure(comparison: PlanComparison, unit: AreaUnit) -> Any:
     figure = new_figure(1 + 0.38 * len(rows))
     panels = figure.subplots(1, len(comparison.measures), sharey=True)
     for axes, measure in zip(panels, comparison.measures):
-        names = bounded_names(measure, comparison.period)
-        value, _, upper = np.array([[row[name] for row in rows] for name in names], float) / (
-            unit.km2 if measure == "total" else 1
-        )
+        numbers = np.array([with_range(row, measure, comparison.period) for row in rows], float)
+        value, _, upper = numbers.T / (unit.km2 if measure == "total" else 1)
         colours = [palette.EFFECT_COLOURS[1 if each < 0 else -2] for each in value]
         axes.barh(
             range(len(rows)), np.nan_to_num(value), 0.6, color=colours, xerr=np.nan_to_num(upper - value), capsize=3

@@ -11,12 +11,13 @@ from ..models.model import Model
 from ..models.verdicts import Verdict, verdict_name, verdicts_explained
 from ..outputs import PathLike
 from ..scenarios.apply import ScenarioResult
+from ..scenarios.columns import Row, with_range
 from ..scenarios.conclusion import conclude
 from ..scenarios.conversions import ConversionResult, conversion_results, undependable
 from ..scenarios.notes import overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
 from ..scenarios.polygons import Scenario
-from ..scenarios.summary import Row, bounded_names, polygon_verdicts, summary_rows
+from ..scenarios.summary import polygon_verdicts, summary_rows
 from ..scenarios.totals import Ledger, lacks_weights
 from ..text import tr
 from .brief import names_on_map
@@ -31,7 +32,7 @@ from .scenario_maps import (
     read_effect,
     shared_limit,
 )
-from .trust import describe_model, judgement, model_verdict, quantity_note, scope_note
+from .trust import describe_model, judgement, model_verdict, quantity_note, range_note, scope_note
 
 MOST_ROWS = 200
 MOST_MAPS = 12
@@ -68,7 +69,7 @@ def write_scenario_report(
     parts += [
         heading(tr("All the polygons together")),
         _whole_table(model, whole, list(sums), unit),
-        _reading_help("weighted" in sums),
+        _reading_help(model, "weighted" in sums),
     ]
     parts += _conversion_section(model, conversions, unit)
     parts += [
@@ -132,9 +133,9 @@ def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:
 
 
 def bounded(row: Row, measure: str, period: str, unit: AreaUnit) -> Html:
-    """A measure above its bounds, with enough decimals to show a small one."""
+    """A measure above its range, with enough decimals to show a small one."""
     scale = 1 / unit.km2 if measure == "total" else 1
-    value, lower, upper = (row[name] and row[name] * scale for name in bounded_names(measure, period))
+    value, lower, upper = (each and each * scale for each in with_range(row, measure, period))
     return interval(value, lower, upper, _digits(value or 0, lower or 0, upper or 0))
 
 
@@ -208,12 +209,13 @@ def _whole_table(model: Model, whole: Row, measures: Sequence[str], unit: AreaUn
     return table(["", *model.periods], rows)
 
 
-def _reading_help(weighted: bool) -> Html:
+def _reading_help(model: Model, weighted: bool) -> Html:
     return paragraph(
         tr(
             "The mean effect is that of all the polygons, averaged over the land under them. The total adds up a "
-            "polygon's own effect wherever it lands: 1 °C over 2 ha is 2 °C·ha. Below each number is its 95% range."
+            "polygon's own effect wherever it lands: 1 °C over 2 ha is 2 °C·ha. "
         ),
+        range_note(model),
         " " + tr("For the number of people who would feel it, run “People affected”.") if weighted else "",
     )
 

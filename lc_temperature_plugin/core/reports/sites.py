@@ -15,16 +15,16 @@ from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
+from ..scenarios.columns import with_range
 from ..scenarios.conversions import conversion_results
 from ..scenarios.notes import overlay_warnings
 from ..scenarios.polygons import FROM_FIELD, PERCENT_FIELD
-from ..scenarios.summary import bounded_names
 from ..text import tr
 from . import page
 from .figures import embedded, new_figure
 from .scenario import MOST_ROWS, about_model, area_cell, bounded, finding, measure_titles, weak_conversions
 from .scenario_maps import effect_figure, mapped_effect, name_polygons, shared_limit
-from .trust import surface_note
+from .trust import range_note, surface_note
 
 
 def write_sites_report(
@@ -40,7 +40,7 @@ def write_sites_report(
         weak = weak_conversions(model, conversion_results(overlay), period)
         cautions = [*sites.cautions, *weak, *overlay_warnings(overlay)]
         cost = tr("They cost {cost:,.0f}.").format(cost=sites.whole["cost"]) if sites.priced else ""
-        cools = (sites.whole[f"upper_{sites.period}"] or 0) < 0
+        cools = (with_range(sites.whole, "dt", sites.period)[2] or 0) < 0
         effect = mapped_effect(sites.period, overlay, period, progress)
         figure = effect_figure([effect], shared_limit([effect]), 1, baseline)
         name_polygons(figure.axes[0], overlay.edges, [str(row["rank"]) for row in sites.rows])
@@ -50,7 +50,7 @@ def write_sites_report(
             page.heading(tr("Cooling against budget")),
             embedded(_curve_figure(sites, sites.curve, unit), _curve_caption()),
             page.heading(tr("The sites")),
-            page.paragraph(_explanation()),
+            page.paragraph(_explanation(), " ", range_note(model)),
             _table(sites, unit),
         ]
         if len(sites.rows) > MOST_ROWS:
@@ -104,7 +104,7 @@ def _curve_figure(sites: Sites, curve: Curve, unit: AreaUnit) -> Any:
     across, budget = (
         (curve.cost, whole["cost"]) if sites.priced else (curve.km2 / unit.km2, whole["converted_km2"] / unit.km2)
     )
-    value, lower, _ = scale * np.array([whole[name] for name in bounded_names(sites.measure, sites.period)], float)
+    value, lower, _ = scale * np.array(with_range(whole, sites.measure, sites.period), float)
     axes.plot(across, scale * curve.effect, color=palette.EFFECT_COLOURS[0])
     axes.errorbar([budget], [value], [np.nan_to_num(abs(lower - value))], fmt="o", color="black", capsize=4)
     axes.annotate(area_text(whole["converted_km2"]), (budget, value), (8, -12), textcoords="offset points")

@@ -103,6 +103,24 @@ def _quantity(model: Model) -> str:
     return text if text != model.quantity or "temp" in text.lower() else tr("{kind} temperature").format(kind=text)
 
 
+def range_name(model: Model) -> str:
+    return tr("95% range") if model.sites else tr("95% interval")
+
+
+def range_note(model: Model) -> str:
+    """What the numbers beside an effect allow for."""
+    if not model.sites:
+        return tr("With each number is the 95% interval for a typical place. One site may well fall outside it.")
+    note = tr(
+        "With each number is its 95% range for this site. It allows for the model's own error, for how much real sites "
+        "of that size and cover differ from their class, and for errors in the map."
+    )
+    new_land = tr("It also allows for new land being unlike established land: young greenery cools less.")
+    anomaly = tr("What the site measures today, above or below its class, is taken to go with the land converted.")
+    notes = [(note, True), (new_land, not model.two_dates), (anomaly, any(each.anomaly.size for each in model.sites))]
+    return " ".join(text for text, applies in notes if applies)
+
+
 def scope_note(model: Model) -> Html:
     """What the effects include and leave out."""
     sentences = [

@@ -12,11 +12,12 @@ from ..cover.maps import CoverMap
 from ..cover.shares import shares_on
 from ..executor import THREADS
 from ..geometry.edges import inside, window_around
-from ..models.model import Model
+from ..models.model import Model, split_site_loads
 from ..models.response import half_width
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import Window
+from .columns import Row
 from .future import write_cover_change, write_land_cover
 from .notes import overlay_warnings, weights_warnings
 from .overlay import Overlay, overlay_scenario, require_on_map
@@ -24,7 +25,7 @@ from .patch import UNCHANGED, Patch
 from .polygons import Scenario
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters
 from .regions import MARGIN, Region, entries_of, find_regions, regrouped
-from .summary import Row, summary_rows
+from .summary import summary_rows
 from .totals import Attribution, Ledger, Sums, lacks_weights, measures, settle_unknown, summing
 from .weights import Weights, open_weights
 
@@ -159,12 +160,14 @@ def _map_region(task: _Task, region: Region) -> tuple[EffectMaps, list[Sums]]:
         attribution = Attribution(overlay, reaching, window, overlay.owner)
         counts = task.weights.around(window, task.reach) if task.weights else None
         sums = [Sums(polygons, []), *(Sums(attribution.owners, []) for _ in measures(bool(counts)))]
-    effect, width = np.empty((2, len(model.periods), window.height, window.width), "f4")
+    effect, width = np.zeros((2, len(model.periods), window.height, window.width), "f4")
     for period in range(len(model.periods)):
         task.progress.check()
-        effects = patch.cell_effects(period, task.summary or task.files.bounded)
+        effects = patch.cell_effects(period, task.summary or task.files.bounded, task.summary)
         estimate = patch.effect(effects, period)
-        effect[period], width[period] = np.where(patch.blank(period), np.nan, estimate[0]), half_width(estimate)
+        effect[period] = np.where(patch.blank(period), np.nan, estimate[0])
+        if task.files.bounded:
+            width[period] = half_width(split_site_loads(estimate)[0] if task.summary else estimate)
         if task.summary:
             under = (over_area @ estimate.reshape(len(estimate), -1)[:, place].T).T
             for each, found in zip(sums, [under, *attribution.totals(effects, period, counts)]):

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..areas import area_text
+from ..models.model import Model
 from ..models.response import half_width
 from ..text import degrees, tr
 from .apply import ScenarioResult
@@ -25,9 +26,9 @@ class Conclusion(NamedTuple):
 
 def conclude(result: ScenarioResult, polygons: Sequence[Polygon], period: int) -> Conclusion:
     """Polygons that clearly cool and those that clearly warm are never averaged together."""
-    overlay, estimate = result.overlay, result.sums["dt"].estimates[period]
+    overlay, ledger, model = result.overlay, result.sums["dt"], result.overlay.model
     columns, given = area_columns(overlay)
-    name, area, given = overlay.model.periods[period], columns["area_km2"], given[period]
+    name, area, given = model.periods[period], columns["area_km2"], given[period]
     converted = columns["converted_km2"].sum()
     if not converted and not columns["unsupported_km2"].any():
         return Conclusion(tr("These polygons change no land, so they change no temperature."), "", True)
@@ -36,9 +37,11 @@ def conclude(result: ScenarioResult, polygons: Sequence[Polygon], period: int) -
         return Conclusion(headline.format(period=name), "", False)
 
     def mean_of(chosen: np.ndarray) -> tuple[float, float]:
-        mean = estimate[:, chosen].sum(1) / area[chosen].sum()
+        km2 = columns["converted_km2"][chosen].sum()
+        mean = ledger.together(chosen).of_sites(model, km2)[period][:, 0] / area[chosen].sum()
         return float(mean[0]), float(half_width(mean))
 
+    estimate = ledger.of_sites(model, columns["converted_km2"])[period]
     certain = given & (np.abs(estimate[0]) > half_width(estimate))
     sides = [each for each in (certain & (estimate[0] < 0), certain & (estimate[0] > 0)) if each.any()]
     value, width = mean_of(given)
@@ -50,12 +53,12 @@ def conclude(result: ScenarioResult, polygons: Sequence[Polygon], period: int) -
     amount = amount.format(area=area_text(area.sum()), converted=area_text(converted))
     if not groups:
         headline = tr("{period}: the model cannot tell whether the land under the polygons would warm or cool.")
-        return Conclusion(headline.format(period=name), f"{_ranges([(value, width)])} {amount}", False)
+        return Conclusion(headline.format(period=name), f"{_ranges([(value, width)], model)} {amount}", False)
     means = [mean_of(group) for group in groups]
     clauses = [_clause(_subject(group, polygons, area), value) for group, (value, _) in zip(groups, means)]
     unclear = np.count_nonzero(given & ~np.any(groups, 0) & (columns["converted_km2"] > 0))
     rest = tr("Polygons that may warm or cool: {count:,}.").format(count=unclear) if unclear else ""
-    detail = " ".join(filter(None, [_ranges(means), amount, rest]))
+    detail = " ".join(filter(None, [_ranges(means, model), amount, rest]))
     return Conclusion(f"{name}: {tr(', and ').join(clauses)}.", detail, not unclear)
 
 
@@ -79,11 +82,13 @@ def _clause(subject: str, value: float) -> str:
     return form.format(land=subject, size=degrees(value)[1:])
 
 
-def _ranges(means: Sequence[tuple[float, float]]) -> str:
+def _ranges(means: Sequence[tuple[float, float]], model: Model) -> str:
     texts = [
         tr("{lower} to {upper}").format(lower=degrees(value - width), upper=degrees(value + width))
         for value, width in means
     ]
+    if not model.sites:
+        return tr("For a typical place, the 95% interval is {intervals} °C.").format(intervals=tr(" and ").join(texts))
     if len(texts) == 1:
-        return tr("The mean's 95% range is {range} °C.").format(range=texts[0])
-    return tr("The 95% ranges are {first} °C and {second} °C.").format(first=texts[0], second=texts[1])
+        return tr("The 95% range for this site is {range} °C.").format(range=texts[0])
+    return tr("The 95% ranges for these sites are {first} °C and {second} °C.").format(first=texts[0], second=texts[1])

@@ -19,7 +19,7 @@ class ConversionResult(NamedTuple):
     old: int
     new: int
     area: float  # km²
-    effect: np.ndarray  # (period, 3): °C·km² for each km², and its bounds; NaN without evidence
+    effect: np.ndarray  # (period, 3): °C·km² for each km², and its range; NaN without evidence
     verdicts: np.ndarray  # (period,)
 
     def name(self, legend: Legend) -> str:
@@ -34,7 +34,7 @@ def conversion_results(overlay: Overlay, progress: Progress = SILENT) -> list[Co
     pairs, owner = np.unique(old * classes + new, return_inverse=True)
     totals = owner_totals(overlay, owner, len(pairs), None, progress)["total"]
     areas, verdicts = np.bincount(owner, overlay.converted), owner_verdicts(overlay, owner, totals)
-    periods = zip(totals.estimates, verdicts.T != Verdict.NO_EVIDENCE)
+    periods = zip(totals.of_sites(overlay.model, areas), verdicts.T != Verdict.NO_EVIDENCE)
     effects = np.array([with_bounds(estimate / areas, given) for estimate, given in periods])
     return [
         ConversionResult(*divmod(int(pairs[index]), classes), areas[index], effects[..., index], verdicts[index])

@@ -34,7 +34,7 @@ def _listing(legend: Legend, areas: np.ndarray) -> str:
 
 
 def left_out_texts(model: Model, areas: np.ndarray) -> list[str]:
-    """Which of the km² (from, to) that are converted lack evidence, in every period or in some."""
+    """Which of the km² (from, to) that are converted lack evidence, in every period or in some, or left no trace."""
     never = _listing(model.legend, areas * ~model.support.known)
     message = tr("Left out, because the model has no evidence for it: {conversions}.")
     texts = [message.format(conversions=never)] if never else []
@@ -42,13 +42,19 @@ def left_out_texts(model: Model, areas: np.ndarray) -> list[str]:
     for period, hidden in zip(model.periods, model.hidden):
         periods.setdefault(_listing(model.legend, areas * hidden), []).append(period)
     message = tr("No evidence in {periods}, which has no temperatures where the data shows it: {conversions}.")
-    return texts + [message.format(periods=", ".join(periods[some]), conversions=some) for some in periods if some]
+    texts += [message.format(periods=", ".join(periods[some]), conversions=some) for some in periods if some]
+    message = tr(
+        "Do not quote the effect of: {conversions}. These classes differ in temperature, yet where the maps show that "
+        "change, the temperatures hardly moved. The maps may be wrong there: train on one date instead."
+    )
+    untraced = _listing(model.legend, areas * model.untraced.any(0))
+    return texts + ([message.format(conversions=untraced)] if untraced else [])
 
 
 def left_out(overlay: Overlay, owner: np.ndarray) -> dict[int, list[str]]:
     """For each `owner` of conversions without evidence, the sentences that list them."""
     _, old, new, _ = overlay.change.conversions
-    lacking = np.flatnonzero(~overlay.known | overlay.hidden.any(0))
+    lacking = np.flatnonzero(~overlay.known | overlay.hidden.any(0) | overlay.model.untraced[:, old, new].any(0))
     lacking = lacking[np.argsort(owner[lacking], kind="stable")]
     owners, starts = np.unique(owner[lacking], return_index=True)
     found, classes = {}, len(overlay.model.legend)

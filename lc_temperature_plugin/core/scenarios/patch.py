@@ -43,9 +43,9 @@ class Patch:
         known = self.change.only(self.model.support.known[old, new])
         return regrouped(known, np.arange(len(known.conversions.cell)))
 
-    def cell_effects(self, period: int, errors: bool) -> CellEffects | None:
+    def cell_effects(self, period: int, errors: bool, site_loads: bool = False) -> CellEffects | None:
         """Those of the conversions that have evidence, if there are any."""
-        return self.model.cell_effects(self.known, period, errors) if len(self.known) else None
+        return self.model.cell_effects(self.known, period, errors, site_loads) if len(self.known) else None
 
     def effect(self, effects: CellEffects | None, period: int) -> np.ndarray:
         """Their estimate (component, row, column)."""

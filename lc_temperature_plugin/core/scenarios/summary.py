@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ..models.model import Model
 from ..models.response import half_width
-from ..models.verdicts import WIDEST, Verdict, judge
+from ..models.verdicts import Verdict, by_width, judge
+from .columns import Row, column_names
 from .notes import polygon_notes
 from .overlay import Overlay
 from .totals import Ledger, lacks_weights
-
-Row = dict[str, Any]
 
 
 def with_bounds(estimate: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -22,10 +22,15 @@ def with_bounds(estimate: np.ndarray, given: np.ndarray) -> np.ndarray:
     return np.where(given, [value, value - width, value + width], np.nan)
 
 
-def bounded_names(measure: str, period: str) -> tuple[str, str, str]:
-    """The columns of a measure's value and bounds."""
-    prefix = "" if measure == "dt" else measure + "_"
-    return f"{measure}_{period}", f"{prefix}lower_{period}", f"{prefix}upper_{period}"
+def measure_columns(
+    model: Model, measure: str, ledger: Ledger, km2: np.ndarray, given: np.ndarray, divisor: np.ndarray | float = 1
+) -> dict[str, np.ndarray]:
+    """A measure with its interval and its range, for owners that convert `km2`. `given` is (period, owner)."""
+    columns: dict[str, np.ndarray] = {}
+    for period, expected, own, has in zip(model.periods, ledger.estimates, ledger.of_sites(model, km2), given):
+        numbers = *with_bounds(expected / divisor, has), *with_bounds(own / divisor, has & bool(model.sites))[1:]
+        columns.update(zip(column_names(measure, period), numbers))
+    return columns
 
 
 def as_rows(columns: Mapping[str, Sequence[Any] | np.ndarray]) -> list[Row]:
@@ -57,22 +62,30 @@ def area_columns(overlay: Overlay, whole: bool = False) -> tuple[dict[str, np.nd
 def owner_verdicts(overlay: Overlay, owner: np.ndarray, totals: Ledger) -> np.ndarray:
     """(owner, period): the `Verdict` on the totals of each conversion's `owner`. Nothing converted is dependable."""
     count = totals.estimates[0].shape[1]
-    asked, counted, *supported = (
-        np.bincount(owner, overlay.converted * kind, count) for kind in (True, overlay.known, *overlay.supported)
+    model, (_, old, new, _) = overlay.model, overlay.change.conversions
+    asked, counted = (np.bincount(owner, overlay.converted * kind, count) for kind in (True, overlay.known))
+    supported, untraced = (
+        np.array([np.bincount(owner, overlay.converted * kind, count) for kind in kinds]).T
+        / asked.clip(1e-300)[:, None]
+        for kinds in (overlay.supported, model.untraced[:, old, new])
     )
-    given = overlay.has_number(owner, count) & (counted > 0)
-    effect = np.where(given, [estimate[0] for estimate in totals.estimates], np.nan)
-    width = np.array([half_width(estimate) for estimate in totals.estimates])
-    verdicts = judge(overlay.model.diagnostics, effect.T, width.T, (np.array(supported) / np.maximum(asked, 1e-300)).T)
+    effect, *widths = _with_widths(model, totals, counted)
+    effect = np.where((overlay.has_number(owner, count) & (counted > 0)).T, effect, np.nan)
+    verdicts = judge(model.diagnostics, by_width(effect, *widths), supported, untraced)
     return np.where(asked[:, None] > 0, verdicts, Verdict.DEPENDABLE)
+
+
+def _with_widths(model: Model, ledger: Ledger, km2: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Each (owner, period): the value, and half of its interval and of its range."""
+    widths = ([half_width(each) for each in kind] for kind in (ledger.estimates, ledger.of_sites(model, km2)))
+    return tuple(np.transpose(each) for each in ([estimate[0] for estimate in ledger.estimates], *widths))
 
 
 def polygon_verdicts(overlay: Overlay, sums: Mapping[str, Ledger]) -> np.ndarray:
     """(polygon, period). Readers quote a polygon's mean as well as its total, so both must be firm to be dependable."""
-    verdicts = owner_verdicts(overlay, overlay.owner, sums["total"])
-    loose = np.array([half_width(each) > WIDEST * np.abs(each[0]) for each in sums["dt"].estimates]).T
-    changed = overlay.per_polygon(overlay.converted)[:, None] > 0
-    return np.where(loose & changed, np.minimum(verdicts, Verdict.ROUGH), verdicts)
+    verdicts, km2 = owner_verdicts(overlay, overlay.owner, sums["total"]), overlay.per_polygon(overlay.converted)
+    of_mean = np.maximum(by_width(*_with_widths(overlay.model, sums["dt"], km2)), Verdict.ROUGH)
+    return np.where(km2[:, None] > 0, np.minimum(verdicts, of_mean), verdicts)
 
 
 def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = False) -> list[Row]:
@@ -84,10 +97,9 @@ def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = Fal
     supported = {name: areas.pop(name) for name in list(areas) if name.startswith("supported")}
     columns: dict[str, Any] = dict(areas)
     for measure, ledger in sums.items():
-        for period, estimate, has_number in zip(overlay.model.periods, ledger.estimates, given):
-            estimate = estimate.sum(1, keepdims=True) if whole else estimate
-            divisor = np.maximum(areas["area_km2"], 1e-300) if measure == "dt" else 1
-            columns.update(zip(bounded_names(measure, period), with_bounds(estimate / divisor, has_number)))
+        divisor = np.maximum(areas["area_km2"], 1e-300) if measure == "dt" else 1
+        ledger = ledger.together() if whole else ledger
+        columns |= measure_columns(overlay.model, measure, ledger, areas["converted_km2"], given, divisor)
     notes = [""]
     if not whole:
         before, after = overlay.amounts.shares

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from ..executor import THREADS
 from ..geometry.edges import inside
+from ..models.model import SITE_LOADS, Model, split_site_loads
 from ..models.response import CellEffects
 from ..progress import Progress
 from ..rasters.grid import Window
@@ -19,7 +20,7 @@ from .weights import Counts, Weights, too_unknown
 
 
 class Sums(NamedTuple):
-    """Estimates (component, polygon) for some polygons: one for each period."""
+    """Estimates (component, polygon) with site loads, for some polygons: one for each period."""
 
     polygons: np.ndarray
     estimates: list[np.ndarray]
@@ -30,13 +31,29 @@ class Ledger:
 
     def __init__(self, periods: int, polygons: int) -> None:
         self.estimates = [np.zeros((1, polygons)) for _ in range(periods)]
+        self.site_loads = np.zeros((periods, SITE_LOADS, polygons))
 
     def add(self, sums: Sums) -> None:
-        for period, estimate in enumerate(sums.estimates):
+        for period, (estimate, loads) in enumerate(map(split_site_loads, sums.estimates)):
+            self.site_loads[period][:, sums.polygons] += loads
             missing = len(estimate) - len(self.estimates[period])
             if missing > 0:
                 self.estimates[period] = np.pad(self.estimates[period], [(0, missing), (0, 0)])
             self.estimates[period][: len(estimate), sums.polygons] += estimate
+
+    def together(self, chosen: np.ndarray | slice = slice(None)) -> Ledger:
+        """Of one polygon, which is all those `chosen`."""
+        total = Ledger(len(self.estimates), 1)
+        total.estimates = [estimate[:, chosen].sum(1, keepdims=True) for estimate in self.estimates]
+        total.site_loads = self.site_loads[..., chosen].sum(-1, keepdims=True)
+        return total
+
+    def of_sites(self, model: Model, km2: np.ndarray | float) -> list[np.ndarray]:
+        """For each period, the estimate of what each polygon itself will do, which converts so many `km2`."""
+        return [
+            np.vstack([estimate, model.site_errors(loads, km2, period)])
+            for period, (estimate, loads) in enumerate(zip(self.estimates, self.site_loads))
+        ]
 
 
 def measures(weighted: bool) -> list[str]:
@@ -75,7 +92,9 @@ def owner_totals(
         attribution = Attribution(overlay, region.cells, region.window, owner)
         joint, counts = attribution.joint, weights.around(region.window, model.reach) if weights else None
         by_period = [
-            attribution.totals(model.cell_effects(joint, period) if len(joint) else None, period, counts)
+            attribution.totals(
+                model.cell_effects(joint, period, site_loads=True) if len(joint) else None, period, counts
+            )
             for period in range(len(model.periods))
         ]
         return [Sums(attribution.owners, list(estimates)) for estimates in zip(*by_period)]
@@ -120,17 +139,18 @@ class Attribution:
     def totals(self, effects: CellEffects | None, period: int, counts: Counts | None) -> list[np.ndarray]:
         """Estimates (component, owner) in °C·km² and in °C times any `counts`, and then their `unknown_effect`.
 
-        `cell_effects` are those of `joint`, or None if that is empty.
+        `cell_effects` are those of `joint`, with site loads, or None if that is empty.
         """
         if effects is None:
             return [np.zeros((1, 0)) for _ in measures(counts is not None)]
         model, parts = self._model, [(effects, self.joint, self._land)]
         if len(self._alone):
-            parts.append((model.cell_effects(self._alone, period), self._alone, self._alone_land))
+            parts.append((model.cell_effects(self._alone, period, site_loads=True), self._alone, self._alone_land))
         sums = [self._shared_out(*(model.summed(each, change, period) * land for each, change, land in parts))]
         if counts:
             sums.append(self._shared_out(*(counts.weighted(model, each, change, period) for each, change, _ in parts)))
-            sums.append(self._shared_out(counts.unknown_effect(model, effects, self.joint, period)))
+            unknown = self._shared_out(counts.unknown_effect(model, effects, self.joint, period))
+            sums.append(np.pad(unknown, [(0, SITE_LOADS), (0, 0)]))
         return sums
 
     def _shared_out(self, joint: np.ndarray, alone: np.ndarray | None = None) -> np.ndarray:

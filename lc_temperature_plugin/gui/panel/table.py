@@ -10,6 +10,7 @@ from qgis.PyQt.QtGui import QColor
 
 from ...core import palette
 from ...core.areas import area_text
+from ...core.scenarios.columns import with_range
 from ...core.text import degrees, tr
 from .live import Outcome
 
@@ -41,7 +42,9 @@ class EffectTable(QAbstractTableModel):
             (tr("Polygon"), tr("Its name, and what it converts.")),
             (tr("Area"), tr("The land that is converted, and the polygon's whole area.")),
             ("°C", tr("The mean effect over the polygon, with what spills over from the others.")),
-            (tr("95% range"), tr("Where the expected effect lies, with 95% confidence.")),
+            (tr("95% interval"), tr("For a typical place. This model has no range for one site: train it again."))
+            if self.outcome.model and not self.outcome.model.sites
+            else (tr("95% range"), tr("What this site itself is likely to do. Real sites differ from their class.")),
             (
                 tr("Support"),
                 tr("The part of the converted land that is within the evidence. With *, some land was left out."),
@@ -83,7 +86,7 @@ class EffectTable(QAbstractTableModel):
 
     def _texts(self, index: int) -> tuple[str, str, str, str, str]:
         row, name = self.outcome.rows[index], self.outcome.polygons[index].name
-        effect, lower, upper = (row[f"{key}_{self._period}"] for key in ("dt", "lower", "upper"))
+        effect, lower, upper = with_range(row, "dt", self._period)
         title = f"{name}\n{self._change(index)}" if name else self._change(index)
         area = tr("{converted}\nof {area}").format(
             converted=area_text(row["converted_km2"]), area=area_text(row["area_km2"])

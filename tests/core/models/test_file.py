@@ -61,7 +61,7 @@ def test_a_model_comes_back_as_it_was_saved(tmp_path):
     loaded = load_model(path)
     for name in ("method", "legend", "grid", "periods", "quantity", "two_dates", "provenance"):
         assert getattr(loaded, name) == getattr(model, name)
-    assert loaded.scores.skill == model.scores.skill and loaded.format == 2 and not loaded.diagnostics.warnings
+    assert loaded.scores.skill == model.scores.skill and loaded.format == 3 and not loaded.diagnostics.warnings
     np.testing.assert_array_equal(loaded.scores.transplant, model.scores.transplant)
     np.testing.assert_array_equal(*(each.effect(one_conversion(), model.grid.whole, 0) for each in (model, loaded)))
     save_model(loaded, tmp_path / "again.lctm")
@@ -79,7 +79,7 @@ def test_format_1_keeps_its_rule_of_support_and_its_bytes_and_advises_training_a
     changes = [one_conversion(10, 10, *each, before=np.eye(4)[each[0]]) for each in ((1, 2, 1), (2, 1, 0.1), (1, 0, 1))]
     found = [(*total(model, change), model.supports[0].levels(change)[0]) for change in changes]
     assert np.array(found) == pytest.approx(np.array(BEYOND[name]), rel=1e-4)
-    assert "Training it again is advised" in model.diagnostics.warnings[-1]
+    assert "too large and too certain" in model.diagnostics.warnings[-1]
     save_model(model, tmp_path / "again.lctm")
     again, stored = members(tmp_path / "again.lctm"), members(name)
     assert json.loads(again.pop("model.json")) == json.loads(stored.pop("model.json")) and again == stored

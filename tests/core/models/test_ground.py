@@ -20,7 +20,8 @@ def test_only_a_tagged_surface_loses_its_trees(tmp_path, tags, left):
     temperature = write("t.tif", world.scene(world.measured(grid, 60), 25))
     api.land_cover_shares(write("map.tif", world.classes + 1, world.grid), tmp_path / "cover.tif", grid=temperature)
     surface = write("surface.tif", world.surface(), world.grid, metadata=tags)
-    cells = load_training_data(tmp_path / "cover.tif", temperature, [surface]).predictors
-    above = cells.covariates[..., 0] - world.on(grid, world.terrain, "average")
+    data = load_training_data(tmp_path / "cover.tif", temperature, [surface])
+    cells = data.predictors
+    above = cells.covariates[..., 0] - world.on(data.grid, world.terrain, "average")
     trees, grass = (np.median(above[cells.shares[..., index] > 0.99]) for index in (0, 1))
     assert trees - grass == pytest.approx(left, abs=1)

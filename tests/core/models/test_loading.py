@@ -41,7 +41,7 @@ def cover(data, tmp_path):
 @pytest.mark.parametrize("order", [0, 1, 3])
 def test_upsampling_tenfold_changes_neither_the_effect_nor_its_interval_much(data, tmp_path, order):
     temperature = write_raster(tmp_path / "fine.tif", upsampled(data.observed.temperature[0], 10, order))
-    fine = load_training_data(write_cover(tmp_path / "cover.tif", data, 10), temperature)
+    fine = load_training_data(write_cover(tmp_path / "cover.tif", data, 10), temperature, quantity="air")
     assert fine.grid.aligned_window(data.grid) == (0, 0, 48, 48)
     assert "1,000 m" in fine.notes[0]
     (value, width), (fine_value, fine_width) = (total(train(each).model, one_conversion()) for each in (data, fine))

@@ -51,7 +51,7 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
         message = tr("The land cover is the same in every cell that has a temperature: there is nothing to learn.")
         raise UserError(message)
     executor = Executor(int(np.clip(CELLS_AT_ONCE // data.observed.known.size, 1, THREADS.workers)))
-    quiet, outliers, periods = Progress(cancelled=progress.cancelled), validation.outliers, len(data.observed.periods)
+    quiet, outliers, periods = progress.unreported, validation.outliers, len(data.observed.periods)
 
     size = patch_size(data.observed.known.size, validation.block_size)
     checkpoints: dict[int, Checkpoint] = {}

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from ....climate.quantities import Quantity
 from ....rasters.convolution import convolve
 from ...data import TrainingData
 from ...sensor import LEAST_STEEPNESS
@@ -37,15 +38,16 @@ class Instrument:
     is_air: bool
     resolves_cells: bool = True  # whether a curve in a cell's own shares can be learned
     least_reach: float = 0.0  # cells: a narrower bell could not be told from the sensor's blur
+    side: float = math.inf  # cells along a square as large as the measured area
     subdivision: int = 1  # a kernel's arrays have so many cells along each of the instrument's
 
     @classmethod
     def of(cls, data: TrainingData) -> Instrument:
         height, width = data.grid.cell_size
-        cell, quantity = math.sqrt(height * width), data.observed.quantity.lower()
-        is_air = "air" in quantity
-        is_sensor = data.fine_sensor or ("surface" in quantity and not is_air)
-        return cls(cell, height / cell, data.observed.footprint, is_sensor, is_air, not data.fine_sensor)
+        cell, quantity = math.sqrt(height * width), Quantity(data.observed.quantity)
+        is_sensor, side = data.fine_sensor or quantity.is_surface, math.sqrt(data.observed.known.sum())
+        instrument = cls(cell, height / cell, data.observed.footprint, is_sensor, quantity.is_air, not data.fine_sensor)
+        return replace(instrument, side=side)
 
     @property
     def step(self) -> float:
@@ -107,9 +109,26 @@ class Kernel:
         radii = np.ceil(elongation * instrument.subdivision * np.array([blurred, spilled]))
         return cls(instrument, values, (int(radii[0]), int(radii[1])))
 
+    @property
+    def _sensor_blur(self) -> float:
+        """Zero if there is no sensor. Fitted on cells as wide as its footprint, a fine one's loses their width."""
+        own_width = 0 if self.instrument.resolves_cells else 12**-0.5
+        return math.hypot(self.parameters[BLUR], own_width) if self.instrument.is_sensor else 0.0
+
+    @property
+    def needing_evidence(self) -> np.ndarray:
+        """The parameters of the bells that weather can pass for: the WIDE ones, and any that the area hardly holds.
+
+        The tail of a sensor's blur needs no evidence, and neither does air.
+        """
+        reaches = np.multiply(tuning.REACHES, self.instrument.step)
+        wide = (reaches >= reaches[WIDE][0]) | (reaches > tuning.WIDE_PART * self.instrument.side)
+        tail = np.inf if self.instrument.is_air else tuning.BLURS_TO_A_TAIL * self._sensor_blur
+        return ODDS.start + np.flatnonzero(wide & (reaches > tail))
+
     def beyond_blur(self) -> Kernel:
         """With the sharpest part left to the sensor, if there is one."""
-        least_reach = tuning.BLURS_TO_A_REACH * self.parameters[BLUR] * self.instrument.is_sensor
+        least_reach = tuning.BLURS_TO_A_REACH * self._sensor_blur
         return Kernel.of(replace(self.instrument, least_reach=least_reach), self.parameters)
 
     def nudged(self) -> Iterator[tuple[Kernel, Kernel, float]]:
@@ -143,7 +162,7 @@ class Kernel:
         proportion to what the data hints of it, and to the next narrower bell, whose tail it may be.
         """
         deviation = self.instrument.prior[3].copy()
-        hinted = tuning.DOUBT_PER_ODDS * self.parameters[WIDE].sum()
+        hinted = tuning.DOUBT_PER_ODDS * self.parameters[WIDE].clip(0).sum()
         tail = tuning.TAIL_DOUBT * self.parameters[WIDE.start - 1]
         deviation[WIDE] = np.minimum(deviation[WIDE], np.linalg.norm([tuning.LEAST_DOUBT, hinted, tail]))
         return deviation

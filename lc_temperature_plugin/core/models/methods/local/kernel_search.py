@@ -12,7 +12,7 @@ from ....algebra import on_idle_cores
 from . import tuning
 from .design import Design
 from .features import Features, blurred
-from .kernel import BLUR, SHIFT, WIDE, Kernel
+from .kernel import BLUR, ODDS, SHIFT, Kernel
 from .regression import Posterior, Term, projections
 from .terms import GROUND
 from .whitening import Whitener
@@ -103,16 +103,23 @@ class KernelDerivatives:
             return float(change @ gradient - change @ precision @ change / 2)
 
         change = with_wide = optimize.lsq_linear(factor, target, (least - 1e-9, most + 1e-9), "bvls").x
-        if not kernel.instrument.is_air:
-            # Odds cannot be negative, so weather could only add to an effect. The wide bells get a spike and slab prior.
-            least[WIDE] = most[WIDE] = -values[WIDE]
+        if len(wide := kernel.needing_evidence):
+            # Odds cannot be negative, so weather could only add to an effect. Wide bells get a spike-and-slab prior.
+            least[wide] = most[wide] = (lowest - values)[wide]
             without = optimize.lsq_linear(factor, target, (least - 1e-9, most + 1e-9), "bvls").x
             chance = special.expit(gain(with_wide) - gain(without) - tuning.WIDE_EVIDENCE)
-            chance *= chance * (values + with_wide)[WIDE].sum() > tuning.LEAST_WIDE_ODDS
+            chance *= chance * (values + with_wide)[wide].sum() > tuning.LEAST_WIDE_ODDS
             change = without + chance * (with_wide - without)
+        withheld = with_wide - change
+        if 0 < gain(change) < tuning.LEAST_GAIN:
+            change = 0 * change
+        # What the data hints of, but the fit is not given, stays in doubt.
+        hinted = replace(kernel, parameters=values + change + withheld)
+        doubted = precision + np.diag(hinted.doubt**-2.0 - deviation**-2.0)
+        root = np.vstack([np.linalg.inv(linalg.cholesky(doubted)).T, withheld])
+        most_doubt = tuning.MOST_DOUBT + (values + change)[ODDS].sum()
+        root[:, ODDS] *= most_doubt / max(float(np.linalg.norm(root[:, ODDS].sum(1))), most_doubt)
         pull = -solution.deviations(absorbed).T - np.outer(sizes, design.only(solution.mean, *GROUND))
-        doubted = precision + np.diag(replace(kernel, parameters=values + with_wide).doubt ** -2.0 - deviation**-2.0)
-        root = np.vstack([np.linalg.inv(linalg.cholesky(doubted)).T, with_wide - change])
         return KernelStep(change, gain(change), root, pull)
 
 

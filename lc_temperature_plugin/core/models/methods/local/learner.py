@@ -23,8 +23,6 @@ from .thresholds import error_threshold
 from .whitening import Whitener
 
 LEAST_SCALE = 0.02  # °C
-# Rises in the log posterior that are not worth new regressors: rough ones, and all. The last step is taken linearly.
-CONVERGED_ROUGHLY, CONVERGED = 1.5, 4.0
 SAME_NOISE = 0.03  # whitened errors whose variance is this near 1 need no new filter
 
 
@@ -132,7 +130,7 @@ class Learner:
         for _ in range(steps):
             state = self.state
             step, form = kernel_step(state.design, state.solution), state.design.form
-            if step.gain < (CONVERGED_ROUGHLY if form.rough else CONVERGED):
+            if step.gain < tuning.LEAST_GAIN:
                 break
             for length in 1, 0.3:
                 kernel = Kernel.of(form.kernel.instrument, form.kernel.parameters + length * step.change)

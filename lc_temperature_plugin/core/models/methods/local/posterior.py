@@ -50,7 +50,7 @@ def stored_response(
     white = _balanced_draws(generator, len(step.root) + len(solution.mean))
     kernel_errors = white[:, : len(step.root)] @ step.root
     errors = solution.deviations(white[:, len(step.root) :].T).T + kernel_errors @ step.pull
-    # So near its best, the fit follows the kernel linearly.
+    # The last step may shut the wide bells. So near its best, the fit follows the kernel linearly.
     tables = design.by_kind(np.vstack([solution.mean + step.change @ step.pull, errors]))
 
     def by_class(ranked: np.ndarray) -> np.ndarray:

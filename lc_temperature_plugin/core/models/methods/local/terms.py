@@ -15,7 +15,8 @@ from .kernel import Kernel
 from .measurement import Measurement
 from .regression import split
 
-GROUND = ("slope", "curve", "fine curve", "interaction", "step", "step curve")  # kinds that make a cell's own effect
+STEPS = ("step", "step curve")  # kinds that a front multiplies
+GROUND = ("slope", "curve", "fine curve", "interaction", *STEPS)  # kinds that make a cell's own effect
 
 
 class Block(NamedTuple):
@@ -100,7 +101,7 @@ class Terms:
         sensed = kind == "edge" or (kind == "covariate" and self.features.instrument.is_sensor)
         return (
             kind,
-            form.fronts[block.variant].shape.tobytes() if kind in ("step", "step curve") else block.variant,
+            form.fronts[block.variant].shape.tobytes() if kind in STEPS else block.variant,
             block.first,
             form.kernel.parameters.tobytes() if sensed or kind in GROUND else None,
             form.error_threshold if kind in GROUND else None,

@@ -18,15 +18,22 @@ LEAST_EDGE_BLUR = 0.5  # cells: with less blur, the edge term is the same map as
 # Spill-over: Gaussian bells, each with the odds of what goes into it against what stays in the cell.
 REACHES = (0.8, 1.5, 3.0, 6.0)  # steps: doubling, so that any reach between is a mix of two
 BLURS_TO_A_REACH = 2.0  # a narrower bell is the sensor's
+BLURS_TO_A_TAIL = 5.0  # a sensor's oblique views reach this far: MODIS's pixels grow to nearly five times their size
 HIDDEN_ODDS = 0.03  # the standard deviation of what such a bell may hold all the same
 MOST_ODDS = 10.0
 # For each bell: the least odds, the prior's mean and its standard deviation. Air carries an effect far. For other
 # temperatures, a mean below zero asks for clear evidence before the widest bell gets any weight.
 AIR_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, 0.0, 0.7))
 OTHER_ODDS = ((0.001, 0.0, 1.0), (0.0, 0.0, 1.0), (0.0, 0.0, 0.7), (0.0, -0.2, 0.15))
-WIDE_EVIDENCE = 2.0  # log evidence at which the two widest bells are as likely as not; weather gives it once in 30 fits
+WIDE_EVIDENCE = 3.0  # log evidence at which the two widest bells are as likely as not; weather alone gave up to 2.4
+WIDE_PART = 0.1  # of the area's side: a bell that is wider needs as much evidence
 LEAST_WIDE_ODDS = 0.03  # less is not worth the width of their kernel
-LEAST_DOUBT, DOUBT_PER_ODDS, TAIL_DOUBT = 0.12, 3.0, 1.0  # a wide bell's standard error, if the data is silent: see `Kernel.doubt`
+LEAST_DOUBT, DOUBT_PER_ODDS, TAIL_DOUBT = (
+    0.12,
+    3.0,
+    1.0,
+)  # a wide bell's standard error, if the data is silent: see `Kernel.doubt`
+MOST_DOUBT = 0.35  # of the odds, beyond their own size: spill-over cannot undo what stays in the cell
 DRIFT = 0.5  # reaches: the prior's standard deviation of a bell's centre, for wind
 UNLOCATED = 0.7  # with more of an effect in the widest bell, it may as well be weather
 WEATHER_REACHES = (5, 12)  # steps: from just under the widest bell upwards
@@ -61,6 +68,7 @@ NOISE_FLOOR, FLOOR_FREQUENCY = 0.03, 0.125  # no wave is taken to hold less than
 WEIGHT_REACH = 6.0  # cells: 450 squares estimate a local variance to 7%
 
 # What must be clear in the data before it enters the model.
+LEAST_GAIN = 1.0  # log posterior: a kernel's step for less follows the noise, and adds to odds that are at zero
 ERROR_THRESHOLDS = (0.0, 0.01, 0.02, 0.035, 0.06, 0.1, 0.16)  # parts of a cell
 ERROR_GAIN = 12.0  # χ² that the best of them hardly reaches by chance
 DETAIL_SIGNIFICANCE = 3.0  # standard errors by which neighbouring patches must agree in their misfit

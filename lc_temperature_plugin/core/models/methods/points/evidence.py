@@ -13,6 +13,7 @@ from ....rasters.grid import Grid
 from ...data import Observations, Predictors, TrainingData
 from ...footprint import LEAST_BLUR, MOST_BLUR, cells_per_footprint
 from ...model import Model
+from ...site_variation import SiteVariation
 from ...support import LEAST_AMOUNT, LEAST_EVENTS, Support
 from ...training import assemble
 from ..registry import POINTS
@@ -55,14 +56,18 @@ def point_model(
     data = TrainingData(legend, grid, predictors, observed, credits=tuple(about.pop("credits")))
     reaches = next(iter(fits.values())).places.reaches
     responses = [stored_response(each, reaches, grid) for each in factors]
-    model = assemble(data, POINTS, responses, scores_of(list(fits.values())), about)
+    scores = scores_of(list(fits.values()))
+    model = assemble(data, POINTS, responses, scores, about)
 
     reach = np.median([half_distance(each.weights[0], reaches) for each in factors]) / _MEDIAN_RADIUS
     blur = (reach / np.array(grid.cell_size)).clip(0, MOST_BLUR)
     blur[blur < LEAST_BLUR] = 0
     supports = [_by_class(support, each[2], blur) for support, each in zip(model.supports, pairs)]
     provenance = {key: value for key, value in model.provenance.items() if key != "cells"}
-    return replace(model, two_dates=False, supports=tuple(supports), provenance=provenance)
+    # A station stands for a site as large as its footprint. Its held-out error holds the sensor's too.
+    size = np.array([4 * np.pi * reach**2 / 1e6])
+    sites = [SiteVariation.of_scatter(np.full(len(legend), error), size, np.ones(1), False) for error in scores.rmse]
+    return replace(model, two_dates=False, supports=tuple(supports), provenance=provenance, sites=tuple(sites))
 
 
 def _by_class(support: Support, differences: np.ndarray, blur: np.ndarray) -> Support:

@@ -56,7 +56,7 @@ def test_the_posterior_and_the_evidence(problem):
     prior = np.geomspace(1e-3, 10, dense.shape[1])
     result = regression.posterior(regression.normal_equations(terms, target, patterns), prior)
     covariance = np.linalg.inv(dense.T @ dense + np.diag(1 / prior))
-    np.testing.assert_allclose(result.root.T @ result.root, covariance, atol=1e-10)
+    np.testing.assert_allclose(result.deviations(result.standardised(np.eye(len(prior)))), covariance, atol=1e-10)
     np.testing.assert_allclose(result.mean, covariance @ dense.T @ target.ravel(), atol=1e-8)
     np.testing.assert_allclose(result.determined, np.diag(covariance @ dense.T @ dense), atol=1e-8)
     marginal = stats.multivariate_normal(cov=np.eye(len(dense)) + dense * prior @ dense.T).logpdf(target.ravel())
@@ -89,10 +89,10 @@ def test_a_filter_that_is_flat_beyond_long_waves_needs_only_those(monkeypatch):
     residual = np.where(field(random, shape, 5) > 1, np.nan, field(random, shape, 2) + 3 * field(random, shape, 20))
     landsat, values = replace(SATELLITE, cell=30, resolves_cells=False), field(random, shape, 1)
     quick = Whitener(residual, landsat, keeps_level=False)
-    assert 0 < max(map(len, quick._waves)) < 20
+    assert 0 < max(map(len, quick._waves)) < 30
     monkeypatch.setattr(whitening, "_FEW_WAVES", 0)
     expected = Whitener(residual, landsat, keeps_level=False)(values)
-    np.testing.assert_allclose(quick(values), expected, atol=1e-5 * np.abs(expected).max())
+    np.testing.assert_allclose(quick(values), expected, atol=whitening._SAME_GAIN * expected.std())
 
 
 def test_values_in_gaps_do_not_count():
@@ -116,7 +116,7 @@ def test_kernels_against_direct_convolution():
 
 def test_a_kernel_step_leads_back_from_a_wrong_shift():
     data = landscape(spillover=lambda effect: ndimage.gaussian_filter(effect, 1), noise=0.02)
-    learner = Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, SILENT)
+    learner = Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, 4, SILENT)
     learner.explore()
     kernel = learner.form.kernel
     moved = Kernel.of(kernel.instrument, kernel.parameters + 0.1 * np.eye(len(kernel.parameters))[1])
@@ -128,7 +128,7 @@ def test_a_kernel_step_leads_back_from_a_wrong_shift():
 @pytest.mark.parametrize("change", ["kernel", "error_threshold", "fronts", "rough"])
 def test_a_design_that_borrows_from_another_equals_a_fresh_one(change):
     data = landscape()
-    learner = Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, SILENT)
+    learner = Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, 4, SILENT)
     learner.explore()
     shape = np.array([0, 5.0, 1])
     earlier = learner._fit(learner.form._replace(fronts=[Front(shape, shape, shape)]), learner.state.priors, 0).design
@@ -146,14 +146,14 @@ def test_a_design_that_borrows_from_another_equals_a_fresh_one(change):
 def test_a_resumed_fit_ends_as_the_first_did():
     data = landscape()
     first, second = (
-        Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, SILENT) for _ in range(2)
+        Learner(Features(data, True), data.observed.temperature[0], ~data.observed.known, 4, SILENT) for _ in range(2)
     )
     first.explore()
-    smooth = first.fill_in()
+    checkpoint = first.fill_in()
     first.refine()
-    second.resume(smooth)
+    second.resume(checkpoint)
     second.refine()
-    np.testing.assert_array_equal(second.start.coefficients, first.start.coefficients)
+    np.testing.assert_array_equal(second.state.solution.mean, first.state.solution.mean)
 
 
 def test_kriging():

@@ -160,6 +160,6 @@ def test_a_fold_is_predicted_without_its_own_temperatures():
 def test_training_reports_progress_and_can_be_cancelled():
     seen = []
     with pytest.raises(Cancelled):
-        train(landscape(), progress=Progress(seen.append, lambda: len(seen) > 2))
+        train(landscape(periods=("DJF", "MAM", "JJA")), progress=Progress(seen.append, lambda: len(seen) > 1))
     assert seen == sorted(seen)
     assert 0 < seen[-1] < 0.9

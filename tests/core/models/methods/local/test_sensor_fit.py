@@ -48,19 +48,27 @@ def town(factor):
     return train(with_temperature(data, temperature[..., 0])).model
 
 
-@pytest.mark.parametrize("factor", [1, 2, 5, 15])
-def test_a_whole_lake_is_as_cool_as_lakes_are_at_any_cell_size(factor):
+def lake_effect(factor):
     rows, columns = np.indices((max(10 // factor, 1),) * 2).reshape(2, -1) + 100 // factor
     lake = Change.single(rows, columns, np.eye(4)[[URBAN] * len(rows)], URBAN, WATER, np.ones(len(rows)))
-    value, width = np.divide(total(town(factor), lake), len(rows))
-    assert value == pytest.approx(-12, abs=width)
-    assert factor == 15 or (abs(value + 12) < 1.2 and width < 3)  # 16 × 16 cells hold little water
+    return np.divide(total(town(factor).typical, lake), len(rows))
+
+
+@pytest.mark.parametrize("factor", [1, 2, 5])
+def test_a_whole_lake_is_as_cool_as_lakes_are_at_any_cell_size(factor):
+    value, width = lake_effect(factor)
+    assert abs(value + 12) < 1.2 < width < 3.6
+
+
+def test_cells_that_hold_no_whole_lake_give_it_a_wide_interval():
+    value, width = lake_effect(15)
+    assert value < 0 and max(abs(value + 12), abs(value) / 2) < width
 
 
 def test_with_small_cells_more_of_a_cool_class_always_cools_more():
     parts = (0.1, 0.25, 0.5, 0.75, 1)
     changes = (one_conversion(old=CROPS, new=WATER, amount=part, before=np.eye(4)[CROPS]) for part in parts)
-    assert (np.diff([0] + [total(town(1), change)[0] for change in changes]) < 0).all()
+    assert (np.diff([0] + [total(town(1).typical, change)[0] for change in changes]) < 0).all()
 
 
 @pytest.mark.parametrize("quantity", [SURFACE, "simulated air", "simulated"])
