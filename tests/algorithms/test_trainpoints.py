@@ -32,7 +32,7 @@ def test_the_samples_effects_and_faults_are_found(from_sample):
     model = load_model(from_sample["OUTPUT"])
     assert model.periods == ("2-4 h", "14-16 h") and from_sample["SKILL"] > 0.7
     for response, planted in zip(model.responses, PLANTED):
-        assert response.slopes[0, :4, 0] - response.slopes[0, 2, 0] == pytest.approx(planted[:4], abs=0.35)
+        assert response.slopes[0, :4] - response.slopes[0, 2] == pytest.approx(planted[:4], abs=0.35)
     left_out = {row["station"]: row["status"] for row in read_rows(from_sample["RESIDUALS"]) if row["status"] != "used"}
     assert left_out == {"L01": "stuck", "L02": "wild", "L03": "sun-heated"}
     assert len(read_rows(from_sample["NEW_SITES"])) == 10

@@ -40,7 +40,7 @@ class Method:
             return self.own_fit(data, validation, options, progress)
         from .estimators.fit import fit_estimator
 
-        return fit_estimator(self.name, data, validation, options, progress)
+        return fit_estimator(self.name, self.settings, data, validation, options, progress)
 
 
 def _fit_local_effects(data: TrainingData, validation: Validation, options: Options, progress: Progress) -> list[Fit]:
@@ -92,6 +92,10 @@ def response_type(kind: str) -> type[Response]:
         from .local.response import LocalResponse
 
         return LocalResponse
+    if kind == "points":
+        from .points.response import PointResponse
+
+        return PointResponse
     from .estimators.response import EstimatorResponse
 
     return {EstimatorResponse.kind: EstimatorResponse}[kind]

@@ -18,7 +18,6 @@ def test_a_row_with_its_own_fit_needs_nothing_else(monkeypatch):
     assert asked
 
 
-def test_a_row_without_an_estimator_does_not_become_another(monkeypatch):
-    monkeypatch.setitem(registry.METHODS, "Huber", registry.Method("Huber", lambda: "Huber", ("penalty",)))
+def test_a_row_without_an_estimator_does_not_become_another():
     with pytest.raises(ValueError, match="Huber"):
-        Hyperparameters("Huber", {}, 0, {}).estimator(np.eye(3), np.arange(3.0))
+        Hyperparameters("Huber", ("penalty",), {}, 0, {}).estimator(np.eye(3), np.arange(3.0))

@@ -34,14 +34,14 @@ class _Shared:
 
 
 def fit_estimator(
-    method: str, data: TrainingData, validation: Validation, options: Options, progress: Progress
+    method: str, keys: tuple[str, ...], data: TrainingData, validation: Validation, options: Options, progress: Progress
 ) -> list[Fit]:
+    """One fit for each period. `keys` name the settings that the method takes."""
     executor, known, periods = options.executor, data.observed.known, len(data.observed.periods)
     watched = None if isinstance(executor, ClusterExecutor) else replace(SILENT, cancelled=progress.cancelled)
     features, folds = data.predictors.features[known], validation.folds[known]
-    shared = _Shared(
-        Hyperparameters(method, dict(options.settings), options.seed, {}), options.tune, features, folds, watched
-    )
+    hyperparameters = Hyperparameters(method, keys, dict(options.settings), options.seed, {})
+    shared = _Shared(hyperparameters, options.tune, features, folds, watched)
     extras: list[tuple[Errors, np.ndarray | None]] = []
 
     def tasks() -> Iterator[tuple[int, np.ndarray]]:

@@ -15,7 +15,6 @@ from sklearn.model_selection import ParameterSampler
 
 from ....executor import THREADS
 from ....progress import Progress
-from ..registry import METHODS
 from .convert import convert
 from .predictors import FittedEstimator
 
@@ -44,6 +43,7 @@ if hasattr(threadpoolctl, "ThreadpoolController"):
 @dataclass(frozen=True)
 class Hyperparameters:
     method: str
+    keys: tuple[str, ...]  # of the settings that it takes
     given: Mapping[str, float]  # by hand: never tuned
     seed: int
     factors: Mapping[str, float]  # from SEARCH
@@ -65,10 +65,7 @@ class Hyperparameters:
             usual["penalty"] = 0.5 * deviation * max(features.std(0, dtype="f8").mean(), 1e-6) / len(target) ** 0.5
         elif not boosting:
             usual["leaf_size"] = max(usual["leaf_size"], len(target) // CELLS_PER_LEAF)
-        return {
-            name: self.given.get(name, usual[name] * self.factors.get(name, 1))
-            for name in METHODS[self.method].settings
-        }
+        return {name: self.given.get(name, usual[name] * self.factors.get(name, 1)) for name in self.keys}
 
     def estimator(self, features: np.ndarray, target: np.ndarray) -> Any:
         settings = self.settings(features, target)
@@ -120,7 +117,7 @@ class Hyperparameters:
 
     def tuned(self, features: np.ndarray, target: np.ndarray, folds: np.ndarray, progress: Progress) -> Hyperparameters:
         """The candidate that best predicts each half of the folds from the other half."""
-        space = {name: SEARCH[name] for name in METHODS[self.method].settings if name not in self.given}
+        space = {name: SEARCH[name] for name in self.keys if name not in self.given}
         cells = _sample(features, TUNING_SUPPORT_VECTOR_CELLS if "vector" in self.method else TUNING_CELLS, self.seed)
         features, target = features[cells], target[cells]
         half = np.unique(folds[cells], return_inverse=True)[1] % 2 == 0

@@ -18,7 +18,7 @@ from ...support import LEAST_AMOUNT, LEAST_EVENTS, Support
 from ...training import assemble
 from ..registry import POINTS
 from .fit import PointFit, scores_of
-from .response import Factors, half_distance, stored_response
+from .response import Factors, PointResponse, half_distance
 from .spots import squares
 
 INDEPENDENT = 150.0  # m along a route, after which its surroundings are new evidence
@@ -55,7 +55,7 @@ def point_model(
     observed = Observations(tuple(fits), quantity, measured, footprint=min(grid.cell_size))
     data = TrainingData(legend, grid, predictors, observed, credits=tuple(about.pop("credits")))
     reaches = next(iter(fits.values())).places.reaches
-    responses = [stored_response(each, reaches, grid) for each in factors]
+    responses = [PointResponse.of(each, reaches, grid) for each in factors]
     scores = scores_of(list(fits.values()))
     model = assemble(data, POINTS, responses, scores, about)
 

@@ -1,22 +1,24 @@
-"""From a posterior to the response that is stored: that of Local effects, with straight lines and a wide kernel."""
+"""From a posterior to the response that is stored: one slope for each class, and a wide kernel."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
 
 from ....rasters.grid import Grid
-from ...sensor import LEAST_STEEPNESS
-from ..local.basis import CURVES
-from ..local.detail import NO_DETAIL
+from ...change import Change
+from ...response import CellEffects, Response
 from ..local.kernel import Instrument, Kernel
-from ..local.response import LocalResponse
+from ..local.response import LARGEST_KERNEL
 from . import tuning
 from .fit import PointFit
 from .prior import covariance_root
 
+_MOST_COMPONENTS = 512  # that a file may hold: a fit has about one for each class
 _HEDGE = 0.2  # of the effects' variance: keeps the kernel near its plain mean where no effect is clear
 
 
@@ -74,33 +76,47 @@ def _kernel(weights: np.ndarray, reaches: np.ndarray, grid: Grid) -> np.ndarray:
     return kernel[:, margin : len(kept) - margin, margin : len(kept) - margin]
 
 
-def stored_response(factors: Factors, reaches: np.ndarray, grid: Grid) -> LocalResponse:
-    components, classes = factors.effects.shape
-    empty = {
-        "box": (4,),
-        "waves": (0, 2),
-        "curves": (components, classes, 1),
-        "fine_curves": (components, classes, CURVES - 2),
-        "pairs": (0, 2),
-        "interactions": (components, 0),
-        "fronts": (components, 0, 1),
-        "steps": (components, classes, 0, 2),
-        "detail": (2, classes, 1, 1),
-        "detail_draws": (components - 1, classes),
-        "class_spillover": (components, classes),
-        "point_spread": (0, 0),
-        "edge_effects": (classes,),
-        "at_bound": (),
-    }
-    arrays = {
-        "slopes": np.pad(factors.effects[..., None], [(0, 0), (0, 0), (0, 2)]),  # alike everywhere
-        "weight": np.eye(components)[0],  # the kernel holds all, even what stays in the cell
-        "kernel": _kernel(factors.weights, reaches, grid),
-        "frame": NO_DETAIL.frame,
-        "edge_steepness": np.array(LEAST_STEEPNESS),
-        "relative_error": np.array(tuning.FORM_ERROR),
-    }
-    return LocalResponse.from_arrays(arrays | {name: np.zeros(shape) for name, shape in empty.items()}, classes, grid)
+@dataclass(frozen=True)
+class PointResponse(Response):
+    """Each class has one slope, alike everywhere. The kernel holds all of the effect, even what stays in its cell."""
+
+    kind = "points"
+
+    slopes: np.ndarray  # (component, class): an estimate of the °C for a whole cell
+    relative_error: np.ndarray  # (): the standard error, as a part of the effect, that all cells share
+    kernel: np.ndarray
+
+    @classmethod
+    def of(cls, factors: Factors, reaches: np.ndarray, grid: Grid) -> PointResponse:
+        """`reaches` (reach,) are the bells' standard deviations in metres."""
+        arrays = factors.effects, tuning.FORM_ERROR, _kernel(factors.weights, reaches, grid)
+        return cls(*(np.asarray(each, "f4") for each in arrays))
+
+    def cell_effects(self, change: Change, errors: bool = True) -> CellEffects:
+        slopes = self.slopes[:1]
+        if errors:
+            slopes = np.vstack([self.slopes, self.relative_error * slopes])
+        effects = slopes @ (change.after - change.before).T.astype("f4")
+        return CellEffects(np.zeros_like(effects), effects)
+
+    def contributions(self, change: Change) -> CellEffects:
+        parts = ((change.after - change.before) * self.slopes[0]).T.astype("f4")
+        return CellEffects(np.zeros_like(parts), parts)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], classes: int, grid: Grid) -> PointResponse:
+        if not all(np.all(np.abs(arrays[field.name].astype("f8")) < 1e9) for field in fields(cls)):
+            raise ValueError("impossible values")
+        response = cls(*(arrays[field.name].astype("f4") for field in fields(cls)))
+        components, side, width = response.kernel.shape
+        if response.slopes.shape != (components, classes) or width != side or response.relative_error.shape:
+            raise ValueError("arrays of the wrong shape")
+        if not (1 <= components <= _MOST_COMPONENTS and side <= LARGEST_KERNEL and side % 2):
+            raise ValueError("arrays of an impossible size")
+        return response
 
 
 def part_within(weights: np.ndarray, reaches: np.ndarray, radii: np.ndarray) -> np.ndarray:

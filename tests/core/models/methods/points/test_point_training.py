@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.models.change import Change
 from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.models.methods.points.noise import Covariances
-from lc_temperature_plugin.core.models.methods.points.response import half_distance
+from lc_temperature_plugin.core.models.methods.points.response import PointResponse, half_distance
 from lc_temperature_plugin.core.models.methods.points.screening import blank_indoors
 from lc_temperature_plugin.core.models.methods.points.station_means import station_means
 from lc_temperature_plugin.core.models.methods.points.training import train_points
@@ -47,6 +48,41 @@ def assert_planted(model, widest=0.8):
     effect, margin = felled(model)
     truth = 3 * erf(4.5 * model.grid.cell_size[0] / REACH / 2**0.5) ** 2
     assert abs(effect - truth) < min(margin, 0.3) and margin < widest
+
+
+def test_a_model_of_format_2_gives_the_numbers_of_its_release():
+    """Version 0.2.0 trained it on the simulated `loggers`, and gave these numbers."""
+    model = load_model(Path(__file__).parents[2] / "fixtures" / "stations-format-2.lctm")
+    assert model.responses[0].kind == "local" and felled(model) == pytest.approx((0.9532542, 0.3846733), rel=1e-5)
+
+
+SOUND = {"slopes": np.array([[2, 0, 1], [0.5, 0, 0]]), "relative_error": np.array(0.1), "kernel": np.ones((2, 3, 3))}
+
+
+def test_the_response_is_each_change_of_share_times_its_slope():
+    response = PointResponse.from_arrays(SOUND, 3, None)
+    change = Change.single(np.zeros(1, int), np.zeros(1, int), np.array([[0.0, 0, 1]]), 2, 0, np.array([0.5]))
+    direct, spillover = response.cell_effects(change)
+    assert not direct.any() and spillover[:, 0] == pytest.approx([0.5, 0.25, 0.05])
+    assert response.cell_effects(change, False).spillover.tolist() == [[0.5]]
+    assert response.contributions(change).spillover[:, 0].tolist() == [1, 0, -0.5]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"slopes": np.zeros((2, 4))},
+        {"slopes": np.zeros((3, 3))},
+        {"slopes": np.full((2, 3), np.nan)},
+        {"slopes": np.zeros((0, 3)), "kernel": np.zeros((0, 3, 3))},
+        {"slopes": np.zeros((513, 3)), "kernel": np.zeros((513, 3, 3))},
+        {"relative_error": np.zeros(2)},
+        *({"kernel": np.ones(shape)} for shape in [(3, 3), (2, 4, 4), (2, 3, 5), (2, 1027, 1027)]),
+    ],
+)
+def test_a_damaged_response_is_refused(damage):
+    with pytest.raises(ValueError):
+        PointResponse.from_arrays(SOUND | damage, 3, None)
 
 
 def statuses(trained):
