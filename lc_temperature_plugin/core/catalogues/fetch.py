@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Callable
@@ -12,7 +14,7 @@ from ..climate import seasons
 from ..climate.periods import period_name
 from ..climate.series import Selection
 from ..errors import UserError
-from ..outputs import PathLike, remove_output, staged_outputs
+from ..outputs import DATES_SUFFIX, PathLike, parts_of, remove_output, staged_outputs
 from ..progress import SILENT, Progress
 from ..text import tr
 from . import cache
@@ -21,7 +23,7 @@ from .data_sets import ELEVATION
 from .download import Downloader
 from .maps import choose_maps, outside_maps, write_elevation, write_land_cover
 from .order import Order
-from .record import Fetched, add_record, was_fetched, write_record
+from .record import Fetched, add_record, write_record
 from .stac import Catalogue, UnknownCollection
 from .temperatures import fetch_scenes
 
@@ -32,6 +34,7 @@ _FILES = {
     "RECORD": "sources.csv",
 }
 _EARLIER_FILES = {"MAP_BEFORE": "land_cover_before.tif", "TEMPERATURE_CHANGE": "temperature_change.tif"}
+_CHECKSUMS = ".lctemp-checksums.json"  # by name, of the files that were fetched into its folder
 
 
 def file_names(order: Order) -> dict[str, str]:
@@ -45,22 +48,69 @@ def fetch_into_folder(
     progress: Progress = SILENT,
     finish: Callable[[str, str], object] = lambda key, draft: None,
 ) -> dict[str, str]:
-    """`fetch_area`, whose files appear together. Returns them by key. `finish` may add side files to each draft."""
-    paths = {key: str(Path(folder) / name) for key, name in file_names(order).items()}
+    """`fetch_area`, whose files appear together. Returns them by key. `finish` may add side files to each draft.
+
+    Of the files in the folder, only those that are still as an earlier fetch wrote them are replaced or removed.
+    """
+    folder = Path(folder)
+    paths = {key: folder / name for key, name in file_names(order).items()}
     with staged_outputs() as outputs:
-        for path in paths.values():
-            if Path(path).exists() and not was_fetched(path):
-                raise UserError(tr("{path} is a file of your own. Choose another folder.").format(path=path))
+        ours = _stored_checksums(folder)
+        _refuse_users_files(paths.values(), ours)
         drafts = {key: outputs.stage(path) for key, path in paths.items()}
+        checksums = outputs.stage(folder / _CHECKSUMS)
         fetch_area(order, drafts, catalogue, progress)
-        written = [key for key, draft in drafts.items() if Path(draft).exists()]
-        for key in written:
-            finish(key, drafts[key])
+        written = {key: Path(draft) for key, draft in drafts.items() if Path(draft).exists()}
+        for key, draft in written.items():
+            finish(key, str(draft))
+            if _is_users(paths[key].with_suffix(".qml"), ours):
+                draft.with_suffix(".qml").unlink(missing_ok=True)
+        new = {file.name: _checksum(file) for draft in written.values() for file in draft.parent.iterdir()}
+        Path(checksums).write_text(json.dumps(ours | new, indent=1), "utf-8")
+        stale = [folder / name for key, name in (_FILES | _EARLIER_FILES).items() if key not in written]
+        kept = [path for path in stale if _users_files([path], ours)]
+        _refuse_users_files(paths.values(), ours)  # a fetch takes long enough for an edit
         progress.check()
-    for key, name in {**_FILES, **_EARLIER_FILES}.items():  # what is left of an earlier run would pass for this one's
-        if key not in written and (stale := Path(folder) / name).is_file() and was_fetched(str(stale)):
-            remove_output(stale)
-    return {key: paths[key] for key in written}
+    for path in filter(Path.is_file, stale):  # what is left of an earlier run would pass for this one's
+        if path in kept:
+            progress.warn(tr("{path} is not of this fetch. It is kept, as it may be your own work.").format(path=path))
+        else:
+            remove_output(path)
+    return {key: str(paths[key]) for key in written}
+
+
+def _checksum(file: Path) -> str:
+    digest = hashlib.sha256()
+    with file.open("rb") as stream:
+        while block := stream.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _stored_checksums(folder: Path) -> dict[str, str]:
+    try:
+        return dict(json.loads((folder / _CHECKSUMS).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+
+
+def _is_users(file: Path, ours: Mapping[str, str]) -> bool:
+    return file.is_file() and ours.get(file.name) != _checksum(file)
+
+
+def _users_files(outputs: Iterable[Path], ours: Mapping[str, str]) -> list[Path]:
+    """Among the outputs, and the side files with data that go with them."""
+    files = (file for path in outputs for file in (path, path.with_name(path.name + DATES_SUFFIX), *parts_of(path)))
+    return [file for file in files if _is_users(file, ours)]
+
+
+def _refuse_users_files(outputs: Iterable[Path], ours: Mapping[str, str]) -> None:
+    if files := _users_files(outputs, ours):
+        message = tr(
+            "{path} is a file of your own, or may have been changed since it was fetched. Choose another folder, or "
+            "move the file away."
+        )
+        raise UserError(message.format(path=files[0]))
 
 
 def fetch_area(
@@ -92,10 +142,11 @@ def fetch_area(
         scenes = fetch_scenes(passes, order, land, downloader, Path(folder), progress.part(0.25, 0.8))
         dates, months = [Selection(each) for each in scenes.dates], period_name(scenes.months)
         quiet = replace(progress, info=lambda text: None)  # it would name the mosaics
-        seasons.seasonal_temperature(dates[-1], paths["TEMPERATURE"], months, progress=quiet.part(0.8, 0.87))
         if len(dates) == 2:
             change = paths["TEMPERATURE_CHANGE"]
-            seasons.temperature_change(dates[0], dates[1], change, months, progress=quiet.part(0.87, 0.9))
+            seasons.temperature_change(dates[0], dates[1], change, months, progress=quiet.part(0.8, 0.87))
+            quiet = replace(quiet, warn=lambda text: None)  # the later date's warnings have been given
+        seasons.seasonal_temperature(dates[-1], paths["TEMPERATURE"], months, progress=quiet.part(0.87, 0.9))
     for key in paths.keys() & {"TEMPERATURE", "TEMPERATURE_CHANGE"}:
         add_record(paths[key], scenes.fetched)
     fetched += scenes.fetched

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from osgeo import gdal
 
-from ..errors import UserError
 from ..outputs import PathLike
-from ..rasters.access import gdal_errors, open_raster
+from ..rasters.access import gdal_errors
 from ..rasters.credits import CREDIT_TAG
 from ..text import tr
 from .data_sets import DataSet
@@ -62,14 +61,3 @@ def add_record(layer: str, fetched: Iterable[Fetched]) -> None:
         dataset = gdal.Open(layer, gdal.GA_Update)
         dataset.SetMetadata(dataset.GetMetadata() | tags_of(fetched))
         dataset.FlushCache()
-
-
-def was_fetched(path: str) -> bool:
-    """Whether a file is an earlier run's layer or record."""
-    if path.endswith(".csv"):
-        with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
-            return file.readline(200).strip() == ",".join(Fetched._fields)
-    try:
-        return open_raster(path).GetMetadataItem(_SCENES_TAG) is not None
-    except UserError:
-        return False

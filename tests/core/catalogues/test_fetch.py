@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import threading
 import time
 from pathlib import Path
@@ -10,10 +11,15 @@ import numpy as np
 import pytest
 from catalogue_worlds import CLEAR, CODES, LAST_YEAR, Publisher, World, add_tiles, landsat_numbers, southern_region
 from helpers import read_raster, write_raster
+from osgeo import gdal, osr
 
 from lc_temperature_plugin import api
 from lc_temperature_plugin.core.catalogues import cache, network
 from lc_temperature_plugin.core.catalogues import stac as client
+from lc_temperature_plugin.core.catalogues.area import Area
+from lc_temperature_plugin.core.catalogues.fetch import fetch_into_folder
+from lc_temperature_plugin.core.catalogues.order import make_order
+from lc_temperature_plugin.core.climate.screening import ScreenedSeries
 from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.progress import Progress
@@ -282,6 +288,55 @@ def test_files_of_the_users_own_are_not_replaced(fetch, front, tmp_path):
     assert front.requests == []
 
 
+def edit(path):
+    """As a user would, which keeps the layer's tags. Returns the new content."""
+    if path.suffix == ".csv":
+        path.write_bytes(path.read_bytes() + b"my note")
+    else:
+        dataset = gdal.Open(str(path), gdal.GA_Update)
+        dataset.GetRasterBand(1).WriteArray(np.full((2, 2), 7))
+        del dataset
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("key", ["MAP", "RECORD"])
+def test_a_fetched_file_that_was_edited_is_not_replaced(fetch, key):
+    path = Path(fetch()[key])
+    edited = edit(path)
+    with pytest.raises(UserError, match=rf"{path.name} is a file of your own"):
+        fetch()
+    assert path.read_bytes() == edited
+
+
+def test_an_edit_during_the_fetch_is_not_replaced(fetch, front):
+    path, edits = Path(fetch()["MAP"]), []
+    front.edit = lambda page: edits or edits.append(edit(path))
+    with pytest.raises(UserError, match="a file of your own"):
+        fetch()
+    assert [path.read_bytes()] == edits
+
+
+def test_an_edited_copy_under_the_name_of_another_layer_is_not_deleted(fetch, tmp_path, said):
+    copy = Path(shutil.copy(fetch()["MAP"], tmp_path / "out" / "land_cover_before.tif"))
+    edited = edit(copy)
+    fetch()
+    assert copy.read_bytes() == edited and "land_cover_before.tif is not of this fetch" in " ".join(said)
+
+
+def test_a_style_is_replaced_only_while_it_is_as_written(town, stac, tmp_path):
+    def fetch_with(style):
+        catalogue = client.Catalogue(stac.root, tmp_path / "cache")
+        fetch_into_folder(
+            order, tmp_path, catalogue, finish=lambda key, draft: Path(draft).with_suffix(".qml").write_text(style)
+        )
+
+    order = make_order(Area.of(*town.extent, osr.SRS_WKT_WGS84_LAT_LONG))
+    fetch_with("first")
+    (tmp_path / "land_cover.qml").write_text("mine")
+    fetch_with("second")
+    assert [(tmp_path / f"{name}.qml").read_text() for name in ("land_cover", "temperature")] == ["mine", "second"]
+
+
 def test_the_cache_drops_what_was_used_longest_ago(fetch, tmp_path, monkeypatch):
     fetch()
     sizes = lambda: sum(path.stat().st_size for path in (tmp_path / "cache").glob("*/*"))  # noqa: E731
@@ -311,6 +366,21 @@ def test_two_dates_give_the_effect_of_what_changed(region, stac, tmp_path):
     api.land_cover_change(files["MAP_BEFORE"], files["MAP"], tmp_path / "cover.tif", grid=files["TEMPERATURE_CHANGE"])
     (row,) = api.effects(model, tmp_path / "cover.tif", percent=50)
     assert facts["skill"] > 0.5 and row["dt_DJF"] == pytest.approx(3, abs=0.3)
+
+
+def test_two_dates_warn_once_and_only_their_unchanged_layers_go_afterwards(fetch, region, tmp_path, said, monkeypatch):
+    survey = ScreenedSeries.survey
+
+    def cloudy(series, progress, *more):
+        progress.warn(f"clouds in {series.series.years}")
+        return survey(series, progress, *more)
+
+    monkeypatch.setattr(ScreenedSeries, "survey", cloudy)
+    files = fetch(region.extent, years=2020, before_years=2005, cover_source="esa_cci")
+    assert len([text for text in said if text.startswith("clouds in")]) == 2
+    edited = edit(Path(files["MAP_BEFORE"]))
+    fetch(region.extent, years=2020, cover_source="esa_cci")
+    assert Path(files["MAP_BEFORE"]).read_bytes() == edited and not list((tmp_path / "out").glob("*change.tif*"))
 
 
 def test_an_island_in_a_wide_area_gets_all_its_views(fetch, region):
