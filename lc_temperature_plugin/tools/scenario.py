@@ -48,7 +48,7 @@ def _write_pages(
     from ..core.reports.brief import brief_of
     from ..core.scenarios.conversions import conversion_results
 
-    conversions = conversion_results(result.overlay)
+    conversions = conversion_results(result.overlay, job.progress.unreported)
     brief = brief_of(result, conversions, scenario, baseline, period)
     if report := job.output("REPORT"):
         from ..core.reports.scenario import write_scenario_report

@@ -94,7 +94,7 @@ class EffectsTable:
         found = [self.collinearity_warning] if self.collinearity_warning else []
         if empty := [region.name for region in self.regions if not region.interventions]:
             text = tr("No change is frequent enough to list in: {regions}. Use larger regions, or lower LEAST_EVENTS.")
-            found.append(text.format(regions=", ".join(empty[:20]) + "…" * (len(empty) > 20)))
+            found.append(text.format(regions=", ".join(empty[:20]) + ("…" if len(empty) > 20 else "")))
         if len(self.regions) > 1 and self.model.method != LOCAL_EFFECTS:
             found.append(
                 tr(

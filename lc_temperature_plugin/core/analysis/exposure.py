@@ -15,8 +15,8 @@ from scipy.sparse.csgraph import connected_components
 from ..algebra import one_thread_for_algebra
 from ..climate.layer import TemperatureLayer
 from ..climate.options import describe_quantity
-from ..climate.periods import read_months
-from ..climate.quantities import time_of_day_in
+from ..climate.periods import Period
+from ..climate.quantities import Quantity
 from ..cover.legend import name_key
 from ..cover.maps import CoverMap
 from ..errors import UserError
@@ -105,9 +105,9 @@ class Exposure:
     def mean_text(self) -> str:
         if self.whole["mean_dt_lower"] is None:
             return ""
-        bounds = _rounded(self.whole, "mean_dt", degrees)
+        numbers = _rounded(self.whole, "mean_dt", degrees)
         message = tr("Over all {people} people, the mean change is {value} °C ({lower} to {upper}).")
-        return message.format(people=rounded_count(self.whole["people"] - self.whole["people_no_evidence"]), **bounds)
+        return message.format(people=rounded_count(self.whole["people"] - self.whole["people_no_evidence"]), **numbers)
 
 
 def zone_range(row: Row, name: str) -> tuple[Any, Any, Any]:
@@ -152,7 +152,7 @@ def count_exposure(
             if (missing := values.shape[1] - sums[name].shape[1]) > 0:
                 sums[name] = np.pad(sums[name], [(0, 0), (0, missing)])
             sums[name][present, : values.shape[1]] += values
-    *rows, whole = _rows(sums, zones, question.temperature is not None, model)
+    *rows, whole = _rows(sums, zones, question.temperature is not None, model, progress.unreported)
     if not whole["people"]:
         raise UserError(tr("Nobody lives in the zones, by this population. Check that it covers them, and its CRS."))
     warnings = [*overlay_warnings(overlay), whole["note"].removeprefix(model.diagnostics.veto).strip(), *doubts]
@@ -164,18 +164,18 @@ def count_exposure(
 
 
 def _band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
-    """An effect may be added only to temperatures of its own kind and season."""
+    """An effect may be added only to temperatures of its own kind and period."""
     require_overlap(model.grid, layer.grid, "MODEL", "TEMPERATURE")
-    kinds = [
-        ("air" if "air" in each else "surface" if "surface" in each else "", time_of_day_in(each))
-        for each in (layer.quantity, model.quantity)
-    ]
-    if any(own and other and own != other for own, other in zip(*kinds)):
+    own, other = Quantity(layer.quantity), Quantity(model.quantity)
+    other_kind = (own.is_air and other.is_surface) or (own.is_surface and other.is_air)
+    if other_kind or (own.time_of_day and other.time_of_day and own.time_of_day != other.time_of_day):
         message = tr("TEMPERATURE holds {own}, but the model's effects are of {other}. Give the model's kind.")
-        raise UserError(message.format(own=describe_quantity(layer.quantity), other=describe_quantity(model.quantity)))
+        raise UserError(message.format(own=describe_quantity(own), other=describe_quantity(other)))
     names, wanted = list(map(name_key, layer.periods)), name_key(model.periods[period])
-    if wanted not in names and (len(names) > 1 or (read_months(names[0]) and read_months(wanted))):
-        message = tr("TEMPERATURE has {own}, but not {period}. Make it with “Seasonal temperature”, or change PERIOD.")
+    if wanted not in names and (len(names) > 1 or (Period(names[0]).months and Period(wanted).months)):
+        message = tr(
+            "TEMPERATURE has {own}, but not {period}. Make it with lctemp:seasonaltemperature, or change PERIOD."
+        )
         raise UserError(message.format(own=", ".join(layer.periods), period=model.periods[period]))
     return names.index(wanted) if wanted in names else 0
 
@@ -249,7 +249,7 @@ def _count_errors(people: sparse.csc_matrix, estimate: np.ndarray, threshold: fl
     return errors
 
 
-def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: Model) -> list[Row]:
+def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: Model, progress: Progress) -> list[Row]:
     """One for each zone, and last one for all."""
 
     def mean(total: np.ndarray, people: np.ndarray) -> np.ndarray:
@@ -261,6 +261,7 @@ def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: 
     outside = 1 - np.append(zones.inside, zones.inside.min())
     columns: dict[str, Any] = {"people": people}
     for side, kind in product(_SIDES, _KINDS):
+        progress.check()
         count, (lower, upper) = sums[side][:, 0], np.quantile(sums[f"{side}{kind} draws"], [0.025, 0.975], axis=1)
         columns[f"people_{side}"] = count
         columns[f"people_{side}{kind}_lower"] = (count + np.minimum(lower, 0)).clip(0)
@@ -286,6 +287,7 @@ def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: 
     unknown = np.append(zones.inside < 1e-6, False) | ((uncounted > 1 - NOTICEABLE) & (people == 0))
     notes = [
         " ".join([model.diagnostics.veto, *(text for applies, text in findings if applies[zone])]).strip()
-        for zone in range(len(people))
+        for zone in progress.each(range(len(people)))
     ]
-    return as_rows({**{name: np.where(unknown, np.nan, values) for name, values in columns.items()}, "note": notes})
+    columns = {name: np.where(unknown, np.nan, values) for name, values in columns.items()}
+    return as_rows({**columns, "note": notes}, progress)

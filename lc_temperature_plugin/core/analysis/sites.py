@@ -49,10 +49,11 @@ class Sites:
     @property
     def columns(self) -> dict[str, type]:
         per_km2 = column_names("weighted_per_km2" if self.weighted else "per_km2", self.period)
-        names = [TO_FIELD, FROM_FIELD, PERCENT_FIELD, "name", "rank", "site_km2", "area_km2", *["cost"] * self.priced]
+        names = [TO_FIELD, FROM_FIELD, PERCENT_FIELD, "name", "rank", "site_km2", "area_km2"]
+        names += ["cost"] if self.priced else []
         names += [*per_km2, *column_names(self.measure, self.period), *column_names("dt", self.period), "support"]
-        vetoed = self.overlay and self.overlay.model.diagnostics.veto
-        return {name: _TYPES.get(name, float) for name in names + ["warning"] * bool(vetoed)}
+        names += ["warning"] if self.overlay and self.overlay.model.diagnostics.veto else []
+        return {name: _TYPES.get(name, float) for name in names}
 
     @property
     def conclusion(self) -> str:
@@ -101,7 +102,7 @@ def make_sites(
     titles = [tr("Site {number}").format(number=rank + 1) for rank in range(len(order))]
     polygons = [
         Polygon(title, shapes[each], names[choice.new], names[old[each]], 100 * choice.parts[old[each]] * kept[each])
-        for title, each in zip(titles, order)
+        for title, each in zip(progress.unreported.each(titles), order)
     ]
     overlay = overlay_scenario(model, baseline, Scenario(polygons, model.grid.wkt), progress.part(0, 0.5))
     sums = map_overlay(overlay, EffectFiles(), True, weights, progress.part(0.5, 1)).sums
@@ -109,8 +110,9 @@ def make_sites(
     whole = {**summary_rows(overlay, sums, whole=True)[0], "cost": sum(costs)}
     outlines = [each.wkb for each in polygons]
     sites = replace(empty, rows=[], polygons=outlines, whole=whole, overlay=overlay, curve=choice.curve)
+    rows = summary_rows(overlay, sums, progress=progress.unreported)
     columns, veto = sites.columns, model.diagnostics.veto
-    for rank, (polygon, row, price) in enumerate(zip(polygons, summary_rows(overlay, sums), costs), 1):
+    for rank, (polygon, row, price) in enumerate(zip(progress.unreported.each(polygons), rows, costs), 1):
         values = {**row, **_per_km2(row, sites), "name": polygon.label, "rank": rank, "cost": price}
         values |= {TO_FIELD: polygon.to_class, FROM_FIELD: polygon.from_class, PERCENT_FIELD: polygon.percent}
         values |= {"site_km2": row["converted_km2"], "warning": veto}

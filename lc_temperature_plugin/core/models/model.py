@@ -119,9 +119,8 @@ class Model:
             leaving = 0.0
             if spillover is not None:
                 leaving = np.abs(spillover[0]).sum() / max(np.abs([spillover[0], direct[0]]).sum(), 1e-30)
-                spillover = np.concatenate([spillover, [0 * lost], np.multiply(added, leaving)], dtype=direct.dtype)
-            own = [[ANOMALY_ERROR * lost], np.multiply(added, 1 - leaving)]
-            direct = np.concatenate([direct, *own], dtype=direct.dtype)
+                spillover = _extended(spillover, 0 * lost, *np.multiply(added, leaving))
+            direct = _extended(direct, ANOMALY_ERROR * lost, *np.multiply(added, 1 - leaving))
         direct[0] += lost
         return CellEffects(direct, spillover)
 
@@ -205,6 +204,11 @@ class Model:
     def _kernel_errors(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         kernels = {period: response.kernel for period, response in enumerate(self.responses)}
         return {period: low_rank(kernel[1:]) for period, kernel in kernels.items() if kernel is not None}
+
+
+def _extended(estimate: np.ndarray, *components: np.ndarray) -> np.ndarray:
+    """Each cell's components stay together in memory, as responses give them and as sparse sums take them."""
+    return np.concatenate([estimate.T, np.stack(components, 1)], 1, dtype=estimate.dtype).T
 
 
 def split_site_loads(estimate: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

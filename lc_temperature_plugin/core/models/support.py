@@ -77,13 +77,18 @@ class Support(SeenConversions, ABC):
     def extrapolation_error(self, change: Change, effect: np.ndarray) -> np.ndarray:
         """The standard error in °C that extrapolating adds to each cell's `effect`."""
 
-    def levels(self, change: Change) -> np.ndarray:
-        """NO_EVIDENCE, EXTRAPOLATED or SUPPORTED for each conversion."""
+    def levels(self, change: Change, extrapolations: np.ndarray | None = None) -> np.ndarray:
+        """NO_EVIDENCE, EXTRAPOLATED or SUPPORTED for each conversion. Its `extrapolations` may be at hand."""
+        _, old, new, _ = change.conversions
+        reasons = self.extrapolations(change) if extrapolations is None else extrapolations
+        level = np.where(reasons.any(0), EXTRAPOLATED, SUPPORTED)
+        return np.where(self.known[old, new], level, NO_EVIDENCE).astype("u1")
+
+    def extrapolations(self, change: Change) -> np.ndarray:
+        """(3, conversion): whether it was not seen in this direction, only in smaller amounts, or only elsewhere."""
         _, old, new, _ = change.conversions
         beyond, elsewhere = self.extrapolation(change)
-        within = self.seen[old, new] & (beyond == 0) & ~elsewhere
-        level = np.where(within | (old == new), SUPPORTED, EXTRAPOLATED)
-        return np.where(self.known[old, new], level, NO_EVIDENCE).astype("u1")
+        return np.array([~self.seen[old, new] & (old != new), beyond > 0, elsewhere])
 
     def extrapolation(self, change: Change) -> tuple[np.ndarray, np.ndarray]:
         """For each conversion: the part of it beyond the amounts seen, and whether it was seen only elsewhere."""

@@ -25,7 +25,10 @@ MOST_BARS = 20
 
 def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, progress: Progress = SILENT) -> None:
     overlay, model = result.overlay, result.overlay.model
-    cautions = [*weak_conversions(model, conversion_results(overlay), result.period), *result.warnings]
+    cautions = [
+        *weak_conversions(model, conversion_results(overlay, progress.unreported), result.period),
+        *result.warnings,
+    ]
     parts = [finding(model, not cautions, result.conclusion, result.mean_text, *cautions, surface_note(model))]
     named = [(polygon.title, row) for polygon, row in zip(result.zones.polygons, result.rows)]
     named.sort(key=lambda each: -((each[1]["people_cooler"] or 0) + (each[1]["people_warmer"] or 0)))

@@ -31,7 +31,9 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     within = all(row[supported] > 0.95 and not row["unsupported_km2"] for row in rows)
     caveats = [] if within else [tr("Some plans go beyond the model's evidence: see their notes.")]
     first = comparison.overlays[rows[0]["plan"]]
-    if not model.diagnostics.veto and undependable(conversion_results(first), model.periods.index(period)):
+    if not model.diagnostics.veto and undependable(
+        conversion_results(first, progress.unreported), model.periods.index(period)
+    ):
         caveats.append(tr("The first plan has changes without a dependable number: run it as a scenario to see which."))
     parts = [finding(model, comparison.clear and not caveats, comparison.conclusion, *caveats)]
     if maps:

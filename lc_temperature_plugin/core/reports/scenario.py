@@ -13,7 +13,7 @@ from ..outputs import PathLike
 from ..scenarios.apply import ScenarioResult
 from ..scenarios.columns import Row, with_range
 from ..scenarios.conclusion import conclude
-from ..scenarios.conversions import ConversionResult, conversion_results, undependable
+from ..scenarios.conversions import MOST_CONVERSIONS, ConversionResult, conversion_results, undependable
 from ..scenarios.notes import overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
 from ..scenarios.polygons import Scenario
@@ -36,7 +36,6 @@ from .trust import describe_model, judgement, model_verdict, quantity_note, rang
 
 MOST_ROWS = 200
 MOST_MAPS = 12
-MOST_CONVERSIONS = 30
 
 
 def write_scenario_report(

@@ -37,7 +37,7 @@ def write_sites_report(
             model.periods.index(sites.period),
             area_unit(sites.whole["converted_km2"]),
         )
-        weak = weak_conversions(model, conversion_results(overlay), period)
+        weak = weak_conversions(model, conversion_results(overlay, progress.unreported), period)
         cautions = [*sites.cautions, *weak, *overlay_warnings(overlay)]
         cost = tr("They cost {cost:,.0f}.").format(cost=sites.whole["cost"]) if sites.priced else ""
         cools = (with_range(sites.whole, "dt", sites.period)[2] or 0) < 0

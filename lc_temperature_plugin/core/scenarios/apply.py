@@ -85,7 +85,7 @@ def apply_scenario(
         write_land_cover(files.land_cover, overlay, baseline, extent, progress.part(0.85, 0.9))
     if files.cover_change:
         write_cover_change(files.cover_change, overlay, baseline, extent, reach, progress.part(0.9, 0.95))
-    rows = summary_rows(overlay, mapped.sums) if mapped.sums else []
+    rows = summary_rows(overlay, mapped.sums, progress=progress.part(0.95, 1)) if mapped.sums else []
     return ScenarioResult(rows, mapped.limit, warnings, overlay, mapped.sums, as_measured)
 
 

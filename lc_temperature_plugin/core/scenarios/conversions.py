@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,12 @@ from .overlay import Overlay
 from .summary import owner_verdicts, with_bounds
 from .totals import owner_totals
 
+MOST_CONVERSIONS = 30  # that any table lists
+
 
 class ConversionResult(NamedTuple):
+    """One that is neither among the MOST_CONVERSIONS largest nor noticeable has only its area, and no periods."""
+
     old: int
     new: int
     area: float  # km²
@@ -32,13 +37,18 @@ def conversion_results(overlay: Overlay, progress: Progress = SILENT) -> list[Co
     if not len(old):
         return []
     pairs, owner = np.unique(old * classes + new, return_inverse=True)
-    totals = owner_totals(overlay, owner, len(pairs), None, progress)["total"]
-    areas, verdicts = np.bincount(owner, overlay.converted), owner_verdicts(overlay, owner, totals)
-    periods = zip(totals.of_sites(overlay.model, areas), verdicts.T != Verdict.NO_EVIDENCE)
-    effects = np.array([with_bounds(estimate / areas, given) for estimate, given in periods])
+    areas = np.bincount(owner, overlay.converted)
+    order = np.argsort(-areas, kind="stable")
+    pairs, areas, owner = pairs[order], areas[order], np.argsort(order)[owner]
+    listed = areas[: max(MOST_CONVERSIONS, np.count_nonzero(areas >= NOTICEABLE * sum(areas)))]
+    totals = owner_totals(overlay, owner, len(listed), None, progress)["total"]
+    verdicts = owner_verdicts(overlay, owner, totals)
+    periods = zip(totals.of_sites(overlay.model, listed), verdicts.T != Verdict.NO_EVIDENCE)
+    effects = np.array([with_bounds(estimate / listed, given) for estimate, given in periods])
+    found = chain(zip(np.moveaxis(effects, -1, 0), verdicts), repeat((np.zeros((0, 3)), np.zeros(0, int))))
     return [
-        ConversionResult(*divmod(int(pairs[index]), classes), areas[index], effects[..., index], verdicts[index])
-        for index in np.argsort(-areas, kind="stable")
+        ConversionResult(pair // classes, pair % classes, area, effect, verdict)
+        for pair, area, (effect, verdict) in zip(pairs.tolist(), areas, found)
     ]
 
 

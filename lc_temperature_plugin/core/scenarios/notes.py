@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -11,8 +12,8 @@ from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
 from ..cover.roles import water_warning
 from ..models.model import Model
-from ..models.support import EXTRAPOLATED
 from ..models.verdicts import verdict_note
+from ..progress import SILENT, Progress
 from ..text import tr
 from .instructions import EVERY_CLASS, PART
 from .overlay import Overlay
@@ -51,14 +52,14 @@ def left_out_texts(model: Model, areas: np.ndarray) -> list[str]:
     return texts + ([message.format(conversions=untraced)] if untraced else [])
 
 
-def left_out(overlay: Overlay, owner: np.ndarray) -> dict[int, list[str]]:
+def left_out(overlay: Overlay, owner: np.ndarray, progress: Progress = SILENT) -> dict[int, list[str]]:
     """For each `owner` of conversions without evidence, the sentences that list them."""
     _, old, new, _ = overlay.change.conversions
     lacking = np.flatnonzero(~overlay.known | overlay.hidden.any(0) | overlay.model.untraced[:, old, new].any(0))
     lacking = lacking[np.argsort(owner[lacking], kind="stable")]
     owners, starts = np.unique(owner[lacking], return_index=True)
     found, classes = {}, len(overlay.model.legend)
-    for number, own in zip(owners.tolist(), np.split(lacking, starts[1:])):
+    for number, own in zip(progress.each(owners.tolist()), np.split(lacking, starts[1:])):
         areas = np.bincount(old[own] * classes + new[own], overlay.converted[own], classes**2)
         found[number] = left_out_texts(overlay.model, areas.reshape(classes, classes))
     return found
@@ -114,20 +115,21 @@ def weights_warnings(lacks_weights: np.ndarray) -> list[str]:
     return [message.format(count=np.count_nonzero(lacks_weights))] if lacks_weights.any() else []
 
 
-def polygon_notes(overlay: Overlay, lacks_weights: np.ndarray, verdicts: np.ndarray) -> list[str]:
+def polygon_notes(overlay: Overlay, lacks_weights: np.ndarray, verdicts: np.ndarray, progress: Progress) -> list[str]:
     """`verdicts` are (polygon, period)."""
     notes: list[list[str]] = [[] for _ in range(overlay.polygon_count)]
-    for number, sentences in left_out(overlay, overlay.owner).items():
+    for number, sentences in left_out(overlay, overlay.owner, progress).items():
         notes[number] += sentences
-    for number in np.flatnonzero(overlay.amounts.lacking).tolist():
+    for number in progress.unreported.each(np.flatnonzero(overlay.amounts.lacking).tolist()):
         message = tr("The land runs out: all that may be converted is, and {area} are still lacking.")
         notes[number].append(message.format(area=area_text(overlay.amounts.lacking[number])))
     if not overlay.model.diagnostics.veto:
         kinds, kind = np.unique(verdicts, axis=0, return_inverse=True)
-        texts = [verdict_note(overlay.model.periods, each) for each in kinds]
+        texts = [verdict_note(overlay.model.periods, each) for each in progress.unreported.each(kinds)]
         for note, index in zip(notes, kind.ravel().tolist()):
             note += [texts[index]] if texts[index] else []
-    for applies, sentence in (*_findings(overlay), (lacks_weights, no_weights_text())):
+    for applies, sentence in chain(_findings(overlay), [(lacks_weights, no_weights_text())]):
+        progress.check()
         for number in np.flatnonzero(applies).tolist():
             notes[number].append(sentence)
     warning = [overlay.model.diagnostics.veto] if overlay.model.diagnostics.veto else []
@@ -151,11 +153,8 @@ def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
 
     _, old, new, _ = overlay.change.conversions
     reasons = np.zeros((3, len(old)), bool)
-    for support, levels in zip(overlay.model.supports, overlay.support_levels):
-        if EXTRAPOLATED not in levels:
-            continue
-        beyond, elsewhere = support.extrapolation(overlay.change)
-        reasons |= np.array([~support.seen[old, new], beyond > 0, elsewhere]) & support.known[old, new]
+    for support, extrapolations in zip(overlay.model.supports, overlay.extrapolations):
+        reasons |= extrapolations & support.known[old, new]
     sentences = (
         tr("Extrapolated: the model has seen a conversion here only in reverse."),
         tr("Extrapolated: it converts more of a neighbourhood than the model has seen.")

@@ -84,9 +84,14 @@ class Overlay:
         return self.model.hidden[:, self.change.conversions.old, self.change.conversions.new]
 
     @cached_property
+    def extrapolations(self) -> np.ndarray:
+        """(period, reason, conversion): see `Support.extrapolations`."""
+        return np.array([support.extrapolations(self.change) for support in self.model.supports])
+
+    @cached_property
     def support_levels(self) -> np.ndarray:
         """(period, conversion): the level of support."""
-        return np.array([support.levels(self.change) for support in self.model.supports])
+        return np.array([each.levels(self.change, why) for each, why in zip(self.model.supports, self.extrapolations)])
 
     @cached_property
     def supported(self) -> np.ndarray:

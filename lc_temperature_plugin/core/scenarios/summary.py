@@ -10,6 +10,7 @@ import numpy as np
 from ..models.model import Model
 from ..models.response import half_width
 from ..models.verdicts import Verdict, by_width, judge
+from ..progress import SILENT, Progress
 from .columns import Row, column_names
 from .notes import polygon_notes
 from .overlay import Overlay
@@ -33,10 +34,13 @@ def measure_columns(
     return columns
 
 
-def as_rows(columns: Mapping[str, Sequence[Any] | np.ndarray]) -> list[Row]:
+def as_rows(columns: Mapping[str, Sequence[Any] | np.ndarray], progress: Progress = SILENT) -> list[Row]:
     """Plain Python values, with None for NaN."""
-    lists = (values.tolist() if isinstance(values, np.ndarray) else values for values in columns.values())
-    return [{name: None if value != value else value for name, value in zip(columns, row)} for row in zip(*lists)]
+    lists = [
+        np.where(values != values, np.array(None), values).tolist() if isinstance(values, np.ndarray) else values
+        for values in progress.unreported.each(columns.values())
+    ]
+    return [dict(zip(columns, row)) for _, row in zip(progress.each(lists[0]), zip(*lists))]
 
 
 def column_types(rows: Sequence[Row]) -> dict[str, type]:
@@ -47,7 +51,7 @@ def column_types(rows: Sequence[Row]) -> dict[str, type]:
 def area_columns(overlay: Overlay, whole: bool = False) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The areas of each polygon or of the `whole` plan, and (period, polygon) where an effect can be given."""
     owner, count = (np.zeros_like(overlay.owner), 1) if whole else (overlay.owner, overlay.polygon_count)
-    area = np.bincount(overlay.pieces.polygon * (not whole), overlay.pieces.area, count).astype(float)
+    area = np.bincount(overlay.pieces.polygon.clip(max=count - 1), overlay.pieces.area, count).astype(float)
     converted, unsupported, *supported = (
         np.bincount(owner, overlay.converted * kind, count).astype(float)
         for kind in (overlay.known, ~overlay.known, overlay.always_supported, *overlay.supported)
@@ -60,19 +64,23 @@ def area_columns(overlay: Overlay, whole: bool = False) -> tuple[dict[str, np.nd
 
 
 def owner_verdicts(overlay: Overlay, owner: np.ndarray, totals: Ledger) -> np.ndarray:
-    """(owner, period): the `Verdict` on the totals of each conversion's `owner`. Nothing converted is dependable."""
-    count = totals.estimates[0].shape[1]
+    """(owner, period): the `Verdict` on the totals of each conversion's `owner`. Nothing converted is dependable.
+
+    `totals` may hold only the first owners.
+    """
+    wanted = totals.estimates[0].shape[1]
+    count, owner = wanted + 1, np.minimum(owner, wanted)
     model, (_, old, new, _) = overlay.model, overlay.change.conversions
-    asked, counted = (np.bincount(owner, overlay.converted * kind, count) for kind in (True, overlay.known))
+    asked, counted = (np.bincount(owner, km2, count) for km2 in (overlay.converted, overlay.converted * overlay.known))
     supported, untraced = (
         np.array([np.bincount(owner, overlay.converted * kind, count) for kind in kinds]).T
         / asked.clip(1e-300)[:, None]
         for kinds in (overlay.supported, model.untraced[:, old, new])
     )
-    effect, *widths = _with_widths(model, totals, counted)
-    effect = np.where((overlay.has_number(owner, count) & (counted > 0)).T, effect, np.nan)
-    verdicts = judge(model.diagnostics, by_width(effect, *widths), supported, untraced)
-    return np.where(asked[:, None] > 0, verdicts, Verdict.DEPENDABLE)
+    effect, *widths = _with_widths(model, totals, counted[:-1])
+    effect = np.where((overlay.has_number(owner, count) & (counted > 0)).T[:-1], effect, np.nan)
+    verdicts = judge(model.diagnostics, by_width(effect, *widths), supported[:-1], untraced[:-1])
+    return np.where(asked[:-1, None] > 0, verdicts, Verdict.DEPENDABLE)
 
 
 def _with_widths(model: Model, ledger: Ledger, km2: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -88,7 +96,9 @@ def polygon_verdicts(overlay: Overlay, sums: Mapping[str, Ledger]) -> np.ndarray
     return np.where(km2[:, None] > 0, np.minimum(verdicts, of_mean), verdicts)
 
 
-def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = False) -> list[Row]:
+def summary_rows(
+    overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = False, progress: Progress = SILENT
+) -> list[Row]:
     """A row for each polygon, or one without a note for the `whole` plan.
 
     `sums` are by measure. That of "dt" is the whole overlay's effect summed over each polygon's km².
@@ -96,7 +106,7 @@ def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = Fal
     areas, given = area_columns(overlay, whole)
     supported = {name: areas.pop(name) for name in list(areas) if name.startswith("supported")}
     columns: dict[str, Any] = dict(areas)
-    for measure, ledger in sums.items():
+    for measure, ledger in progress.unreported.each(sums.items()):
         divisor = np.maximum(areas["area_km2"], 1e-300) if measure == "dt" else 1
         ledger = ledger.together() if whole else ledger
         columns |= measure_columns(overlay.model, measure, ledger, areas["converted_km2"], given, divisor)
@@ -104,5 +114,5 @@ def summary_rows(overlay: Overlay, sums: Mapping[str, Ledger], whole: bool = Fal
     if not whole:
         before, after = overlay.amounts.shares
         supported |= {"share_before": before, "share_after": after, "lacking_km2": overlay.amounts.lacking}
-        notes = polygon_notes(overlay, lacks_weights(sums), polygon_verdicts(overlay, sums))
-    return as_rows({**columns, **supported, "note": notes})
+        notes = polygon_notes(overlay, lacks_weights(sums), polygon_verdicts(overlay, sums), progress.part(0, 0.5))
+    return as_rows({**columns, **supported, "note": notes}, progress.part(0.5, 1))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ..algebra import one_thread_for_algebra
 from ..executor import THREADS
 from ..geometry.edges import inside
 from ..models.model import SITE_LOADS, Model, split_site_loads
@@ -82,22 +83,24 @@ def summing(
     return distinct, sparse.csr_matrix((weights, (group, entries)), (len(distinct), size))
 
 
+@one_thread_for_algebra()
 def owner_totals(
     overlay: Overlay, owner: np.ndarray, count: int, weights: Weights | None, progress: Progress
 ) -> dict[str, Ledger]:
-    """The total of each of `count` owners and, with weights, its weighted total. `owner` is by conversion."""
-    model = overlay.model
+    """The total of each of the first `count` owners and, with weights, its weighted total. `owner` is by conversion."""
+    model, wanted = overlay.model, overlay.change.per_cell(owner < count) > 0
 
     def totals(_: None, region: Region) -> list[Sums]:
-        attribution = Attribution(overlay, region.cells, region.window, owner)
+        attribution = Attribution(overlay, region.cells[wanted[region.cells]], region.window, owner)
         joint, counts = attribution.joint, weights.around(region.window, model.reach) if weights else None
         by_period = [
             attribution.totals(
                 model.cell_effects(joint, period, site_loads=True) if len(joint) else None, period, counts
             )
-            for period in range(len(model.periods))
+            for period in progress.unreported.each(range(len(model.periods)))
         ]
-        return [Sums(attribution.owners, list(estimates)) for estimates in zip(*by_period)]
+        kept = attribution.owners < count
+        return [Sums(attribution.owners[kept], [each[:, kept] for each in estimates]) for estimates in zip(*by_period)]
 
     ledgers = {measure: Ledger(len(model.periods), count) for measure in measures(bool(weights))}
     for sums in THREADS.map(totals, find_regions(overlay.change, 0, model.grid.whole), progress):

@@ -20,8 +20,10 @@ from lc_temperature_plugin.core.geometry import intersections, shapes
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.earth import transform_wkb
 from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
+from lc_temperature_plugin.core.scenarios.conversions import conversion_results
 from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 from lc_temperature_plugin.core.scenarios.rasters import EffectFiles
+from lc_temperature_plugin.core.scenarios.summary import summary_rows
 
 MODEL, ACROSS = known_model(slope=0.05), 25
 PLAN = scenario_of([(cells(2, 2, 12, 9), "Forest")])
@@ -75,6 +77,14 @@ def test_no_loop_over_the_features_goes_without_a_look_at_cancel(job):
     finally:
         sys.setprofile(None)
     assert max(calls) < ACROSS**2 < sum(calls)
+
+
+def test_the_rows_and_the_conversions_of_a_finished_map_look_at_cancel(tmp_path):
+    result, looks = apply_scenario(MODEL, baseline_of(tmp_path, mixed(), MODEL), parcels()), []
+    summary_rows(result.overlay, result.sums, progress=Progress(cancelled=lambda: looks.append(0)))
+    assert len(looks) > ACROSS**2
+    with pytest.raises(Cancelled):
+        conversion_results(result.overlay, Progress(cancelled=lambda: True))
 
 
 def test_a_cancelled_job_stops_with_no_other_error(job):
