@@ -12,7 +12,7 @@ import numpy as np
 from harness import scratch
 
 from lc_temperature_plugin.core.climate.layer import open_temperature
-from lc_temperature_plugin.core.climate.options import Reading
+from lc_temperature_plugin.core.climate.options import TemperatureOptions
 from lc_temperature_plugin.core.climate.seasons import Selection, screen_series, seasonal_temperature
 from lc_temperature_plugin.core.progress import Progress
 
@@ -22,7 +22,7 @@ CLOUDY = """19840719 19850823 19850917 19880831 19880916 19890701 19900704 19910
 UNSURE = "19930626 19940809 19940910 19960805 19980905 19990706 20000708 20000816 20010702 20070626"
 SERIES = (5, 0), (5, 2), (9, 0), (9, 4), (16, 6)  # scenes, and the cloudy ones among them
 DRAWS = 20
-READING, QUIET = Reading("C", "daytime surface"), Progress(warn=lambda text: None)
+READING, QUIET = TemperatureOptions("C", "daytime surface"), Progress(warn=lambda text: None)
 
 
 def layer_mean(files: list[Path]) -> np.ndarray:

@@ -17,7 +17,7 @@ from osgeo import gdal
 from servers import STORAGE_PATH, Front, StacServers
 
 from lc_temperature_plugin import api
-from lc_temperature_plugin.core.catalogues.area import Area
+from lc_temperature_plugin.core.catalogues.order import Area
 from lc_temperature_plugin.core.rasters.grid import Grid
 
 LATENCY = 0.1  # seconds

@@ -18,9 +18,9 @@ import harness  # noqa: F401 (it makes the plugin importable)
 import numpy as np
 from scipy import spatial
 
-from lc_temperature_plugin.core.climate.readings.files import open_table
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
+from lc_temperature_plugin.core.climate.readings.table import open_table
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput
 from lc_temperature_plugin.core.models.methods.points.fit import PointFit, fit_places, scores_of
 from lc_temperature_plugin.core.models.methods.points.response import factors_of

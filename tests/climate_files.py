@@ -6,7 +6,7 @@ import numpy as np
 from helpers import read_raster
 from osgeo import gdal, gdal_array
 
-from lc_temperature_plugin.core.climate.options import Reading
+from lc_temperature_plugin.core.climate.options import TemperatureOptions
 from lc_temperature_plugin.core.climate.seasons import Selection, seasonal_temperature
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.earth import transform_points
@@ -82,7 +82,7 @@ def seasonal(folder, *files, years="", months="", quality=(), **reading):
     """The output as `read_raster` gives it, with the `warnings` of the run."""
     warnings, output = [], folder / "result.tif"
     selection = Selection([str(file) for file in files], years, quality)
-    seasonal_temperature(selection, output, months, Reading(**reading), Progress(warn=warnings.append))
+    seasonal_temperature(selection, output, months, TemperatureOptions(**reading), Progress(warn=warnings.append))
     result = read_raster(output)
     result.warnings = " ".join(warnings)
     return result

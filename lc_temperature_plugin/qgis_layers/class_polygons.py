@@ -7,7 +7,7 @@ from itertools import islice
 
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsProcessingFeatureSource, QgsProviderRegistry, QgsVectorLayer
 
-from ..core.cover.assembly.polygon_source import BATCH, Batch, PolygonSource, field_named, open_polygons
+from ..core.cover.assembly.polygons import BATCH, Batch, PolygonSource, field_named, open_polygons
 from ..core.scenarios.csv_checks import require_sound_csv
 from ..core.scenarios.records import Features
 from .crs import crs_wkt

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from qgis.core import QgsCoordinateReferenceSystem, QgsRectangle
 
 if TYPE_CHECKING:
-    from ..core.catalogues.area import Area
+    from ..core.catalogues.order import Area
 
 
 def crs_wkt(crs: QgsCoordinateReferenceSystem) -> str:
@@ -16,7 +16,7 @@ def crs_wkt(crs: QgsCoordinateReferenceSystem) -> str:
 
 
 def area_of(extent: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> Area:
-    from ..core.catalogues.area import Area
+    from ..core.catalogues.order import Area
 
     wkt = crs_wkt(crs)
     return Area.of(extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum(), wkt)

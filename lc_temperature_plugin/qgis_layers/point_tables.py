@@ -18,9 +18,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
-from ..core.climate.readings.files import VectorTable
-from ..core.climate.readings.table import CHUNK, GEOMETRY, Rows, Table
-from ..core.climate.readings.text_table import SUFFIXES, TextTable
+from ..core.climate.readings.table import CHUNK, GEOMETRY, SUFFIXES, Rows, Table, TextTable, VectorTable
 from .crs import crs_wkt
 from .features import value_of
 

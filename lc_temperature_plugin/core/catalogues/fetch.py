@@ -17,13 +17,12 @@ from ..errors import UserError
 from ..outputs import DATES_SUFFIX, PathLike, parts_of, remove_output, staged_outputs
 from ..progress import SILENT, Progress
 from ..text import tr
-from . import cache
-from .candidates import find_passes
 from .data_sets import ELEVATION
-from .download import Downloader
+from .download import Downloader, trim_cache
 from .maps import choose_maps, outside_maps, write_elevation, write_land_cover
 from .order import Order
 from .record import Fetched, add_record, write_record
+from .selection import find_passes
 from .stac import Catalogue, UnknownCollection
 from .temperatures import fetch_scenes
 
@@ -125,7 +124,7 @@ def fetch_area(
         progress: Takes progress and messages, and may cancel.
     """
     progress.info(tr("{size} Searching {catalogue}.").format(size=order.size_text, catalogue=catalogue.name))
-    cache.trim(catalogue.cache)
+    trim_cache(catalogue.cache)
     maps = choose_maps(catalogue.search(order.cover, order.area.degrees, "", progress), order, progress)
     order = outside_maps(order, maps, progress)
     passes = find_passes(catalogue, order, progress.part(0.01, 0.08))

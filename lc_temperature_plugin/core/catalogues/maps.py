@@ -19,17 +19,15 @@ from ..cover.roles import water_classes
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import Progress
-from ..rasters.access import create_raster
-from ..rasters.credits import SURFACE_MODEL_TAG
+from ..rasters.access import SURFACE_MODEL_TAG, create_raster
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from ..text import tr
-from .cache import CachedFile, main_grid, placed
 from .data_sets import ELEVATION
-from .download import Downloader
-from .items import Item
+from .download import CachedFile, Downloader, main_grid, placed
 from .order import Order
 from .record import Fetched, tags_of
+from .stac import Item
 
 OLD_MAP = 5  # years between a map and its temperatures, in which towns visibly grow
 COVERED = 0.97  # of the area: less is worth a warning

@@ -10,12 +10,11 @@ from typing import NamedTuple
 from osgeo import gdal
 
 from ..outputs import PathLike
-from ..rasters.access import gdal_errors
-from ..rasters.credits import CREDIT_TAG
+from ..rasters.access import CREDIT_TAG, gdal_errors
 from ..text import tr
 from .data_sets import DataSet
-from .items import Item
 from .network import without_secrets
+from .stac import Item
 
 _SCENES_TAG = "SCENES"
 

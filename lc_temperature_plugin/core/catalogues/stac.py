@@ -1,10 +1,12 @@
-"""A small client of the STAC API: searching, and the Planetary Computer's tokens. It needs no extension."""
+"""A small client of the STAC API: searching, checking its untrusted items, and the Planetary Computer's tokens."""
 
 from __future__ import annotations
 
+import datetime
 import re
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlencode, urljoin, urlsplit
 
@@ -12,16 +14,63 @@ from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import Progress
 from ..text import tr
-from .area import Bounds
 from .data_sets import PLANETARY_COMPUTER, DataSet
-from .items import Item, read_item
 from .network import Network, ask, is_web_address, without_secrets
+from .order import Bounds
 
 PAGE_SIZE = 100  # a Landsat item is 30 kB, and the server has 30 seconds for a page
 MOST_PAGES = 200
 TOKEN_SECONDS = 20 * 60  # under half of the shortest life seen. One that ends sooner is renewed when a read fails.
 _NO_POST = (403, 404, 405, 501)  # how servers turn down a POST
 _STAC_PATH, _TOKEN_PATH = "/api/stac/v1", "/api/sas/v1/token"
+
+
+@dataclass(frozen=True)
+class Asset:
+    identity: str  # what tells its content from all others', without any token
+    address: str = field(repr=False)
+    scale: float | None = None
+    offset: float | None = None
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str  # safe in logs and spreadsheets
+    start: datetime.datetime  # UTC
+    values: Asset
+    quality: Asset | None
+    cloud: float  # percent of the whole scene; 0 if it does not say
+
+
+def read_item(feature: Mapping[str, Any], data_set: DataSet, page: str) -> Item | None:
+    """None if it lacks the data set's assets, as Landsat scenes without a thermal band do, or is malformed."""
+    try:
+        properties, assets = feature["properties"], feature["assets"]
+        own = next((link["href"] for link in feature.get("links") or () if link.get("rel") == "self"), "")
+
+        def asset(key: str) -> Asset:
+            address = urljoin(urljoin(page, own), assets[key]["href"])
+            band = {**next(iter(assets[key].get("raster:bands") or ()), {}), **assets[key]}
+            scale, offset = (band.get(name, band.get("raster:" + name)) for name in ("scale", "offset"))
+            made = properties.get("updated") or properties.get("created")
+            identity = f"{feature['id']} {key} {without_secrets(address)} {made}"
+            return Asset(identity, address, *((None, None) if scale is None else (float(scale), float(offset or 0))))
+
+        cloud = float(properties.get("eo:cloud_cover") or 0)
+        return Item(
+            re.sub(r"^[^A-Za-z0-9]+|[^\w.-]", "_", str(feature["id"]))[:200],
+            _utc(properties.get("start_datetime") or properties["datetime"]),
+            asset(next(key for key in data_set.assets if key in assets)),
+            asset(data_set.quality) if data_set.quality else None,
+            cloud if cloud >= 0 else 100,
+        )
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, StopIteration):
+        return None
+
+
+def _utc(text: str) -> datetime.datetime:
+    time = datetime.datetime.fromisoformat(re.sub(r"\.\d+", "", text).upper().replace("Z", "+00:00"))
+    return time.replace(tzinfo=None) - (time.utcoffset() or datetime.timedelta())
 
 
 class UnknownCollection(UserError):

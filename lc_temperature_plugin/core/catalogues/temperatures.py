@@ -16,15 +16,25 @@ from ..progress import Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Grid
 from ..text import tr
-from .cache import CachedFile, main_grid, placed
-from .candidates import Pass, is_sound, keeping, satellite_of
 from .data_sets import DataSet
-from .download import Downloader
-from .items import Asset, Item
+from .download import CachedFile, Downloader, main_grid, placed
 from .maps import Land
 from .order import Order
 from .record import Fetched, tags_of
-from .selection import Judge, View, has_value, is_clear, no_flags, product_of, require_most
+from .selection import (
+    Judge,
+    Pass,
+    View,
+    has_value,
+    is_clear,
+    is_sound,
+    keeping,
+    no_flags,
+    product_of,
+    require_most,
+    satellite_of,
+)
+from .stac import Asset, Item
 
 MONTH_COVERS = 0.7  # of what is seen in any month. A month that covers less would leave the rest without a mean.
 ENOUGH_DATES, ENOUGH_SEEN = 6, 0.9  # clear ones of sound scenes, and the part of the land that they show

@@ -1,31 +1,94 @@
-"""Temperature layers: the ones that we write, and any raster whose bands are periods."""
+"""Temperature layers: ours, with the side file of a change's two dates, and any raster whose bands are periods."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Callable
 
 import numpy as np
+from osgeo import gdal
 
 from ..errors import UserError
 from ..outputs import DATES_SUFFIX, PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import RasterWriter, create_raster
-from ..rasters.credits import credits_in
+from ..rasters.access import RasterWriter, create_raster, credits_in, open_raster, read_values
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from . import units as unit_checks
-from .dates import DATES, DateMean, open_dates, read_padded
-from .options import CHANGE, MEAN, Reading
+from .options import CHANGE, MEAN, TemperatureOptions
 from .periods import Period, parse_years, period_name
 from .quantities import temperature_preference
 from .stack import Stack
 from .temperature_file import TemperatureFile, interpret, open_stack, report_assumptions
 
+DATES = "dates"  # the side file's KIND
+_TILE, _TILES_COMPARED = 256, 4
+_ROUNDING = 1e-3  # °C
 FORMAT = 1
 MOST_PERIODS = 24
 _LARGEST_CHANGE = 15  # °C; a map whose median is beyond this holds absolute temperatures
+
+
+class DateMean:
+    """The earlier or the later mean of a change, on its grid. Use it from one thread at a time."""
+
+    def __init__(self, dataset: gdal.Dataset, grid: Grid, bands: range) -> None:
+        self.grid, self._dataset, self._bands = grid, dataset, bands
+
+    def read(self, window: Window | None = None) -> np.ndarray:
+        """(period, row, column) as float32 °C, with NaN for nodata. The window may overhang."""
+        return read_padded(self._read_inside, self.grid, len(self._bands), window)
+
+    def _read_inside(self, window: Window) -> np.ndarray:
+        return np.stack([read_values(self._dataset.GetRasterBand(band + 1), window) for band in self._bands])
+
+
+def read_padded(read: Callable[[Window], np.ndarray], grid: Grid, bands: int, window: Window | None) -> np.ndarray:
+    """Float32 (band, row, column) of a window, with NaN where it overhangs. `read` takes one inside the grid."""
+    window = window or grid.whole
+    values = np.full((bands, window.height, window.width), np.nan, "f4")
+    inside = window.clipped(grid.whole)
+    if not inside.empty:
+        values[(slice(None), *inside.within(window).slices)] = read(inside)
+    return values
+
+
+def create_dates(layer: PathLike, grid: Grid, periods: Sequence[str]) -> AbstractContextManager[RasterWriter]:
+    """Beside the staged `layer`: the earlier mean of each period, then the later."""
+    bands = [f"{period} {date}" for date in ("before", "after") for period in periods]
+    return create_raster(os.fspath(layer) + DATES_SUFFIX, grid, bands, {"KIND": DATES}, unit="°C")
+
+
+def open_dates(
+    files: Sequence[str], grid: Grid, periods: int, change: Callable[[Window], np.ndarray]
+) -> tuple[DateMean, DateMean] | None:
+    """The means beside one of a layer's `files`, if there are any whose difference is `change`."""
+    for file in files:
+        with suppress(UserError):  # missing or damaged
+            dataset = open_raster(file + DATES_SUFFIX)
+            shape = dataset.RasterCount, dataset.RasterYSize, dataset.RasterXSize
+            if shape == (2 * periods, grid.height, grid.width):
+                earlier, later = (DateMean(dataset, grid, range(first, first + periods)) for first in (0, periods))
+                if _differ_by(earlier, later, change):
+                    return earlier, later
+    return None
+
+
+def _differ_by(earlier: DateMean, later: DateMean, change: Callable[[Window], np.ndarray]) -> bool:
+    tiles, compared = list(earlier.grid.whole.tiles(_TILE, _TILE)), 0
+    for index in np.random.default_rng(0).permutation(len(tiles)):
+        expected = change(tiles[index])
+        known = np.isfinite(expected)
+        if known.any():
+            found = later.read(tiles[index]) - earlier.read(tiles[index])
+            if not np.allclose(found[known], expected[known], 0, _ROUNDING):
+                return False
+            if (compared := compared + 1) == _TILES_COMPARED:
+                break
+    return compared > 0
 
 
 class TemperatureLayer:
@@ -134,15 +197,15 @@ def open_temperature(
 ) -> TemperatureLayer:
     """Open a layer to learn from, whose `read` gives (period, row, column) in °C.
 
-    One that is evidently not of `expected_kind`, MEAN or CHANGE, is refused. The other arguments are a `Reading`'s.
+    One that is evidently not of `expected_kind`, MEAN or CHANGE, is refused. For the rest, see `TemperatureOptions`.
     """
-    reading = Reading(units, quantity, variable, scale=scale, offset=offset)
-    stack = open_stack(source, reading, temperature_preference, every_band=True)
+    options = TemperatureOptions(units, quantity, variable, scale=scale, offset=offset)
+    stack = open_stack(source, options, temperature_preference, every_band=True)
     kind = stated_kind(stack)
     _refuse_series(stack)
     stored = unit_checks.sample(stack, len(stack.steps))
     kind = kind or _evident_kind(stack, units, stored)
-    opened = interpret(stack, reading, kind or expected_kind or MEAN, stored)
+    opened = interpret(stack, options, kind or expected_kind or MEAN, stored)
     if (kind or expected_kind) == CHANGE:
         unit_checks.check_any_temperature(stack, opened.unit, opened.celsius, stored)
     elif "KIND" not in stack.tags:

@@ -21,7 +21,7 @@ QUANTITIES = (
 
 
 @dataclass(frozen=True)
-class Reading:
+class TemperatureOptions:
     """What settles how a file is read. An empty value leaves it to the file.
 
     Parameters:
@@ -38,6 +38,9 @@ class Reading:
     level: str = ""
     scale: float | None = None
     offset: float | None = None
+
+
+Reading = TemperatureOptions  # the name in the scripts of version 0.2
 
 
 def unit_labels() -> list[str]:

@@ -12,7 +12,7 @@ from typing import Callable
 
 import numpy as np
 
-from .labels import LANDSAT_NAME
+from .calendars import LANDSAT_NAME
 
 FlagTest = Callable[[np.ndarray], np.ndarray]  # from uint16 flags to booleans
 DAY, NIGHT = "day", "night"

@@ -17,7 +17,7 @@ from ..outputs import PathLike
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from . import units
-from .options import Reading
+from .options import TemperatureOptions
 from .overpass import Overpass, overpasses
 from .products import NIGHT, PRODUCTS, Product, QualityRule
 from .quantities import Quantity, names_quality, unit_of
@@ -156,7 +156,9 @@ def _maps(layer: Stack) -> list[_Map]:
 def _stated_layer(name: str, address: PathLike, file: TemperatureFile) -> Stack:
     """A Scene's own quality layer, whose name outranks those in the file."""
     scene = Scene(address, product=file.product)
-    return replace(open_stack(scene, Reading(), lambda variable, _: variable.lower() == name.lower()), name=name)
+    return replace(
+        open_stack(scene, TemperatureOptions(), lambda variable, _: variable.lower() == name.lower()), name=name
+    )
 
 
 def _preference(night: bool, name: str, attributes: Mapping[str, object]) -> int:
@@ -227,7 +229,7 @@ def pair_quality(
     """For each file, the flags of its `used` steps: its Scene's own, or of the same date and place, or in order."""
     times = {file.overpasses[index].time_of_day for file, each in zip(files, used) for index in each.tolist()}
     night = NIGHT in times or any(file.quantity.time_of_day == NIGHT for file in files)
-    layers = [open_stack(path, Reading(), partial(_preference, night)) for path in paths]
+    layers = [open_stack(path, TemperatureOptions(), partial(_preference, night)) for path in paths]
     stacks, maps, rules = [file.stack for file in files], list(map(_maps, layers)), cache(_rule_for)
     by_date = defaultdict(list)
     for each in chain(*maps):

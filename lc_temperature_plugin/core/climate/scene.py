@@ -25,7 +25,7 @@ class Scene:
         platforms: The satellites, by their keys in the product's `platforms`, such as {"Aqua"}.
         time_of_day: "day" or "night".
         scale, offset: Temperature = stored number × scale + offset, in the file's unit (K for all the products).
-            The scale and offset of a `Reading` outrank them.
+            The scale and offset of a `TemperatureOptions` outrank them.
         quality: The addresses of its quality layers by the layers' names, such as {"QA_PIXEL": address}.
     """
 

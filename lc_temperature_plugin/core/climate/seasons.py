@@ -9,9 +9,8 @@ from ..outputs import PathLike, staged_outputs
 from ..progress import SILENT, Progress
 from ..rasters.grid import Grid
 from ..text import tr
-from .averaging import Averaging
-from .coverage import Bands, common_grid, complete_periods, months_of
-from .options import Reading, describe_quantity
+from .averaging import Averaging, Bands, common_grid, complete_periods, months_of
+from .options import TemperatureOptions, describe_quantity
 from .overpass import refuse_unknown_hours, require_comparable
 from .periods import Months, Period, parse_months, period_name
 from .quantities import Quantity
@@ -19,14 +18,14 @@ from .screening import ScreenedSeries
 from .series import Selection, Series, common_quantity, describe, open_series, with_quality
 from .temperature_file import refuse_one_scale_for_two, report_assumptions
 
-_FROM_THE_FILE = Reading()
+_FROM_THE_FILE = TemperatureOptions()
 
 
 def seasonal_temperature(
     temperatures: Selection,
     output: PathLike,
     months: str = "",
-    reading: Reading = _FROM_THE_FILE,
+    reading: TemperatureOptions = _FROM_THE_FILE,
     progress: Progress = SILENT,
 ) -> tuple[Period, ...]:
     """Write the mean in °C of each season, as far as the files cover it, or of `months`.
@@ -50,7 +49,7 @@ def temperature_change(
     after: Selection,
     output: PathLike,
     months: str = "",
-    reading: Reading = _FROM_THE_FILE,
+    reading: TemperatureOptions = _FROM_THE_FILE,
     progress: Progress = SILENT,
 ) -> tuple[Period, ...]:
     """Write `after` minus `before` in °C, over the same months.
@@ -71,7 +70,7 @@ def temperature_change(
 
 
 def screen_series(
-    temperatures: Selection, months: str = "", reading: Reading = _FROM_THE_FILE, progress: Progress = SILENT
+    temperatures: Selection, months: str = "", reading: TemperatureOptions = _FROM_THE_FILE, progress: Progress = SILENT
 ) -> ScreenedSeries:
     """The maps that `seasonal_temperature` would average, checked and with their clouds found.
 
@@ -86,7 +85,9 @@ def screen_series(
     return screened
 
 
-def _open(selections: dict[str, Selection], reading: Reading, progress: Progress) -> tuple[list[Series], Quantity]:
+def _open(
+    selections: dict[str, Selection], reading: TemperatureOptions, progress: Progress
+) -> tuple[list[Series], Quantity]:
     """The series with their quality layers, and what they measure."""
     grids: list[Grid] = []
     given = [
@@ -114,7 +115,7 @@ def _on_one_grid(given: list[Series], bands: Bands, progress: Progress) -> list[
 
 
 def _prepare(
-    selections: dict[str, Selection], output: PathLike, months: Months, reading: Reading, progress: Progress
+    selections: dict[str, Selection], output: PathLike, months: Months, reading: TemperatureOptions, progress: Progress
 ) -> tuple[Period, ...]:
     given, quantity = _open(selections, reading, progress.part(0, 0.05))
     with staged_outputs(path for series in given for path in series.files) as outputs:

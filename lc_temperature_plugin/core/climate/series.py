@@ -17,7 +17,7 @@ from ..rasters.grid import Grid
 from ..text import tr
 from .calendars import Step
 from .layer import stated_kind
-from .options import CHANGE, Reading, describe_quantity
+from .options import CHANGE, TemperatureOptions, describe_quantity
 from .overpass import Overpass, refuse_day_with_night
 from .periods import Months, parse_years, period_name, years_text
 from .quality import Flags, pair_quality
@@ -134,16 +134,16 @@ def _on_known_grid(stack: Stack, known: list[Grid]) -> Stack:
 
 
 def _open_files(
-    paths: Sequence[Scene | PathLike], reading: Reading, grids: list[Grid], progress: Progress
+    paths: Sequence[Scene | PathLike], options: TemperatureOptions, grids: list[Grid], progress: Progress
 ) -> list[TemperatureFile]:
     files: dict[tuple[str, str], TemperatureFile] = {}
     for index, path in enumerate(paths):
         progress.update(index / len(paths))
-        stack = _on_known_grid(open_stack(path, reading, temperature_preference), grids)
+        stack = _on_known_grid(open_stack(path, options, temperature_preference), grids)
         if stated_kind(stack) == CHANGE:
             message = tr("{title} is already a temperature change. Give the temperatures themselves.")
             raise UserError(message.format(title=stack.title))
-        files[os.path.realpath(stack.files[0]), stack.name] = interpret(stack, reading)
+        files[os.path.realpath(stack.files[0]), stack.name] = interpret(stack, options)
     return list(files.values())
 
 
@@ -239,14 +239,16 @@ def _at_time_of_day(series: Series, quantity: Quantity, progress: Progress) -> S
     return kept
 
 
-def open_series(selection: Selection, reading: Reading, name: str, grids: list[Grid], progress: Progress) -> Series:
+def open_series(
+    selection: Selection, options: TemperatureOptions, name: str, grids: list[Grid], progress: Progress
+) -> Series:
     """`name` is INPUT, BEFORE or AFTER. `grids` gathers those of the job's files. Quality layers are paired later."""
     if not selection.files:
         raise UserError(tr("Choose at least one temperature file for {name}.").format(name=name))
-    files = _open_files(selection.files, reading, grids, progress)
+    files = _open_files(selection.files, options, grids, progress)
     used = _in_years(files, selection.years, parameter_of(name, "YEARS"), progress)
     parts = [Part(file, each, np.empty(0), {}) for file, each in zip(files, used) if each.size]
-    parts = _at_time_of_day(Series(name, parts), Quantity(reading.quantity), progress).parts
+    parts = _at_time_of_day(Series(name, parts), Quantity(options.quantity), progress).parts
     weights = _weights([part.file for part in parts], progress)
     return Series(name, [replace(part, weights=each) for part, each in zip(parts, weights)])
 

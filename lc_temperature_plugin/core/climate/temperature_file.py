@@ -14,11 +14,10 @@ from ..outputs import PathLike
 from ..progress import Progress
 from ..rasters.georeference import Preference, open_georeferenced
 from ..text import tr
-from . import plausibility, units
-from .band_stack import band_stack
+from . import units
 from .calendars import Step, step_at
-from .netcdf_stack import netcdf_stack
-from .options import MEAN, Reading
+from .formats import band_stack, netcdf_stack
+from .options import MEAN, TemperatureOptions
 from .overpass import Overpass, overpasses
 from .products import LANDSAT, MONTHLY_MEANS, PRODUCTS, RAW_UNITS, Product
 from .quantities import SURFACE_AT, Quantity, quantity_in_file_name, quantity_of, unit_of
@@ -38,18 +37,20 @@ _QUALITY_LAYER = re.compile(
 _LANDSAT_LEVEL_1 = re.compile(r"_l1(tp|gt|gs)_")
 
 
-def open_stack(given: Scene | PathLike, reading: Reading, prefer: Preference, every_band: bool = False) -> Stack:
+def open_stack(
+    given: Scene | PathLike, options: TemperatureOptions, prefer: Preference, every_band: bool = False
+) -> Stack:
     scene = given if isinstance(given, Scene) else Scene(given)
-    scale = scene.scale if reading.scale is None else reading.scale
-    reading = replace(reading, scale=scale, offset=scene.offset if reading.offset is None else reading.offset)
+    scale = scene.scale if options.scale is None else options.scale
+    options = replace(options, scale=scale, offset=scene.offset if options.offset is None else options.offset)
     if scale == 0:
         raise UserError(tr("SCALE cannot be 0. Leave it empty, or give the degrees that one stored unit stands for."))
-    raster = open_georeferenced(scene.address, reading.variable, prefer)
+    raster = open_georeferenced(scene.address, options.variable, prefer)
     if raster.variable is not None:
-        stack = netcdf_stack(raster, raster.variable, reading)
+        stack = netcdf_stack(raster, raster.variable, options)
     else:
         grib = raster.dataset.GetDriver().ShortName == "GRIB"
-        stack = band_stack(raster, reading, None if every_band and not grib else prefer)
+        stack = band_stack(raster, options, None if every_band and not grib else prefer)
     if scene.time and len(stack.steps) > 1:
         message = tr("{title} has {count} maps, but its Scene has one time. Leave the time out, or choose one map.")
         raise UserError(message.format(title=stack.title, count=len(stack.steps)))
@@ -118,14 +119,14 @@ class TemperatureFile:
             known = np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored)
             self.refuse_cloud(known * celsius.scale + celsius.offset, steps)
         if self.assumed and self.unit == "C":
-            plausibility.check_celsius(stack, stored, steps, self.quantity)
+            units.check_celsius(stack, stored, steps, self.quantity)
         surface, polar = not self.quantity.is_air, not abs(stack.middle[1]) < _POLAR_LATITUDE
         units.check_each_step(stack, self.unit, celsius, stored, surface, polar)
 
     def refuse_cloud(self, celsius: np.ndarray, steps: list[Step]) -> None:
         """Refuse a fine sensor's file if much of a sample (step, ...) in °C is too cold to be ground."""
         latitude = self.stack.middle[1]
-        if self.fine_sensor and plausibility.evidently_cloudy(celsius, steps, latitude, self.product is LANDSAT):
+        if self.fine_sensor and units.evidently_cloudy(celsius, steps, latitude, self.product is LANDSAT):
             message = tr(
                 "Much of {title} is too cold to be ground: it is cloud. Give the scene's QA_PIXEL or cloud mask as "
                 "QUALITY (BEFORE_QUALITY or AFTER_QUALITY for a change) when you prepare the temperature layer."
@@ -142,14 +143,14 @@ def _quantity(stack: Stack, unit: str, product: Product | None) -> str:
     return found or ("surface" if product or unit in RAW_UNITS else "")
 
 
-def _refuse_other_layers(stack: Stack, reading: Reading, product: Product | None) -> None:
+def _refuse_other_layers(stack: Stack, options: TemperatureOptions, product: Product | None) -> None:
     """Their numbers could pass for temperatures, and they lie in the same folder."""
     name = (stack.name or ("" if stack.stated.product else stack.file_name)).lower()
     if _QUALITY_LAYER.search(name):
         message = tr("{title} holds quality flags, not temperatures. Give it as QUALITY, beside its temperatures.")
         raise UserError(message.format(title=stack.title))
     other = product is not None and re.search(product.other_layers, name)
-    if product is LANDSAT and (other or (reading.units == "landsat" and _LANDSAT_LEVEL_1.search(name))):
+    if product is LANDSAT and (other or (options.units == "landsat" and _LANDSAT_LEVEL_1.search(name))):
         message = tr("{title} is not Landsat's surface temperature. Use ST_B10 or ST_B6 of the Level-2 product.")
         raise UserError(message.format(title=stack.title))
     if other:
@@ -164,36 +165,38 @@ def _may_be_masked_with_zero(stack: Stack, unit: str) -> bool:
     return not declared and bool(units.to_celsius(stack.packing, unit, MEAN).valid(np.zeros(1))[0])
 
 
-def interpret(stack: Stack, reading: Reading, kind: str = MEAN, stored: np.ndarray | None = None) -> TemperatureFile:
+def interpret(
+    stack: Stack, options: TemperatureOptions, kind: str = MEAN, stored: np.ndarray | None = None
+) -> TemperatureFile:
     """`stored` is a sample of the stack, if one is at hand."""
-    product = stack.stated.product or (LANDSAT if reading.units == "landsat" else stack.guessed.product)
-    _refuse_other_layers(stack, reading, product)
+    product = stack.stated.product or (LANDSAT if options.units == "landsat" else stack.guessed.product)
+    _refuse_other_layers(stack, options, product)
     if not (1e-12 < abs(stack.packing.scale) < 1e6 and abs(stack.packing.offset) < 1e6):
         message = tr("{title} has an impossible scale or offset. Set SCALE and OFFSET, or fetch the file again.")
         raise UserError(message.format(title=stack.title))
     # A layer of ours is in °C, whatever was said of the files that it came from.
-    stated = "C" if "KIND" in stack.tags and unit_of(stack.unit) == "C" else units.stated_unit(stack, reading.units)
-    stated = stated or ("" if stack.stated.product else plausibility.named_unit(stack))
+    stated = "C" if "KIND" in stack.tags and unit_of(stack.unit) == "C" else units.stated_unit(stack, options.units)
+    stated = stated or ("" if stack.stated.product else units.named_unit(stack))
     unit, sample = stated or "C", cache(lambda: units.sample(stack) if stored is None else stored)
     if kind == MEAN and not stated:
-        unit = plausibility.evident_unit(stack, sample(), product)
-    elif kind == MEAN and stated == "C" and "GRIB_UNIT" in stack.tags and not reading.units:
+        unit = units.evident_unit(stack, sample(), product)
+    elif kind == MEAN and stated == "C" and "GRIB_UNIT" in stack.tags and not options.units:
         # GDAL tags GRIB's temperatures as °C, but leaves some centres' values in K, such as ERA5's.
-        unit = plausibility.evident_unit(stack, units.sample(stack, 1) if stored is None else stored, product)
-    zero_fill = kind == MEAN and _may_be_masked_with_zero(stack, unit) and plausibility.zero_is_fill(stack, sample())
+        unit = units.evident_unit(stack, units.sample(stack, 1) if stored is None else stored, product)
+    zero_fill = kind == MEAN and _may_be_masked_with_zero(stack, unit) and units.zero_is_fill(stack, sample())
     celsius = units.to_celsius(stack.packing, unit, kind, zero_fill)
     quantity = _quantity(stack, unit, product)
     passes = overpasses(stack, product, Quantity(quantity))
     if quantity == "surface" and len(times := {each.time_of_day for each in passes}) == 1:
         quantity = SURFACE_AT[times.pop()]
-    return TemperatureFile(stack, unit, not stated, celsius, Quantity(reading.quantity or quantity), product, passes)
+    return TemperatureFile(stack, unit, not stated, celsius, Quantity(options.quantity or quantity), product, passes)
 
 
-def refuse_one_scale_for_two(files: list[TemperatureFile], reading: Reading) -> None:
+def refuse_one_scale_for_two(files: list[TemperatureFile], options: TemperatureOptions) -> None:
     """SCALE applies to every file, so one that is in degrees already would shrink to a plausible near-zero."""
     stacks = [file.stack for file in files if "KIND" not in file.stack.tags]
     whole = next((stack for stack in stacks if stack.packing.dtype.kind != "f"), None)
-    if reading.scale in (None, 1) or whole is None:
+    if options.scale in (None, 1) or whole is None:
         return
     for stack in stacks:
         if stack.packing.dtype.kind == "f" and (units.measured(units.sample(stack, 1)) % 1).any():

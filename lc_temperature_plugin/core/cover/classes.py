@@ -15,10 +15,9 @@ from ..text import tr
 from .codes import NO_CODE, buildmap_advice, looks_interpolated, looks_measured, not_classes
 from .cover_map import CoverMap
 from .legend import MAX_CLASSES, Legend, name_key
-from .matching import contradictions
+from .matching import contradictions, product_names
 from .naming import labels_of, merged, names_in
 from .percent_clues import MANY_VALUES, refuse_percent
-from .products import product_names
 
 MAX_UNNAMED = 64
 _LISTED = 25

@@ -15,8 +15,7 @@ from osgeo import gdal
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import RasterWriter, create_raster, is_vector_file, open_raster, read_values
-from ..rasters.credits import credit_tag
+from ..rasters.access import RasterWriter, create_raster, credit_tag, is_vector_file, open_raster, read_values
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto

@@ -13,21 +13,27 @@ from osgeo import gdal, gdal_array
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import is_vector_file
-from ..rasters.credits import credits_in
+from ..rasters.access import credits_in, is_vector_file
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
 from ..text import tr
 from .codes import NAMED_CODES, NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_codes
-from .cover_map import STRAY_PART, CoverMap, Mask, alpha_band, mosaic_tiles, sample_windows
+from .cover_map import (
+    STRAY_PART,
+    CoverMap,
+    Mask,
+    ShareStack,
+    alpha_band,
+    find_stack,
+    mosaic_tiles,
+    sample_windows,
+    stack_of_layer,
+)
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
-from .matching import match_classes, match_codes
-from .naming import file_labels, labels_of, merged, named_no_data, names_in
+from .matching import by_colours, by_title, match_classes, match_codes
+from .naming import file_labels, labels_of, merged, named_no_data, names_in, year_clues
 from .percent_clues import percentages, refuse_percent
-from .products import by_colours, by_title
-from .stack import ShareStack, find_stack, stack_of_layer
-from .years import year_clues
 from .zero_fill import refuse_zero_fill
 
 __all__ = ["CoverMap", "open_baseline", "open_map", "with_same_sign"]

@@ -1,19 +1,174 @@
-"""Whether a map's codes mean what a legend's do, judged by the names on both sides."""
+"""The kinds of land that classes' names speak of, and whether a map's codes mean what a legend's do."""
 
 from __future__ import annotations
 
+import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from itertools import chain, product
 
 import numpy as np
 
 from ..errors import UserError
 from ..progress import Progress
 from ..text import tr
-from .kinds import agree, contradict, plain
+from .builtin import builtin_legends
 from .legend import Legend, name_key, parse_code
-from .naming import Labels, labels_of, names_in
-from .products import by_codes, by_colours, product_names
+from .legend_table import builtin_legend
+from .naming import ClassLabels, labels_of, names_in
+
+# Beginnings of words, without accents. A name may be of several kinds, and an unknown name is of none.
+_WORDS = {
+    "water": r"water(?!front|side|shed)|lakes?\b|river(?!side|front)|seas?\b|ocean|lagoon|estuar|reservoir"
+    r"|\w*wasser|eaux?\b|agua|acqu[ae]|vann\b|wod[ay]",
+    "wetland": r"wetland|marsh|swamp|bogs?\b|peat|mangrov|manglar|flooded|salines|intertidal|moors?\b|sumpf|feucht"
+    r"|marais|\w*h?umid|humedal|myr\b",
+    "snow": r"snow|ice\b|glaci|schnee|gletscher|neige|nieve|neve\b",
+    "built": r"urba[ni]|built|building|settlement|developed|artificial|impervious|sealed|paved|residential|industr"
+    r"|commercial|city|town|roads?\b|siedlung|bebau|stadt|versiegel|bati|ville|construi|edifica|bebouw|bebygg|zabudow",
+    "crops": r"crop|agri[ck]|agro|arable|farm|culti[vw]|cultures?\b|orchard|vineyard|fruit|olive|rice|padd(y|ies)"
+    r"|hay\b|fields?\b|plantation|acker|akker|landwirt|landbouw|feld|coltiv|seminativ|lavoura|jordbruk",
+    "forest": r"forest|trees?\b|wood|conifer|broad ?lea|needle ?lea|mangrov|savann|canopy|canopee|plantation|orchard"
+    r"|parks?\b|green urban|\w*wald|baum|foret|arbres?\b|bosque|arbol|bosc[oh]|florest|bos\b|\w*skog|lasy?\b"
+    r"|alber[io]\b|copertura arborea|bomen|boomkro|\w*geholz|arvore|drzew|trær|trader\b|(high|tall) vegetation",
+    "shrub": r"shrub|scrub|bush|heath|savann|range|tundra|moors?\b|strauch|\w*busch|heide|arbust|matorral|landes\b",
+    "grass": r"pastur|meadow|herb|lawn|parks?\b|green urban|savann|range|tundra|steppe|fields?\b|moss|lichen|gras"
+    r"|open space|wiese|weide|grunland|prairie|pelouse|pasto|pastizal|pastagem|prader|prat[io]\b",
+    "bare": r"bare|barren|sparse|desert|rock|sand|soil|dunes?\b|beach|tundra"
+    r"|fels|\w*boden\b|sols? nus?\b|desnudo|nudo",
+}
+# Kinds that legends often put in one class.
+_RELATED = {
+    "wetland": {"water", "forest", "shrub", "grass"},
+    "shrub": {"forest", "grass", "bare"},
+    "grass": {"crops", "bare"},
+    "bare": {"snow", "built"},
+    "snow": {"water"},
+}
+_OPPOSITES = (("needle|conifer|nadel", "broad ?lea|laub|feuillu"), ("evergreen", "deciduous"))
+_URBAN_GREEN = (  # at a name's beginning
+    r"urban green(?!house)|green ?space|(stadt|siedlungs)grun|grun\b|\w*grun(flache|anlage)|verde\b"
+    r"|(aree|areas?|zonas?) verd|espaces? vert|groen(\b|voorz)|artificial +vegetated"
+)
+_BUILDING = r"\b(buildings?\b|roof|footprint|gebaude|batiment|edifici)|^(houses?|apartments|garages?)$"
+_NEGATED = re.compile(r"\b(non|not|no|without|nicht|kein\w*|sans|sin) \w+")
+_TITLES = {
+    "worldcover": r"world.?cover",
+    "esa_cci": r"esa.?cci|c3s.?lc|lccs",
+    "nlcd": r"nlcd",
+    "corine": r"corine|clc.?\d{4}",
+    "dynamic_world": r"dynamic.?world",
+    "esri": r"esri|io.lulc",
+}
+_RECODED = re.compile(r"recl|recod|remap|group|merg|simpl")
+_COLOUR_SLACK = 4  # of 255: editions of NLCD round their colours differently
+_LEAST_CODES = 4  # fewer codes or colours fit a product by chance
+_LEAST_ALIKE = 0.8  # of the colours
+
+
+@lru_cache(maxsize=1024)
+def plain(name: str) -> str:
+    """A name's words, without accents, punctuation or a code in front."""
+    letters = "".join(each for each in unicodedata.normalize("NFKD", name_key(name)) if not unicodedata.combining(each))
+    return " ".join(re.findall(r"\w+|[<>]", re.sub(r"^\d+[ .:)=–-]+(?=[^\W\d])", "", letters))) or letters
+
+
+def affirmed(name: str) -> str:
+    """Its plain words, without what it says the land is not."""
+    return _NEGATED.sub("", plain(name))
+
+
+@lru_cache(maxsize=1024)
+def kinds_of(name: str) -> frozenset[str]:
+    words = re.sub(r"\b(urban|city) (?=forest|trees?\b|wood)", "", affirmed(name))
+    if re.match(rf"((public|offentlich|stadtisch|stedelijk|openba)\w* )?({_URBAN_GREEN})", words):
+        return frozenset({"grass"})
+    return frozenset(kind for kind, pattern in _WORDS.items() if re.search(rf"\b(?:{pattern})", words))
+
+
+def agree(first: str, second: str) -> bool:
+    """Whether two names evidently can mean the same land."""
+    if not kinds_of(first) & kinds_of(second):
+        return False
+    for opposites in _OPPOSITES:
+        traits = [{each for each in opposites if re.search(each, plain(name))} for name in (first, second)]
+        if all(traits) and not traits[0] & traits[1]:
+            return False
+    return True
+
+
+def contradict(first: str, second: str, merged: bool) -> bool:
+    """Whether two names evidently mean different land. A `merged` class may also hold land of related kinds."""
+    pairs = list(product(kinds_of(first), kinds_of(second)))
+    if merged and any(a == b or a in _RELATED.get(b, ()) or b in _RELATED.get(a, ()) for a, b in pairs):
+        return False
+    return bool(pairs) and not agree(first, second)
+
+
+def is_canopy(name: str) -> bool:
+    """Whether a name means trees of every sort."""
+    words = affirmed(name)
+    trees = kinds_of(name) == {"forest"} or re.search(r"\b(canopy|trees?\b|tcd\b|tcc\b|kronen)", words)
+    return bool(trees) and not re.search("|".join(["street|fruit|mixed", *chain(*_OPPOSITES)]), words)
+
+
+def is_sealing(name: str) -> bool:
+    """Whether a name means all sealed ground."""
+    return bool(re.search(r"\b(impervious|imperme|seal(ed|ing)|versiegel|imd\b)", affirmed(name)))
+
+
+def is_building(name: str) -> bool:
+    return bool(re.search(_BUILDING, affirmed(name)))
+
+
+@cache
+def _legend(key: str) -> Legend:
+    return builtin_legend(key).legend
+
+
+def by_colours(labels: Mapping[int, tuple[str, str]]) -> list[str]:
+    """The products that give these codes these colours."""
+    colours = {code: bytes.fromhex(colour[1:]) for code, (_, colour) in labels.items() if colour not in ("", "#000000")}
+    found = []
+    for key in filter(None, builtin_legends()):
+        alike = [
+            max(abs(a - b) for a, b in zip(colours[code], bytes.fromhex(entry.colour[1:]))) <= _COLOUR_SLACK
+            for entry in _legend(key).classes
+            for code in entry.codes
+            if code in colours
+        ]
+        if sum(alike) >= max(_LEAST_CODES, _LEAST_ALIKE * len(alike)):
+            found.append(key)
+    return found
+
+
+def by_title(title: str) -> list[str]:
+    """The product that a file's name or title mentions, unless it also speaks of other codes."""
+    found = [key for key, pattern in _TITLES.items() if re.search(pattern, title.lower())]
+    return found if len(found) == 1 and not _RECODED.search(title.lower()) else []
+
+
+def _is_cci(codes: Collection[int]) -> bool:
+    urban_or_water = {190, 210}.intersection(codes)
+    return len(codes) >= _LEAST_CODES and bool(urban_or_water) and set(codes) <= set(_legend("esa_cci").by_code)
+
+
+def by_codes(codes: Collection[int], others: Collection[int]) -> list[str]:
+    """WorldCover's codes are also CCI's. Tells which of the two `codes` are, where `others` are evidently not."""
+    if _is_cci(codes):
+        return [] if _is_cci(others) else ["esa_cci"]
+    # In CCI these would be tropical evergreen forest beside larch.
+    return ["worldcover"] if _is_cci(others) and len(codes) >= _LEAST_CODES and {50, 80} <= set(codes) else []
+
+
+def product_names(products: Iterable[str], codes: Collection[int]) -> dict[int, str]:
+    """The names in the first of `products` that has all these codes."""
+    for legend in map(_legend, products):
+        if set(codes) - {0} <= set(legend.by_code):
+            return {code: legend.names[index] for code, index in legend.by_code.items()}
+    return {}
 
 
 def contradictions(names: Mapping[int, str], known: Mapping[int, str]) -> list[int]:
@@ -34,7 +189,7 @@ def contradictions(names: Mapping[int, str], known: Mapping[int, str]) -> list[i
 
 
 def match_codes(
-    name: str, labels: Labels, present: Collection[int], legend: Legend, products: Sequence[str] = ()
+    name: str, labels: ClassLabels, present: Collection[int], legend: Legend, products: Sequence[str] = ()
 ) -> dict[int, int | None]:
     """For each code that must not be taken as it is, the model's code of that name, or None if it has none.
 

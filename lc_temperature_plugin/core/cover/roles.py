@@ -9,10 +9,9 @@ from functools import lru_cache
 import numpy as np
 
 from ..text import tr
-from .kinds import affirmed, kinds_of, plain
 from .legend import Legend
+from .matching import affirmed, by_colours, kinds_of, plain, product_names
 from .naming import labels_of, names_in
-from .products import by_colours, product_names
 
 # Beginnings of words, beyond those that tell a class's kind: what maps of land use call water and built land.
 _WATER = (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..rasters.credits import SURFACE_MODEL_TAG
+from ..rasters.access import SURFACE_MODEL_TAG
 from ..rasters.georeference import Raster
 from ..rasters.grid import Grid
 from .methods.contrasts import local_mean

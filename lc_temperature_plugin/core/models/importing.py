@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..climate.options import Reading
+from ..climate.options import TemperatureOptions
 from ..climate.periods import SEASONS
 from ..cover.legend import Legend, name_key
 from ..errors import UserError
@@ -21,9 +21,8 @@ from ..text import tr
 from .data import Observations, TrainingData
 from .loading import load_training_data
 from .methods.cross_validation import Validation
-from .methods.estimators.pilot import Pilot
 from .methods.estimators.predictors import FittedEstimator
-from .methods.estimators.response import EstimatorResponse
+from .methods.estimators.response import EstimatorResponse, Pilot
 from .model import Model
 from .training import assemble
 
@@ -44,7 +43,7 @@ def import_estimator(
     cover: PathLike,
     period: str = "",
     temperature: PathLike | None = None,
-    reading: Reading | None = None,
+    reading: TemperatureOptions | None = None,
     progress: Progress = SILENT,
 ) -> Model:
     """From a joblib file. `cover` has its features; `temperature`, which it was fitted to, gives it bounds."""
@@ -59,7 +58,7 @@ def import_estimator(
         raise UserError(tr("To import an estimator, give COVER: the cover layer whose classes are its features."))
     require_scikit_learn()
     name = period or tr("Unstated")
-    reading = reading or Reading()
+    reading = reading or TemperatureOptions()
     data = load_training_data(
         cover,
         temperature,

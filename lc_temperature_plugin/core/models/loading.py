@@ -13,11 +13,11 @@ import numpy as np
 
 from ..climate.layer import TemperatureLayer, open_temperature, wrong_kind
 from ..cover.layer import open_cover
-from ..cover.years import require_same_order
+from ..cover.naming import require_same_order
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.credits import credits_in
+from ..rasters.access import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, require_overlap
 from ..text import tr

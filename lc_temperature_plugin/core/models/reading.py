@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..climate.dates import DateMean
-from ..climate.layer import TemperatureLayer
+from ..climate.layer import DateMean, TemperatureLayer
 from ..cover.layer import CoverLayer, cover_on
 from ..progress import Progress
 from ..rasters.georeference import Raster

@@ -1,11 +1,11 @@
-"""Open, read and write rasters, whether GDAL's exceptions are on or off."""
+"""Open, read and write rasters and their credits, whether GDAL's exceptions are on or off."""
 
 from __future__ import annotations
 
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Callable, NamedTuple
@@ -17,6 +17,22 @@ from ..errors import UserError
 from ..outputs import PathLike
 from ..text import tr
 from .grid import Grid, Window
+
+CREDIT_TAG = "CREDIT"  # one credit to a line
+SURFACE_MODEL_TAG = "SURFACE_MODEL"  # on heights that include trees and buildings
+_CREDIT_TAGS = (CREDIT_TAG, "TIFFTAG_COPYRIGHT", "copyright")
+_LONGEST = 500  # characters
+
+
+def credits_in(metadata: Iterable[Mapping[str, object]]) -> list[str]:
+    """Each credit once."""
+    texts = (next((str(tags[key]) for key in _CREDIT_TAGS if key in tags), "") for tags in metadata)
+    return list(dict.fromkeys(line.strip()[:_LONGEST] for text in texts for line in text.splitlines() if line.strip()))
+
+
+def credit_tag(credits: Iterable[str]) -> dict[str, str]:
+    text = "\n".join(dict.fromkeys(credits))
+    return {CREDIT_TAG: text} if text else {}
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Open any raster source on its true grid: north up, with a CRS, and with longitudes from -180 to 180."""
+"""Open any raster on its true grid: north up, with a CRS and usual longitudes, and as a user corrected it in QGIS."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Callable
+from pathlib import Path
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 from osgeo import gdal, osr
@@ -15,12 +16,12 @@ from osgeo import gdal, osr
 from ..errors import UserError
 from ..outputs import PathLike
 from ..text import tr
-from .access import open_raster, read_raw, read_values
+from .access import gdal_errors, open_raster, read_raw, read_values
+from .earth import LON_LAT, wkt_of
 from .georeference_netcdf import cf_rotated_pole, stored_grid
 from .grid import Grid, Window, spatial_reference
 from .netcdf import NetcdfFile, Variable
-from .no_data import Ranges, split_ranges, within
-from .projections import LON_LAT, wkt_of
+from .no_data import Ranges, as_stored, mask_table, split_ranges, with_ranges, within
 
 # Given a variable's name and attributes: how well it suits the job. Zero is not at all.
 Preference = Callable[[str, Mapping[str, object]], float]
@@ -274,3 +275,56 @@ def _place(source: str, stored: Grid, first_column: int = 0) -> Placement:
     return Placement(
         Grid((left, dx, 0, top, 0, dy), grid.height, width, grid.wkt), flip_rows, flip_columns, first_column
     )
+
+
+class Corrections(NamedTuple):
+    wkt: str  # empty: the file's own CRS
+    no_data: Mapping[int, Ranges]  # by band
+    nodata_is_data: bool  # the file's own nodata value is not to be used
+
+
+def corrected_source(source: str, corrections: Corrections, path: str, layer_name: str) -> str:
+    """A source that carries the corrections. It may be a virtual raster, which is written to `path`."""
+    dataset = open_raster(source)
+    if dataset.GetDriver().ShortName.upper().startswith(("NETCDF", "HDF", "GRIB")):
+        return _series_source(source, corrections, layer_name)  # A virtual copy would lose its axes and attributes.
+    options = {"outputSRS": corrections.wkt or None, "noData": "none" if corrections.nodata_is_data else None}
+    with gdal_errors(tr("The layer “{name}” cannot be read.").format(name=layer_name)):
+        gdal.Translate(path, dataset, format="VRT", **options).FlushCache()
+        if corrections.no_data:
+            tree = gdal.ParseXMLString(Path(path).read_text("utf-8"))
+            tree[2:] = [node for node in tree[2:] if node[1] != "MaskBand"]  # each band gets its own
+            for number, node in enumerate((node for node in tree[2:] if node[1] == "VRTRasterBand"), 1):
+                node.append(_mask_band(dataset, number, corrections.no_data.get(number, ())))
+            Path(path).write_text(gdal.SerializeXMLTree(tree), "utf-8")
+    return path
+
+
+def _series_source(source: str, corrections: Corrections, layer_name: str) -> str:
+    if corrections.wkt:
+        require_crs(source, corrections.wkt, layer_name)
+    different = set(corrections.no_data.values())
+    if len(different) > 1:
+        message = tr(
+            "The bands of the layer “{name}” were given different no-data values. Give them all the same ones, or "
+            "export the layer as a GeoTIFF."
+        )
+        raise UserError(message.format(name=layer_name))
+    return with_ranges(source, next(iter(different), ()))
+
+
+def _mask_band(dataset: gdal.Dataset, number: int, ranges: Ranges) -> list[Any]:
+    """A virtual mask that hides the ranges, and whatever the file's own mask or alpha band hides."""
+    band, name = dataset.GetRasterBand(number), dataset.GetDescription()
+    file = _element("SourceFilename", str(Path(name).absolute()) if Path(name).exists() else name)
+    table = mask_table(as_stored(ranges, band.GetScale() or 1, band.GetOffset() or 0))
+    sources = [_element("ComplexSource", file, _element("SourceBand", str(number)), _element("LUT", table))]
+    if not band.GetMaskFlags() & (gdal.GMF_ALL_VALID | gdal.GMF_NODATA):
+        own = _element("SourceBand", f"mask,{number}"), _element("NODATA", "255")  # so only its zeros are drawn
+        sources.append(_element("ComplexSource", file, *own))
+    kind = [gdal.CXT_Attribute, "dataType", [gdal.CXT_Text, "Byte"]]
+    return _element("MaskBand", _element("VRTRasterBand", kind, *sources))
+
+
+def _element(tag: str, *content: Any) -> list[Any]:
+    return [gdal.CXT_Element, tag, *([gdal.CXT_Text, each] if isinstance(each, str) else each for each in content)]

@@ -14,9 +14,9 @@ from osgeo import osr
 from ..errors import UserError
 from ..text import tr
 from .access import gdal_errors
+from .earth import LON_LAT, WRF_RADIUS, fitted_crs, project, rotated_pole, unwrap_degrees, wkt_of
 from .grid import Grid, spatial_reference
 from .netcdf import Variable
-from .projections import LON_LAT, WRF_RADIUS, fitted_crs, project, rotated_pole, unwrap_degrees, wkt_of
 
 _LARGEST_ORIGIN_KM = 20_000
 _NUMBER = re.compile(r"-?[0-9]+\.?[0-9]*(e[-+]?[0-9]{1,2})?")

@@ -10,8 +10,8 @@ from osgeo import gdal, gdal_array
 from ..progress import SILENT, Progress
 from ..text import tr
 from .access import gdal_errors
+from .earth import on_proj_thread
 from .grid import Grid, Window
-from .proj_thread import on_proj_thread
 
 Reader = Callable[[Window], np.ndarray]  # (band, row, column) with NaN for nodata
 MOST_VALUES = 8_000_000  # read at once

@@ -14,8 +14,7 @@ from osgeo import gdal, ogr
 from ..errors import UserError
 from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
-from ..rasters.earth import spatial_reference
-from ..rasters.proj_thread import on_proj_thread
+from ..rasters.earth import on_proj_thread, spatial_reference
 from ..scenarios.records import CONTINUED, CRS, WKT
 from ..scenarios.vector_file import FIELD_TYPES
 from ..text import tr

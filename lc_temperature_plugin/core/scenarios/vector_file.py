@@ -13,7 +13,7 @@ from osgeo import gdal, ogr, osr
 from ..errors import UserError
 from ..outputs import PathLike
 from ..rasters.access import gdal_errors
-from ..rasters.projections import wkt_of
+from ..rasters.earth import wkt_of
 from ..text import tr
 from .csv_checks import require_sound_csv
 from .polygons import find_field

@@ -8,9 +8,9 @@ import numpy as np
 from osgeo import gdal
 
 from ..climate.quantities import unit_of
-from ..cover.kinds import kinds_of
 from ..cover.layer import is_cover_layer
 from ..cover.maps import CoverMap
+from ..cover.matching import kinds_of
 from ..cover.naming import file_labels, names_in
 from ..errors import UserError
 from ..rasters.georeference import Raster

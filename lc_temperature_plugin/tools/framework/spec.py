@@ -210,7 +210,7 @@ class Extent(Input):
     kind = tr("extent")
 
     def convert(self, value: Any) -> Any:
-        from ...core.catalogues.area import Area
+        from ...core.catalogues.order import Area
         from ...core.rasters.earth import spatial_reference
 
         if isinstance(value, Area):

@@ -86,5 +86,7 @@ LEVEL = spec.Text(
 ADVANCED = SCALE, OFFSET, VARIABLE, QUANTITY
 
 
-def reading(job: Job) -> options.Reading:
-    return options.Reading(**{each.name: job.get(each.name.upper(), each.default) for each in fields(options.Reading)})
+def reading(job: Job) -> options.TemperatureOptions:
+    return options.TemperatureOptions(
+        **{each.name: job.get(each.name.upper(), each.default) for each in fields(options.TemperatureOptions)}
+    )

@@ -10,8 +10,8 @@ from catalogue_worlds import CLEAR, CLOUD, FILL, GRASS, SINUSOIDAL, WATER, Publi
 from helpers import read_raster
 
 from lc_temperature_plugin import api
-from lc_temperature_plugin.core.catalogues.cache import CachedFile, Header
-from lc_temperature_plugin.core.catalogues.items import Asset
+from lc_temperature_plugin.core.catalogues.download import CachedFile, Header
+from lc_temperature_plugin.core.catalogues.stac import Asset
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.progress import Progress
 

@@ -14,11 +14,10 @@ from helpers import read_raster, write_raster
 from osgeo import gdal, osr
 
 from lc_temperature_plugin import api
-from lc_temperature_plugin.core.catalogues import cache, network
+from lc_temperature_plugin.core.catalogues import download, network
 from lc_temperature_plugin.core.catalogues import stac as client
-from lc_temperature_plugin.core.catalogues.area import Area
 from lc_temperature_plugin.core.catalogues.fetch import fetch_into_folder
-from lc_temperature_plugin.core.catalogues.order import make_order
+from lc_temperature_plugin.core.catalogues.order import Area, make_order
 from lc_temperature_plugin.core.climate.screening import ScreenedSeries
 from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.models.file import load_model
@@ -340,9 +339,9 @@ def test_a_style_is_replaced_only_while_it_is_as_written(town, stac, tmp_path):
 def test_the_cache_drops_what_was_used_longest_ago(fetch, tmp_path, monkeypatch):
     fetch()
     sizes = lambda: sum(path.stat().st_size for path in (tmp_path / "cache").glob("*/*"))  # noqa: E731
-    monkeypatch.setattr(cache, "MOST_BYTES", sizes() // 2)
-    cache.trim(tmp_path / "cache")
-    assert 0 < sizes() <= cache.MOST_BYTES
+    monkeypatch.setattr(download, "MOST_BYTES", sizes() // 2)
+    download.trim_cache(tmp_path / "cache")
+    assert 0 < sizes() <= download.MOST_BYTES
 
 
 @pytest.fixture(scope="module")

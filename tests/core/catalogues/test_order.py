@@ -6,8 +6,7 @@ import pytest
 from catalogue_worlds import wkt
 
 from lc_temperature_plugin.core.catalogues import data_sets
-from lc_temperature_plugin.core.catalogues.area import Area
-from lc_temperature_plugin.core.catalogues.order import make_order
+from lc_temperature_plugin.core.catalogues.order import Area, make_order
 from lc_temperature_plugin.core.errors import UserError
 
 

@@ -9,8 +9,8 @@ from climate_files import assert_close, seasonal, write_series
 from helpers import LEFT, TOP, read_raster, write_raster
 from scipy import ndimage
 
-from lc_temperature_plugin.core.climate import file_reader, screening
-from lc_temperature_plugin.core.climate.options import Reading
+from lc_temperature_plugin.core.climate import screening
+from lc_temperature_plugin.core.climate.options import TemperatureOptions
 from lc_temperature_plugin.core.climate.seasons import Selection, screen_series, temperature_change
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import Window
@@ -68,7 +68,7 @@ def test_a_cloud_is_left_out_and_named(tmp_path, days, count):
 def test_blocks_do_not_move_the_clouds(tmp_path, days, monkeypatch):
     days[3] -= 15 * disc(250, 250, 30)
     whole = mean(tmp_path, days).values
-    monkeypatch.setattr(file_reader, "BLOCK_CELLS", 37 * SHAPE[1])
+    monkeypatch.setattr(screening, "BLOCK_CELLS", 37 * SHAPE[1])
     monkeypatch.setattr(screening, "_KEPT_VALUES", 0)
     assert_close(mean(tmp_path, days).values, whole)
 
@@ -158,7 +158,7 @@ def test_a_series_yields_its_screened_scenes_by_date(tmp_path, days):
     for left, tile in (0, days[7, :, :200]), (200, days[7, :, 200:]):
         path, transform = tmp_path / f"{'ab'[left > 0]}_{JULY[7]}.tif", (LEFT + 30 * left, 30, 0, TOP, 0, -30)
         files.append(write_raster(path, tile + 273.15, transform=transform))
-    series = screen_series(Selection(files), reading=Reading(units="K"))
+    series = screen_series(Selection(files), reading=TemperatureOptions(units="K"))
     scenes, kept = list(series.scenes()), [0, 1, 2, 3, 4, 6, 7]
     assert [scene.step.date_text for scene in scenes] == [str(JULY[n]) for n in kept]
     maps = np.array([scene.celsius for scene in scenes])

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from lc_temperature_plugin.core.climate.labels import date_bands, read_label
+from lc_temperature_plugin.core.climate.calendars import date_bands, read_label
 from lc_temperature_plugin.core.climate.periods import Period, parse_months, parse_years, period_name, years_text
 from lc_temperature_plugin.core.climate.quantities import Quantity
 from lc_temperature_plugin.core.errors import UserError

@@ -5,7 +5,7 @@ import pytest
 from climate_files import assert_close, seasonal, write_series
 from helpers import LEFT, TOP, write_raster
 
-from lc_temperature_plugin.core.climate import band_stack, file_reader, screening
+from lc_temperature_plugin.core.climate import formats, screening
 from lc_temperature_plugin.core.climate.levels import fit_levels
 
 GROUND = 25 + np.random.default_rng(0).normal(0, 1, (40, 60)) + 6 * (np.arange(60) < 20)  # a town in the west
@@ -39,7 +39,7 @@ def test_clouds_leave_no_seam_even_over_just_the_town_on_the_hot_day(tmp_path, g
 
 
 def test_a_gap_that_is_a_whole_block_or_misses_the_sample(tmp_path, monkeypatch):
-    monkeypatch.setattr(file_reader, "BLOCK_CELLS", 256**2)
+    monkeypatch.setattr(screening, "BLOCK_CELLS", 256**2)
     ground = np.random.default_rng(0).normal(25, 1, (512, 512))
     for number, gap in enumerate([np.s_[:256], np.s_[0, 0]]):
         hot = ground + 6
@@ -50,14 +50,14 @@ def test_a_gap_that_is_a_whole_block_or_misses_the_sample(tmp_path, monkeypatch)
 
 
 def test_scenes_that_fit_in_memory_are_decoded_once_and_give_the_same_mean(tmp_path, monkeypatch):
-    files, reads, read = [], [], band_stack._read
+    files, reads, read = [], [], formats._read
     for day, level in JULY.items():
         stem, cloud = f"LC08_L2SP_196024_2019{day.replace('-', '')}_20200825_02_T1", np.indices(GROUND.shape)[0] < level
         numbers = np.round((GROUND + level - 30 * cloud + 273.15 - 149) / 0.00341802)
         layers = {"ST_B10": numbers, "QA_PIXEL": np.where(cloud, 22280, 21824)}
         files.append([write_raster(tmp_path / f"{stem}_{name}.TIF", layers[name].astype("u2")) for name in layers])
     temperatures, quality = zip(*files)
-    monkeypatch.setattr(band_stack, "_read", lambda *given: reads.append(given[1]) or read(*given))
+    monkeypatch.setattr(formats, "_read", lambda *given: reads.append(given[1]) or read(*given))
     kept = seasonal(tmp_path, *temperatures, quality=quality, units="landsat").values
     assert_close(kept, GROUND + 1, 0.01)
     once = len(reads)
@@ -111,8 +111,8 @@ def test_a_fixed_mask_and_an_empty_day_are_read_once(tmp_path, monkeypatch):
     values = np.random.default_rng(0).normal(15, 5, (31, 3, 4))
     values[:, 0], values[4] = np.nan, np.nan
     path = write_series(tmp_path / "a.nc", values, time=(["time"], np.arange(31), {"units": "days since 2001-07-01"}))
-    reads, batches = [], file_reader.FileReader.batches
-    monkeypatch.setattr(file_reader.FileReader, "batches", lambda *given: reads.append(1) or batches(*given))
+    reads, batches = [], screening.FileReader.batches
+    monkeypatch.setattr(screening.FileReader, "batches", lambda *given: reads.append(1) or batches(*given))
     assert_close(seasonal(tmp_path, path).values, np.delete(values, 4, 0).mean(0))
     assert len(reads) == 1
 

@@ -18,7 +18,7 @@ from climate_files import (
 )
 from helpers import LEFT, TOP, read_raster, write_raster
 
-from lc_temperature_plugin.core.climate import file_reader
+from lc_temperature_plugin.core.climate import screening
 from lc_temperature_plugin.core.climate.periods import parse_months
 from lc_temperature_plugin.core.climate.seasons import Selection, seasonal_temperature, temperature_change
 from lc_temperature_plugin.core.errors import Cancelled, UserError
@@ -243,8 +243,8 @@ def test_blocks_and_batches_do_not_change_the_result(tmp_path, monkeypatch, chun
     grid = {"lat": (["lat"], np.arange(20.0), {}), "lon": (["lon"], np.arange(0.0, 360, 10), {})}
     path = on_days(tmp_path / "a.nc", np.arange(365), values, tags={"units": "K"}, chunks=chunks, **grid)
     months = np.array([part.mean(0) for part in np.split(complete, MONTH_STARTS[1:-1])])
-    monkeypatch.setattr(file_reader, "BLOCK_CELLS", 130)
-    monkeypatch.setattr(file_reader, "BATCH_VALUES", 2000)
+    monkeypatch.setattr(screening, "BLOCK_CELLS", 130)
+    monkeypatch.setattr(screening, "BATCH_VALUES", 2000)
     assert_close(seasonal(tmp_path, path).values, np.roll(seasons_of(months)[:, ::-1], 18, 2) - 273.15)
 
 
@@ -252,8 +252,8 @@ def test_memory_follows_the_block_and_not_the_series(tmp_path, monkeypatch):
     grid = {"lat": (["lat"], np.arange(200) / 10, {}), "lon": (["lon"], np.arange(200) / 10, {})}
     values = np.full((365, 200, 200), 20, "f4")
     path = on_days(tmp_path / "a.nc", np.arange(365), values, **grid)
-    monkeypatch.setattr(file_reader, "BLOCK_CELLS", 10_000)
-    monkeypatch.setattr(file_reader, "BATCH_VALUES", 100_000)
+    monkeypatch.setattr(screening, "BLOCK_CELLS", 10_000)
+    monkeypatch.setattr(screening, "BATCH_VALUES", 100_000)
     tracemalloc.start()
     seasonal_temperature(Selection([path]), tmp_path / "out.tif")
     peak = tracemalloc.get_traced_memory()[1]

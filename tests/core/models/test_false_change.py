@@ -8,8 +8,7 @@ from helpers import read_raster, write_raster
 from planted import CROPS, FOREST, LEVELS, NAMES, URBAN, field, grid, one_conversion, page_text, total
 from scipy import ndimage
 
-from lc_temperature_plugin.core.climate.dates import create_dates
-from lc_temperature_plugin.core.climate.layer import create_temperature
+from lc_temperature_plugin.core.climate.layer import create_dates, create_temperature
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.models import loading, sampling

@@ -5,8 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from lc_temperature_plugin.core.rasters.earth import transform_points
-from lc_temperature_plugin.core.rasters.proj_thread import on_proj_thread
+from lc_temperature_plugin.core.rasters.earth import on_proj_thread, transform_points
 
 whose = on_proj_thread(threading.current_thread)
 

@@ -1,7 +1,8 @@
-"""From a class raster, polygons and percent rasters to one cover layer."""
+"""From a class raster, polygons and percent rasters to one cover layer and its grid."""
 
 from __future__ import annotations
 
+import math
 import tempfile
 from collections.abc import Sequence
 from contextlib import closing
@@ -15,24 +16,104 @@ from ...executor import THREADS
 from ...outputs import PathLike, staged_outputs
 from ...progress import SILENT, Progress
 from ...rasters.access import create_raster
-from ...rasters.grid import Grid, no_overlap
+from ...rasters.earth import LON_LAT, describe_crs, spatial_reference, transform_points, wkt_of
+from ...rasters.grid import Grid, no_overlap, require_overlap
 from ...text import tr
-from ..build import DEFAULTS, CoverOptions, MapInput, land_cover_shares
+from ..build import DEFAULTS, MAX_CELLS, CoverOptions, MapInput, grid_over, land_cover_shares, open_grid
 from ..classes import evident_names
 from ..layer import create_cover, open_cover
 from ..legend import Legend, tidy
 from ..legend_table import LegendTable
 from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
-from ..target import open_grid
-from .classes import REST_COLOUR, Classes, from_the_top
-from .compositing import TILE_SIDE, Layers, composite
-from .output_grid import are_footprints, check_size, choose_grid, extent_of, leading, subdivision
+from .compositing import REST_COLOUR, TILE_SIDE, Classes, Layers, composite, from_the_top
 from .percent import PercentLayer, open_percent, with_scale
-from .polygon_source import PolygonSource, open_polygons
-from .polygons import EdgeStore, Polygons, PolygonTiles, read_polygons
+from .polygons import EdgeStore, Polygons, PolygonSource, PolygonTiles, open_polygons, read_polygons
 
+POLYGON_PIXEL = 10  # metres, where no raster sets the size: finer than any thermal sensor
+_TRUE_SCALE = 0.02  # polygons in a CRS further than this from true scale get a UTM grid
+_MOST_PARTS = 10  # of a pixel's side: from the 10 m of the usual maps to the 100 m of a thermal sensor
+# Footprints fill less than this part of the squares, of so many metres, that they lie in. Land-use maps fill them all.
+_FOOTPRINT_FILL, _FOOTPRINT_SQUARE = 0.6, 50
 _CACHED_TILES = 16  # written tiles that GDAL may hold in memory
+
+
+def extent_of(polygons: Polygons) -> Grid:
+    """One cell that holds them all."""
+    left, bottom, right, top = polygons.bounds
+    crs = describe_crs(polygons.wkt)
+    if crs.geographic and max(abs(bottom), abs(top)) * crs.unit > math.pi / 2 + 1e-6:
+        message = tr("The coordinates of POLYGONS are no degrees, but its CRS is {crs}. Assign it its right CRS.")
+        raise UserError(message.format(crs=crs.name))
+    return Grid((left, right - left, 0, top, 0, bottom - top), 1, 1, polygons.wkt)
+
+
+def are_footprints(polygons: Polygons) -> bool:
+    """Whether they are small and stand apart, as buildings do."""
+    extent = extent_of(polygons)
+    metres = np.divide(extent.cell_size, (-extent.transform[5], extent.transform[1]))
+    row, column = np.floor(polygons.corners * (metres / _FOOTPRINT_SQUARE)[:, None])
+    squares = np.count_nonzero(np.diff(np.sort(row * 2**24 + column))) + 1
+    return bool(polygons.areas.sum() * metres.prod() < _FOOTPRINT_FILL * squares * _FOOTPRINT_SQUARE**2)
+
+
+def leading(classes: Grid | None, percents: Sequence[Grid]) -> Grid | None:
+    """The pixels on which the inputs are laid over each other.
+
+    They are a percent raster's, which does not say where in a pixel its trees stand: on a finer class raster, it would
+    thin the woods and plant the roofs beside them.
+    """
+    return min(percents, key=lambda each: round(math.log(math.prod(each.cell_size)) * 100), default=classes)
+
+
+def choose_grid(
+    lead: Grid | None, rasters: Sequence[tuple[str, Grid]], limit: Grid | None, pixel_size: float | None
+) -> Grid:
+    """The pixels of `lead`, one of the named `rasters`, where all of them and `limit` overlap."""
+    if pixel_size is not None and not 0 < pixel_size < math.inf:
+        raise UserError(tr("PIXEL_SIZE must be a length in metres, above zero."))
+    if limit and not rasters:
+        return _grid_around(limit, pixel_size or POLYGON_PIXEL)
+    name, grid = next(each for each in rasters if each[1] is lead)
+    for other_name, other in [*rasters, *([("POLYGONS", limit)] if limit else [])]:
+        grid = grid.part(require_overlap(grid, other, name, other_name))
+    return grid_over(grid, pixel_size) if pixel_size else grid
+
+
+def _grid_around(extent: Grid, pixel_size: float) -> Grid:
+    """On whole multiples of the size, so that the maps of two dates have the same pixels."""
+    crs, wkt = describe_crs(extent.wkt), extent.wkt
+    x, y = extent.to_map(*np.meshgrid(np.linspace(0, 1, 17), np.linspace(0, 1, 17)))
+    if (
+        crs.geographic
+        or abs(math.sqrt(math.prod(extent.cell_size) / math.prod(extent.nominal_cell_size)) - 1) > _TRUE_SCALE
+    ):
+        longitude, latitude = transform_points(wkt, wkt_of(spatial_reference(LON_LAT)), *extent.to_map(0.5, 0.5))
+        if np.isfinite(longitude) and np.isfinite(latitude):
+            zone = (32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6 % 60)
+            wkt = wkt_of(spatial_reference(f"EPSG:{zone}"))
+            x, y = transform_points(extent.wkt, wkt, x, y)
+    if not np.isfinite([x, y]).all():
+        raise UserError(tr("POLYGONS spans too much of the globe for one map. Clip it to your area, or give a GRID."))
+    step = pixel_size / describe_crs(wkt).unit
+    left, bottom = (math.floor(each.min() / step + 1e-6) for each in (x, y))
+    right, top = (math.ceil(each.max() / step - 1e-6) for each in (x, y))
+    return Grid((left * step, step, 0, top * step, 0, -step), max(top - bottom, 1), max(right - left, 1), wkt)
+
+
+def subdivision(grid: Grid, lead: Grid) -> int:
+    """Into how many parts to divide a pixel's side, so that what lies on what is settled on pixels like `lead`'s."""
+    affordable = math.isqrt(MAX_CELLS // (grid.height * grid.width))
+    return max(min(round(math.sqrt(math.prod(grid.cell_size) / math.prod(lead.cell_size))), _MOST_PARTS, affordable), 1)
+
+
+def check_size(grid: Grid) -> None:
+    if grid.height * grid.width > MAX_CELLS:
+        message = tr(
+            "The map would have {width:,} by {height:,} pixels, and the limit is {limit:,}. Give a larger PIXEL_SIZE, "
+            "or a GRID of your area."
+        )
+        raise UserError(message.format(width=grid.width, height=grid.height, limit=MAX_CELLS))
 
 
 @dataclass(frozen=True)

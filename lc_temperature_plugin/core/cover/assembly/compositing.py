@@ -1,22 +1,177 @@
-"""Laying the inputs over each other in one tile."""
+"""The classes of a built map, and laying its inputs over each other in one tile."""
 
 from __future__ import annotations
 
+import re
+import zlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ...errors import UserError
+from ...progress import Progress
 from ...rasters.grid import Grid, Window
+from ...text import tr
+from ..codes import FILL_CODES, NAMED_CODES
 from ..layer import Cover, open_cover
-from .classes import PercentClass
+from ..legend import MAX_CLASSES, LandClass, Legend, name_key, parse_code
+from ..legend_table import builtin_legend
+from ..matching import is_building, is_canopy, is_sealing, kinds_of, plain
+from ..naming import ClassLabels, labels_of, merged, named_no_data
 from .percent import PercentLayer
 from .polygons import PolygonTiles
 
+REST_COLOUR = "#e4dcc8"
 TILE_SIDE = 256  # the output's own blocks
 _WHOLE_PERCENT = 0.0051  # what rounding to whole percentages can leave over
 _TINY = 1e-5  # of a pixel: less is rounding
 _REST_WEIGHT = 1 / 3  # the rest is drawn only where no class has a third of its share
+
+
+class PercentClass(NamedTuple):
+    layer: int  # among the percent layers
+    land_class: int
+    parts: tuple[int, ...]  # classes that stay, and count towards its percent: buildings in imperviousness
+
+
+class Classes:
+    """Gathers the classes input by input. Each method answers with codes; `legend` then gives their order."""
+
+    def __init__(self, known: ClassLabels, progress: Progress) -> None:
+        """`known` are the codes of the legend or the class raster, also those that do not occur at this date."""
+        self._labels, self._progress = dict(known), progress
+        self._replaced: dict[int, int] = {}  # the codes of polygons' names that gave way to a percent layer
+        self.used: set[int] = set()
+
+    def _name(self, code: int) -> str:
+        return self._labels[code][0] or str(code)
+
+    def _namesake(self, name: str) -> int | None:
+        """Against a legend's names, accents and punctuation do not count either."""
+        if named_no_data({0: (name, "")}):
+            raise UserError(tr('A class named "{name}" would count as a gap. Choose another name.').format(name=name))
+        codes = sorted(self._labels)
+        same = [code for code in codes if name_key(self._name(code)) == name_key(name)]
+        alike = [code for code in codes if code not in NAMED_CODES and plain(self._name(code)) == plain(name)]
+        return next(iter(same + alike), None)
+
+    def code_of(self, text: str, colour: str = "") -> int:
+        """The class with this name or code, which is new if there is none."""
+        code = parse_code(text)
+        if code is None:
+            code = self._namesake(text)
+        if code is None:
+            code = NAMED_CODES[zlib.crc32(name_key(text).encode()) % len(NAMED_CODES)]
+            while code in self._labels:
+                code += 1
+            self._labels[code] = text, colour
+        if abs(code) >= 2**31 - 1:
+            raise UserError(tr("{code} is too large for a class's code. Give the class a name.").format(code=code))
+        self._labels.setdefault(code, ("", ""))
+        self.used.add(code)
+        return code
+
+    def polygon_codes(self, values: Collection[str], no_data: Collection[int], strict: bool) -> dict[str, int]:
+        """By value of the class field, without those that are no land cover. If `strict`, a number must be known."""
+        if fraction := next((each for each in values if _is_fraction(each)), ""):
+            message = tr("CLASS_FIELD holds numbers such as {value}, which are no classes. Choose the class's field.")
+            raise UserError(message.format(value=fraction))
+        no_data = FILL_CODES.difference(self._labels).union(no_data)
+        numbers = {code for code in map(parse_code, values) if code is not None} - set(no_data)
+        atlas = builtin_legend("urban_atlas")
+        unknown = {code for code in numbers if not self._labels.get(code, ("", ""))[0]}
+        if unknown and unknown <= atlas.no_data.union(atlas.legend.by_code):
+            self._progress.info(tr("The codes in CLASS_FIELD are those of the Urban Atlas, and take its names."))
+            self._labels = merged(self._labels, labels_of(atlas.legend))
+            no_data = atlas.no_data.union(no_data)
+        elif unknown and strict:
+            message = tr(
+                "CLASS_FIELD has codes that are missing from the legend: {codes}. Add them to LEGEND_FILE, list them "
+                "in NO_DATA, or choose a field of names."
+            )
+            raise UserError(message.format(codes=", ".join(map(str, sorted(unknown)[:25]))))
+        elif not strict and (shared := sorted(numbers & self._labels.keys() & self.used)):
+            message = tr(
+                "These codes of POLYGONS are taken to be the same classes as in INPUT: {codes}. If they are not, "
+                "choose a field of names."
+            )
+            self._progress.warn(message.format(codes=", ".join(map(str, shared))))
+        kept = [value for value in sorted(values) if value and not named_no_data({0: (value, "")})]
+        return {value: self.code_of(value) for value in kept if parse_code(value) not in no_data}
+
+    def percent_codes(self, names: Sequence[str], evident: Mapping[int, str]) -> list[int]:
+        """Canopy measures all trees and imperviousness all sealed land, so each takes over the classes of its kind."""
+        earlier = set(self.used)
+        codes = [self.code_of(name) for name in names]
+        kinds = [self._measured_kind(code, evident) for code in codes]
+        for code, kind in zip(codes, kinds):
+            name = self._name(code)
+            if [self._name(each) for each in codes].count(name) > 1:
+                message = tr('PERCENT_NAMES has "{name}" twice. Join tiles with Build Virtual Raster, or rename one.')
+                raise UserError(message.format(name=name))
+            alike = (not kinds_of(name) or kinds_of(name) & kinds_of(self._name(each)) for each in earlier)
+            if not kind and code not in earlier and any(alike):
+                message = tr(
+                    'No class gives way to the percent layer "{name}". If one is the same kind of land, it is counted '
+                    "twice: put that class's name in PERCENT_NAMES."
+                )
+                self._progress.warn(message.format(name=name))
+            if not kind or kinds.count(kind) > 1:
+                continue
+            others = {
+                each: self._labels[each][0] or evident.get(each, "") for each in self._labels if each not in codes
+            }
+            taken = [each for each, other in others.items() if kinds_of(other) == {kind} and not is_building(other)]
+            if listed := dict.fromkeys(others[each] for each in sorted(earlier.intersection(taken))):
+                message = tr('The percent layer "{name}" takes the place of: {classes}.')
+                self._progress.info(message.format(name=name, classes="; ".join(listed)))
+            elif code not in earlier and any(not others.get(each, "named") for each in earlier):
+                message = tr(
+                    'The classes under "{name}" have no names, so none gives way to it. If one is the same kind of '
+                    "land, it is counted twice: set LEGEND or LEGEND_FILE, or put its code in PERCENT_NAMES."
+                )
+                self._progress.warn(message.format(name=name))
+            self._labels.update({each: (name, self._labels[each][1]) for each in taken})
+            self._replaced.update({each: code for each in taken if each in NAMED_CODES})
+        return codes
+
+    def _measured_kind(self, code: int, evident: Mapping[int, str]) -> str:
+        name = self._labels[code][0] or evident.get(code, "")
+        return "forest" if is_canopy(name) else "built" if is_sealing(name) else ""
+
+    def indices(self) -> dict[int, int]:
+        """Each code's class in `legend`."""
+        index = self.legend().by_code
+        return {**index, **{old: index[new] for old, new in self._replaced.items()}}
+
+    def legend(self) -> Legend:
+        labels = {code: label for code, label in self._labels.items() if code not in self._replaced}
+        whole = Legend.of((code, name or str(code), colour) for code, (name, colour) in labels.items())
+        used: list[LandClass] = [each for each in whole.classes if self.used.intersection(each.codes)]
+        if len(used) > MAX_CLASSES:
+            message = tr(
+                "There are {count} classes, and the limit is {limit}. Choose a CLASS_FIELD with broader classes, or "
+                "group codes by name in a LEGEND_FILE."
+            )
+            raise UserError(message.format(count=len(used), limit=MAX_CLASSES))
+        return Legend(tuple(used))
+
+
+def _is_fraction(value: str) -> bool:
+    return parse_code(value) is None and bool(re.fullmatch(r"[+-]?\d*[.,]\d+", value))
+
+
+def from_the_top(codes: Sequence[int], legend: Legend) -> list[PercentClass]:
+    """The percent layers' classes: trees first, and then as they were given."""
+    indices = [legend.by_code[code] for code in codes]
+    buildings = tuple(index for index, name in enumerate(legend.names) if is_building(name) and index not in indices)
+    classes = [
+        PercentClass(layer, index, buildings if is_sealing(legend.names[index]) else ())
+        for layer, index in enumerate(indices)
+    ]
+    return sorted(classes, key=lambda each: "forest" not in kinds_of(legend.names[each.land_class]))
 
 
 class Composite(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 from ...errors import UserError
 from ...outputs import PathLike
 from ...progress import Progress
-from ...rasters.credits import credits_in
+from ...rasters.access import credits_in
 from ...rasters.georeference import Raster, open_georeferenced
 from ...rasters.grid import Grid, Window
 from ...rasters.resample import average_onto
@@ -18,8 +18,8 @@ from ...rasters.zero_margin import refuse_zero_margin
 from ...text import tr
 from ..codes import PERCENT_FILLS, PERCENT_UNITS
 from ..cover_map import Mask, alpha_band, mosaic_tiles, sample_windows
+from ..matching import by_colours
 from ..naming import file_labels
-from ..products import by_colours
 
 _OVERSHOOT = 0.05  # of the whole: what cubic resampling or a regression leaves beyond the range
 _LEAST_FILLED = 0.005  # of the pixels: so many of one or two values over 100 are no overshoot

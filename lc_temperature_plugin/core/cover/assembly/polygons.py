@@ -1,30 +1,192 @@
-"""Polygons read once, and then sorted into the tiles of a grid. Their edges wait on disk."""
+"""Polygons with a class each: read once, sorted into the tiles of a grid, and measured in each pixel.
+
+Each shape's coverage is exact. Only where the outlines of several pass through one pixel do 64 sample points tell how
+much of a shape lies under the others, so shapes that touch or repeat each other stay exact too.
+"""
 
 from __future__ import annotations
 
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import IO, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+from osgeo import gdal, ogr
 
 from ...errors import UserError
 from ...executor import THREADS
-from ...geometry.edges import Edges, cut_into_tiles, index_groups
+from ...geometry.edges import COLUMN, ROW, Edges, Runs, coverage, cut_into_tiles, expanded, index_groups, sorted_with
 from ...geometry.placing import onto_grid
 from ...geometry.wkb import polygon_edges
+from ...outputs import PathLike
 from ...progress import Progress
+from ...rasters.access import credits_in, gdal_errors
+from ...rasters.earth import wkt_of
 from ...rasters.grid import Grid, Window
 from ...text import tr
 from ..legend import tidy
-from .polygon_source import Batch, PolygonSource
-from .rasterize import rasterize
 
+BATCH = 8192  # features: their arrays then stay in the processor's cache
+_BULK_READING = 3_080_000  # the GDAL from which whole columns are read reliably, several times faster than rows
+
+Batch = tuple[Sequence[Any], Sequence[Any]]  # each feature's WKB or None, and its value in the class field
+_FULL = 1 - 1e-9
+_RUNS_AT_ONCE = 4096  # bounds the memory, however many shapes are stacked
+# The samples are 8 rows of 8, one bit each. Each row is shifted, so that all 64 lie in different columns.
+_SHIFTS = (np.arange(8) * 3 % 8 + 0.5) / 8
+_ROW_BITS = np.uint64(0xFF) << np.arange(0, 64, 8, dtype="u8")
+_BITS_FROM = np.array([(0xFF << column & 0xFF) << 8 * row for row in range(8) for column in range(8)], "u8")
+_BIT_COUNTS = np.unpackbits(np.arange(256, dtype="u1")[:, None], axis=1).sum(1).astype("u1")
 MAX_POLYGONS = 20_000_000  # about 50 bytes of each stay in memory
 _MOST_VALUES = 1000  # in the class field, before a legend groups them
 _TILE_METRES = 4000  # at most, so that a tile of a dense city holds no more than some 100,000 polygons
 _SAME_AREA = 1e-5  # relative
+
+
+class PolygonSource(NamedTuple):
+    batches: Iterable[Batch]  # read once
+    wkt: str
+    size: int  # roughly how many features there are
+    credits: Sequence[str] = ()
+    files: Sequence[str] = ()
+
+
+def field_named(names: Sequence[str], wanted: str) -> str:
+    """The class field's exact name. Letter case and spare spaces do not count."""
+    matches = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
+    if not matches:
+        message = tr('POLYGONS has no field "{name}". Set CLASS_FIELD to one of: {names}.')
+        raise UserError(message.format(name=wanted, names=", ".join(names)))
+    return wanted if wanted in matches else matches[0]
+
+
+def open_polygons(source: PathLike, class_field: str = "") -> PolygonSource:
+    """`source` may end in "|layername=name"."""
+    path, _, name = os.fspath(source).partition("|layername=")
+    failure = tr("{path} cannot be read as one layer of polygons. Check it, or name one: {path}|layername=name")
+    failure = failure.format(path=path)
+    with gdal_errors(failure):
+        dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+        layers = map(dataset.GetLayer, range(dataset.GetLayerCount())) if dataset else ()
+        found = [each for each in layers if name in ("", each.GetName()) and each.GetGeomType() != ogr.wkbNone]
+        if len(found) != 1:
+            raise UserError(failure)
+        layer, names = found[0], [each.name for each in found[0].schema]
+        field = class_field and field_named(names, class_field)
+        crs, credits = layer.GetSpatialRef(), credits_in([dataset.GetMetadata(), layer.GetMetadata()])
+        files, size = dataset.GetFileList() or [path], layer.GetFeatureCount()
+        in_bulk = int(gdal.VersionInfo()) >= _BULK_READING and layer.TestCapability("FastGetArrowStream")
+        if dataset.GetDriver().ShortName != "CSV":  # there, the geometry is one of the fields
+            layer.SetIgnoredFields([each for each in names if each != field])
+    batches = _guarded(dataset, (_columns if in_bulk else _rows)(layer, field), failure)
+    return PolygonSource(batches, wkt_of(crs) if crs else "", size, credits, files)
+
+
+def _guarded(dataset: gdal.Dataset, batches: Iterator[Batch], failure: str) -> Iterator[Batch]:
+    """Holds `dataset` open while its layer is read."""
+    while True:
+        with gdal_errors(failure):
+            batch = next(batches, None)
+        if batch is None:
+            return
+        yield batch
+
+
+def _columns(layer: ogr.Layer, field: str) -> Iterator[Batch]:
+    for columns in layer.GetArrowStreamAsNumPy(["INCLUDE_FID=NO", f"MAX_FEATURES_IN_BATCH={BATCH}"]):
+        geometries = columns[layer.GetGeometryColumn() or "wkb_geometry"].tolist()
+        yield geometries, columns[field].tolist() if field else [None] * len(geometries)
+
+
+def _rows(layer: ogr.Layer, field: str) -> Iterator[Batch]:
+    index, features = layer.GetLayerDefn().GetFieldIndex(field), iter(layer.GetNextFeature, None)
+    while True:
+        geometries, values = [], []
+        for feature in islice(features, BATCH):
+            geometry = feature.GetGeometryRef()
+            geometries.append(None if geometry is None else geometry.ExportToIsoWkb(ogr.wkbNDR))
+            values.append(feature.GetFieldAsString(index) if field else None)
+        if not geometries:
+            return
+        yield geometries, values
+
+
+def rasterize(edges: Edges, classes: np.ndarray, count: int, window: Window) -> np.ndarray:
+    """Float32 (class, row, column). Shapes are numbered from the bottom up, and `classes` has each one's class."""
+    size = window.height * window.width
+    runs = coverage(edges, window)
+    amounts = np.abs(runs.coverage)
+    top = np.full(size, -1)  # the highest shape that fills each pixel
+    full = np.flatnonzero(amounts >= _FULL)
+    for start in range(0, len(full), _RUNS_AT_ONCE):
+        run, pixel = _pixels(runs, full[start : start + _RUNS_AT_ONCE], window.width)
+        top[pixel] = runs.shape[run]
+    run, pixel = _pixels(runs, np.flatnonzero(amounts < _FULL), window.width)
+    above = np.flatnonzero(runs.shape[run] > top[pixel])
+    shape, pixel, amounts = runs.shape[run[above]], pixel[above], amounts[run[above]]
+    shared = np.flatnonzero(np.bincount(pixel, minlength=size)[pixel] > 1)
+    if len(shared):
+        shared = shared[np.argsort(pixel[shared] * len(classes) - shape[shared])]
+        masks = _sample_masks(edges, len(classes), shape[shared], pixel[shared], window)
+        amounts[shared] = _visible(amounts[shared], masks, pixel[shared])
+    shares = np.bincount(classes[shape] * size + pixel, amounts, count * size).astype("f4")
+    filled = np.flatnonzero(top >= 0)
+    shares[classes[top[filled]] * size + filled] += np.maximum(1 - np.bincount(pixel, amounts, size)[filled], 0)
+    return shares.reshape(count, window.height, window.width)
+
+
+def _pixels(runs: Runs, chosen: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The run and the pixel, counted row by row, of each pixel in the chosen runs."""
+    index, step = expanded(runs.length[chosen])
+    return chosen[index], (runs.row[chosen] * width + runs.column[chosen])[index] + step
+
+
+def _sample_masks(edges: Edges, count: int, shape: np.ndarray, pixel: np.ndarray, window: Window) -> np.ndarray:
+    """The samples of each pixel that lie in each shape: those with an odd number of its edges to their left."""
+    edges = edges.take(np.flatnonzero(np.bincount(shape, minlength=count)[edges.shape]))
+    edges = edges.turned(edges.start[ROW] > edges.end[ROW]).moved(-np.array([[window.row], [window.column]])).scaled(8)
+    first, last = (np.ceil(at[ROW] - 0.5).clip(0, 8 * window.height).astype(np.intp) for at in edges[:2])
+    edge, line = expanded(last - first)
+    line += first[edge]
+    rise, run = edges.end - edges.start
+    slope = run / np.where(last > first, rise, 1)
+    across = (edges.start[COLUMN] + (0.5 - edges.start[ROW]) * slope)[edge] + line * slope[edge]
+    column = np.ceil(across - _SHIFTS[line & 7]).clip(0, 8 * window.width).astype(np.intp)
+    keys = (edges.shape[edge] * window.height + (line >> 3)) * (window.width + 1) + (column >> 3)
+    keys, place = sorted_with(keys, (line & 7) * 8 + (column & 7), 64)
+    passed, crossing = (
+        np.bitwise_xor.accumulate(np.append(np.uint64(0), bits)) for bits in (_ROW_BITS[place >> 3], _BITS_FROM[place])
+    )
+    wanted = (shape * window.height + pixel // window.width) * (window.width + 1) + pixel % window.width
+    low, high = keys.searchsorted(wanted), keys.searchsorted(wanted, "right")
+    return passed[low] ^ crossing[low] ^ crossing[high]
+
+
+def _bit_count(masks: np.ndarray) -> np.ndarray:
+    return _BIT_COUNTS[masks.view("u1")].reshape(-1, 8).sum(1)
+
+
+def _visible(amounts: np.ndarray, masks: np.ndarray, pixel: np.ndarray) -> np.ndarray:
+    """What shows of each piece. They come pixel by pixel, from the top down."""
+    begins = np.diff(pixel, prepend=-1) != 0
+    group = np.cumsum(begins) - 1
+    taken, reach = masks.copy(), 1  # by each piece and all above it
+    while (same := group[reach:] == group[:-reach]).any():
+        taken[reach:] |= taken[:-reach] * same
+        reach *= 2
+    hidden = masks & np.roll(taken, 1) * ~begins
+    cut = np.flatnonzero(hidden)
+    shown, estimated = amounts.copy(), np.zeros(len(amounts))
+    shown[cut] = 0
+    estimated[cut] = amounts[cut] * (1 - _bit_count(hidden[cut]) / _bit_count(masks[cut]))
+    # Estimates must neither overfill a pixel nor open a gap in one that is covered.
+    room, wanted = np.maximum(1 - np.bincount(group, shown), 0), np.bincount(group, estimated)
+    covered = ~taken[np.roll(begins, -1)] == 0
+    shown += estimated * np.where(covered | (wanted > room), room / np.maximum(wanted, 1e-12), 1)[group]
+    return shown / np.maximum(np.bincount(group, shown), 1)[group]
 
 
 class EdgeStore:

@@ -4,10 +4,9 @@ from helpers import CRS, LEFT, TOP
 from osgeo import gdal
 from point_worlds import PIXEL, SIDE, loggers, long_rows, write_rows
 
-from lc_temperature_plugin.core.climate.readings.files import open_table
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
-from lc_temperature_plugin.core.climate.readings.table import number_in
+from lc_temperature_plugin.core.climate.readings.table import number_in, open_table
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.earth import transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference

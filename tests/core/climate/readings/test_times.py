@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lc_temperature_plugin.core.climate.readings.selection import parse_hours, select
+from lc_temperature_plugin.core.climate.readings.load import parse_hours, select
 from lc_temperature_plugin.core.climate.readings.times import clock_texts, parse_zone, read_times
 from lc_temperature_plugin.core.errors import UserError
 

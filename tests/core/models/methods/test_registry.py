@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lc_temperature_plugin.core.models.methods import registry
-from lc_temperature_plugin.core.models.methods.estimators.settings import Hyperparameters
+from lc_temperature_plugin.core.models.methods.estimators.fit import Hyperparameters
 
 
 def test_a_row_with_its_own_fit_needs_nothing_else(monkeypatch):

@@ -1,25 +1,154 @@
-"""Fitting one period: to all places, and again without each fold."""
+"""Fitting one period: the joint posterior of kernel, effects and errors, on all places and without each fold.
+
+Given the kernel, the effects and the nugget are integrated exactly. Covariances are summed over, and the prior's six
+parameters are drawn by adaptive multiple importance sampling. Unlike a Markov chain's, its result is a smooth function
+of the data, so the same readings in other units give the same model.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import linalg, optimize, special
 
 from ....algebra import one_thread_for_algebra
 from ....progress import SILENT, Progress
 from ...scores import FOLDS, Scores
 from . import tuning
-from .inference import Posterior, draw, posterior
-from .noise import Covariances, Equations, Noise, Setting, log_likelihood
-from .places import Places, robust_deviation
-from .prior import Prior
+from .prior import Covariances, Equations, Noise, Prior, Setting, log_likelihood, nugget_of
+from .spots import Places, robust_deviation
 
+_FAINT = 1e-6  # of the largest weight: smaller ones add nothing to a mean
+_WIDENING, _LEAST_VARIANCE = 1.5, 1e-4  # of a proposal, so that it covers the posterior's tails
 OUTLIER_ROUNDS = 6
 MOST_OUTLIERS = 0.15  # of the places: more are no outliers
 MOST_FOLDS, MOST_HELD = 20, 2000  # folds, and places × folds; with few stations, a fold must not take many away
+
+
+class Draws(NamedTuple):
+    weights: np.ndarray  # (draw, reach) of the bells
+    precisions: np.ndarray  # (draw, class, class) of the effects' prior
+    log_ratios: np.ndarray  # (draw,): the prior's density, with that of the effects at zero, over the proposal's
+
+    def thinned(self, step: int) -> Draws:
+        return Draws(*(values[::step] for values in self))
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """A mixture over kernels. Each draw's moments of the effects are already multiplied by its probability."""
+
+    weights: np.ndarray  # (draw, reach)
+    probabilities: np.ndarray  # (draw,)
+    first: np.ndarray  # (draw, class)
+    second: np.ndarray  # (draw, class, class)
+    by_noise: np.ndarray  # (covariance, reach × class + 1): times `Places.columns`, its part of the mean residual
+    nugget: float  # °C²
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """(reach × class,) °C."""
+        return (self.weights.T @ self.first).ravel()
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Of `mean`."""
+        second = np.tensordot(self.weights[:, :, None] * self.weights[:, None], self.second, (0, 0))
+        return second.swapaxes(1, 2).reshape(len(self.mean), -1) - np.outer(self.mean, self.mean)
+
+
+def _systems(draws: Draws, equations: Equations) -> np.ndarray:
+    """(draw, class + 1, class + 1): each kernel's normal equations, bordered by the temperature's products."""
+    (count, reaches), classes, gram = draws.weights.shape, draws.precisions.shape[-1], equations.gram
+    by_reach = gram[:-1, :-1].reshape(reaches, classes, reaches, classes).swapaxes(1, 2).reshape(reaches**2, -1)
+    pairs = (draws.weights[:, :, None] * draws.weights[:, None]).reshape(count, -1)
+    systems = np.empty((count, classes + 1, classes + 1))
+    systems[:, :-1, :-1] = (pairs @ by_reach).reshape(count, classes, classes) + equations.nugget * draws.precisions
+    systems[:, -1, :-1] = systems[:, :-1, -1] = draws.weights @ gram[-1, :-1].reshape(reaches, classes)
+    systems[:, -1, -1] = gram[-1, -1]
+    return systems
+
+
+def _log_weights(draws: Draws, candidates: Sequence[Equations]) -> np.ndarray:
+    """(covariance, draw), up to a constant."""
+    rows = []
+    for equations in candidates:
+        systems, slack = _systems(draws, equations), abs(equations.gram[-1, -1]) + 1
+        systems[:, -1, -1] += slack  # or rounding could make a perfect fit's sum of squares negative
+        diagonal = np.linalg.cholesky(systems).diagonal(0, 1, 2)
+        volume = np.log(diagonal[:, :-1] / equations.nugget**0.5).sum(1) + equations.log_determinant / 2
+        rows.append(log_likelihood(diagonal[:, -1] ** 2 - slack, equations.freedom) - volume)
+    return np.array(rows) + draws.log_ratios
+
+
+def _normalised(log_weights: np.ndarray) -> np.ndarray:
+    return np.exp(log_weights - special.logsumexp(log_weights))
+
+
+def _log_density(scores: np.ndarray, centre: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    white = linalg.solve_triangular(factor, (scores - centre).T, lower=True)
+    return -(white**2).sum(0) / 2 - np.log(factor.diagonal()).sum()
+
+
+def _proposal(scores: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A normal distribution over the weighted draws, which are tempered until enough of them count."""
+
+    def surplus(power: float) -> float:
+        return float(1 / (_normalised(power * log_weights) ** 2).sum() - tuning.LEAST_EFFECTIVE)
+
+    weights = _normalised(log_weights * (1 if surplus(1) > 0 else optimize.brentq(surplus, 0, 1)))
+    covariance = _WIDENING * np.cov(scores.T, aweights=weights) + _LEAST_VARIANCE * np.eye(scores.shape[1])
+    return weights @ scores, np.linalg.cholesky(covariance)
+
+
+def draw(prior: Prior, candidates: Sequence[Equations], seed: int, progress: Progress) -> Draws:
+    """Kernels and priors of the effects, most of them from where the posterior lies."""
+    generator, size = np.random.default_rng(seed), len(tuning.PRIOR)
+    proposals, counts = [(np.zeros(size), np.eye(size))], [tuning.PRIOR_DRAWS, *[tuning.ROUND_DRAWS] * tuning.ROUNDS]
+    scores, evidence = np.zeros((0, size)), np.zeros(0)
+
+    def draws_at(scores: np.ndarray, log_ratios: np.ndarray | float) -> Draws:
+        covariances = prior.covariances(scores)
+        return Draws(
+            prior.weights(scores), np.linalg.inv(covariances), log_ratios - np.linalg.slogdet(covariances)[1] / 2
+        )
+
+    for count in counts:
+        progress.check()
+        centre, factor = proposals[-1]
+        new = centre + generator.standard_normal((count, size)) @ factor.T
+        scores = np.vstack([scores, new])
+        evidence = np.append(evidence, special.logsumexp(_log_weights(draws_at(new, 0.0), candidates), 0))
+        densities = [_log_density(scores, *proposal) + np.log(each) for proposal, each in zip(proposals, counts)]
+        log_ratios = _log_density(scores, *proposals[0]) - special.logsumexp(densities, 0)
+        proposals.append(_proposal(scores, evidence + log_ratios))
+    return draws_at(scores, log_ratios)
+
+
+def posterior(draws: Draws, candidates: Sequence[Equations], errors: bool = True) -> Posterior:
+    """Without `errors`, the second moments are left at zero."""
+    probabilities = _normalised(_log_weights(draws, candidates))
+    probabilities *= probabilities > _FAINT * probabilities.max()
+    probabilities /= probabilities.sum()
+    first, second = np.zeros(draws.precisions.shape[:2]), np.zeros(draws.precisions.shape)
+    by_noise, nugget = np.zeros((len(candidates), len(candidates[0].gram))), 0.0
+    for equations, own, row in zip(candidates, probabilities, by_noise):
+        if not len(kept := np.flatnonzero(own)):
+            continue
+        systems, own = _systems(Draws(*(values[kept] for values in draws)), equations), own[kept]
+        means = np.linalg.solve(systems[:, :-1, :-1], systems[:, :-1, -1:])
+        nuggets = nugget_of(systems[:, -1, -1] - (systems[:, -1:, :-1] @ means)[:, 0, 0], equations.freedom - 2)
+        first[kept] += own[:, None] * means[..., 0]
+        if errors:
+            spread = nuggets[:, None, None] * np.linalg.inv(systems[:, :-1, :-1])
+            second[kept] += own[:, None, None] * (spread + means * means.swapaxes(1, 2))
+        row[:-1], row[-1] = -(draws.weights[kept].T @ (own[:, None] * means[..., 0])).ravel(), own.sum()
+        nugget += own @ nuggets
+    return Posterior(draws.weights, probabilities.sum(0), first, second, by_noise, float(nugget))
 
 
 @dataclass(frozen=True)

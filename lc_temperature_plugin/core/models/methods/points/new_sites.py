@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import spatial
 
-from ....cover.kinds import kinds_of
+from ....cover.matching import kinds_of
 from ....progress import Progress
 from .fit import PointFit
 from .surroundings import Surroundings

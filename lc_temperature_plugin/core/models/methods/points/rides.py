@@ -1,21 +1,25 @@
-"""Traverses: readings along rides, each of which has its own level and drift."""
+"""Traverses: readings along rides, each with its own level and drift, and the delay of a moving sensor."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, sparse
+from scipy import ndimage, signal, sparse
 from scipy.sparse import csgraph
 
+from ....algebra import one_thread_for_algebra
 from ....climate.readings.load import Readings
 from ....climate.readings.times import HOUR
 from ....errors import UserError
+from ....progress import Progress
 from ....text import tr
-from .network import SAME_SITE
-from .places import robust_deviation
+from .prior import Covariances, Prior
 from .screening import runs_of
-from .spots import Spots, Status, Track, averaging, indicator, squares
+from .spots import Places, Pooled, Spots, Status, Track, averaging, indicator, robust_deviation, squares
+from .stations import SAME_SITE
 
 PAUSE = HOUR / 3  # a longer one starts a new ride
 LEAST_READINGS = 15  # of a ride
@@ -30,6 +34,9 @@ SAME_ROUTE, ROUTE_SQUARE = 0.5, 100.0  # rides that share this part of the short
 SPIKE, SPIKE_WINDOW = (6.0, 1.0), 9  # robust deviations and least °C from the median of so many readings
 STUCK_METRES = 1500.0  # over which air is never exactly alike
 WILD = (4.0, 0.3)  # times the usual ride's scatter from one reading to the next, and the least °C
+LAGS = 10.0 * 2 ** (np.arange(15) / 2)  # m of riding, up to the 1,280 of a slow logger on a car
+SHIFTS = np.outer([1, -1], 40.0 * 1.3 ** np.arange(12)).ravel()  # m, up to 700: a minute or two between two clocks
+LEAST_GAIN = 6.0  # log evidence. The best of so many reaches 3 by chance in a quarter of campaigns without an effect.
 
 
 class Rides(NamedTuple):
@@ -183,3 +190,57 @@ def _routes(ride: np.ndarray, square: np.ndarray) -> np.ndarray:
     shared = (visited @ visited.T).toarray()
     shorter = np.minimum.outer(shared.diagonal(), shared.diagonal())
     return csgraph.connected_components(sparse.csr_matrix(shared > SAME_ROUTE * shorter), directed=False)[1]
+
+
+class Delay(NamedTuple):
+    """In metres of riding."""
+
+    lag: float = 0  # of a first-order filter
+    shift: float = 0  # by which the readings are of earlier places, as when the logger's clock is ahead of the GPS's
+
+    def notes(self, period: str) -> list[str]:
+        lag = tr("The sensor lags by about {metres:.0f} m of the ride ({period}). That was allowed for.")
+        if self.lag == LAGS[-1]:
+            lag = tr("The sensor lags by {metres:.0f} m of the ride or more ({period}). Effects may be too small.")
+        shift = tr(
+            "The readings fit the land about {metres:.0f} m along the ride from their positions ({period}). That was "
+            "allowed for, but check the logger's clock against the GPS's."
+        )
+        return [text.format(metres=abs(metres), period=period) for text, metres in zip((lag, shift), self) if metres]
+
+
+@one_thread_for_algebra()
+def with_delay(
+    pooled: Pooled, track: Track, shares: np.ndarray, prior: Prior, progress: Progress
+) -> tuple[Places, Delay]:
+    """Places with the land cover as the sensor felt it, and its likeliest delay. `shares` are by spot."""
+    places, none = pooled.places, np.zeros(len(pooled.places), bool)
+    covariances = Covariances(places, none)
+    setting = next(iter(covariances.likely(prior, progress)))
+
+    def delayed(delay: Delay) -> Places:
+        return replace(places, shares=_delayed(pooled, track, shares, delay)) if any(delay) else places
+
+    @cache
+    def score(delay: Delay) -> float:
+        progress.check()
+        return covariances.pilot(setting, prior, delayed(delay).columns)[0] - LEAST_GAIN * np.count_nonzero(delay)
+
+    best = max([Delay(), *map(Delay, LAGS), *(Delay(0, shift) for shift in SHIFTS)], key=score)
+    if any(best):  # each can pass for a part of the other
+        best = max((best._replace(lag=lag) for lag in (0, *LAGS)), key=score)
+        best = max((best._replace(shift=shift) for shift in (0, *SHIFTS)), key=score)
+    return delayed(best), best
+
+
+def _delayed(pooled: Pooled, track: Track, shares: np.ndarray, delay: Delay) -> np.ndarray:
+    """(place, reach, class): each ride's shares, shifted and filtered, and then averaged as its readings are."""
+    place, flat = pooled.place_of[track.spots], shares.reshape(len(shares), -1)
+    weights = np.where(place >= 0, track.weights, 0)
+    mean = averaging(place.clip(0), weights).tocsc()
+    total = np.zeros((len(pooled.places), flat.shape[1]))
+    for start, end, step in zip(track.starts, [*track.starts[1:], len(place)], track.steps):
+        felt = (np.arange(start, end) - round(delay.shift / max(step, 1e-3))).clip(start, end - 1)
+        kept, passed = delay.lag / (delay.lag + step + 1e-9), flat[track.spots[felt]]
+        total += mean[:, start:end] @ signal.lfilter([1 - kept], [1, -kept], passed, 0, kept * passed[:1])[0]
+    return total.reshape(pooled.places.shares.shape)

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .places import MAD_TO_DEVIATION, robust_deviation
-from .spots import Status
+from .spots import MAD_TO_DEVIATION, Status, robust_deviation
 
 LEAST_READINGS = 10  # to judge a sensor by
 # A value is stuck if it repeats so often while the network moves by so many °C, and by three of the sensor's steps.

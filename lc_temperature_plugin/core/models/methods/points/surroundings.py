@@ -13,18 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage, special
 
-from ....cover.build import CoverOptions, MapInput, land_cover_shares
+from ....cover.build import CoverOptions, MapInput, grid_over, land_cover_shares, open_grid
 from ....cover.layer import Cover, open_cover
 from ....cover.legend_table import builtin_legend, read_legend
 from ....cover.maps import CoverMap, open_map
 from ....cover.shares import shares_on
-from ....cover.target import grid_over, open_grid
 from ....errors import UserError
 from ....geometry.edges import window_around
 from ....outputs import PathLike
 from ....progress import Progress
-from ....rasters.access import create_raster
-from ....rasters.credits import credits_in
+from ....rasters.access import create_raster, credits_in
 from ....rasters.georeference import open_georeferenced
 from ....rasters.grid import Grid, require_overlap
 from ....text import tr

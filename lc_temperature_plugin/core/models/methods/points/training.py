@@ -1,10 +1,10 @@
-"""From a map and readings at points to a validated model of air temperature."""
+"""From a map and readings at points to a validated model of air temperature, its evidence and its residuals."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import PurePath
 from typing import Any
@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from ....climate.quantities import quantity_of
-from ....climate.readings.files import open_table
 from ....climate.readings.load import load_readings, with_own_times
 from ....climate.readings.options import PointOptions
-from ....climate.readings.table import Table
+from ....climate.readings.table import Table, open_table
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
+from ....cover.legend import Legend
 from ....cover.maps import open_map
 from ....errors import UserError
 from ....outputs import PathLike
@@ -24,22 +24,125 @@ from ....progress import SILENT, Progress
 from ....rasters.georeference import file_of
 from ....rasters.grid import Grid
 from ....text import tr
-from ...data import MAX_PERIODS
+from ...data import MAX_PERIODS, Observations, Predictors, TrainingData
 from ...file import save_model
+from ...footprint import LEAST_BLUR, MOST_BLUR, cells_per_footprint
 from ...model import Model
+from ...site_variation import SiteVariation
+from ...support import LEAST_AMOUNT, LEAST_EVENTS, Support
+from ...training import assemble
+from ..registry import POINTS
 from . import tuning
-from .evidence import point_model
-from .fit import PointFit, fit_places
-from .lag import with_delay
-from .network import has_many_readings
+from .fit import PointFit, fit_places, scores_of
 from .new_sites import NewSite, new_sites
 from .prior import Prior
-from .residuals import Row, residual_rows
-from .response import Factors, factors_of, half_distance
-from .rides import find_rides, ride_spots
-from .spots import Pooled, Spots, Status, pool
-from .stations import station_spots
+from .response import Factors, PointResponse, factors_of, half_distance
+from .rides import find_rides, ride_spots, with_delay
+from .spots import Pooled, Spots, Status, averaging, pool, squares
+from .stations import has_many_readings, station_spots
 from .surroundings import Around, Surroundings
+
+INDEPENDENT = 150.0  # m along a route, after which its surroundings are new evidence
+_MEDIAN_RADIUS = 1.177  # of a bell, in standard deviations
+Row = dict[str, Any]
+RESIDUAL_COLUMNS = {
+    "station": str,
+    "period": str,
+    "status": str,
+    "readings": int,
+    "discarded": int,
+    "measured": float,
+    "predicted": float,
+    "residual": float,
+    "land_cover": float,
+    "fold": int,
+    "note": str,
+}
+
+
+def _pairs(fit: PointFit, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The position and shares of each independent place, and how another's shares differ; then the reverse."""
+    places, kept = fit.places, np.flatnonzero(~fit.outliers)
+    if places.mobile:
+        kept = np.unique(squares(places.positions, INDEPENDENT, len(places)), return_index=True)[1]
+    first = np.random.default_rng(0).permutation(kept)
+    first, second = np.append(first, np.roll(first, 1)), np.append(np.roll(first, 1), first)
+    shares = np.tensordot(places.shares, weights, (1, 0))
+    return places.positions[first], shares[first], shares[second] - shares[first]
+
+
+def point_model(
+    fits: dict[str, PointFit],
+    factors: Sequence[Factors],
+    legend: Legend,
+    grid: Grid,
+    quantity: str,
+    about: dict[str, Any],
+) -> Model:
+    """Positions are metres from the corner of `grid`. `about` is the provenance, with its notes, inputs and credits."""
+    pairs = [_pairs(fit, each.weights[0]) for fit, each in zip(fits.values(), factors)]
+    positions, shares, change = (np.concatenate(each)[None] for each in zip(*pairs))
+    cells = (positions / grid.cell_size).astype(int).clip(0, (grid.height - 1, grid.width - 1))
+    period_of = np.repeat(np.arange(len(pairs)), [len(each[0]) for each in pairs])
+    measured = np.where(period_of == np.arange(len(pairs))[:, None, None], 0, np.nan)
+    # Each pair enters as one cell that changes. Its shares are already those of a footprint, so none is added.
+    predictors = Predictors(shares, change, shares[..., :0], cells[..., 0], cells[..., 1])
+    observed = Observations(tuple(fits), quantity, measured, footprint=min(grid.cell_size))
+    data = TrainingData(legend, grid, predictors, observed, credits=tuple(about.pop("credits")))
+    reaches = next(iter(fits.values())).places.reaches
+    responses = [PointResponse.of(each, reaches, grid) for each in factors]
+    scores = scores_of(list(fits.values()))
+    model = assemble(data, POINTS, responses, scores, about)
+
+    reach = np.median([half_distance(each.weights[0], reaches) for each in factors]) / _MEDIAN_RADIUS
+    blur = (reach / np.array(grid.cell_size)).clip(0, MOST_BLUR)
+    blur[blur < LEAST_BLUR] = 0
+    supports = [_by_class(support, each[2], blur) for support, each in zip(model.supports, pairs)]
+    provenance = {key: value for key, value in model.provenance.items() if key != "cells"}
+    # A station stands for a site as large as its footprint. Its held-out error holds the sensor's too.
+    size = np.array([4 * np.pi * reach**2 / 1e6])
+    sites = [SiteVariation.of_scatter(np.full(len(legend), error), size, np.ones(1), False) for error in scores.rmse]
+    return replace(model, two_dates=False, supports=tuple(supports), provenance=provenance, sites=tuple(sites))
+
+
+def _by_class(support: Support, differences: np.ndarray, blur: np.ndarray) -> Support:
+    """Each class has one slope, so a conversion is known as well as the rarer of its classes is."""
+    showing = (differences >= LEAST_AMOUNT).sum(0)
+    others = ~np.eye(len(showing), dtype=bool)
+    events = np.minimum.outer(showing, showing) * others
+    largest = np.minimum.outer(support.largest_change, support.largest_change) * others
+    return replace(
+        support,
+        blur=blur,
+        events=np.ceil(events * np.where(events >= LEAST_EVENTS, cells_per_footprint(blur), 1)).astype("i8"),
+        largest=largest,
+        typical=np.maximum(support.typical, (largest / 2).clip(LEAST_AMOUNT)) * (events > 0),
+    )
+
+
+def residual_rows(period: str, spots: Spots, place_of: np.ndarray, fit: PointFit, grid: Grid) -> Iterator[Row]:
+    """With `RESIDUAL_COLUMNS`, and x and y on the map's `grid`. A route has a row for each stretch."""
+    key = np.arange(len(place_of))
+    if spots.mobile:
+        key = np.where(place_of >= 0, place_of, len(fit.places) + key)
+    _, first, row_of = np.unique(key, return_index=True, return_inverse=True)
+    mean = averaging(row_of, np.maximum(spots.weights, 1e-9))
+    x, y = grid.to_map(*(mean @ spots.cells).T)
+    values, readings, discarded = (
+        mean @ spots.values,
+        *(np.bincount(row_of, each) for each in (spots.readings, spots.discarded)),
+    )
+    predicted, explained = fit.places.values - fit.errors, fit.explained
+    for row, (spot, place) in enumerate(zip(first, place_of[first])):
+        status = Status.OUTLIER if place >= 0 and fit.outliers[place] else spots.statuses[spot]
+        found: Row = dict.fromkeys(RESIDUAL_COLUMNS) | {"x": float(x[row]), "y": float(y[row])}
+        found |= {"station": spots.names[spot], "period": period, "status": status.value, "note": status.explanation}
+        found |= {"readings": int(readings[row]), "discarded": int(discarded[row])}
+        numbers = {"measured": values[row]}
+        if place >= 0:
+            numbers |= {"predicted": predicted[place], "residual": values[row] - predicted[place]}
+            numbers["land_cover"], found["fold"] = explained[place], int(fit.folds[place]) + 1
+        yield found | {name: round(float(value), 3) for name, value in numbers.items() if np.isfinite(value)}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from sklearn import ensemble, linear_model, svm, tree
 from lc_temperature_plugin.core.models.file import save_model
 from lc_temperature_plugin.core.models.methods.contract import Options
 from lc_temperature_plugin.core.models.methods.cross_validation import Validation
-from lc_temperature_plugin.core.models.methods.estimators import settings
+from lc_temperature_plugin.core.models.methods.estimators import fit
 from lc_temperature_plugin.core.models.training import train
 
 BY_HAND = {"trees": 9, "depth": 7, "leaf_size": 3, "features_per_split": 0.5, "learning_rate": 0.3, "penalty": 0.002}
@@ -40,7 +40,7 @@ def effects_by_hand(estimator, data):
     ],
 )
 def test_settings_given_by_hand_give_scikit_learns_own_fit(method, estimator, monkeypatch):
-    monkeypatch.setattr(settings, "BATCH_CELLS", 1)  # as for large data, where trees are grown a few at a time
+    monkeypatch.setattr(fit, "BATCH_CELLS", 1)  # as for large data, where trees are grown a few at a time
     data = planted.world(size=16)
     if method == "Support vector":
         estimator.set_params(epsilon=0.1 * data.observed.temperature.astype("f8").std())
@@ -79,7 +79,7 @@ def test_tuning_lowers_the_penalty_for_clean_data(method):
 
 
 def test_support_vectors_learn_from_a_sample_that_favours_change(monkeypatch):
-    monkeypatch.setattr(settings, "SUPPORT_VECTOR_CELLS", 150)
+    monkeypatch.setattr(fit, "SUPPORT_VECTOR_CELLS", 150)
     data = planted.world(size=48, levels=0, background=0)
     change = data.predictors.change * (np.random.default_rng(0).random((48, 48, 1)) < 0.06)
     data = altered(planted.with_temperature(data, data.observed.temperature + change @ planted.LEVELS), change=change)

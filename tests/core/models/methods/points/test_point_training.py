@@ -12,10 +12,10 @@ from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.models.change import Change
 from lc_temperature_plugin.core.models.file import load_model
-from lc_temperature_plugin.core.models.methods.points.noise import Covariances
+from lc_temperature_plugin.core.models.methods.points.prior import Covariances
 from lc_temperature_plugin.core.models.methods.points.response import PointResponse, half_distance
 from lc_temperature_plugin.core.models.methods.points.screening import blank_indoors
-from lc_temperature_plugin.core.models.methods.points.station_means import station_means
+from lc_temperature_plugin.core.models.methods.points.stations import station_means
 from lc_temperature_plugin.core.models.methods.points.training import train_points
 from lc_temperature_plugin.core.models.response import half_width
 from lc_temperature_plugin.core.progress import SILENT
