@@ -8,8 +8,7 @@ from itertools import islice
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsProcessingFeatureSource, QgsProviderRegistry, QgsVectorLayer
 
 from ..core.cover.assembly.polygons import BATCH, Batch, PolygonSource, field_named, open_polygons
-from ..core.scenarios.csv_checks import require_sound_csv
-from ..core.scenarios.records import Features
+from ..core.scenarios.records import Features, require_sound_csv
 from .crs import crs_wkt
 from .features import in_drawing_order, value_of
 from .json_fields import SavedLayer

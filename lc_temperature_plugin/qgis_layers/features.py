@@ -10,9 +10,8 @@ from typing import Any
 from qgis.core import NULL, QgsCoordinateReferenceSystem, QgsFeature, QgsFields
 from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime
 
-from ..core.scenarios.csv_checks import require_sound_csv
 from ..core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
-from ..core.scenarios.records import Features, Record, drawing_rank, is_blank_row
+from ..core.scenarios.records import Features, Record, drawing_rank, is_blank_row, require_sound_csv
 from .crs import crs_wkt
 from .json_fields import SavedLayer
 

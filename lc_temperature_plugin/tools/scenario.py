@@ -46,7 +46,7 @@ def _write_pages(
 ) -> None:
     """Those that are wanted of REPORT, BRIEF and the print layout."""
     from ..core.reports.brief import brief_of
-    from ..core.scenarios.conversions import conversion_results
+    from ..core.scenarios.summary import conversion_results
 
     conversions = conversion_results(result.overlay, job.progress.unreported)
     brief = brief_of(result, conversions, scenario, baseline, period)

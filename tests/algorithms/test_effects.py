@@ -6,7 +6,7 @@ from osgeo import ogr
 from planted import CELL, CROPS, FOREST, LEVELS, URBAN, WATER
 from qgis.core import QgsProcessingException
 
-from lc_temperature_plugin.core.analysis import occurrence as survey
+from lc_temperature_plugin.core.analysis import effects as survey
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 

@@ -4,28 +4,101 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cover.layer import open_cover
+from ..cover.layer import CoverLayer, cover_on, open_cover
 from ..cover.matching import merging_matrix
 from ..errors import UserError
+from ..geometry.edges import Edges, centres_inside
+from ..geometry.shapes import edges_on, valid_shapes
 from ..models.methods.registry import FREQUENT_EVENTS, LOCAL_EFFECTS
 from ..models.model import Model
+from ..models.support_gathering import event_masks
 from ..models.verdicts import verdict_name
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import require_overlap
 from ..scenarios.polygons import Scenario
 from ..text import tr
-from .collinearity import HIGH_INFLATION, Collinearity, collinearity
 from .marginal_effects import Cells, Intervention, MarginalEffects, average_marginal_effects, frequent_changes
-from .occurrence import Occurrence, find_occurrence
 
+SAMPLE = 250_000  # cells
+TILE = 256
+HIGH_INFLATION = 10.0
+MOST_INFLATION = 1000.0
 MOST_REGIONS = 2000
 TRIES = 100_000  # cells that a region's changes are tried in, all together
 _BOUNDS = ("dt", "lower", "upper", "prediction_lower", "prediction_upper")
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """Classes are the model's."""
+
+    count: int  # cells with land cover
+    events: np.ndarray  # (from, to): cells in which one shrank and the other grew, or both occur nearby
+    cells: Cells  # the sample, at the only or the earlier date
+    features: np.ndarray  # (cell, class): its differences in shares for two dates, its shares for one
+
+
+def find_occurrence(
+    model: Model, cover: CoverLayer, merging: np.ndarray, region: Scenario | None, progress: Progress
+) -> Occurrence:
+    """Of the model's cells whose centre lies in the region. `merging` comes from `merging_matrix`."""
+    classes, window = len(model.legend), model.grid.covering(cover.grid)
+    outline = Edges.of_window(window)
+    if region:
+        shapes = valid_shapes(region.polygons, region.wkt, model.grid, progress.unreported)
+        outline = edges_on(shapes.geometries, shapes.wkt, model.grid, progress)
+    window = window.clipped(outline.window())
+    generator, chance = np.random.default_rng(0), SAMPLE / max(window.height * window.width, 1)
+    count, events = 0, np.zeros((classes, classes), int)
+    parts = [(np.zeros(0, int), np.zeros(0, int), np.zeros((0, classes), "f4"), np.zeros((0, classes), "f4"))]
+    for tile in progress.each(list(window.tiles(TILE, TILE))):
+        inner = tile.within(tile.grown(1)).slices
+        shares, change, _ = cover_on(cover, model.grid.part(tile.grown(1)))
+        shares, change = shares @ merging[:, :-1], None if change is None else change @ merging[:, :-1]
+        inside = (shares[inner].sum(-1) > 0.5) & centres_inside(outline, tile)  # mostly in the model's classes
+        first, second = (mask[inner][inside].astype("f4") for mask in event_masks(shares, change))
+        count, events = count + len(first), events + (first.T @ second).astype(int)
+        kept = inside & (generator.random(inside.shape) < chance)
+        features = shares if change is None else change
+        rows, columns = np.nonzero(kept)
+        parts.append((rows + tile.row, columns + tile.column, shares[inner][kept], features[inner][kept]))
+    np.fill_diagonal(events, 0)
+    rows, columns, shares, features = map(np.concatenate, zip(*parts))
+    return Occurrence(count, events, Cells(rows, columns, shares), features)
+
+
+class Collinearity(NamedTuple):
+    land_class: int
+    inflation: float  # the variance inflation factor, up to MOST_INFLATION
+    partner: int  # the class that it follows most closely
+    correlation: float  # with that class
+
+
+def collinearity(features: np.ndarray) -> list[Collinearity]:
+    """For each class that varies in (cell, class) shares or differences, the worst first.
+
+    The shares' fixed sum ties all classes together and does no harm, so it does not count.
+    """
+    deviation = features.std(0, dtype="f8")
+    varying = np.flatnonzero(deviation > 1e-6)
+    if len(varying) < 2:
+        return []
+    correlation = np.corrcoef(features[:, varying], rowvar=False)
+    # Filling in the direction of the fixed sum leaves every other direction as it is.
+    fixed = deviation[varying] / np.linalg.norm(deviation[varying])
+    inverse = np.linalg.inv(correlation + np.outer(fixed, fixed) + 1e-8 * np.eye(len(varying)))
+    inflation = (inverse.diagonal() - fixed**2).clip(1, MOST_INFLATION)
+    np.fill_diagonal(correlation, 0)
+    partners = np.abs(correlation).argmax(1)
+    return [
+        Collinearity(int(varying[at]), inflation[at], int(varying[partners[at]]), correlation[at, partners[at]])
+        for at in np.argsort(-inflation, kind="stable")
+    ]
 
 
 @dataclass(frozen=True)

@@ -31,14 +31,12 @@ from ..rasters.resample import average_onto
 from ..scenarios.columns import Row
 from ..scenarios.notes import NOTICEABLE, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
-from ..scenarios.patch import Patch
 from ..scenarios.polygons import Scenario, period_index
-from ..scenarios.regions import entries_of, regrouped
-from ..scenarios.summary import as_rows, with_bounds
+from ..scenarios.regions import Patch, entries_of, regrouped
+from ..scenarios.summary import as_rows, with_interval
 from ..scenarios.weights import open_weights
 from ..text import degrees, rounded_count, tr
-from .residents import Census, Residents, from_census, from_raster
-from .zones import Zones, place_zones, whole_area
+from .residents import Census, Residents, Zones, from_census, from_raster, place_zones, whole_area
 
 THRESHOLD = 0.5  # °C
 DRAWS = 200  # of the model's errors, whose 95% quantiles are then within a tenth of the interval
@@ -267,7 +265,7 @@ def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: 
         columns[f"people_{side}{kind}_lower"] = (count + np.minimum(lower, 0)).clip(0)
         columns[f"people_{side}{kind}_upper"] = count + np.maximum(upper, 0)
     for kind in _KINDS:
-        change = with_bounds(mean(sums[f"change{kind}"].T, people - no_evidence), people > 0)
+        change = with_interval(mean(sums[f"change{kind}"].T, people - no_evidence), people > 0)
         columns |= dict(zip(("mean_dt", f"mean_dt{kind}_lower", f"mean_dt{kind}_upper"), change))
     columns |= {name: np.nan * people for name in columns if "_site_" in name and not model.sites}
     columns |= {f"mean_dt_{side}": mean(sums[f"{side} change"][:, 0], sums[side][:, 0]) for side in _SIDES}

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..algebra import one_thread_for_algebra
-from ..areas import area_text
+from ..areas import KM2_PER_HECTARE, area_text
 from ..cover.maps import CoverMap
 from ..cover.roles import built_classes, untold_classes, water_classes, water_warning
+from ..cover.shares import shares_on
 from ..errors import UserError
 from ..geometry.edges import Edges, window_around
 from ..geometry.shapes import clean_shapes
@@ -20,32 +22,35 @@ from ..models.response import half_width
 from ..models.support import EXTRAPOLATED, LEAST_AMOUNT, NO_EVIDENCE, SUPPORTED, SeenConversions
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.grid import Window
-from ..scenarios.overlay import common_window
-from ..scenarios.patch import UNCHANGED, cell_support
+from ..rasters.georeference import open_georeferenced
+from ..rasters.grid import Grid, Window, require_overlap
+from ..rasters.resample import average_onto
+from ..rasters.zero_margin import refuse_zero_margin
+from ..scenarios.overlay import ZonalTable, common_window, edges_in_cells, tabulate_zones
 from ..scenarios.polygons import Scenario, is_blank, period_index
 from ..scenarios.rasters import EffectFiles, EffectMaps, create_effect_rasters
-from ..scenarios.regions import regrouped
-from ..scenarios.tabulation import ZonalTable, edges_in_cells, tabulate_zones
-from ..scenarios.weights import Counts, open_weights, too_unknown
+from ..scenarios.regions import UNCHANGED, cell_support, regrouped
+from ..scenarios.weights import Counts, closing_area, labels_of_raster, open_weights, read_weights, too_unknown
 from ..text import tr
-from .costs import Costs
-from .site_candidates import (
+from .sites import (
     MOST_CELLS,
     Budget,
     Candidates,
+    Choice,
+    Sites,
     best_first,
     cautions_of,
     curve_of,
+    make_sites,
     ranked_by_block,
     within_budget,
 )
-from .sites import Choice, Sites, make_sites
 
 DEFAULT_BUDGET = 0.01  # of the land that could be converted
 BUILT_PERCENT = 25  # of built land: about what street trees, yards and car parks can give without razing a house
 CHUNK = 50_000  # candidates scored at once
 LEAST_SHARE = 0.05  # of a cell, that a class must have to be converted there
+LEAST_PRICED = 0.5  # of a class's land in a cell, for it to have a cost
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,10 @@ class Search:
     budget_cost: float | None = None
 
     def check(self) -> None:
-        for name, budget in ("BUDGET_HA or BUDGET_KM2", self.budget_km2), ("BUDGET_COST", self.budget_cost):
-            if budget is not None and not budget > 0:
-                raise UserError(tr("{name} must be above zero.").format(name=name))
+        if self.budget_km2 is not None and not self.budget_km2 > 0:
+            raise UserError(tr("BUDGET_HA or BUDGET_KM2 must be above zero."))
+        if self.budget_cost is not None and not self.budget_cost > 0:
+            raise UserError(tr("BUDGET_COST must be above zero."))
         if self.max_percent is not None and not 0 < self.max_percent <= 100:
             raise UserError(tr("MAX_PERCENT must be above 0 and at most 100."))
         if self.budget_cost and not self.cost:
@@ -223,14 +229,10 @@ def _everything(table: ZonalTable, old_classes: np.ndarray, new: int) -> Change:
     """All the land of the old classes, converted."""
     areas = np.add.reduceat(table.areas, np.searchsorted(table.cell, np.arange(len(table.rows))))
     amounts = np.minimum(areas / table.land[:, None], table.shares) * old_classes
-    amounts[amounts.sum(1) < LEAST_AMOUNT * _masked_part(table)] = 0
+    amounts[amounts.sum(1) < LEAST_AMOUNT * np.bincount(table.cell, table.size)] = 0
     cell, old = np.nonzero(amounts)
     conversions = Conversions(cell, old, np.full_like(cell, new), amounts[cell, old])
     return Change(table.rows, table.columns, table.shares, conversions)
-
-
-def _masked_part(table: ZonalTable) -> np.ndarray:
-    return np.bincount(table.cell, table.size)
 
 
 def _per_km2(
@@ -268,7 +270,7 @@ def _map(
 
 def _candidates(scoring: _Scoring, table: ZonalTable, change: Change, counts: Counts | None) -> Candidates:
     """Each old class in each cell, where converting its part is within the evidence."""
-    model, (cell, old, _, available), masked = scoring.model, change.conversions, _masked_part(table)
+    model, (cell, old, _, available), masked = scoring.model, change.conversions, np.bincount(table.cell, table.size)
     large = np.flatnonzero((available >= LEAST_SHARE * masked[cell]) & (scoring.parts[old] > 0))
     cell, old, amount = cell[large], old[large], available[large] * scoring.parts[old[large]]
     rows, columns, per_km2 = table.rows[cell], table.columns[cell], np.full(len(cell), np.nan)
@@ -288,3 +290,39 @@ def _candidates(scoring: _Scoring, table: ZonalTable, change: Change, counts: Co
     cells = Candidates(rows, columns, old, area, per_km2 * area, cost, masked[cell] < 1 - 1e-9, per_km2, cell)
     usable = cells.take(np.flatnonzero(np.isfinite(per_km2 + cost)))
     return ranked_by_block(usable, min(model.grid.cell_size), scoring.parts)
+
+
+class Costs:
+    """The first band is the money for each hectare converted, unless it names another area. Use it from one thread."""
+
+    def __init__(self, source: PathLike, grid: Grid, extent: Window, baseline: CoverMap, progress: Progress) -> None:
+        """`extent` is the part of the model's `grid` that is searched."""
+        self._raster, self._grid, self._baseline = open_georeferenced(source), grid, baseline
+        require_overlap(grid, self._raster.grid, "MODEL", "COST")
+        refuse_zero_margin(self._raster, grid.part(extent), "COST")
+        self._km2 = next(filter(None, map(closing_area, labels_of_raster(self._raster))), KM2_PER_HECTARE)
+        progress.info(tr("COST is read as the money for each {area:,.6g} m².").format(area=1e6 * self._km2))
+        # Finer pixels than those of either raster would tell no more about a class's price.
+        self._pixels = max(self._raster.grid, baseline.grid, key=lambda each: math.prod(each.cell_size))
+
+    def per_km2(self, window: Window, classes: np.ndarray) -> np.ndarray:
+        """(class, row, column): the mean over each class's own land in a cell, since prices follow the land's use."""
+
+        def read(pixels: Window) -> np.ndarray:
+            cost = average_onto(self._read, self._raster.grid, self._pixels.part(pixels), LEAST_PRICED)
+            cover = shares_on(self._baseline, self._pixels, pixels)
+            land = np.nan_to_num(np.moveaxis(cover.shares[..., classes], -1, 0)) * cover.mapped
+            return np.concatenate([land * np.nan_to_num(cost), land * np.isfinite(cost), land])
+
+        # A cell may overhang the map by any amount, but not the costs.
+        least = LEAST_PRICED if self._pixels is self._raster.grid else 0
+        means = average_onto(read, self._pixels, self._grid.part(window), least)
+        cost, priced, land = np.split(means, 3)
+        return cost / np.where(priced > LEAST_PRICED * land, priced, np.nan) / self._km2
+
+    def _read(self, window: Window) -> np.ndarray:
+        values = read_weights(self._raster, window)
+        if (values < 0).any():
+            message = tr("COST holds the value {value:g}, but a cost cannot be negative. Mark it as nodata.")
+            raise UserError(message.format(value=np.nanmin(values)))
+        return values[None]

@@ -1,13 +1,18 @@
-"""How many people live in each zone and cell, from a raster or from census polygons."""
+"""How many people live in each zone and cell, from a raster or from census polygons.
+
+Zones may overlap, and all together count each person once.
+"""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from osgeo import ogr
 from scipy import sparse
 
 from ..cover.maps import CoverMap
@@ -25,23 +30,95 @@ from ..geometry.edges import (
     window_around,
 )
 from ..geometry.intersections import intersections
-from ..geometry.shapes import edges_on, in_crs, valid_shapes
+from ..geometry.multipolygons import SLIVER, polygon_through
+from ..geometry.shapes import edges_on, in_crs, stacked, valid_shapes
 from ..models.model import Model
 from ..progress import Progress
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid, Window
-from ..scenarios.area_labels import closing_area, density_area
 from ..scenarios.notes import NOTICEABLE
-from ..scenarios.polygons import Scenario, is_blank
+from ..scenarios.overlay import tabulate_zones
+from ..scenarios.polygons import Polygon, Scenario, is_blank
 from ..scenarios.regions import entries_of
-from ..scenarios.tabulation import tabulate_zones
-from ..scenarios.weights import Weights
+from ..scenarios.weights import Weights, closing_area, density_area
 from ..text import tr
-from .census_counts import read_counts
-from .zones import Zones, inside_part
 
+# Cells. On the model's own grid, round coordinates can make an overlap exactly as large as a gap in the same cell.
+_OFF_LATTICE = np.sqrt([[2], [3]])
 LEAST_BUILT = 20e-6  # km² a person: a polygon with less built land has homes that the map misses
 COARSE_PIXEL = 300  # m: over this, and over twice a cell, a pixel mixes quarters with the fields between them
+_EITHER = r"[1-9]\d{0,2}[.,]\d{3}"  # thousands, or three decimals
+
+
+class Zones(NamedTuple):
+    """Shapes are the zones, and then what later zones leave of those that they overlap."""
+
+    shapes: list[ogr.Geometry]
+    wkt: str
+    edges: Edges  # in the model's cells
+    members: sparse.csr_matrix  # (zone, shape), with a last row for all zones together
+    inside: np.ndarray  # (zone,): the part in the model's area
+
+
+def whole_area(grid: Grid) -> Scenario:
+    outline = polygon_through(*grid.to_map(np.array([0, 1, 1, 0]) * grid.height, np.array([0, 0, 1, 1]) * grid.width))
+    return Scenario([Polygon(tr("The model's area"), bytes(outline.ExportToWkb()))], grid.wkt)
+
+
+def place_zones(zones: Scenario, grid: Grid, progress: Progress) -> Zones:
+    drawn, count = valid_shapes(zones.polygons, zones.wkt, grid, progress.part(0, 0.5)), len(zones.polygons)
+    edges = edges_on(drawn.geometries, drawn.wkt, grid, progress)
+    in_area = inside_part(edges, grid.whole, count, progress) * drawn.near
+    if not (in_area > SLIVER).any():
+        message = tr("No polygon of ZONES lies in the model's area ({extent}). Check the layer and its CRS.")
+        raise UserError(message.format(extent=grid.extent_text))
+    visible = stacked(drawn, zones.polygons, progress.part(0.5, 1), _may_overlap(edges, count, progress))
+    overlapped = visible.overlapped > SLIVER
+    remains = [visible.geometries[each] for each in np.flatnonzero(overlapped)]
+    more = edges_on(remains, drawn.wkt, grid, progress)
+    edges = Edges.joined([edges, more._replace(shape=more.shape + count)])
+    together = np.append(~overlapped, np.ones(len(remains)))
+    members = sparse.vstack([sparse.eye(count, len(together)), sparse.csr_matrix(together)], "csr")
+    return Zones([*drawn.geometries, *remains], drawn.wkt, edges, members, in_area)
+
+
+def _may_overlap(edges: Edges, count: int, progress: Progress) -> np.ndarray:
+    """The shapes that share a cell without filling it exactly. Most zones only touch, and need not be cut."""
+    found = np.zeros(count, bool)
+    for tile, own in cut_into_tiles(edges.moved(_OFF_LATTICE), NEIGHBOURHOOD, progress).items():
+        progress.check()
+        if own.areas().sum() > NEIGHBOURHOOD**2 + 1:  # more than the tile can hold
+            found[own.shape] = True
+        else:
+            found |= _share_cells(own, tile, count)
+    return found
+
+
+def _share_cells(edges: Edges, window: Window, count: int) -> np.ndarray:
+    runs = coverage(edges, window)
+    starts = runs.row * window.width + runs.column
+    # Stretches of cells lie between the places where some run begins or ends.
+    places, index = np.unique(np.append(starts, starts + runs.length), return_inverse=True)
+    first, end = np.split(index, 2)
+    # A zone that fills no cell could lie on another and make up for a gap beside it.
+    thin = np.bincount(runs.shape, runs.coverage > 1 - SLIVER, count) == 0
+    shapes, covered, thin_shapes = (
+        np.cumsum(np.bincount(first, each, len(places)) - np.bincount(end, each, len(places)))
+        for each in (None, runs.coverage, thin[runs.shape])
+    )
+    doubtful = np.append(0, np.cumsum((shapes > 1) & ((np.abs(covered - 1) > SLIVER) | (thin_shapes > 0))))
+    return np.bincount(runs.shape, doubtful[end] > doubtful[first], count) > 0
+
+
+def inside_part(edges: Edges, window: Window, count: int, progress: Progress) -> np.ndarray:
+    """(shape,): the part of each that lies in a window."""
+    crossing = np.bincount(edges.shape, ~inside(edges.start[0], edges.start[1], window), count) > 0
+    areas, within = edges.areas(count), np.zeros(count)
+    for batch in edges.take(np.flatnonzero(crossing[edges.shape])).batches():
+        progress.check()
+        runs = coverage(batch, window)
+        within += np.bincount(runs.shape, runs.coverage * runs.length, count)
+    return np.where(crossing, within, areas) / np.maximum(areas, 1e-300)
 
 
 class Residents(NamedTuple):
@@ -173,7 +250,7 @@ def from_census(
     if (elsewhere * unmapped)[counted & (mapped > 0)].sum() > NOTICEABLE * on_map[counted].sum():
         doubt = tr(
             "BASELINE maps only a part of some polygons of PEOPLE, so their people are divided between the parts by "
-            "area. The ranges leave that out. Use a baseline that covers the polygons or, if the rest is water, tick "
+            "area. The ranges leave that out. Use a map that covers the polygons or, if the rest is water, tick "
             "MAPPED_ONLY."
         )
     yield _residents(zones, Window(0, 0, 1, 1), _Pieces(*np.zeros((4, 0), np.intp)), uncounted.clip(0), doubt)
@@ -212,3 +289,42 @@ def _homes(census: Census, model: Model, progress: Progress) -> np.ndarray:
     else:
         progress.warn(tr("No class is named as built land, so people are spread over all land. Set BUILT_CLASSES."))
     return homes
+
+
+def read_counts(values: Sequence[object], polygons: Sequence[Polygon]) -> np.ndarray:
+    """0 where there is none. Text has the same decimal mark in the whole column."""
+    cells = [re.sub(r"[\s'’]", "", each) if isinstance(each, str) else each for each in values]
+    mark = _decimal_mark([each for each in cells if isinstance(each, str)])
+    grouping, counts = "," if mark == "." else ".", np.zeros(len(cells))
+    written = re.compile(rf"(\d+|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{mark}]\d*)?")
+    for index, (number, polygon) in enumerate(zip(cells, polygons)):
+        if is_blank(number):
+            continue
+        if isinstance(number, str) and written.fullmatch(number):
+            number = float(number.replace(grouping, "").replace(mark, "."))
+        if not (isinstance(number, (int, float)) and 0 <= number < math.inf):
+            message = tr(
+                'PEOPLE, {feature}: "{value}" is not a number of people. Correct or empty it, or set PEOPLE_FIELD.'
+            )
+            raise UserError(message.format(feature=polygon.label, value=values[index]))
+        counts[index] = number
+    return counts
+
+
+def _decimal_mark(texts: Sequence[str]) -> str:
+    other = {".": ",", ",": "."}
+    doubtful = [text for text in texts if re.fullmatch(_EITHER, text)]
+    for text in texts:
+        marks = re.findall("[.,]", text)
+        if marks and not re.fullmatch(_EITHER, text):
+            return other[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]
+    if not doubtful:
+        return "."
+    mark = doubtful[0][-4]
+    if any(re.fullmatch(r"[1-9]\d*", text) for text in texts):  # with three decimals, one in a thousand is whole
+        return other[mark]
+    message = tr(
+        'PEOPLE_FIELD holds text such as "{text}", in which the mark could set apart thousands or decimals. Make it a '
+        "field of numbers, or write the counts without that mark."
+    )
+    raise UserError(message.format(text=doubtful[0]))

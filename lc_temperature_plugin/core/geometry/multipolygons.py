@@ -15,7 +15,7 @@ from ..text import tr
 POLYGONAL = ogr.wkbPolygon, ogr.wkbMultiPolygon
 ARC_STEP = 0.5  # degrees between the points that replace a curve
 SLIVER = 1e-6  # of a polygon: less is rounding
-TILE = 2048  # cells along a side, to outline at once
+OUTLINE_TILE = 2048  # cells along a side, to outline at once
 _MEMORY = "MEM" if int(gdal.VersionInfo()) >= 3110000 else "Memory"
 
 

@@ -17,10 +17,9 @@ from ..rasters.access import gdal_errors
 from ..rasters.earth import describe_crs, same_crs, transform_points, transform_wkb
 from ..rasters.grid import Grid
 from ..text import tr
-from .edges import Edges, index_groups
+from .edges import LONGEST_EDGE, Edges, index_groups, onto_grid
+from .intersections import uncovered
 from .multipolygons import POLYGONAL, flattened, polygons_in, polygons_of, rectangle, repair
-from .placing import LONGEST_EDGE, onto_grid
-from .stacking import uncovered
 from .wkb import edges_of
 
 AT_ONCE, BYTES_AT_ONCE = 256, 2**21  # polygons to transform, and WKB to read, between two looks at Cancel

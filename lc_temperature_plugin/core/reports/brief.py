@@ -10,13 +10,11 @@ from ..areas import AreaUnit, area_text, area_unit
 from ..climate.periods import period_label
 from ..cover.maps import CoverMap
 from ..models.verdicts import verdict_name
-from ..scenarios.apply import ScenarioResult
+from ..scenarios.apply import ScenarioResult, conclude
 from ..scenarios.columns import with_range
-from ..scenarios.conclusion import conclude
-from ..scenarios.conversions import ConversionResult
 from ..scenarios.notes import overlay_warnings
 from ..scenarios.polygons import Scenario
-from ..scenarios.summary import polygon_verdicts
+from ..scenarios.summary import ConversionResult, polygon_verdicts
 from ..text import degrees, shortened, tr
 from .page import MISSING, source_lines
 from .trust import judgement, quantity_name, range_name, simulation_note, surface_note

@@ -6,8 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..analysis.collinearity import HIGH_INFLATION, MOST_INFLATION
-from ..analysis.effects import EffectsTable, RegionEffects
+from ..analysis.effects import HIGH_INFLATION, MOST_INFLATION, EffectsTable, RegionEffects
 from ..models.verdicts import verdicts_explained
 from ..outputs import PathLike
 from ..progress import SILENT, Progress

@@ -12,7 +12,7 @@ from ..cover.maps import CoverMap
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.columns import Row
-from ..scenarios.conversions import conversion_results
+from ..scenarios.summary import conversion_results
 from ..text import rounded_count, tr
 from . import page
 from .figures import embedded, label, name_ticks, new_figure

@@ -12,7 +12,7 @@ from ..areas import AreaUnit, area_unit
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.columns import with_range
-from ..scenarios.conversions import conversion_results, undependable
+from ..scenarios.summary import conversion_results, undependable
 from ..text import tr
 from .figures import embedded, label, name_ticks, new_figure
 from .page import facts, heading, paragraph, percent, table, write_page

@@ -10,15 +10,21 @@ from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..models.verdicts import Verdict, verdict_name, verdicts_explained
 from ..outputs import PathLike
-from ..scenarios.apply import ScenarioResult
+from ..scenarios.apply import ScenarioResult, conclude
 from ..scenarios.columns import Row, with_range
-from ..scenarios.conclusion import conclude
-from ..scenarios.conversions import MOST_CONVERSIONS, ConversionResult, conversion_results, undependable
 from ..scenarios.notes import overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
 from ..scenarios.polygons import Scenario
-from ..scenarios.summary import polygon_verdicts, summary_rows
-from ..scenarios.totals import Ledger, lacks_weights
+from ..scenarios.summary import (
+    MOST_CONVERSIONS,
+    ConversionResult,
+    Ledger,
+    conversion_results,
+    lacks_weights,
+    polygon_verdicts,
+    summary_rows,
+    undependable,
+)
 from ..text import tr
 from .brief import names_on_map
 from .effect_figures import judged

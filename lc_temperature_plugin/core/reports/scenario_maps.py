@@ -25,10 +25,9 @@ from ..rasters.access import open_raster
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import nearest_onto
 from ..scenarios.apply import map_overlay
-from ..scenarios.future import largest_class
 from ..scenarios.overlay import Overlay
-from ..scenarios.patch import cell_support
-from ..scenarios.rasters import EffectFiles
+from ..scenarios.rasters import EffectFiles, largest_class
+from ..scenarios.regions import cell_support
 from ..text import tr
 from .brief import MOST_NAMES
 from .figures import DIVERGING, NO_DATA, WIDTH, label, new_figure, symmetric_limit

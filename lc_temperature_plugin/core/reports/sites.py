@@ -8,17 +8,16 @@ import numpy as np
 from matplotlib.ticker import FuncFormatter
 
 from .. import palette
-from ..analysis.site_candidates import Curve
-from ..analysis.sites import Sites
+from ..analysis.sites import Curve, Sites
 from ..areas import AreaUnit, area_text, area_unit
 from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.columns import with_range
-from ..scenarios.conversions import conversion_results
 from ..scenarios.notes import overlay_warnings
 from ..scenarios.polygons import FROM_FIELD, PERCENT_FIELD
+from ..scenarios.summary import conversion_results
 from ..text import tr
 from . import page
 from .figures import embedded, new_figure

@@ -4,8 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..analysis.importance import permutation_importance
-from ..analysis.marginal_effects import Cells, Intervention, average_marginal_effects, frequent_changes, part_leaving
+from ..analysis.marginal_effects import (
+    Cells,
+    Intervention,
+    average_marginal_effects,
+    frequent_changes,
+    part_leaving,
+    permutation_importance,
+)
 from ..models.methods.registry import FREQUENT_EVENTS, method_label
 from ..models.training import Trained
 from ..models.verdicts import verdicts_explained

@@ -25,10 +25,9 @@ from ..rasters.access import create_raster
 from ..rasters.grid import Window, require_overlap
 from ..text import tr
 from .notes import left_out_texts
-from .patch import Patch
+from .overlay import counted_part
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters, model_metadata
-from .regions import LARGEST, with_footprints
-from .tabulation import counted_part
+from .regions import LARGEST, Patch, with_footprints
 
 LEAST_CHANGE = 1e-6  # of a cell: less is the rounding of stored shares
 
@@ -66,7 +65,7 @@ def predict(
     layer = open_cover(cover)
     if not layer.two_dates:
         raise UserError(
-            tr('COVER holds one date, so it shows no change. Make it from two maps with "Land-cover change".')
+            tr("COVER holds one date, so it shows no change. Make it from two maps with lctemp:landcoverchange.")
         )
     merging = merging_matrix(layer.legend, model.legend, progress)
     extent = require_overlap(model.grid, layer.grid, "MODEL", "COVER")

@@ -8,6 +8,8 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
 from ..errors import UserError
@@ -32,6 +34,7 @@ SCENARIO_FIELDS = {TO_FIELD: str, FROM_FIELD: str, PERCENT_FIELD: float, MEASURE
 _NAME = r"name|naam|namn|navn|nom|nome|nombre|nazwa|nimi|bezeichnung|denominazione"
 # In order of preference.
 _NAME_FIELDS = (rf"^({_NAME})$", rf"^({_NAME})[_ :]|name$|[_ ]({_NAME})$", r"^(title|label|district|ward|zone|plan)$")
+_SEPARATORS = ",;\t|"
 
 
 class Record(NamedTuple):
@@ -126,3 +129,28 @@ def unquoted(text: str) -> str | None:
         with suppress(ValueError):
             return str(json.loads(text))
     return None if text in ("", "null") else text
+
+
+def require_sound_csv(path: str, names: Sequence[str], values: Iterable[object]) -> None:
+    """Refuse a CSV file if letters or cells were lost in reading its fields' `names` and `values`. Others pass."""
+    file = Path(path)
+    if not (path.lower().endswith((".csv", ".tsv", ".txt")) and file.is_file()):
+        return
+    text = file.read_text("utf-8-sig", "replace")
+    # GDAL ends a row at a NUL. UTF-16 is full of them, and QGIS can be told to read that.
+    cut_short = "\0" in text and any(name in text for name in names if len(name) > 1)
+    if cut_short or any("\ufffd" in str(value) for value in chain(names, values)):
+        message = tr("{path} is not UTF-8 text, so some of its letters cannot be read. Save it as CSV UTF-8.")
+        raise UserError(message.format(path=file))
+    lines = re.sub(r'"([^"]*)"', lambda quoted: re.sub(f"[{_SEPARATORS}\n]", " ", quoted[1]), text).split("\n")
+    header = next((line for line in lines if set(names) & set(re.split(f"[{_SEPARATORS}]", line))), "")
+    separator = max(_SEPARATORS, key=header.count)
+    for row, line in enumerate(lines, 1) if header else ():
+        extra = line.split(separator)[header.count(separator) + 1 :]
+        # A decimal comma before an empty last cell adds only an empty one.
+        if "".join(extra).strip() or (extra and separator == "," and re.search(r"(^|,)\d+,\d+,", line)):
+            message = tr(
+                "Row {row} of {path} has more cells than the header. Write numbers with a decimal point, as in 12.5, "
+                "and put WKT and other text with commas in quotes."
+            )
+            raise UserError(message.format(row=row, path=file))

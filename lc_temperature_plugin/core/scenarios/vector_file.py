@@ -15,9 +15,8 @@ from ..outputs import PathLike
 from ..rasters.access import gdal_errors
 from ..rasters.earth import wkt_of
 from ..text import tr
-from .csv_checks import require_sound_csv
 from .polygons import find_field
-from .records import CONTINUED, CRS, WKT, Features, Record, drawing_rank, is_blank_row, unquoted
+from .records import CONTINUED, CRS, WKT, Features, Record, drawing_rank, is_blank_row, require_sound_csv, unquoted
 
 FIELD_TYPES: dict[type, tuple[int, int]] = {  # OGR's type and subtype
     str: (ogr.OFTString, ogr.OFSTNone),

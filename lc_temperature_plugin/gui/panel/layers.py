@@ -22,7 +22,7 @@ from ...qgis_layers import styles
 from .live import Outcome
 
 if TYPE_CHECKING:
-    from ...core.scenarios.hatching import Hatching
+    from ...core.scenarios.rasters import Hatching
 
 _ROLE = "lctemp/live"
 

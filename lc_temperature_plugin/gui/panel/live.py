@@ -24,8 +24,8 @@ from .task import Task
 if TYPE_CHECKING:
     from ...core.cover.maps import CoverMap
     from ...core.models.model import Model
-    from ...core.scenarios.hatching import Hatching
     from ...core.scenarios.instructions import Instruction
+    from ...core.scenarios.rasters import Hatching
 
 _NOTICEABLE_MILLISECONDS = 400
 _EDITS = (
@@ -191,7 +191,7 @@ class LiveScenario(QObject):
 
     def _compute(self, setup: Setup, snapshot: _Snapshot | None, progress: Progress) -> Outcome:
         from ...core.scenarios.apply import ScenarioFiles, apply_scenario
-        from ...core.scenarios.hatching import hatching_of
+        from ...core.scenarios.rasters import hatching_of
         from ...qgis_layers.features import plain_features, scenario_from_features
 
         model = self._opened.model(setup.model)

@@ -133,7 +133,7 @@ class Job:
 
     def class_polygons(self, name: str, class_field: str) -> Any:
         """A `Polygons` input as `MapSources` takes it, since there may be too many to hold."""
-        from ...core.scenarios.csv_checks import require_sound_csv
+        from ...core.scenarios.records import require_sound_csv
 
         require_sound_csv(self[name], ["WKT", class_field], ())
         return self[name]

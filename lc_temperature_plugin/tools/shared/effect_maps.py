@@ -58,7 +58,7 @@ def paths(job: Job) -> tuple[str | None, str | None, str | None, str | None]:
 
 def write_hatching(job: Job, support: Any, crs: str, period: str) -> None:
     """Styled for `period`."""
-    from ...core.scenarios.hatching import COLUMNS, hatching_of
+    from ...core.scenarios.rasters import COLUMNS, hatching_of
 
     if job.output("HATCHING"):
         job.style_settings["HATCHING"] = {"period": period}

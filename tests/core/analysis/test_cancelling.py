@@ -9,8 +9,8 @@ from helpers import write_raster
 from known_model import CELLS, baseline_of, cells, known_model, mixed, scenario_of
 from osgeo import ogr
 
+from lc_temperature_plugin.core.analysis.effects import find_occurrence
 from lc_temperature_plugin.core.analysis.exposure import Question, count_exposure
-from lc_temperature_plugin.core.analysis.occurrence import find_occurrence
 from lc_temperature_plugin.core.analysis.opportunity import Search, find_opportunities
 from lc_temperature_plugin.core.analysis.residents import Census
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput, land_cover_shares
@@ -20,10 +20,9 @@ from lc_temperature_plugin.core.geometry import intersections, shapes
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.earth import transform_wkb
 from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
-from lc_temperature_plugin.core.scenarios.conversions import conversion_results
 from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 from lc_temperature_plugin.core.scenarios.rasters import EffectFiles
-from lc_temperature_plugin.core.scenarios.summary import summary_rows
+from lc_temperature_plugin.core.scenarios.summary import conversion_results, summary_rows
 
 MODEL, ACROSS = known_model(slope=0.05), 25
 PLAN = scenario_of([(cells(2, 2, 12, 9), "Forest")])

@@ -2,7 +2,7 @@ import numpy as np
 import planted
 import pytest
 
-from lc_temperature_plugin.core.analysis.collinearity import HIGH_INFLATION, collinearity
+from lc_temperature_plugin.core.analysis.effects import HIGH_INFLATION, collinearity
 
 NAMES = list("abcdef")
 

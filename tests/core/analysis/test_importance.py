@@ -2,7 +2,7 @@ import numpy as np
 import planted
 import pytest
 
-from lc_temperature_plugin.core.analysis.importance import permutation_importance
+from lc_temperature_plugin.core.analysis.marginal_effects import permutation_importance
 from lc_temperature_plugin.core.models.training import train
 
 

@@ -29,7 +29,7 @@ from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
-from lc_temperature_plugin.core.scenarios import tabulation as table
+from lc_temperature_plugin.core.scenarios import overlay as table
 from lc_temperature_plugin.core.scenarios.apply import apply_scenario
 from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 from lc_temperature_plugin.core.scenarios.rasters import EffectFiles

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from known_model import cells, known_model, scenario_of
 
-from lc_temperature_plugin.core.analysis.zones import place_zones
+from lc_temperature_plugin.core.analysis.residents import place_zones
 from lc_temperature_plugin.core.progress import SILENT
 
 GRID = known_model().grid

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from osgeo import ogr
 
-from lc_temperature_plugin.core.geometry import stacking
+from lc_temperature_plugin.core.geometry import intersections
 from lc_temperature_plugin.core.geometry.intersections import boxes_of, union
 from lc_temperature_plugin.core.geometry.multipolygons import polygons_in, rectangle
 from lc_temperature_plugin.core.progress import SILENT
@@ -23,7 +23,7 @@ def buffers(layout, count):
 
 def uncovered(geometries):
     areas = np.array([each.GetArea() for each in geometries])
-    return [rest for rest, _ in stacking.uncovered(geometries, boxes_of(geometries), areas, SILENT)][::-1]
+    return [rest for rest, _ in intersections.uncovered(geometries, boxes_of(geometries), areas, SILENT)][::-1]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -35,7 +35,7 @@ def test_each_polygon_loses_exactly_what_later_ones_cover(layout):
 
 
 def test_a_polygon_under_very_many_is_cut_up_and_loses_the_same_land(monkeypatch):
-    monkeypatch.setattr(stacking, "MOST_SUBTRACTED", 8)
+    monkeypatch.setattr(intersections, "MOST_SUBTRACTED", 8)
     large, small = rectangle(-18, 25, -25, 15), [each.Centroid().Buffer(1, 4) for each in buffers("scattered", 150)]
     left, expected = uncovered([large, *small])[0], large.Difference(union(small, SILENT))
     assert left.GetGeometryCount() > 8 and left.GetArea() == pytest.approx(expected.GetArea())
@@ -46,7 +46,7 @@ def test_a_polygon_under_very_many_is_cut_up_and_loses_the_same_land(monkeypatch
 def test_the_work_follows_the_number_of_polygons(layout, monkeypatch):
     """Counted in geometries that are merged or cut, since times vary."""
     handled = []
-    monkeypatch.setattr(stacking, "union", lambda parts, _: handled.append(len(parts)) or union(parts, SILENT))
+    monkeypatch.setattr(intersections, "union", lambda parts, _: handled.append(len(parts)) or union(parts, SILENT))
     uncovered(buffers(layout, 300))
     first = sum(handled)
     uncovered(buffers(layout, 1200))

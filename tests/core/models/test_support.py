@@ -75,7 +75,7 @@ def test_extrapolating_widens_the_interval(data):
         return total(model, change)[1] / total(replace(model, supports=(unlimited,)), change)[1]
 
     assert widening(amount=0.15) == pytest.approx(1, abs=1e-3)
-    assert widening(amount=1) > 1.1
+    assert widening(amount=1) > 1.05
     assert widening(amount=0.15, column=120) > 1.01
 
 

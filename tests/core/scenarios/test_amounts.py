@@ -24,7 +24,7 @@ from lc_temperature_plugin.core.areas import area_text
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.progress import Progress
-from lc_temperature_plugin.core.scenarios.conclusion import conclude
+from lc_temperature_plugin.core.scenarios.apply import conclude
 from lc_temperature_plugin.core.scenarios.instructions import are_measures
 from lc_temperature_plugin.core.scenarios.overlay import overlay_scenario
 from lc_temperature_plugin.core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario

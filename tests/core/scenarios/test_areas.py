@@ -11,7 +11,7 @@ from osgeo import ogr, osr
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.geometry.multipolygons import polygons_in
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
-from lc_temperature_plugin.core.scenarios import tabulation as table
+from lc_temperature_plugin.core.scenarios import overlay as table
 
 CORNERS = (5230, 5110), (7915, 5777), (6021, 7345), (5230, 5110)
 TRIANGLE = "POLYGON((" + ",".join(f"{LEFT + x} {TOP - y}" for x, y in CORNERS) + "))"

@@ -18,8 +18,18 @@ from osgeo import gdal, ogr
 
 from ...errors import UserError
 from ...executor import THREADS
-from ...geometry.edges import COLUMN, ROW, Edges, Runs, coverage, cut_into_tiles, expanded, index_groups, sorted_with
-from ...geometry.placing import onto_grid
+from ...geometry.edges import (
+    COLUMN,
+    ROW,
+    Edges,
+    Runs,
+    coverage,
+    cut_into_tiles,
+    expanded,
+    index_groups,
+    onto_grid,
+    sorted_with,
+)
 from ...geometry.wkb import polygon_edges
 from ...outputs import PathLike
 from ...progress import Progress
