@@ -19,6 +19,7 @@ from qgis.core import (
 )
 
 from ..core.errors import UserError
+from ..core.outputs import located
 from ..core.progress import Progress
 from ..core.saving.targets import Saver, Target
 from ..core.scenarios.polygons import MAX_POLYGONS, find_field
@@ -99,7 +100,7 @@ class ProcessingJob(Job):
 
     def folder(self, name: str) -> Path:
         if name not in self.results:  # a temporary one is new each time
-            self.results[name] = self.algorithm.parameterAsFileOutput(self.parameters, name, self.context)
+            self.results[name] = str(located(self.algorithm.parameterAsFileOutput(self.parameters, name, self.context)))
         return Path(self.results[name])
 
     def _source(self, name: str) -> QgsProcessingFeatureSource:
@@ -120,12 +121,10 @@ class ProcessingJob(Job):
         from ..core.scenarios.vector_file import with_text_geometry
 
         source, unchecked = self._source(name), QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
-        read = plain_features(
-            source.getFeatures(QgsFeatureRequest().setLimit(limit), unchecked), SavedLayer.of(self._item(name))
-        )
-        layer = with_text_geometry(
-            features_of(read, json_as_text(source.fields()), source.sourceCrs()), source.sourceName()
-        )
+        given = source.getFeatures(QgsFeatureRequest().setLimit(limit), unchecked)
+        read = plain_features(given, SavedLayer.of(self._item(name)), self.progress)
+        layer = features_of(read, json_as_text(source.fields()), source.sourceCrs(), self.progress)
+        layer = with_text_geometry(layer, source.sourceName())
         flat = source.wkbType() == QgsWkbTypes.Type.NoGeometry
         if flat and source.featureCount() and all(record.wkb is None for record in layer.records):
             message = tr(

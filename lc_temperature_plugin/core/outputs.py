@@ -15,10 +15,17 @@ from .text import tr
 
 PathLike = Union[str, "os.PathLike[str]"]
 DATES_SUFFIX = ".dates.tif"  # after the whole name of a temperature change, for the means of its two dates
+CHECKSUM_SUFFIX = ".checksum"  # after the whole name of a scenario whose format cannot note that it was edited
 # Side files that describe an earlier file of the same name, and would misdescribe the new one.
-_STALE_SUFFIXES = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal")
+_STALE_SUFFIXES = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal", CHECKSUM_SUFFIX)
 _STALE_WITH_DATES = tuple(DATES_SUFFIX + suffix for suffix in ("", ".aux.xml", ".ovr"))
 _PARTS = {".shp": (".shx", ".dbf", ".prj", ".qpj", ".cpg", ".qix", ".sbn", ".sbx"), ".csv": (".csvt",)}
+
+
+def located(path: PathLike) -> Path:
+    """Absolute, and without "..": after a folder that is yet to be made, that would hide the file from every check."""
+    file = Path(path).absolute()
+    return Path(os.path.normpath(file.parent.resolve() / file.name)) if ".." in file.parts else file
 
 
 def same_file(first: Path, second: Path) -> bool:
@@ -80,7 +87,7 @@ class Outputs:
 
     def stage(self, path: PathLike) -> str:
         """Where to write `path`. Side files written beside it move with it."""
-        target = Path(path).absolute()
+        target = located(path)
         if any(same_file(target, other) for other in self._folders):
             raise named_twice(target)
         if target.is_dir():
@@ -98,7 +105,7 @@ class Outputs:
 
     def scratch(self, path: PathLike) -> str:
         """Where to write a file that is never published, under the name of `path` and on its disk."""
-        target = Path(path).absolute()
+        target = located(path)
         return str(self._folder_in(target.parent).new / target.name)
 
     def finish_with(self, commit: Callable[[], object]) -> None:

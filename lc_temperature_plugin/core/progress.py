@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Callable, TypeVar
 
@@ -40,6 +40,12 @@ class Progress:
             self.check()
             if done % step == 0:
                 self.report(done / len(items))
+            yield item
+
+    def watching(self, items: Iterable[Item]) -> Iterator[Item]:
+        """As `each`, for items of unknown number, and without a report."""
+        for item in items:
+            self.check()
             yield item
 
     @property

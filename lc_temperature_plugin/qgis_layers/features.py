@@ -10,6 +10,7 @@ from typing import Any
 from qgis.core import NULL, QgsCoordinateReferenceSystem, QgsFeature, QgsFields
 from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime
 
+from ..core.progress import SILENT, Progress
 from ..core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
 from ..core.scenarios.records import Features, Record, drawing_rank, is_blank_row, require_sound_csv
 from .crs import crs_wkt
@@ -25,11 +26,13 @@ def in_drawing_order(features: Iterable[QgsFeature]) -> list[QgsFeature]:
     return sorted(features, key=lambda feature: drawing_rank(feature.id()))
 
 
-def plain_features(features: Iterable[QgsFeature], saved: SavedLayer) -> list[QgsFeature]:
+def plain_features(features: Iterable[QgsFeature], saved: SavedLayer, progress: Progress = SILENT) -> list[QgsFeature]:
     """A layer's features in drawing order, with JSON as text, and without a table's blank rows."""
-    kept = [each for each in saved.with_json_as_text(features) if not is_blank_row(each.hasGeometry(), _values(each))]
+    read = progress.watching(saved.with_json_as_text(features, progress))
+    kept = [each for each in read if not is_blank_row(each.hasGeometry(), _values(each))]
     if kept:
-        require_sound_csv(saved.file, kept[0].fields().names(), (value for each in kept for value in each.attributes()))
+        values = (value for each in progress.watching(kept) for value in each.attributes())
+        require_sound_csv(saved.file, kept[0].fields().names(), values)
     return in_drawing_order(kept)
 
 
@@ -50,9 +53,19 @@ def value_of(feature: QgsFeature, index: int) -> Any:
     return None if value == NULL else value
 
 
-def features_of(features: Iterable[QgsFeature], fields: QgsFields, crs: QgsCoordinateReferenceSystem) -> Features:
-    types = [_TYPES.get(field.type(), str) for field in fields]
-    return Features(fields.names(), types, list(map(_record, in_drawing_order(features))), crs_wkt(crs))
+def features_of(
+    features: Iterable[QgsFeature], fields: QgsFields, crs: QgsCoordinateReferenceSystem, progress: Progress = SILENT
+) -> Features:
+    """Values are read when they are asked for, so every loop over them answers Cancel."""
+
+    def value(feature: QgsFeature, index: int) -> Any:
+        progress.check()
+        return value_of(feature, index)
+
+    records = [
+        Record(each.id(), _wkb(each), partial(value, each)) for each in progress.watching(in_drawing_order(features))
+    ]
+    return Features(fields.names(), [_TYPES.get(field.type(), str) for field in fields], records, crs_wkt(crs))
 
 
 def scenario_from_features(
@@ -62,7 +75,6 @@ def scenario_from_features(
     return features_of(features, features[0].fields() if features else QgsFields(), crs).scenario(defaults=defaults)
 
 
-def _record(feature: QgsFeature) -> Record:
+def _wkb(feature: QgsFeature) -> bytes | None:
     geometry = feature.geometry()
-    wkb = (None if geometry.isNull() else b"") if geometry.isEmpty() else geometry.asWkb().data()
-    return Record(feature.id(), wkb, partial(value_of, feature))
+    return (None if geometry.isNull() else b"") if geometry.isEmpty() else geometry.asWkb().data()

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from qgis.core import NULL, Qgis, QgsFeature, QgsField, QgsFields, QgsProviderRegistry, QgsVectorLayer
 from qgis.PyQt import QtCore
 
+from ..core.progress import SILENT, Progress
 from ..core.scenarios.records import unquoted
 from ..core.text import tr
 
@@ -57,14 +58,14 @@ class SavedLayer(NamedTuple):
         file = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source()).get("path") or ""
         return cls(layer.source() if layer.providerType() == "ogr" else "", file, edited)
 
-    def with_json_as_text(self, features: Iterable[QgsFeature]) -> list[QgsFeature]:
+    def with_json_as_text(self, features: Iterable[QgsFeature], progress: Progress = SILENT) -> list[QgsFeature]:
         """The layer's features, on the fields of `json_as_text`."""
-        features = list(features)
+        features = list(progress.watching(features))
         names = _json_names(features[0].fields()) if features else []
         if not names:
             return features
-        fields, stored = json_as_text(features[0].fields()), self._stored_text(names) if self.uri else {}
-        for feature in features:
+        fields, stored = json_as_text(features[0].fields()), self._stored_text(names, progress) if self.uri else {}
+        for feature in progress.watching(features):
             values = feature.attributes()
             for name in names:
                 index = fields.indexOf(name)
@@ -74,7 +75,7 @@ class SavedLayer(NamedTuple):
             feature.setAttributes(values)
         return features
 
-    def _stored_text(self, names: Sequence[str]) -> dict[tuple[int, str], str | None]:
+    def _stored_text(self, names: Sequence[str], progress: Progress) -> dict[tuple[int, str], str | None]:
         """By feature id and field name."""
         from osgeo import gdal
 
@@ -89,7 +90,11 @@ class SavedLayer(NamedTuple):
                 return {}  # `gdal_errors` refuses it
             layer = dataset.GetLayer(parts.get("layerName") or parts.get("layerId") or 0)
             names = [name for name in names if layer.GetLayerDefn().GetFieldIndex(name) >= 0]
-            return {(row.GetFID(), name): unquoted(row.GetFieldAsString(name)) for row in layer for name in names}
+            return {
+                (row.GetFID(), name): unquoted(row.GetFieldAsString(name))
+                for row in progress.watching(layer)
+                for name in names
+            }
 
 
 def _as_text(value: object) -> str | None:

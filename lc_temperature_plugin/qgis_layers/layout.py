@@ -207,6 +207,9 @@ def _tidy(legend: QgsLayoutItemLegend, node: QgsLayerTreeLayer) -> None:
             QgsMapLayerLegendUtils.setLegendNodeColorRampSettings(node, index, settings)
             QgsMapLayerLegendUtils.setLegendNodeSymbolSize(node, index, QSizeF(5, 24))
     labels = [entry.data(Qt.ItemDataRole.DisplayRole) for entry in entries]  # a class may have several codes
+    for index, label in enumerate(labels):
+        if "[%" in (label or ""):  # which would begin an expression
+            QgsMapLayerLegendUtils.setLegendNodeUserLabel(node, index, label.replace("[%", "[% '[' %]%"))
     kept = [
         index
         for index, entry in enumerate(entries)

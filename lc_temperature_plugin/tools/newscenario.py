@@ -18,7 +18,7 @@ def run(job: Job) -> None:
 
     if Path(job.main_output).suffix.lower() not in (".gpkg", ".shp"):
         raise UserError(tr("That format cannot hold an empty layer to draw in. Save OUTPUT as a GeoPackage (.gpkg)."))
-    protect_drawing(str(job.targets["OUTPUT"]))
+    protect_drawing(*job.targets["OUTPUT"], results_too=True)
     model = load_model(job["MODEL"])
     job.write_table("OUTPUT", SCENARIO_FIELDS, [], [], model.grid.wkt)
     job.style_settings["OUTPUT"] = {"legend": model.legend}

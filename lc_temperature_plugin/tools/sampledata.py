@@ -59,7 +59,7 @@ TOOL = spec.Tool(
         spec.FolderOutput(
             "OUTPUT",
             tr("Sample folder"),
-            tr("Where to write the files. An earlier sample there is replaced."),
+            tr("Where to write the files. An earlier sample there is replaced, unless you have edited its polygons."),
             argument="folder",
         )
     ],

@@ -14,6 +14,7 @@ from osgeo import gdal, ogr
 from qgis.core import (
     QgsApplication,
     QgsCoordinateReferenceSystem,
+    QgsFeature,
     QgsProcessingContext,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -27,7 +28,7 @@ from small_algorithm import copy_algorithm, empty_scenario, started
 from lc_temperature_plugin.algorithms.job import ProcessingJob
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.sample.contents import LEGEND
-from lc_temperature_plugin.core.saving.containers import Transaction
+from lc_temperature_plugin.core.saving.containers import DESCRIPTION, Transaction
 from lc_temperature_plugin.core.saving.side_files import owner_of
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
 from lc_temperature_plugin.core.scenarios.vector_file import read_features
@@ -81,6 +82,12 @@ def contents(folder):
 def query(path, sql):
     with closing(sqlite3.connect(path)) as database, database:
         return database.execute(sql).fetchall()
+
+
+def drop_a_row_unnoticed(path):
+    """As if an earlier run had written fewer."""
+    query(path, "DELETE FROM result WHERE fid = 1")
+    query(path, f"UPDATE gpkg_contents SET description = '{DESCRIPTION}' WHERE table_name = 'result'")
 
 
 def counts(path):
@@ -137,7 +144,7 @@ def test_a_next_step_finds_the_layer_while_processing_holds_the_geopackage(save,
 
 def test_a_loaded_earlier_output_shows_the_new_rows(save, tmp_path, project):
     path = save(TABLE=tmp_path / "result.gpkg")["TABLE"]
-    query(path, "DELETE FROM result WHERE fid = 1")
+    drop_a_row_unnoticed(path)
     layer = project.addMapLayer(QgsVectorLayer(path))
     assert len(list(layer.getFeatures())) == 1
     assert save(TABLE=path)["TABLE"] == path
@@ -169,7 +176,7 @@ def test_the_users_style_of_a_replaced_layer_stays(save, city):
 
 def test_a_file_that_cannot_be_moved_takes_the_new_layers_back(save, city, tmp_path, monkeypatch):
     save(TABLE=dialog(city, "result"))
-    query(city, "DELETE FROM result WHERE fid = 1")
+    drop_a_row_unnoticed(city)
     replace = Path.replace
 
     def locked(old, new):
@@ -300,3 +307,52 @@ def test_the_dialog_takes_a_named_layer(plugin, city):
     summary = algorithm.parameterDefinition("SUMMARY")
     assert summary.supportsNonFileBasedOutput()
     assert algorithm.provider().isSupportedOutputValue(city + "|layername=a", summary, QgsProcessingContext())[0]
+
+
+def test_a_folder_that_is_yet_to_be_made_hides_no_file(save, refused, source, city, tmp_path):
+    (tmp_path / "deep" / "er").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(tmp_path / "deep" / "er")
+    for way in "new/..", "new/newer/../..", "link/new/../../..":
+        refused("also an input", OUTPUT=f"{tmp_path}/{way}/input.tif")
+        refused("other layers", TABLE=f"{tmp_path}/{way}/city.gpkg")
+        refused("also an input", POLYGONS=city, TABLE=f"{tmp_path}/{way}/city.gpkg|layername=polygons")
+    assert Path(save(OUTPUT=f"{tmp_path}/new/../fine.tif")["OUTPUT"]).is_file()
+
+
+@pytest.mark.parametrize("extension", ["gpkg", "shp", "geojson", "fgb", "csv", "xlsx"])
+def test_a_scenario_is_never_replaced(refused, tmp_path, extension):
+    path, square = tmp_path / f"plan.{extension}", ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()
+    columns = {"to_class": (str, ["Water"]), "percent": (float, [50])}
+    write_table(str(path), columns, Geometries([square], spatial_reference(CRS).ExportToWkt()))
+    refused("already holds polygons", TABLE=path)
+    if extension == "gpkg":
+        refused("already holds polygons", TABLE=dialog(path, "Plan"))
+
+
+@pytest.mark.parametrize("edit", ["add", "change", "delete"])
+@pytest.mark.parametrize("name", ["sites.gpkg", 'city.gpkg|layername=it\'s "ours"'])
+def test_an_output_that_was_edited_is_kept(save, refused, city, tmp_path, name, edit):
+    for _ in range(2):
+        path = save(TABLE=tmp_path / name)["TABLE"]
+    layer = QgsVectorLayer(path)
+    layer.startEditing()
+    if edit == "add":
+        layer.addFeature(QgsFeature(layer.fields()))
+    elif edit == "change":
+        layer.changeAttributeValue(1, 1, "mine")
+    else:
+        layer.deleteFeature(1)
+    assert layer.commitChanges()
+    del layer
+    refused("has been edited", TABLE=path)
+
+
+def test_edited_sites_are_kept_in_other_formats_too(save, refused, tmp_path):
+    path, square = tmp_path / "sites.csv", ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()
+    write_table(str(path), {"to_class": (str, ["Water"]), "site_km2": (float, [1])}, Geometries([square], ""))
+    written = path.read_bytes()
+    path.write_bytes(written.replace(b"Water", b"Trees"))
+    refused("has been edited", TABLE=path)
+    path.write_bytes(written)
+    for _ in range(2):
+        assert len(read_rows(save(TABLE=path)["TABLE"])) == 2

@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import box, read_raster, read_rows, write_polygons, write_raster
-from osgeo import ogr
+from osgeo import gdal, ogr
 from qgis.core import (
     QgsFeature,
     QgsGeometry,
@@ -19,10 +21,13 @@ from qgis.core import (
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsRasterLayer,
+    QgsRenderContext,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import QSize
 
+from lc_temperature_plugin.core.cover.legend import Legend
+from lc_temperature_plugin.core.models.file import load_model, save_model
 from lc_temperature_plugin.core.sample.landscape import CROPS, FOREST, PIXEL
 from lc_temperature_plugin.core.sample.weather import SEASONS, cover_effect
 from lc_temperature_plugin.core.text import degrees
@@ -385,3 +390,32 @@ def test_a_csv_scenario_is_read_whole_or_refused(run, given, km, tmp_path, cells
             run("scenario", **parameters)
     else:
         assert [row["name"] for row in read_rows(run("scenario", **parameters)["SUMMARY"])] == ["Münster, Nord"]
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_the_print_layout_evaluates_no_name(given, km, project, tmp_path):
+    import processing
+
+    name, model = "[% 40+2 %]", load_model(given["MODEL"])
+    classes = [replace(each, name=name) if each.name == "Forest" else each for each in model.legend.classes]
+    save_model(replace(model, legend=Legend(tuple(classes))), tmp_path / "model.lctm")
+    today, original = str(tmp_path / "today.tif"), gdal.Open(given["BASELINE"])
+    unnamed = gdal.GetDriverByName("GTiff").Create(today, original.RasterXSize, original.RasterYSize)
+    unnamed.SetGeoTransform(original.GetGeoTransform())
+    unnamed.SetProjection(original.GetProjection())
+    unnamed.GetRasterBand(1).WriteArray(original.ReadAsArray())
+    del unnamed
+    plan = {"to_class": name, "name": "[%6*7%]$CURRENT_DATE"}
+    values = {"MODEL": str(tmp_path / "model.lctm"), "BASELINE": today, "ADD_LAYOUT": True}
+    values["SCENARIO"] = write_polygons(tmp_path / "plan.gpkg", [(km(18, 12, 22, 17), plan)], "EPSG:3035")
+    processing.runAndLoadResults("lctemp:scenario", values | dict.fromkeys(("OUTPUT", "SUMMARY"), "TEMPORARY_OUTPUT"))
+    (layout,) = project.layoutManager().layouts()
+    settings = QgsLayoutExporter.PdfExportSettings()
+    settings.textRenderFormat = QgsRenderContext.TextFormatAlwaysText
+    for item in layout.items():
+        if isinstance(item, QgsLayoutItemLabel):
+            assert item.currentText() == item.text()
+            item.setVisibility(False)
+    QgsLayoutExporter(layout).exportToPdf(str(tmp_path / "page.pdf"), settings)
+    text = "".join(subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True).split())
+    assert "[%40+2%]" in text and "42" not in text

@@ -70,6 +70,6 @@ def test_cancel_is_answered_between_rows(tmp_path):
     looks = iter(range(1000))
     with pytest.raises(Cancelled):
         write_table(
-            str(tmp_path / "t.gpkg"), {"n": (int, range(100))}, None, Progress(cancelled=lambda: next(looks) > 50)
+            str(tmp_path / "t.gpkg"), {"n": (int, range(100_000))}, None, Progress(cancelled=lambda: next(looks) > 20)
         )
     assert not list(tmp_path.iterdir())

@@ -44,8 +44,8 @@ def below_map(brief: Brief) -> str:
 
 
 def _text(text: str) -> str:
-    """A print layout would evaluate what stands between [% and %]."""
-    return html.escape(text).replace("[", "&#91;")
+    """A print layout would evaluate what stands between [% and %], and $CURRENT_DATE."""
+    return html.escape(text).replace("[", "&#91;").replace("$", "&#36;")
 
 
 def _paragraph(text: str, style: str) -> str:

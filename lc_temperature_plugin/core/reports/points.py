@@ -12,7 +12,7 @@ from ..models.methods.points.training import TrainedPoints
 from ..models.model import Model
 from ..models.response import half_width
 from ..models.support import SUPPORTED
-from ..models.verdicts import judge, verdicts_explained
+from ..models.verdicts import by_width, judge, verdicts_explained
 from ..outputs import PathLike
 from ..rasters.earth import spatial_reference, transform_points
 from ..rasters.grid import Window
@@ -96,7 +96,7 @@ def _site_effect(model: Model, entry: Intervention, period: int, radius: float) 
     estimate = model.effect(change, Window(int(middle[0]), int(middle[1]), 1, 1), period)[:, 0, 0]
     value, margin = estimate[0], half_width(estimate)
     within = np.mean(support.levels(change) == SUPPORTED)
-    verdict = judge(model.diagnostics, np.array([value]), margin, within)[period]
+    verdict = judge(model.diagnostics, by_width(np.array([value]), margin, margin), within, np.zeros(1))[period]
     return judged(page.interval(value, value - margin, value + margin), verdict)
 
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import csv
 import json
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from osgeo import gdal, ogr
 
+from ..geometry.multipolygons import polygon_through
 from ..progress import SILENT, Progress
-from ..rasters.access import create_raster, gdal_errors
+from ..rasters.access import create_raster
 from ..rasters.grid import Grid, spatial_reference
+from ..saving.tables import Columns, Geometries, write_table
 from ..text import tr
 from .contents import LEGEND, QUANTITY
 from .landscape import CELLS, PIXEL, PIXELS_PER_CELL, SHAPE, TOWN, draw_landscape, per_cell
@@ -59,8 +60,8 @@ def write_sample(paths: Mapping[str, str], seed: int = 0, progress: Progress = S
     ):
         with create_raster(paths[key], cells, [name], unit=unit) as raster:
             raster.write(values[None])
-    _write_polygons(paths["PLANS"], ("plan", "from_class", "to_class", "percent"), _PLANS)
-    _write_polygons(paths["DISTRICTS"], ("name",), _DISTRICTS)
+    _write_polygons(paths["PLANS"], wkt, ("plan", "from_class", "to_class", "percent"), _PLANS)
+    _write_polygons(paths["DISTRICTS"], wkt, ("name",), _DISTRICTS)
     _write_loggers(paths["LOGGERS"], pixels, logger_readings(np.random.default_rng([seed, 1]), land))
     with Path(paths["LEGEND"]).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("code", "name", "colour"), *_entries()])
@@ -82,42 +83,24 @@ def _write_map(path: str, grid: Grid, cover: np.ndarray) -> None:
         raster.write(cover[None] + 1)
 
 
-def _write_polygons(path: str, fields: Sequence[str], features: Sequence[tuple[tuple, tuple]]) -> None:
-    kinds = {name: ogr.OFTReal if name == "percent" else ogr.OFTString for name in fields}
-    with _new_layer(path, ogr.wkbMultiPolygon, kinds) as layer:
-        for values, corners in features:
-            ring = ",".join(f"{_LEFT + 1000 * east} {_TOP - 1000 * south}" for east, south in (*corners, corners[0]))
-            _add(layer, f"MULTIPOLYGON((({ring})))", values)
+def _write_polygons(path: str, wkt: str, fields: Sequence[str], features: Sequence[tuple[tuple, tuple]]) -> None:
+    rows, outlines = zip(*features)
+    columns = {name: (float if name == "percent" else str, values) for name, values in zip(fields, zip(*rows))}
+    rings = (1000 * np.transpose(corners) for corners in outlines)
+    shapes = [polygon_through(_LEFT + east, _TOP - south).ExportToIsoWkb() for east, south in rings]
+    write_table(path, {**columns}, Geometries(shapes, wkt))
 
 
 def _write_loggers(path: str, pixels: Grid, readings: LoggerReadings) -> None:
-    points = [f"POINT({x} {y})" for x, y in zip(*pixels.to_map(*(readings.pixels.T + 0.5)))]
-    kinds = {"logger": ogr.OFTString, "time": ogr.OFTString, "temperature": ogr.OFTReal}
-    with _new_layer(path, ogr.wkbPoint, kinds) as layer:
-        layer.StartTransaction()
-        for logger, time in np.argwhere(np.isfinite(readings.values)).tolist():
-            values = f"L{logger + 1:02}", readings.times[time], float(readings.values[logger, time])
-            _add(layer, points[logger], values)
-        layer.CommitTransaction()
-
-
-@contextmanager
-def _new_layer(path: str, shape: int, fields: Mapping[str, int]) -> Iterator[ogr.Layer]:
-    with gdal_errors(tr("The sample cannot be written. Check the free space and the folder's permissions.")):
-        source = ogr.GetDriverByName("GPKG").CreateDataSource(path)
-        layer = source.CreateLayer(Path(path).stem, spatial_reference(_CRS), shape)
-        for name, kind in fields.items():
-            layer.CreateField(ogr.FieldDefn(name, kind))
-        yield layer
-        source.FlushCache()
-
-
-def _add(layer: ogr.Layer, wkt: str, values: Sequence[object]) -> None:
-    feature = ogr.Feature(layer.GetLayerDefn())
-    feature.SetGeometry(ogr.CreateGeometryFromWkt(wkt))
-    for index, value in enumerate(values):
-        feature[index] = value
-    layer.CreateFeature(feature)
+    places = zip(*pixels.to_map(*(readings.pixels.T + 0.5)))
+    points = [ogr.CreateGeometryFromWkt(f"POINT({x} {y})").ExportToIsoWkb() for x, y in places]
+    loggers, times = np.nonzero(np.isfinite(readings.values))
+    columns: Columns = {
+        "logger": (str, [f"L{each + 1:02}" for each in loggers]),
+        "time": (str, [readings.times[each] for each in times]),
+        "temperature": (float, readings.values[loggers, times].tolist()),
+    }
+    write_table(path, columns, Geometries([points[each] for each in loggers], pixels.wkt, points=True))
 
 
 def _readme(seed: int) -> str:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import html
 import re
 import sqlite3
+import uuid
 import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -12,6 +14,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import UserError
+from ..outputs import CHECKSUM_SUFFIX
+from ..progress import SILENT, Progress
+from ..scenarios.polygons import TO_FIELD
 from ..text import tr
 from .side_files import MARK
 
@@ -19,6 +24,8 @@ if TYPE_CHECKING:
     from osgeo import gdal, ogr
 
 DESCRIPTION = "Made by Land Cover Temperature"  # tells an earlier output from a layer of the user's
+_EDITED = "Edited since Land Cover Temperature made it"
+_RESULTS = {"converted_km2", "site_km2", "people_cooler"}  # each output that can have a TO_FIELD has one of these too
 _STYLES = "layer_styles"
 _BOOKKEEPING = ("gpkg_", "rtree_", "sqlite_", "ogr_empty_table")
 
@@ -28,6 +35,7 @@ class Table(NamedTuple):
     kind: str  # "features", "attributes", "tiles"…, or "" for such as stored projects
     ours: bool
     columns: list[str]
+    edited: bool  # since we wrote it
 
 
 def tables_in(file: Path) -> list[Table]:
@@ -54,7 +62,7 @@ def _tables(database: sqlite3.Connection) -> Iterator[Table]:
         query = "SELECT 1 FROM layer_styles WHERE f_table_name = ? AND instr(styleQML, ?)"
         styled = _STYLES in names and database.execute(query, [name, MARK]).fetchone()
         columns = [column for (column,) in database.execute("SELECT name FROM pragma_table_info(?)", [name])]
-        yield Table(name, kind, description == DESCRIPTION or bool(styled), columns)
+        yield Table(name, kind, description == DESCRIPTION or bool(styled), columns, description == _EDITED)
 
 
 def _sheets_in(file: Path) -> list[str]:
@@ -70,6 +78,8 @@ def protect_other_layers(path: str) -> None:
     """Refuse to replace a GeoPackage or a workbook that holds anything but one earlier output."""
     file = Path(path)
     tables, sheets = tables_in(file), _sheets_in(file)
+    if len(tables) == 1 and tables[0].edited:
+        raise _edited(path)
     if len(tables) > 1 or not all(table.ours for table in tables):
         message = tr(
             "{path} holds other layers or data ({names}), which would be lost. Save the output in a file of its own, "
@@ -81,20 +91,54 @@ def protect_other_layers(path: str) -> None:
         raise UserError(message.format(path=path, names=", ".join(sheets)))
 
 
-def protect_drawing(source: str) -> None:
-    """Refuse to put an empty layer in place of one with polygons."""
-    from osgeo import gdal
+def protect_drawing(path: str, name: str = "", results_too: bool = False) -> None:
+    """Refuse to replace a scenario, or an output that was edited. `results_too`: any layer that has features."""
+    from osgeo import gdal, ogr
 
     from ..rasters.access import gdal_errors
 
-    (path, _, name), drawn = source.partition("|layername="), False
+    file, checksum, drawn = Path(path), Path(path + CHECKSUM_SUFFIX), False
+    source = f"{path}|layername={name}" if name else path
+    if not file.is_file():
+        return
     with suppress(UserError), gdal_errors(""):  # What cannot be opened holds no drawing.
-        dataset = Path(path).is_file() and gdal.OpenEx(path, gdal.OF_VECTOR)
+        dataset = gdal.OpenEx(path, gdal.OF_VECTOR)
         layer = dataset.GetLayer(name or 0) if dataset else None
-        drawn = layer is not None and layer.GetFeatureCount() > 0
+        if layer is not None and layer.GetFeatureCount() > 0:
+            columns = {field.name.lower() for field in layer.schema}
+            spatial = layer.GetGeomType() != ogr.wkbNone or "wkt" in columns
+            drawn = results_too or (spatial and TO_FIELD in columns and not columns & _RESULTS)
     if drawn:
         message = tr("{path} already holds polygons, which would be lost. Give the new layer another name.")
         raise UserError(message.format(path=source))
+    edited = any(table.edited for table in tables_in(file) if name.lower() in ("", table.name.lower()))
+    if edited or (checksum.is_file() and checksum.read_bytes() != checksum_of(file)):
+        raise _edited(source)
+
+
+def _edited(source: str) -> UserError:
+    message = tr("The layer {path} has been edited, and those edits would be lost. Choose another name, or delete it.")
+    return UserError(message.format(path=source))
+
+
+def checksum_of(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).hexdigest().encode()
+
+
+def quoted(name: str) -> str:
+    """For SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def watch_for_edits(dataset: gdal.Dataset, name: str) -> None:
+    """Have the GeoPackage itself note when any program changes a row of this layer, even after it is renamed."""
+    for event in "INSERT", "UPDATE", "DELETE":
+        trigger = f"lctemp_{uuid.uuid4().hex}"
+        dataset.ExecuteSQL(
+            f"CREATE TRIGGER {trigger} AFTER {event} ON {quoted(name)} BEGIN "  # noqa: S608 # nosec
+            f"UPDATE gpkg_contents SET description = '{_EDITED}' "
+            f"WHERE table_name = (SELECT tbl_name FROM sqlite_master WHERE name = '{trigger}'); END"
+        )
 
 
 def _failure(file: Path) -> str:
@@ -135,7 +179,7 @@ class Transaction:
         with gdal_errors(_failure(self._file)):
             yield
 
-    def put(self, draft: str, name: str) -> None:
+    def put(self, draft: str, name: str, progress: Progress = SILENT) -> None:
         """Add the layer of the GeoPackage `draft` with its style, in place of any layer called `name`."""
         from osgeo import gdal
 
@@ -143,9 +187,10 @@ class Transaction:
             source = checked(gdal.OpenEx(draft, gdal.OF_VECTOR))
             original = source.GetLayer(0)
             layer = _create_like(self._dataset, original, name, ["OVERWRITE=YES", f"DESCRIPTION={DESCRIPTION}"])
-            for feature in original:
+            for feature in progress.watching(original):
                 _append(layer, feature)
             checked(layer.SyncToDisk() == 0)
+            watch_for_edits(self._dataset, name)
             # Like QGIS, add no table of styles to a user's file, except for the form of an empty layer to draw in.
             has_styles = self._dataset.GetLayerByName(_STYLES) is not None
             if source.GetLayerCount() > 1 and (has_styles or not self._existed or not original.GetFeatureCount()):

@@ -3,33 +3,43 @@
 from __future__ import annotations
 
 import json
+import re
+import sqlite3
+import struct
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from datetime import date, datetime
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from osgeo import gdal, ogr
 
 from ..errors import UserError
+from ..outputs import CHECKSUM_SUFFIX
 from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..rasters.earth import on_proj_thread, spatial_reference
+from ..scenarios.polygons import TO_FIELD
 from ..scenarios.records import CONTINUED, CRS, WKT
 from ..scenarios.vector_file import FIELD_TYPES
 from ..text import tr
-from .containers import DESCRIPTION, checked
+from .containers import DESCRIPTION, checked, checksum_of, quoted, watch_for_edits
 from .targets import TABLE_DRIVERS
 
 WORKBOOK_CELL = 32_767  # the most characters that Excel keeps in a cell
 _SHAPEFILE_NAME_BYTES = 10
 _LAYER_OPTIONS = {
-    "GPKG": [f"DESCRIPTION={DESCRIPTION}"],
     "CSV": ["WRITE_BOM=YES"],
     "FlatGeobuf": ["SPATIAL_INDEX=NO"],
     "ESRI Shapefile": ["ENCODING=UTF-8"],
 }
 _IN_WGS_84 = ["RFC7946=YES", "COORDINATE_PRECISION=12"]  # for GeoJSON, which can name no CRS but by its EPSG code
+_BATCH = 2000  # rows between two looks at Cancel
+_POINT, _POLYGON, _POLYGONS = (struct.pack("<BI", 1, kind) for kind in (1, 3, 6))  # how their WKB begins
+_ONE_PART = _POLYGONS + struct.pack("<I", 1)
 Columns = dict[str, tuple[type, Sequence[Any]]]  # each one's type and values
 
 
@@ -39,32 +49,47 @@ class Geometries(NamedTuple):
     points: bool = False  # or else polygons
 
 
-def columns_of(types: Mapping[str, type], rows: Iterable[Mapping[str, Any]]) -> Columns:
-    rows = list(rows)
-    return {name: (kind, [row.get(name) for row in rows]) for name, kind in types.items()}
+def columns_of(types: Mapping[str, type], rows: Iterable[Mapping[str, Any]], progress: Progress = SILENT) -> Columns:
+    lines = [tuple(map(row.get, types)) for row in progress.watching(rows)]
+    return dict(zip(types, zip(types.values(), progress.watching(zip(*lines)) if lines else repeat(()))))
 
 
 def write_table(path: str, columns: Columns, geometries: Geometries | None = None, progress: Progress = SILENT) -> None:
     """Write a file in the format of its extension, with one layer named after it. None and NaN are NULL."""
     file = Path(path)
-    driver = TABLE_DRIVERS[file.suffix[1:].lower()]
-    options, write = _LAYER_OPTIONS.get(driver, []), _write
+    driver, is_scenario = TABLE_DRIVERS[file.suffix[1:].lower()], geometries and TO_FIELD in columns
+    options, convert = _LAYER_OPTIONS.get(driver, []), _convert
     if driver == "ESRI Shapefile" and any(len(name.encode()) > _SHAPEFILE_NAME_BYTES for name in columns):
         raise UserError(tr("A shapefile would cut this table's column names short. Save it as a GeoPackage (.gpkg)."))
     if driver in ("CSV", "XLSX") and geometries:
         if driver == "CSV" and geometries.crs:
             file.with_suffix(".prj").write_text(geometries.crs, encoding="utf-8")
-        columns = _with_geometry_as_text(columns, geometries, WORKBOOK_CELL if driver == "XLSX" else None)
+        columns = _with_geometry_as_text(columns, geometries, WORKBOOK_CELL if driver == "XLSX" else None, progress)
         geometries = None
     if driver == "CSV":
-        columns = {_inert(name): (kind, list(map(_inert, values))) for name, (kind, values) in columns.items()}
+        columns = {
+            _inert(name): (kind, list(map(_inert, values)) if kind is str else values)
+            for name, (kind, values) in progress.watching(columns.items())
+        }
     if driver == "GPKG":  # it numbers its rows anew
         columns = {name: each for name, each in columns.items() if (name.lower(), each[0]) != ("fid", int)}
-        options = [*options, f"FID={free_name('fid', columns)}", f"GEOMETRY_NAME={free_name('geom', columns)}"]
     if driver == "GeoJSON" and geometries and geometries.crs and not _epsg_code(geometries.crs):
-        options, write = _IN_WGS_84, on_proj_thread(_write)
-    with _through_memory(file) as draft:
-        write(draft, driver, options, columns, geometries, progress)
+        options, convert = _IN_WGS_84, on_proj_thread(_convert)
+    package = file.with_name(uuid.uuid4().hex + ".gpkg")
+    try:
+        _write_package(package, file.stem, columns, geometries, progress)
+        if driver == "GPKG":
+            _finish_package(package)
+            package.replace(file)
+            return
+        with _through_memory(file) as draft:
+            convert(package, draft, driver, options, geometries.crs if geometries else "", progress)
+    except sqlite3.Error as error:
+        raise OSError(error) from error
+    finally:
+        package.unlink(missing_ok=True)
+    if is_scenario and driver != "ESRI Shapefile":
+        Path(path + CHECKSUM_SUFFIX).write_bytes(checksum_of(file))
 
 
 def free_name(name: str, taken: Iterable[str], suffix: str = "_") -> str:
@@ -75,50 +100,86 @@ def free_name(name: str, taken: Iterable[str], suffix: str = "_") -> str:
     return name
 
 
-def _write(
-    path: str, driver: str, options: list[str], columns: Columns, geometries: Geometries | None, progress: Progress
-) -> None:
-    failure = tr("{name} cannot be written in this format. Save it as a GeoPackage (.gpkg).")
+def _write_package(file: Path, name: str, columns: Columns, geometries: Geometries | None, progress: Progress) -> None:
+    """OGR makes the empty layer and SQLite fills it, since a call to OGR for each value takes five times as long."""
     kind = ogr.wkbNone if not geometries else ogr.wkbPoint if geometries.points else ogr.wkbMultiPolygon
-    with gdal_errors(failure.format(name=Path(path).name)):
-        dataset = checked(gdal.GetDriverByName(driver).Create(path, 0, 0, 0, gdal.GDT_Unknown))
-        try:
-            crs = spatial_reference(geometries.crs) if geometries and geometries.crs else None
-            layer = checked(dataset.CreateLayer(Path(path).stem, crs, kind, options))
-            for name, (column_type, _) in columns.items():
-                field = ogr.FieldDefn(name, FIELD_TYPES[column_type][0])
-                field.SetSubType(FIELD_TYPES[column_type][1])
-                checked(layer.CreateField(field) == 0)
-            layer.StartTransaction()
-            definition = layer.GetLayerDefn()
-            setters = [
-                ogr.Feature.SetFieldBinaryFromHexString if each is bytes else ogr.Feature.SetFieldString
-                for each, _ in columns.values()
-            ]
-            for number, row in enumerate(
-                zip(*(_as_text(*column) for column in progress.unreported.each(columns.values())))
-            ):
-                progress.check()
-                feature = ogr.Feature(definition)
-                for index, text in enumerate(row):
-                    if text is None:
-                        feature.SetFieldNull(index)
-                    else:
-                        setters[index](feature, index, text)
-                if geometries and (geometry := _geometry(geometries.wkb[number], geometries.points)) is not None:
-                    feature.SetGeometry(geometry)
-                checked(layer.CreateFeature(feature) == 0)
-            layer.CommitTransaction()
-        finally:
-            del dataset  # closes the file
+    fid, geom = free_name("fid", columns), free_name("geom", columns)
+    options = [f"DESCRIPTION={DESCRIPTION}", f"FID={fid}", f"GEOMETRY_NAME={geom}", "SPATIAL_INDEX=NO"]
+    failure = tr("The table {name} cannot be written. Check its name and those of its columns.").format(name=name)
+    with _through_memory(file) as draft, gdal_errors(failure):
+        dataset = checked(gdal.GetDriverByName("GPKG").Create(draft, 0, 0, 0, gdal.GDT_Unknown))
+        crs = spatial_reference(geometries.crs) if geometries and geometries.crs else None
+        layer = checked(dataset.CreateLayer(name, crs, kind, options))
+        for column, (column_type, _) in columns.items():
+            field = ogr.FieldDefn(column, FIELD_TYPES[column_type][0])
+            field.SetSubType(FIELD_TYPES[column_type][1])
+            checked(layer.CreateField(field) == 0)
+        del layer, dataset  # closes the file
+    stored = {column: _stored(*each) for column, each in progress.watching(columns.items())}
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("PRAGMA synchronous = OFF")
+        if geometries:
+            ((crs_id,),) = database.execute("SELECT srs_id FROM gpkg_geometry_columns")
+            stored[geom] = [_blob(wkb, geometries.points, crs_id) for wkb in progress.watching(geometries.wkb)]
+        names, marks = ", ".join(map(quoted, stored)), ", ".join("?" for _ in stored)
+        insert = f"INSERT INTO {quoted(name)} ({names}) VALUES ({marks})"  # noqa: S608 # nosec
+        rows = zip(*stored.values())
+        while batch := list(islice(rows, _BATCH)):
+            progress.check()
+            database.executemany(insert, batch)
 
 
-def _as_text(kind: type, values: Sequence[Any]) -> list[str | None]:
-    """OGR takes text much faster than any other value, and reads numbers back from it exactly."""
-    if kind in (float, int, bool):
-        number = float if kind is float else int
-        return [None if value is None or value != value else repr(number(value)) for value in values]
-    return [None if value is None else value.hex() if kind is bytes else _text(value) for value in values]
+def _finish_package(file: Path) -> None:
+    """Give its layer a spatial index and an extent, and watch it."""
+    with gdal_errors(tr("The table cannot be written. Check the free space.")):
+        dataset = checked(gdal.OpenEx(str(file), gdal.OF_VECTOR | gdal.OF_UPDATE))
+        layer = dataset.GetLayer(0)
+        name, geom = layer.GetName(), layer.GetGeometryColumn()
+        dataset.StartTransaction()
+        if geom:
+            named = ", ".join("'" + each.replace("'", "''") + "'" for each in (name, geom))
+            dataset.ReleaseResultSet(dataset.ExecuteSQL(f"SELECT CreateSpatialIndex({named})"))
+            layer.GetExtent(can_return_null=True)  # which stores it
+        watch_for_edits(dataset, name)
+        checked(dataset.CommitTransaction() == 0)
+        del layer, dataset
+
+
+def _convert(package: Path, path: str, driver: str, options: list[str], crs: str, progress: Progress) -> None:
+    failure = tr("{name} cannot be written in this format. Save it as a GeoPackage (.gpkg).")
+    settings = {"format": driver, "layerCreationOptions": options, "dstSRS": crs or "NONE", "reproject": False}
+    try:
+        with gdal_errors(failure.format(name=Path(path).name)):
+            checked(gdal.VectorTranslate(path, str(package), callback=lambda *_: not progress.cancelled(), **settings))
+    finally:
+        progress.check()  # To GDAL, Cancel is a failure.
+
+
+def _stored(kind: type, values: Sequence[Any]) -> Sequence[Any]:
+    """As SQLite takes them. It stores NaN as NULL."""
+    if kind is float:
+        return list(np.array(values, float).tolist())
+    plain: Any = {int: int, bool: int, bytes: bytes, date: _iso, datetime: _iso}.get(kind, _text)
+    return [None if value is None or value != value else plain(value) for value in values]
+
+
+def _iso(value: object) -> str:
+    """From OGR's form too, which is 2020/03/04 05:06:07+02."""
+    text = str(value).replace("/", "-").replace(" ", "T")
+    return re.sub(r"(T.*[+-]\d\d)(\d\d)?$", lambda zoned: f"{zoned[1]}:{zoned[2] or '00'}", text)
+
+
+def _blob(wkb: bytes | None, point: bool, crs_id: int) -> bytes | None:
+    """A geometry as a GeoPackage holds it. Only unusual and empty ones pass through OGR."""
+    if not wkb:
+        return None
+    empty, start = False, wkb[:5]
+    if start == _POLYGON and any(wkb[5:9]):
+        wkb = _ONE_PART + wkb
+    elif start != (_POINT if point else _POLYGONS) or not (point or any(wkb[5:9])):
+        geometry = checked(_geometry(wkb, point))
+        wkb, empty = geometry.ExportToIsoWkb(ogr.wkbNDR), geometry.IsEmpty()
+    return struct.pack("<2sBBi", b"GP", 0, 0b10001 if empty else 1, crs_id) + wkb
 
 
 def _text(value: object) -> str:
@@ -161,9 +222,11 @@ def _epsg_code(wkt: str) -> str:
     return f"EPSG:{crs.GetAuthorityCode(None)}" if crs.GetAuthorityName(None) == "EPSG" else ""
 
 
-def _with_geometry_as_text(columns: Columns, geometries: Geometries, longest: int | None) -> Columns:
+def _with_geometry_as_text(
+    columns: Columns, geometries: Geometries, longest: int | None, progress: Progress
+) -> Columns:
     """Its columns come last, in place of any that were read. Text beyond `longest` goes on in further ones."""
-    shapes = (_geometry(wkb, geometries.points) for wkb in geometries.wkb)
+    shapes = (_geometry(wkb, geometries.points) for wkb in progress.watching(geometries.wkb))
     texts = ["" if shape is None else shape.ExportToWkt() for shape in shapes]
     length = max([1, *map(len, texts)])
     step, crs = longest or length, geometries.crs and (_epsg_code(geometries.crs) or geometries.crs)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import UserError
-from ..outputs import Outputs, also_an_input, named_twice, require_writable, same_file, staged_outputs
+from ..outputs import Outputs, also_an_input, located, named_twice, require_writable, same_file, staged_outputs
+from ..progress import SILENT, Progress
 from ..text import tr
 from . import containers, side_files
 from .input_files import files_behind, is_file
@@ -39,7 +40,7 @@ class Target(NamedTuple):
 
     @property
     def file(self) -> Path:
-        return Path(self.path).absolute()
+        return located(self.path)
 
     def __str__(self) -> str:
         return f"{self.path}|layername={self.layer}" if self.layer else self.path
@@ -60,18 +61,20 @@ class Target(NamedTuple):
                 "GeoPackage. Save it in a file of its own."
             )
             raise UserError(message.format(parameter=parameter, path=path))
-        return self
+        return self._replace(path=str(self.file)) if ".." in Path(path).parts else self
 
 
 @contextmanager
-def saving(targets: Mapping[str, Target], inputs: Sequence[tuple[str, bool]]) -> Iterator[Saver]:
+def saving(
+    targets: Mapping[str, Target], inputs: Sequence[tuple[str, bool]], progress: Progress = SILENT
+) -> Iterator[Saver]:
     """Saves the drafts that exist when the block ends well. Each input is a source, and whether it is a raster."""
     files = [Path(file) for each in inputs for file in files_behind(*each)] if _may_replace(targets) else []
     with ExitStack() as transactions, staged_outputs(files) as outputs:
         saver = Saver(outputs, files, [source for source, raster in inputs if not raster])
         saver.drafts = {name: saver.draft(target) for name, target in targets.items()}
         yield saver
-        saver.prepare({targets[name]: draft for name, draft in saver.written().items()}, transactions)
+        saver.prepare({targets[name]: draft for name, draft in saver.written().items()}, transactions, progress)
 
 
 def _may_replace(targets: Mapping[str, Target]) -> bool:
@@ -96,9 +99,12 @@ class Saver:
         file, tables = target.file, containers.tables_in(target.file)
         if target.layer:
             self._require_free(target, tables)
-            return self._draft_layer(target, target.layer)
-        if tables and any(same_file(file, other) for other in self._input_files):
+        elif any(same_file(file, other) for other in self._input_files):
             raise also_an_input(target)
+        if file.suffix[1:].lower() in TABLE_DRIVERS and (target.layer or len(tables) < 2):
+            containers.protect_drawing(str(file), target.layer)
+        if target.layer:
+            return self._draft_layer(target, target.layer)
         if [(each.name, each.kind, each.ours) for each in tables] == [(file.stem, "attributes", False)]:
             self._unmarked[target] = tables[0]  # perhaps from version 0.1.0: its columns will tell
         else:
@@ -133,7 +139,7 @@ class Saver:
             self._packages[file] = Path(self.outputs.stage(file))
         return self.outputs.scratch(target.file)
 
-    def prepare(self, drafts: Mapping[Target, str], transactions: ExitStack) -> None:
+    def prepare(self, drafts: Mapping[Target, str], transactions: ExitStack, progress: Progress) -> None:
         """Do all that can still fail, short of changing what the user sees."""
         claimed: dict[Path, Path] = {}
         for target, draft in drafts.items():
@@ -150,7 +156,7 @@ class Saver:
             with ExitStack() as stack:
                 transaction = stack.enter_context(closing(containers.Transaction(written)))
                 for target in layers:
-                    transaction.put(drafts[target], self._layers[target])
+                    transaction.put(drafts[target], self._layers[target], progress)
                 if written == file:
                     self.outputs.finish_with(transaction.commit)
                     self.changed_in_place.update({target: self._layers[target] for target in layers})

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.errors import UserError
 from ...core.libraries import missing_libraries_explained, require_library
+from ...core.outputs import located
 from ...core.progress import Progress
 from ...core.saving.targets import Saver, Target, saving
 from .naming import renamed
@@ -49,7 +50,7 @@ class Job:
             for output in self.tool.outputs:
                 if output.needs and output.name in self.targets:
                     require_library(output.needs)
-            with saving(self.targets, list(self.sources())) as self.saver:
+            with saving(self.targets, list(self.sources()), self.progress) as self.saver:
                 answer = self.tool.run(self)
                 self.finish(self.saver)
                 self.progress.update(1)
@@ -97,9 +98,8 @@ class Job:
 
         if path := self.output(name):
             points = any(each.name == name and isinstance(each, PointOutput) for each in self.tool.outputs)
-            write_table(
-                path, columns_of(types, rows), None if wkb is None else Geometries(wkb, crs, points), self.progress
-            )
+            geometries = None if wkb is None else Geometries(wkb, crs, points)
+            write_table(path, columns_of(types, rows, self.progress), geometries, self.progress)
 
     # What differs in QGIS.
 
@@ -123,7 +123,7 @@ class Job:
 
     def folder(self, name: str) -> Path:
         """That of a `FolderOutput`."""
-        return Path(self.given[name])
+        return located(self.given[name])
 
     def features(self, name: str) -> Features:
         """Those of a `Polygons` input, also with invalid geometry."""

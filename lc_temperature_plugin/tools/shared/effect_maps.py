@@ -62,7 +62,7 @@ def write_hatching(job: Job, support: Any, crs: str, period: str) -> None:
 
     if job.output("HATCHING"):
         job.style_settings["HATCHING"] = {"period": period}
-        job.write_table("HATCHING", COLUMNS, *hatching_of(support), crs)
+        job.write_table("HATCHING", COLUMNS, *hatching_of(support, job.progress.unreported), crs)
 
 
 def write_with_results(job: Job, name: str, layer: Features, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -71,7 +71,7 @@ def write_with_results(job: Job, name: str, layer: Features, rows: Sequence[Mapp
 
     if not (path := job.output(name)):
         return
-    results, own = columns_of({key: str if key == "note" else float for key in rows[0]}, rows), Columns()
+    results, own = columns_of({key: str if key == "note" else float for key in rows[0]}, rows, job.progress), Columns()
     for index, (field, kind) in enumerate(zip(layer.names, layer.types)):
         if field != free_name(field, [*results, *own]):
             field = free_name(field, [*results, *own, *layer.names], "_input")
