@@ -7,12 +7,13 @@ import numpy as np
 from ....progress import Progress
 from ...scores import FOLDS
 from .design import Design
+from .features import blurred
 from .front_search import moved_front
 from .kernel import Kernel
 from .kernel_search import KernelDerivatives
 from .learner import State
 from .regression import Equations, Term, normal_equations, posterior
-from .terms import STEPS, Terms
+from .terms import GROUND, STEPS, Terms
 
 _NEGLIGIBLE = 1e-12  # of a prior variance
 
@@ -26,6 +27,7 @@ def held_out(state: State, folds: np.ndarray, progress: Progress) -> np.ndarray:
     features, form, patches = design.features, design.form, design.patches
     derivatives = KernelDerivatives(design, solution.mean)
     all_products, fold_of_patch = derivatives.products(), folds[tuple(patches.knots * patches.size)]
+    applied = Terms(features, form._replace(error_threshold=0), design)  # as in a scenario
     explained = np.zeros(features.shape, "f4")
     for fold in range(FOLDS):
         progress.check()
@@ -34,16 +36,21 @@ def held_out(state: State, folds: np.ndarray, progress: Progress) -> np.ndarray:
             continue
         equations = _without(design, held)
         refitted = posterior(equations, solution.prior)
-        fronts = [moved_front(design, refitted.mean, index, (False, True), ~held) for index in range(len(form.fronts))]
-        if fronts:  # only this fold may have shown them
+        if form.fronts:  # only this fold may have shown them
             smooth = posterior(equations, refitted.prior - (1 - _NEGLIGIBLE) * design.only(refitted.prior, *STEPS))
             if smooth.evidence > refitted.evidence - sum(front.penalty for front in form.fronts):
                 refitted = smooth
         step = derivatives.step(refitted, all_products - derivatives.products(held))
-        # Scenarios are applied without the threshold for classification errors.
-        terms = Terms(features, form._replace(fronts=fronts, error_threshold=0), design)
         kernel = Kernel.of(form.kernel.instrument, form.kernel.parameters + step.change)
-        np.copyto(explained, terms.explained(refitted.mean + step.change @ step.pull, kernel), where=folds == fold)
+        coefficients = refitted.mean + step.change @ step.pull
+        ground = applied.map_of(coefficients, *GROUND)
+        for index, side in enumerate(design.sides):
+            front = moved_front(design, refitted.mean, index, (False, True), ~held)
+            level, size = (0, 1) if front.borrowed else front.sizes
+            moved = level + size * front.side(features.patterns).reshape(side.shape) - side
+            ground += design.step_map(coefficients, index) * moved
+        found = blurred(ground, kernel.measured) + applied.map_of(coefficients, "edge")
+        np.copyto(explained, found, where=folds == fold)
     return explained
 
 

@@ -13,7 +13,7 @@ from scipy import ndimage
 from . import tuning
 from .design import Design
 from .features import Features
-from .fronts import Front, first_guesses, locate
+from .fronts import Front, FrontData, first_guesses, locate
 
 
 def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
@@ -31,9 +31,9 @@ def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
         # Each patch is one observation of the pattern.
         root = np.sqrt(weight)
         target = (feature * residual).sum(1) / root + root * pattern
-        observe = partial(_weighted, root)
+        data = FrontData(target[:, None], partial(_weighted, root), patterns, patterns)
         guesses = first_guesses(basis, patterns, pattern, weight)
-        fronts = [locate(guess, basis.bands, patterns, observe, target, rounds=25) for guess in guesses]
+        fronts = [locate(guess, basis.bands, data, rounds=25) for guess in guesses]
         front = max(fronts, key=lambda front: front.score)
         lead = front.score - (target @ target - ((target - root * pattern) ** 2).sum()) / 2
         abrupt = np.average(np.abs(front.side(patterns)) > 0.9, weights=weight) > tuning.LEAST_ABRUPT
@@ -42,8 +42,8 @@ def propose_front(design: Design, coefficients: np.ndarray) -> Front | None:
     return best
 
 
-def _weighted(root: np.ndarray, maps: np.ndarray) -> np.ndarray:
-    return (maps * root).T
+def _weighted(root: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return (values * root)[:, None]
 
 
 def _main_patterns(varying: np.ndarray, whitened: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -77,20 +77,17 @@ def moved_front(
         return front
     step = design.step_map(coefficients, index)
 
-    def observe(maps: np.ndarray) -> np.ndarray:
-        whitened = design.patches.whiten(
-            maps.reshape(-1, *step.shape), lambda values: design.measurement.spread(values * step)
-        )
-        return whitened[kept].reshape(-1, len(maps))
+    def observe(side: np.ndarray) -> np.ndarray:
+        return design.patches.whiten([side.reshape(step.shape) * step], design.measurement.spread)[kept, :, 0]
 
     def misfit(side: np.ndarray) -> float:
-        return float(((target - observe(side[None])[:, 0]) ** 2).sum())
+        return float(((target - observe(side)) ** 2).sum())
 
-    target = design.residual(coefficients)[kept].ravel().astype("f8") + observe(design.sides[index][None])[:, 0]
-    rounds = 10 if step.size < 50_000 else 3
+    target = design.residual(coefficients)[kept].astype("f8") + observe(design.sides[index])
+    data = FrontData(target, observe, features.patterns, design.patches.patterns[kept])
     for tidied in tidy:
         start, bands = (_tidied(front, features, misfit), None) if tidied else (front, features.basis.bands)
-        front = locate(start, bands, features.patterns, observe, target, rounds)
+        front = locate(start, bands, data, rounds=10 if step.size < 50_000 else 3)
     return front
 
 

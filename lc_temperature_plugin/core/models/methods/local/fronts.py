@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Callable
+from typing import Callable, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -14,8 +14,14 @@ from .basis import SpatialBasis
 
 FRONT_PATTERNS = 48
 
-# From maps (map, place) of a multiplier on the front's step to what would be observed: (observation, map).
-Observe = Callable[[np.ndarray], np.ndarray]
+
+class FrontData(NamedTuple):
+    """What a front is fitted to. Within a patch, its patterns count as constant for finding the next step."""
+
+    target: np.ndarray  # (patch, cell), with independent errors of variance 1
+    observe: Callable[[np.ndarray], np.ndarray]  # from a multiplier (place,) on the front's step to (patch, cell)
+    patterns: np.ndarray  # (place, pattern)
+    patch_patterns: np.ndarray  # (patch, pattern)
 
 
 @dataclass(frozen=True)
@@ -25,6 +31,7 @@ class Front:
     root: np.ndarray  # root.T @ root is the shape's covariance
     penalty: float = 0.0  # the log evidence that the freedom of its shape costs
     explained: float = 0.0  # χ²
+    sizes: tuple[float, float] = (0.0, 1.0)  # the level and the step that suit it best, as parts of the step given
     borrowed: bool = False  # placed by another period's temperatures
 
     @property
@@ -53,33 +60,36 @@ def first_guesses(
         yield Front(linalg.solve(design.T @ design + stiffness, design.T @ height), prior, np.diag(prior**0.5))
 
 
-def locate(
-    front: Front, bands: np.ndarray | None, patterns: np.ndarray, observe: Observe, target: np.ndarray, rounds: int
-) -> Front:
-    """Fit `level + step × front`, at places with `patterns`, to a `target` with independent errors of variance 1.
+def locate(front: Front, bands: np.ndarray | None, data: FrontData, rounds: int) -> Front:
+    """Fit `level + step × front` by Gauss-Newton steps.
 
     The prior is learned for each of the patterns' `bands`. Without them it is fixed, and centred on `front`.
     """
-    origin = front.shape * (bands is None)
+    (target, observe, patterns, patch_patterns), origin = data, front.shape * (bands is None)
     shape, prior = front.shape - origin, front.prior
-    design = np.ascontiguousarray(patterns[:, : len(shape)].T)
+    design, level = np.ascontiguousarray(patterns[:, : len(shape)].T), observe(np.ones(len(patterns), "f4"))
+    by_patch = np.hstack([np.ones((len(target), 2)), patch_patterns[:, : len(shape)]])
+    kinds = np.minimum(np.arange(by_patch.shape[1]), 2)  # of the level, the step and the shape's patterns
 
     def explain(shape: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
         """The χ² explained by the best level and step, those two, their regressors, and each place's side."""
         side = np.tanh((origin + shape).astype("f4") @ design)
-        regressors = observe(np.stack([np.ones_like(side), side])).astype("f8")
-        moment = regressors.T @ target
-        sizes = np.linalg.lstsq(regressors.T @ regressors, moment, rcond=1e-9)[0]
+        regressors = np.array([level, observe(side)], "f8").reshape(2, -1)
+        moment = regressors @ target.ravel()
+        sizes = np.linalg.lstsq(regressors @ regressors.T, moment, rcond=1e-9)[0]
         return float(sizes @ moment), sizes, regressors, side
 
     explained, sizes, regressors, side = explain(shape)
     for _ in range(rounds):
-        jacobian = np.vstack([regressors.T, observe(design * (1 - side**2)).T]).T
-        jacobian[:, 2:] *= sizes[1]
-        precision = jacobian.T @ jacobian
+        maps = [*regressors, sizes[1] * observe(1 - side**2).ravel(), target.ravel() - sizes @ regressors]
+        columns = np.reshape(maps, (4, *target.shape)).swapaxes(0, 1)
+        products = columns @ columns.swapaxes(1, 2)  # (patch, column, column)
+        precision = np.vstack(
+            [by_patch[:, kinds == kind].T @ (products[:, kind, kinds] * by_patch) for kind in range(3)]
+        )
         precision[np.diag_indices_from(precision)] += np.append(np.full(2, 1e-9 * precision[0, 0] + 1e-9), 1 / prior)
         covariance = np.linalg.inv(precision)
-        step = (covariance @ (jacobian.T @ (target - regressors @ sizes) - np.append((0, 0), shape / prior)))[2:]
+        step = (covariance @ ((products[:, 3, kinds] * by_patch).sum(0) - np.append((0, 0), shape / prior)))[2:]
         score, improvement = explained - shape @ (shape / prior), 0.0
         for length in (1, 0.4, 0.1):
             trial = shape + length * step
@@ -98,4 +108,5 @@ def locate(
             break
     # Given the level and the step, whose own errors come from the regression.
     values, vectors = np.linalg.eigh(precision[2:, 2:])
-    return Front(origin + shape, prior, (vectors / np.sqrt(values.clip(1e-12))) @ vectors.T, float(penalty), explained)
+    root = (vectors / np.sqrt(values.clip(1e-12))) @ vectors.T
+    return Front(origin + shape, prior, root, float(penalty), explained, (sizes[0], sizes[1]))

@@ -176,7 +176,7 @@ class Learner:
             return False
         without = self.state
         self._refit(3, fronts=(*self.form.fronts, front))
-        if not front.borrowed:
+        if not front.borrowed and self.state.score > without.score - tuning.FRONT_HANDICAP:
             self._move_fronts(rounds=5)
         self.state = _better(without, self.state)
         return self.state is not without

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..contrasts import find_outliers, local_mean
 from . import tuning
-from .features import Features, blurred
+from .features import Features
 from .fronts import Front
 from .kernel import Kernel
 from .measurement import Measurement
@@ -139,11 +139,9 @@ class Terms:
                     total += np.einsum("kn,kn->n", varying, maps).reshape(total.shape)
         return total
 
-    def explained(self, coefficients: np.ndarray, kernel: Kernel | None = None) -> np.ndarray:
-        """The °C in each cell that are measured because of land cover, through the form's kernel or another."""
-        ground = self.map_of(coefficients, *GROUND)
-        spread = blurred(ground, kernel.measured) if kernel else self.measurement.spread(ground)
-        return spread + self.map_of(coefficients, "edge")
+    def explained(self, coefficients: np.ndarray) -> np.ndarray:
+        """The °C in each cell that are measured because of land cover."""
+        return self.measurement.spread(self.map_of(coefficients, *GROUND)) + self.map_of(coefficients, "edge")
 
     def due_to_covariates(self, coefficients: np.ndarray) -> np.ndarray:
         values = self.map_of(coefficients, "covariate", "level")

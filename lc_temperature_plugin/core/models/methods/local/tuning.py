@@ -77,7 +77,7 @@ BORROWED_PENALTY = 3.0  # log evidence asked of another period's front
 
 # Fronts.
 LEAST_VARIATION = 40.0  # χ² that smooth variation must explain before a front is looked for
-FRONT_HANDICAP = 80.0  # log evidence by which a front may trail the smooth pattern, whose own freedom is not counted
+FRONT_HANDICAP = 80.0  # log evidence by which a roughly placed front may trail the smooth fit; real ones led it
 LEAST_ABRUPT = 0.15  # the part of the evidence that must lie clear of the front, or it is a mere slope
 LARGEST_ISLAND, ISLAND_GAIN = 0.1, 25.0  # a smaller part of the area must explain this much χ²
 LEEWAY = 0.04  # of the area's side: how far a tidied front may still move
