@@ -88,7 +88,7 @@ def predicted(world: World, model: Model) -> np.ndarray:
         Conversions(np.arange(len(amount)), source, target, amount),
     )
     known = np.all([support.known[source, target] for support in model.supports], 0)
-    estimate = np.stack([model.effect(change.only(known), window, period) for period in range(len(PERIODS))], axis=1)
+    estimate = np.stack([model.typical.effect(change.only(known), window, period) for period in range(len(PERIODS))], axis=1)
     estimate[:, :, cells[0][~known], cells[1][~known]] = np.nan
     return estimate
 
