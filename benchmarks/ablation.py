@@ -30,6 +30,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, Any]]] = {
     "shift": ("sensor out of register", {"MOST_SHIFT": 1e-4}),
     "blur": ("blurred sensor", {"MOST_BLUR": 0.31}),
     "spill-over": ("wide spill-over", {"MOST_ODDS": 0.002}),
+    "evidence for wide bells": ("correlated noise", {"WIDE_EVIDENCE": -np.inf}),
     "wind": ("wind", {"DRIFT": 1e-4}),
     "odds for air": ("air, far-reaching", {"AIR_ODDS": tuning.OTHER_ODDS}),
     "patterns": ("gradual sign change", {"VARIATION": NONE}),
@@ -46,7 +47,7 @@ MECHANISMS: dict[str, tuple[str, dict[str, Any]]] = {
 
 def result(world: World) -> Result:
     with tempfile.TemporaryDirectory() as folder:
-        return judge(world, trained_on(world, Path(folder)), np.nan)
+        return judge(world, trained_on(world, Path(folder)).model, np.nan)
 
 
 def main() -> None:

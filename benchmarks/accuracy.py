@@ -26,7 +26,7 @@ from lc_temperature_plugin.core.models.change import Change, Conversions
 from lc_temperature_plugin.core.models.loading import load_training_data
 from lc_temperature_plugin.core.models.model import Model
 from lc_temperature_plugin.core.models.response import half_width
-from lc_temperature_plugin.core.models.training import train
+from lc_temperature_plugin.core.models.training import Trained, train
 from lc_temperature_plugin.core.rasters.access import create_raster
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
@@ -48,7 +48,7 @@ def grid_of(world: World, zoom: int = 1) -> Grid:
     return Grid(transform, world.size * zoom, world.size * zoom, spatial_reference("EPSG:3035").ExportToWkt())
 
 
-def trained_on(world: World, folder: Path) -> Model:
+def trained_on(world: World, folder: Path) -> Trained:
     """The default model, from files as a user would have them."""
     difficulty = world.difficulty
     zoom = 10 if difficulty.upsampled >= 0 else 1
@@ -70,11 +70,14 @@ def trained_on(world: World, folder: Path) -> Model:
         raster.write(1200 + 400 * world.elevation[None])
     covariates = [folder / "elevation.tif"] * bool(difficulty.relief)
     data = load_training_data(folder / "cover.tif", folder / "temperature.tif", covariates, "C", difficulty.quantity)
-    return train(data).model
+    return train(data)
 
 
 def predicted(world: World, model: Model) -> np.ndarray:
-    """The scenario's estimate (component, period, row, column); NaN where a conversion has no evidence."""
+    """The scenario's estimate (component, period, row, column); NaN where a conversion has no evidence.
+
+    These worlds' sites are all like their class, so the estimate is that for typical places.
+    """
     window = model.grid.aligned_window(grid_of(world))
     if window is None:
         raise ValueError("the model does not work on the cells that were measured")
@@ -88,7 +91,9 @@ def predicted(world: World, model: Model) -> np.ndarray:
         Conversions(np.arange(len(amount)), source, target, amount),
     )
     known = np.all([support.known[source, target] for support in model.supports], 0)
-    estimate = np.stack([model.typical.effect(change.only(known), window, period) for period in range(len(PERIODS))], axis=1)
+    estimate = np.stack(
+        [model.typical.effect(change.only(known), window, period) for period in range(len(PERIODS))], axis=1
+    )
     estimate[:, :, cells[0][~known], cells[1][~known]] = np.nan
     return estimate
 
@@ -186,7 +191,7 @@ def main() -> int:
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.seeds):
             world = real_world(arguments.real_maps, seed) if name == REAL else World(DIFFICULTIES[name], seed)
             with tempfile.TemporaryDirectory() as folder:
-                model = trained_on(world, Path(folder))
+                model = trained_on(world, Path(folder)).model
             results.append(judge(world, model, min(error_of(world, effect) for effect in baselines(world))))
         mean, worst = Result(*np.mean(results, 0)), np.max([each.error / each.baseline_error for each in results])
         ratio = mean.error / mean.baseline_error

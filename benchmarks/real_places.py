@@ -159,7 +159,10 @@ def scene_means(folder: Path) -> None:
         values = np.where(clouds > np.quantile(clouds, 0.7), np.nan, read_raster(scene).values[0]).astype("f4")
         clouded.append(write_raster(scratch(scene.name), values, crs=place.grid.wkt, transform=place.grid.transform))
     whole, gappy = (np.array([read_raster(path).values[0] for path in paths]) for paths in (scenes, clouded))
-    misses = np.ma.masked_invalid(gappy).mean(0).filled(np.nan) - whole.mean(0), read_raster(summer(clouded)).values[0] - place.measured
+    misses = (
+        np.ma.masked_invalid(gappy).mean(0).filled(np.nan) - whole.mean(0),
+        read_raster(summer(clouded)).values[0] - place.measured,
+    )
     row = ["Münster, 30% simulated cloud", *(rms(each[np.isfinite(each)]) for each in misses)]
     print_table("Errors against the complete mean, °C", ["", "Plain mean", "Levels removed"], [row])
 

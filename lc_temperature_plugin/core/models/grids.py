@@ -36,7 +36,7 @@ def choose_grids(cover: Grid, temperature: TemperatureLayer) -> Grids:
     pixel, ratios = min(measured.cell_size), np.divide(measured.cell_size, cover.cell_size)
     if is_fine_sensor(temperature.quantity, pixel):
         cell = _side(cover)
-        cells = max(round(_resolution(cover, temperature, _side(measured), exact) / cell), 1)
+        cells = max(round(_resolution(cover, temperature, _side(measured)) / cell), 1)
         step = min(cells, max(math.ceil(LEAST_ANSWER_CELL / cell - 0.05), math.ceil(cells / MOST_SUBDIVISION)))
         model = cover.coarsened(step)
         return Grids(model.coarsened(round(cells / step)), model, pixel)
@@ -52,14 +52,14 @@ def _side(grid: Grid) -> float:
     return math.sqrt(math.prod(grid.cell_size))
 
 
-def _resolution(cover: Grid, temperature: TemperatureLayer, measured: float, exact: bool) -> float:
+def _resolution(cover: Grid, temperature: TemperatureLayer, measured: float) -> float:
     """A fine sensor's, in metres. How smooth its map is depends on the scenes, so its footprint decides."""
     footprint = temperature.footprint or USUAL_FOOTPRINT
     if not LEAST_SATELLITE_PIXEL <= measured <= 2 * footprint:
         return measured
     area = cover.covering(temperature.grid)
     largest = _side(cover) * math.sqrt(area.height * area.width / ENOUGH_CELLS)
-    return max(min(footprint, largest), measured if exact else _side(temperature.grid))
+    return max(min(footprint, largest), _side(temperature.grid))
 
 
 def _probe(temperature: TemperatureLayer, area: Window) -> tuple[Window, np.ndarray]:

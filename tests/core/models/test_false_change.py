@@ -1,17 +1,19 @@
 """Simulated maps whose change is partly false, and temperatures that know what really happened."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
-from helpers import read_raster, write_raster
+from helpers import altered, read_raster, write_raster
 from planted import CROPS, FOREST, LEVELS, NAMES, URBAN, field, grid, one_conversion, page_text, total
 from scipy import ndimage
 
 from lc_temperature_plugin.core.climate.layer import create_dates, create_temperature
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.cover.legend import Legend
-from lc_temperature_plugin.core.models import loading, sampling
+from lc_temperature_plugin.core.models import false_change, loading, sampling
 from lc_temperature_plugin.core.models.data import Observations, Predictors, TrainingData
 from lc_temperature_plugin.core.models.false_change import allow_for_false_change
 from lc_temperature_plugin.core.models.file import load_model
@@ -169,3 +171,24 @@ def test_the_tools_work_with_a_model_that_compares_places(run, tmp_path):
         run("effects", MODEL=trained["OUTPUT"], COVER=cover, OUTPUT=".csv", REPORT=".html")["REPORT"]
     )
     assert load_model(run("train", **inputs, REMOVE_BACKGROUND=False)["OUTPUT"]).two_dates
+
+
+def test_a_conversion_that_left_no_trace_anywhere_is_not_to_be_quoted(tmp_path):
+    data, dates = world(real=0.15)
+    never_built = np.maximum(data.predictors.change[..., URBAN], 0)
+    dates[1, 0] -= never_built * (LEVELS[URBAN] - LEVELS[CROPS])
+    files = write_world(tmp_path, data, dates)
+    with mock.patch.object(false_change, "_is_partly_false", return_value=False):  # as where hills could explain it
+        api.train(*files, tmp_path / "m.lctm")
+    rows = {(row["from_class"], row["to_class"]): row for row in api.effects(tmp_path / "m.lctm", files[0], 20)}
+    town, wood = rows["Crops", "Urban"], rows["Crops", "Forest"]
+    assert (town["verdict_JJA"], wood["verdict_JJA"]) == ("do not quote", "dependable")
+    assert abs(town["dt_JJA"]) < 0.1 and town["upper_JJA"] > 0.85 * 0.2 * LEVELS[URBAN]
+
+
+@pytest.mark.parametrize(("early", "two_dates"), [(0.08, True), (0.6, False)])
+def test_a_fine_sensor_keeps_the_two_dates_unless_most_of_the_change_is_false(early, two_dates):
+    data, dates = world(early=early)
+    assert not allow_for_false_change(data, dates).two_dates
+    fine = altered(data, quantity="simulated surface", grid=grid((SIZE, SIZE), 90))
+    assert allow_for_false_change(fine, dates).two_dates == two_dates

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import ndimage
 
 from ....progress import Progress
 from ...scores import FOLDS
@@ -15,6 +16,7 @@ from .learner import State
 from .regression import Equations, Term, normal_equations, posterior
 from .terms import GROUND, STEPS, Terms
 
+RIM = 1  # cells
 _NEGLIGIBLE = 1e-12  # of a prior variance
 
 
@@ -44,8 +46,10 @@ def held_out(state: State, folds: np.ndarray, progress: Progress) -> np.ndarray:
         kernel = Kernel.of(form.kernel.instrument, form.kernel.parameters + step.change)
         coefficients = refitted.mean + step.change @ step.pull
         ground = applied.map_of(coefficients, *GROUND)
+        # The filter carries a held-out cell into its neighbours, which would show where a front runs.
+        clear = patches.cut(~ndimage.maximum_filter(folds == fold, 2 * RIM + 1))
         for index, side in enumerate(design.sides):
-            front = moved_front(design, refitted.mean, index, (False, True), ~held)
+            front = moved_front(design, refitted.mean, index, (False, True), clear)
             level, size = (0, 1) if front.borrowed else front.sizes
             moved = level + size * front.side(features.patterns).reshape(side.shape) - side
             ground += design.step_map(coefficients, index) * moved

@@ -66,11 +66,12 @@ def _main_patterns(varying: np.ndarray, whitened: np.ndarray) -> Iterator[tuple[
 
 
 def moved_front(
-    design: Design, coefficients: np.ndarray, index: int, tidy: Sequence[bool], kept: np.ndarray | slice = slice(None)
+    design: Design, coefficients: np.ndarray, index: int, tidy: Sequence[bool], kept: np.ndarray | float = 1.0
 ) -> Front:
-    """One of the model's fronts placed again cell by cell, given its steps and the spill-over, by the `kept` patches.
+    """One of the model's fronts placed again cell by cell, given its steps and the spill-over.
 
     It is placed once for each of `tidy`, which says whether it is first cleared of islands that the data does not show.
+    Only the `kept` cells (patch, cell) count.
     """
     front, features = design.form.fronts[index], design.features
     if front.borrowed:
@@ -78,16 +79,20 @@ def moved_front(
     step = design.step_map(coefficients, index)
 
     def observe(side: np.ndarray) -> np.ndarray:
-        return design.patches.whiten([side.reshape(step.shape) * step], design.measurement.spread)[kept, :, 0]
+        return design.patches.whiten([side.reshape(step.shape) * step], design.measurement.spread)[..., 0] * kept
 
     def misfit(side: np.ndarray) -> float:
         return float(((target - observe(side)) ** 2).sum())
 
-    target = design.residual(coefficients)[kept].astype("f8") + observe(design.sides[index])
-    data = FrontData(target, observe, features.patterns, design.patches.patterns[kept])
+    target = design.residual(coefficients).astype("f8") * kept + observe(design.sides[index])
+    data = FrontData(target, observe, features.patterns, design.patches.patterns)
+    rounds = 10 if step.size < 50_000 else 3
     for tidied in tidy:
-        start, bands = (_tidied(front, features, misfit), None) if tidied else (front, features.basis.bands)
-        front = locate(start, bands, data, rounds=10 if step.size < 50_000 else 3)
+        if tidied:  # held near its tidy shape, which makes it no less free
+            placed = locate(_tidied(front, features, misfit), None, data, rounds)
+            front = replace(placed, prior=front.prior, penalty=front.penalty)
+        else:
+            front = locate(front, features.basis.bands, data, rounds)
     return front
 
 

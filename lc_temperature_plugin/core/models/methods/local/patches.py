@@ -32,14 +32,14 @@ class Patches:
         self._runs = (
             np.arange(down * self.size * across).reshape(down, -1, across).swapaxes(1, 2).reshape(-1, self.size)
         )
-        used = np.flatnonzero(self._cut(known).any(1))
+        used = np.flatnonzero(self.cut(known).any(1))
         self._runs = self._runs[used]
-        self.known = self._cut(known)
+        self.known = self.cut(known)
         self.knots = np.array(np.divmod(used, across))  # (2, patch): patches down and across
-        middles = ((self._cut(axis) * self.known).sum(1) / self.known.sum(1) for axis in features.places)
+        middles = ((self.cut(axis) * self.known).sum(1) / self.known.sum(1) for axis in features.places)
         self.patterns = features.basis.at(*middles)
 
-    def _cut(self, values: np.ndarray) -> np.ndarray:
+    def cut(self, values: np.ndarray) -> np.ndarray:
         """(row, column) as (patch, cell)."""
         padded = np.zeros(self._padded, values.dtype)
         padded[: values.shape[0], : values.shape[1]] = values
@@ -52,7 +52,7 @@ class Patches:
         whitened = np.empty((len(maps), *self.known.shape), "f4")
 
         def whiten(index: int) -> None:
-            whitened[index] = self._cut(self.whitener(first(maps[index])))
+            whitened[index] = self.cut(self.whitener(first(maps[index])))
 
         on_idle_cores(whiten, range(len(maps)), self.whitener.known.size)
         return np.moveaxis(whitened, 0, -1)

@@ -5,7 +5,19 @@ from functools import cache
 import numpy as np
 import pytest
 from helpers import altered
-from planted import CROPS, FOREST, LEVELS, URBAN, landscape, one_conversion, proportional, total, with_temperature
+from planted import (
+    CROPS,
+    FOREST,
+    LEVELS,
+    URBAN,
+    field,
+    landscape,
+    one_conversion,
+    proportional,
+    total,
+    with_temperature,
+)
+from refits import refitted_skill
 from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.legend import Legend
@@ -163,3 +175,21 @@ def test_training_reports_progress_and_can_be_cancelled():
         train(landscape(periods=("DJF", "MAM", "JJA")), progress=Progress(seen.append, lambda: len(seen) > 1))
     assert seen == sorted(seen)
     assert 0 < seen[-1] < 0.9
+
+
+@pytest.mark.parametrize("front", [False, True])
+def test_the_skill_is_that_of_true_refits(front):
+    side = np.where(np.indices((64, 64)).sum(0) > 70, -1 if front else 1, 1)[..., None]
+    trained = train(landscape(levels=side * LEVELS))
+    assert trained.model.provenance["settings"][0]["fronts"] == front
+    assert trained.model.scores.skill == pytest.approx(refitted_skill(trained), abs=0.01)
+
+
+def test_weather_is_not_taken_for_spillover():
+    worlds = (landscape(size=48, seed=seed, two_dates=False, noise=0.2, background=0) for seed in range(6))
+    totals = []
+    for seed, data in enumerate(worlds):
+        weather = field(np.random.default_rng(seed), (48, 48), 4)
+        data = with_temperature(altered(data, quantity="simulated"), data.observed.temperature + 0.4 * weather)
+        totals.append(total(train(data).model, one_conversion())[0])
+    assert np.mean(totals) == pytest.approx(1, abs=0.05)
