@@ -1,13 +1,13 @@
 """Cross-validation the slow way: Local effects fitted afresh without each fold."""
 
 import numpy as np
-from lc_temperature_plugin.core.models.methods.local.patches import patch_size
 
 from lc_temperature_plugin.core.models.methods.local.features import Features
 from lc_temperature_plugin.core.models.methods.local.kernel import Kernel
 from lc_temperature_plugin.core.models.methods.local.kernel_search import kernel_step
 from lc_temperature_plugin.core.models.methods.local.learner import Learner
 from lc_temperature_plugin.core.models.methods.local.terms import Terms
+from lc_temperature_plugin.core.models.methods.local.whitening import patch_size
 from lc_temperature_plugin.core.models.scores import FOLDS
 from lc_temperature_plugin.core.progress import SILENT
 

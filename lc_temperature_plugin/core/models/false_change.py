@@ -1,18 +1,38 @@
-"""What to learn from when part of the change between two maps never happened. See docs/two-dates.md."""
+"""How much of a mapped change shows in two dates' temperatures, and what to learn from then: see docs/two-dates.md."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage, optimize
 
 from ..progress import SILENT, Progress
+from ..rasters.convolution import convolve
+from ..rasters.grid import Window
 from ..text import tr
 from .data import Predictors, Tile, Tiles, TrainingData
-from .trace import SIGNIFICANT, Estimate, Trace, measure_trace
+from .methods.contrasts import filled, local_mean
 
+SIGNIFICANT = 2.0  # standard errors
+CONTRAST_RADIUS = 2.0  # cells: as wide as a sensor's blur, narrower than weather
+KERNEL_CONTRAST_RADIUS = 3.0  # cells: wide enough to show a shift before it is known
+SMOOTHING = 0.5  # of the sensor's blur
+MOST_BLUR, MOST_SHIFT = 3.0, 3.0  # cells: a little beyond those of real sensors
+HALO = 2.0  # cells: what spill-over adds to the blur, as far as contrasts can see it
+KERNEL_RADIUS = 10  # cells: holds the largest blur and shift
+KERNEL_WINDOW = 128  # cells along the square in which the kernel is fitted: plenty for four numbers
+MOST_CELLS = 60_000  # in one regression; more would not narrow the errors, which come from whole blocks
+BLOCKS = 25  # left out in turn, for standard errors
+CELLS_FOR_A_TERM = 50  # with fewer, effects are taken to be proportional and the same everywhere
+# Ridge penalties, as parts of a term's own sum of squares. That on false change is the larger, so that a change counts
+# as real where no unchanged land can vouch for its classes.
+CLASS_PENALTY, CHANGE_PENALTY = 1e-4, 1e-2
+CORRELATED_CELLS = 5  # neighbouring contrasts that are together worth about one independent value
+LEAST_SIGNAL = 3.0  # the expected change's variance over that of its error, which is 1 where classes do not differ
 # Simulated worlds without false change give up to 0.03 for the earlier date and 0.05 for both. Just beyond that,
 # comparing places already halves the error.
 LEAST_AT_ONE_DATE, LEAST_MISSING = 0.04, 0.06
@@ -25,6 +45,195 @@ ALL_OR_NOTHING = 0.2
 DOUBTFUL_CELLS = 0.4  # the most that are left out; the rest still gives contrasts everywhere
 LEAST_DOUBT = 0.02  # of a cell: less mapped change hardly moves its temperature
 LEAST_KEPT = 500  # cells: a period with fewer needs them all
+
+
+class Estimate(NamedTuple):
+    value: float
+    error: float  # standard error
+
+
+class Trace(NamedTuple):
+    """Parts of the mapped change, weighted by the square of the temperature change that it should have caused."""
+
+    early: Estimate  # already looked changed at the earlier date
+    late: Estimate  # still looked unchanged at the later date
+    missing: Estimate  # their sum: left no trace
+    dispersion: Estimate  # the variance from cell to cell of the part that did leave one
+    skill: float  # the part of the change in contrasts that the mapped change predicts in held-out blocks
+    # (period, class, class): the °C by which two classes clearly differ on unchanged land, at the least
+    class_contrasts: np.ndarray
+
+
+def measure_trace(predictors: Predictors, dates: np.ndarray, progress: Progress = SILENT) -> Trace | None:
+    """`dates` is (date, period, row, column) in °C. None if the classes that change differ too little to tell."""
+    mapped = np.isfinite(predictors.shares + predictors.features).all(-1)
+    maps = [filled(shares, mapped) for shares in (predictors.shares, predictors.shares + predictors.features)]
+    known = np.isfinite(dates).all(0)
+    present = np.flatnonzero(np.ptp(maps[0], axis=(0, 1)) + np.ptp(maps[1], axis=(0, 1)))
+    if not known.any() or not predictors.features[known.any(0)].any():
+        return None
+    maps = [shares[..., present] for shares in maps]
+    kernel, blur = _fit_kernel(np.dstack(maps), dates.mean(0), known)
+    seen = np.array([_blurred(np.moveaxis(shares, -1, 0), kernel) for shares in maps], "f4")
+    blocks, sums = _blocks(known.any(0)), np.zeros((BLOCKS + 1, 5))
+    contrasts = np.zeros((len(known), *predictors.shares.shape[-1:] * 2))
+    for period, cells in enumerate(known):
+        progress.update(period / len(known))
+        if cells.any():
+            found, levels = _period_sums(seen, blur, predictors, dates[:, period], cells, blocks)
+            sums += found
+            differences = levels[:, :, None] - levels[:, None]
+            errors = np.sqrt((BLOCKS - 1) * differences[1:].var(0))
+            contrasts[period][np.ix_(present, present)] = (np.abs(differences[0]) - SIGNIFICANT * errors).clip(0)
+    if not sums.any():
+        return None
+    early, late, dispersion, skill = sums[:, 1:].T / sums[:, 0]
+    first, second, missing, patchy = map(_jackknife, (early, late, early + late, dispersion))
+    return Trace(first, second, missing, patchy, float(skill[0]), contrasts)
+
+
+def _jackknife(values: np.ndarray) -> Estimate:
+    """From the estimate of all blocks, followed by those without each."""
+    return Estimate(float(values[0]), float(np.sqrt((BLOCKS - 1) * values[1:].var())))
+
+
+def _blocks(known: np.ndarray) -> np.ndarray:
+    """A map of compact blocks that hold equally many of the `known` cells."""
+    rows, columns = np.nonzero(known)
+    strips = np.arange(len(rows)) * round(BLOCKS**0.5) // len(rows)
+    order, blocks = np.lexsort((columns, strips)), np.zeros(known.shape, int)
+    blocks[rows[order], columns[order]] = np.arange(len(rows)) * BLOCKS // len(rows)
+    return blocks
+
+
+def _contrast(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Maps (row, column, ...) less their surroundings' mean, in the `known` cells."""
+    return (values - local_mean(values, known, KERNEL_CONTRAST_RADIUS))[known]
+
+
+def _blurred(maps: np.ndarray, kernel: np.ndarray) -> np.ndarray:
+    return np.array([convolve(np.pad(values, KERNEL_RADIUS, "symmetric"), kernel) for values in maps])
+
+
+def _kernel(blur: float, halo: float, down: float, across: float) -> np.ndarray:
+    """A shifted Gaussian, of which the part `halo` is spread more widely."""
+    rows, columns = np.indices((2 * KERNEL_RADIUS + 1,) * 2) - KERNEL_RADIUS
+    squares = (rows - down) ** 2 + (columns - across) ** 2
+    core, wide = (np.exp(-squares / (2 * variance)) for variance in (blur**2, blur**2 + HALO**2))
+    return (1 - halo) * core / core.sum() + halo * wide / wide.sum()
+
+
+def _fit_kernel(shares: np.ndarray, temperature: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, float]:
+    """The kernel through which `shares` (row, column, class) best explain the periods' contrasts, and its blur."""
+    density = ndimage.uniform_filter(known.sum(0, dtype="f4"), KERNEL_WINDOW, mode="constant")
+    top, left = (int(at) - KERNEL_WINDOW // 2 for at in np.unravel_index(density.argmax(), density.shape))
+    window = Window(top, left, KERNEL_WINDOW, KERNEL_WINDOW).clipped(Window(0, 0, *density.shape)).slices
+    shares = np.moveaxis(shares[window], -1, 0).astype("f8")
+    periods = [(values[window].astype("f8"), cells[window]) for values, cells in zip(temperature, known)]
+    periods = [(_contrast(values, cells), cells) for values, cells in periods if cells.any()]
+
+    def residuals(parameters: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        seen = _blurred(effects, _kernel(*parameters[:4]))
+        return np.concatenate(
+            [target - parameters[4] * _contrast(values, cells) for values, (target, cells) in zip(seen, periods)]
+        )
+
+    # Blur, halo, shift down, shift across and gain. A Gaussian of 0.3 cells leaves a map as it is.
+    bounds = (0.3, 0, -MOST_SHIFT, -MOST_SHIFT, 0), (MOST_BLUR, 1, MOST_SHIFT, MOST_SHIFT, np.inf)
+    parameters = np.array([1.0, 0.2, 0, 0, 1])
+    for _ in range(2):  # class temperatures and kernel in turn
+        seen, effects = np.moveaxis(_blurred(shares, _kernel(*parameters[:4])), 0, -1), []
+        for target, cells in periods:
+            design = _contrast(seen, cells)
+            effects.append(np.tensordot(_ridge(design.T @ design, design.T @ target, CLASS_PENALTY), shares, 1))
+        start = [*parameters[:4], 1]
+        parameters = optimize.least_squares(residuals, start, bounds=bounds, ftol=1e-3, args=(np.array(effects),)).x
+    return _kernel(*parameters[:4]), float(parameters[0])
+
+
+def _ridge(gram: np.ndarray, moment: np.ndarray, penalty: np.ndarray | float) -> np.ndarray:
+    return np.linalg.solve(gram + np.diag(penalty * gram.diagonal() + 1e-6), moment)
+
+
+def _terms(seen: np.ndarray, predictors: Predictors, cells: int) -> Iterator[np.ndarray]:
+    """Maps (row, column, date): each class's share and, given enough cells, its curvature and its trends in space."""
+    trends = [(place - place.mean()) / max(np.ptp(place), 1) for place in (predictors.rows, predictors.columns)]
+    for shares in np.moveaxis(seen, 0, -1):
+        yield shares
+        if cells >= CELLS_FOR_A_TERM * 4 * seen.shape[1]:
+            yield shares * (1 - shares)
+            yield from (shares * trend[..., None].astype("f4") for trend in trends)
+
+
+def _period_sums(
+    seen: np.ndarray, blur: float, predictors: Predictors, dates: np.ndarray, known: np.ndarray, blocks: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For all blocks, then without each: the information and that times each measure, and each class's °C."""
+    stride = 1 + int(known.sum()) // MOST_CELLS
+
+    def contrast(values: np.ndarray) -> np.ndarray:
+        # Taking contrasts twice leaves less of the weather; detail that the sensor cannot see is only noise.
+        for _ in range(2):
+            values = values - local_mean(values, known, CONTRAST_RADIUS)
+        return local_mean(values, known, SMOOTHING * blur)[known][::stride].astype("f8")
+
+    terms = np.stack([contrast(term) for term in _terms(seen, predictors, int(known.sum()))], -1)
+    change, others, block = terms[:, 1] - terms[:, 0], contrast(predictors.covariates), blocks[known][::stride]
+    count, targets = change.shape[1], contrast(np.moveaxis(dates, 0, -1).astype("f8"))
+    penalty = np.repeat([CLASS_PENALTY, CHANGE_PENALTY, CLASS_PENALTY], [count, count, others.shape[1]])
+    moments, residuals, expected, levels = [], [], [], np.zeros((BLOCKS + 1, seen.shape[1]))
+    for date, sign in enumerate((1, -1)):
+        design = np.hstack([terms[:, date], sign * change, others])
+        grams = _without_each_block(np.column_stack([design, targets[:, date]]), block)
+        prior = np.diag(_shrinkage(grams[0], count, len(design)) * (np.arange(len(penalty)) < count))
+        slopes = np.array([_ridge(gram[:-1, :-1] + prior, gram[:-1, -1], penalty) for gram in grams])
+        classes, false = slopes[:, :count], slopes[:, count : 2 * count]
+        metric = grams[:, count : 2 * count, count : 2 * count]
+        signal, overlap = (np.einsum("bi,bij,bj->b", classes, metric, other) for other in (classes, false))
+        errors = classes[1:] - classes[1:].mean(0)
+        if signal.min() <= LEAST_SIGNAL * (BLOCKS - 1) / BLOCKS * np.sum(errors @ metric[0] * errors):
+            return np.zeros((BLOCKS + 1, 5)), 0 * levels
+        levels += classes[:, :: count // seen.shape[1]] / 2
+        moments.append((signal, overlap))
+        residuals.append(targets[:, date] - design @ slopes[0])
+        expected.append(change @ classes[0])
+    (first, early), (second, late) = moments
+    squares, unexplained = np.mean(expected, 0) ** 2, (residuals[1] - residuals[0]) ** 2
+    information = np.sqrt(first * second) / (unexplained.mean() + 1e-6)
+    dispersion, skill = _dispersion(squares, unexplained, block), _skill(change, targets[:, 1] - targets[:, 0], block)
+    measures = np.column_stack(np.broadcast_arrays(1, early / first, late / second, dispersion, skill))
+    return information[:, None] * measures, levels
+
+
+def _skill(change: np.ndarray, target: np.ndarray, block: np.ndarray) -> float:
+    grams = _without_each_block(np.column_stack([change, target]), block)[1:]
+    slopes = np.array([_ridge(gram[:-1, :-1], gram[:-1, -1], CHANGE_PENALTY) for gram in grams])
+    errors = target - (change * slopes[block]).sum(1)
+    return float(1 - (errors @ errors + 1e-12) / (target @ target + 1e-12))
+
+
+def _shrinkage(gram: np.ndarray, count: int, cells: int) -> float:
+    """The penalty that keeps rare classes' slopes to the size of the others': noise over their prior variance.
+
+    `gram` holds the sums of products of `count` class terms, any others, and last the temperature.
+    """
+    terms, moment = gram[:count, :count], gram[:count, -1]
+    explained = _ridge(terms, moment, CLASS_PENALTY) @ moment + 1e-12
+    return float(CORRELATED_CELLS * (gram[-1, -1] - explained) / cells * terms.trace() / explained)
+
+
+def _dispersion(squares: np.ndarray, unexplained: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """The slope of the squared residual on the squared expected change: for all blocks, then without each."""
+    # Weights that fall with the change keep a few large ones from deciding it.
+    weight = 1 / (squares + np.average(squares, weights=np.sqrt(squares)))
+    grams = _without_each_block(weight[:, None] * np.column_stack([np.ones_like(squares), squares, unexplained]), block)
+    return np.array([(np.linalg.pinv(gram[:2, :2]) @ gram[:2, 2])[1] for gram in grams])
+
+
+def _without_each_block(columns: np.ndarray, block: np.ndarray) -> np.ndarray:
+    """The sums of products of `columns` (cell, column): for all blocks, then without each."""
+    grams = np.array([part.T @ part for part in (columns[block == index] for index in range(BLOCKS))])
+    return grams.sum(0) - np.concatenate([np.zeros_like(grams[:1]), grams])
 
 
 def allow_for_false_change(data: TrainingData, dates: np.ndarray, progress: Progress = SILENT) -> TrainingData:

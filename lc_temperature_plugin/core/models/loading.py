@@ -24,9 +24,8 @@ from ..text import tr
 from .data import MAX_PERIODS, Observations, TrainingData
 from .false_change import allow_for_false_change
 from .grids import Grids, choose_grids, grid_notes
-from .ground import class_heights
 from .methods.contrasts import neighbour_regression
-from .reading import Inputs, Maps
+from .reading import Inputs, Maps, class_heights
 from .sampling import is_large, sample, tiles
 
 LEAST_CELLS = 100

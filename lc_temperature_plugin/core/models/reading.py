@@ -11,14 +11,18 @@ import numpy as np
 from ..climate.layer import DateMean, TemperatureLayer
 from ..cover.layer import CoverLayer, cover_on
 from ..progress import Progress
+from ..rasters.access import SURFACE_MODEL_TAG
 from ..rasters.georeference import Raster
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from .data import Predictors
+from .methods.contrasts import local_mean
 
 LEAST_VALID = 0.5  # of a cell that must have a temperature
 
 _UNTAGGED_FILLS = (-9999, -99999, -32767, -32768)  # in covariates, such as the voids of an elevation model
+# Metres: heights are compared between these two blurs. The first hides a shift between the layers, the second terrain.
+NEAR, FAR = 45.0, 135.0
 
 
 class Maps(NamedTuple):
@@ -63,7 +67,7 @@ class Inputs:
     grid: Grid
     at_centres: bool
     dates: Sequence[DateMean]
-    class_heights: np.ndarray | None = None  # see `ground`
+    class_heights: np.ndarray | None = None  # see the function of that name
 
     def read(self, inner: Window, progress: Progress, rim: int = 0) -> Maps | None:
         """With a `rim` of cells that have no temperature. None if no cell has everything."""
@@ -103,3 +107,22 @@ def _covariate(raster: Raster, grid: Grid, progress: Progress) -> np.ndarray:
         return np.where((np.abs(values) < 1e30) & ~np.isin(values, _UNTAGGED_FILLS), values, np.nan)
 
     return np.moveaxis(average_onto(read, raster.grid, grid, progress=progress), 0, -1)
+
+
+def class_heights(cells: Maps, covariates: Sequence[Raster], grid: Grid) -> np.ndarray | None:
+    """(class, band): the usual step at each class's edges, in the bands that are surface models. None without any.
+
+    Left in, the height of trees would take part of their effect as a covariate's.
+    """
+    datasets = [raster.dataset for raster in covariates]
+    surface = np.array(
+        [bool(each.GetMetadataItem(SURFACE_MODEL_TAG)) for each in datasets for _ in range(each.RasterCount)]
+    )
+    if not surface.any():
+        return None
+    maps, classes = np.dstack([cells.shares, cells.covariates[..., surface]]), cells.shares.shape[-1]
+    known, near = np.isfinite(maps).all(-1), max(NEAR / min(grid.cell_size), 0.5)
+    contrasts = (local_mean(maps, known, near) - local_mean(maps, known, near * FAR / NEAR))[known].astype("f8")
+    heights = np.zeros((classes, len(surface)), "f4")
+    heights[:, surface] = np.linalg.lstsq(contrasts[:, :classes], contrasts[:, classes:], rcond=1e-2)[0]
+    return heights

@@ -9,15 +9,14 @@ from helpers import altered, read_raster, write_raster
 from planted import CROPS, FOREST, LEVELS, NAMES, URBAN, field, grid, one_conversion, page_text, total
 from scipy import ndimage
 
-from lc_temperature_plugin.core.climate.layer import create_dates, create_temperature
 from lc_temperature_plugin import api
+from lc_temperature_plugin.core.climate.layer import create_dates, create_temperature
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.models import false_change, loading, sampling
 from lc_temperature_plugin.core.models.data import Observations, Predictors, TrainingData
-from lc_temperature_plugin.core.models.false_change import allow_for_false_change
+from lc_temperature_plugin.core.models.false_change import allow_for_false_change, measure_trace
 from lc_temperature_plugin.core.models.file import load_model
-from lc_temperature_plugin.core.models.trace import measure_trace
 from lc_temperature_plugin.core.models.training import train
 
 SIZE, PIXELS = 72, 5  # cells along the map, and pixels along a cell

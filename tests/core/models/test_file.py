@@ -9,6 +9,7 @@ from planted import landscape, one_conversion, total
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.models import file
 from lc_temperature_plugin.core.models.file import load_model, save_model
+from lc_temperature_plugin.core.models.model import split_site_loads
 from lc_temperature_plugin.core.models.training import train
 
 # Trained on simulated data. They must open, and give these totals and half-widths, in every release.
@@ -18,6 +19,7 @@ STORED = {
     "forest-format-1.lctm": (1.002024, 0.416428),
     "local-format-2.lctm": (1.069096, 0.546729),
     "linear-format-2.lctm": (1.014404, 0.417003),
+    "local-format-3.lctm": (1.611588, 1.043382),
 }
 # The same, and the level of support, beyond the evidence.
 BEYOND = {
@@ -50,6 +52,8 @@ def applied_or_refused(path):
     change = one_conversion(5, 5)
     with np.errstate(all="ignore"):
         assert model.effect(change, model.grid.whole._replace(height=9, width=9), 0).shape[1:] == (9, 9)
+        loads = split_site_loads(model.cell_effects(change, 0, site_loads=True).direct)[1]
+        assert model.site_errors(loads, 0.05, 0).shape == (2, 1)
     assert model.supports[0].levels(change).shape == (1,)
     assert isinstance(model.diagnostics.veto, str)
     return False
@@ -71,6 +75,15 @@ def test_a_model_comes_back_as_it_was_saved(tmp_path):
 @pytest.mark.parametrize("name", STORED)
 def test_stored_models_still_give_their_numbers(name):
     assert total(load_model(FIXTURES / name), one_conversion(10, 10)) == pytest.approx(STORED[name], rel=1e-4)
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_only_format_3_has_site_ranges(name):
+    model, change = load_model(FIXTURES / name), one_conversion(10, 10)
+    loads = split_site_loads(model.summed(model.cell_effects(change, 0, site_loads=True), change, 0))[1]
+    expected = (0.160803, 0.209373) if "format-3" in name else (0, 0)
+    assert model.site_errors(loads, 0.05, 0)[:, 0] == pytest.approx(expected, rel=1e-4)
+    assert any("no range for one site" in each for each in model.diagnostics.warnings) == ("format-3" not in name)
 
 
 @pytest.mark.parametrize("name", BEYOND)

@@ -7,9 +7,9 @@ from scipy import ndimage
 
 from lc_temperature_plugin.core.cover.layer import Cover, create_cover
 from lc_temperature_plugin.core.errors import UserError
-from lc_temperature_plugin.core.models import resolution, sampling
+from lc_temperature_plugin.core.models import grids, sampling
+from lc_temperature_plugin.core.models.grids import find_lattice
 from lc_temperature_plugin.core.models.loading import load_training_data
-from lc_temperature_plugin.core.models.resolution import find_lattice
 from lc_temperature_plugin.core.models.training import train
 
 
@@ -194,5 +194,5 @@ def test_a_rhythm_in_a_map_full_of_detail_is_no_lattice(period, monkeypatch):
     strength = 1 + 0.3 * np.cos(2 * np.pi * np.arange(200) / period)
     values = field(np.random.default_rng(0), (200, 200), 1.4) * np.outer(strength, strength)
     assert max(lattice.size for lattice in find_lattice(values)) <= 2
-    monkeypatch.setattr(resolution, "MOST_BETWEEN", np.inf)
+    monkeypatch.setattr(grids, "MOST_BETWEEN", np.inf)
     assert [lattice.size for lattice in find_lattice(values)] == pytest.approx([period] * 2, rel=0.05)

@@ -11,9 +11,9 @@ import numpy as np
 from . import tuning
 from .basis import BANDS, CURVES
 from .features import Features
-from .patches import Patches
 from .regression import Equations, Factor, Posterior, Term, fitted, learn_prior, normal_equations
 from .terms import GROUND, Block, Form, Terms
+from .whitening import Patches
 
 _KINDS = (*GROUND, "edge", "weather", "level", "covariate")
 _VARIANTS = max(tuning.MOST_FRONTS, CURVES)

@@ -10,9 +10,8 @@ from scipy import ndimage
 from scipy.sparse.linalg import LinearOperator, cg
 
 from . import tuning
-from .patches import Patches
 from .terms import Terms
-from .whitening import Whitener
+from .whitening import Patches, Whitener
 
 LAGS = np.arange(1, 5)  # patches
 

@@ -23,10 +23,10 @@ from .folds import held_out
 from .fronts import Front
 from .kernel import SHIFT, Kernel
 from .learner import Checkpoint, Learner
-from .patches import patch_size
 from .posterior import inflated, stored_response, variance_inflation, with_detail
 from .response import LocalResponse
 from .terms import Form, Terms
+from .whitening import patch_size
 
 CELLS_AT_ONCE = 1_000_000  # over all threads, to bound the memory
 BACKGROUND_REACH = 3  # steps over which the report's map of the background is smoothed

@@ -26,9 +26,8 @@ from ....rasters.access import create_raster, credits_in
 from ....rasters.georeference import open_georeferenced
 from ....rasters.grid import Grid, require_overlap
 from ....text import tr
-from ...ground import class_heights
 from ...loading import MAX_COVARIATES
-from ...reading import Inputs
+from ...reading import Inputs, class_heights
 from . import tuning
 
 MARGIN = 10_000.0  # m around the points that the model covers, where the map does
