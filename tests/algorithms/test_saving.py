@@ -31,7 +31,7 @@ from lc_temperature_plugin.core.sample.contents import LEGEND
 from lc_temperature_plugin.core.saving.containers import DESCRIPTION, Transaction
 from lc_temperature_plugin.core.saving.side_files import owner_of
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
-from lc_temperature_plugin.core.scenarios.vector_file import read_features
+from lc_temperature_plugin.core.scenarios.records import read_features
 from lc_temperature_plugin.qgis_layers import styles
 
 

@@ -10,7 +10,7 @@ from lc_temperature_plugin.core.errors import Cancelled
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
-from lc_temperature_plugin.core.scenarios.vector_file import read_features
+from lc_temperature_plugin.core.scenarios.records import read_features
 
 COLUMNS = {
     "fid": (str, ["A-1", None]),

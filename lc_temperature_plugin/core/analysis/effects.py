@@ -30,7 +30,7 @@ HIGH_INFLATION = 10.0
 MOST_INFLATION = 1000.0
 MOST_REGIONS = 2000
 TRIES = 100_000  # cells that a region's changes are tried in, all together
-_BOUNDS = ("dt", "lower", "upper", "prediction_lower", "prediction_upper")
+_EFFECT_COLUMNS = ("dt", "lower", "upper", "prediction_lower", "prediction_upper")
 
 
 @dataclass(frozen=True)
@@ -124,9 +124,9 @@ class EffectsTable:
     @property
     def columns(self) -> dict[str, type]:
         """`lower_` and `upper_` are the confidence interval."""
-        bounds = [f"{bound}_{period}" for bound in _BOUNDS for period in self.model.periods]
+        effects = [f"{name}_{period}" for name in _EFFECT_COLUMNS for period in self.model.periods]
         names = dict.fromkeys(("region", "from_class", "to_class"), str)
-        numbers = dict.fromkeys(["event_rate", "percent", *bounds, "supported"], float)
+        numbers = dict.fromkeys(["event_rate", "percent", *effects, "supported"], float)
         verdicts = {f"verdict_{period}": str for period in self.model.periods}
         return {**names, **numbers, "events": int, **verdicts, "note": str}
 
@@ -138,8 +138,8 @@ class EffectsTable:
             for index, (entry, events) in enumerate(zip(region.interventions, region.events.tolist())):
                 change = region.name, names[entry.old], names[entry.new]
                 effect, confidence, prediction, _, verdicts = (values[index] for values in marginal)
-                bounds = [effect, effect - confidence, effect + confidence, effect - prediction, effect + prediction]
-                numbers = [events / region.cells, round(100 * entry.amount, 6), *np.concatenate(bounds)]
+                ends = [effect, effect - confidence, effect + confidence, effect - prediction, effect + prediction]
+                numbers = [events / region.cells, round(100 * entry.amount, 6), *np.concatenate(ends)]
                 values = [None if np.isnan(number) else float(number) for number in (*numbers, supported[index])]
                 rows.append(dict(zip(columns, (*change, *values, events, *map(verdict_name, verdicts), note))))
         return rows
@@ -153,9 +153,8 @@ class EffectsTable:
 
     @property
     def collinearity_warning(self) -> str:
-        tied = [
-            self.model.legend.names[entry.land_class] for entry in self.collinearity if entry.inflation > HIGH_INFLATION
-        ]
+        names = self.model.legend.names
+        tied = [names[entry.land_class] for entry in self.collinearity if entry.inflation > HIGH_INFLATION]
         text = tr(
             "Collinearity: these classes vary together so closely that their separate effects are uncertain: "
             "{classes}. Rely only on changes among them that occur as such."

@@ -10,7 +10,6 @@ from typing import Any, Callable
 
 import numpy as np
 from scipy import sparse, special
-from scipy.sparse.csgraph import connected_components
 
 from ..algebra import one_thread_for_algebra
 from ..climate.layer import TemperatureLayer
@@ -32,11 +31,12 @@ from ..scenarios.columns import Row
 from ..scenarios.notes import NOTICEABLE, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
 from ..scenarios.polygons import Scenario, period_index
-from ..scenarios.regions import Patch, entries_of, regrouped
+from ..scenarios.regions import Patch, in_cells
 from ..scenarios.summary import as_rows, with_interval
 from ..scenarios.weights import open_weights
 from ..text import degrees, rounded_count, tr
 from .residents import Census, Residents, Zones, from_census, from_raster, place_zones, whole_area
+from .sites import merge_neighbours
 
 THRESHOLD = 0.5  # °C
 DRAWS = 200  # of the model's errors, whose 95% quantiles are then within a tenth of the interval
@@ -69,35 +69,25 @@ class Exposure:
     def conclusion(self) -> str:
         whole, period = self.whole, self.overlay.model.periods[self.period]
         if whole["people_cooler"] is None:
-            return (
-                f"{period}: {tr('the model has no evidence for the change where people live, so it gives no number')}."
-            )
-        forms = {
-            "cooler": tr(
-                "about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C cooler"
-            ),
-            "warmer": tr(
-                "about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C warmer"
-            ),
-        }
-        parts = [
-            form.format(threshold=self.threshold, **_rounded(whole, f"people_{side}", rounded_count))
-            for side, form in forms.items()
-            if whole[f"people_{side}"] >= 0.5
-        ]
-        nobody = tr("nobody is expected to be as much as {threshold:g} °C cooler or warmer")
-        doubts = {
-            "cooler": tr("Within the 95% range, up to {count} people could be that much cooler."),
-            "warmer": tr("Within the 95% range, up to {count} people could be that much warmer."),
-        }
-        possible = [
-            doubt.format(count=rounded_count(zone_range(whole, f"people_{side}")[2]))
-            for side, doubt in doubts.items()
-            if whole[f"people_{side}"] < 0.5 <= zone_range(whole, f"people_{side}")[2]
-        ]
-        return " ".join(
-            [f"{period}: {tr(', and ').join(parts) or nobody.format(threshold=self.threshold)}.", *possible]
+            text = tr("the model has no evidence for the change where people live, so it gives no number")
+            return f"{period}: {text}."
+        forms = (
+            tr("about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C cooler"),
+            tr("about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C warmer"),
         )
+        doubts = (
+            tr("Within the 95% range, up to {count} people could be that much cooler."),
+            tr("Within the 95% range, up to {count} people could be that much warmer."),
+        )
+        expected, possible = [], []
+        for name, form, doubt in zip(("people_cooler", "people_warmer"), forms, doubts):
+            if whole[name] >= 0.5:
+                expected.append(form.format(threshold=self.threshold, **_rounded(whole, name, rounded_count)))
+            elif (most := zone_range(whole, name)[2]) >= 0.5:
+                possible.append(doubt.format(count=rounded_count(most)))
+        nobody = tr("nobody is expected to be as much as {threshold:g} °C cooler or warmer")
+        headline = tr(", and ").join(expected) or nobody.format(threshold=self.threshold)
+        return " ".join([f"{period}: {headline}.", *possible])
 
     @property
     def mean_text(self) -> str:
@@ -180,16 +170,11 @@ def _band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
 
 def _usual_site(overlay: Overlay) -> float:
     """The km² converted in the patch of neighbouring cells that the average converted km² lies in."""
-    change, width = overlay.change, overlay.model.grid.width + 1
-    km2, places = change.per_cell(overlay.converted), change.rows.astype("i8") * width + change.columns
-    places, order = np.unique(places[km2 > 0], return_index=True)
-    if not len(places):
+    km2 = overlay.change.per_cell(overlay.converted)
+    if not km2.any():
         return 0.0
-    beside = places + np.array([[1], [width]])
-    found = np.searchsorted(places, beside).clip(0, len(places) - 1)
-    step, cell = np.nonzero(places[found] == beside)
-    graph = sparse.coo_matrix((np.ones(len(cell)), (cell, found[step, cell])), (len(places),) * 2)
-    sites = np.bincount(connected_components(graph, directed=False)[1], km2[km2 > 0][order])
+    rows, columns, km2 = (each[km2 > 0] for each in (overlay.change.rows, overlay.change.columns, km2))
+    sites = np.bincount(merge_neighbours(rows, columns, np.zeros_like(rows), corners=False), km2)
     return float(sites @ sites / sites.sum())
 
 
@@ -212,10 +197,7 @@ def _count(
     reaching = np.flatnonzero(inside(change.rows, change.columns, window.grown(model.reach)))
     if len(reaching):
         near = window_around(change.rows[reaching], change.columns[reaching]).grown(model.reach).clipped(window)
-        patch, at = (
-            Patch(model, regrouped(change, entries_of(change.conversions.cell, reaching)[0]), near),
-            near.within(window),
-        )
+        patch, at = Patch(model, in_cells(change, reaching), near), near.within(window)
         blank[at.slices] = patch.blank(period)
         estimate = patch.effect(patch.cell_effects(period, True, True), period) * ~blank[at.slices]
         effect[at.slices] = estimate[0]
@@ -231,9 +213,8 @@ def _count(
                 sums[f"{side}{kind} draws"] = _count_errors(reached, sign * each, threshold)
     if temperature is not None:
         known = np.isfinite(temperature) & ~blank
-        sums["temperature"] = (
-            people @ np.stack([known, np.where(known, temperature, 0), known * effect]).reshape(3, -1).T
-        )
+        maps = np.stack([known, np.where(known, temperature, 0), known * effect])
+        sums["temperature"] = people @ maps.reshape(3, -1).T
     return present, sums
 
 

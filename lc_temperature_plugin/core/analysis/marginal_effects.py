@@ -19,7 +19,7 @@ LEAST_CELLS = 20  # that a change is tried in
 BATCH = 20_000  # cells that are evaluated together
 LATTICE = 16  # places along each side of the grid, where there is no map to choose them from
 ROUND_AMOUNTS = (0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75, 1.0)
-TRIES = 400  # cells for each class
+SHUFFLED = 400  # cells for each class
 
 
 class Cells(NamedTuple):
@@ -173,7 +173,7 @@ def permutation_importance(
         # Only cells whose value differs need trying, so a rare class is measured as well as a common one.
         shuffled = generator.permutation(column)
         differing = np.flatnonzero(shuffled != column)
-        sample = generator.choice(differing, min(TRIES, len(differing)), replace=False)
+        sample = generator.choice(differing, min(SHUFFLED, len(differing)), replace=False)
         tried.append(cells[sample])
         values.append(shuffled[sample])
         weights.append(np.full(len(sample), len(differing) / len(cells) / max(len(sample), 1)))
@@ -186,9 +186,8 @@ def permutation_importance(
     altered = with_share(actual, shuffled_class, share)
     # What a pure cell gives up goes to the commonest other class.
     commonest = np.argsort(-before.sum(0))[:2]
-    altered[np.arange(len(cell)), commonest[np.where(shuffled_class == commonest[0], 1, 0)]] += (
-        1 - altered.sum(1)
-    ).clip(0)
+    receiver = np.where(shuffled_class == commonest[0], commonest[-1], commonest[0])
+    altered[np.arange(len(cell)), receiver] += (1 - altered.sum(1)).clip(0)
     position = data.model_cells(cell)
     changes = [_between(*position, before, after) for after in (actual, altered)]
     importance = np.zeros((len(model.periods), classes))

@@ -104,16 +104,11 @@ def find_opportunities(
     periods = [ranked] if search.period.strip() else list(range(len(model.periods)))
     weights = open_weights(search.weights, model.grid, baseline) if search.weights else None
     extent = common_window(model, baseline)
-    mask = (
-        clean_shapes(search.mask.polygons, search.mask.wkt, model.grid.part(extent), progress.part(0, 0.05))
-        if search.mask
-        else None
-    )
-    if search.mask and mask:
+    mask, edges = None, Edges.of_window(extent)
+    if search.mask:
+        mask = clean_shapes(search.mask.polygons, search.mask.wkt, model.grid.part(extent), progress.part(0, 0.05))
         edges = edges_in_cells(mask, search.mask, model.grid, progress)
         extent = edges.window().clipped(extent)
-    else:
-        edges = Edges.of_window(extent)
     if extent.empty:
         raise _nothing_to_convert(model, baseline)
     for warning in model.diagnostics.warnings:
@@ -125,10 +120,8 @@ def find_opportunities(
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
     costs = Costs(search.cost, model.grid, extent, baseline, progress) if search.cost else None
     scoring = _Scoring(model, ranked, new, _parts(model, search, ranked, new), least_support, costs)
-    names, unit = (
-        [model.periods[index] for index in periods],
-        tr("°C·weight per km²") if weights else tr("°C·km² per km²"),
-    )
+    names = [model.periods[index] for index in periods]
+    unit = tr("°C·weight per km²") if weights else tr("°C·km² per km²")
     with create_effect_rasters(files, model, extent, names, unit) as writer:
         for table in tabulate_zones(edges, model.grid, extent, baseline, progress.part(0.05, 0.9)):
             window = window_around(table.rows, table.columns)
@@ -138,7 +131,7 @@ def find_opportunities(
                 continue
             known = seen.known[change.conversions.old, new]
             areas = change.only(known).per_cell(change.conversions.amount[known]) * table.land
-            maps = _map(model, change, table.land, window, periods, counts, files.bounded)
+            maps = _map(model, change, table.land, window, periods, counts, files.has_interval)
             writer.write(maps)
             unknown = np.isnan(maps.effect[:, table.rows - window.row, table.columns - window.column]).all(0)
             convertible += areas[~unknown].sum()

@@ -19,7 +19,7 @@ from ..models.response import INTERVAL_WIDTH
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.columns import Row
-from ..scenarios.notes import NOTICEABLE, no_weights_text, overlay_warnings
+from ..scenarios.notes import NOTICEABLE, listed, no_weights_text, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
 from ..scenarios.polygons import Polygon, Scenario, is_blank, period_index
 from ..scenarios.summary import Ledger, area_columns, as_rows, lacks_weights, measure_columns, owner_totals
@@ -27,7 +27,6 @@ from ..scenarios.weights import open_weights
 from ..text import tr
 
 MAX_PLANS = 2000
-LISTED = 5  # plans in one note
 # Parts of a plan that lie off the map.
 MOST_MISSING = 0.5  # with more, its numbers are not those of the plan
 LITTLE_MISSING = 0.1  # as along a roughly drawn coast: it keeps its rank, and ties with the plans that it might pass
@@ -126,10 +125,8 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     notes = [[model.diagnostics.veto] if model.diagnostics.veto else [] for _ in overlays]
     ties, likeness, incomplete = {}, Likeness.of(overlays), missing > MOST_MISSING
     for measure, (ledger, divisor, has_value, lacking) in measured.items():
-        estimate, site_errors = (
-            ledger.estimates[ranked],
-            model.site_errors(ledger.site_loads[ranked], converted, ranked),
-        )
+        estimate = ledger.estimates[ranked]
+        site_errors = model.site_errors(ledger.site_loads[ranked], converted, ranked)
         within = within_errors(estimate / divisor, site_errors / divisor, likeness)
         has_rank, tied = rankable(estimate[0] / divisor, has_value, lacking, within)
         incomplete |= has_value & ~has_rank
@@ -137,13 +134,11 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
         unranked = ~has_number[ranked] & (missing <= NOTICEABLE) & (converted > 0)
         values |= measure_columns(model, measure, ledger, converted, has_number & (has_rank | unranked), divisor)
         order = np.argsort(np.where(has_rank, estimate[0] / divisor, np.inf), kind="stable")
-        places = zip(np.argsort(order).tolist(), has_rank)
-        ranks["rank" if measure == "total" else f"rank_{measure}"] = [
-            place + 1 if has else None for place, has in places
-        ]
+        places = [place + 1 if has else None for place, has in zip(np.argsort(order).tolist(), has_rank)]
+        ranks["rank" if measure == "total" else f"rank_{measure}"] = places
         ties[measure] = [[names[other] for other in order[others[order]]] for others in tied]
         for note, others in zip(notes, ties[measure]):
-            note += [_tie_text(measure).format(plans=_listed(others))] if others else []
+            note += [_tie_text(measure).format(plans=listed(others))] if others else []
     advice = tr(
         "Too much of it is off the map for every rank to be given. Use a BASELINE and a MODEL that cover it, or cut "
         "it to the mapped land."
@@ -154,7 +149,7 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     columns = {
         "plan": names,
         **ranks,
-        "tied_with": [_listed(others) for others in ties["total"]],
+        "tied_with": [listed(others) for others in ties["total"]],
         **areas,
         "missing": missing.round(6),
         **values,
@@ -168,13 +163,8 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
         conclusion += " " + _weighted_conclusion(names[first], ties["weighted"][first], [*compress(names, uncovered)])
     if off_map:
         message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
-        conclusion += " " + message.format(plans=_listed(off_map))
+        conclusion += " " + message.format(plans=listed(off_map))
     return PlanComparison(rows, period, tuple(measured), conclusion, clear and not off_map, dict(zip(names, overlays)))
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = [tr("{count} more").format(count=len(names) - LISTED)] if len(names) > LISTED else []
-    return ", ".join([*names[:LISTED], *more])
 
 
 def _tie_text(measure: str) -> str:
@@ -192,7 +182,7 @@ def _weighted_conclusion(plan: str, tied: Sequence[str], uncovered: Sequence[str
         message = tr("For people, or other weights, “{plan}” does best.")
     if uncovered:
         message += " " + tr("The weights do not cover these plans, which might do better: {plans}.")
-    return message.format(plan=plan, others=_listed(tied), plans=_listed(uncovered))
+    return message.format(plan=plan, others=listed(tied), plans=listed(uncovered))
 
 
 def _conclusion(rows: Sequence[Row], period: str) -> tuple[str, bool]:

@@ -54,10 +54,6 @@ class Candidates(NamedTuple):
     rank: np.ndarray  # lower is better
     block: np.ndarray
 
-    @classmethod
-    def joined(cls, parts: Sequence[Candidates]) -> Candidates:
-        return cls(*map(np.concatenate, zip(*parts)))
-
     def take(self, index: np.ndarray | slice) -> Candidates:
         return Candidates(*(values[index] for values in self))
 
@@ -76,7 +72,7 @@ def ranked_by_block(cells: Candidates, cell_size: float, parts: np.ndarray) -> C
 
 def best_first(found: Sequence[Candidates]) -> Candidates:
     """The best candidate of each cell, in order."""
-    joined = Candidates.joined(found)
+    joined = Candidates(*map(np.concatenate, zip(*found)))
     order = np.lexsort((joined.block, joined.rank))
     cell = (joined.rows * (joined.columns.max(initial=0) + 1) + joined.columns)[order]
     return joined.take(order[np.sort(np.unique(cell, return_index=True)[1])[:MOST_CELLS]])
@@ -143,12 +139,12 @@ def curve_of(ranked: Candidates, budget: Budget) -> Curve:
     return Curve(*(np.append(0, np.cumsum(each))[steps] for each in (ranked.area, ranked.cost, ranked.effect)))
 
 
-def merge_neighbours(rows: np.ndarray, columns: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    """Each cell's site. Cells of one kind that touch, if only at a corner, share theirs."""
+def merge_neighbours(rows: np.ndarray, columns: np.ndarray, kinds: np.ndarray, corners: bool = True) -> np.ndarray:
+    """Each cell's site. Cells of one kind share theirs if they touch along a side or, with `corners`, at one."""
     width, height = columns.max() + 2, rows.max() + 2
     keys = (kinds.astype("i8") * height + rows) * width + columns
     order = np.argsort(keys)
-    wanted = keys[:, None] + np.array([1, width - 1, width, width + 1])
+    wanted = keys[:, None] + np.array([1, width - 1, width, width + 1] if corners else [1, width])
     found = order[np.searchsorted(keys, wanted, sorter=order).clip(0, len(keys) - 1)]
     cell, side = np.nonzero(keys[found] == wanted)
     touching = sparse.coo_matrix((np.ones(len(cell)), (cell, found[cell, side])), (len(keys),) * 2)
@@ -209,20 +205,15 @@ class Sites:
     def conclusion(self) -> str:
         if not self.rows:
             return tr("No site qualifies.")
-        value, lower, upper = np.array(with_range(self.whole, "dt", self.period), float)
+        effect = np.array(with_range(self.whole, "dt", self.period), float)
+        numbers = dict(zip(("value", "lower", "upper"), map(degrees, effect)))
         where = tr("one site") if len(self.rows) == 1 else tr("{count:,} sites").format(count=len(self.rows))
         message = tr(
             "{period}: converting {converted} to {new} in {sites} would change the temperature of their {area} by "
             "{value} °C (95% range {lower} to {upper})."
         )
-        return message.format(
-            period=self.period,
-            converted=area_text(self.whole["converted_km2"]),
-            new=self.rows[0][TO_FIELD],
-            sites=where,
-            area=area_text(self.whole["area_km2"]),
-            **{key: degrees(each) for key, each in (("value", value), ("lower", lower), ("upper", upper))},
-        )
+        areas = {name: area_text(self.whole[f"{name}_km2"]) for name in ("converted", "area")}
+        return message.format(period=self.period, new=self.rows[0][TO_FIELD], sites=where, **areas, **numbers)
 
 
 @dataclass(frozen=True)
@@ -255,7 +246,7 @@ def make_sites(
         for title, each in zip(progress.unreported.each(titles), order)
     ]
     overlay = overlay_scenario(model, baseline, Scenario(polygons, model.grid.wkt), progress.part(0, 0.5))
-    sums = map_overlay(overlay, EffectFiles(), True, weights, progress.part(0.5, 1)).sums
+    _, sums = map_overlay(overlay, EffectFiles(), True, weights, progress.part(0.5, 1))
     costs = (cost * kept)[order].tolist()
     whole = {**summary_rows(overlay, sums, whole=True)[0], "cost": sum(costs)}
     outlines = [each.wkb for each in polygons]

@@ -23,8 +23,7 @@ from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..rasters.earth import on_proj_thread, spatial_reference
 from ..scenarios.polygons import TO_FIELD
-from ..scenarios.records import CONTINUED, CRS, WKT
-from ..scenarios.vector_file import FIELD_TYPES
+from ..scenarios.records import CONTINUED, CRS, FIELD_TYPES, WKT
 from ..text import tr
 from .containers import DESCRIPTION, checked, checksum_of, quoted, watch_for_edits
 from .targets import TABLE_DRIVERS

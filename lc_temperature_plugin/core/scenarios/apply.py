@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -25,15 +25,15 @@ from .notes import overlay_warnings, weights_warnings
 from .overlay import Overlay, overlay_scenario, require_on_map
 from .polygons import Polygon, Scenario
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters, write_cover_change, write_land_cover
-from .regions import MARGIN, UNCHANGED, Patch, Region, entries_of, find_regions, regrouped
+from .regions import MARGIN, UNCHANGED, Patch, Region, entries_of, find_regions, in_cells
 from .summary import (
     Attribution,
     Ledger,
     Sums,
+    added_up,
     area_columns,
     lacks_weights,
     measures,
-    settle_unknown,
     summary_rows,
     summing,
 )
@@ -86,8 +86,9 @@ def apply_scenario(
     warnings = model.diagnostics.warnings + overlay_warnings(overlay)
     for warning in warnings:
         progress.warn(warning)
-    mapped = map_overlay(overlay, files, summary, counts, progress.part(0.4, 0.85), baseline if as_measured else None)
-    for warning in weights_warnings(lacks_weights(mapped.sums)) if mapped.sums else ():
+    measured_on = baseline if as_measured else None
+    limit, sums = map_overlay(overlay, files, summary, counts, progress.part(0.4, 0.85), measured_on)
+    for warning in weights_warnings(lacks_weights(sums)) if sums else ():
         progress.warn(warning)
         warnings.append(warning)
     reach = model.reach + model.sensor_radius(as_measured)
@@ -96,24 +97,8 @@ def apply_scenario(
         write_land_cover(files.land_cover, overlay, baseline, extent, progress.part(0.85, 0.9))
     if files.cover_change:
         write_cover_change(files.cover_change, overlay, baseline, extent, reach, progress.part(0.9, 0.95))
-    rows = summary_rows(overlay, mapped.sums, progress=progress.part(0.95, 1)) if mapped.sums else []
-    return ScenarioResult(rows, mapped.limit, warnings, overlay, mapped.sums, as_measured)
-
-
-class Mapped(NamedTuple):
-    limit: float
-    sums: dict[str, Ledger]  # as `summary_rows` takes them; empty without a summary
-
-
-@dataclass(frozen=True)
-class _Task:
-    overlay: Overlay
-    files: EffectFiles
-    summary: bool
-    weights: Weights | None
-    progress: Progress
-    reach: int
-    measured_on: CoverMap | None
+    rows = summary_rows(overlay, sums, progress=progress.part(0.95, 1)) if sums else []
+    return ScenarioResult(rows, limit, warnings, overlay, sums, as_measured)
 
 
 def extent_of_effect(overlay: Overlay, reach: int) -> Window:
@@ -128,63 +113,58 @@ def map_overlay(
     weights: Weights | None,
     progress: Progress,
     measured_on: CoverMap | None = None,
-) -> Mapped:
-    """Write an overlay's rasters and, for a `summary`, gather its sums.
+) -> tuple[float, dict[str, Ledger]]:
+    """Write an overlay's rasters. Returns the largest effect in size and, for a `summary`, the polygons' sums.
 
-    `measured_on` is the baseline, for the effect as measured. Without it, the effect is that on the ground.
+    `measured_on` is land cover today, for the effect as measured. Without it, the effect is that on the ground.
     """
-    model, as_measured = overlay.model, measured_on is not None
-    reach = model.reach + model.sensor_radius(as_measured)
+    model, change, as_measured = overlay.model, overlay.change, measured_on is not None
+    reach, periods = model.reach + model.sensor_radius(as_measured), len(model.periods)
     extent = extent_of_effect(overlay, reach)
-    regions = find_regions(overlay.change, reach + MARGIN, extent)
-    summed = ["dt", *measures(bool(weights))] if summary else []
-    ledgers = {measure: Ledger(len(model.periods), overlay.polygon_count) for measure in summed}
-    task = _Task(overlay, files, summary, weights, progress, reach, measured_on)
+    regions = find_regions(change, reach + MARGIN, extent)
+
+    def map_region(_: None, region: Region) -> tuple[EffectMaps, list[Sums]]:
+        window, rows, columns = region.window, change.rows[region.cells], change.columns[region.cells]
+        reaching, own = (region.cells[inside(rows, columns, window.grown(margin))] for margin in (reach, 0))
+        surroundings = None
+        if measured_on is not None and any(response.sensor for response in model.responses):
+            canvas, quiet = window.grown(model.sensor_radius()), Progress(cancelled=progress.cancelled)
+            surroundings = shares_on(measured_on, model.grid, canvas, quiet).shares
+        patch = Patch(model, in_cells(change, reaching), window, 0.0, surroundings)
+        place = (change.rows[own] - window.row) * window.width + change.columns[own] - window.column
+        sums: list[Sums] = []
+        if summary:
+            pieces, cell = entries_of(overlay.pieces.cell, own)
+            polygons, over_area = summing(overlay.pieces.polygon[pieces], cell, overlay.pieces.area[pieces], len(own))
+            attribution = Attribution(overlay, reaching, window, overlay.owner)
+            counts = weights.around(window, reach) if weights else None
+            sums = [Sums(polygons, []), *(Sums(attribution.owners, []) for _ in measures(bool(counts)))]
+        effect, width = np.zeros((2, periods, window.height, window.width), "f4")
+        for period in progress.unreported.each(range(periods)):
+            effects = patch.cell_effects(period, summary or files.has_interval, summary)
+            estimate = patch.effect(effects, period)
+            effect[period] = np.where(patch.blank(period), np.nan, estimate[0])
+            if files.has_interval:
+                width[period] = half_width(split_site_loads(estimate)[0] if summary else estimate)
+            if summary:
+                under = (over_area @ estimate.reshape(len(estimate), -1)[:, place].T).T
+                for each, found in zip(sums, [under, *attribution.totals(effects, period, counts)]):
+                    each.estimates.append(found)
+        effect.reshape(periods, -1)[:, place[overlay.mapped[own] == 0]] = np.nan
+        return EffectMaps(window, effect, width, patch.support if files.support else None), sums
+
+    def written() -> Iterator[list[Sums]]:
+        for done, (maps, sums) in enumerate(THREADS.map(map_region, regions, progress), 1):
+            writer.write(maps)
+            progress.update(done / len(regions))
+            yield sums
+
     with create_effect_rasters(files, model, extent, as_measured=as_measured) as writer:
         if extent.height * extent.width <= LARGEST_FILLED:
-            zeros = np.zeros((len(model.periods), extent.height, extent.width), "f4")
+            zeros = np.zeros((periods, extent.height, extent.width), "f4")
             writer.write(EffectMaps(extent, zeros, 0, np.full(zeros.shape, UNCHANGED, "u1")))
-        for done, (maps, sums) in enumerate(THREADS.map(_map_region, regions, progress, task), 1):
-            writer.write(maps)
-            for ledger, each in zip(ledgers.values(), sums):
-                ledger.add(each)
-            progress.update(done / len(regions))
-    settle_unknown(ledgers)
-    return Mapped(writer.limit, ledgers)
-
-
-def _map_region(task: _Task, region: Region) -> tuple[EffectMaps, list[Sums]]:
-    overlay, window = task.overlay, region.window
-    model, change = overlay.model, overlay.change
-    rows, columns = change.rows[region.cells], change.columns[region.cells]
-    reaching, own = (region.cells[inside(rows, columns, window.grown(margin))] for margin in (task.reach, 0))
-    surroundings = None
-    if task.measured_on is not None and any(response.sensor for response in model.responses):
-        canvas, quiet = window.grown(model.sensor_radius()), Progress(cancelled=task.progress.cancelled)
-        surroundings = shares_on(task.measured_on, model.grid, canvas, quiet).shares
-    patch = Patch(model, regrouped(change, entries_of(change.conversions.cell, reaching)[0]), window, 0.0, surroundings)
-    place = (change.rows[own] - window.row) * window.width + change.columns[own] - window.column
-    sums: list[Sums] = []
-    if task.summary:
-        pieces, cell = entries_of(overlay.pieces.cell, own)
-        polygons, over_area = summing(overlay.pieces.polygon[pieces], cell, overlay.pieces.area[pieces], len(own))
-        attribution = Attribution(overlay, reaching, window, overlay.owner)
-        counts = task.weights.around(window, task.reach) if task.weights else None
-        sums = [Sums(polygons, []), *(Sums(attribution.owners, []) for _ in measures(bool(counts)))]
-    effect, width = np.zeros((2, len(model.periods), window.height, window.width), "f4")
-    for period in range(len(model.periods)):
-        task.progress.check()
-        effects = patch.cell_effects(period, task.summary or task.files.bounded, task.summary)
-        estimate = patch.effect(effects, period)
-        effect[period] = np.where(patch.blank(period), np.nan, estimate[0])
-        if task.files.bounded:
-            width[period] = half_width(split_site_loads(estimate)[0] if task.summary else estimate)
-        if task.summary:
-            under = (over_area @ estimate.reshape(len(estimate), -1)[:, place].T).T
-            for each, found in zip(sums, [under, *attribution.totals(effects, period, counts)]):
-                each.estimates.append(found)
-    effect.reshape(len(effect), -1)[:, place[overlay.mapped[own] == 0]] = np.nan
-    return EffectMaps(window, effect, width, patch.support if task.files.support else None), sums
+        sums = added_up(written(), ["dt", *measures(bool(weights))] if summary else [], periods, overlay.polygon_count)
+    return writer.limit, sums
 
 
 class Conclusion(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..areas import area_text
 from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
 from ..cover.roles import water_warning
+from ..geometry.edges import index_groups
 from ..models.model import Model
 from ..models.verdicts import verdict_note
 from ..progress import SILENT, Progress
@@ -19,19 +20,21 @@ from .instructions import EVERY_CLASS, PART
 from .overlay import Overlay
 
 NOTICEABLE = 0.02  # of a polygon: less missing land is within the error of areas in coarse cells
-LISTED = 5  # conversions in one message
+LISTED = 5  # conversions or plans in one message
+
+
+def listed(items: Sequence[str]) -> str:
+    more = [tr("{count} more").format(count=len(items) - LISTED)] if len(items) > LISTED else []
+    return ", ".join([*items[:LISTED], *more])
 
 
 def _listing(legend: Legend, areas: np.ndarray) -> str:
     """The largest conversions in a table (from, to) of km²."""
     names, largest = legend.names, sorted(zip(*np.nonzero(areas)), key=lambda pair: -areas[pair])
-    items = [
-        tr("{old} to {new} ({area})").format(old=names[old], new=names[new], area=area_text(areas[old, new]))
-        for old, new in largest[:LISTED]
-    ]
-    if len(largest) > LISTED:
-        items.append(tr("{count} more").format(count=len(largest) - LISTED))
-    return ", ".join(items)
+    form = tr("{old} to {new} ({area})")
+    return listed(
+        [form.format(old=names[old], new=names[new], area=area_text(areas[old, new])) for old, new in largest]
+    )
 
 
 def left_out_texts(model: Model, areas: np.ndarray) -> list[str]:
@@ -56,12 +59,10 @@ def left_out(overlay: Overlay, owner: np.ndarray, progress: Progress = SILENT) -
     """For each `owner` of conversions without evidence, the sentences that list them."""
     _, old, new, _ = overlay.change.conversions
     lacking = np.flatnonzero(~overlay.known | overlay.hidden.any(0) | overlay.model.untraced[:, old, new].any(0))
-    lacking = lacking[np.argsort(owner[lacking], kind="stable")]
-    owners, starts = np.unique(owner[lacking], return_index=True)
     found, classes = {}, len(overlay.model.legend)
-    for number, own in zip(progress.each(owners.tolist()), np.split(lacking, starts[1:])):
+    for own in map(lacking.take, progress.each(index_groups(owner[lacking]))):
         areas = np.bincount(old[own] * classes + new[own], overlay.converted[own], classes**2)
-        found[number] = left_out_texts(overlay.model, areas.reshape(classes, classes))
+        found[int(owner[own[0]])] = left_out_texts(overlay.model, areas.reshape(classes, classes))
     return found
 
 
@@ -70,9 +71,8 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
     warnings = left_out(overlay, np.zeros_like(overlay.owner)).get(0, [])
     lost = np.count_nonzero((_per_polygon(overlay, overlay.pieces.area) == 0) & (overlay.shapes.overlapped < 1))
     if lost:
-        warnings.append(
-            tr("Polygons that are empty or off the map, and so have no result: {count}.").format(count=lost)
-        )
+        message = tr("Polygons that are empty or off the map, and so have no result: {count}.")
+        warnings.append(message.format(count=lost))
     if overlay.on_map and overlay.missing > NOTICEABLE:
         message = tr("{part:.0%} of the polygons' area is off the map or has no land cover, and is not counted.")
         warnings.append(message.format(part=overlay.missing))

@@ -318,18 +318,10 @@ def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progr
     amounts = amounts_of(instructions, table.by_polygon(len(instructions)), model.legend)
     piece, conversions, converted = _conversions(table, amounts)
     area = table.areas.sum(1)
+    change = with_footprints(Change(table.rows, table.columns, table.shares, conversions), model.blur)
+    pieces, owner = Pieces(table.polygon, table.cell, area, area / table.cell_areas[table.cell]), table.polygon[piece]
     return Overlay(
-        model=model,
-        shapes=shapes,
-        edges=edges,
-        instructions=instructions,
-        amounts=amounts,
-        change=with_footprints(Change(table.rows, table.columns, table.shares, conversions), model.blur),
-        mapped=table.mapped,
-        land=table.land,
-        owner=table.polygon[piece],
-        converted=converted,
-        pieces=Pieces(table.polygon, table.cell, area, area / table.cell_areas[table.cell]),
+        model, shapes, edges, instructions, amounts, change, table.mapped, table.land, owner, converted, pieces
     )
 
 

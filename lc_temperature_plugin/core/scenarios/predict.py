@@ -142,7 +142,7 @@ def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Til
     for period in range(len(model.periods)):
         progress.check()
         blank = patch.blank(period) | unmapped
-        estimate = patch.effect(patch.cell_effects(period, files.bounded), period)
+        estimate = patch.effect(patch.cell_effects(period, files.has_interval), period)
         effect[period], width[period] = np.where(blank, np.nan, estimate[0]), half_width(estimate)
         if files.contributions:
             parts.append(np.where(blank, np.nan, patch.contributions(period)).astype("f4"))
@@ -150,12 +150,8 @@ def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Til
     cell, old, new, amount = change.conversions
     moved = np.bincount(old * len(model.legend) + new, amount * land[at][cell], len(model.legend) ** 2)
     areas = np.array([land.sum(), np.nansum(land * tile.before[..., -1]), land[at] @ foreign])
-    return _TileResult(
-        EffectMaps(window, effect, width, patch.support if files.support else None),
-        np.vstack(parts) if parts else None,
-        moved.reshape(len(model.legend), -1),
-        areas,
-    )
+    maps = EffectMaps(window, effect, width, patch.support if files.support else None)
+    return _TileResult(maps, np.vstack(parts) if parts else None, moved.reshape(len(model.legend), -1), areas)
 
 
 def _without_foreign(change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

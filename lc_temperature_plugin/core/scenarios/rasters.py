@@ -25,7 +25,7 @@ from ..rasters.grid import Grid, Window
 from ..text import tr
 from .instructions import Amounts
 from .overlay import Overlay
-from .regions import MARGIN, UNCHANGED, entries_of, find_regions, regrouped
+from .regions import MARGIN, UNCHANGED, find_regions, in_cells
 
 COLUMNS = {"period": str, "support": int}
 PIXEL_TILE = 512  # pixels along a side
@@ -43,7 +43,7 @@ class EffectFiles:
     support: PathLike | None = None
 
     @property
-    def bounded(self) -> bool:
+    def has_interval(self) -> bool:
         return bool(self.lower or self.upper)
 
 
@@ -85,22 +85,19 @@ def create_effect_rasters(
     as_measured: bool = False,
 ) -> Iterator[EffectWriter]:
     """Rasters on a window of the model's grid, with a band for each of the model's periods or of `periods`."""
-    grid = model.grid.part(extent)
+    grid, bands = model.grid.part(extent), periods or model.periods
     kinds = {0: (files.effect, "effect"), -1: (files.lower, "lower bound"), 1: (files.upper, "upper bound")}
     with ExitStack() as stack:
-        rasters = {
-            side: stack.enter_context(
-                create_raster(path, grid, periods or model.periods, model_metadata(model, kind, as_measured), unit=unit)
-            )
-            for side, (path, kind) in kinds.items()
-            if path
-        }
-        support = None
+        rasters, support = {}, None
+        for side, (path, kind) in kinds.items():
+            if path:
+                metadata = model_metadata(model, kind, as_measured)
+                rasters[side] = stack.enter_context(create_raster(path, grid, bands, metadata, unit=unit))
         if files.support:
-            metadata = model_metadata(model, "support")
-            support = stack.enter_context(
-                create_raster(files.support, grid, periods or model.periods, metadata, dtype="u1", nodata=UNCHANGED)
+            levels = create_raster(
+                files.support, grid, bands, model_metadata(model, "support"), dtype="u1", nodata=UNCHANGED
             )
+            support = stack.enter_context(levels)
         writer = EffectWriter(rasters, support, extent)
         yield writer
         for raster in rasters.values():
@@ -187,6 +184,6 @@ def write_cover_change(
             shares, _, mapped = shares_on(baseline, model.grid, window, progress.step(done, len(regions)))
             shares[mapped < LEAST_MAPPED] = np.nan
             cells = cells[inside(change.rows[cells], change.columns[cells], window)]
-            own = regrouped(change, entries_of(change.conversions.cell, cells)[0])
+            own = in_cells(change, cells)
             difference = shares * 0 + np.moveaxis(own.placed((own.after - own.before).T, window), 0, -1)
             writer.write(Cover(shares, difference, mapped), *window.within(extent)[:2])

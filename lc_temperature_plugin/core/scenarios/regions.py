@@ -70,6 +70,11 @@ def regrouped(change: Change, conversions: np.ndarray, groups: np.ndarray | None
     return Change(change.rows[cells], change.columns[cells], change.before[cells], chosen, rounding, around)
 
 
+def in_cells(change: Change, cells: np.ndarray) -> Change:
+    """The part of a change in some of its cells. Its conversions are in order of cell."""
+    return regrouped(change, entries_of(change.conversions.cell, cells)[0])
+
+
 def with_footprints(change: Change, blur: np.ndarray) -> Change:
     """A change that lists each cell once, with what it does to the footprint around each of them."""
     if not blur.any() or not len(change):

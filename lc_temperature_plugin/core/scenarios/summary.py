@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -69,16 +69,21 @@ def measures(weighted: bool) -> list[str]:
     return ["total", "weighted", "unknown"] if weighted else ["total"]
 
 
-def settle_unknown(ledgers: dict[str, Ledger]) -> None:
-    """Replace the finished ledger of unknown counts with NaN for the weighted sums that lack too many of them."""
+def added_up(regions: Iterable[list[Sums]], names: list[str], periods: int, owners: int) -> dict[str, Ledger]:
+    """A ledger for each of the measures that regions have sums of. Weighted sums that lack too many counts are NaN."""
+    ledgers = {name: Ledger(periods, owners) for name in names}
+    for sums in regions:
+        for ledger, each in zip(ledgers.values(), sums):
+            ledger.add(each)
     if "unknown" in ledgers:
         lacking = np.any([too_unknown(sums) for sums in ledgers.pop("unknown").estimates], axis=0)
         for estimate in ledgers["weighted"].estimates:
             estimate[0, lacking] = np.nan
+    return ledgers
 
 
 def lacks_weights(ledgers: Mapping[str, Ledger]) -> np.ndarray:
-    """For each polygon, whether `settle_unknown` took its weighted sums away."""
+    """For each polygon, whether `added_up` took its weighted sums away."""
     return np.isnan(ledgers.get("weighted", ledgers["total"]).estimates[0][0])
 
 
@@ -99,23 +104,15 @@ def owner_totals(
 
     def totals(_: None, region: Region) -> list[Sums]:
         attribution = Attribution(overlay, region.cells[wanted[region.cells]], region.window, owner)
-        joint, counts = attribution.joint, weights.around(region.window, model.reach) if weights else None
-        by_period = [
-            attribution.totals(
-                model.cell_effects(joint, period, site_loads=True) if len(joint) else None, period, counts
-            )
-            for period in progress.unreported.each(range(len(model.periods)))
-        ]
+        counts, by_period = weights.around(region.window, model.reach) if weights else None, []
+        for period in progress.unreported.each(range(len(model.periods))):
+            effects = model.cell_effects(attribution.joint, period, site_loads=True) if len(attribution.joint) else None
+            by_period.append(attribution.totals(effects, period, counts))
         kept = attribution.owners < count
         return [Sums(attribution.owners[kept], [each[:, kept] for each in estimates]) for estimates in zip(*by_period)]
 
-    ledgers = {measure: Ledger(len(model.periods), count) for measure in measures(bool(weights))}
-    for sums in THREADS.map(totals, find_regions(overlay.change, 0, model.grid.whole), progress):
-        for ledger, each in zip(ledgers.values(), sums):
-            ledger.add(each)
-    settle_unknown(ledgers)
-    progress.update(1)
-    return ledgers
+    found = THREADS.map(totals, find_regions(overlay.change, 0, model.grid.whole), progress)
+    return added_up(found, measures(bool(weights)), len(model.periods), count)
 
 
 class Attribution:
@@ -149,7 +146,7 @@ class Attribution:
     def totals(self, effects: CellEffects | None, period: int, counts: Counts | None) -> list[np.ndarray]:
         """Estimates (component, owner) in °C·km² and in °C times any `counts`, and then their `unknown_effect`.
 
-        `cell_effects` are those of `joint`, with site loads, or None if that is empty.
+        `effects` are those of `joint`, with site loads, or None if that is empty.
         """
         if effects is None:
             return [np.zeros((1, 0)) for _ in measures(counts is not None)]

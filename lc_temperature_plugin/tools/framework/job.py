@@ -127,7 +127,7 @@ class Job:
 
     def features(self, name: str) -> Features:
         """Those of a `Polygons` input, also with invalid geometry."""
-        from ...core.scenarios.vector_file import read_features
+        from ...core.scenarios.records import read_features
 
         return read_features(self[name])
 

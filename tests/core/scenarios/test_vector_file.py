@@ -6,8 +6,7 @@ import pytest
 from osgeo import ogr, osr
 
 from lc_temperature_plugin.core.errors import UserError
-from lc_temperature_plugin.core.scenarios.records import ConversionFields
-from lc_temperature_plugin.core.scenarios.vector_file import read_features
+from lc_temperature_plugin.core.scenarios.records import ConversionFields, read_features
 
 SQUARE = "POLYGON ((7 51,8 51,8 52,7 52,7 51))"
 ROW = f'"{SQUARE}",EPSG:4326,Forest'
