@@ -100,8 +100,7 @@ def raster_source(item: QgsMapLayer | str) -> str:
 
 def _corrected(layer: QgsRasterLayer) -> str:
     """The layer's file or, if the user has given the layer a CRS or changed its nodata, a source that has those."""
-    from ..core.rasters.georeference import Corrections, corrected_source
-    from ..core.rasters.no_data import closed_range, joined
+    from ..core.rasters.georeference import Corrections, closed_range, corrected_source, joined
 
     provider, crs, bands = layer.dataProvider(), layer.crs(), range(1, layer.bandCount() + 1)
     kinds = QgsRasterRange.BoundsType

@@ -14,8 +14,7 @@ from .shared import cover, running, temperature, training
 
 
 def run(job: Job) -> list[dict[str, Any]]:
-    from ..core.models.methods.points import new_sites
-    from ..core.models.methods.points.training import RESIDUAL_COLUMNS, train_points
+    from ..core.models.methods.points.training import RESIDUAL_COLUMNS, SITE_COLUMNS, train_points
 
     options = PointOptions(**{each.name: job[each.name.upper()] for each in fields(PointOptions)})
     station_field = options.stations_field or options.station_field
@@ -32,7 +31,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     )
     for name, columns, rows in (
         ("RESIDUALS", RESIDUAL_COLUMNS, trained.residuals),
-        ("NEW_SITES", new_sites.COLUMNS, trained.site_rows),
+        ("NEW_SITES", SITE_COLUMNS, trained.site_rows),
     ):
         wkb = [struct.pack("<BIdd", 1, 1, row["x"], row["y"]) for row in rows]  # little-endian, and a point
         job.write_table(name, columns, rows, wkb, trained.model.grid.wkt)

@@ -15,7 +15,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from osgeo import gdal, gdal_array
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import Progress
-from ..rasters.access import gdal_errors
+from ..rasters.access import gdal_errors, thread_options
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import nearest_onto
 from ..text import tr
@@ -169,24 +169,13 @@ class Failure(NamedTuple):
     flaw: str = ""  # of the file or its server, which no further try will mend
 
 
-@contextmanager
-def _thread_options(options: Mapping[str, str]) -> Iterator[None]:
-    for key, value in options.items():
-        gdal.SetThreadLocalConfigOption(key, value)
-    try:
-        yield
-    finally:
-        for key in options:
-            gdal.SetThreadLocalConfigOption(key, None)
-
-
 def _copy_blocks(
     file: CachedFile, address: str, area: Grid, options: Mapping[str, str], goes_on: Callable[[float], bool]
 ) -> Failure | None:
     """`goes_on` takes the part that is done, and says whether to continue."""
     name = "/vsicurl?empty_dir=yes&url=" + quote(address, safe="")
     messages: list[str] = []
-    with _thread_options({**_OPTIONS, **options}):
+    with thread_options({**_OPTIONS, **options}):
         try:
             with gdal_errors("", messages.append):
                 return _copy(file, name, area, goes_on, messages.append)

@@ -1,38 +1,83 @@
-"""Land cover and elevation, mosaicked from their tiles."""
+"""Land cover and elevation, mosaicked from their tiles, and the record of what any layer is made of."""
 
 from __future__ import annotations
 
+import csv
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
 
 import numpy as np
 from osgeo import gdal
 
-from ..cover.legend import default_colour
-from ..cover.legend_table import builtin_legend
+from ..cover.legend import builtin_legend, default_colour
 from ..cover.naming import labels_of
 from ..cover.roles import water_classes
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import Progress
-from ..rasters.access import SURFACE_MODEL_TAG, create_raster
+from ..rasters.access import CREDIT_TAG, SURFACE_MODEL_TAG, create_raster, gdal_errors
 from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from ..text import tr
-from .data_sets import ELEVATION
+from .data_sets import ELEVATION, DataSet
 from .download import CachedFile, Downloader, main_grid, placed
+from .network import without_secrets
 from .order import Order
-from .record import Fetched, tags_of
 from .stac import Item
 
+_SCENES_TAG = "SCENES"
 OLD_MAP = 5  # years between a map and its temperatures, in which towns visibly grow
 COVERED = 0.97  # of the area: less is worth a warning
 MOST_UNSHOWN = 0.05  # of the change between two maps, that the temperatures may lack
 _TILE, _LAND_BITS = 2048, 9  # the latter keeps `Land` to 512 cells along a side
+
+
+class Fetched(NamedTuple):
+    """One scene or tile that a layer is made of."""
+
+    data_set: str
+    id: str
+    date: str
+    clear_percent: int | None  # of the area
+    address: str
+    licence: str
+    credit: str
+
+    @classmethod
+    def of(cls, data_set: DataSet, item: Item, clear: float | None = None) -> Fetched:
+        return cls(
+            data_set.title,
+            item.id,
+            item.start.date().isoformat(),
+            None if clear is None else round(100 * clear),
+            without_secrets(item.values.address),
+            data_set.licence,
+            data_set.credit.format(year=item.start.year),
+        )
+
+
+def tags_of(fetched: Iterable[Fetched]) -> dict[str, str]:
+    """A layer's metadata."""
+    rows = list(fetched)
+    credits = dict.fromkeys(f"{row.credit} ({row.licence})" for row in rows)
+    return {CREDIT_TAG: "\n".join(credits), _SCENES_TAG: ", ".join(row.id for row in rows)}
+
+
+def write_record(path: PathLike, fetched: Iterable[Fetched]) -> None:
+    with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([Fetched._fields, *fetched])
+
+
+def add_record(layer: str, fetched: Iterable[Fetched]) -> None:
+    with gdal_errors(tr("The output cannot be written. Check the free space.")):
+        dataset = gdal.Open(layer, gdal.GA_Update)
+        dataset.SetMetadata(dataset.GetMetadata() | tags_of(fetched))
+        dataset.FlushCache()
 
 
 def choose_maps(items: Sequence[Item], order: Order, progress: Progress) -> list[list[Item]]:

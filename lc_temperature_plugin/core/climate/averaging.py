@@ -20,12 +20,12 @@ from ..text import tr
 from .layer import create_dates, create_temperature
 from .levels import Levels, contrast_errors, has_gaps, is_climatology
 from .options import CHANGE, MEAN
-from .overpass import sensor_notes
 from .periods import SEASONS, YEAR, Months, Period, period_name, years_text
 from .quantities import Quantity
+from .scene import Packing
 from .screening import Batch, ScreenedSeries
 from .series import Series, parameter_of
-from .stack import Packing
+from .temperature_file import sensor_notes
 
 MOST_CELLS = 4_000_000_000
 # The weight of each month, or run of months, in a period's mean.
@@ -60,17 +60,13 @@ def _month_weights(months: Months, days: dict[Months, float]) -> MonthWeights:
     return {group: days[group] / total for group in groups} if months_of(groups) == months else {}
 
 
-def _coverage(all_series: Sequence[Series]) -> str:
-    undated = tr("{name}: no date")
-    return "; ".join(
-        f"{each.name}: {', '.join(_group_names(each.days()))}" if each.months else undated.format(name=each.name)
-        for each in all_series
-    )
-
-
-def _group_names(groups: Collection[Months]) -> list[str]:
-    single = [group[0] for group in groups if len(group) == 1]
-    return [period_name(months) for months in (single, *(group for group in groups if len(group) > 1)) if months]
+def _coverage(series: Series) -> str:
+    if not series.months:
+        return tr("{parameter} has no date").format(parameter=series.name)
+    single = [group[0] for group in series.days() if len(group) == 1]
+    groups = single, *(group for group in series.days() if len(group) > 1)
+    months = ", ".join(period_name(group) for group in groups if group)
+    return tr("{parameter} has maps of {months}").format(parameter=series.name, months=months)
 
 
 def _no_period(all_series: Sequence[Series], months: Months) -> UserError:
@@ -89,8 +85,9 @@ def _no_period(all_series: Sequence[Series], months: Months) -> UserError:
             "The inputs do not cover the same months ({coverage}), so the seasons would pass for a change. Give "
             "maps of the same months or, to compare these all the same, set MONTHS to {present}."
         )
+    coverage = "; ".join(map(_coverage, all_series))
     present = period_name({month for series in all_series for month in series.months})
-    return UserError(message.format(months=period_name(months), coverage=_coverage(all_series), present=present))
+    return UserError(message.format(months=period_name(months), coverage=coverage, present=present))
 
 
 def complete_periods(all_series: Sequence[Series], months: Months) -> Bands:
@@ -306,9 +303,8 @@ class Averaging:
                 for number, block in enumerate(self._blocks):
                     totals = [_Totals(block) for _ in sides]
                     for index, side in enumerate(sides):
-                        for batch in side.batches(
-                            block, progress.step(number, len(self._blocks)).step(index, len(sides))
-                        ):
+                        step = progress.step(number, len(self._blocks)).step(index, len(sides))
+                        for batch in side.batches(block, step):
                             run(self._add, index, totals[index], batch)
                     run(self._finish_block, writer, dates, block, totals)
             for side in sides:

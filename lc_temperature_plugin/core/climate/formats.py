@@ -8,17 +8,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from osgeo import gdal, gdal_array
+from osgeo import gdal
 
 from ..errors import UserError
-from ..rasters.access import gdal_errors, open_raster
+from ..rasters.access import gdal_errors, open_raster, stored_type
 from ..rasters.georeference import Preference, Raster, choose_variable
 from ..rasters.grid import Window
-from ..rasters.netcdf import NetcdfFile, Variable
+from ..rasters.netcdf import NetcdfFile, Variable, damaged
 from ..text import tr
 from .calendars import GREGORIAN, Step, calendar_of, date_bands, decode_times, is_time_unit, read_label
 from .options import TemperatureOptions
-from .stack import Fetch, Packing, Stack, numbers_in, packing_of
+from .scene import Fetch, Packing, Stack, numbers_in, packing_of
 
 _UNIT_KEYS = ("units", "UNITS", "Units", "unit", "GRIB_UNIT")
 MOST_STEPS = 2_000_000
@@ -89,9 +89,8 @@ def _band_steps(path: str, labels: Sequence[str], tags: Sequence[Mapping[str, st
         name = key.removeprefix("NETCDF_DIM_")
         if name != key and is_time_unit(first.get(f"{name}#units", "")):
             values = [(numbers_in(each.get(key)) or [np.nan])[0] for each in tags]
-            return decode_times(
-                values, first[f"{name}#units"], calendar_of({"calendar": first.get(f"{name}#calendar")})
-            )
+            calendar = calendar_of({"calendar": first.get(f"{name}#calendar")})
+            return decode_times(values, first[f"{name}#units"], calendar)
     steps = date_bands(labels, "" if "KIND" in first else path)
     if len(steps) == 1 and not steps[0].months and "RANGEBEGINNINGDATE" in first:  # MODIS, whatever its name
         return [read_label(first["RANGEBEGINNINGDATE"])[0]]
@@ -99,9 +98,7 @@ def _band_steps(path: str, labels: Sequence[str], tags: Sequence[Mapping[str, st
 
 
 def _band_packing(band: gdal.Band, tags: Mapping[str, str]) -> Packing:
-    dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType))
-    if band.GetMetadata("IMAGE_STRUCTURE").get("PIXELTYPE") == "SIGNEDBYTE":  # before GDAL 3.7
-        dtype = np.dtype("i1")
+    dtype = stored_type(band)
     scale, offset, nodata = band.GetScale() or 1, band.GetOffset() or 0, band.GetNoDataValue()
     if (scale, offset) == (1, 0) and "scale_factor" in tags:
         # GDAL keeps a NetCDF file's scale unless it has applied it, and the tags then describe the former numbers.
@@ -119,15 +116,14 @@ def _has_mask(band: gdal.Band) -> bool:
 def _read(
     dataset: gdal.Dataset, source: str, numbers: list[int], packings: list[Packing], window: Window
 ) -> np.ndarray:
-    failure = tr("{path} cannot be read. The file may be damaged or cut short: fetch it again.").format(path=source)
     area = window.column, window.row, window.width, window.height
-    with gdal_errors(failure):
+    with gdal_errors(damaged(source)):
         values = dataset.ReadAsArray(*area, band_list=numbers)
         bands = [dataset.GetRasterBand(number) for number in numbers if packings]
         masks = [band.GetMaskBand().ReadAsArray(*area) if _has_mask(band) else None for band in bands]
         dataset.FlushCache()  # or GDAL keeps every block that it has read
     if values is None:
-        raise UserError(failure)
+        raise UserError(damaged(source))
     values = values.reshape(len(numbers), window.height, window.width)
     if not packings:
         return values
@@ -266,15 +262,8 @@ def _level_index(variable: Variable, dimension: str, size: int, level: str) -> i
         if wanted in choices:
             return choices.index(wanted)
     message = tr("{variable} in {path} has {count} maps along “{dimension}”. Set LEVEL to one of: {choices}.")
-    raise UserError(
-        message.format(
-            variable=variable.name,
-            path=variable.file.path,
-            count=size,
-            dimension=dimension,
-            choices=", ".join(choices[:60]),
-        )
-    )
+    where = {"variable": variable.name, "path": variable.file.path, "dimension": dimension}
+    raise UserError(message.format(count=size, choices=", ".join(choices[:60]), **where))
 
 
 def _variable_packing(variable: Variable) -> Packing:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from typing import Callable
 
 import numpy as np
@@ -16,12 +16,13 @@ from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, create_raster, credits_in, open_raster, read_values
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
+from ..rasters.resample import read_padded
 from ..text import tr
 from . import units as unit_checks
 from .options import CHANGE, MEAN, TemperatureOptions
 from .periods import Period, parse_years, period_name
 from .quantities import temperature_preference
-from .stack import Stack
+from .scene import Stack
 from .temperature_file import TemperatureFile, interpret, open_stack, report_assumptions
 
 DATES = "dates"  # the side file's KIND
@@ -40,20 +41,10 @@ class DateMean:
 
     def read(self, window: Window | None = None) -> np.ndarray:
         """(period, row, column) as float32 °C, with NaN for nodata. The window may overhang."""
-        return read_padded(self._read_inside, self.grid, len(self._bands), window)
+        return read_padded(self._read_inside, self.grid, window or self.grid.whole, len(self._bands))
 
     def _read_inside(self, window: Window) -> np.ndarray:
         return np.stack([read_values(self._dataset.GetRasterBand(band + 1), window) for band in self._bands])
-
-
-def read_padded(read: Callable[[Window], np.ndarray], grid: Grid, bands: int, window: Window | None) -> np.ndarray:
-    """Float32 (band, row, column) of a window, with NaN where it overhangs. `read` takes one inside the grid."""
-    window = window or grid.whole
-    values = np.full((bands, window.height, window.width), np.nan, "f4")
-    inside = window.clipped(grid.whole)
-    if not inside.empty:
-        values[(slice(None), *inside.within(window).slices)] = read(inside)
-    return values
 
 
 def create_dates(layer: PathLike, grid: Grid, periods: Sequence[str]) -> AbstractContextManager[RasterWriter]:
@@ -112,7 +103,7 @@ class TemperatureLayer:
 
     def read(self, window: Window | None = None) -> np.ndarray:
         """(period, row, column) as float32 °C, with NaN for nodata. The window may overhang."""
-        return read_padded(self._read_inside, self.grid, len(self.periods), window)
+        return read_padded(self._read_inside, self.grid, window or self.grid.whole, len(self.periods))
 
     def _read_inside(self, window: Window) -> np.ndarray:
         return unit_checks.celsius_values(self._fetch(0, len(self.periods), window), self._celsius)
@@ -133,12 +124,11 @@ def _refuse_series(stack: Stack) -> None:
     dated = any(step.year is not None and len(step.months) == 1 for step in steps)
     years = {step.year for step in steps} - {None}
     if len(steps) > MOST_PERIODS or stack.run < len(steps) or (len(steps) > 1 and (dated or len(years) > 1)):
-        raise UserError(
-            tr(
-                "{title} is a time series of {count} maps. Prepare it first with “Seasonal temperature” "
-                "(seasonaltemperature) for one date, or with “Temperature change” (temperaturechange) for two."
-            ).format(title=stack.title, count=len(steps))
+        message = tr(
+            "{title} is a time series of {count} maps. Prepare it first with “Seasonal temperature” "
+            "(seasonaltemperature) for one date, or with “Temperature change” (temperaturechange) for two."
         )
+        raise UserError(message.format(title=stack.title, count=len(steps)))
 
 
 def _evident_kind(stack: Stack, units: str, stored: np.ndarray) -> str | None:
@@ -226,13 +216,11 @@ def open_temperature(
     return layer
 
 
-@contextmanager
 def create_temperature(
     path: PathLike, grid: Grid, periods: Sequence[str], kind: str, quantity: str, notes: Mapping[str, str]
-) -> Iterator[RasterWriter]:
+) -> AbstractContextManager[RasterWriter]:
     """A writer of (period, row, column) in °C. Give it a staged path. `notes` are further metadata."""
     metadata = {"LCTEMP_FORMAT": str(FORMAT), "KIND": kind, "QUANTITY": quantity or "unspecified", **notes}
     if not grid.crs.GetAuthorityCode(None):
         metadata[CRS_TAG] = grid.wkt
-    with create_raster(path, grid, periods, metadata, unit="°C") as writer:
-        yield writer
+    return create_raster(path, grid, periods, metadata, unit="°C")

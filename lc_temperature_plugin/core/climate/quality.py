@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial, reduce
 from itertools import chain
+from os.path import commonprefix
 from typing import Callable, NamedTuple, Optional
 
 import numpy as np
@@ -18,12 +19,10 @@ from ..rasters.grid import Grid, Window
 from ..text import tr
 from . import units
 from .options import TemperatureOptions
-from .overpass import Overpass, overpasses
 from .products import NIGHT, PRODUCTS, Product, QualityRule
 from .quantities import Quantity, names_quality, unit_of
-from .scene import Scene
-from .stack import Fetch, Stack
-from .temperature_file import TemperatureFile, open_stack
+from .scene import Fetch, Scene, Stack
+from .temperature_file import Overpass, TemperatureFile, open_stack, overpasses
 
 _CLOUD_MASK = QualityRule(r"cloud", lambda flags: flags == 0)
 # A mask whose name does not say what 1 means, or says both. It is read as cloud.
@@ -122,11 +121,6 @@ def refuse_reversed_mask(layer: Stack, kept: np.ndarray, masked: np.ndarray) -> 
         raise UserError(message.format(title=layer.title))
 
 
-def _records_clouds(layer: Stack, rule: QualityRule) -> bool:
-    """By its kind, or by flagging some."""
-    return rule.cloud is None or bool(rule.cloud(_sampled_flags(layer)).any())
-
-
 @dataclass(frozen=True)
 class Flags:
     """One step of a quality layer."""
@@ -156,9 +150,8 @@ def _maps(layer: Stack) -> list[_Map]:
 def _stated_layer(name: str, address: PathLike, file: TemperatureFile) -> Stack:
     """A Scene's own quality layer, whose name outranks those in the file."""
     scene = Scene(address, product=file.product)
-    return replace(
-        open_stack(scene, TemperatureOptions(), lambda variable, _: variable.lower() == name.lower()), name=name
-    )
+    stack = open_stack(scene, TemperatureOptions(), lambda variable, _: variable.lower() == name.lower())
+    return replace(stack, name=name)
 
 
 def _preference(night: bool, name: str, attributes: Mapping[str, object]) -> int:
@@ -175,10 +168,6 @@ def _same_overpass(first: Overpass, second: Overpass) -> bool:
     """As far as both are known."""
     pairs = zip(*((each.time_of_day, each.hour, each.platforms, each.families) for each in (first, second)))
     return all(one == other for one, other in pairs if one and other)
-
-
-def _shared_start(first: str, second: str) -> int:
-    return next((index for index, (a, b) in enumerate(zip(first, second)) if a != b), len(first))
 
 
 @lru_cache(maxsize=64)
@@ -207,7 +196,7 @@ def _best_flags(file: TemperatureFile, index: int, maps: Sequence[_Map], rules: 
 
     def likeness(flags: Flags) -> tuple[int, float]:
         days_apart = abs(flags.stack.steps[flags.index].day - step.day)
-        return _shared_start(stack.file_name, flags.stack.file_name), -days_apart
+        return len(commonprefix([stack.file_name, flags.stack.file_name])), -days_apart  # noqa: RUF071
 
     kinds = dict.fromkeys(flags.rule for flags in fitting)
     return tuple(max((flags for flags in fitting if flags.rule is rule), key=likeness) for rule in kinds)
@@ -215,7 +204,8 @@ def _best_flags(file: TemperatureFile, index: int, maps: Sequence[_Map], rules: 
 
 def _require_cloud_flags(paired: Sequence[Mapping[int, tuple[Flags, ...]]], parameter: str) -> None:
     qc_only = [each[0] for steps in paired for each in steps.values() if all(flags.rule.cloud for flags in each)]
-    if qc_only and not any(_records_clouds(*pair) for pair in {(flags.stack, flags.rule) for flags in qc_only}):
+    layers = {(flags.stack, flags.rule.cloud) for flags in qc_only}
+    if layers and not any(cloud and cloud(_sampled_flags(layer)).any() for layer, cloud in layers):
         message = tr(
             "{title} does not record clouds, so they would be kept. Add each scene's cloud mask (its “cloud” "
             "layer) to {parameter}."

@@ -18,9 +18,9 @@ from ..rasters.resample import average_onto
 from ..text import tr
 from .calendars import Step
 from .quality import PLAIN_MASKS, read_clear, refuse_reversed_mask
+from .scene import Fetch, Packing, Stack
 from .scene_sample import FEWEST_SCENES, Lattice, SceneSample, by_season, find_clouds
 from .series import Part, Series
-from .stack import Fetch, Packing, Stack
 from .units import COLDEST, HOTTEST, celsius_values
 
 BLOCK_CELLS = 2**20
@@ -76,9 +76,8 @@ class FileReader:
                 if flags.rule in PLAIN_MASKS:
                     masks.setdefault(flags.stack, []).append(position)
         for layer, at in masks.items():
-            refuse_reversed_mask(
-                layer, *(celsius_values(stored[at], file.celsius, is_) for is_ in (clear[at], ~clear[at]))
-            )
+            sides = (celsius_values(stored[at], file.celsius, cells) for cells in (clear[at], ~clear[at]))
+            refuse_reversed_mask(layer, *sides)
         kept = clear & self._stack.packing.valid(stored)
         file.check(np.where(kept, stored, np.float32(np.nan)), part.steps, screened=clouds_sought or bool(part.flags))
         return float(np.mean(~file.celsius.valid(stored[kept]))) if kept.any() else 0
@@ -278,12 +277,12 @@ class ScreenedSeries:
                 part.file.refuse_cloud(sample.maps[sample.scenes[part][part.used]], part.steps)
         if self.cloud_cover:
             message = tr(
-                "{name}: {count} of {total} scenes have unmarked clouds, which are much colder than the other scenes "
-                "show the ground to be. Left out: {scenes}."
+                "{parameter}: {count} of {total} scenes have unmarked clouds, which are much colder than the other "
+                "scenes show the ground to be. Left out: {scenes}."
             )
             found = self.left_out
             named = ", ".join(found[:_MOST_NAMED] + (["…"] if found[_MOST_NAMED:] else []))
-            progress.warn(message.format(name=self.series.name, count=len(found), total=len(steps), scenes=named))
+            progress.warn(message.format(parameter=self.series.name, count=len(found), total=len(steps), scenes=named))
 
     @property
     def left_out(self) -> list[str]:

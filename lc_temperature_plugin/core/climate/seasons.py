@@ -11,12 +11,11 @@ from ..rasters.grid import Grid
 from ..text import tr
 from .averaging import Averaging, Bands, common_grid, complete_periods, months_of
 from .options import TemperatureOptions, describe_quantity
-from .overpass import refuse_unknown_hours, require_comparable
 from .periods import Months, Period, parse_months, period_name
 from .quantities import Quantity
 from .screening import ScreenedSeries
 from .series import Selection, Series, common_quantity, describe, open_series, with_quality
-from .temperature_file import refuse_one_scale_for_two, report_assumptions
+from .temperature_file import refuse_one_scale_for_two, refuse_unknown_hours, report_assumptions, require_comparable
 
 _FROM_THE_FILE = TemperatureOptions()
 
@@ -33,7 +32,7 @@ def seasonal_temperature(
     Parameters:
         temperatures: The files, their years and their quality layers.
         output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata.
-        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS". Its band is named
+        months: One period instead of the usual five, such as "6-8", "Nov-Mar" or "JJAS". Its band is named
             for those of its months that have data.
         reading: Units, variable and scale, where the files do not settle them.
         progress: Takes progress, notes and warnings.
@@ -52,19 +51,13 @@ def temperature_change(
     reading: TemperatureOptions = _FROM_THE_FILE,
     progress: Progress = SILENT,
 ) -> tuple[Period, ...]:
-    """Write `after` minus `before` in °C, over the same months.
+    """Write `after` minus `before` in °C, over the same months, and return the bands' names.
 
     Parameters:
-        before, after: The files, years and quality layers of the earlier and of the later period.
+        before, after: The files, years and quality layers of the earlier and of the later date.
         output: The GeoTIFF to write, as float32 (period, row, column) in °C with NaN for nodata. The two means
             go beside it, under its name followed by ".dates.tif".
-        months: One season instead of the usual five periods, such as "6-8", "Nov-Mar" or "JJAS". Its band is named
-            for those of its months that have data.
-        reading: Units, variable and scale, where the files do not settle them.
-        progress: Takes progress, notes and warnings.
-
-    Returns:
-        The bands' names, such as ("Year", "DJF", "MAM", "JJA", "SON").
+        months, reading, progress: As for `seasonal_temperature`.
     """
     return _prepare({"BEFORE": before, "AFTER": after}, output, parse_months(months), reading, progress)
 
@@ -170,8 +163,8 @@ def _report(given: Sequence[Series], found: Averaging, months: Months, progress:
     for whole, series in zip(given, found.all_series):
         describe(series, progress)
         if not months and (unused := whole.months - series.months):
-            message = tr("{name}: {months} left out, as an input has no valid temperature then.")
-            progress.warn(message.format(name=series.name, months=period_name(unused)))
+            message = tr("{parameter}: {months} left out, as an input has no valid temperature then.")
+            progress.warn(message.format(parameter=series.name, months=period_name(unused)))
     first, last = found.all_series[0].months, found.all_series[-1].months
     if missing := set(months) - first - last:
         message = tr("MONTHS includes {missing}, for which an input has no valid temperature. The band is {period}.")

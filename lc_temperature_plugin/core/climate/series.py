@@ -18,13 +18,11 @@ from ..text import tr
 from .calendars import Step
 from .layer import stated_kind
 from .options import CHANGE, TemperatureOptions, describe_quantity
-from .overpass import Overpass, refuse_day_with_night
 from .periods import Months, parse_years, period_name, years_text
 from .quality import Flags, pair_quality
 from .quantities import Quantity, temperature_preference
-from .scene import Scene
-from .stack import Stack
-from .temperature_file import TemperatureFile, interpret, open_stack
+from .scene import Scene, Stack
+from .temperature_file import Overpass, TemperatureFile, interpret, open_stack, refuse_day_with_night
 
 _SAME_CELL = 0.1  # of a cell, between two files' centres
 _SPHERE_SHIFT = 5  # cells
@@ -230,12 +228,13 @@ def _at_time_of_day(series: Series, quantity: Quantity, progress: Progress) -> S
     if not (wanted := quantity.time_of_day):
         return series
     kept = series.where(lambda _, overpass: overpass.time_of_day in (wanted, ""))
-    names = {"name": series.name, "quantity": describe_quantity(quantity)}
+    names = {"parameter": series.name, "quantity": describe_quantity(quantity)}
     if not kept.parts:
-        message = tr("QUANTITY asks for {quantity}, but {name} has no map of that time of day. Change either.")
+        message = tr("QUANTITY asks for {quantity}, but {parameter} has no map of that time of day. Change either.")
         raise UserError(message.format(**names))
     if count := len(series.steps) - len(kept.steps):
-        progress.warn(tr("{name}: {count} maps are left out, as they are not {quantity}.").format(count=count, **names))
+        message = tr("{parameter}: {count} maps are left out, as they are not {quantity}.")
+        progress.warn(message.format(count=count, **names))
     return kept
 
 
@@ -244,7 +243,7 @@ def open_series(
 ) -> Series:
     """`name` is INPUT, BEFORE or AFTER. `grids` gathers those of the job's files. Quality layers are paired later."""
     if not selection.files:
-        raise UserError(tr("Choose at least one temperature file for {name}.").format(name=name))
+        raise UserError(tr("Choose at least one temperature file for {parameter}.").format(parameter=name))
     files = _open_files(selection.files, options, grids, progress)
     used = _in_years(files, selection.years, parameter_of(name, "YEARS"), progress)
     parts = [Part(file, each, np.empty(0), {}) for file, each in zip(files, used) if each.size]
@@ -273,8 +272,8 @@ def describe(series: Series, progress: Progress) -> None:
     counts = Counter(step.months for step in series.steps)
     first = series.parts[0].file.stack
     progress.info(
-        tr("{name}: {variable}. Maps: {steps}. Files: {files}. Years: {years}. Months: {months}.").format(
-            name=series.name,
+        tr("{parameter}: {variable}. Maps: {steps}. Files: {files}. Years: {years}. Months: {months}.").format(
+            parameter=series.name,
             steps=sum(counts.values()),
             variable=first.name or first.file_name,
             files=len(series.parts),
@@ -284,5 +283,5 @@ def describe(series: Series, progress: Progress) -> None:
     )
     usual = np.quantile(list(counts.values()), 0.75)
     if thin := {month for months, count in counts.items() if usual >= 20 and count < usual / 4 for month in months}:
-        message = tr("{name} has far fewer maps in {months} than in other months, so their mean is less certain.")
-        progress.warn(message.format(name=series.name, months=period_name(thin)))
+        message = tr("{parameter} has far fewer maps in {months} than in other months, so their mean is less certain.")
+        progress.warn(message.format(parameter=series.name, months=period_name(thin)))

@@ -1,8 +1,12 @@
-"""A file of temperatures: its series, what it measures, and how its numbers become °C."""
+"""A file of temperatures: what it measures, when and by what, and how its numbers become °C.
+
+Maps of day and night, or of two sensors, differ without any change of land.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import PurePath
@@ -14,16 +18,16 @@ from ..outputs import PathLike
 from ..progress import Progress
 from ..rasters.georeference import Preference, open_georeferenced
 from ..text import tr
-from . import units
+from . import sun, units
 from .calendars import Step, step_at
 from .formats import band_stack, netcdf_stack
 from .options import MEAN, TemperatureOptions
-from .overpass import Overpass, overpasses
-from .products import LANDSAT, MONTHLY_MEANS, PRODUCTS, RAW_UNITS, Product
-from .quantities import SURFACE_AT, Quantity, quantity_in_file_name, quantity_of, unit_of
-from .scene import Scene
-from .stack import Packing, Stack, numbers_in
+from .products import DAY, LANDSAT, MONTHLY_MEANS, NIGHT, PRODUCTS, RAW_UNITS, Product
+from .quantities import SURFACE_AT, Quantity, quantity_in_file_name, quantity_of, time_of_day_in, unit_of
+from .scene import Packing, Scene, Stack, numbers_in
 
+_DAY_HOURS = 7, 19  # solar time; under a summer sun before or after these, the ground is still or already cool
+_LARGEST_SHIFT = 2  # hours between two sides' mean solar times; the ground warms by degrees in an hour
 _FINEST_SCREENED = 600  # metres; coarser satellite products come with their clouds removed
 _FINEST_MODEL = 100  # metres; from here on, a map that names no quantity may be of a model of urban air
 # The standard deviation of the strength of fine contrasts from day to day, relative to their mean. Measured on eight
@@ -35,6 +39,93 @@ _QUALITY_LAYER = re.compile(
     r"(?<![a-z])(qa_pixel|qa_radsat|st_qa|qc_day|qc_night|qc_doy\d+|sds_cloudmask)(?![a-z])|^qc$|\d_(qc|cloud)\.tif"
 )
 _LANDSAT_LEVEL_1 = re.compile(r"_l1(tp|gt|gs)_")
+
+
+@dataclass(frozen=True)
+class Overpass:
+    """Of one map. What is not known is empty."""
+
+    title: str
+    time_of_day: str = ""
+    hour: float | None = None  # local solar time, for a sensor that passes at any hour
+    platforms: frozenset[str] = frozenset()
+    families: frozenset[str] = frozenset()
+    hour_missing: bool = False  # it could be of the day or of the night
+
+
+def overpasses(stack: Stack, product: Product | None, quantity: Quantity) -> list[Overpass]:
+    """One for each step. `quantity` is what the file says that it holds."""
+    if quantity.is_air:
+        return [Overpass(stack.title)] * len(stack.steps)
+    stated, prepared = stack.stated, "KIND" in stack.tags
+    platforms, families = stated.platforms or stack.guessed.platforms, frozenset([product.family] if product else [])
+    if prepared:
+        platforms = frozenset(filter(None, stack.tags.get("PLATFORMS", "").split(", "))) or platforms
+        families = frozenset(filter(None, stack.tags.get("PRODUCTS", "").split(", "))) or families
+    named = quantity.time_of_day or ("" if prepared else DAY if product is LANDSAT else stack.guessed.time_of_day)
+    whole = Overpass(stack.title, stated.time_of_day or named, platforms=platforms, families=families)
+    any_hour = product is not None and product.any_hour
+    if not any_hour and not any(stack.labels):
+        return [whole] * len(stack.steps)
+    longitude, latitude = stack.middle
+    found = []
+    for step, label in zip(stack.steps, stack.labels):
+        hour, time = sun.solar_hour(step, longitude) if any_hour else None, time_of_day_in(label) or whole.time_of_day
+        if hour is not None:
+            time = DAY if _DAY_HOURS[0] <= hour <= _DAY_HOURS[1] and sun.is_up(step, hour, latitude) else NIGHT
+        missing = any_hour and not time and not prepared and bool(step.day or not step.months)
+        found.append(replace(whole, time_of_day=stated.time_of_day or time, hour=hour, hour_missing=missing))
+    return found
+
+
+def refuse_day_with_night(passes: Sequence[Overpass]) -> None:
+    titles = {each.time_of_day: each.title for each in passes}
+    if DAY in titles and NIGHT in titles:
+        message = tr(
+            "{day} has a map of the day, but {night} has one of the night. Give only one kind, or set QUANTITY to "
+            "daytime or night-time surface temperature, which takes only those maps."
+        )
+        raise UserError(message.format(day=titles[DAY], night=titles[NIGHT]))
+
+
+def refuse_unknown_hours(passes: Sequence[Overpass]) -> None:
+    if len(passes) > 1 and (titles := [each.title for each in passes if each.hour_missing]):
+        message = tr(
+            "{title} may be of the day or of the night, as its satellite passes at any hour. Put each scene's UTC "
+            "time in its name, as in 20200708T120000, or set QUANTITY to say what all the scenes are."
+        )
+        raise UserError(message.format(title=titles[0]))
+
+
+def sensor_notes(passes: Sequence[Overpass]) -> dict[str, str]:
+    """Metadata, by which a prepared layer can later be compared with another."""
+    names = {
+        "PLATFORMS": {name for each in passes for name in each.platforms},
+        "PRODUCTS": {name for each in passes for name in each.families},
+    }
+    return {key: ", ".join(sorted(each)) for key, each in names.items() if each}
+
+
+def require_comparable(before: Sequence[Overpass], after: Sequence[Overpass]) -> None:
+    if len({frozenset(each.time_of_day for each in side) - {""} for side in (before, after)} - {frozenset()}) > 1:
+        refuse_day_with_night([*before, *after])
+    first, second = sensor_notes(before), sensor_notes(after)
+    for key in first:
+        if first[key] != second.get(key, first[key]):
+            message = tr(
+                "BEFORE is from {before}, but AFTER is from {after}. They measure at different times of day or in "
+                "different ways, which would pass for a change. Give the same satellite and product for both."
+            )
+            raise UserError(message.format(before=first[key], after=second[key]))
+    hours = [np.array([each.hour for each in side if each.hour is not None]) for side in (before, after)]
+    if all(side.size for side in hours):
+        early, late = (np.angle(np.exp(2j * np.pi * side / 24).mean()) * 12 / np.pi % 24 for side in hours)
+        if abs((late - early + 12) % 24 - 12) > _LARGEST_SHIFT:
+            message = tr(
+                "BEFORE was measured around {before:.0f}:00 local solar time, but AFTER around {after:.0f}:00, which "
+                "would pass for a change. Give scenes of about the same time of day."
+            )
+            raise UserError(message.format(before=early, after=late))
 
 
 def open_stack(
@@ -76,9 +167,8 @@ class TemperatureFile:
             return None
         families = str(tags.get("PRODUCTS", "")).split(", ")  # all that the first layers recorded
         recorded = numbers_in(tags.get("FOOTPRINT")) if "KIND" in tags else []
-        sizes = [size for size in recorded if size > 0] or [
-            each.footprint for each in PRODUCTS if each.family in families
-        ]
+        usual = [each.footprint for each in PRODUCTS if each.family in families]
+        sizes = [size for size in recorded if size > 0] or usual
         return max(sizes, default=product.footprint if product else None)
 
     @cached_property

@@ -16,7 +16,7 @@ from .options import CHANGE
 from .periods import YEAR
 from .products import NIGHT, RAW_UNITS, Product
 from .quantities import Quantity, unit_of
-from .stack import Packing, Stack
+from .scene import Packing, Stack
 
 COLDEST, HOTTEST = -95, 90  # °C; beyond these a value is a fill or a fault
 _TO_CELSIUS = {"K": (1, -273.15), "C": (1, 0), "F": (5 / 9, -32 * 5 / 9)}
@@ -123,12 +123,11 @@ def celsius_values(stored: np.ndarray, celsius: Packing, clear: np.ndarray | Non
 
 def _contradiction(stack: Stack, unit: str, stored: np.ndarray) -> UserError:
     names = {"K": "K", "C": "°C", "F": "°F", "landsat": tr("Landsat's raw numbers"), "modis": tr("MODIS's raw numbers")}
-    return UserError(
-        tr(
-            "{title} holds values of about {value:.5g}, which are not temperatures in {unit}. Set UNITS to the "
-            "true unit or to Landsat's or MODIS's raw numbers. For other scaled numbers, set SCALE and OFFSET too."
-        ).format(title=stack.title, value=typical(stack, stored), unit=names[unit])
+    message = tr(
+        "{title} holds values of about {value:.5g}, which are not temperatures in {unit}. Set UNITS to the "
+        "true unit or to Landsat's or MODIS's raw numbers. For other scaled numbers, set SCALE and OFFSET too."
     )
+    return UserError(message.format(title=stack.title, value=typical(stack, stored), unit=names[unit]))
 
 
 def check_any_temperature(stack: Stack, unit: str, celsius: Packing, stored: np.ndarray) -> None:
@@ -147,9 +146,8 @@ def check_each_step(stack: Stack, unit: str, celsius: Packing, stored: np.ndarra
         if np.unique(values).size > 2 and celsius.valid(values).mean() < 0.5:
             raise _contradiction(stack, unit, stored[step])
     values = celsius_values(stored, celsius)
-    extreme = (values > (_HOTTEST_SURFACE if surface else HOTTEST_AIR)) | (
-        values < (COLDEST if polar else _COLDEST_MAP)
-    )
+    coldest, hottest = COLDEST if polar else _COLDEST_MAP, _HOTTEST_SURFACE if surface else HOTTEST_AIR
+    extreme = (values > hottest) | (values < coldest)
     wrong = extreme.sum(1) > np.maximum(valid.sum(1) / 2, valid.sum(1).max() / 10)
     if wrong.any():
         raise _contradiction(stack, unit, stored[wrong])

@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -18,28 +17,18 @@ from ..errors import UserError
 from ..executor import THREADS, Executor
 from ..outputs import PathLike, staged_outputs
 from ..progress import SILENT, Progress
+from ..rasters.access import create_raster
 from ..rasters.earth import describe_crs
 from ..rasters.georeference import Raster, open_georeferenced
 from ..rasters.grid import Grid, Window, no_overlap, require_overlap
 from ..text import tr
+from . import shares
 from .builtin import LEAST_MAPPED
 from .classes import checked_by_samples, found_classes, in_same_codes, refuse_renumbered, require_product
 from .layer import create_cover
-from .legend import Legend, parse_code
-from .legend_table import LegendTable, builtin_legend, read_legend
+from .legend import Legend, LegendTable, builtin_legend, parse_code, read_legend
 from .maps import CoverMap, open_map, with_same_sign
 from .naming import years_of
-from .shares import (
-    MapScan,
-    Transition,
-    classify,
-    cover_of,
-    create_transition_map,
-    finest,
-    main_changes,
-    pair_areas,
-    transition_table,
-)
 from .tally import Tally
 from .zero_fill import refuse_zero_fill
 
@@ -60,7 +49,7 @@ def open_grid(source: PathLike) -> Raster:
 
 def common_ground(maps: Sequence[CoverMap]) -> Grid:
     """The part of the finest map that the other covers too."""
-    lead = finest(maps)
+    lead = shares.finest(maps)
     grid = lead.grid
     for other in maps:
         if other is not lead:
@@ -88,12 +77,11 @@ def grid_over(ground: Grid, cell_size: float | None) -> Grid:
 
 def check_size(grid: Grid) -> None:
     if grid.height * grid.width > MAX_CELLS:
-        raise UserError(
-            tr(
-                "The result would have {width:,} by {height:,} cells, and the limit is {limit:,}. Give a coarser "
-                "GRID or a larger CELL_SIZE, which is in metres also for a map in degrees."
-            ).format(width=grid.width, height=grid.height, limit=MAX_CELLS)
+        message = tr(
+            "The result would have {width:,} by {height:,} cells, and the limit is {limit:,}. Give a coarser "
+            "GRID or a larger CELL_SIZE, which is in metres also for a map in degrees."
         )
+        raise UserError(message.format(width=grid.width, height=grid.height, limit=MAX_CELLS))
 
 
 @dataclass(frozen=True)
@@ -159,7 +147,6 @@ def land_cover_shares(
     options: CoverOptions = DEFAULTS,
     executor: Executor = THREADS,
     progress: Progress = SILENT,
-    name: str = "INPUT",
 ) -> None:
     """Write a cover layer of each cell's class shares.
 
@@ -169,9 +156,15 @@ def land_cover_shares(
         options: The legend and the grid.
         executor: Where the maps are read, from `open_executor`.
         progress: Takes progress and messages, and may cancel.
-        name: What messages call the map.
     """
-    _build({name: cover_map}, output, None, options, executor, progress)
+    _build({"INPUT": cover_map}, output, None, options, executor, progress)
+
+
+def shares_onto(given: MapInput, path: str, grid: Grid, options: CoverOptions, progress: Progress, name: str) -> None:
+    """`land_cover_shares` on a grid, for a scratch file. Only warnings are passed on."""
+    with create_raster(path + ".grid.tif", grid, [""]):
+        options = replace(options, grid=path + ".grid.tif", cell_size=None)
+    _build({name: given}, path, None, options, THREADS, replace(progress, info=lambda text: None))
 
 
 def land_cover_change(
@@ -182,7 +175,7 @@ def land_cover_change(
     options: CoverOptions = DEFAULTS,
     executor: Executor = THREADS,
     progress: Progress = SILENT,
-) -> list[Transition]:
+) -> list[shares.Transition]:
     """Write a cover layer of the change in each cell's shares, and return the area of each transition in km².
 
     Args:
@@ -191,9 +184,7 @@ def land_cover_change(
         output: The GeoTIFF to write: each class's change in share from -1 to 1, each one's earlier share from 0 to 1,
             and last the mapped part.
         transition_map: A GeoTIFF to write with the `map_value` of each cell's main change.
-        options: The legend and the grid.
-        executor: Where the maps are read, from `open_executor`.
-        progress: Takes progress and messages, and may cancel.
+        options, executor, progress: As for `land_cover_shares`.
     """
     return _build({"BEFORE": before, "AFTER": after}, output, transition_map, options, executor, progress)
 
@@ -205,12 +196,12 @@ def _build(
     options: CoverOptions,
     executor: Executor,
     progress: Progress,
-) -> list[Transition]:
+) -> list[shares.Transition]:
     maps = _open_maps(inputs, options, progress)
     grid, grid_files = _choose_grid(maps, options, progress)
     files = [*grid_files, *(file for each in maps for file in each.files), options.legend_file]
-    scan = MapScan(maps, grid, executor, progress.part(0, 0.85))
-    if not scan.overlaps:
+    scan = shares.MapScan(maps, grid, executor, progress.part(0, 0.85))
+    if not scan.blocks:
         raise no_overlap(common_ground(maps), grid, maps[0].name, "GRID")
     refuse_zero_fill(maps, grid, progress)
     years = years_of(maps[0].year_clues, maps[-1].year_clues)
@@ -228,15 +219,22 @@ def _build(
                     np.save(spool, array)
             legend = found_classes(maps, scan.seen, progress)
             if not tiles:
-                raise _nothing_mapped(maps, grid)
-            tallies = _replayed(spool, tiles, progress.part(0.85, 1))
+                message = tr(
+                    "No land is mapped in every map where they overlap the grid ({grid}). {extents} Check the bands, "
+                    "the maps' nodata values and NO_DATA."
+                )
+                extents = " ".join(each.grid.extent_of(each.name) for each in maps)
+                raise UserError(message.format(extents=extents, grid=grid.extent_text))
+            spool.seek(0)
+            writing = progress.part(0.85, 1).each(tiles)
+            tallies = ((tile, Tally(*(np.load(spool) for _ in Tally._fields))) for tile in writing)
             areas = _write(tallies, grid, legend, maps, staged, options.least_mapped, years)
         if len(maps) == 2 and not options.same_codes:
             refuse_renumbered(maps, legend, areas)
     progress.info(tr("{count} classes: {classes}.").format(count=len(legend), classes=legend.listing()))
     if len(maps) == 2 and areas.sum() - areas.trace() < 1e-9 * areas.sum():
         progress.warn(tr("Nothing changed between the maps. Check BEFORE, AFTER and their bands."))
-    return transition_table(legend, areas)
+    return shares.transition_table(legend, areas)
 
 
 def _open_maps(inputs: Mapping[str, MapInput], options: CoverOptions, progress: Progress) -> list[CoverMap]:
@@ -280,22 +278,6 @@ def _choose_grid(maps: Sequence[CoverMap], options: CoverOptions, progress: Prog
     return grid, files
 
 
-def _nothing_mapped(maps: Sequence[CoverMap], grid: Grid) -> UserError:
-    extents = "; ".join(f"{each.name}: {each.grid.extent_text}" for each in maps)
-    return UserError(
-        tr(
-            "No land is mapped in every map where they overlap the grid ({extents}; the grid: {grid}). "
-            "Check the bands, the maps' nodata values and NO_DATA."
-        ).format(extents=extents, grid=grid.extent_text)
-    )
-
-
-def _replayed(spool: IO[bytes], tiles: Sequence[Window], progress: Progress) -> Iterator[tuple[Window, Tally]]:
-    spool.seek(0)
-    for tile in progress.each(tiles):
-        yield tile, Tally(*(np.load(spool) for _ in Tally._fields))
-
-
 def _write(
     tallies: Iterator[tuple[Window, Tally]],
     grid: Grid,
@@ -310,22 +292,21 @@ def _write(
     two_dates, credits = len(maps) == 2, [credit for each in maps for credit in each.credits]
     with ExitStack() as files:
         layer = files.enter_context(create_cover(paths[0], grid, legend, two_dates, years, credits))
-        changes = files.enter_context(create_transition_map(paths[1], grid, legend)) if paths[1] else None
+        changes = files.enter_context(shares.create_transition_map(paths[1], grid, legend)) if paths[1] else None
         for tile, tally in tallies:
-            land = classify(tally, legend)
-            cover = cover_of(land, tile, legend, least_mapped)
+            land = shares.classify(tally, legend)
+            cover = shares.cover_of(land, tile, legend, least_mapped)
             layer.write(cover, tile.row, tile.column)
             missing = np.isnan(cover.shares[..., 0])
             usable, most_mapped = usable or not missing.all(), max(most_mapped, cover.mapped.max())
             if two_dates:
-                areas += pair_areas(land, len(legend))
+                areas += shares.pair_areas(land, len(legend))
             if changes:
-                changes.write(main_changes(land, tile, len(legend), missing), tile)
+                changes(shares.main_changes(land, tile, len(legend), missing), tile)
     if not usable:
-        raise UserError(
-            tr(
-                "No cell has enough mapped land: the most is {most:g}%, and MIN_MAPPED asks for {least:.0f}%. "
-                "Use smaller cells (GRID or CELL_SIZE), or lower MIN_MAPPED."
-            ).format(most=float(f"{100 * most_mapped:.3g}"), least=100 * least_mapped)
+        message = tr(
+            "No cell has enough mapped land: the most is {most:g}%, and MIN_MAPPED asks for {least:.0f}%. "
+            "Use smaller cells (GRID or CELL_SIZE), or lower MIN_MAPPED."
         )
+        raise UserError(message.format(most=float(f"{100 * most_mapped:.3g}"), least=100 * least_mapped))
     return areas

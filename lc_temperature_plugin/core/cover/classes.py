@@ -1,24 +1,31 @@
-"""Which classes a new cover layer has, and what must be said about the codes that were found."""
+"""Whether a map holds classes and not percentages, which classes a new layer has, and what to say of its codes."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
+from pathlib import PurePath
 
 import numpy as np
 
 from ..errors import UserError
 from ..progress import Progress
+from ..rasters.georeference import file_of
 from ..rasters.grid import Window
 from ..text import tr
-from .codes import NO_CODE, buildmap_advice, looks_interpolated, looks_measured, not_classes
+from .codes import NO_CODE, PERCENT_FILLS, buildmap_advice, looks_interpolated, looks_measured, not_classes
 from .cover_map import CoverMap
 from .legend import MAX_CLASSES, Legend, name_key
-from .matching import contradictions, product_names
 from .naming import labels_of, merged, names_in
-from .percent_clues import MANY_VALUES, refuse_percent
+from .roles import contradictions, product_names
 
+_TITLE = re.compile(r"canopy|imperv|percent|pct|density|sealing|tree.?cover|(?<![a-z])(tcd|tcc|imd)(?![a-z])")
+_PERCENT_NAME = re.compile(r"%|percent", re.I)
+MANY_VALUES = 20  # few legends have so many codes in one place
+_MOST_CONSECUTIVE = 45  # CORINE's 44 grid codes and a background
+_GRADUAL = 0.5  # neighbours that differ do so by less than this part of what any two pixels do
 MAX_UNNAMED = 64
 _LISTED = 25
 # Real maps of the same land differ on a tenth of it, and on more of a rare class.
@@ -26,6 +33,62 @@ _MOSTLY = 0.5
 _LEFT_BEHIND = 0.2  # the land that keeps its code, as a part of the land that takes the new one
 _LEAST_PART = 0.005  # of the land: a rarer class may be one patch, which really can change whole
 _LEAST_SWAPPED = 0.0002  # two classes hardly ever take each other's place
+
+
+def refuse_percent(cover_map: CoverMap, samples: Sequence[np.ndarray]) -> None:
+    """`samples` are windows of a map of codes."""
+    gaps = list((cover_map.unmapped | PERCENT_FILLS) - {0})
+    values = np.concatenate([sample.ravel() for sample in samples])
+    values = values[~np.isin(values, gaps)].astype("i8")
+    codes = np.unique(values)
+    if not len(codes) or codes[0] < 0 or codes[-1] > 100:
+        return
+    if evidence := _evidence(cover_map, values, codes):
+        raise percentages(cover_map.name, evidence)
+
+
+def percentages(name: str, evidence: str) -> UserError:
+    message = tr(
+        "{parameter} is a continuous or interpolated raster of percentages, not a map of classes: {evidence}. {advice} "
+        "If its values really are classes, name them with LEGEND, a LEGEND_FILE or the layer's style."
+    )
+    return UserError(message.format(parameter=name, evidence=evidence, advice=buildmap_advice()))
+
+
+def _evidence(cover_map: CoverMap, values: np.ndarray, codes: np.ndarray) -> str:
+    names = [cover_map.labels.get(code, ("", ""))[0] for code in codes.tolist()]
+    if len(codes) >= MANY_VALUES and sum(bool(_PERCENT_NAME.search(name)) for name in names) > 0.8 * len(codes):
+        return tr("its values are labelled as percentages")
+    if sum(bool(name) and not _PERCENT_NAME.search(name) for name in names) > len(codes) / 2:
+        return ""
+    strangers = set(codes.tolist()) - (cover_map.named if cover_map.legend else set())
+    fits, zero = strangers <= {0}, codes[0] == 0 and 0 not in cover_map.no_data
+    if not strangers or (fits and not zero):
+        return ""
+    titled = bool(_TITLE.search(PurePath(file_of(cover_map.source)).stem.lower()))
+    if titled and codes[-1] > 10 and not cover_map.products:
+        return tr("its name says so, and its values lie between 0 and 100")
+    if len(codes) < 2:
+        return ""
+    steps = np.diff(codes)
+    even = np.mean(steps == steps.min()) >= 0.8
+    if zero and np.abs(codes - np.linspace(0, 100, len(codes))).max() < 1:
+        return tr("its values run from 0 to 100 in equal steps")
+    if zero and even and steps.min() >= 5 and len(codes) >= 7 and _is_gradual(values, codes):
+        return tr("its values rise and fall smoothly")
+    if fits or len(codes) < MANY_VALUES:
+        return ""
+    if len(codes) > _MOST_CONSECUTIVE and (codes[0] == 0 or codes[-1] == 100 or _is_gradual(values, codes)):
+        return tr("it holds {count} different values between 0 and 100").format(count=len(codes))
+    grainy = np.mean(np.diff(values[values > 0]) != 0) > 0.5
+    return tr("its values rise and fall smoothly") if codes[0] == 0 and grainy and _is_gradual(values, codes) else ""
+
+
+def _is_gradual(values: np.ndarray, codes: np.ndarray) -> bool:
+    """Zeros are left out: canopy ends abruptly."""
+    ranks = codes.searchsorted(values[values > 0])
+    near, far = np.abs(np.diff(ranks)), np.abs(np.diff(np.random.default_rng(0).permutation(ranks)))
+    return bool(near.any() and near[near > 0].mean() < _GRADUAL * far[far > 0].mean())
 
 
 def checked_by_samples(cover_map: CoverMap) -> CoverMap:
@@ -47,12 +110,11 @@ def checked_by_samples(cover_map: CoverMap) -> CoverMap:
     if not (nameless_zero and len(codes - {0}) >= 4 and _framed_by_zero(cover_map)):
         return cover_map
     if cover_map.labels.get(0, ("", ""))[1] not in ("#000000", "#ffffff") and not cover_map.named:
-        raise UserError(
-            tr(
-                "{name} is framed by code 0, which may be its background or a class such as the sea. If it is "
-                "background, put 0 in NO_DATA. If it is a class, name it with LEGEND or LEGEND_FILE."
-            ).format(name=cover_map.name)
+        message = tr(
+            "{parameter} is framed by code 0, which may be its background or a class such as the sea. If it is "
+            "background, put 0 in NO_DATA. If it is a class, name it with LEGEND or LEGEND_FILE."
         )
+        raise UserError(message.format(parameter=cover_map.name))
     # The file names or colours its classes, and leaves 0 blank.
     return replace(cover_map, no_data=cover_map.no_data | {0})
 
@@ -96,12 +158,11 @@ def in_same_codes(before: CoverMap, after: CoverMap) -> CoverMap:
     clashes = [code for code in clashes if code in names[0] and code in names[1]] or contradictions(*names)
     if not clashes:
         return after
-    raise UserError(
-        tr(
-            'The maps number their classes differently: code {code} is "{earlier}" in BEFORE and "{later}" in AFTER. '
-            "Reclassify one to the other's codes or, if only the names are wrong, set LEGEND or LEGEND_FILE."
-        ).format(code=clashes[0], earlier=names[0][clashes[0]], later=names[1][clashes[0]])
+    message = tr(
+        'The maps number their classes differently: code {code} is "{earlier}" in BEFORE and "{later}" in AFTER. '
+        "Reclassify one to the other's codes or, if only the names are wrong, set LEGEND or LEGEND_FILE."
     )
+    raise UserError(message.format(code=clashes[0], earlier=names[0][clashes[0]], later=names[1][clashes[0]]))
 
 
 def evident_names(cover_map: CoverMap) -> dict[int, str]:
@@ -117,11 +178,11 @@ def require_product(cover_map: CoverMap, legend: Legend) -> None:
     names, known = evident_names(cover_map), names_in(labels_of(legend))
     if clashes := contradictions(names, known):
         message = tr(
-            'LEGEND does not fit {name}: code {code} is "{own}" in the map and "{known}" in the legend. Choose the '
-            "map's own product or, if its names are wrong, give a LEGEND_FILE."
+            'LEGEND does not fit {parameter}: code {code} is "{own}" in the map and "{known}" in the legend. Choose '
+            "the map's own product or, if its names are wrong, give a LEGEND_FILE."
         )
         code = clashes[0]
-        raise UserError(message.format(name=cover_map.name, code=code, own=names[code], known=known[code]))
+        raise UserError(message.format(parameter=cover_map.name, code=code, own=names[code], known=known[code]))
 
 
 def found_classes(maps: Sequence[CoverMap], seen: Sequence[Mapping[int, float]], progress: Progress) -> Legend:
@@ -150,21 +211,20 @@ def _check_codes(cover_map: CoverMap, land: Mapping[int, float], progress: Progr
     unnamed = {code: area for code, area in land.items() if code not in cover_map.named}
     _check_count(cover_map, unnamed)
     if cover_map.legend and unnamed:
-        raise UserError(
-            tr(
-                "{name} has codes that are missing from the legend: {codes}. Check that LEGEND fits this map, add "
-                "them to LEGEND_FILE or, if they are no land cover, list them in NO_DATA. {advice}"
-            ).format(name=cover_map.name, codes=_with_areas(unnamed), advice=buildmap_advice())
+        message = tr(
+            "{parameter} has codes that are missing from the legend: {codes}. Check that LEGEND fits this map, add "
+            "them to LEGEND_FILE or, if they are no land cover, list them in NO_DATA. {advice}"
         )
+        raise UserError(message.format(parameter=cover_map.name, codes=_with_areas(unnamed), advice=buildmap_advice()))
     if 0 in unnamed:
-        message = tr("{name}: code {code} counts as a class. If it is only background, put 0 in NO_DATA.")
-        progress.warn(message.format(name=cover_map.name, code=_with_areas({0: unnamed[0]})))
+        message = tr("{parameter}: code {code} counts as a class. If it is only background, put 0 in NO_DATA.")
+        progress.warn(message.format(parameter=cover_map.name, code=_with_areas({0: unnamed[0]})))
     in_range = unnamed and min(unnamed) >= 0 and max(unnamed) <= 100
     if in_range and (len(unnamed) >= MANY_VALUES or (0 in unnamed and max(unnamed) >= MANY_VALUES)):
         message = tr(
-            "{name}: each of its {count} values counts as a class, although they could be percentages. {advice}"
+            "{parameter}: each of its {count} values counts as a class, although they could be percentages. {advice}"
         )
-        progress.warn(message.format(name=cover_map.name, count=len(unnamed), advice=buildmap_advice()))
+        progress.warn(message.format(parameter=cover_map.name, count=len(unnamed), advice=buildmap_advice()))
 
 
 def _report_left_out(cover_map: CoverMap, areas: Mapping[int, float], progress: Progress) -> None:
@@ -172,8 +232,10 @@ def _report_left_out(cover_map: CoverMap, areas: Mapping[int, float], progress: 
     if not cover_map.named and 0 in areas and 0 in cover_map.no_data:
         fills.insert(0, 0)
     if fills:
-        message = tr("{name}: taken as no data: {codes}. To count such a code as a class, set LEGEND or LEGEND_FILE.")
-        progress.info(message.format(name=cover_map.name, codes=", ".join(map(str, fills))))
+        message = tr(
+            "{parameter}: taken as no data: {codes}. To count such a code as a class, set LEGEND or LEGEND_FILE."
+        )
+        progress.info(message.format(parameter=cover_map.name, codes=", ".join(map(str, fills))))
 
 
 def _with_areas(areas: Mapping[int, float]) -> str:

@@ -47,12 +47,11 @@ def buildmap_advice() -> str:
 
 
 def not_classes(name: str, evidence: str) -> UserError:
-    return UserError(
-        tr(
-            "{name} is a continuous or interpolated raster, not a map of classes: {evidence}. Use the original "
-            "land-cover map, which needs no resampling here, or resample it with nearest neighbour. {advice}"
-        ).format(name=name, evidence=evidence, advice=buildmap_advice())
+    message = tr(
+        "{parameter} is a continuous or interpolated raster, not a map of classes: {evidence}. Use the original "
+        "land-cover map, which needs no resampling here, or resample it with nearest neighbour. {advice}"
     )
+    return UserError(message.format(parameter=name, evidence=evidence, advice=buildmap_advice()))
 
 
 def nodata_codes(nodata: float | None, dtype: np.dtype) -> set[int]:
@@ -65,7 +64,7 @@ def nodata_codes(nodata: float | None, dtype: np.dtype) -> set[int]:
 
 
 def factorize(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A short table of codes, and each value's place in it. The table may hold codes that do not occur."""
+    """A short table (code,), which may hold codes that do not occur, and each value's place in it, like `values`."""
     if values.itemsize == 1:
         return np.arange(256, dtype="u1").view(values.dtype).astype("i4"), values.view("u1")
     if values.itemsize == 2:

@@ -12,10 +12,9 @@ from osgeo import gdal
 
 from ..errors import UserError
 from ..rasters.access import open_raster
-from ..rasters.georeference import Placement, Raster, file_of
+from ..rasters.georeference import Placement, Ranges, Raster, file_of, within
 from ..rasters.grid import Grid, Window
 from ..rasters.netcdf import NetcdfFile
-from ..rasters.no_data import Ranges, within
 from ..text import tr
 from .codes import FILL_CODES, NO_CODE, factorize, whole_numbers
 from .layer import CoverLayer
@@ -39,6 +38,15 @@ class ShareStack:
     change_bands: tuple[int, ...] = ()
     mapped_band: int = 0
 
+    @classmethod
+    def of(cls, layer: CoverLayer) -> ShareStack:
+        """A cover layer at its only or later date."""
+        count, codes = len(layer.legend), tuple(entry.codes[0] for entry in layer.legend.classes)
+        first = tuple(range(1, count + 1))
+        if layer.two_dates:
+            return cls(tuple(band + count for band in first), codes, 1, first, 2 * count + 1)
+        return cls(first, codes, mapped_band=count + 1)
+
     def read(self, raster: Raster, window: Window) -> np.ndarray:
         """(row, column, band). A pixel's shares add up to its mapped part."""
         shares = _read_bands(raster, self.bands, window) / np.float32(self.whole)
@@ -60,15 +68,6 @@ def _read_bands(raster: Raster, bands: Sequence[int], window: Window) -> np.ndar
     return np.nan_to_num(values, copy=False, posinf=0, neginf=0)
 
 
-def stack_of_layer(layer: CoverLayer) -> ShareStack:
-    """A cover layer at its only or later date."""
-    count, codes = len(layer.legend), tuple(entry.codes[0] for entry in layer.legend.classes)
-    first = tuple(range(1, count + 1))
-    if layer.two_dates:
-        return ShareStack(tuple(band + count for band in first), codes, 1, first, 2 * count + 1)
-    return ShareStack(first, codes, mapped_band=count + 1)
-
-
 def find_stack(
     raster: Raster, bands: Sequence[int], windows: Sequence[Window], legend: Legend | None
 ) -> ShareStack | None:
@@ -84,9 +83,7 @@ def find_stack(
         return None
     for whole in 1, 100:
         if totals.max() <= whole * (1 + _SLACK) and np.mean(totals >= whole * (1 - _SLACK)) >= 0.5:
-            return ShareStack(
-                tuple(bands), _codes([raster.dataset.GetRasterBand(band) for band in bands], legend), whole
-            )
+            return ShareStack(tuple(bands), _codes(list(map(raster.dataset.GetRasterBand, bands)), legend), whole)
     return None
 
 
@@ -106,7 +103,7 @@ def _codes(bands: Sequence[gdal.Band], legend: Legend | None) -> tuple[int, ...]
         if len(set(codes)) == len(bands):
             return codes
     from_zero = legend is not None and sorted(legend.by_code) == list(range(len(bands)))
-    return tuple(range(1 - from_zero, len(bands) + 1 - from_zero))
+    return tuple(range(len(bands)) if from_zero else range(1, len(bands) + 1))
 
 
 @dataclass(frozen=True)
@@ -118,7 +115,7 @@ class Mask:
     no_data: Ranges = ()
 
     def read(self, raster: Raster, band: gdal.Band, window: Window) -> np.ndarray | None:
-        """True where a pixel is unmapped; None if none is."""
+        """(row, column): true where a pixel is unmapped; None if none is."""
         hidden = []
         if band.GetMaskFlags() in (0, gdal.GMF_PER_DATASET):
             hidden.append(raster.read_raw(band.GetMaskBand(), window) == 0)
@@ -195,9 +192,8 @@ class CoverMap:
     @cached_property
     def named(self) -> frozenset[int]:
         """The codes that the legend names or, without one, the file."""
-        return frozenset(
-            self.legend.by_code if self.legend else (code for code, (name, _) in self.labels.items() if name)
-        )
+        own = (code for code, (name, _) in self.labels.items() if name)
+        return frozenset(self.legend.by_code if self.legend else own)
 
     @cached_property
     def unmapped(self) -> frozenset[int]:
@@ -210,9 +206,8 @@ class CoverMap:
 
     def _open(self) -> Raster:
         if self.variable:
-            return Raster(
-                self.source, self.placement, variable=NetcdfFile(file_of(self.source)).variables[self.variable]
-            )
+            variable = NetcdfFile(file_of(self.source)).variables[self.variable]
+            return Raster(self.source, self.placement, variable=variable)
         return Raster(self.source, self.placement, open_raster(self.source))
 
     def holding(self, window: Window) -> CoverMap:
@@ -299,18 +294,13 @@ class CoverMap:
         stored = {new: old for old, new in self.recoded.items()}
         strays = sorted({stored.get(code, code) for code in codes[stray].tolist()})
         if part > tolerated:
-            raise UserError(
-                tr(
-                    "The codes of {name} do not fit the model: {part:.0%} of the land read has codes that the model "
-                    "does not know ({codes}). Its classes are: {known}. Use a map with the codes that the model was "
-                    "trained on, and check BAND."
-                ).format(
-                    name=self.name,
-                    part=part,
-                    codes=", ".join(map(str, strays[:20])),
-                    known=self.legend.listing() if self.legend else "",
-                )
+            message = tr(
+                "The codes of {parameter} do not fit the model: {part:.0%} of the land read has codes that the model "
+                "does not know ({codes}). Its classes are: {known}. Use a map with the codes that the model was "
+                "trained on, and check BAND."
             )
+            listed, known = ", ".join(map(str, strays[:20])), self.legend.listing() if self.legend else ""
+            raise UserError(message.format(parameter=self.name, part=part, codes=listed, known=known))
         return strays
 
     def read_classes(self, window: Window) -> np.ndarray:

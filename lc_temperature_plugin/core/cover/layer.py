@@ -69,20 +69,18 @@ class CoverLayer:
 
 
 def is_cover_layer(dataset: gdal.Dataset) -> bool:
-    return bool(dataset.GetMetadataItem(FORMAT_KEY) and dataset.RasterCount) and bool(
-        dataset.GetRasterBand(1).GetMetadataItem("ROLE")
-    )
+    ours = dataset.GetMetadataItem(FORMAT_KEY) and dataset.RasterCount
+    return bool(ours and dataset.GetRasterBand(1).GetMetadataItem("ROLE"))
 
 
 def open_cover(source: PathLike) -> CoverLayer:
     dataset = None if is_vector_file(os.fspath(source)) else open_raster(source)
     if dataset is None or not is_cover_layer(dataset):
-        raise UserError(
-            tr(
-                '{source} is not a cover layer. Make one from your maps with "Land-cover change" (two dates) '
-                'or "Land-cover shares" (one date). {advice}'
-            ).format(source=os.fspath(source), advice=buildmap_advice())
+        message = tr(
+            '{source} is not a cover layer. Make one from your maps with "Land-cover change" (two dates) '
+            'or "Land-cover shares" (one date). {advice}'
         )
+        raise UserError(message.format(source=os.fspath(source), advice=buildmap_advice()))
     if dataset.GetMetadataItem(FORMAT_KEY) != str(FORMAT):
         message = tr("{source} is a cover layer of a newer format. Update the plugin to read it.")
         raise UserError(message.format(source=os.fspath(source)))

@@ -8,32 +8,22 @@ from dataclasses import replace
 from pathlib import PurePath
 
 import numpy as np
-from osgeo import gdal, gdal_array
+from osgeo import gdal
 
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import credits_in, is_vector_file
+from ..rasters.access import credits_in, is_vector_file, stored_type
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window
 from ..text import tr
+from .classes import percentages, refuse_percent
 from .codes import NAMED_CODES, NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_codes
-from .cover_map import (
-    STRAY_PART,
-    CoverMap,
-    Mask,
-    ShareStack,
-    alpha_band,
-    find_stack,
-    mosaic_tiles,
-    sample_windows,
-    stack_of_layer,
-)
+from .cover_map import STRAY_PART, CoverMap, Mask, ShareStack, alpha_band, find_stack, mosaic_tiles, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
-from .matching import by_colours, by_title, match_classes, match_codes
 from .naming import file_labels, labels_of, merged, named_no_data, names_in, year_clues
-from .percent_clues import percentages, refuse_percent
+from .roles import by_colours, by_title, match_classes, match_codes
 from .zero_fill import refuse_zero_fill
 
 __all__ = ["CoverMap", "open_baseline", "open_map", "with_same_sign"]
@@ -60,8 +50,8 @@ def _open_raster(source: PathLike, variable: str, name: str) -> Raster:
     except UserError:
         if not is_vector_file(file_of(source)):
             raise
-    message = tr("{name} is a vector layer, and must be a raster. {advice}")
-    raise UserError(message.format(name=name, advice=buildmap_advice()))
+    message = tr("{parameter} is a vector layer, and must be a raster. {advice}")
+    raise UserError(message.format(parameter=name, advice=buildmap_advice()))
 
 
 def open_map(
@@ -78,7 +68,7 @@ def open_map(
     dataset, alpha = raster.dataset, alpha_band(raster, sample_windows(raster.grid.whole))
     if is_cover_layer(dataset):
         layer = open_cover(raster.source)
-        stack: ShareStack | None = stack_of_layer(layer)
+        stack: ShareStack | None = ShareStack.of(layer)
         band, labels = 1, labels_of(layer.legend)
     else:
         band, stack = _choose_band(raster, band, dataset.RasterCount - bool(alpha), legend, name)
@@ -127,9 +117,7 @@ def open_map(
 
 def _code_type(band: gdal.Band, legend: Legend | None) -> tuple[np.dtype, bool]:
     """The type of the codes, and whether it is unsigned although the storage is signed."""
-    dtype = np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType))
-    if band.GetMetadata("IMAGE_STRUCTURE").get("PIXELTYPE") == "SIGNEDBYTE":  # before GDAL 3.7
-        dtype = np.dtype("i1")
+    dtype = stored_type(band)
     tagged = (band.GetMetadataItem("_Unsigned") or "").lower() == "true"
     implied = dtype == "i1" and legend is not None and min(legend.by_code) >= 0 and max(legend.by_code) > 127
     unsigned = dtype.kind == "i" and (tagged or implied)
@@ -143,8 +131,9 @@ def _choose_band(
     bands = range(1, count + 1)
     parameter = f"{name}_BAND" if name in ("BEFORE", "AFTER") else "BAND"
     if band is not None and band not in bands:
-        message = tr("{name} has no band {band}. Set {parameter} to a number from 1 to {count}.")
-        raise UserError(message.format(name=name, band=band, parameter=parameter, count=count))
+        cause = tr("{parameter} has no band {band}.").format(parameter=name, band=band)
+        remedy = tr("Set {parameter} to a number from 1 to {count}.").format(parameter=parameter, count=count)
+        raise UserError(f"{cause} {remedy}")
     if band is None and not raster.variable:  # Earth Engine exports all of a product's layers, each by its name
         named = [
             index for index in bands if raster.dataset.GetRasterBand(index).GetDescription().lower() in _MAIN_LAYERS
@@ -161,12 +150,12 @@ def _choose_band(
         if stack and (band or static or len(steps) == 1):
             return stack.bands[0], stack
     if band is None and count > 1 and not static:
-        raise UserError(
-            tr(
-                "{name} has {count} bands, and they are not class shares that add up to 1 or 100. Set {parameter} to "
-                "the band that holds the class codes of the date you want. A colour picture of a map holds none."
-            ).format(name=name, count=count, parameter=parameter)
+        cause = tr("{parameter} has {count} bands, and they are not class shares that add up to 1 or 100.")
+        remedy = tr(
+            "Set {parameter} to the band that holds the class codes of the date you want. A colour picture of a map "
+            "holds none."
         )
+        raise UserError(f"{cause.format(parameter=name, count=count)} {remedy.format(parameter=parameter)}")
     return band or 1, None
 
 

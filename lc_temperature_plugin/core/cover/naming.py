@@ -18,8 +18,7 @@ from ..errors import UserError
 from ..rasters.access import gdal_errors
 from ..rasters.georeference import Raster, file_of
 from ..text import tr
-from .legend import Legend, hex_colour, parse_code, tidy
-from .legend_table import LegendTable, builtin_legend
+from .legend import Legend, LegendTable, builtin_legend, hex_colour, parse_code, tidy
 
 ClassLabels = dict[int, tuple[str, str]]  # name and colour by code; either may be empty
 _CODE_COLUMNS = ("value", "code", "class_code", "gridcode")
@@ -42,7 +41,7 @@ def file_labels(raster: Raster, band: gdal.Band) -> ClassLabels:
     tags = {key.rpartition("#")[2]: value for key, value in raster.dataset.GetMetadata().items()}
     return merged(
         _attribute_table(_table_columns(raster, band)),
-        _categories(band),
+        {code: (name, "") for code, name in enumerate(band.GetCategoryNames() or ()) if name},
         _flags(band.GetMetadata()),
         _product(tags, band),
         _palette(band),
@@ -86,9 +85,8 @@ def _table_columns(raster: Raster, band: gdal.Band) -> dict[str, list[Any]]:
         for at in range(table.GetColumnCount()):
             read = table.GetValueAsString if table.GetTypeOfCol(at) == gdal.GFT_String else table.GetValueAsDouble
             title = _USAGES.get(table.GetUsageOfCol(at), "")
-            columns[table.GetNameOfCol(at).lower() if title in ("", *columns) else title] = [
-                read(row, at) for row in rows
-            ]
+            title = table.GetNameOfCol(at).lower() if title in ("", *columns) else title
+            columns[title] = [read(row, at) for row in rows]
         return columns
     beside = f"{raster.source}.vat.dbf"
     if not Path(beside).is_file():
@@ -119,10 +117,6 @@ def _attribute_table(columns: Mapping[str, list[Any]]) -> ClassLabels:
             colours = [hex_colour(scale * level for level in colour) for colour in zip(*levels)]
     codes = (parse_code(str(code)) for code in listed)
     return {code: (name, colour) for code, name, colour in zip(codes, names, colours) if code is not None}
-
-
-def _categories(band: gdal.Band) -> ClassLabels:
-    return {code: (name, "") for code, name in enumerate(band.GetCategoryNames() or ()) if name}
 
 
 def _flags(tags: Mapping[str, str]) -> ClassLabels:

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +18,7 @@ from scipy import sparse
 from ..executor import THREADS, Executor
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import RasterWriter, create_raster
+from ..rasters.access import create_raster
 from ..rasters.earth import describe_crs
 from ..rasters.georeference import CRS_TAG
 from ..rasters.grid import Grid, Window
@@ -43,12 +43,8 @@ class MapScan:
         self, maps: Sequence[CoverMap], grid: Grid, executor: Executor = THREADS, progress: Progress = SILENT
     ) -> None:
         self._maps, self._executor, self._progress = tuple(maps), executor, progress
-        self._blocks = list(_divide_into_blocks(maps, grid))
+        self.blocks = list(_divide_into_blocks(maps, grid))  # none if the maps miss the grid
         self.seen: list[Counter[int]] = [Counter() for _ in maps]  # km² by code for each date, so far
-
-    @property
-    def overlaps(self) -> bool:
-        return bool(self._blocks)
 
     def __iter__(self) -> Iterator[tuple[Window, Tally]]:
         for tile, group in groupby(self._counted(), itemgetter(0)):
@@ -62,19 +58,19 @@ class MapScan:
                     yield strip, Tally.of([block.between(first, first + size) for block in inside], size)
 
     def _counted(self) -> Iterator[tuple[Window, Counted]]:
-        blocks = (block for _, block in self._blocks)
+        blocks = (block for _, block in self.blocks)
         results = self._executor.map(count_block, blocks, self._progress, self._maps)
-        if len(self._blocks) == 1:  # not worth a thread, or a trip to a cluster
+        if len(self.blocks) == 1:  # not worth a thread, or a trip to a cluster
             results = (count_block(self._maps, block) for block in blocks)
         with closing(results):
             for index, counted in enumerate(results):
-                self._progress.update((index + 1) / len(self._blocks))
+                self._progress.update((index + 1) / len(self.blocks))
                 if counted is None:
                     continue
                 for total, areas in zip(self.seen, counted.seen):
                     total.update(areas)
                 if counted.areas.nnz:
-                    yield self._blocks[index][0], counted
+                    yield self.blocks[index][0], counted
 
 
 class Classified(NamedTuple):
@@ -90,10 +86,8 @@ def classify(tally: Tally, legend: Legend) -> Classified:
     codes, indices = np.array(sorted(legend.by_code.items())).T
     places = np.minimum(np.searchsorted(codes, tally.codes), len(codes) - 1)
     known = (codes[places] == tally.codes).all(0)
-    areas, mapped = (
-        sparse.csr_matrix((tally.areas, tally.kinds, tally.bounds), (len(tally.mapped), len(known))),
-        tally.mapped,
-    )
+    mapped = tally.mapped
+    areas = sparse.csr_matrix((tally.areas, tally.kinds, tally.bounds), (len(mapped), len(known)))
     if not known.all():
         mapped = mapped * (areas @ known.astype("f8")) / np.maximum(areas @ np.ones(len(known)), 1e-300)
         areas.data = areas.data * known.take(areas.indices)
@@ -242,25 +236,20 @@ def main_changes(land: Classified, tile: Window, count: int, missing: np.ndarray
     return np.where(missing, np.uint16(NO_DATA), values.reshape(tile.height, tile.width))
 
 
-class TransitionMap:
-    def __init__(self, raster: RasterWriter) -> None:
-        self.raster = raster
-        self.cells = np.zeros(NO_DATA + 1, int)  # by value
-
-    def write(self, values: np.ndarray, tile: Window) -> None:
-        self.raster.write(values[None], tile.row, tile.column)
-        self.cells += np.bincount(values.ravel(), minlength=len(self.cells))
-
-
 @contextmanager
-def create_transition_map(path: PathLike, grid: Grid, legend: Legend) -> Iterator[TransitionMap]:
-    """Its metadata `CLASSES` lists the values that occur with their names and colours, the commonest first."""
+def create_transition_map(path: PathLike, grid: Grid, legend: Legend) -> Iterator[Callable[[np.ndarray, Window], None]]:
+    """Yields a writer of tiles. The metadata `CLASSES` lists the values with names and colours, the commonest first."""
+    cells = np.zeros(NO_DATA + 1, int)  # by value
+
+    def write(values: np.ndarray, tile: Window) -> None:
+        raster.write(values[None], tile.row, tile.column)
+        cells[:] += np.bincount(values.ravel(), minlength=len(cells))
+
     with create_raster(path, grid, [tr("Main change")], {CRS_TAG: grid.wkt}, dtype="u2", nodata=NO_DATA) as raster:
-        written = TransitionMap(raster)
-        yield written
-        values = np.flatnonzero(written.cells[1:NO_DATA]) + 1
+        yield write
+        values = np.flatnonzero(cells[1:NO_DATA]) + 1
         classes = [[NO_CHANGE, tr("No change"), "#f2f2f2"]]
-        for rank, value in enumerate(values[np.argsort(-written.cells[values], kind="stable")].tolist()):
+        for rank, value in enumerate(values[np.argsort(-cells[values], kind="stable")].tolist()):
             old_index, new_index = divmod(value, len(legend))
             classes.append([value, f"{legend.names[old_index]} → {legend.names[new_index]}", default_colour(rank + 1)])
         raster.dataset.SetMetadataItem("CLASSES", json.dumps(classes))

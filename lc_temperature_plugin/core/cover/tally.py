@@ -101,7 +101,7 @@ def count_block(maps: Sequence[CoverMap], block: Block) -> Counted | None:
         if len(table) > _MOST_CODES:
             raise not_classes(cover_map.name, tr("it holds over {count} different values").format(count=_MOST_CODES))
 
-    return _counted(maps, pieces.tables, _by_cell(pieces, shared), shared, window, block.tile)
+    return _counted(maps, pieces, shared, window, block.tile)
 
 
 def _by_cell(pieces: _Pieces, shared: Overlap) -> sparse.csr_matrix:
@@ -121,15 +121,9 @@ def _by_cell(pieces: _Pieces, shared: Overlap) -> sparse.csr_matrix:
     return sparse.csr_matrix(shared.weights @ by_segment.toarray()) if dense else shared.weights @ by_segment
 
 
-def _counted(
-    maps: Sequence[CoverMap],
-    tables: Sequence[np.ndarray],
-    by_cell: sparse.csr_matrix,
-    shared: Overlap,
-    window: Window,
-    tile: Grid,
-) -> Counted:
-    """From km² by (cell of `window`, combination of places in `tables`)."""
+def _counted(maps: Sequence[CoverMap], pieces: _Pieces, shared: Overlap, window: Window, tile: Grid) -> Counted:
+    """`window` holds the cells of `shared` on the tile."""
+    tables, by_cell = pieces.tables, _by_cell(pieces, shared)
     totals = by_cell.T @ np.ones(by_cell.shape[0])
     found = np.flatnonzero(totals > 0)
     places = np.unravel_index(found, [len(table) for table in tables])

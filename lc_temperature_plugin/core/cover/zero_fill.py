@@ -70,14 +70,13 @@ def refuse_zero_fill(maps: Sequence[CoverMap], area: Grid | None, progress: Prog
 
 
 def _ambiguous(cover_map: CoverMap, evidence: str) -> UserError:
-    return UserError(
-        tr(
-            "In {name}, code 0 seems to fill a gap as well as to be a class such as water: {evidence}. Earth Engine "
-            "writes 0 where a map is masked: export it again with unmask(255, false) and 255 as its nodata value. If "
-            "every 0 really is that class, assign the nodata value 255 with Raster > Conversion > Translate. If none "
-            "is, put 0 in NO_DATA when you make a cover layer."
-        ).format(name=cover_map.name, evidence=evidence)
+    message = tr(
+        "In {parameter}, code 0 seems to fill a gap as well as to be a class such as water: {evidence}. Earth Engine "
+        "writes 0 where a map is masked: export it again with unmask(255, false) and 255 as its nodata value. If "
+        "every 0 really is that class, assign the nodata value 255 with Raster > Conversion > Translate. If none "
+        "is, put 0 in NO_DATA when you make a cover layer."
     )
+    return UserError(message.format(parameter=cover_map.name, evidence=evidence))
 
 
 def _overview(cover_map: CoverMap, window: Window, progress: Progress) -> _Overview:

@@ -46,14 +46,13 @@ def import_estimator(
     reading: TemperatureOptions | None = None,
     progress: Progress = SILENT,
 ) -> Model:
-    """From a joblib file. `cover` has its features; `temperature`, which it was fitted to, gives it bounds."""
+    """From a joblib file. `cover` has its features; `temperature`, which it was fitted to, gives intervals."""
     if not trust:
-        raise UserError(
-            tr(
-                "{path} is not a model file (.lctm), and it was not opened: a joblib or pickle file can run any code "
-                "on this computer. If it holds a scikit-learn estimator from you or someone you trust, tick TRUST."
-            ).format(path=os.fspath(path))
+        message = tr(
+            "{path} is not a model file (.lctm), and it was not opened: a joblib or pickle file can run any code "
+            "on this computer. If it holds a scikit-learn estimator from you or someone you trust, tick TRUST."
         )
+        raise UserError(message.format(path=os.fspath(path)))
     if not cover:
         raise UserError(tr("To import an estimator, give COVER: the cover layer whose classes are its features."))
     require_scikit_learn()
@@ -88,7 +87,7 @@ def import_estimator(
         residuals = (validation.errors(values, 0) for values in (predicted, predicted * 0))
         provenance["residual_error"] = max(float(np.sqrt(np.nanmean(values**2))) for values in residuals)
     else:
-        notes.append(tr("Without TEMPERATURE the model has no bounds: LOWER, UPPER and intervals stay empty."))
+        notes.append(tr("Without TEMPERATURE the model has no intervals: they stay empty, as do LOWER and UPPER."))
     data = replace(data, notes=(*data.notes, *notes), inputs={"INPUT": Path(path).name, **data.inputs})
     return assemble(data, method, [EstimatorResponse(predictor, data.two_dates, errors)], None, provenance)
 
@@ -136,12 +135,11 @@ def _converted(estimator: Any, data: TrainingData) -> tuple[str, FittedEstimator
         )
         raise UserError(message.format(kind=type(estimator).__name__))
     if count != classes:
-        raise UserError(
-            tr(
-                "The estimator takes {count} features, but COVER has {classes} classes. It must take one for each, "
-                "in this order: {known}."
-            ).format(count=count, classes=classes, known=data.legend.listing())
+        message = tr(
+            "The estimator takes {count} features, but COVER has {classes} classes. It must take one for each, "
+            "in this order: {known}."
         )
+        raise UserError(message.format(count=count, classes=classes, known=data.legend.listing()))
     order = _order(getattr(estimator, "feature_names_in_", ()), data.legend)
     # Shares that every precision holds exactly, with exactly their sum.
     features = data.predictors.features[data.observed.known].astype("f8")
@@ -155,20 +153,18 @@ def _converted(estimator: Any, data: TrainingData) -> tuple[str, FittedEstimator
         predictor = FittedEstimator.from_arrays(predictor.arrays(), classes)
         if not np.ptp(predictor.predict(features) - expected[:, 0]) < 1e-3 * max(np.ptp(expected), 0.1):
             if method == "Linear":
-                raise UserError(
-                    tr(
-                        "The estimator's weights are so large that rounding spoils its predictions, because shares "
-                        "have a fixed sum. Fit it again as Ridge(alpha=1e-5)."
-                    )
+                message = tr(
+                    "The estimator's weights are so large that rounding spoils its predictions, because shares "
+                    "have a fixed sum. Fit it again as Ridge(alpha=1e-5)."
                 )
+                raise UserError(message)
             raise ValueError(tr("the copy does not predict as the original does"))
     except (AttributeError, ValueError, LookupError, TypeError) as error:
-        raise UserError(
-            tr(
-                "The estimator cannot be converted ({error}). Fit and save it again with the scikit-learn that QGIS "
-                "has: version {version}."
-            ).format(error=str(error)[:200], version=require_scikit_learn())
-        ) from error
+        message = tr(
+            "The estimator cannot be converted ({error}). Fit and save it again with the scikit-learn that QGIS "
+            "has: version {version}."
+        )
+        raise UserError(message.format(error=str(error)[:200], version=require_scikit_learn())) from error
     return method, predictor
 
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Callable, NamedTuple
+from typing import Callable
 
 import numpy as np
 from osgeo import gdal, gdal_array
@@ -50,6 +50,19 @@ def gdal_errors(failure: str, heard: Callable[[str], object] | None = None) -> I
         gdal.PopErrorHandler()
 
 
+@contextmanager
+def thread_options(options: Mapping[str, str]) -> Iterator[None]:
+    """GDAL's configuration options, for this thread only."""
+    earlier = {key: gdal.GetThreadLocalConfigOption(key, None) for key in options}
+    for key, value in options.items():
+        gdal.SetThreadLocalConfigOption(key, value)
+    try:
+        yield
+    finally:
+        for key, value in earlier.items():
+            gdal.SetThreadLocalConfigOption(key, value)
+
+
 def open_raster(source: PathLike) -> gdal.Dataset:
     failure = tr("{source} cannot be opened as a raster. Check its path and that it is whole.").format(source=source)
     try:
@@ -75,6 +88,12 @@ def is_vector_file(source: str) -> bool:
     return False
 
 
+def stored_type(band: gdal.Band) -> np.dtype:
+    if band.GetMetadata("IMAGE_STRUCTURE").get("PIXELTYPE") == "SIGNEDBYTE":  # before GDAL 3.7
+        return np.dtype("i1")
+    return np.dtype(gdal_array.GDALTypeCodeToNumericTypeCode(band.DataType))
+
+
 def read_raw(band: gdal.Band, window: Window) -> np.ndarray:
     """A band's stored values, (row, column)."""
     failure = tr("A raster cannot be read. The file may be damaged or cut short: fetch or export it again.")
@@ -86,7 +105,7 @@ def read_raw(band: gdal.Band, window: Window) -> np.ndarray:
 
 
 def read_values(band: gdal.Band, window: Window) -> np.ndarray:
-    """A band's values as float32, after its scale and offset, with NaN for nodata."""
+    """A band's values (row, column) as float32, after its scale and offset, with NaN for nodata."""
     stored, nodata, flags = read_raw(band, window), band.GetNoDataValue(), band.GetMaskFlags()
     values = stored.astype("f4", copy=False)
     if nodata is not None and flags != gdal.GMF_NODATA:  # a mask of its own leaves the nodata value out
@@ -176,7 +195,15 @@ def create_raster(
         writer = RasterWriter(driver.Create(os.fspath(path), grid.width, grid.height, len(bands), kind, options))
     try:
         with _writing():
-            _describe(writer.dataset, grid, bands, metadata or {}, band_metadata, nodata, unit)
+            grid.apply_to(writer.dataset)
+            writer.dataset.SetMetadata(dict(metadata or {}))
+            for index, description in enumerate(bands):
+                band = writer.dataset.GetRasterBand(index + 1)
+                band.SetDescription(description)
+                band.SetNoDataValue(nodata)
+                band.SetUnitType(unit)
+                if band_metadata:
+                    band.SetMetadata(dict(band_metadata[index]))
         yield writer
         _close_whole(writer, os.fspath(path))
     finally:
@@ -184,36 +211,10 @@ def create_raster(
             writer.close()
 
 
-def _describe(
-    dataset: gdal.Dataset,
-    grid: Grid,
-    bands: Sequence[str],
-    metadata: Mapping[str, str],
-    band_metadata: Sequence[Mapping[str, str]],
-    nodata: float,
-    unit: str,
-) -> None:
-    grid.apply_to(dataset)
-    dataset.SetMetadata(dict(metadata))
-    for index, description in enumerate(bands):
-        band = dataset.GetRasterBand(index + 1)
-        band.SetDescription(description)
-        band.SetNoDataValue(nodata)
-        band.SetUnitType(unit)
-        if band_metadata:
-            band.SetMetadata(dict(band_metadata[index]))
-
-
-class _Format(NamedTuple):
-    first_bytes: tuple[bytes, ...]
-    source_pattern: str
-    conda_package: str
-
-
-_FORMATS = {
-    "HDF4": _Format((b"\x0e\x03\x13\x01",), r"^HDF4_\w+:", "libgdal-hdf4"),
-    "netCDF": _Format((b"CDF\x01", b"CDF\x02", b"CDF\x05"), r"^NETCDF:|\.nc4?$", "libgdal-netcdf"),
-    "GRIB": _Format((b"GRIB",), r"\.gri?b2?$", "libgdal-grib"),
+_FORMATS = {  # by driver: the first bytes of its files, the pattern of their names, and its conda package
+    "HDF4": ((b"\x0e\x03\x13\x01",), r"^HDF4_\w+:", "libgdal-hdf4"),
+    "netCDF": ((b"CDF\x01", b"CDF\x02", b"CDF\x05"), r"^NETCDF:|\.nc4?$", "libgdal-netcdf"),
+    "GRIB": ((b"GRIB",), r"\.gri?b2?$", "libgdal-grib"),
 }
 
 
@@ -222,18 +223,13 @@ def require_driver(source: str) -> None:
     start = b""
     with suppress(OSError), Path(source).open("rb") as file:
         start = file.read(4)
-    for name, known in _FORMATS.items():
-        matches = start in known.first_bytes or re.search(known.source_pattern, source, re.IGNORECASE)
-        if matches and not _is_installed(name):
+    for name, (first_bytes, pattern, package) in _FORMATS.items():
+        driver = gdal.GetDriverByName(name)  # since GDAL 3.9, it is listed even if its plugin is missing
+        missing = driver is None or driver.GetMetadataItem("MISSING_PLUGIN_FILENAME")
+        if missing and (start in first_bytes or re.search(pattern, source, re.IGNORECASE)):
             message = tr(
                 "{source} is in the {name} format, and the GDAL of this QGIS has no {name} driver. Download the data "
                 "as GeoTIFF or convert it on another computer, or use a QGIS that has the driver (with conda, install "
                 "{package})."
             )
-            raise UserError(message.format(source=source, name=name, package=known.conda_package))
-
-
-def _is_installed(name: str) -> bool:
-    """Since GDAL 3.9, a driver is listed even if its plugin is missing."""
-    driver = gdal.GetDriverByName(name)
-    return driver is not None and not driver.GetMetadataItem("MISSING_PLUGIN_FILENAME")
+            raise UserError(message.format(source=source, name=name, package=package))

@@ -139,7 +139,7 @@ def _transformation(from_wkt: str, to_wkt: str) -> osr.CoordinateTransformation:
 
 @on_proj_thread
 def transform_points(from_wkt: str, to_wkt: str, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Positions in another CRS; NaN where there is none."""
+    """Positions of any shape in another CRS, each in the unit of its CRS; NaN where there is none."""
     points = np.stack([x, y], axis=-1).astype("f8", copy=False)
     gdal.PushErrorHandler("CPLQuietErrorHandler")
     try:

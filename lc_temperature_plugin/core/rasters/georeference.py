@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,17 +17,73 @@ from osgeo import gdal, osr
 from ..errors import UserError
 from ..outputs import PathLike
 from ..text import tr
-from .access import gdal_errors, open_raster, read_raw, read_values
+from .access import gdal_errors, open_raster, read_raw, read_values, thread_options
 from .earth import LON_LAT, wkt_of
-from .georeference_netcdf import cf_rotated_pole, stored_grid
 from .grid import Grid, Window, spatial_reference
-from .netcdf import NetcdfFile, Variable
-from .no_data import Ranges, as_stored, mask_table, split_ranges, with_ranges, within
+from .netcdf import NetcdfFile, Variable, cf_rotated_pole, stored_grid
 
+Ranges = tuple[tuple[float, float], ...]  # closed, ascending and apart; values after scale and offset
+_MARK = "|nodata="
+_LARGEST = 1e300
+_PRECISION = 2e-7  # relative: what single precision keeps of a number that was typed
 # Given a variable's name and attributes: how well it suits the job. Zero is not at all.
 Preference = Callable[[str, Mapping[str, object]], float]
 CRS_TAG = "LCTEMP_CRS"  # a copy of the CRS inside a GeoTIFF, for when its .aux.xml is lost
 _NETCDF_URI = re.compile(r'NETCDF:(?:"(?P<quoted>.+)"|(?P<bare>(?:[A-Za-z]:)?[^:]+))(?::(?P<name>[^"]*))?', re.I)
+
+
+def closed_range(low: float, high: float, with_low: bool = True, with_high: bool = True) -> tuple[float, float]:
+    """A range that allows for rounding. NaN stands for no end."""
+    low, high = np.nan_to_num(low, nan=-_LARGEST), np.nan_to_num(high, nan=_LARGEST)
+    low, high = np.clip((low, high), -_LARGEST, _LARGEST).tolist()
+    return low + _slack(low) * (-1 if with_low else 1), high + _slack(high) * (1 if with_high else -1)
+
+
+def _slack(value: float) -> float:
+    return _PRECISION * max(abs(value), 1e-3)
+
+
+def joined(ranges: Iterable[tuple[float, float]]) -> Ranges:
+    result: list[tuple[float, float]] = []
+    for low, high in sorted(ranges):
+        if result and low <= result[-1][1] + 2 * _slack(low):
+            result[-1] = result[-1][0], max(high, result[-1][1])
+        elif low <= high:
+            result.append((low, high))
+    return tuple(result)
+
+
+def as_stored(ranges: Ranges, scale: float, offset: float) -> Ranges:
+    """The same ranges in a band's stored numbers."""
+    ends = (sorted((end - offset) / scale for end in each) for each in ranges)
+    return joined((low, high) for low, high in ends)
+
+
+def within(values: np.ndarray, ranges: Ranges) -> np.ndarray:
+    """Whether each value lies in one of the ranges, in the shape of `values`."""
+    found = np.zeros(values.shape, bool)
+    for low, high in np.clip(ranges, -3.4028235e38, 3.4028235e38).tolist():
+        found |= (values >= low) & (values <= high)
+    return found
+
+
+def mask_table(ranges: Ranges) -> str:
+    """GDAL's look-up table that gives 0 within the ranges and 255 elsewhere."""
+    points = []
+    for low, high in ranges:
+        points += [(low - _slack(low) / 2, 255), (low, 0), (high, 0), (high + _slack(high) / 2, 255)]
+    return ",".join(f"{value!r}:{level}" for value, level in points) or "0:255"
+
+
+def with_ranges(source: str, ranges: Ranges) -> str:
+    """A source that `open_georeferenced` reads without those values."""
+    return source + _MARK + json.dumps(ranges) if ranges else source
+
+
+def split_ranges(source: str) -> tuple[str, Ranges]:
+    """The inverse of `with_ranges`."""
+    plain, _, ranges = source.partition(_MARK)
+    return plain, tuple((low, high) for low, high in json.loads(ranges or "[]"))
 
 
 @dataclass(frozen=True)
@@ -74,12 +131,8 @@ class Raster:
         y, x = self.variable.map_axes
         if (y + 1, x + 1) != (x, len(self.variable.shape)):
             return self.variable.array.AsClassicDataset(x, y)
-        earlier = gdal.GetThreadLocalConfigOption("GDAL_NETCDF_BOTTOMUP", None)
-        gdal.SetThreadLocalConfigOption("GDAL_NETCDF_BOTTOMUP", "NO")
-        try:
+        with thread_options({"GDAL_NETCDF_BOTTOMUP": "NO"}):
             return open_raster(self.source)
-        finally:
-            gdal.SetThreadLocalConfigOption("GDAL_NETCDF_BOTTOMUP", earlier)
 
     @property
     def files(self) -> list[str]:
@@ -199,12 +252,10 @@ def _open_netcdf(path: str, name: str, prefer: Preference | None) -> Raster:
 def _reported_grid(source: str, dataset: gdal.Dataset) -> Grid:
     transform = dataset.GetGeoTransform(can_return_null=True)
     if transform is None or tuple(transform) == (0, 1, 0, 0, 0, 1) or not gdal.InvGeoTransform(transform):
-        raise UserError(
-            tr(
-                "{source} does not say where its cells lie. Georeference it or, if it is a swath, "
-                "warp it to a grid first."
-            ).format(source=source)
+        message = tr(
+            "{source} does not say where its cells lie. Georeference it or, if it is a swath, warp it to a grid first."
         )
+        raise UserError(message.format(source=source))
     grid = Grid.of(dataset)
     if grid.wkt:
         return _gaussian_rows(grid) if dataset.GetDriver().ShortName == "GRIB" else grid
@@ -243,12 +294,11 @@ def _with_crs(source: str, grid: Grid) -> Grid:
     else:
         x, y = grid.to_map(np.array([0.5, grid.height - 0.5]), np.array([0.5, grid.width - 0.5]))
         if x.min() < -180.001 or x.max() > 360.001 or np.abs(y).max() > 90.001:
-            raise UserError(
-                tr(
-                    "{source} has no CRS, and its coordinates are not longitudes and latitudes. "
-                    "Give the file its CRS with Raster > Projections > Assign Projection."
-                ).format(source=source)
+            message = tr(
+                "{source} has no CRS, and its coordinates are not longitudes and latitudes. "
+                "Give the file its CRS with Raster > Projections > Assign Projection."
             )
+            raise UserError(message.format(source=source))
     return replace(grid, wkt=wkt_of(spatial_reference(LON_LAT)))
 
 
@@ -272,9 +322,8 @@ def _place(source: str, stored: Grid, first_column: int = 0) -> Placement:
             left += east * dx - 360
         elif left + dx * width / 2 > 180:  # across the date line, to the side that holds most of it
             left -= 360
-    return Placement(
-        Grid((left, dx, 0, top, 0, dy), grid.height, width, grid.wkt), flip_rows, flip_columns, first_column
-    )
+    north_up = Grid((left, dx, 0, top, 0, dy), grid.height, width, grid.wkt)
+    return Placement(north_up, flip_rows, flip_columns, first_column)
 
 
 class Corrections(NamedTuple):

@@ -93,12 +93,12 @@ class Grid:
         return Window(0, 0, self.height, self.width)
 
     def to_map(self, rows: np.ndarray | float, columns: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """Map x and y of positions counted in cells from the grid's corner."""
+        """Map x and y, in the CRS's unit and the arguments' shape, of positions in cells from the corner."""
         left, dx, row_dx, top, column_dy, dy = self.transform
         return np.asarray(left + dx * columns + row_dx * rows), np.asarray(top + column_dy * columns + dy * rows)
 
     def to_cells(self, x: np.ndarray | float, y: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        """Fractional rows and columns of map positions."""
+        """Fractional rows and columns of map positions, in the shape of `x` and `y`."""
         a, b, c, d, e, f = gdal.InvGeoTransform(self.transform)
         return np.asarray(d + e * x + f * y), np.asarray(a + b * x + c * y)
 
@@ -203,6 +203,10 @@ class Grid:
             left=left, right=right, bottom=bottom, top=top, crs=describe_crs(self.wkt).name
         )
 
+    def extent_of(self, parameter: str) -> str:
+        """A sentence on the layer that has this grid."""
+        return tr("{parameter} covers {extent}.").format(parameter=parameter, extent=self.extent_text)
+
     @property
     def nominal_cell_size(self) -> tuple[float, float]:
         """A cell's height and width in metres, ignoring the projection's scale; for degrees, at the equator."""
@@ -229,7 +233,7 @@ class Grid:
         return self.areas_at(np.arange(row, row + height), np.arange(column, column + width))
 
     def areas_at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """True areas in km² of the cells in each of `rows` and each of `columns`."""
+        """True areas in km², (row, column), of the cells in each of `rows` and each of `columns`."""
         _, dx, row_dx, top, column_dy, dy = self.transform
         if not (rows.size and columns.size):
             return np.zeros((rows.size, columns.size))
@@ -257,7 +261,7 @@ class Grid:
 def interpolate(
     values: np.ndarray, node_rows: np.ndarray, node_columns: np.ndarray, rows: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """Values known at ascending nodes, bilinearly at each of `rows` and each of `columns`."""
+    """(row, column): `values` (node row, node column) at ascending nodes, bilinearly at `rows` and `columns`."""
     for nodes, wanted in (node_columns, columns), (node_rows, rows):
         values = values.T
         lower = np.clip(np.searchsorted(nodes, wanted, "right") - 1, 0, len(nodes) - 2)
@@ -275,9 +279,5 @@ def require_overlap(first: Grid, second: Grid, first_name: str, second_name: str
 
 
 def no_overlap(first: Grid, second: Grid, first_name: str, second_name: str) -> UserError:
-    return UserError(
-        tr(
-            "{first} and {second} do not overlap. {first} covers {first_extent}; {second} covers {second_extent}. "
-            "Choose layers of the same area, and check that each has the right CRS."
-        ).format(first=first_name, second=second_name, first_extent=first.extent_text, second_extent=second.extent_text)
-    )
+    message = tr("The layers do not overlap. {extents} Choose layers of the same area, and check each one's CRS.")
+    return UserError(message.format(extents=f"{first.extent_of(first_name)} {second.extent_of(second_name)}"))

@@ -35,9 +35,9 @@ def average_onto(
     bands = len(read(Window(0, 0, 1, 1)))
     aligned = source.aligned_window(target)
     if aligned is not None:
-        return _padded(read, source, aligned, bands, outside)
+        return read_padded(read, source, aligned, bands, outside)
     result = np.full((bands, target.height, target.width), np.nan, "f4")
-    pending = [target.whole]
+    pending, method = [target.whole], "bilinear" if at_centres else "average"
     while pending:
         progress.check()
         window = pending.pop()
@@ -50,16 +50,18 @@ def average_onto(
             continue
         # With a margin of nodata, cells that overhang the source know how much of them is missing.
         needed = needed.grown(min(2 + max(needed.height // window.height, needed.width // window.width), 256))
-        values = _padded(read, source, needed, bands, outside)
+        values = read_padded(read, source, needed, bands, outside)
         valid = np.isfinite(values)
         values[~valid] = 0
         valid = valid[:1] if (valid == valid[0]).all() else valid
-        total, weight = np.split(_warp(np.concatenate([values, valid]), source.part(needed), part, at_centres), [bands])
+        means = np.zeros((bands + len(valid), part.height, part.width), "f4")
+        _warped(np.concatenate([values, valid]), means, source.part(needed), part, method)
+        total, weight = np.split(means, [bands])
         result[(slice(None), *window.slices)] = total / np.where(weight > max(least_valid, 1e-6), weight, np.nan)
     return result
 
 
-def _padded(read: Reader, source: Grid, window: Window, bands: int, outside: float) -> np.ndarray:
+def read_padded(read: Reader, source: Grid, window: Window, bands: int, outside: float = np.nan) -> np.ndarray:
     """Float32 (band, row, column) of a window, with `outside` where it reaches beyond the source."""
     values = np.full((bands, window.height, window.width), outside, "f4")
     inside = window.clipped(source.whole)
@@ -70,19 +72,13 @@ def _padded(read: Reader, source: Grid, window: Window, bands: int, outside: flo
 
 def nearest_onto(values: np.ndarray, source: Grid, target: Grid, fill: float) -> np.ndarray:
     """The pixel (row, column) at the centre of each target cell, in its own type, with `fill` beyond the source."""
-    return _warped(values, np.full((target.height, target.width), fill, values.dtype), source, target, "near", [])
-
-
-def _warp(values: np.ndarray, source: Grid, target: Grid, at_centres: bool) -> np.ndarray:
-    # A scale of 1 keeps GDAL from widening the interpolation to the target's cells.
-    method, options = ("bilinear", ["XSCALE=1", "YSCALE=1"]) if at_centres else ("average", [])
-    return _warped(values, np.zeros((len(values), target.height, target.width), "f4"), source, target, method, options)
+    return _warped(values, np.full((target.height, target.width), fill, values.dtype), source, target, "near")
 
 
 @on_proj_thread
-def _warped(
-    values: np.ndarray, result: np.ndarray, source: Grid, target: Grid, method: str, options: list[str]
-) -> np.ndarray:
+def _warped(values: np.ndarray, result: np.ndarray, source: Grid, target: Grid, method: str) -> np.ndarray:
+    # A scale of 1 keeps GDAL from widening the interpolation to the target's cells.
+    options = ["XSCALE=1", "YSCALE=1"] if method == "bilinear" else []
     with gdal_errors(tr("A raster cannot be brought onto the other grid. Check the CRS of both.")):
         datasets = [gdal_array.OpenArray(array) for array in (result, values)]
         target.apply_to(datasets[0])

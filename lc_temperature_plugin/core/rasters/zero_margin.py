@@ -37,11 +37,11 @@ def refuse_zero_margin(raster: Raster, area: Grid, name: str) -> None:
     used = np.outer(*((at >= span.start) & (at < span.stop) for at, span in spans))
     if (margin_of(valued) & used).sum() > _LEAST_CORNER * used.sum():
         message = tr(
-            "{name} has zeros all around its values, as reprojecting or clipping leaves them, and no nodata value. "
-            "They would count as a true 0. Give the original raster, which may have any CRS and extent. If every 0 is "
-            "true, assign the nodata value 255 or -9999 with Raster > Conversion > Translate."
+            "{parameter} has zeros all around its values, as reprojecting or clipping leaves them, and no nodata "
+            "value. They would count as a true 0. Give the original raster, which may have any CRS and extent. If "
+            "every 0 is true, assign the nodata value 255 or -9999 with Raster > Conversion > Translate."
         )
-        raise UserError(message.format(name=name))
+        raise UserError(message.format(parameter=name))
 
 
 def margin_of(valued: np.ndarray) -> np.ndarray:

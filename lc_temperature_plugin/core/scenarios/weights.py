@@ -15,8 +15,8 @@ from osgeo import gdal
 from ..climate.quantities import unit_of
 from ..cover.layer import is_cover_layer
 from ..cover.maps import CoverMap
-from ..cover.matching import kinds_of
 from ..cover.naming import file_labels, names_in
+from ..cover.roles import kinds_of
 from ..errors import UserError
 from ..geometry.edges import Edges, between_grids, coverage
 from ..geometry.grid_overlap import area_sums
@@ -25,9 +25,8 @@ from ..models.model import Model
 from ..models.response import CellEffects
 from ..outputs import PathLike
 from ..progress import Progress
-from ..rasters.georeference import Raster, open_georeferenced
+from ..rasters.georeference import Raster, open_georeferenced, with_ranges
 from ..rasters.grid import Grid, Window, require_overlap
-from ..rasters.no_data import with_ranges
 from ..text import tr
 
 BLOCK = 1024  # pixels along a side

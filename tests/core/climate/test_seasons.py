@@ -111,7 +111,7 @@ def test_a_season_is_named_for_those_of_its_months_that_have_maps(tmp_path):
 @pytest.mark.parametrize("months", ["", "5", "9-11"])
 def test_the_months_that_a_refusal_advises_compare_may_with_june(tmp_path, months):
     sides = Selection([some_months(tmp_path / "a.nc", [5])]), Selection([some_months(tmp_path / "b.nc", [6], 2011)])
-    with pytest.raises(UserError, match="BEFORE: May; AFTER: Jun") as refusal:
+    with pytest.raises(UserError, match="BEFORE has maps of May; AFTER has maps of Jun") as refusal:
         temperature_change(*sides, tmp_path / "change.tif", months)
     advised, warnings = str(refusal.value).rpartition("set MONTHS to ")[2].rstrip("."), []
     names = temperature_change(*sides, tmp_path / "change.tif", advised, progress=Progress(warn=warnings.append))
@@ -201,7 +201,7 @@ def test_change_compares_the_same_months_in_any_units(tmp_path):
     result = change(tmp_path, before, after)
     assert result.names == ["Jun-Jul"]
     assert_close(result.values, 1)
-    with pytest.raises(UserError, match=r"BEFORE: Apr\+Jun-Jul; AFTER: Aug"):
+    with pytest.raises(UserError, match=r"BEFORE has maps of Apr\+Jun-Jul; AFTER has maps of Aug"):
         change(tmp_path, before, some_months(tmp_path / "c.nc", [8], 2011))
 
 

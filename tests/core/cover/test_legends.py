@@ -5,8 +5,7 @@ from helpers import write_raster
 from osgeo import gdal
 
 from lc_temperature_plugin.core.cover.builtin import builtin_legends
-from lc_temperature_plugin.core.cover.legend import LandClass, Legend, default_colour
-from lc_temperature_plugin.core.cover.legend_table import builtin_legend, read_legend
+from lc_temperature_plugin.core.cover.legend import LandClass, Legend, builtin_legend, default_colour, read_legend
 from lc_temperature_plugin.core.errors import UserError
 
 LEGEND = Legend((LandClass("Forêt, dense", (10, 20), "#006400"), LandClass("Prés", (130,), "#ffb432")))

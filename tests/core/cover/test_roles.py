@@ -2,8 +2,7 @@
 
 import pytest
 
-from lc_temperature_plugin.core.cover.legend import Legend
-from lc_temperature_plugin.core.cover.legend_table import builtin_legend
+from lc_temperature_plugin.core.cover.legend import Legend, builtin_legend
 from lc_temperature_plugin.core.cover.roles import built_classes, inhabited_classes, untold_classes, water_classes
 
 NAMES = {

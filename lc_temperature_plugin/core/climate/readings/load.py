@@ -11,15 +11,14 @@ import numpy as np
 
 from ...errors import UserError
 from ...progress import SILENT, Progress
-from ...rasters.earth import spatial_reference, transform_points
+from ...rasters.earth import transform_points
 from ...rasters.grid import Grid
 from ...text import tr
 from .. import sun
 from ..calendars import Step
-from ..options import TemperatureOptions
 from ..periods import UNDATED, Months, parse_months, period_name
 from ..quantities import Quantity, unit_of
-from ..stack import Packing, Stack
+from ..scene import Packing, Stack
 from ..units import HOTTEST_AIR, USUAL_FILLS, check_celsius, to_celsius
 from .options import PointOptions
 from .positions import Positions, Stations, locate, position_fields, shared_field
@@ -40,22 +39,21 @@ _MOST_TITLES = 100_000  # more are the numbers of rows
 _CLOCKS, _DATES = r"(date)?time(stamp)?(utc|local)?|(uhr)?zeit(stempel)?|heure|hora|hour", r"dat(e|um|a)|day|fecha"
 
 
-def celsius(
-    numbers: np.ndarray, field: str, reading: TemperatureOptions, latitude: float, months: Months
-) -> np.ndarray:
+def celsius(numbers: np.ndarray, options: PointOptions, latitude: float, months: Months) -> np.ndarray:
     """NaN for fill values and impossible ones. `months` are those of the numbers, if known."""
-    if reading.units not in ("", "C", "F", "K"):
+    field = options.value_field
+    if options.units not in ("", "C", "F", "K"):
         raise UserError(tr("Readings at points are no satellite's raw numbers. Set UNITS to °C, °F or K."))
     numbers = np.where(np.isin(numbers, _FILLS) | ~(np.abs(numbers) < 1e9), np.nan, numbers)
     known = np.isfinite(numbers)
     if not known.any():
         raise UserError(tr("The field {field} holds no temperatures. Check VALUE_FIELD.").format(field=field))
-    packing = Packing(np.dtype("f8")).rescaled(reading.scale, reading.offset)
+    packing = Packing(np.dtype("f8")).rescaled(options.scale, options.offset)
     if not packing.scale:
         raise UserError(tr("SCALE cannot be 0. Leave it empty, or give the size of one step, such as 0.1."))
     sample = numbers[known][:: known.sum() // 100_000 + 1]
     median = float(np.median(sample)) * packing.scale + packing.offset
-    unit = reading.units or _named_unit(field) or _evident_unit(sample, median, field, packing)
+    unit = options.units or _named_unit(field) or _evident_unit(sample, median, field, packing)
     difference = unit == "K" and abs(median) < _LARGEST_DIFFERENCE
     in_celsius = to_celsius(packing, "C" if difference else unit, "mean")
     values = numbers * in_celsius.scale + in_celsius.offset
@@ -66,7 +64,7 @@ def celsius(
             "to the true unit, and SCALE for scaled numbers."
         )
         raise UserError(message.format(field=field, value=median, unit="K" if unit == "K" else "°" + unit))
-    if unit == "C" and months and not (reading.units or _named_unit(field)):
+    if unit == "C" and months and not (options.units or _named_unit(field)):
         stack = cast(Stack, SimpleNamespace(latitudes=(latitude, latitude), title=field, packing=packing))
         check_celsius(stack, sample[None], [Step(None, months)], Quantity("air"))
     return values
@@ -140,9 +138,9 @@ def select(
         if not times.dated:
             raise UserError(tr("MONTHS needs dates, and the readings have none. Set TIME_FIELD, or leave it empty."))
         chosen &= np.isin(times.months, months)
-    season = period_name(months) if months else ""
+    period = period_name(months) if months else ""
     if not hours:
-        return {season or UNDATED: chosen}
+        return {period or UNDATED: chosen}
     if not times.clocked:
         raise UserError(tr("HOURS needs times of day, and the readings have none. Set TIME_FIELD, or leave it empty."))
     periods = {}
@@ -152,7 +150,7 @@ def select(
             taken = np.isin(seconds % DAY // 60, list(minutes))
         else:
             taken = _sun_heights(times, *place) * (1 if name == DAYTIME else -1) > TWILIGHT
-        periods[f"{season} {name}".strip()] = chosen & taken
+        periods[f"{period} {name}".strip()] = chosen & taken
     return periods
 
 
@@ -160,24 +158,22 @@ def _in_utc(times: Times, longitude: float) -> bool:
     """Refuses a clock on which the hours may not be those that the user means."""
     offsets = times.offsets[np.isfinite(times.offsets)] / HOUR
     if len(offsets) and (np.ptp(offsets) > 1 or (not offsets.all() and abs(longitude) / 15 > NEAR_UTC)):
-        raise UserError(
-            tr(
-                "The times are in UTC or in several time zones, so HOURS could be meant on more than one clock. Set "
-                "TIME_ZONE to the one that you mean, such as America/Chicago or UTC."
-            )
+        message = tr(
+            "The times are in UTC or in several time zones, so HOURS could be meant on more than one clock. Set "
+            "TIME_ZONE to the one that you mean, such as America/Chicago or UTC."
         )
+        raise UserError(message)
     return bool(len(offsets)) and not offsets.any()
 
 
 def _sun_heights(times: Times, longitude: float, latitude: float) -> np.ndarray:
     """In degrees."""
     if not (times.zoned and times.dated):
-        raise UserError(
-            tr(
-                "Day and night go by the sun, which needs dates and a time zone. Set TIME_ZONE to that of the times, "
-                "such as Europe/Zurich or UTC, or give HOURS on the table's own clock, such as 10-17, 22-4."
-            )
+        message = tr(
+            "Day and night go by the sun, which needs dates and a time zone. Set TIME_ZONE to that of the times, "
+            "such as Europe/Zurich or UTC, or give HOURS on the table's own clock, such as 10-17, 22-4."
         )
+        raise UserError(message)
     seconds = np.nan_to_num(times.instants).astype("i8")
     days = seconds.astype("M8[s]").astype("M8[D]")
     overhead = np.radians([sun.declination(day + 1) for day in range(366)])[(days - days.astype("M8[Y]")).astype(int)]
@@ -200,12 +196,6 @@ class Readings:
     notes: tuple[str, ...]
 
 
-class _Cells(NamedTuple):
-    numbers: np.ndarray
-    columns: dict[str, Labels]  # by parameter
-    positions: Positions
-
-
 def load_readings(
     table: Table, stations: Table | None, options: PointOptions, grid: Grid, progress: Progress = SILENT
 ) -> Readings:
@@ -222,7 +212,7 @@ def load_readings(
         name: each.of(kept) for name, each in columns.items() if name != _TITLE or len(each.cells) < _MOST_TITLES
     }
     centre = grid.to_map(*np.median(positions.cells[placed], 0).clip(0, (grid.height, grid.width)))
-    longitude, latitude = map(float, transform_points(grid.wkt, spatial_reference("EPSG:4326").ExportToWkt(), *centre))
+    longitude, latitude = map(float, transform_points(grid.wkt, "EPSG:4326", *centre))
 
     stamps, times = _stamps(columns), None
     if stamps:
@@ -230,9 +220,8 @@ def load_readings(
         if not any(map(text_of, stamps.cells)):
             raise UserError(tr("The field {field} holds no times. Check TIME_FIELD.").format(field=field))
         times = read_times(stamps.cells, field, options.date_order, zone)
-    reading = TemperatureOptions(options.units, scale=options.scale, offset=options.offset)
     season = tuple(np.unique(times.months[np.isfinite(times.written)]).tolist()) if times and times.dated else ()
-    values = celsius(numbers[kept], options.value_field, reading, latitude, season)
+    values = celsius(numbers[kept], options, latitude, season)
     clock = times or Times(np.zeros(1), np.full(1, np.nan), False, False)
     moments = stamps.codes if stamps else np.zeros(len(kept), "i4")
     usable = np.flatnonzero(np.isfinite(values) & np.isfinite(clock.written)[moments])
@@ -242,11 +231,12 @@ def load_readings(
             message = tr("No reading falls in the period “{period}”. Check HOURS, MONTHS and TIME_ZONE.")
             raise UserError(message.format(period=name))
     message = tr("{count:,} of {total:,} rows are left out: they have no temperature, position or time.")
-    notes = [message.format(count=len(numbers) - len(usable), total=len(numbers))] * (len(usable) < len(numbers))
+    left_out = len(numbers) - len(usable)
+    notes = (message.format(count=left_out, total=len(numbers)),) if left_out else ()
     keys = "GROUP_FIELD", "STATION_FIELD", _TITLE
     groups, names, titles = (columns[key].of(usable).as_names() if key in columns else None for key in keys)
     positions = Positions(positions.codes[kept[usable]], positions.cells)
-    return Readings(values[usable], positions, moments[usable], times, groups, names, titles, periods, tuple(notes))
+    return Readings(values[usable], positions, moments[usable], times, groups, names, titles, periods, notes)
 
 
 def _named(table: Table, pattern: str) -> list[str]:
@@ -274,7 +264,10 @@ def _stamps(columns: dict[str, Labels]) -> Labels | None:
     return Labels(codes, [day and clock and f"{day} {clock}" for day, clock in texts])
 
 
-def _read(table: Table, stations: Table | None, options: PointOptions, grid: Grid, progress: Progress) -> _Cells:
+def _read(
+    table: Table, stations: Table | None, options: PointOptions, grid: Grid, progress: Progress
+) -> tuple[np.ndarray, dict[str, Labels], Positions]:
+    """Each row's number, its other columns by parameter, and its position."""
     fields = {parameter: table.require(name, parameter) for parameter, name in options.fields.items()}
     value = fields.pop("VALUE_FIELD")
     if stations is None:
@@ -284,7 +277,7 @@ def _read(table: Table, stations: Table | None, options: PointOptions, grid: Gri
             fields[_TITLE] = titles[0]
         (numbers,), labels = read_columns(table, [value], [*where, *fields.values()], progress)
         positions = locate(table, [labels[field] for field in where], grid, progress)
-        return _Cells(numbers, {name: labels[field] for name, field in fields.items()}, positions)
+        return numbers, {name: labels[field] for name, field in fields.items()}, positions
 
     network = Stations(stations, grid, progress)
     if not options.station_field and network.have_columns(table.fields, table.fields[value]):
@@ -293,7 +286,7 @@ def _read(table: Table, stations: Table | None, options: PointOptions, grid: Gri
         wide, labels = read_columns(table, [table.fields.index(name) for name in names], [*fields.values()], progress)
         columns = {name: Labels(np.tile(labels[at].codes, len(names)), labels[at].cells) for name, at in fields.items()}
         columns["STATION_FIELD"] = Labels(np.arange(len(names), dtype="i4").repeat(len(wide[0])), names)
-        return _Cells(np.concatenate(wide), columns, network.place(columns["STATION_FIELD"], field))
+        return np.concatenate(wide), columns, network.place(columns["STATION_FIELD"], field)
 
     if not options.station_field:
         fields["STATION_FIELD"] = table.require(
@@ -304,4 +297,4 @@ def _read(table: Table, stations: Table | None, options: PointOptions, grid: Gri
     columns = {name: labels[field] for name, field in fields.items()}
     named = columns["STATION_FIELD"].as_names()
     field = network.naming_field(named.cells, options.stations_field, table.fields[fields["STATION_FIELD"]])
-    return _Cells(numbers, columns, network.place(named, field))
+    return numbers, columns, network.place(named, field)

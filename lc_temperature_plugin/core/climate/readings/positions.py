@@ -18,10 +18,7 @@ from ...rasters.grid import Grid
 from ...text import tr
 from .table import GEOMETRY, Labels, Table, field_key, number_in, read_columns, text_of
 
-_DEGREES = (
-    r"(lon|lng|long|longitud(e|ine)?)(deg|dd|wgs84)?",
-    r"(lat|latitud(e|ine)?)(deg|dd|wgs84)?",
-)
+_DEGREES = (r"(lon|lng|long|longitud(e|ine)?)(deg|dd|wgs84)?", r"(lat|latitud(e|ine)?)(deg|dd|wgs84)?")
 _PLANE = (r"x|xcoord\w*|pointx|east|easting", r"y|ycoord\w*|pointy|north|northing")
 # Last, as they also mean length and width. An ä that is not in UTF-8 is lost.
 _GERMAN_DEGREES = (r"l(ä|ae)?nge(ngrad)?", r"breite(ngrad)?")
@@ -80,9 +77,8 @@ def locate(table: Table, columns: list[Labels], grid: Grid, progress: Progress) 
         "No point of {name} lies on MAP. The points lie around x {x:.8g}, y {y:.8g}, and the map covers {extent}. "
         "Give the layer its right CRS, and check that x and y are not swapped."
     )
-    raise UserError(
-        message.format(name=table.name, x=np.median(x[known]), y=np.median(y[known]), extent=grid.extent_text)
-    )
+    x, y = np.median(x[known]), np.median(y[known])
+    raise UserError(message.format(name=table.name, x=x, y=y, extent=grid.extent_text))
 
 
 def _point(cell: bytes | str | None, table: Table) -> tuple[float, float]:
@@ -171,6 +167,6 @@ class Stations:
             raise UserError(message.format(names=listed, field=self._table.fields[field], name=self._table.name))
         if missing := [name for name in names.cells if name and station_key(name) not in places]:
             message = tr("{count} stations have readings but no position in {name}, and are left out: {names}.")
-            listed = ", ".join(missing[:_LISTED]) + "…" * (len(missing) > _LISTED)
+            listed = ", ".join(missing[:_LISTED]) + ("…" if missing[_LISTED:] else "")
             self._progress.warn(message.format(count=len(missing), name=self._table.name, names=listed))
         return Positions(names.codes, np.array([places.get(station_key(name), (np.nan,) * 2) for name in names.cells]))

@@ -215,11 +215,8 @@ class VectorTable(Table):
             found = [each for each in layers if layer in ("", each.GetName()) and each.GetName() != "layer_styles"]
             if len(found) != 1:
                 raise UserError(self._failure)
-            self._layer, self._geometry, crs = (
-                found[0].GetName(),
-                found[0].GetGeometryColumn(),
-                found[0].GetSpatialRef(),
-            )
+            self._layer, self._geometry = found[0].GetName(), found[0].GetGeometryColumn()
+            crs = found[0].GetSpatialRef()
             self.spatial, self.crs = bool(found[0].GetLayerDefn().GetGeomFieldCount()), wkt_of(crs) if crs else ""
             self.fields = [each.name for each in found[0].schema]
             self._is_geopackage = dataset.GetDriver().ShortName == "GPKG" and Path(path).is_file()

@@ -35,7 +35,7 @@ _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = (29_000, 73_000), 25_569  # 1979 to 2099
 
 @dataclass(frozen=True)
 class Times:
-    """Of each distinct time."""
+    """Arrays (time,) of each distinct time. `instants` are seconds from 1970 in UTC, and `months` count from 1."""
 
     written: np.ndarray  # seconds from 1970 on the table's own clock; NaN if it is missing
     offsets: np.ndarray  # seconds by which that clock is ahead of UTC; NaN if it is not stated
@@ -115,7 +115,7 @@ def clock_texts(cells: Sequence[object]) -> dict[str, str]:
     """
     numbers = {text: number_in(text) for text in map(text_of, cells) if text.lower() not in _BLANKS}
     if not (numbers and all(re.fullmatch(r"\d{1,4}|0[.,]\d+", text) for text in numbers)):
-        return {text: text + ":00" * (len(text) < 3) for text in numbers}
+        return {text: f"{text}:00" if len(text) < 3 else text for text in numbers}
     if any(number % 1 for number in numbers.values()) and max(numbers.values()) <= 1:
         seconds = {text: round(number * DAY) for text, number in numbers.items()}
         return {text: f"{at // HOUR}:{at // 60 % 60:02}:{at % 60:02}" for text, at in seconds.items()}
@@ -179,10 +179,10 @@ def _clock(text: str) -> tuple[float, float] | None:
 def _days(texts: Sequence[str], field: str, order: str) -> list[int]:
     """Days from 1970. One order of day and month must fit all the dates that do not show their own."""
     parts = [[text[:4], text[4:6], text[6:]] if text.isdecimal() else re.findall(r"\w+", text) for text in texts]
-    readings = {each: [_day(words, each) for words in parts] for each in ([order] if order else DATE_ORDERS[1:])}
-    fitting = [days for days in readings.values() if None not in days]
+    by_order = {each: [_day(words, each) for words in parts] for each in ([order] if order else DATE_ORDERS[1:])}
+    fitting = [days for days in by_order.values() if None not in days]
     if not fitting:
-        closest = min(readings.values(), key=lambda days: days.count(None))
+        closest = min(by_order.values(), key=lambda days: days.count(None))
         raise _unreadable(texts[closest.index(None)], field)
     doubtful = [text for text, first, second in zip(texts, fitting[0], fitting[-1]) if first != second]
     if doubtful and not all("." in text for text in doubtful):  # with dots, the day always comes first

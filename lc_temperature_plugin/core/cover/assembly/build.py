@@ -15,19 +15,26 @@ from ...errors import UserError
 from ...executor import THREADS
 from ...outputs import PathLike, staged_outputs
 from ...progress import SILENT, Progress
-from ...rasters.access import create_raster
 from ...rasters.earth import LON_LAT, describe_crs, spatial_reference, transform_points, wkt_of
 from ...rasters.grid import Grid, no_overlap, require_overlap
 from ...text import tr
-from ..build import DEFAULTS, MAX_CELLS, CoverOptions, MapInput, grid_over, land_cover_shares, open_grid
+from ..build import DEFAULTS, MAX_CELLS, CoverOptions, MapInput, grid_over, open_grid, shares_onto
 from ..classes import evident_names
 from ..layer import create_cover, open_cover
-from ..legend import Legend, tidy
-from ..legend_table import LegendTable
+from ..legend import Legend, LegendTable, tidy
 from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
-from .compositing import REST_COLOUR, TILE_SIDE, Classes, Layers, composite, from_the_top
-from .percent import PercentLayer, open_percent, with_scale
+from .compositing import (
+    REST_COLOUR,
+    TILE_SIDE,
+    Classes,
+    Layers,
+    PercentLayer,
+    composite,
+    from_the_top,
+    open_percent,
+    with_scale,
+)
 from .polygons import EdgeStore, Polygons, PolygonSource, PolygonTiles, open_polygons, read_polygons
 
 POLYGON_PIXEL = 10  # metres, where no raster sets the size: finer than any thermal sensor
@@ -84,10 +91,8 @@ def _grid_around(extent: Grid, pixel_size: float) -> Grid:
     """On whole multiples of the size, so that the maps of two dates have the same pixels."""
     crs, wkt = describe_crs(extent.wkt), extent.wkt
     x, y = extent.to_map(*np.meshgrid(np.linspace(0, 1, 17), np.linspace(0, 1, 17)))
-    if (
-        crs.geographic
-        or abs(math.sqrt(math.prod(extent.cell_size) / math.prod(extent.nominal_cell_size)) - 1) > _TRUE_SCALE
-    ):
+    scale = math.sqrt(math.prod(extent.cell_size) / math.prod(extent.nominal_cell_size))
+    if crs.geographic or abs(scale - 1) > _TRUE_SCALE:
         longitude, latitude = transform_points(wkt, wkt_of(spatial_reference(LON_LAT)), *extent.to_map(0.5, 0.5))
         if np.isfinite(longitude) and np.isfinite(latitude):
             zone = (32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6 % 60)
@@ -152,7 +157,8 @@ def build_map(
     """
     table = options.legend_table()
     percents, source = _percent_layers(sources, options), _polygon_source(sources)
-    base = _open_base(sources.classes, table, options) if sources.classes else None
+    given, known = sources.classes, table.legend if table else None
+    base = given and open_map(given.source, given.band, known, "INPUT", options.variable, options.no_data, given.style)
     inputs = [each for each in (base, source, *percents) if each]
     if not inputs:
         raise UserError(tr("Give at least one of INPUT, POLYGONS and PERCENT_LAYERS."))
@@ -174,8 +180,8 @@ def build_map(
             check_size(grid)
             split = subdivision(grid, lead) if lead and len(inputs) > 1 else 1
             job = _Assembly(sources, options, table, grid.subdivided(split), progress)
-            if base and sources.classes:
-                job.add_base(sources.classes, base, outputs.scratch(output))
+            if base and given:
+                job.add_base(given, base, outputs.scratch(output))
             if polygons:
                 job.add_polygons(polygons)
             legend, layers = job.finish(percents, on_rest, split)
@@ -183,11 +189,6 @@ def build_map(
             areas = _write(path, grid, layers, legend, credits, progress.part(0.6, 1))
     _report(grid, legend, areas, progress)
     return dict(zip(legend.names, areas.tolist()))
-
-
-def _open_base(given: MapInput, table: LegendTable | None, options: CoverOptions) -> CoverMap:
-    legend = table.legend if table else None
-    return open_map(given.source, given.band, legend, "INPUT", options.variable, options.no_data, given.style)
 
 
 def _percent_layers(sources: MapSources, options: CoverOptions) -> list[PercentLayer]:
@@ -206,12 +207,11 @@ def _polygon_source(sources: MapSources) -> PolygonSource | None:
     if not sources.polygons:
         return None
     if not (sources.class_field or tidy(sources.polygon_class)):
-        raise UserError(
-            tr(
-                "POLYGONS needs a class. Set CLASS_FIELD to the field that holds it or, if they are all of one class "
-                "such as Buildings, type that in POLYGON_CLASS."
-            )
+        message = tr(
+            "POLYGONS needs a class. Set CLASS_FIELD to the field that holds it or, if they are all of one class "
+            "such as Buildings, type that in POLYGON_CLASS."
         )
+        raise UserError(message)
     given = sources.polygons
     return given if isinstance(given, PolygonSource) else open_polygons(given, sources.class_field)
 
@@ -219,7 +219,8 @@ def _polygon_source(sources: MapSources) -> PolygonSource | None:
 def _assumed_crs(rasters: Sequence[tuple[str, Grid]], progress: Progress) -> str:
     if not rasters:
         raise UserError(tr("POLYGONS has no CRS. Give it its CRS with Assign projection."))
-    progress.warn(tr("POLYGONS has no CRS, so it is taken to be in that of {name}.").format(name=rasters[0][0]))
+    message = tr("POLYGONS has no CRS, so it is taken to be in that of the first raster: {crs}.")
+    progress.warn(message.format(crs=describe_crs(rasters[0][1].wkt).name))
     return rasters[0][1].wkt
 
 
@@ -244,12 +245,8 @@ class _Assembly:
 
     def add_base(self, given: MapInput, base: CoverMap, scratch: str) -> None:
         """Its shares on the grid go to `scratch`, with all the checks that any map gets."""
-        with create_raster(scratch + ".grid.tif", self._grid, [""]):
-            pass
-        options = replace(self._options, grid=scratch + ".grid.tif", cell_size=None, least_mapped=0)
-        land_cover_shares(
-            given, scratch, options, progress=replace(self._progress.part(0.25, 0.45), info=lambda _: None)
-        )
+        options = replace(self._options, least_mapped=0)
+        shares_onto(given, scratch, self._grid, options, self._progress.part(0.25, 0.45), "INPUT")
         found = open_cover(scratch).legend
         named = {code: label for code, label in base.labels.items() if label[0] and code not in base.unmapped}
         known = labels_of(self._table.legend) if self._table else named
@@ -261,7 +258,7 @@ class _Assembly:
         self._tiles = PolygonTiles(polygons, self._grid, TILE_SIDE, self._progress.part(0.45, 0.55))
         counts = np.bincount(polygons.value[self._tiles.present], minlength=len(polygons.values)).tolist()
         if not any(counts):
-            raise no_overlap(extent_of(polygons), self._grid, "POLYGONS", tr("the map"))
+            raise no_overlap(extent_of(polygons), self._grid, "POLYGONS", tr("The map"))
         values = [value or tidy(self._sources.polygon_class) for value in polygons.values]
         no_data = {*self._options.no_data, *(self._table.no_data if self._table else ())}
         present = {value for value, count in zip(values, counts) if count}
@@ -328,6 +325,5 @@ def _report(grid: Grid, legend: Legend, areas: np.ndarray, progress: Progress) -
     part = min(areas.sum() * 1e6 / (grid.height * height * grid.width * width), 1)
     progress.info(message.format(columns=grid.width, rows=grid.height, size=(height * width) ** 0.5, part=part))
     for name, area in zip(legend.names, areas):
-        progress.info(
-            tr("{name}: {area:,.2f} ha ({part:.1%})").format(name=name, area=100 * area, part=area / areas.sum())
-        )
+        message = tr("{name}: {area:,.2f} ha ({part:.1%})")
+        progress.info(message.format(name=name, area=100 * area, part=area / areas.sum()))

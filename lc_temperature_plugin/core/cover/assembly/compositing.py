@@ -1,33 +1,129 @@
-"""The classes of a built map, and laying its inputs over each other in one tile."""
+"""The classes and percent rasters of a built map, and laying its inputs over each other in one tile."""
 
 from __future__ import annotations
 
 import re
 import zlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import UserError
+from ...outputs import PathLike
 from ...progress import Progress
+from ...rasters.access import credits_in
+from ...rasters.georeference import Raster, open_georeferenced
 from ...rasters.grid import Grid, Window
+from ...rasters.resample import average_onto
+from ...rasters.zero_margin import refuse_zero_margin
 from ...text import tr
-from ..codes import FILL_CODES, NAMED_CODES
+from ..codes import FILL_CODES, NAMED_CODES, PERCENT_FILLS, PERCENT_UNITS
+from ..cover_map import Mask, alpha_band, mosaic_tiles, sample_windows
 from ..layer import Cover, open_cover
-from ..legend import MAX_CLASSES, LandClass, Legend, name_key, parse_code
-from ..legend_table import builtin_legend
-from ..matching import is_building, is_canopy, is_sealing, kinds_of, plain
-from ..naming import ClassLabels, labels_of, merged, named_no_data
-from .percent import PercentLayer
+from ..legend import MAX_CLASSES, LandClass, Legend, builtin_legend, name_key, parse_code
+from ..naming import ClassLabels, file_labels, labels_of, merged, named_no_data
+from ..roles import by_colours, is_building, is_canopy, is_sealing, kinds_of, plain
 from .polygons import PolygonTiles
 
+_OVERSHOOT = 0.05  # of the whole: what cubic resampling or a regression leaves beyond the range
+_LEAST_FILLED = 0.005  # of the pixels: so many of one or two values over 100 are no overshoot
+_HUGE = 1e9  # fill values of floats, such as -3.4e38
+_READ_SIDE = 2048
 REST_COLOUR = "#e4dcc8"
 TILE_SIDE = 256  # the output's own blocks
 _WHOLE_PERCENT = 0.0051  # what rounding to whole percentages can leave over
 _TINY = 1e-5  # of a pixel: less is rounding
 _REST_WEIGHT = 1 / 3  # the rest is drawn only where no class has a third of its share
+
+
+@dataclass(frozen=True)
+class PercentLayer:
+    """Holds no open file, so that any thread can read it."""
+
+    name: str  # of its class
+    source: PathLike
+    grid: Grid
+    files: tuple[str, ...]
+    credits: tuple[str, ...]
+    mask: Mask
+    fills: tuple[int, ...]
+    whole: float = 100  # the value of a pixel that is fully covered
+
+    def values(self, raster: Raster, window: Window) -> np.ndarray:
+        """With NaN in the gaps."""
+        band = raster.dataset.GetRasterBand(1)
+        values, hidden = raster.read_values(band, window), self.mask.read(raster, band, window)
+        odd = (values < 0) | (values > 100)
+        values[odd] = np.where(np.isin(values[odd], self.fills) | (np.abs(values[odd]) > _HUGE), np.nan, values[odd])
+        return values if hidden is None else np.where(hidden, np.float32(np.nan), values)
+
+    def on(self, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+        """The class's share of the part of each pixel that has values, and that part."""
+        raster = open_georeferenced(self.source)
+
+        def read(window: Window) -> np.ndarray:
+            shares = (self.values(raster, window) / np.float32(self.whole)).clip(0, 1)
+            return np.stack([np.nan_to_num(shares), np.isfinite(shares)])
+
+        amount, known = np.nan_to_num(average_onto(read, self.grid, grid, outside=0))
+        return np.minimum(amount / np.maximum(known, 1e-9), 1), known
+
+
+def open_percent(source: PathLike, name: str, no_data: Collection[int]) -> PercentLayer:
+    raster = open_georeferenced(source)
+    dataset, alpha = raster.dataset, alpha_band(raster, sample_windows(raster.grid.whole))
+    band = dataset.GetRasterBand(1)
+    if dataset.RasterCount - bool(alpha) > 1:
+        message = tr(
+            'The percent layer "{name}" has {count} bands. Save the one that you mean with Raster > Conversion > '
+            "Rearrange Bands, and give that."
+        )
+        raise UserError(message.format(name=name, count=dataset.RasterCount))
+    if by_colours(file_labels(raster, band)):
+        message = tr('The percent layer "{name}" has the colours of a map of land-cover classes. Give it as INPUT.')
+        raise UserError(message.format(name=name))
+    mask, credits = Mask(alpha, mosaic_tiles(band), raster.no_data), credits_in([dataset.GetMetadata()])
+    fills = (*PERCENT_FILLS, *no_data)
+    return PercentLayer(name, source, raster.grid, tuple(raster.files), tuple(credits), mask, fills)
+
+
+def with_scale(layer: PercentLayer, area: Grid, progress: Progress) -> PercentLayer:
+    """The layer, once all its values in `area`, and samples of the others, show whether 1 or 100 is the whole."""
+    raster, low, high, gaps = open_georeferenced(layer.source), np.inf, -np.inf, False
+    refuse_zero_margin(raster, area, tr('The percent layer "{name}"').format(name=layer.name))
+    windows = [*layer.grid.covering(area).tiles(_READ_SIDE, _READ_SIDE), *sample_windows(layer.grid.whole)]
+    least_over, over, seen = np.inf, 0, 0  # of the values over 100
+    for window in progress.each(windows):
+        values = layer.values(raster, window)
+        low, high = np.fmin.reduce(values, None, initial=low), np.fmax.reduce(values, None, initial=high)
+        beyond = values[values > 100]
+        least_over, over, seen = beyond.min(initial=least_over), over + beyond.size, seen + values.size
+        gaps = gaps or bool(np.isnan(values).any())
+        raster.dataset.FlushCache()  # or GDAL keeps every block in memory
+    if gaps and raster.dataset.GetRasterBand(1).GetNoDataValue() == 0:
+        message = tr(
+            'The percent layer "{name}" has 0 as its nodata value, so land with 0% cannot be told from a gap. If 0 '
+            "means 0%, untick the layer's nodata value under Properties > Transparency, or assign it the nodata "
+            "value 255 with Raster > Conversion > Translate."
+        )
+        raise UserError(message.format(name=layer.name))
+    if low > high:
+        message = tr('The percent layer "{name}" has no values in this area. Check its nodata value and its CRS.')
+        raise UserError(message.format(name=layer.name))
+    in_percent = raster.dataset.GetRasterBand(1).GetUnitType().lower() in PERCENT_UNITS
+    whole = 100 if in_percent or high > 1 + _OVERSHOOT or high == 0 else 1
+    filled = high - least_over in (0, 1) and high % 1 == 0 and over > _LEAST_FILLED * seen
+    if low < -_OVERSHOOT * whole or high > (1 + _OVERSHOOT) * whole or filled:
+        message = tr(
+            'The percent layer "{name}" has values from {low:g} to {high:g}, and must run from 0 to 100 or from 0 to '
+            "1. Put fill values in NO_DATA, or rescale it with the raster calculator."
+        )
+        raise UserError(message.format(name=layer.name, low=low, high=high))
+    if whole == 1:
+        progress.info(tr('"{name}" has no value above 1, so 1 is taken as 100%.').format(name=layer.name))
+    return replace(layer, whole=whole)
 
 
 class PercentClass(NamedTuple):
@@ -75,7 +171,8 @@ class Classes:
 
     def polygon_codes(self, values: Collection[str], no_data: Collection[int], strict: bool) -> dict[str, int]:
         """By value of the class field, without those that are no land cover. If `strict`, a number must be known."""
-        if fraction := next((each for each in values if _is_fraction(each)), ""):
+        decimals = (each for each in values if re.fullmatch(r"[+-]?\d*[.,]\d+", each))
+        if fraction := next((each for each in decimals if parse_code(each) is None), ""):
             message = tr("CLASS_FIELD holds numbers such as {value}, which are no classes. Choose the class's field.")
             raise UserError(message.format(value=fraction))
         no_data = FILL_CODES.difference(self._labels).union(no_data)
@@ -159,10 +256,6 @@ class Classes:
         return Legend(tuple(used))
 
 
-def _is_fraction(value: str) -> bool:
-    return parse_code(value) is None and bool(re.fullmatch(r"[+-]?\d*[.,]\d+", value))
-
-
 def from_the_top(codes: Sequence[int], legend: Legend) -> list[PercentClass]:
     """The percent layers' classes: trees first, and then as they were given."""
     indices = [legend.by_code[code] for code in codes]
@@ -172,11 +265,6 @@ def from_the_top(codes: Sequence[int], legend: Legend) -> list[PercentClass]:
         for layer, index in enumerate(indices)
     ]
     return sorted(classes, key=lambda each: "forest" not in kinds_of(legend.names[each.land_class]))
-
-
-class Composite(NamedTuple):
-    cover: Cover
-    shown: np.ndarray  # (row, column): the index of the class to draw
 
 
 @dataclass(frozen=True)
@@ -196,8 +284,8 @@ class Layers:
     percent_classes: list[PercentClass]
 
 
-def composite(layers: Layers, window: Window) -> Composite:
-    """A tile of the map."""
+def composite(layers: Layers, window: Window) -> tuple[Cover, np.ndarray]:
+    """A tile of the map, and the index (row, column) of the class to draw."""
     shares = _parts(layers, window) if layers.split == 1 else _averaged_parts(layers, window)
     mapped = shares.sum(0)
     shares /= np.maximum(mapped, _TINY)
@@ -208,7 +296,7 @@ def composite(layers: Layers, window: Window) -> Composite:
         np.maximum(largest, weighted, out=largest)
     shares[:, mapped < _TINY] = np.nan
     mapped[mapped > 1 - _TINY] = 1
-    return Composite(Cover(np.moveaxis(shares, 0, -1), None, mapped), shown)
+    return Cover(np.moveaxis(shares, 0, -1), None, mapped), shown
 
 
 def _averaged_parts(layers: Layers, window: Window) -> np.ndarray:

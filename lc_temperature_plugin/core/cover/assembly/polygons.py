@@ -324,9 +324,8 @@ class PolygonTiles:
         whole = near & (np.floor(high / side) == (row, column)).all(0)
         # Sides no longer than a tile can be pressed into a frame of that width, and nothing changes on the grid.
         start, end, shape = edges.take(np.flatnonzero((near & ~whole).repeat(sizes))).densified(side)
-        yield from cut_into_tiles(
-            Edges(start.clip(-side, size + side), end.clip(-side, size + side), shape), side
-        ).items()
+        framed = Edges(start.clip(-side, size + side), end.clip(-side, size + side), shape)
+        yield from cut_into_tiles(framed, side).items()
         tile = np.where(whole, row * self._grid.width + column, -1).astype(np.intp).repeat(sizes)
         for index in index_groups(tile):
             if tile[index[0]] >= 0:

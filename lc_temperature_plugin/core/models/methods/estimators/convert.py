@@ -60,13 +60,15 @@ def _core(estimator: Any, scale: np.ndarray) -> Core:
     if isinstance(estimator, ensemble.HistGradientBoostingRegressor):
         if estimator.loss in ("poisson", "gamma") or estimator.is_categorical_ is not None:
             raise _unsupported(tr("boosting with categories or a logarithmic loss"))
-        return _trees(_boosted(predictor.nodes) for (predictor,) in estimator._predictors)
+        tables = (predictor.nodes for (predictor,) in estimator._predictors)
+        columns = "feature_idx", "num_threshold", "left", "right", "value"
+        return _trees(_Nodes(nodes["is_leaf"] > 0, *(nodes[name] for name in columns)) for nodes in tables)
     if isinstance(estimator, tree.DecisionTreeRegressor):
         return _trees([_grown(estimator, 1)])
     if hasattr(estimator, "estimators_"):
         members = estimator.estimators_
-        columns = getattr(estimator, "estimators_features_", [None] * len(members))
-        return _trees(_grown(member, 1 / len(members), seen) for member, seen in zip(members, columns))
+        subsets = getattr(estimator, "estimators_features_", [None] * len(members))
+        return _trees(_grown(member, 1 / len(members), seen) for member, seen in zip(members, subsets))
     if hasattr(estimator, "coef_"):
         weights = _dense(estimator.coef_).ravel()
         if isinstance(estimator, linear_model.LinearRegression):
@@ -97,11 +99,6 @@ def _grown(member: Any, weight: float, columns: np.ndarray | None = None) -> _No
     return _Nodes(left < 0, feature, nodes.threshold, left, right, nodes.value[:, 0, 0] * weight)
 
 
-def _boosted(nodes: np.ndarray) -> _Nodes:
-    columns = ("feature_idx", "num_threshold", "left", "right", "value")
-    return _Nodes(nodes["is_leaf"] > 0, *(nodes[name] for name in columns))
-
-
 def _trees(trees: Iterable[_Nodes]) -> Trees:
     parts, splits, leaves = [], 0, 0
     for is_leaf, feature, threshold, left, right, value in trees:
@@ -122,8 +119,7 @@ def _floored(thresholds: np.ndarray) -> np.ndarray:
 
 def _unsupported(kind: str) -> UserError:
     kinds = ", ".join(kind.__name__ for _, kinds in _METHODS for kind in kinds)
-    return UserError(
-        tr(
-            "This kind of estimator cannot be imported: {kind}. Use one of {kinds}, alone or after a StandardScaler."
-        ).format(kind=kind, kinds=kinds)
+    message = tr(
+        "This kind of estimator cannot be imported: {kind}. Use one of {kinds}, alone or after a StandardScaler."
     )
+    return UserError(message.format(kind=kind, kinds=kinds))

@@ -30,7 +30,7 @@ NO_FOLD = -1
 
 @dataclass(frozen=True)
 class Errors:
-    """Where an estimator's bounds come from: a linear fit to the contrasts between nearby cells."""
+    """Where an estimator's intervals come from: a linear fit to the contrasts between nearby cells."""
 
     slopes: np.ndarray  # (class,): that fit, in °C for a whole cell
     slope_errors: np.ndarray  # (component, class): its sampling error, and its variation from region to region
@@ -50,7 +50,7 @@ class EstimatorResponse(Response):
     kind: ClassVar[str] = "estimator"
     predictor: FittedEstimator
     two_dates: bool
-    errors: Errors | None  # None: the bounds are unknown, and come out as NaN
+    errors: Errors | None  # None: the intervals are unknown, and come out as NaN
 
     def cell_effects(self, change: Change, errors: bool = True) -> CellEffects:
         difference = change.after - change.before
@@ -163,10 +163,8 @@ class Pilot:
         noise = max((self.target**2).sum() - slopes @ (self.moments + scores).sum(0), 0) / self.cells
         # Whole blocks allow for correlated noise; the plain term is for classes that few blocks hold.
         covariance = inverse @ (scores.T @ scores) @ inverse + noise * inverse
-        covariance = covariance[:classes, :classes] + REGIONAL_ALLOWANCE * self._regional_variance(scores) * np.eye(
-            classes
-        )
-        variances, directions = np.linalg.eigh(covariance)
+        regional = REGIONAL_ALLOWANCE * self._regional_variance(scores) * np.eye(classes)
+        variances, directions = np.linalg.eigh(covariance[:classes, :classes] + regional)
         slope_errors = (directions * np.sqrt(variances.clip(0))).T
         return Errors(slopes[:classes], slope_errors, np.hypot([SPILL_ERROR * self._missed_spill(slopes)], FORM_ERROR))
 

@@ -193,9 +193,8 @@ def fit_places(places: Places, names: Sequence[str], seed: int = 0, progress: Pr
         parts = posterior(draws.thinned(tuning.FOLD_THINNING), rest, False).by_noise
         errors[held] = sum(noise.held_out[held] @ part for noise, part in zip(noises, parts))
         progress.update(0.5 + 0.3 * fold / (folds.max() + 1))
-    baseline = _baseline_errors(
-        _noises(covariances, covariances.likely(None, progress, best), folds, progress), folds, outliers
-    )
+    without_cover = _noises(covariances, covariances.likely(None, progress, best), folds, progress)
+    baseline = _background_errors(without_cover, folds, outliers)
     if places.mobile:
         errors, baseline = (_within_rides(each, places, folds) for each in (errors, baseline))
     background = (found.nugget * tuning.BACKGROUND_VARIANCES[best[2]]) ** 0.5, tuning.BACKGROUND_LENGTHS[best[1]]
@@ -205,11 +204,7 @@ def fit_places(places: Places, names: Sequence[str], seed: int = 0, progress: Pr
 def _noises(
     covariances: Covariances, likely: dict[Setting, Equations], folds: np.ndarray, progress: Progress
 ) -> list[Noise]:
-    noises = []
-    for setting, equations in likely.items():
-        progress.check()
-        noises.append(covariances.noise(setting, equations, folds))
-    return noises
+    return [covariances.noise(setting, likely[setting], folds) for setting in progress.unreported.each(likely)]
 
 
 def _folds(groups: np.ndarray, seed: int) -> np.ndarray:
@@ -233,7 +228,7 @@ def _outliers(noise: Noise, found: Posterior, known: np.ndarray) -> np.ndarray:
     return known | far if (known | far).mean() <= MOST_OUTLIERS else known
 
 
-def _baseline_errors(noises: Sequence[Noise], folds: np.ndarray, outliers: np.ndarray) -> np.ndarray:
+def _background_errors(noises: Sequence[Noise], folds: np.ndarray, outliers: np.ndarray) -> np.ndarray:
     errors = np.zeros(len(folds))
     for fold in range(folds.max() + 1):
         held = folds == fold

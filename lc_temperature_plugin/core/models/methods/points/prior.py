@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, special
 from scipy.linalg import lapack
 
-from ....cover.matching import kinds_of
+from ....cover.roles import kinds_of
 from ....progress import Progress
 from . import tuning
 from .spots import Places
@@ -173,7 +173,8 @@ class Covariances:
             ranked = [each for each in ranked if tried[each][0] > tried[ranked[0]][0] - tuning.NEGLIGIBLE]
             waiting = [setting for setting in ranked if setting not in expanded]
             if not waiting or (len(tried) >= most and ranked[0] in expanded):
-                return {setting: tried[setting][1] for setting in _spread(ranked)}
+                # Evenly from the best to the worst, so that a vague posterior stays vague.
+                return {setting: tried[setting][1] for setting in ranked[:: -(-len(ranked) // tuning.MOST_KEPT)]}
             expanded.add(waiting[0])
             for move, sign in product(moves, (1, -1)):
                 progress.check()
@@ -199,8 +200,3 @@ class Covariances:
 def _matern(scaled: np.ndarray) -> np.ndarray:
     """The correlation with a smoothness of 3/2."""
     return (1 + 3**0.5 * scaled) * np.exp(-(3**0.5) * scaled.clip(0, 40))
-
-
-def _spread(ranked: list[Setting]) -> list[Setting]:
-    """Evenly from the best to the worst, so that a vague posterior stays vague."""
-    return ranked[:: -(-len(ranked) // tuning.MOST_KEPT)]

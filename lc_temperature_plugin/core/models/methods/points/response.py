@@ -125,6 +125,6 @@ def part_within(weights: np.ndarray, reaches: np.ndarray, radii: np.ndarray) -> 
 
 
 def half_distance(weights: np.ndarray, reaches: np.ndarray) -> float:
-    """The metres within which half of it arises."""
+    """The metres within which half of it arises, from the `weights` (reach,) of bells with `reaches` in metres."""
     radii = np.geomspace(reaches[0] / 2, 2 * reaches[-1], 200)
     return float(np.interp(0.5, part_within(weights, reaches, radii), radii))

@@ -119,11 +119,8 @@ def ride_spots(readings: Readings, rides: Rides, cell_size: np.ndarray) -> dict[
     found = {}
     for name, chosen in readings.periods.items():
         taken = [(ride, chosen[readings.moments[ride.readings]]) for ride in screened]
-        found[name] = _spots(
-            readings,
-            [ride._replace(readings=ride.readings[own], sound=ride.sound[own]) for ride, own in taken if own.any()],
-            cell_size,
-        )
+        cut = [ride._replace(readings=ride.readings[own], sound=ride.sound[own]) for ride, own in taken if own.any()]
+        found[name] = _spots(readings, cut, cell_size)
     return found
 
 
@@ -156,6 +153,7 @@ def _spots(readings: Readings, rides: list[_Ride], cell_size: np.ndarray) -> Spo
     def stacked(matrix: sparse.spmatrix) -> sparse.csr_matrix:
         return sparse.vstack([matrix, sparse.csr_matrix((len(bad), matrix.shape[1]))], "csr")
 
+    steps = [np.hypot(*np.diff(each, axis=0).T).mean() for each in np.split(metres, starts[1:])]
     note = tr("The readings are taken as a traverse (rides: {rides}, routes: {routes}). Each ride has its own drift.")
     return Spots(
         names=[good[first[route]].name for route in commonest] + [each.name for each in bad],
@@ -168,13 +166,9 @@ def _spots(readings: Readings, rides: list[_Ride], cell_size: np.ndarray) -> Spo
         levels=stacked(sparse.hstack(drift)),
         membership=stacked(drift[0]),
         groups=padded(commonest),
-        track=Track(spot, weights, starts, np.array([_usual_step(each) for each in np.split(metres, starts[1:])])),
+        track=Track(spot, weights, starts, np.array(steps)),
         notes=[note.format(rides=len(good), routes=len(first))],
     )
-
-
-def _usual_step(metres: np.ndarray) -> float:
-    return float(np.hypot(*np.diff(metres, axis=0).T).mean())
 
 
 def _phases(readings: Readings, own: np.ndarray) -> np.ndarray:

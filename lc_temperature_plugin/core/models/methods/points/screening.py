@@ -5,7 +5,6 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,13 +24,8 @@ ROOM, ROOM_RANGE, LIVELY_QUANTILE = (15.0, 30.0), 0.25, 0.8
 OUTDOOR_SCORE, OUTDOOR_CORRELATION = 2.2, 0.2
 DAILY_READINGS = 4  # to show a day's range
 BLOCKS = 6  # of time, between which a drift shows
-# Hours from the network's warmest one, which needs no time zone.
+# Hours of the day from the network's warmest one, which needs no time zone.
 SUNNY_HOURS, DARK_HOURS = np.arange(-5, 2), np.arange(8, 15)
-
-
-class Screened(NamedTuple):
-    statuses: list[Status]
-    drift: np.ndarray  # (station,): the °C by which its level is in doubt
 
 
 @contextmanager
@@ -90,8 +84,8 @@ def _keeps_contrasts(means: np.ndarray, whole: np.ndarray, even: np.ndarray) -> 
 
 
 @empty_means_nan()
-def screen(table: np.ndarray, hours: np.ndarray | None) -> Screened:
-    """Sets faulty readings to NaN. `hours` are those of the day, for each time."""
+def screen(table: np.ndarray, hours: np.ndarray | None) -> tuple[list[Status], np.ndarray]:
+    """Each station's status, and the °C by which its level is in doubt. Sets faulty readings to NaN."""
     counts = np.isfinite(table).sum(1)
     level = np.nanmedian(table, 0)
     level = np.nanmedian(table - np.nanmedian(table - level, 1, keepdims=True), 0)  # by median polish
@@ -112,12 +106,11 @@ def screen(table: np.ndarray, hours: np.ndarray | None) -> Screened:
     means = [np.where(np.isfinite(each).sum(1) >= LEAST_READINGS, np.nanmean(each, 1), np.nan) for each in blocks]
     wander = np.nanstd(means, 0)
     usual = np.nan_to_num(np.nanmedian(wander))
-    faults = stuck, sun_heated, wander > _limit(DRIFTING, usual), wild
     kinds = Status.STUCK, Status.SUN_HEATED, Status.DRIFTING, Status.WILD, Status.USED
-    drifted = faults[2] & (wander > scatter / 2)  # a wild sensor's means wander by chance
+    drifted = (wander > _limit(DRIFTING, usual)) & (wander > scatter / 2)  # a wild sensor's means wander by chance
     found = np.select([stuck, sun_heated, drifted, wild], range(4), 4)
     # A steady drift from a true start shifts the mean by √3 standard deviations.
-    return Screened([kinds[index] for index in found], 3**0.5 * np.nan_to_num(wander - 2 * usual).clip(0))
+    return [kinds[index] for index in found], 3**0.5 * np.nan_to_num(wander - 2 * usual).clip(0)
 
 
 def _unshared(anomalies: np.ndarray) -> np.ndarray:

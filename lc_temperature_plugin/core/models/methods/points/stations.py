@@ -126,7 +126,7 @@ def _offsets(present: np.ndarray, filled: np.ndarray, part: np.ndarray) -> tuple
         return np.linalg.solve(np.diag(weights @ intensity + 1e-6) - scaled @ scaled.T, totals)
 
     offsets, has_gaps = solved(), not present[np.ix_(present.any(1), present.any(0))].all()
-    for _ in range(MOST_ROUNDS * has_gaps):
+    for _ in range(MOST_ROUNDS if has_gaps else 0):
         products, squares = offsets @ departures, offsets**2 @ weights - (offsets @ weights) ** 2 / sizes
         unexplained = np.vdot(departures, departures) - intensity @ (2 * products - intensity * squares)
         prior = max(unexplained / weights.sum(), 1e-6) / INTENSITY_SPREAD**2
@@ -178,12 +178,11 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
         slot, hours, days = _slots(readings, readings.times, network)
         slots = slot[readings.moments]
         if hours is not None and np.median(totals) == 1 and _along_routes(network.cells * cell_size, slots):
-            raise UserError(
-                tr(
-                    "Each place has one reading, at a time of its own, and they do not form one route. If several "
-                    "rode at once, set GROUP_FIELD to the rider. For one mean at each station, leave TIME_FIELD empty."
-                )
+            message = tr(
+                "Each place has one reading, at a time of its own, and they do not form one route. If several "
+                "rode at once, set GROUP_FIELD to the rider. For one mean at each station, leave TIME_FIELD empty."
             )
+            raise UserError(message)
         sizes = np.bincount(slot).clip(1)
         periods = {name: np.bincount(slot, chosen) / sizes >= 0.5 for name, chosen in readings.periods.items()}
     else:
@@ -192,12 +191,11 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
             slots, group_of = groups.codes, None  # each group visits the same stations, as each day would
             _require_room(count, len(groups.cells))
         elif np.median(totals) > 2 and np.ptp(totals):
-            raise UserError(
-                tr(
-                    "The stations have many readings, and some have more than others. Set TIME_FIELD, or else their "
-                    "gaps would pass for effects of land cover."
-                )
+            message = tr(
+                "The stations have many readings, and some have more than others. Set TIME_FIELD, or else their "
+                "gaps would pass for effects of land cover."
             )
+            raise UserError(message)
         days = np.arange(slots.max() + 1)
         periods = dict.fromkeys(readings.periods, np.ones(len(days), bool))
     entry, size = network.codes.astype("i8") * len(days) + slots, count * len(days)
@@ -207,8 +205,8 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     del entry
     indoors = blank_indoors(table, days) if hours is not None else 0
     note = tr("At {count:,} stations, the first or last days are as even as a room, and are left out.")
-    screened = screen(table, hours)
-    sound = np.array([status is Status.USED for status in screened.statuses])
+    judged, drift = screen(table, hours)
+    sound = np.array([status is Status.USED for status in judged])
 
     found = {}
     for name, chosen in periods.items():
@@ -219,7 +217,7 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
             values, errors, parts = station_means(own, sound & ~leaning, days[chosen])
         statuses = [
             Status.OTHER_HOURS if leans else Status.UNMATCHED if ok and part < 0 else status
-            for leans, ok, part, status in zip(leaning, sound, parts, screened.statuses)
+            for leans, ok, part, status in zip(leaning, sound, parts, judged)
         ]
         levels = indicator(parts.clip(0))
         if group_of is not None and not readings.times and count >= LARGE_GROUP * (group_of.max() + 1):
@@ -228,14 +226,14 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
             names=network.names,
             cells=network.cells,
             values=values,
-            weights=1 / (1 + (errors**2 + screened.drift**2) / tuning.USUAL_NUGGET**2),
+            weights=1 / (1 + (errors**2 + drift**2) / tuning.USUAL_NUGGET**2),
             readings=(own_counts * np.isfinite(own)).sum(1),
             discarded=(own_counts * np.isnan(own)).sum(1),
             statuses=statuses,
             levels=levels,
             membership=None if group_of is None else indicator(group_of),
             groups=group_of,
-            notes=[note.format(count=indoors)] * bool(indoors),
+            notes=[note.format(count=indoors)] if indoors else [],
         )
     return found
 
@@ -277,13 +275,12 @@ def _slots(
             written = np.nan_to_num(times.written)[first]
             hours = (written % DAY // HOUR).astype(int) if times.clocked else None
             return slot, hours, written // DAY if times.dated else np.arange(len(first))
-    raise UserError(
-        tr(
-            "Hardly any readings were taken at the same time as others, so they cannot be compared. For rides, set "
-            "GROUP_FIELD to the ride, and DATE_FIELD if the times have no date. For daily values, give the date alone. "
-            "For one mean at each station, leave TIME_FIELD empty."
-        )
+    message = tr(
+        "Hardly any readings were taken at the same time as others, so they cannot be compared. For rides, set "
+        "GROUP_FIELD to the ride, and DATE_FIELD if the times have no date. For daily values, give the date alone. "
+        "For one mean at each station, leave TIME_FIELD empty."
     )
+    raise UserError(message)
 
 
 def _refuse_coarse_times(readings: Readings, network: StationNetwork) -> None:
@@ -293,9 +290,8 @@ def _refuse_coarse_times(readings: Readings, network: StationNetwork) -> None:
     distinct = np.unique(entries, axis=0)
     repeats = np.unique(distinct[:, :2], axis=0, return_counts=True)[1]
     if np.median(repeats) > 1:
-        raise UserError(
-            tr(
-                "Each station has several different readings for the same time. If the date and the time of day are "
-                "in two fields, set both DATE_FIELD and TIME_FIELD."
-            )
+        message = tr(
+            "Each station has several different readings for the same time. If the date and the time of day are "
+            "in two fields, set both DATE_FIELD and TIME_FIELD."
         )
+        raise UserError(message)

@@ -6,23 +6,21 @@ import math
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, special
 
-from ....cover.build import CoverOptions, MapInput, grid_over, land_cover_shares, open_grid
+from ....cover.build import CoverOptions, MapInput, grid_over, open_grid, shares_onto
 from ....cover.layer import Cover, open_cover
-from ....cover.legend_table import builtin_legend, read_legend
 from ....cover.maps import CoverMap, open_map
 from ....cover.shares import shares_on
 from ....errors import UserError
 from ....geometry.edges import window_around
 from ....outputs import PathLike
 from ....progress import Progress
-from ....rasters.access import create_raster, credits_in
+from ....rasters.access import credits_in
 from ....rasters.georeference import open_georeferenced
 from ....rasters.grid import Grid, require_overlap
 from ....text import tr
@@ -74,23 +72,18 @@ class Surroundings:
         ground = self.map_grid.part(window)
         height, width = np.multiply(ground.cell_size, window[2:])
         coarse = max(COARSE_CELL, FINE_CELL * math.ceil(math.sqrt(height * width / MOST_CELLS) / FINE_CELL))
-        self.coarse, self._fine = (
-            grid_over(ground, size) for size in (coarse, max(FINE_CELL, coarse / MOST_REFINEMENT))
-        )
+        self.coarse = grid_over(ground, coarse)
+        self._fine = grid_over(ground, max(FINE_CELL, coarse / MOST_REFINEMENT))
         self.model_grid = _model_grid(ground, options)
         rasters = [open_georeferenced(os.fspath(path)) for path in covariates]
         for raster in rasters:
             require_overlap(ground, raster.grid, "MAP", "COVARIATES")
         if sum(raster.dataset.RasterCount for raster in rasters) > MAX_COVARIATES:
-            raise UserError(
-                tr("COVARIATES may have {limit} bands. Keep those that matter most.").format(limit=MAX_COVARIATES)
-            )
+            message = tr("COVARIATES may have {limit} bands. Keep those that matter most.")
+            raise UserError(message.format(limit=MAX_COVARIATES))
         with tempfile.TemporaryDirectory() as folder:
-            template, path = Path(folder) / "grid.tif", Path(folder) / "cover.tif"
-            with create_raster(template, self.coarse, [""]):
-                pass
-            quiet = replace(progress.part(0, 0.8), info=lambda text: None)
-            land_cover_shares(given, path, replace(options, grid=template, cell_size=None), progress=quiet, name="MAP")
+            path = str(Path(folder) / "cover.tif")
+            shares_onto(given, path, self.coarse, options, progress.part(0, 0.8), "MAP")
             layer = open_cover(path)
             self.legend = layer.legend
             maps = Inputs(layer, None, rasters, ("",), self.coarse, False, ()).read(self.coarse.whole, progress)
@@ -99,16 +92,11 @@ class Surroundings:
             raise UserError(tr("COVARIATES have no values where MAP has land. Choose layers of the same area."))
         if (heights := class_heights(maps, rasters, self.coarse)) is not None:
             maps = maps.on_the_ground(heights)
-            self.notes.append(
-                tr("The elevation includes trees and buildings. Each class's usual height was taken off it.")
-            )
+            note = tr("The elevation includes trees and buildings. Each class's usual height was taken off it.")
+            self.notes.append(note)
         self.maps, self._land = maps, _land(Cover(maps.shares, None, maps.mapped))
         self.credits = [*cover_map.credits, *credits_in(raster.dataset.GetMetadata() for raster in rasters)]
-        table = (
-            read_legend(options.legend_file)
-            if options.legend_file
-            else options.legend and builtin_legend(options.legend)
-        )
+        table = options.legend_table()
         no_data = {*options.no_data, *(table.no_data if table else ())}
         self._map = open_map(given.source, given.band, self.legend, "MAP", options.variable, no_data, given.style)
 

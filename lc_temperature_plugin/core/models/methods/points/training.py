@@ -1,4 +1,4 @@
-"""From a map and readings at points to a validated model of air temperature, its evidence and its residuals."""
+"""From a map and readings at points to a validated model of air temperature, its residuals and new sites."""
 
 from __future__ import annotations
 
@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import spatial
 
 from ....climate.quantities import quantity_of
 from ....climate.readings.load import load_readings, with_own_times
@@ -18,6 +19,7 @@ from ....climate.readings.table import Table, open_table
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
 from ....cover.legend import Legend
 from ....cover.maps import open_map
+from ....cover.roles import kinds_of
 from ....errors import UserError
 from ....outputs import PathLike
 from ....progress import SILENT, Progress
@@ -34,7 +36,6 @@ from ...training import assemble
 from ..registry import POINTS
 from . import tuning
 from .fit import PointFit, fit_places, scores_of
-from .new_sites import NewSite, new_sites
 from .prior import Prior
 from .response import Factors, PointResponse, factors_of, half_distance
 from .rides import find_rides, ride_spots, with_delay
@@ -42,6 +43,11 @@ from .spots import Pooled, Spots, Status, averaging, pool, squares
 from .stations import has_many_readings, station_spots
 from .surroundings import Around, Surroundings
 
+SITE_COLUMNS = {"rank": int, "land": str, "narrowing": float}  # the last in per cent
+SITE_COUNT = 10
+CANDIDATES = 1200
+APART = 200.0  # m from any other logger
+BEYOND = 500.0  # m outside the network's bounds: further out, the background is unknown
 INDEPENDENT = 150.0  # m along a route, after which its surroundings are new evidence
 _MEDIAN_RADIUS = 1.177  # of a bell, in standard deviations
 Row = dict[str, Any]
@@ -58,6 +64,44 @@ RESIDUAL_COLUMNS = {
     "fold": int,
     "note": str,
 }
+
+
+class NewSite(NamedTuple):
+    point: np.ndarray  # on the map's grid
+    land: str  # the commonest class around it
+    narrowing: float  # the part by which it and the sites before it narrow the effects' intervals
+
+
+def new_sites(fits: Sequence[PointFit], land: Surroundings, progress: Progress) -> list[NewSite]:
+    """For the period with the least certain effects."""
+    fit = max(fits, key=lambda each: each.posterior.covariance.trace())
+    places, grid = fit.places, land.model_grid
+    low, high = places.positions.min(0) - BEYOND, places.positions.max(0) + BEYOND
+    step = max(np.sqrt(np.prod(high - low) / CANDIDATES), APART / 4)
+    metres = np.mgrid[low[0] : high[0] : step, low[1] : high[1] : step].reshape(2, -1).T
+    points = np.column_stack(land.map_grid.locate(grid, *(metres / grid.cell_size).T))
+    around, names = land.around(points, progress), land.legend.names
+    wet = np.array(["water" in kinds_of(name) for name in names])
+    distances = spatial.cKDTree(places.positions).query(metres)[0]
+    free = around.mapped & (around.shares[:, 0] @ wet < 0.25) & (distances > APART)
+
+    usual = places.shares.mean(0).ravel()
+    features = around.shares.reshape(len(points), -1) - usual
+    targets = features[around.mapped]  # the land-cover term everywhere is what is to be known
+    spread, covariance = targets.T @ targets, fit.posterior.covariance
+    deviation, length = fit.background
+    noise = fit.posterior.nugget - deviation**2 * np.expm1(-((distances / length) ** 2))
+    before = (covariance * spread).sum()
+    sites: list[NewSite] = []
+    while len(sites) < SITE_COUNT and free.any() and before > 0:
+        moved = features @ covariance
+        variances = (moved * features).sum(1) + noise
+        best = np.where(free, (moved @ spread * moved).sum(1) / variances, -1).argmax()
+        covariance = covariance - np.outer(moved[best], moved[best]) / variances[best]
+        free &= np.hypot(*(metres - metres[best]).T) > max(APART, 2 * step)
+        narrowing = 1 - np.sqrt(max((covariance * spread).sum(), 0) / before)
+        sites.append(NewSite(points[best], names[around.shares[best, 3].argmax()], float(narrowing)))
+    return sites
 
 
 def _pairs(fit: PointFit, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -128,10 +172,8 @@ def residual_rows(period: str, spots: Spots, place_of: np.ndarray, fit: PointFit
     _, first, row_of = np.unique(key, return_index=True, return_inverse=True)
     mean = averaging(row_of, np.maximum(spots.weights, 1e-9))
     x, y = grid.to_map(*(mean @ spots.cells).T)
-    values, readings, discarded = (
-        mean @ spots.values,
-        *(np.bincount(row_of, each) for each in (spots.readings, spots.discarded)),
-    )
+    values = mean @ spots.values
+    readings, discarded = (np.bincount(row_of, each) for each in (spots.readings, spots.discarded))
     predicted, explained = fit.places.values - fit.errors, fit.explained
     for row, (spot, place) in enumerate(zip(first, place_of[first])):
         status = Status.OUTLIER if place >= 0 and fit.outliers[place] else spots.statuses[spot]
@@ -285,12 +327,11 @@ def _left_out_notes(rows: Sequence[Row]) -> list[str]:
     notes = []
     for status in list(Status)[1:]:
         if names := list(dict.fromkeys(row["station"] for row in rows if row["status"] == status.value)):
-            listed = ", ".join(names[:10]) + "…" * (len(names) > 10)
+            listed = ", ".join(names[:10]) + ("…" if names[10:] else "")
             notes.append(tr("Left out: {names}. {reason}").format(names=listed, reason=status.explanation))
     if discarded := sum(row["discarded"] for row in rows):
-        notes.append(
-            tr("{count:,} single readings were stuck, wild or indoors, and are left out.").format(count=discarded)
-        )
+        note = tr("{count:,} single readings were stuck, wild or indoors, and are left out.")
+        notes.append(note.format(count=discarded))
     return notes
 
 
