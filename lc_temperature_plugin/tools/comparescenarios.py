@@ -38,7 +38,7 @@ TOOL = spec.Tool(
         "raster, by their effect on people. The coolest comes first.\n\n"
         "Draw all the plans in one layer, with a field that names each polygon's plan. Each plan is worked out "
         "alone, so plans may overlap.\n\n"
-        "Two plans are told apart only if the 95% interval of their difference excludes zero. The table and the "
+        "Two plans are told apart only if the 95% range of their difference excludes zero. The table and the "
         "report say when it does not. A plan gets no rank if too much of it lies off the map."
     ),
     inputs=(
@@ -60,7 +60,8 @@ TOOL = spec.Tool(
             "OUTPUT",
             tr("Ranked plans"),
             tr(
-                "A row for each plan: its ranks, the plans it ties with, its areas, and its effects with 95% intervals."
+                "A row for each plan: its ranks, the plans it ties with, its areas, and its effects with their 95% "
+                "ranges (site_lower_, site_upper_) and intervals."
             ),
         ),
         spec.report(tr("The ranking in plain words, with a chart and maps on one colour scale.")),

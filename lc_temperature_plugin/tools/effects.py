@@ -52,7 +52,7 @@ TOOL = spec.Tool(
     tr(
         "Inserts each land-cover change into a model and tabulates its effect in °C for each period, spill-over "
         "included, for the whole area and for each region.\n"
-        "lower_ and upper_ are the 95% interval: how well the average effect is known. "
+        "lower_ and upper_ are the 95% interval: how well the expected effect is known. "
         "prediction_lower_ and prediction_upper_ are the 95% range of what a single cell might show.\n"
         "Only changes that are frequent enough to trust are listed. The log and the report count the others, "
         "and name classes that vary together too closely to be told apart."

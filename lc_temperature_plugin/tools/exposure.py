@@ -64,7 +64,7 @@ TOOL = spec.Tool(
     tr("People affected"),
     tr(
         "Counts the people who would be noticeably cooler or warmer if the land in your scenario changed: in each "
-        "zone and in all, with a 95% interval and their mean change.\n\n"
+        "zone and in all, with a 95% range and their mean change.\n\n"
         "Give the population as a raster, or as census polygons, whose people are spread over their built land. "
         "With today's temperatures, it also gives the mean where people live, before and after."
     ),
@@ -132,8 +132,9 @@ TOOL = spec.Tool(
             "OUTPUT",
             tr("People affected"),
             tr(
-                "The zones with their own fields, and: people; people_cooler and people_warmer, with their 95% "
-                "intervals; mean_dt, the mean change over all of a zone's people; and a note."
+                "The zones with their own fields, and: people; people_cooler and people_warmer; mean_dt, the mean "
+                "change over all of a zone's people, each with its 95% range (_site_lower, _site_upper) and its "
+                "interval (_lower, _upper); and a note."
             ),
             style="people_affected",
         ),

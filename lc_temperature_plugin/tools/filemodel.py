@@ -26,7 +26,7 @@ def run(job: Job) -> dict[str, Any]:
     seasonal_temperature(scenes, mean, job["MONTHS"], temperature.reading(job), part(0, 0.2))
     shares = job.scratch(Path(file_of(job["MAP"])).stem + ".tif")  # reports name it as their source
     options = replace(cover.options(job), grid=mean, variable="")
-    land_cover_shares(cover.map_input(job, "MAP"), shares, options, progress=part(0.2, 0.35))
+    land_cover_shares(cover.map_input(job, "MAP"), shares, options, progress=part(0.2, 0.35), name="MAP")
     data = load_training_data(shares, mean, job["COVARIATES"], seed=seed, progress=part(0.35, 0.4))
     return training.train_and_save(job, data, LOCAL_EFFECTS, Options(seed=seed), part(0.4, 1))
 
@@ -63,5 +63,6 @@ TOOL = spec.Tool(
     ),
     results=[training.SKILL],
     script=spec.Script("file_model", "cover_map temperatures output", "report", training.RETURNS_FACTS),
+    aliases={"INPUT": "TEMPERATURES"},
     run=run,
 )

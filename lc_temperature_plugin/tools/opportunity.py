@@ -108,7 +108,7 @@ TOOL = spec.Tool(
         spec.PolygonOutput(
             "SITES",
             tr("Best sites"),
-            tr("A scenario layer of the best sites, each with its rank, its area and its effect."),
+            tr("A scenario layer of the best sites, each with its rank, its area, and its effect with its 95% range."),
             style="scenario",
         ),
         spec.report(tr("What the sites do together, their map, and the curve of cooling against budget.")),

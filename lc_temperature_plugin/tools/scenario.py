@@ -98,8 +98,9 @@ TOOL = spec.Tool(
             "SUMMARY",
             tr("Summary"),
             tr(
-                "The polygons with their areas, the mean effect over each (dt) with its 95% interval, each one's own "
-                "total in °C·km² with spill-over, the part that is within the evidence, and a note."
+                "The polygons with their areas, the mean effect over each (dt), each one's own total in °C·km² with "
+                "spill-over, the part that is within the evidence, and a note. Quote the 95% range of the site itself "
+                "(site_lower_, site_upper_). lower_ and upper_ are the narrower interval of the expected effect."
             ),
             style="outline",
         ),

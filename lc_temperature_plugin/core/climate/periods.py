@@ -113,7 +113,3 @@ def years_text(years: Collection[int]) -> str:
     firsts = sorted(year for year in years if year - 1 not in years)
     lasts = sorted(year for year in years if year + 1 not in years)
     return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in zip(firsts, lasts))
-
-
-def period_label(period: str) -> str:
-    return Period(period).label

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..areas import AreaUnit, area_text, area_unit
-from ..climate.periods import period_label
+from ..climate.periods import Period
 from ..cover.maps import CoverMap
 from ..models.verdicts import verdict_name
 from ..scenarios.apply import ScenarioResult, conclude
@@ -48,9 +48,14 @@ def brief_of(
     name, diagnostics = model.periods[period], model.diagnostics
     headline, detail, _ = conclude(result, scenario.polygons, period)
     tone, model_headline, _ = judgement(model)
-    warning = diagnostics.veto or " ".join(diagnostics.caveats) * (not diagnostics.quotable[period])
-    notes = [model_headline * (tone != "good"), *diagnostics.warnings * (not warning), *overlay_warnings(overlay)]
-    notes += [simulation_note(model), surface_note(model), tr("Far-reaching effects are not counted.")]
+    warning = diagnostics.veto or ("" if diagnostics.quotable[period] else " ".join(diagnostics.caveats))
+    notes = ["" if tone == "good" else model_headline, *([] if warning else diagnostics.warnings)]
+    notes += [
+        *overlay_warnings(overlay),
+        simulation_note(model),
+        surface_note(model),
+        tr("Far-reaching effects are not counted."),
+    ]
     total = tr("A total adds up an effect wherever it lands: 1 °C over 2 {unit} is 2 °C·{unit}.")
     notes.append(total.format(unit=_total_unit(conversions).name))
     if model.sites:
@@ -63,7 +68,7 @@ def brief_of(
         sources.insert(0, tr("Learned from {files}.").format(files=shortened(files, 200)))
     return Brief(
         name,
-        tr("Effect on {quantity}: {period}").format(quantity=quantity_name(model), period=period_label(name)),
+        tr("Effect on {quantity}: {period}").format(quantity=quantity_name(model), period=Period(name).label),
         headline,
         detail,
         warning,
@@ -84,7 +89,7 @@ def _effect_cells(value: float | None, lower: float | None, upper: float | None)
 
 
 def _more(count: int, columns: int) -> list[list[str]]:
-    return [[tr("{count:,} more").format(count=count), *[""] * (columns - 1)]] * (count > 0)
+    return [[tr("{count:,} more").format(count=count), *[""] * (columns - 1)]] if count else []
 
 
 def _largest(result: ScenarioResult, period: int) -> list[int]:
@@ -94,8 +99,8 @@ def _largest(result: ScenarioResult, period: int) -> list[int]:
 
 def names_on_map(result: ScenarioResult, scenario: Scenario, period: int) -> list[str]:
     """One for each polygon. Of many polygons, only those in the brief's table have theirs."""
-    listed = set(_largest(result, period))
-    return [each.title * (len(result.rows) <= MOST_NAMES or at in listed) for at, each in enumerate(scenario.polygons)]
+    listed = range(MOST_NAMES) if len(result.rows) <= MOST_NAMES else _largest(result, period)
+    return [each.title if at in listed else "" for at, each in enumerate(scenario.polygons)]
 
 
 def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> list[list[str]]:

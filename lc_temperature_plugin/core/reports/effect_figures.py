@@ -83,7 +83,7 @@ def clearest_finding(model: Model, interventions: Sequence[Intervention], margin
         old=model.legend.names[entry.old],
         new=model.legend.names[entry.new],
         size=page.number(abs(effect)),
-        range=tr("likely {lower} to {upper}").format(lower=least, upper=most),
+        range=tr("95% interval {lower} to {upper}").format(lower=least, upper=most),
         period=model.periods[period],
     )
 
@@ -135,12 +135,12 @@ def interval_figure(
     return embedded(figure, caption)
 
 
-def season_figure(model: Model, interventions: Sequence[Intervention], marginal: MarginalEffects) -> Html:
+def period_figure(model: Model, interventions: Sequence[Intervention], marginal: MarginalEffects) -> Html:
     chosen = leading(model, interventions)
     factors, unit = comparable([interventions[index] for index in chosen])
     effect, margin = (values[chosen] * factors[:, None] for values in (marginal.effect, marginal.confidence))
     caption = tr(
-        "The commonest changes in each period, with 95% confidence intervals. Left of the line cools and right of "
+        "The commonest changes in each period, with 95% intervals. Left of the line cools and right of "
         "it warms; an interval that crosses the line may be no effect at all."
     )
     names = [change_label(model, interventions[index]) for index in chosen]
@@ -185,10 +185,10 @@ def heat_map(model: Model, interventions: Sequence[Intervention], marginal: Marg
             colour = "white" if abs(values[row, column]) > 0.65 * limit else "black"
             shown = text if clear[row, column] else f"({text})"
             axes.text(column, row, shown, ha="center", va="center", fontsize=7.5, color=colour, in_layout=False)
-        marks = tr("Brackets: the confidence interval includes zero.")
+        marks = tr("Brackets: the interval includes zero.")
     else:
         axes.plot(unclear[:, 1], unclear[:, 0], "x", color="#525c66", markersize=4)
-        marks = tr("Crosses: the confidence interval includes zero.")
+        marks = tr("Crosses: the interval includes zero.")
     caption = tr("What each change does, from the row's class to the column's. Grey: too seldom seen.")
     return embedded(figure, f"{caption} {marks}")
 
@@ -216,6 +216,6 @@ def response_figure(model: Model, cells: Cells, interventions: Sequence[Interven
     label_panels(every, tr("Part of the cell converted (%)"), "°C")
     caption = tr(
         "The response to the amount converted, in a cell that starts wholly in the first class. The band is the "
-        "95% confidence interval for {period}. Amounts on purple lie beyond the data."
+        "95% interval for {period}. Amounts on purple lie beyond the evidence."
     )
     return embedded(figure, caption.format(period=model.periods[0]))

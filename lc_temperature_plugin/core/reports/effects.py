@@ -35,7 +35,7 @@ def write_effects_report(
     ]
     if interventions:
         parts += [
-            effect_figures.season_figure(model, interventions, marginal),
+            effect_figures.period_figure(model, interventions, marginal),
             *_tables(effects, whole, explained=True),
         ]
         heat_maps = []
@@ -67,25 +67,25 @@ def _tables(effects: EffectsTable, region: RegionEffects, explained: bool = Fals
             [
                 effect_figures.change_name(model, entry),
                 page.percent(region.events[index] / region.cells, 1),
-                page.Number(effect_figures.amount_text(entry.amount) + "*" * bool(extrapolated[index])),
+                page.Number(effect_figures.amount_text(entry.amount) + ("*" if extrapolated[index] else "")),
                 *effect_figures.effect_cells(marginal, index, margins),
             ]
             for index, entry in enumerate(region.interventions[:LISTED_CHANGES])
         ]
         return page.table([tr("Change"), tr("Event rate"), tr("Converted"), *model.periods], rows)
 
-    confidence = [page.element("b", tr("Effects in °C, with 95% confidence intervals."))]
-    prediction = [page.element("summary", tr("The same, with 95% prediction intervals"))]
+    confidence = [page.element("b", tr("Effects in °C, with 95% intervals."))]
+    prediction = [page.element("summary", tr("The same, with the 95% range of one cell"))]
     if explained:
         text = tr(
-            "A confidence interval says how well the average effect is known. The event rate is the part of the "
+            "An interval says how well the expected effect is known. The event rate is the part of the "
             "cells that show the change. “Converted” is the part of a cell that was changed; * marks an amount or "
-            "a place beyond the data."
+            "a place beyond the evidence."
         )
         confidence.append(page.escaped(f" {text} {verdicts_explained()}"))
         text = tr(
-            "A prediction interval says what a single cell might show, with its own place and its noise. The verdicts "
-            "remain those of the average effect."
+            "A range says what a single cell might show, with its own place and its noise. The verdicts "
+            "remain those of the expected effect."
         )
         prediction.append(page.paragraph(text))
     parts = [page.paragraph(*confidence), table(marginal.confidence)]
@@ -108,7 +108,7 @@ def _region_figure(effects: EffectsTable) -> list[Html]:
                 index = region.interventions.index(entry)
                 values[:, row, column] = region.marginal.effect[index, 0], region.marginal.confidence[index, 0]
     effect, margin = values * factors[:, None]
-    caption = tr("The commonest changes by region, for {period}, with 95% confidence intervals.")
+    caption = tr("The commonest changes by region, for {period}, with 95% intervals.")
     series = [region.name for region in shown]
     return [
         effect_figures.interval_figure(names, series, effect, margin, unit, caption.format(period=model.periods[0]))
@@ -120,7 +120,7 @@ def _collinearity(effects: EffectsTable) -> list[Html]:
     rows = [
         [
             names[entry.land_class],
-            page.number(entry.inflation, 1, unit="+" * bool(entry.inflation >= MOST_INFLATION)),
+            page.number(entry.inflation, 1, unit="+" if entry.inflation >= MOST_INFLATION else ""),
             names[entry.partner],
             page.number(entry.correlation, signed=True),
         ]

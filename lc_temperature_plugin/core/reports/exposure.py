@@ -35,7 +35,7 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
     if len(named) > 1 and (result.whole["people_cooler"] or result.whole["people_warmer"]):
         caption = tr("People in the zones that are most affected, with the 95% range.")
         parts.append(embedded(_bars(named[:MOST_BARS], result.threshold), caption))
-    listed = [(tr("All zones"), result.whole)] * (len(named) > 1) + named[:MOST_ROWS]
+    listed = [(tr("All zones"), result.whole), *named[:MOST_ROWS]] if len(named) > 1 else named
     parts += [
         page.heading(tr("Each zone")),
         _table(listed, result.threshold),
@@ -70,8 +70,8 @@ def _people(row: Row, side: str) -> page.Html | None:
     if row[f"people_{side}"] is None:
         return None
     count, lower, upper = map(rounded_count, zone_range(row, f"people_{side}"))
-    bounds = page.element("small", tr("{lower} to {upper}").format(lower=lower, upper=upper))
-    return page.Number(count if upper == "0" else f"{count}<br>{bounds}")
+    ends = page.element("small", tr("{lower} to {upper}").format(lower=lower, upper=upper))
+    return page.Number(count if upper == "0" else f"{count}<br>{ends}")
 
 
 def _table(named: list[tuple[str, Row]], threshold: float) -> page.Html:
@@ -86,7 +86,7 @@ def _table(named: list[tuple[str, Row]], threshold: float) -> page.Html:
         ]
         for name, row in named
     )
-    return page.table(header + [tr("Before (°C)"), tr("After (°C)")] * bool(temperatures), rows)
+    return page.table([*header, tr("Before (°C)"), tr("After (°C)")] if temperatures else header, rows)
 
 
 def _bars(named: list[tuple[str, Row]], threshold: float) -> Any:
@@ -98,9 +98,9 @@ def _bars(named: list[tuple[str, Row]], threshold: float) -> Any:
     )
     shown = [side for side in sides if any(zone_range(row, f"people_{side[0]}")[2] for _, row in named)]
     for place, (side, colour, name) in enumerate(shown):
-        count, *bounds = np.nan_to_num(np.array([zone_range(row, f"people_{side}") for _, row in named], float).T)
+        count, *ends = np.nan_to_num(np.array([zone_range(row, f"people_{side}") for _, row in named], float).T)
         at = np.arange(len(named)) + (place - (len(shown) - 1) / 2) * 0.38
-        errors = np.abs(bounds - count)
+        errors = np.abs(ends - count)
         axes.barh(
             at, count, 0.7 / len(shown), color=colour, xerr=errors, capsize=2, label=name.format(threshold=threshold)
         )

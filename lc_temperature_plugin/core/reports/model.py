@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..analysis.marginal_effects import effect_where_seen, frequent_changes
+from ..areas import KM2_PER_HECTARE
 from ..models.methods.registry import POINTS, method_label
 from ..models.model import Model
 from ..models.verdicts import verdicts_explained
@@ -20,16 +21,19 @@ from .page import Html
 from .trust import describe_model, model_verdict, scope_note
 
 LISTED_CHANGES = 30
+SITE_HECTARES = np.array([1, 10, 100])
 
 
 def write_model_report(model: Model, path: PathLike) -> None:
     parts = [model_verdict(model), scope_note(model), *about_section(model), *evidence_section(model)]
     title = tr("Model: {method}").format(method=method_label(model.method))
-    page.write_page(path, title, [*parts, *skill_section(model), *repeat_section(model)], model.credits)
+    page.write_page(
+        path, title, [*parts, *skill_section(model), *sites_section(model), *repeat_section(model)], model.credits
+    )
 
 
-def about_section(model: Model) -> list[Html]:
-    parts = [page.heading(tr("What it is and where it applies")), page.facts(describe_model(model))]
+def about_section(model: Model, subdivision: int = 1) -> list[Html]:
+    parts = [page.heading(tr("What it is and where it applies")), page.facts(describe_model(model, subdivision))]
     if notes := model.provenance.get("notes"):
         parts += [page.paragraph(tr("Notes on the input:")), page.bullets(notes)]
     return parts
@@ -52,9 +56,24 @@ def skill_section(model: Model) -> list[Html]:
         ),
     ]
     overall = [tr("All"), scores.skill, scores.skill_sd, tr("yes") if scores.has_skill else tr("no"), "", "", ""]
-    rows = [*zip(*columns), *[overall] * (len(model.periods) > 1)]
+    rows = [*zip(*columns), overall] if len(model.periods) > 1 else [*zip(*columns)]
     explanation = _point_skill_explanation() if model.method == POINTS else skill_explanation()
     return [page.heading(tr("How good it is")), page.paragraph(explanation), page.table(header, rows)]
+
+
+def sites_section(model: Model) -> list[Html]:
+    """For the period in which sites differ most."""
+    if not model.sites:
+        return []
+    period, sites = max(zip(model.periods, model.sites), key=lambda each: each[1].scatter.mean())
+    scatter = np.outer(sites.scatter, sites.decay_at(SITE_HECTARES * KM2_PER_HECTARE))
+    text = tr(
+        "How far a real site typically lies from what its class predicts: the standard deviation in °C for {period}, "
+        "where it is largest. This is one reason why a site's range is wider than the interval of the expected effect."
+    )
+    header = [tr("Class"), *(tr("{hectares} ha").format(hectares=each) for each in SITE_HECTARES)]
+    table = page.table(header, ([name, *row] for name, row in zip(model.legend.names, scatter)))
+    return [page.heading(tr("How much sites differ")), page.paragraph(text.format(period=period)), table]
 
 
 def _point_skill_explanation() -> str:
@@ -141,10 +160,6 @@ def _plain(value: object) -> str:
         return tr("yes") if value else tr("no")
     if isinstance(value, (list, tuple)):
         return ", ".join(map(_plain, value))
-    return (
-        page.MISSING
-        if value is None
-        else f"{value + 0.0:.6g}"
-        if isinstance(value, (float, np.floating))
-        else str(value)
-    )
+    if isinstance(value, (float, np.floating)):
+        return f"{value + 0.0:.6g}"
+    return page.MISSING if value is None else str(value)

@@ -77,11 +77,11 @@ def percent(part: float, digits: int = 0) -> Number:
 
 
 def interval(value: float | None, lower: float | None, upper: float | None, digits: int = 2) -> Number:
-    """A signed value above its bounds, for a table's cell."""
+    """A signed value above the ends of its interval or range, for a table's cell."""
     if value is None or not math.isfinite(value):
         return Number(MISSING)
-    bounds = tr("{lower} to {upper}").format(lower=number(lower, digits, True), upper=number(upper, digits, True))
-    return Number(f"{number(value, digits, True)}<br>{element('small', bounds)}")
+    ends = tr("{lower} to {upper}").format(lower=number(lower, digits, True), upper=number(upper, digits, True))
+    return Number(f"{number(value, digits, True)}<br>{element('small', ends)}")
 
 
 def heading(text: str) -> Html:

@@ -16,7 +16,7 @@ from ..scenarios.summary import conversion_results, undependable
 from ..text import tr
 from .figures import embedded, label, name_ticks, new_figure
 from .page import facts, heading, paragraph, percent, table, write_page
-from .scenario import MOST_ROWS, about_model, area_cell, bounded, finding, measure_titles
+from .scenario import MOST_ROWS, about_model, area_cell, finding, measure_titles, range_cell
 from .scenario_maps import EffectMap, effect_figure, mapped_effect, shared_limit
 from .trust import range_note
 
@@ -44,7 +44,7 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     lines = (
         [
             *(row["rank"], row["plan"], area_cell(row["converted_km2"], unit), percent(row[supported])),
-            *(bounded(row, measure, period, unit) for measure in measures),
+            *(range_cell(row, measure, period, unit) for measure in measures),
             row["tied_with"] or None,
         ]
         for row in rows
@@ -62,7 +62,7 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     notes = [(row["plan"], note) for row in rows if (note := row["note"].removeprefix(model.diagnostics.veto).strip())]
     parts += [facts(notes)] if notes else []
     if len(model.periods) > 1:
-        totals = ([row["plan"], *(bounded(row, "total", each, unit) for each in model.periods)] for row in rows)
+        totals = ([row["plan"], *(range_cell(row, "total", each, unit) for each in model.periods)] for row in rows)
         parts += [
             heading(tr("Totals in every period (°C·{unit})").format(unit=unit.name)),
             table([tr("Plan"), *model.periods], totals),

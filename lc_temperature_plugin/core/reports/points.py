@@ -66,15 +66,15 @@ def _effect_section(model: Model) -> list[Html]:
     for entry in (changes[index] for index in leading(model, changes)):
         for period, name in enumerate(model.periods):
             cells = [_site_effect(model, entry, period, radius) for radius in RADII]
-            rows.append([change_name(model, entry), *[name] * (len(model.periods) > 1), *cells])
-    header = [tr("Change"), *[tr("Period")] * (len(model.periods) > 1)]
+            rows.append([change_name(model, entry), name, *cells])
+    header = [tr("Change"), tr("Period")]
     header += [tr("Site {width:,} m wide").format(width=2 * radius) for radius in RADII]
     text = tr(
         "Air mixes, so a small site changes its own temperature much less than a large one does. These are the °C in "
         "the middle of a round site that is wholly converted, with their 95% intervals. The reverse change has the "
         "opposite effect."
     )
-    veto = [page.paragraph(page.element("b", model.diagnostics.veto))] * bool(model.diagnostics.veto)
+    veto = [page.paragraph(page.element("b", model.diagnostics.veto))] if model.diagnostics.veto else []
     return [*parts, *veto, page.paragraph(text), page.table(header, rows), page.paragraph(verdicts_explained())]
 
 

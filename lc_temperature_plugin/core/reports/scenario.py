@@ -85,7 +85,7 @@ def write_scenario_report(
         caption = tr("The colour scale is that of the first map.")
         parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps[1:], limit, 2), caption)]
     if figure := baseline_figure(overlay, baseline, maps[0].extent):
-        parts += [heading(tr("The land today")), embedded(figure, tr("The baseline map under the polygons."))]
+        parts += [heading(tr("The land today")), embedded(figure, tr("The land cover today under the polygons."))]
     write_page(
         path,
         tr("What this scenario would do to temperature"),
@@ -137,7 +137,7 @@ def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:
     return verdict(own, headline, *sentences, *about)
 
 
-def bounded(row: Row, measure: str, period: str, unit: AreaUnit) -> Html:
+def range_cell(row: Row, measure: str, period: str, unit: AreaUnit) -> Html:
     """A measure above its range, with enough decimals to show a small one."""
     scale = 1 / unit.km2 if measure == "total" else 1
     value, lower, upper = (each and each * scale for each in with_range(row, measure, period))
@@ -210,7 +210,7 @@ def _finding(result: ScenarioResult, scenario: Scenario, period: int, cautions: 
 
 def _whole_table(model: Model, whole: Row, measures: Sequence[str], unit: AreaUnit) -> Html:
     titles = measure_titles(unit)
-    rows = ([titles[each], *(bounded(whole, each, period, unit) for period in model.periods)] for each in measures)
+    rows = ([titles[each], *(range_cell(whole, each, period, unit) for period in model.periods)] for each in measures)
     return table(["", *model.periods], rows)
 
 
@@ -249,7 +249,7 @@ def _polygon_tables(
                     area_cell(row["converted_km2"], unit),
                     percent(row[f"supported_{period}"]),
                 ),
-                *(bounded(row, measure, period, unit) for measure in ("dt", "total")),
+                *(range_cell(row, measure, period, unit) for measure in ("dt", "total")),
             ]
         )
         if note := row["note"].removeprefix(overlay.model.diagnostics.veto).strip():
@@ -262,7 +262,7 @@ def _polygon_tables(
     periods = overlay.model.periods
     if len(periods) > 1:
         means = (
-            [scenario.polygons[index].title, *(bounded(rows[index], "dt", each, unit) for each in periods)]
+            [scenario.polygons[index].title, *(range_cell(rows[index], "dt", each, unit) for each in periods)]
             for index in shown
         )
         parts += [heading(tr("Mean effects in every period (°C)")), table([tr("Polygon"), *periods], means)]

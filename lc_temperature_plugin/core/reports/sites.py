@@ -21,7 +21,7 @@ from ..scenarios.summary import conversion_results
 from ..text import tr
 from . import page
 from .figures import embedded, new_figure
-from .scenario import MOST_ROWS, about_model, area_cell, bounded, finding, measure_titles, weak_conversions
+from .scenario import MOST_ROWS, about_model, area_cell, finding, measure_titles, range_cell, weak_conversions
 from .scenario_maps import effect_figure, mapped_effect, name_polygons, shared_limit
 from .trust import range_note, surface_note
 
@@ -79,7 +79,7 @@ def _table(sites: Sites, unit: AreaUnit) -> page.Html:
     header += [
         tr("Converted ({unit})").format(unit=unit.name),
         *(titles[each] for each in measures),
-        *[tr("Cost")] * sites.priced,
+        *([tr("Cost")] if sites.priced else []),
     ]
     whole = {**sites.whole, "name": tr("All"), "site_km2": sites.whole["converted_km2"]}
     rows = (
@@ -89,7 +89,7 @@ def _table(sites: Sites, unit: AreaUnit) -> page.Html:
             if FROM_FIELD in row
             else "",
             *(area_cell(row[key], unit) for key in ("area_km2", "site_km2")),
-            *(bounded(row, measure, sites.period, unit) for measure in measures),
+            *(range_cell(row, measure, sites.period, unit) for measure in measures),
             *([page.number(row["cost"], 0)] if sites.priced else []),
         ]
         for row in (whole, *sites.rows[:MOST_ROWS])

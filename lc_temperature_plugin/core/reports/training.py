@@ -19,7 +19,7 @@ from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..text import tr
 from . import effect_figures, fit_figures, page
-from .model import about_section, repeat_section, skill_section
+from .model import about_section, repeat_section, sites_section, skill_section
 from .page import Html
 from .transplant import transplant_section
 from .trust import model_verdict, scope_note
@@ -57,7 +57,7 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
     parts += [*skill_section(model), fit_figures.observed_figure(trained, errors)]
     progress.update(0.5)
     parts.append(fit_figures.fold_figure(trained, errors))
-    parts += transplant_section(trained)
+    parts += [*transplant_section(trained), *sites_section(model)]
     importance = permutation_importance(model, data, errors, progress.part(0.6, 0.7))
     parts += [
         page.heading(tr("Which classes matter")),
@@ -78,7 +78,7 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
         )
     else:
         parts.append(page.paragraph(tr("This model has no spill-over: each effect stays in its own cell.")))
-    return finding, [*parts, *about_section(model)]
+    return finding, [*parts, *about_section(model, data.subdivision)]
 
 
 def _effect_section(
@@ -100,7 +100,7 @@ def _effect_section(
         for index in effect_figures.leading(model, interventions)
     ]
     text = tr(
-        "The commonest changes, in °C with their 95% confidence intervals, averaged over the area. Each converts as "
+        "The commonest changes, in °C with their 95% intervals, averaged over the area. Each converts as "
         "much of a cell as is usual in the data. For every change, and for regions, run “Effects of each change”."
     )
     if model.diagnostics.veto:
@@ -113,7 +113,7 @@ def _effect_section(
         page.paragraph(text),
         page.table([tr("Change"), tr("Converted"), *model.periods], rows),
         page.paragraph(verdicts_explained()),
-        effect_figures.season_figure(model, interventions, marginal),
+        effect_figures.period_figure(model, interventions, marginal),
         effect_figures.heat_map(model, interventions, marginal, 0),
         effect_figures.response_figure(model, cells, interventions, progress.part(0.7, 0.9)),
     ]

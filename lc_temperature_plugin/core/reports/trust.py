@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..climate.options import describe_quantity
+from ..climate.quantities import Quantity
 from ..models.methods.registry import POINTS, method_label
 from ..models.model import Model
 from ..rasters.earth import transform_points
@@ -94,7 +95,7 @@ def simulation_note(model: Model) -> str:
 
 
 def surface_note(model: Model) -> str:
-    surface = "surface" in model.quantity.lower() and "air" not in model.quantity.lower()
+    surface = Quantity(model.quantity).is_surface
     return tr("Surface temperature is not air temperature, which usually changes much less.") if surface else ""
 
 
@@ -132,8 +133,8 @@ def scope_note(model: Model) -> Html:
     return paragraph(" ".join([*sentences, surface_note(model)]).strip())
 
 
-def describe_model(model: Model) -> list[tuple[str, str]]:
-    """Names and values that say what a model is and where it applies."""
+def describe_model(model: Model, subdivision: int = 1) -> list[tuple[str, str]]:
+    """Names and values that say what a model is and where it applies. `subdivision`: its cells along a fitted one."""
     grid, cells = model.grid, model.provenance.get("cells")
     height, width = (f"{float(f'{size:.3g}'):,.10g}" for size in grid.cell_size)
     dates = tr("changes between two dates") if model.two_dates else tr("differences between nearby cells at one date")
@@ -141,14 +142,21 @@ def describe_model(model: Model) -> list[tuple[str, str]]:
         dates = tr("differences between stations, or along rides")
     centre = grid.to_map(grid.height / 2, grid.width / 2)
     longitude, latitude = map(float, transform_points(grid.wkt, spatial_reference("EPSG:4326").ExportToWkt(), *centre))
-    size = tr("{columns} × {rows} cells of {width} × {height} m")
+    size = tr("{columns} × {rows} cells of {width} × {height} m").format(
+        columns=grid.width, rows=grid.height, width=width, height=height
+    )
+    if subdivision > 1:
+        fitted = tr(
+            "It answers on {cells}. It was fitted on cells of about {metres:,.0f} m, which the sensor resolves."
+        )
+        size = fitted.format(cells=size, metres=subdivision * sum(grid.cell_size) / 2)
     return [
         (tr("Method"), method_label(model.method)),
         (tr("Learned from"), tr("{dates}, in {cells:,} cells").format(dates=dates, cells=cells) if cells else dates),
         (tr("Temperature"), tr("kind not stated") if model.quantity in _UNSTATED else _quantity(model)),
         (tr("Periods"), ", ".join(model.periods)),
         (tr("Classes"), model.legend.listing()),
-        (tr("Grid"), size.format(columns=grid.width, rows=grid.height, width=width, height=height)),
+        (tr("Grid"), size),
         (tr("Area"), grid.extent_text),
         (tr("Centre"), tr("latitude {y}°, longitude {x}°").format(x=number(longitude, 3), y=number(latitude, 3))),
     ]

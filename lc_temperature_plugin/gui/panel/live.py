@@ -200,7 +200,11 @@ class LiveScenario(QObject):
         effect, support = self._folder / "effect.tif", self._folder / "support.tif"
         try:
             baseline, warnings = self._opened.baseline(setup, model, progress)
-            features = plain_features(snapshot.source.getFeatures(snapshot.request), snapshot.saved) if snapshot else []
+            features = (
+                plain_features(snapshot.source.getFeatures(snapshot.request), snapshot.saved, progress)
+                if snapshot
+                else []
+            )
             if snapshot is None or not features:
                 return Outcome(model, baseline=baseline)
             scenario = scenario_from_features(features, snapshot.crs, defaults=setup.defaults)
@@ -209,5 +213,5 @@ class LiveScenario(QObject):
         except UserError as error:
             return Outcome(model, str(error))
         ids = [feature.id() for feature in features]
-        found = result.rows, [*warnings, *result.warnings], effect, hatching_of(support)
+        found = result.rows, [*warnings, *result.warnings], effect, hatching_of(support, progress.unreported)
         return Outcome(model, "", ids, scenario.polygons, *found, baseline, result.overlay.instructions)

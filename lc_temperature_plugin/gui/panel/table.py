@@ -16,7 +16,7 @@ from .live import Outcome
 
 _Role = Qt.ItemDataRole
 _NO_PARENT = QModelIndex()
-_EFFECT, _SUPPORT = 2, 4
+_EFFECT, _EVIDENCE = 2, 4
 
 
 class EffectTable(QAbstractTableModel):
@@ -44,9 +44,12 @@ class EffectTable(QAbstractTableModel):
             ("°C", tr("The mean effect over the polygon, with what spills over from the others.")),
             (tr("95% interval"), tr("For a typical place. This model has no range for one site: train it again."))
             if self.outcome.model and not self.outcome.model.sites
-            else (tr("95% range"), tr("What this site itself is likely to do. Real sites differ from their class.")),
+            else (
+                tr("95% range"),
+                tr("What this site itself will do, 19 times in 20. Real sites differ from their class."),
+            ),
             (
-                tr("Support"),
+                tr("Evidence"),
                 tr("The part of the converted land that is within the evidence. With *, some land was left out."),
             ),
         )[section]
@@ -74,7 +77,7 @@ class EffectTable(QAbstractTableModel):
         effect = row[f"dt_{self._period}"]
         if column == _EFFECT and effect:
             colour = QColor(palette.EFFECT_COLOURS[1 if effect < 0 else -2])
-        elif column == _SUPPORT and (
+        elif column == _EVIDENCE and (
             row["unsupported_km2"] or (row["converted_km2"] and row[f"supported_{self._period}"] < 0.995)
         ):
             lacking = row["unsupported_km2"] or effect is None
@@ -95,7 +98,7 @@ class EffectTable(QAbstractTableModel):
             return title, area, "–", "–", tr("no evidence") if row["unsupported_km2"] or row["converted_km2"] else "–"
         support = f"{row[f'supported_{self._period}']:.0%}" if row["converted_km2"] else tr("no change")
         interval = tr("{lower} to\n{upper}").format(lower=degrees(lower), upper=degrees(upper))
-        return title, area, degrees(effect), interval, support + " *" * bool(row["unsupported_km2"])
+        return title, area, degrees(effect), interval, f"{support} *" if row["unsupported_km2"] else support
 
     def _change(self, index: int) -> str:
         return self.outcome.changes[index].describe(self.outcome.model.legend) if self.outcome.model else ""

@@ -27,7 +27,7 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ...core.climate.periods import period_label
+from ...core.climate.periods import Period
 from ...core.cover.legend import Legend
 from ...core.scenarios.polygons import Defaults
 from ...core.text import tr
@@ -194,7 +194,7 @@ class Controls(QWidget):
         self._name_all_land()
         _fill(self.to_class, classes)
         _fill(self.second_class, [(QIcon(), tr("Nothing more"), None), *classes])
-        _fill(self.period, [(QIcon(), period_label(period), period) for period in periods], wanted_period)
+        _fill(self.period, [(QIcon(), Period(period).label, period) for period in periods], wanted_period)
 
 
 def _show(label: QLabel, text: str, tone: str) -> None:

@@ -31,11 +31,12 @@ class Job:
 
     def __init__(self, tool: Tool, given: Mapping[str, Any], progress: Progress, names: Mapping[str, str]) -> None:
         """`given` has the inputs and outputs by id. `names` says what messages call each id."""
-        self.tool, self.given, self.names = tool, given, names
+        self.tool, self.given, self.names = tool, given, {**names}
+        self.names |= {core: names.get(own, own) for core, own in tool.aliases.items()}
         self.progress = replace(
             progress,
-            info=lambda text: progress.info(renamed(text, names)),
-            warn=lambda text: progress.warn(renamed(text, names)),
+            info=lambda text: progress.info(renamed(text, self.names)),
+            warn=lambda text: progress.warn(renamed(text, self.names)),
         )
         self.results: dict[str, Any] = {}
         self.targets: dict[str, Target] = {}  # where the outputs end up

@@ -306,6 +306,7 @@ class Tool:
     run: Callable[[Any], Any]  # takes a `Job`, and returns what a script gets
     advanced: Sequence[Input] = ()
     results: Sequence[Result] = ()
+    aliases: Mapping[str, str] = field(default_factory=dict)  # its parameters, by what the core's messages call them
 
     def all_inputs(self, caller: str) -> list[Input]:
         """For "qgis" or for a "script"."""

@@ -13,19 +13,10 @@ from ..framework.job import Job
 EFFECT = spec.RasterOutput(
     "OUTPUT", tr("Effect"), tr("The expected change in °C, with a band for each period."), style="effect"
 )
+_END = EFFECT.but(help=tr("Of the expected effect's 95% interval. One site's range is wider."), by_default=False)
 BESIDE_EFFECT = (
-    EFFECT.but(
-        name="LOWER",
-        label=tr("Lower end of the interval"),
-        help=tr("Of the expected effect's 95% interval."),
-        by_default=False,
-    ),
-    EFFECT.but(
-        name="UPPER",
-        label=tr("Upper end of the interval"),
-        help=tr("Of the expected effect's 95% interval."),
-        by_default=False,
-    ),
+    _END.but(name="LOWER", label=tr("Lower end of the interval")),
+    _END.but(name="UPPER", label=tr("Upper end of the interval")),
     spec.RasterOutput(
         "SUPPORT",
         tr("Evidence"),
