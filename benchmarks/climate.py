@@ -16,7 +16,7 @@ from osgeo import gdal, osr
 
 from lc_temperature_plugin.core.climate.options import UNITS
 from lc_temperature_plugin.core.executor import THREADS
-from lc_temperature_plugin.core.sample.landscape import smooth_noise
+from lc_temperature_plugin.core.sample.simulation import smooth_noise
 
 HEIGHT, WIDTH = 467, 479
 YEARS = {"small": 1, "large": 5}  # in each of the two files

@@ -18,7 +18,7 @@ from osgeo import gdal, ogr
 from scipy import ndimage
 
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
-from lc_temperature_plugin.core.sample.landscape import smooth_noise
+from lc_temperature_plugin.core.sample.simulation import smooth_noise
 
 REAL_DATA = os.environ.get("LCTEMP_REAL_DATA")
 NAME = "Münster" if REAL_DATA else "a simulated town"

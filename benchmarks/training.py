@@ -17,7 +17,7 @@ from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.executor import THREADS
 from lc_temperature_plugin.core.rasters.access import create_raster
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
-from lc_temperature_plugin.core.sample.landscape import smooth_noise
+from lc_temperature_plugin.core.sample.simulation import smooth_noise
 
 CLASSES, PERIODS = 21, ("Year", "DJF", "MAM", "JJA", "SON")
 SHAPES = {"small": (148, 151), "large": (467, 479)}  # a tenth of the cells, and all

@@ -7,8 +7,7 @@ from typing import Any
 from qgis.core import QgsProcessingContext, QgsProcessingDestinationParameter, QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from .algorithms.groups import ICON
-from .algorithms.settings import setting_labels
+from .algorithms.settings import ICON, setting_labels
 from .core.saving.targets import RASTER_EXTENSIONS, TABLE_DRIVERS
 from .core.text import tr
 from .tools import GROUP_OF, all_tools

@@ -10,20 +10,20 @@ from pathlib import Path
 import checkout
 from qgis.core import QgsLayoutExporter, QgsProject, QgsReferencedRectangle
 
-from lc_temperature_plugin.gui import sample
+from lc_temperature_plugin.gui import running
 
 PERIOD = "JJA"
 
 
 def main(folder: Path) -> None:
     print("Simulating a region and training a model on it...")
-    data = sample.train_sample(folder / "data", folder / "model_report.html")
+    data = running.train_sample(folder / "data", folder / "model_report.html")
     project = QgsProject.instance()
-    baseline, plans = sample.add_sample_layers(project, data)
+    baseline, plans = running.add_sample_layers(project, data)
     project.layerTreeRoot().findLayer(plans).setItemVisibilityChecked(False)
     files = {"OUTPUT": "effect.tif", "HATCHING": "hatching.gpkg", "SUMMARY": "summary.gpkg", "REPORT": "report.html"}
     outputs = {key: str(folder / name) for key, name in {**files, "BRIEF": "brief.pdf"}.items()}
-    inputs = {"MODEL": str(data / sample.MODEL), "BASELINE": baseline, "SCENARIO": plans, "PERIOD": PERIOD}
+    inputs = {"MODEL": str(data / running.MODEL), "BASELINE": baseline, "SCENARIO": plans, "PERIOD": PERIOD}
     importlib.import_module("processing").run("lctemp:scenario", {**inputs, **outputs, "ADD_LAYOUT": True})
     (summary,), (layout,) = project.mapLayersByName("Summary"), project.layoutManager().layouts()
     project.setCrs(baseline.crs())

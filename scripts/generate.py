@@ -10,7 +10,7 @@ from typing import Any
 import checkout
 
 from lc_temperature_plugin.algorithms.workflows import WORKFLOWS, Workflow
-from lc_temperature_plugin.gui.help import anchor_of
+from lc_temperature_plugin.gui.desktop import anchor_of
 from lc_temperature_plugin.tools import GROUP_OF
 from lc_temperature_plugin.tools.framework import spec
 

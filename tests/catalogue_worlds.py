@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from lc_temperature_plugin.core.rasters.earth import spatial_reference, transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid
-from lc_temperature_plugin.core.sample.landscape import smooth_noise
+from lc_temperature_plugin.core.sample.simulation import smooth_noise
 
 LAST_YEAR = datetime.date.today().year - 1
 TREES, GRASS, BUILT, WATER = range(4)

@@ -13,7 +13,7 @@ from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.saving.tables import Geometries, columns_of, write_table
 from lc_temperature_plugin.core.scenarios.records import SCENARIO_FIELDS
 from lc_temperature_plugin.qgis_layers import styles
-from lc_temperature_plugin.qgis_layers.named_styles import named_style
+from lc_temperature_plugin.qgis_layers.styles import named_style
 from lc_temperature_plugin.tools.framework import spec
 
 started = []

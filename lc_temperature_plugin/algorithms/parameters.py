@@ -1,16 +1,21 @@
-"""Each kind of a tool's parameters in Processing: how it is defined, and how its value is read."""
+"""A tool's parameters in Processing: their definitions and values, where outputs go, and how they are loaded."""
 
 from __future__ import annotations
 
 import math
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from qgis import core as qgs
 
 from ..core.errors import UserError
+from ..core.saving.targets import RASTER_EXTENSIONS, TABLE_DRIVERS, Target, local_file
 from ..core.text import tr
-from ..qgis_layers import sources
-from ..qgis_layers.crs import area_of
+from ..qgis_layers import sources, styles
+from ..qgis_layers.sources import area_of
 from ..tools.framework import spec
 
 _Flag, _Layer = qgs.QgsProcessingParameterDefinition.Flag, qgs.QgsProcessing.SourceType
@@ -21,6 +26,9 @@ RESULTS = {
     "raster": qgs.QgsProcessingOutputRasterLayer,
     "file": qgs.QgsProcessingOutputFile,
 }
+_SORTS_LAYERS = hasattr(qgs.QgsProcessingContext.LayerDetails, "layerSortKey")  # QGIS 3.32
+_EXTENSIONS = {"rasterDestination": RASTER_EXTENSIONS, "vectorDestination": TABLE_DRIVERS, "sink": TABLE_DRIVERS}
+_CLOCK_STEP = 2  # seconds: the coarsest that a file system keeps time, on FAT
 
 
 def _text(each: spec.Text, *named: str) -> Any:
@@ -105,3 +113,125 @@ def value_of(each: spec.Input, algorithm: Any, parameters: dict[str, Any], conte
         return text
     number = (algorithm.parameterAsInt if each.integer else algorithm.parameterAsDouble)(*asked)
     return None if isinstance(each, spec.Band) and number < 1 else number
+
+
+def chosen_targets(
+    algorithm: qgs.QgsProcessingAlgorithm, parameters: dict[str, Any], context: qgs.QgsProcessingContext
+) -> dict[str, Target]:
+    """Where each output goes that is neither skipped nor a folder."""
+    targets = {}
+    for definition in algorithm.destinationParameterDefinitions():
+        name, value = definition.name(), parameters.get(definition.name())
+        if definition.type() == "folderDestination" or (not value and name != "OUTPUT"):
+            continue
+        if isinstance(value, qgs.QgsProcessingOutputLayerDefinition) and value.useRemapping():
+            message = tr("{parameter} cannot be appended to a layer. Save it as a new one.")
+            raise UserError(message.format(parameter=name))
+        is_layer = definition.type() in _EXTENSIONS
+        read = algorithm.parameterAsOutputLayer if is_layer else algorithm.parameterAsFileOutput
+        chosen = str(read(parameters, name, context))
+        if chosen or name == "OUTPUT":
+            targets[name] = _target(definition, chosen)
+            if str(targets[name]) != chosen:
+                load_instead(context, chosen, str(targets[name]))
+    return targets
+
+
+def _target(definition: qgs.QgsProcessingDestinationParameter, chosen: str) -> Target:
+    name, usual = definition.name(), "." + definition.defaultFileExtension()
+    if chosen.startswith("ogr:"):  # from "Save to GeoPackage"
+        uri = qgs.QgsDataSourceUri(chosen.removeprefix("ogr:"))
+        chosen = f"{uri.database()}|layername={uri.table()}" if uri.database() else chosen.removeprefix("ogr:")
+    path, layer = Target.of(chosen)
+    path = local_file(path) if path.startswith("file:") else path
+    if not path or path.startswith("memory:"):
+        path = qgs.QgsProcessingUtils.generateTempFilename(name + usual)
+    return Target(path if Path(path).suffix else path + usual, layer).check(
+        name, _EXTENSIONS.get(definition.type(), ())
+    )
+
+
+def announce_change(path: str, layer: str) -> None:
+    """Make QGIS reopen a GeoPackage, or it may not find the new layer.
+
+    It shares open files among layers until they are newer than when it last opened a layer by name.
+    """
+    with suppress(OSError):
+        files = [file for file in (Path(path), Path(path + "-wal")) if file.exists()]
+        for file in files:
+            os.utime(file, (file.stat().st_mtime - _CLOCK_STEP,) * 2)
+        qgs.QgsVectorLayer(f"{path}|layername={layer}", "", "ogr")
+        for file in files:
+            os.utime(file)
+
+
+def load_now(
+    algorithm: qgs.QgsProcessingAlgorithm, context: qgs.QgsProcessingContext, name: str, source: str
+) -> qgs.QgsMapLayer:
+    """Add an output to the project at once, in the style stored with it, and keep Processing from doing so again."""
+    definition = algorithm.parameterDefinition(name)
+    kind = qgs.QgsRasterLayer if definition.type() == "rasterDestination" else qgs.QgsVectorLayer
+    load_instead(context, source, None)
+    return context.project().addMapLayer(kind(source, definition.description()))
+
+
+def load_instead(context: qgs.QgsProcessingContext, old: str, new: str | None) -> None:
+    """Change or, with None, drop a source that Processing is to add to the project."""
+    if not context.willLoadLayerOnCompletion(old):
+        return
+    # QGIS deletes the post-processor of a source that leaves the list, so the new source gets a copy.
+    details = context.layerToLoadOnCompletionDetails(old)
+    styler = details.postProcessor()
+    details.setPostProcessor(None)
+    layers = context.layersToLoadOnCompletion()
+    moved = layers.pop(old)
+    context.setLayersToLoadOnCompletion({**layers, new: moved} if new else layers)
+    if new and isinstance(styler, _Styler):
+        context.layerToLoadOnCompletionDetails(new).setPostProcessor(styler.copy())
+
+
+class _Styler(qgs.QgsProcessingLayerPostProcessorInterface):
+    """`loaded` is shared by a run's stylers: the id of the layer at each level of its stack."""
+
+    def __init__(self, style: styles.Style, level: int, loaded: dict[int, str]) -> None:
+        super().__init__()
+        self._style, self._level, self._loaded = style, level, loaded
+        _stylers.append(self)
+
+    def copy(self) -> _Styler:
+        return _Styler(self._style, self._level, self._loaded)
+
+    def postProcessLayer(
+        self, layer: qgs.QgsMapLayer, context: qgs.QgsProcessingContext, feedback: qgs.QgsProcessingFeedback
+    ) -> None:
+        layer.reload()  # Processing reuses a layer that shows the earlier file
+        self._style(layer)
+        if context.project():
+            styles.share_scale(layer, context.project())
+            if not _SORTS_LAYERS:
+                self._loaded[self._level] = layer.id()
+                _stack(context.project().layerTreeRoot(), [self._loaded[level] for level in sorted(self._loaded)])
+
+
+def _stack(root: qgs.QgsLayerTree, layer_ids: Sequence[str]) -> None:
+    """Put each layer just above the one before it."""
+    for below, node in zip(map(root.findLayer, layer_ids), map(root.findLayer, layer_ids[1:])):
+        if below is not None and node is not None:
+            below.parent().insertChildNode(below.parent().children().index(below), node.clone())
+            node.parent().removeChildNode(node)
+
+
+# A post-processor is silently skipped unless Python still holds it when the layer is loaded.
+_stylers: list[_Styler] = []
+
+
+def prepare_loading(context: qgs.QgsProcessingContext, outputs: Mapping[str, styles.Style | None]) -> None:
+    """Have Processing style the files that it adds to the project, and stack them with the first at the bottom."""
+    loaded: dict[int, str] = {}
+    for level, (path, style) in enumerate(outputs.items()):
+        if context.willLoadLayerOnCompletion(path):
+            details = context.layerToLoadOnCompletionDetails(path)
+            if _SORTS_LAYERS:
+                details.layerSortKey = level
+            if style is not None:
+                details.setPostProcessor(_Styler(style, level, loaded))

@@ -8,19 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from qgis.core import (
-    QgsApplication,
-    QgsProcessingContext,
-    QgsProcessingFeedback,
-    QgsProcessingModelAlgorithm,
-    QgsProcessingModelChildAlgorithm,
-    QgsProcessingModelChildParameterSource,
-    QgsProcessingModelOutput,
-    QgsProcessingModelParameter,
-    QgsProcessingOutputLayerDefinition,
-    QgsProcessingParameterDefinition,
-    QgsProperty,
-)
+from qgis import core as qgs
 from qgis.PyQt.QtCore import QPointF
 
 from ..core.errors import Cancelled
@@ -28,16 +16,16 @@ from ..core.saving.targets import saving
 from ..core.text import tr
 from ..qgis_layers.sources import all_sources
 from .algorithm import Entry, clean_errors
-from .destinations import announce_change, chosen_targets, load_instead
+from .parameters import announce_change, chosen_targets, load_instead
 
-_Feed = QgsProcessingModelChildParameterSource
+_Feed = qgs.QgsProcessingModelChildParameterSource
 _READING = "MONTHS", "UNITS", "SCALE", "OFFSET", "VARIABLE", "LEVEL", "QUANTITY"
 _LEGEND = "LEGEND", "LEGEND_FILE", "NO_DATA"
 # The layout in the model designer: inputs, steps and outputs each have a column.
 _INPUTS_X, _STEPS_X, _OUTPUTS_X, _INPUT_GAP, _STEP_GAP = 130, 520, 860, 55, 190
 
 
-class Workflow(Entry, QgsProcessingModelAlgorithm):
+class Workflow(Entry, qgs.QgsProcessingModelAlgorithm):
     shown: tuple[str, ...]  # the inputs that are not under Advanced
 
     def __init__(self) -> None:
@@ -62,7 +50,7 @@ class Workflow(Entry, QgsProcessingModelAlgorithm):
         raise NotImplementedError
 
     def processAlgorithm(
-        self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback
+        self, parameters: dict[str, Any], context: qgs.QgsProcessingContext, feedback: qgs.QgsProcessingFeedback
     ) -> dict[str, Any]:
         """The steps write drafts, which take the place of earlier files only when the last step has ended well."""
         with clean_errors():
@@ -85,8 +73,8 @@ class Workflow(Entry, QgsProcessingModelAlgorithm):
         `asked` and `outputs` give their name in the model, or (name, label) to label them anew.
         `fed` gives the step whose OUTPUT goes in.
         """
-        child = QgsProcessingModelChildAlgorithm("lctemp:" + name)
-        algorithm = QgsApplication.processingRegistry().algorithmById("lctemp:" + name)
+        child = qgs.QgsProcessingModelChildAlgorithm("lctemp:" + name)
+        algorithm = qgs.QgsApplication.processingRegistry().algorithmById("lctemp:" + name)
         level_with_inputs = _INPUT_GAP * (len(self.parameterComponents()) + len(asked) / 2)
         top = max(
             level_with_inputs, self.childAlgorithm(self.steps[-1]).position().y() + _STEP_GAP if self.steps else 0
@@ -105,7 +93,7 @@ class Workflow(Entry, QgsProcessingModelAlgorithm):
         results = {}
         for place, (key, own) in enumerate(outputs.items()):
             own_name, label = _named(algorithm.parameterDefinition(key), own)
-            results[own_name] = output = QgsProcessingModelOutput(own_name, own_name)
+            results[own_name] = output = qgs.QgsProcessingModelOutput(own_name, own_name)
             self._labels[own_name] = label
             output.setChildId(name)
             output.setChildOutputName(key)
@@ -113,13 +101,13 @@ class Workflow(Entry, QgsProcessingModelAlgorithm):
         child.setModelOutputs(results)
         self.addChildAlgorithm(child)
 
-    def _ask(self, parameter: QgsProcessingParameterDefinition, name: str, label: str) -> None:
+    def _ask(self, parameter: qgs.QgsProcessingParameterDefinition, name: str, label: str) -> None:
         parameter.setName(name)
         parameter.setDescription(label)
         advanced = parameter.Flag.FlagAdvanced
         parameter.setFlags(parameter.flags() & ~advanced if name in self.shown else parameter.flags() | advanced)
         order = [each.parameterName() for each in self.orderedParameters()]
-        component = QgsProcessingModelParameter(name)
+        component = qgs.QgsProcessingModelParameter(name)
         component.setPosition(QPointF(_INPUTS_X, 40 + _INPUT_GAP * len(order)))
         self.addModelParameter(parameter, component)
         self.setParameterOrder([*order, name])
@@ -143,10 +131,10 @@ class Workflow(Entry, QgsProcessingModelAlgorithm):
 
 def _redirected(value: Any, draft: str) -> Any:
     """An output's value with another file, and the same wish to load it."""
-    if not isinstance(value, QgsProcessingOutputLayerDefinition):
+    if not isinstance(value, qgs.QgsProcessingOutputLayerDefinition):
         return draft
-    copy = QgsProcessingOutputLayerDefinition(value)
-    copy.sink = QgsProperty.fromValue(draft)
+    copy = qgs.QgsProcessingOutputLayerDefinition(value)
+    copy.sink = qgs.QgsProperty.fromValue(draft)
     return copy
 
 
@@ -156,7 +144,7 @@ def _renamed(value: Any, names: Mapping[str, str]) -> Any:
     return names.get(value, value) if isinstance(value, str) else value
 
 
-def _named(definition: QgsProcessingParameterDefinition, own: str | tuple[str, str]) -> tuple[str, str]:
+def _named(definition: qgs.QgsProcessingParameterDefinition, own: str | tuple[str, str]) -> tuple[str, str]:
     return (own, definition.description()) if isinstance(own, str) else own
 
 

@@ -1,16 +1,20 @@
-"""Output files that appear whole or not at all, and never in place of an input."""
+"""Output files that appear whole or not at all, and never in place of an input. They are written in hidden folders."""
 
 from __future__ import annotations
 
 import os
+import platform
+import shutil
+import sqlite3
 import stat
+import time
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Callable, Union
 
 from .errors import UserError
-from .staging import StagingFolder, clear_abandoned
 from .text import tr
 
 PathLike = Union[str, "os.PathLike[str]"]
@@ -20,6 +24,9 @@ CHECKSUM_SUFFIX = ".checksum"  # after the whole name of a scenario whose format
 _STALE_SUFFIXES = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal", CHECKSUM_SUFFIX)
 _STALE_WITH_DATES = tuple(DATES_SUFFIX + suffix for suffix in ("", ".aux.xml", ".ovr"))
 _PARTS = {".shp": (".shx", ".dbf", ".prj", ".qpj", ".cpg", ".qix", ".sbn", ".sbx"), ".csv": (".csvt",)}
+_PREFIX = ".lctemp-"
+# Another computer's lock may not show here, so its folder must lie untouched for longer than any run takes.
+_ABANDONED_SECONDS = 7 * 24 * 3600
 
 
 def located(path: PathLike) -> Path:
@@ -160,3 +167,62 @@ def staged_outputs(inputs: Iterable[PathLike] = ()) -> Iterator[Outputs]:
                 "permissions, and remove the file from any map that shows it."
             ).format(error=error)
         ) from error
+
+
+def _lock(folder: Path) -> sqlite3.Connection:
+    """SQLite's lock works on every system, between threads too, and ends with its process."""
+    connection = sqlite3.connect(folder / "lock", timeout=0, check_same_thread=False)
+    try:
+        connection.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
+
+
+class StagingFolder:
+    """Holds the `new` files and, while they are published, the `earlier` ones that they replace."""
+
+    def __init__(self, parent: Path) -> None:
+        # Not mkdtemp: on Windows, files from its folder stay closed to other users.
+        self._path = parent / (_PREFIX + uuid.uuid4().hex[:8])
+        self.new, self.earlier = self._path / "new", self._path / "earlier"
+        self._lock: sqlite3.Connection | None = None
+
+    def create(self) -> None:
+        self.new.mkdir(parents=True)
+        self.earlier.mkdir()
+        with suppress(sqlite3.Error):  # Some network drives have no locks. The folder then goes by its age.
+            self._lock = _lock(self._path)
+        # Also finds a full disk before the work starts.
+        (self._path / "computer").write_text(platform.node() if self._lock else "?", encoding="utf-8")
+
+    def remove(self) -> None:
+        if self._lock:
+            self._lock.close()
+        with suppress(OSError):
+            _remove(self._path)
+
+
+def _remove(folder: Path) -> None:
+    """Earlier files that were set aside for new ones which never arrived go back first."""
+    if any(folder.glob("new/*")):
+        for file in folder.glob("earlier/*"):
+            if not (folder.parent / file.name).exists():
+                file.replace(folder.parent / file.name)
+    shutil.rmtree(folder)
+
+
+def clear_abandoned(parent: Path) -> None:
+    """Remove the staging folders in `parent` whose runs have died."""
+    for folder in parent.glob(_PREFIX + "?" * 8):
+        with suppress(OSError, sqlite3.Error):  # in use, or not this user's
+            computer = folder / "computer"
+            local = computer.exists() and computer.read_text("utf-8", "replace") == platform.node()
+            if local or time.time() - _last_change(folder) > _ABANDONED_SECONDS:
+                _lock(folder).close()
+                _remove(folder)
+
+
+def _last_change(folder: Path) -> float:
+    return max(path.stat().st_mtime for path in (folder, *folder.rglob("*")))

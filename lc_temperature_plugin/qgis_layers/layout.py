@@ -6,44 +6,20 @@ from collections.abc import Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from qgis.core import (
-    QgsColorRampLegendNode,
-    QgsCoordinateReferenceSystem,
-    QgsCoordinateTransform,
-    QgsExpression,
-    QgsLayerTreeLayer,
-    QgsLayoutItemLabel,
-    QgsLayoutItemLegend,
-    QgsLayoutItemMap,
-    QgsLayoutItemScaleBar,
-    QgsLayoutPoint,
-    QgsLayoutSize,
-    QgsLegendStyle,
-    QgsMapLayer,
-    QgsMapLayerLegendUtils,
-    QgsMapLayerStyle,
-    QgsPrintLayout,
-    QgsProject,
-    QgsRasterLayer,
-    QgsRectangle,
-    QgsSimpleLegendNode,
-    QgsTextFormat,
-    QgsVectorLayer,
-)
+from qgis import core as qgs
 from qgis.PyQt.QtCore import QSizeF, Qt
 from qgis.PyQt.QtGui import QColor, QTextDocument
 
 from ..core.rasters.access import open_raster
 from ..core.rasters.grid import Grid
-from ..core.reports import brief_page
+from ..core.reports.brief import Brief, above_map, below_map, styled
 from ..core.text import tr
 from . import styles
-from .land_cover_style import in_class_colours, subdue
 from .scenario_layer import haloed_labels
+from .styles import in_class_colours, subdue
 
 if TYPE_CHECKING:
     from ..core.cover.maps import CoverMap
-    from ..core.reports.brief import Brief
 
 Box = tuple[float, float, float, float]  # left, top, width and height in millimetres on an upright A4 page
 LEFT, WIDTH, TOP, BOTTOM, GAP = 12, 186, 10, 291, 2
@@ -54,20 +30,20 @@ MOST_CLASSES = 11  # in the legend
 
 
 def add_scenario_layout(
-    project: QgsProject,
-    effect: QgsRasterLayer,
-    hatching: QgsVectorLayer,
-    summary: QgsVectorLayer,
+    project: qgs.QgsProject,
+    effect: qgs.QgsRasterLayer,
+    hatching: qgs.QgsVectorLayer,
+    summary: qgs.QgsVectorLayer,
     brief: Brief,
     baseline: CoverMap,
-) -> QgsPrintLayout:
+) -> qgs.QgsPrintLayout:
     """The layers must be in the project. The layout keeps its period, whatever the map canvas shows later."""
-    layout = QgsPrintLayout(project)
+    layout = qgs.QgsPrintLayout(project)
     layout.initializeDefaults()
     layout.pageCollection().page(0).setPageSize("A4")
     titles = (brief.title if number == 1 else f"{brief.title} ({number})" for number in count(1))
     layout.setName(next(title for title in titles if not project.layoutManager().layoutByName(title)))
-    above, below = brief_page.styled(brief_page.above_map(brief)), brief_page.styled(brief_page.below_map(brief))
+    above, below = styled(above_map(brief)), styled(below_map(brief))
     top = TOP + _height_of(above) + GAP
     height = min(max(BOTTOM - top - GAP - _height_of(below), LOWEST_MAP), HIGHEST_MAP)
     _add_text(layout, above, (LEFT, TOP, WIDTH, top - TOP))
@@ -85,10 +61,10 @@ def add_scenario_layout(
     return layout
 
 
-def _baseline_layer(project: QgsProject, baseline: CoverMap) -> QgsRasterLayer:
+def _baseline_layer(project: qgs.QgsProject, baseline: CoverMap) -> qgs.QgsRasterLayer:
     """One of the layout's own, outside the Layers panel: the user's may be grey, like land without evidence."""
-    layer = QgsRasterLayer(baseline.source, tr("Land cover today"), "gdal")
-    layer.setCrs(QgsCoordinateReferenceSystem.fromWkt(baseline.grid.wkt))
+    layer = qgs.QgsRasterLayer(baseline.source, tr("Land cover today"), "gdal")
+    layer.setCrs(qgs.QgsCoordinateReferenceSystem.fromWkt(baseline.grid.wkt))
     if in_class_colours(layer, baseline):
         subdue(layer)
         layer.dataProvider().setUseSourceNoDataValue(baseline.band, False)  # it may be a class, such as water
@@ -97,14 +73,14 @@ def _baseline_layer(project: QgsProject, baseline: CoverMap) -> QgsRasterLayer:
     return project.addMapLayer(layer, False)
 
 
-def _place(layout: QgsPrintLayout, item: Any, box: Box) -> None:
-    item.attemptMove(QgsLayoutPoint(*box[:2]))
-    item.attemptResize(QgsLayoutSize(*box[2:]))
+def _place(layout: qgs.QgsPrintLayout, item: Any, box: Box) -> None:
+    item.attemptMove(qgs.QgsLayoutPoint(*box[:2]))
+    item.attemptResize(qgs.QgsLayoutSize(*box[2:]))
     layout.addLayoutItem(item)
 
 
-def _text_format(size: float) -> QgsTextFormat:
-    text = QgsTextFormat()
+def _text_format(size: float) -> qgs.QgsTextFormat:
+    text = qgs.QgsTextFormat()
     text.setSize(size)
     return text
 
@@ -116,16 +92,16 @@ def _height_of(html: str) -> float:
     return float(document.size().height()) * PIXEL
 
 
-def _add_text(layout: QgsPrintLayout, html: str, box: Box) -> None:
-    label = QgsLayoutItemLabel(layout)
-    label.setMode(QgsLayoutItemLabel.Mode.ModeHtml)
+def _add_text(layout: qgs.QgsPrintLayout, html: str, box: Box) -> None:
+    label = qgs.QgsLayoutItemLabel(layout)
+    label.setMode(qgs.QgsLayoutItemLabel.Mode.ModeHtml)
     label.setText(html)
     _place(layout, label, box)
 
 
 def _add_map(
-    layout: QgsPrintLayout, layers: list[QgsMapLayer], period: str, names: Sequence[str], box: Box
-) -> QgsLayoutItemMap:
+    layout: qgs.QgsPrintLayout, layers: list[qgs.QgsMapLayer], period: str, names: Sequence[str], box: Box
+) -> qgs.QgsLayoutItemMap:
     project, (summary, _, effect, _) = layout.project(), layers
     root = project.layerTreeRoot()
     checked = root.checkedLayers()
@@ -133,7 +109,7 @@ def _add_map(
     background = [
         layer for layer in root.layerOrder() if layer in checked and layer.providerType() in ("wms", "xyzvectortiles")
     ]
-    item = QgsLayoutItemMap(layout)
+    item = qgs.QgsLayoutItemMap(layout)
     item.setFrameEnabled(True)
     _place(layout, item, box)
     item.setCrs(_true_to_scale(effect))
@@ -145,45 +121,49 @@ def _add_map(
     styles.effect(shown, periods.index(period) + 1)
     styles.outline(outlined)
     numbered = zip(sorted(summary.allFeatureIds()), names)
-    named = (f"{number}, {QgsExpression.quotedString(name)}" for number, name in numbered if name)
+    named = (f"{number}, {qgs.QgsExpression.quotedString(name)}" for number, name in numbered if name)
     outlined.setLabeling(haloed_labels(f"map_get(map({', '.join(named)}), $id)"))
     outlined.setLabelsEnabled(True)
     item.setKeepLayerStyles(True)
     item.setLayerStyleOverrides({effect.id(): _style_of(shown), summary.id(): _style_of(outlined)})
-    extent = QgsCoordinateTransform(effect.crs(), item.crs(), project).transformBoundingBox(effect.extent())
+    extent = qgs.QgsCoordinateTransform(effect.crs(), item.crs(), project).transformBoundingBox(effect.extent())
     width = CONTEXT * max(extent.width(), extent.height() * box[2] / box[3])
-    item.setExtent(QgsRectangle.fromCenterAndSize(extent.center(), width, width * box[3] / box[2]))
+    item.setExtent(qgs.QgsRectangle.fromCenterAndSize(extent.center(), width, width * box[3] / box[2]))
     return item
 
 
-def _true_to_scale(layer: QgsRasterLayer) -> QgsCoordinateReferenceSystem:
+def _true_to_scale(layer: qgs.QgsRasterLayer) -> qgs.QgsCoordinateReferenceSystem:
     """The layer's CRS if a scale bar holds in it, or else one centred on the layer."""
     grid = Grid.of(open_raster(layer.source()))
     distortion = max(abs(true / nominal - 1) for true, nominal in zip(grid.cell_size, grid.nominal_cell_size))
     if not layer.crs().isGeographic() and distortion < 0.02:
         return layer.crs()
-    degrees = QgsCoordinateReferenceSystem("EPSG:4326")
-    centre = QgsCoordinateTransform(layer.crs(), degrees, layer.transformContext()).transform(layer.extent().center())
-    return QgsCoordinateReferenceSystem.fromProj(
+    degrees = qgs.QgsCoordinateReferenceSystem("EPSG:4326")
+    centre = qgs.QgsCoordinateTransform(layer.crs(), degrees, layer.transformContext()).transform(
+        layer.extent().center()
+    )
+    return qgs.QgsCoordinateReferenceSystem.fromProj(
         f"+proj=laea +lat_0={centre.y():.3f} +lon_0={centre.x():.3f} +datum=WGS84"
     )
 
 
-def _style_of(layer: QgsMapLayer) -> str:
-    style = QgsMapLayerStyle()
+def _style_of(layer: qgs.QgsMapLayer) -> str:
+    style = qgs.QgsMapLayerStyle()
     style.readFromLayer(layer)
     return str(style.xmlData())
 
 
-def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: dict[str, QgsMapLayer], box: Box) -> None:
-    legend = QgsLayoutItemLegend(layout)
+def _add_legend(
+    layout: qgs.QgsPrintLayout, map_item: qgs.QgsLayoutItemMap, layers: dict[str, qgs.QgsMapLayer], box: Box
+) -> None:
+    legend = qgs.QgsLayoutItemLegend(layout)
     legend.setLinkedMap(map_item)
     legend.setAutoUpdateModel(False)
     root = legend.model().rootGroup()
     root.removeAllChildren()
     legend.setSymbolWidth(5)
     legend.setSymbolHeight(3)
-    for component, size in (QgsLegendStyle.Subgroup, 9), (QgsLegendStyle.SymbolLabel, 7):
+    for component, size in (qgs.QgsLegendStyle.Subgroup, 9), (qgs.QgsLegendStyle.SymbolLabel, 7):
         style = legend.style(component)
         if hasattr(style, "setTextFormat"):  # QGIS 3.30
             style.setTextFormat(_text_format(size))
@@ -197,30 +177,31 @@ def _add_legend(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, layers: dict
     _place(layout, legend, box)
 
 
-def _tidy(legend: QgsLayoutItemLegend, node: QgsLayerTreeLayer) -> None:
+def _tidy(legend: qgs.QgsLayoutItemLegend, node: qgs.QgsLayerTreeLayer) -> None:
     """Leave out a raster's band name, and all but the unit after a ramp's ends: the titles say the rest."""
     entries = legend.model().layerOriginalLegendNodes(node)
     for index, entry in enumerate(entries):
-        if isinstance(entry, QgsColorRampLegendNode):
+        if isinstance(entry, qgs.QgsColorRampLegendNode):
             settings = entry.settings()
             settings.setSuffix(" °C")
-            QgsMapLayerLegendUtils.setLegendNodeColorRampSettings(node, index, settings)
-            QgsMapLayerLegendUtils.setLegendNodeSymbolSize(node, index, QSizeF(5, 24))
+            qgs.QgsMapLayerLegendUtils.setLegendNodeColorRampSettings(node, index, settings)
+            qgs.QgsMapLayerLegendUtils.setLegendNodeSymbolSize(node, index, QSizeF(5, 24))
     labels = [entry.data(Qt.ItemDataRole.DisplayRole) for entry in entries]  # a class may have several codes
     for index, label in enumerate(labels):
         if "[%" in (label or ""):  # which would begin an expression
-            QgsMapLayerLegendUtils.setLegendNodeUserLabel(node, index, label.replace("[%", "[% '[' %]%"))
+            qgs.QgsMapLayerLegendUtils.setLegendNodeUserLabel(node, index, label.replace("[%", "[% '[' %]%"))
     kept = [
         index
         for index, entry in enumerate(entries)
-        if not isinstance(entry, QgsSimpleLegendNode) and (not labels[index] or labels.index(labels[index]) == index)
+        if not isinstance(entry, qgs.QgsSimpleLegendNode)
+        and (not labels[index] or labels.index(labels[index]) == index)
     ][:MOST_CLASSES]
-    QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
+    qgs.QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
     legend.model().refreshLayerLegend(node)
 
 
-def _add_scale_bar(layout: QgsPrintLayout, map_item: QgsLayoutItemMap, box: Box) -> None:
-    bar = QgsLayoutItemScaleBar(layout)
+def _add_scale_bar(layout: qgs.QgsPrintLayout, map_item: qgs.QgsLayoutItemMap, box: Box) -> None:
+    bar = qgs.QgsLayoutItemScaleBar(layout)
     bar.setLinkedMap(map_item)
     bar.applyDefaultSize(bar.guessUnits())
     bar.setNumberOfSegmentsLeft(0)

@@ -2,19 +2,7 @@
 
 from __future__ import annotations
 
-from qgis.core import (
-    QgsCategorizedSymbolRenderer,
-    QgsDefaultValue,
-    QgsEditorWidgetSetup,
-    QgsExpression,
-    QgsFieldConstraints,
-    QgsFillSymbol,
-    QgsPalLayerSettings,
-    QgsRendererCategory,
-    QgsValueMapFieldFormatter,
-    QgsVectorLayer,
-    QgsVectorLayerSimpleLabeling,
-)
+from qgis import core as qgs
 from qgis.PyQt.QtGui import QColor
 
 from ..core.cover.legend import Legend
@@ -22,7 +10,7 @@ from ..core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCE
 from ..core.text import tr
 
 
-def set_up_scenario_layer(layer: QgsVectorLayer, legend: Legend, labels: bool = True) -> None:
+def set_up_scenario_layer(layer: qgs.QgsVectorLayer, legend: Legend, labels: bool = True) -> None:
     if not layer.isSpatial():
         return
     _set_form(layer, legend)
@@ -35,11 +23,11 @@ def measure_names() -> dict[str, str]:
     return dict(zip(MEASURES, (tr("of that land"), tr("points added"), tr("as a target share"))))
 
 
-def _set_form(layer: QgsVectorLayer, legend: Legend) -> None:
+def _set_form(layer: qgs.QgsVectorLayer, legend: Legend) -> None:
     classes = [{name: name} for name in legend.names]
-    every_class = {tr("Every class"): QgsValueMapFieldFormatter.NULL_VALUE}
+    every_class = {tr("Every class"): qgs.QgsValueMapFieldFormatter.NULL_VALUE}
     slider = {"Style": "Slider", "Min": 0.0, "Max": 100.0, "Step": 1.0, "AllowNull": True, "Suffix": " %"}
-    listed = ", ".join(map(QgsExpression.quotedString, legend.names))
+    listed = ", ".join(map(qgs.QgsExpression.quotedString, legend.names))
     widgets = {
         TO_FIELD: (tr("Change to"), "ValueMap", {"map": classes}),
         FROM_FIELD: (tr("Change from"), "ValueMap", {"map": [every_class, *classes]}),
@@ -72,31 +60,31 @@ def _set_form(layer: QgsVectorLayer, legend: Legend) -> None:
         if index < 0:
             continue
         layer.setFieldAlias(index, alias)
-        layer.setEditorWidgetSetup(index, QgsEditorWidgetSetup(widget, settings))
+        layer.setEditorWidgetSetup(index, qgs.QgsEditorWidgetSetup(widget, settings))
         if name in rules:
             layer.setConstraintExpression(index, *rules[name])
-            layer.setFieldConstraint(index, QgsFieldConstraints.Constraint.ConstraintExpression)
+            layer.setFieldConstraint(index, qgs.QgsFieldConstraints.Constraint.ConstraintExpression)
         if name == TO_FIELD:
-            layer.setFieldConstraint(index, QgsFieldConstraints.Constraint.ConstraintNotNull)
+            layer.setFieldConstraint(index, qgs.QgsFieldConstraints.Constraint.ConstraintNotNull)
         if name == PERCENT_FIELD:
-            layer.setDefaultValueDefinition(index, QgsDefaultValue("100"))
+            layer.setDefaultValueDefinition(index, qgs.QgsDefaultValue("100"))
 
 
-def _symbol(colour: str) -> QgsFillSymbol:
+def _symbol(colour: str) -> qgs.QgsFillSymbol:
     """An outline alone: over the effect, a red or blue fill would read as warming or cooling."""
-    symbol = QgsFillSymbol.createSimple({"outline_width": "0.8", "style": "no"})
+    symbol = qgs.QgsFillSymbol.createSimple({"outline_width": "0.8", "style": "no"})
     symbol.setColor(QColor(colour))
     symbol.symbolLayer(0).setStrokeColor(QColor(colour).darker(130))
     return symbol
 
 
-def _set_colours(layer: QgsVectorLayer, legend: Legend) -> None:
-    categories = [QgsRendererCategory(each.name, _symbol(each.colour), each.name) for each in legend.classes]
-    categories.append(QgsRendererCategory("", _symbol("#808080"), tr("Other")))
-    layer.setRenderer(QgsCategorizedSymbolRenderer(TO_FIELD, categories))
+def _set_colours(layer: qgs.QgsVectorLayer, legend: Legend) -> None:
+    categories = [qgs.QgsRendererCategory(each.name, _symbol(each.colour), each.name) for each in legend.classes]
+    categories.append(qgs.QgsRendererCategory("", _symbol("#808080"), tr("Other")))
+    layer.setRenderer(qgs.QgsCategorizedSymbolRenderer(TO_FIELD, categories))
 
 
-def _set_labels(layer: QgsVectorLayer, shown: bool) -> None:
+def _set_labels(layer: qgs.QgsVectorLayer, shown: bool) -> None:
     signs = f"CASE WHEN {MEASURE_FIELD} = 'points' THEN '+' WHEN {MEASURE_FIELD} = 'target' THEN '≥ ' ELSE '' END"
     sign = signs if layer.fields().lookupField(MEASURE_FIELD) >= 0 else "''"
     expression = (
@@ -107,9 +95,9 @@ def _set_labels(layer: QgsVectorLayer, shown: bool) -> None:
     layer.setLabelsEnabled(shown)
 
 
-def haloed_labels(expression: str) -> QgsVectorLayerSimpleLabeling:
+def haloed_labels(expression: str) -> qgs.QgsVectorLayerSimpleLabeling:
     """Labels that can be read on any background."""
-    settings = QgsPalLayerSettings()
+    settings = qgs.QgsPalLayerSettings()
     settings.fieldName, settings.isExpression = expression, True
     text = settings.format()
     halo = text.buffer()
@@ -118,4 +106,4 @@ def haloed_labels(expression: str) -> QgsVectorLayerSimpleLabeling:
     text.setBuffer(halo)
     text.setSize(9)
     settings.setFormat(text)
-    return QgsVectorLayerSimpleLabeling(settings)
+    return qgs.QgsVectorLayerSimpleLabeling(settings)

@@ -3,45 +3,34 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Callable
+from typing import TYPE_CHECKING, Any, Callable
 
-from qgis.core import (
-    Qgis,
-    QgsColorRampLegendNodeSettings,
-    QgsColorRampShader,
-    QgsExpression,
-    QgsFillSymbol,
-    QgsGradientColorRamp,
-    QgsGradientStop,
-    QgsMapLayer,
-    QgsPalettedRasterRenderer,
-    QgsProject,
-    QgsRasterLayer,
-    QgsRasterShader,
-    QgsRuleBasedRenderer,
-    QgsSingleBandPseudoColorRenderer,
-    QgsSingleSymbolRenderer,
-    QgsVectorLayer,
-)
+from qgis import core as qgs
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtXml import QDomDocument
 
 from ..core import palette
-from ..core.saving.side_files import MARK, OWNER
+from ..core.palette import EFFECT_COLOURS
+from ..core.saving.containers import MARK, OWNER
 from ..core.text import tr
+from .scenario_layer import set_up_scenario_layer
 
 if TYPE_CHECKING:
     from osgeo import gdal
 
-Style = Callable[[QgsMapLayer], object]
+    from ..core.cover.maps import CoverMap
+
+Style = Callable[[qgs.QgsMapLayer], object]
 # A layer connects its renderer by itself. Asking for its provider here is unsafe: PyQt learns late of objects that died
 # in a worker thread, and may then take a new provider at the same address for a dead one.
 _NO_INPUT = None
 _SAMPLED_TILES = 16
 _INK = "#202020"
 _SHARED_LIMIT = "lctemp/shared_limit"
+CLOSE = 0.3  # °C: about a logger's own accuracy
 
 
 def save_with_file(path: str, style: Style) -> None:
@@ -49,10 +38,10 @@ def save_with_file(path: str, style: Style) -> None:
     suffix = Path(path).suffix.lower()
     if suffix in (".tif", ".tiff"):
         # With an empty style to load, QGIS skips the histograms that its default one needs.
-        Path(path).with_suffix(".qml").write_text(f'<qgis version="{Qgis.QGIS_VERSION}"/>', encoding="utf-8")
-        layer = QgsRasterLayer(path, "", "gdal")
+        Path(path).with_suffix(".qml").write_text(f'<qgis version="{qgs.Qgis.QGIS_VERSION}"/>', encoding="utf-8")
+        layer = qgs.QgsRasterLayer(path, "", "gdal")
     else:
-        layer = QgsVectorLayer(path, "", "ogr")
+        layer = qgs.QgsVectorLayer(path, "", "ogr")
     style(layer)
     layer.setCustomProperty(MARK, OWNER + suffix)
     if suffix == ".gpkg":
@@ -68,7 +57,7 @@ def save_with_file(path: str, style: Style) -> None:
         Path(path).with_suffix(".qml").write_text(document.toString(2), encoding="utf-8")
 
 
-def _open(layer: QgsRasterLayer) -> gdal.Dataset:
+def _open(layer: qgs.QgsRasterLayer) -> gdal.Dataset:
     from ..core.rasters.access import open_raster
 
     return open_raster(layer.source())
@@ -91,31 +80,40 @@ def _value_range(dataset: gdal.Dataset, bands: Sequence[int] = ()) -> tuple[floa
 
 
 def _ramp(
-    layer: QgsRasterLayer, band: int, low: float, high: float, colours: Sequence[QColor], unit: str, quantity: str = ""
+    layer: qgs.QgsRasterLayer,
+    band: int,
+    low: float,
+    high: float,
+    colours: Sequence[QColor],
+    unit: str,
+    quantity: str = "",
 ) -> None:
     """Evenly spaced colours from `low` to `high`."""
     positions = [index / (len(colours) - 1) for index in range(len(colours))]
-    stops = [QgsGradientStop(position, colour) for position, colour in zip(positions[1:-1], colours[1:-1])]
-    function = QgsColorRampShader(low, high, QgsGradientColorRamp(colours[0], colours[-1], False, stops))
+    stops = [qgs.QgsGradientStop(position, colour) for position, colour in zip(positions[1:-1], colours[1:-1])]
+    function = qgs.QgsColorRampShader(low, high, qgs.QgsGradientColorRamp(colours[0], colours[-1], False, stops))
     values = [low + (high - low) * position for position in positions]
     function.setColorRampItemList(
-        [QgsColorRampShader.ColorRampItem(value, colour, f"{value:g} {unit}") for value, colour in zip(values, colours)]
+        [
+            qgs.QgsColorRampShader.ColorRampItem(value, colour, f"{value:g} {unit}")
+            for value, colour in zip(values, colours)
+        ]
     )
-    legend = QgsColorRampLegendNodeSettings()
+    legend = qgs.QgsColorRampLegendNodeSettings()
     legend.setSuffix(f" {unit} ({quantity})" if quantity else f" {unit}")
     function.setLegendSettings(legend)
-    shader = QgsRasterShader(low, high)
+    shader = qgs.QgsRasterShader(low, high)
     shader.setRasterShaderFunction(function)
-    renderer = QgsSingleBandPseudoColorRenderer(_NO_INPUT, band, shader)
+    renderer = qgs.QgsSingleBandPseudoColorRenderer(_NO_INPUT, band, shader)
     renderer.setClassificationMin(low)
     renderer.setClassificationMax(high)
     layer.setRenderer(renderer)
     layer.triggerRepaint()
 
 
-def paletted(layer: QgsRasterLayer, entries: Sequence[tuple[int, str, QColor]], band: int = 1) -> None:
-    items = [QgsPalettedRasterRenderer.Class(value, colour, label) for value, label, colour in entries]
-    layer.setRenderer(QgsPalettedRasterRenderer(_NO_INPUT, band, items))
+def paletted(layer: qgs.QgsRasterLayer, entries: Sequence[tuple[int, str, QColor]], band: int = 1) -> None:
+    items = [qgs.QgsPalettedRasterRenderer.Class(value, colour, label) for value, label, colour in entries]
+    layer.setRenderer(qgs.QgsPalettedRasterRenderer(_NO_INPUT, band, items))
     layer.triggerRepaint()
 
 
@@ -125,14 +123,14 @@ def _colour(name: str, alpha: int = 255) -> QColor:
     return colour
 
 
-def effect_limit(layer: QgsRasterLayer) -> float:
+def effect_limit(layer: qgs.QgsRasterLayer) -> float:
     """Where an effect layer's scale ends: at its SCALE, or else just past the largest value of any band."""
     dataset = _open(layer)
     stated = dataset.GetMetadataItem("SCALE")
     return palette.scale_limit(float(stated) if stated else max(map(abs, _value_range(dataset))))
 
 
-def effect(layer: QgsRasterLayer, band: int = 1, limit: float | None = None) -> None:
+def effect(layer: qgs.QgsRasterLayer, band: int = 1, limit: float | None = None) -> None:
     """Blue for cooler and red for warmer, fading to transparent at zero. All bands share one scale."""
     dataset = _open(layer)
     limit = limit or effect_limit(layer)
@@ -141,7 +139,7 @@ def effect(layer: QgsRasterLayer, band: int = 1, limit: float | None = None) -> 
     _ramp(layer, band, -limit, limit, colours, unit, dataset.GetMetadataItem("QUANTITY") or "")
 
 
-def share_scale(layer: QgsMapLayer, project: QgsProject) -> None:
+def share_scale(layer: qgs.QgsMapLayer, project: qgs.QgsProject) -> None:
     """Put a new effect layer on one scale with its like in the project, except those that the user has restyled."""
     kind = _effect_kind(layer)
     if kind is None:
@@ -161,9 +159,11 @@ def share_scale(layer: QgsMapLayer, project: QgsProject) -> None:
             other.setCustomProperty(_SHARED_LIMIT, limit)
 
 
-def _effect_kind(layer: QgsMapLayer) -> tuple[str, str] | None:
+def _effect_kind(layer: qgs.QgsMapLayer) -> tuple[str, str] | None:
     """The quantity and unit of a layer of effects."""
-    ramped = isinstance(layer, QgsRasterLayer) and isinstance(layer.renderer(), QgsSingleBandPseudoColorRenderer)
+    ramped = isinstance(layer, qgs.QgsRasterLayer) and isinstance(
+        layer.renderer(), qgs.QgsSingleBandPseudoColorRenderer
+    )
     if not (ramped and Path(layer.source()).is_file()):
         return None
     dataset = _open(layer)
@@ -172,7 +172,7 @@ def _effect_kind(layer: QgsMapLayer) -> tuple[str, str] | None:
     return dataset.GetMetadataItem("QUANTITY"), dataset.GetRasterBand(1).GetUnitType()
 
 
-def temperature(layer: QgsRasterLayer) -> None:
+def temperature(layer: qgs.QgsRasterLayer) -> None:
     """A temperature layer: as an effect if its KIND is a change, or else from cold to hot."""
     dataset = _open(layer)
     if dataset.GetMetadataItem("KIND") == "change":
@@ -183,12 +183,12 @@ def temperature(layer: QgsRasterLayer) -> None:
     _ramp(layer, 1, low // 1, high // 1 + 1, colours, "°C", dataset.GetMetadataItem("QUANTITY") or "")
 
 
-def elevation(layer: QgsRasterLayer) -> None:
+def elevation(layer: qgs.QgsRasterLayer) -> None:
     low, high = _value_range(_open(layer), [1])
     _ramp(layer, 1, low // 1, high // 1 + 1, [QColor(name) for name in palette.ELEVATION_COLOURS], "m")
 
 
-def population(layer: QgsRasterLayer) -> None:
+def population(layer: qgs.QgsRasterLayer) -> None:
     """Clear where nobody lives."""
     clear, *others = palette.POPULATION_COLOURS
     _ramp(
@@ -201,7 +201,7 @@ def population(layer: QgsRasterLayer) -> None:
     )
 
 
-def support(layer: QgsRasterLayer, band: int = 1) -> None:
+def support(layer: qgs.QgsRasterLayer, band: int = 1) -> None:
     """A veil to lay over the effect: clear within the evidence, and tinted beyond it."""
     paletted(
         layer,
@@ -214,23 +214,23 @@ def support(layer: QgsRasterLayer, band: int = 1) -> None:
     )
 
 
-def hatching(layer: QgsVectorLayer, period: str) -> None:
+def hatching(layer: qgs.QgsVectorLayer, period: str) -> None:
     """Lines over the land beyond the evidence in one period, which leave the effect's colours as they are."""
-    root = QgsRuleBasedRenderer.Rule(None)
+    root = qgs.QgsRuleBasedRenderer.Rule(None)
     for level, label, pattern in (1, tr("Extrapolated"), "b_diagonal"), (0, tr("No evidence"), "diagonal_x"):
-        symbol = QgsFillSymbol.createSimple(
+        symbol = qgs.QgsFillSymbol.createSimple(
             {"style": pattern, "color": _INK, "outline_color": _INK, "outline_width": "0.1"}
         )
-        rule = f"support = {level} AND period = {QgsExpression.quotedString(period)}"
-        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
+        rule = f"support = {level} AND period = {qgs.QgsExpression.quotedString(period)}"
+        root.appendChild(qgs.QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
     if layer.isSpatial():
-        layer.setRenderer(QgsRuleBasedRenderer(root))
+        layer.setRenderer(qgs.QgsRuleBasedRenderer(root))
         layer.triggerRepaint()
 
 
-def people_affected(layer: QgsVectorLayer) -> None:
+def people_affected(layer: qgs.QgsVectorLayer) -> None:
     """Zones by the part of their people that is cooler or, if more are, warmer."""
-    colours, root = palette.EFFECT_COLOURS, QgsRuleBasedRenderer.Rule(None)
+    colours, root = palette.EFFECT_COLOURS, qgs.QgsRuleBasedRenderer.Rule(None)
     part = "if(people_cooler >= people_warmer, -people_cooler, people_warmer) / people"
     for rule, colour, label in (
         (f"{part} <= -0.5", colours[0], tr("Over half of the people cooler")),
@@ -241,20 +241,20 @@ def people_affected(layer: QgsVectorLayer) -> None:
         (f"{part} >= 0.5", colours[-1], tr("Over half warmer")),
         ("ELSE", "transparent", tr("Nobody, or not known")),
     ):
-        symbol = QgsFillSymbol.createSimple({"color": colour, "outline_color": _INK, "outline_width": "0.3"})
+        symbol = qgs.QgsFillSymbol.createSimple({"color": colour, "outline_color": _INK, "outline_width": "0.3"})
         symbol.setOpacity(0.8)
-        root.appendChild(QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
+        root.appendChild(qgs.QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
     if layer.isSpatial():
-        layer.setRenderer(QgsRuleBasedRenderer(root))
+        layer.setRenderer(qgs.QgsRuleBasedRenderer(root))
 
 
-def classes(layer: QgsRasterLayer) -> None:
+def classes(layer: qgs.QgsRasterLayer) -> None:
     """A map of classes or transitions. Its metadata CLASSES is a JSON list of [value, name, colour]."""
     entries = json.loads(_open(layer).GetMetadataItem("CLASSES"))
     paletted(layer, [(value, name, QColor(colour)) for value, name, colour in entries])
 
 
-def cover(layer: QgsRasterLayer) -> None:
+def cover(layer: qgs.QgsRasterLayer) -> None:
     """A cover layer: the share, or the gain and loss, of the class that has most of it."""
     import numpy as np
 
@@ -284,8 +284,91 @@ def cover(layer: QgsRasterLayer) -> None:
         _ramp(layer, band.GetBand(), 0, 1, [QColor("#ffffff"), QColor(band.GetMetadataItem("COLOUR"))], unit, name)
 
 
-def outline(layer: QgsVectorLayer) -> None:
+def outline(layer: qgs.QgsVectorLayer) -> None:
     """Polygons that leave the map below them visible."""
     if layer.isSpatial():
-        symbol = QgsFillSymbol.createSimple({"style": "no", "outline_color": _INK, "outline_width": "0.5"})
-        layer.setRenderer(QgsSingleSymbolRenderer(symbol))
+        symbol = qgs.QgsFillSymbol.createSimple({"style": "no", "outline_color": _INK, "outline_width": "0.5"})
+        layer.setRenderer(qgs.QgsSingleSymbolRenderer(symbol))
+
+
+def _marker(shape: str, colour: str, size: float) -> qgs.QgsMarkerSymbol:
+    return qgs.QgsMarkerSymbol.createSimple(
+        {"name": shape, "color": colour, "outline_color": "#202020", "size": str(size)}
+    )
+
+
+def residuals(layer: qgs.QgsVectorLayer) -> None:
+    """Blue where it is cooler than predicted, red where it is warmer, and a cross for what was left out."""
+    if not layer.isSpatial():
+        return
+    root, used = qgs.QgsRuleBasedRenderer.Rule(None), "\"status\" = 'used' AND "
+    for label, rule, symbol in (
+        (tr("Cooler than predicted"), f'{used}"residual" < -{CLOSE}', _marker("circle", EFFECT_COLOURS[1], 2.6)),
+        (tr("About as predicted"), f'{used}abs("residual") <= {CLOSE}', _marker("circle", "#ffffff", 2.2)),
+        (tr("Warmer than predicted"), f'{used}"residual" > {CLOSE}', _marker("circle", EFFECT_COLOURS[-2], 2.6)),
+        (tr("Left out"), "\"status\" <> 'used'", _marker("cross2", "#202020", 3)),
+    ):
+        root.appendChild(qgs.QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
+    layer.setRenderer(qgs.QgsRuleBasedRenderer(root))
+
+
+def stations(layer: qgs.QgsVectorLayer) -> None:
+    layer.setRenderer(qgs.QgsSingleSymbolRenderer(_marker("circle", "#ffffff", 2.2)))
+
+
+def new_sites(layer: qgs.QgsVectorLayer) -> None:
+    if layer.isSpatial():
+        layer.setRenderer(qgs.QgsSingleSymbolRenderer(_marker("star", "#f0e442", 5)))
+
+
+def land_cover(layer: qgs.QgsRasterLayer) -> None:
+    """A map from `buildmap`. Any other cover layer has no band of classes, and shows its largest class's share."""
+    from ..core.cover.layer import open_cover
+
+    opened = open_cover(layer.source())
+    if opened.shown_band:
+        entries = [(index, each.name, QColor(each.colour)) for index, each in enumerate(opened.legend.classes)]
+        paletted(layer, entries, opened.shown_band)
+    else:
+        cover(layer)
+
+
+def in_class_colours(layer: qgs.QgsRasterLayer, baseline: CoverMap) -> bool:
+    """A baseline in its model's colours. False for a stack of shares from elsewhere, which cannot be drawn so."""
+    if baseline.stack is None:
+        own = {code: each for each in (baseline.legend.classes if baseline.legend else ()) for code in each.codes}
+        stored = {code: own.get(baseline.recoded.get(code, code)) for code in (*own, *baseline.recoded)}
+        entries = [(code, each.name, QColor(each.colour)) for code, each in stored.items() if each]
+        paletted(layer, entries, baseline.band)
+    elif baseline.stack.mapped_band:
+        land_cover(layer)
+    return baseline.stack is None or bool(baseline.stack.mapped_band)
+
+
+def subdue(layer: qgs.QgsRasterLayer) -> None:
+    """So that a background shows through a map of classes, and its reds and blues do not pass for an effect."""
+    layer.renderer().setOpacity(0.45)
+    layer.hueSaturationFilter().setSaturation(-60)
+
+
+STYLES: dict[str, Callable[..., object]] = {
+    "classes": classes,
+    "cover": cover,
+    "effect": effect,
+    "elevation": elevation,
+    "hatching": hatching,
+    "land_cover": land_cover,
+    "new_sites": new_sites,
+    "outline": outline,
+    "people_affected": people_affected,
+    "population": population,
+    "residuals": residuals,
+    "scenario": set_up_scenario_layer,
+    "stations": stations,
+    "support": support,
+    "temperature": temperature,
+}
+
+
+def named_style(name: str, settings: Mapping[str, Any]) -> Style:
+    return partial(STYLES[name], **settings)

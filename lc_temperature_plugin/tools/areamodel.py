@@ -1,7 +1,5 @@
 """A trained model from nothing but an area."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A land-cover map from percent rasters, polygons and a class raster."""
 
-from __future__ import annotations
-
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job

@@ -1,7 +1,5 @@
 """Compare methods."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 
@@ -24,9 +22,9 @@ def run(job: Job) -> list[dict[str, Any]]:
     save_model(model, job.main_output)
     job.write_table("SCORES", COLUMNS, comparison.rows())
     if report := job.output("REPORT"):
-        from ..core.reports.method_comparison import write_comparison_report
+        from ..core.reports.training import write_methods_report
 
-        write_comparison_report(comparison, report, job.progress.part(0.9, 1))
+        write_methods_report(comparison, report, job.progress.part(0.9, 1))
     job.progress.info(comparison.finding)
     training.announce(job, model)
     job.results["WINNER"] = model.method

@@ -1,7 +1,5 @@
 """Alternative plans, ranked."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..core.text import tr

@@ -1,7 +1,5 @@
 """Tabulate what each change does."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -9,7 +9,7 @@ from ..core.errors import UserError
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import effect_maps, scenarios, temperature
+from .shared import scenarios, temperature
 
 if TYPE_CHECKING:
     from ..core.analysis.residents import Census
@@ -36,7 +36,7 @@ def run(job: Job) -> list[dict[str, Any]]:
 
         write_exposure_report(report, result, baseline, job.progress.part(0.7, 1))
     if zones:
-        effect_maps.write_with_results(job, "OUTPUT", zones, result.rows)
+        scenarios.write_with_results(job, "OUTPUT", zones, result.rows)
     else:
         columns = {name: str if name == "note" else float for name in result.whole}
         job.write_table("OUTPUT", columns, result.rows, [result.zones.polygons[0].wkb], model.grid.wkt)

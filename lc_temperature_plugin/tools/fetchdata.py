@@ -1,7 +1,5 @@
 """Land cover, temperature and elevation from an open catalogue."""
 
-from __future__ import annotations
-
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job

@@ -1,7 +1,5 @@
 """A trained model from a map and temperatures of one date."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Any

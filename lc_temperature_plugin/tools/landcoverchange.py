@@ -1,7 +1,5 @@
 """Two land-cover maps to the change in each cell's class shares."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..core.text import tr

@@ -1,7 +1,5 @@
 """One land-cover map to each cell's class shares."""
 
-from __future__ import annotations
-
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job

@@ -1,7 +1,5 @@
 """Check and describe a model, or import an estimator."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..core.text import tr

@@ -1,7 +1,5 @@
 """An empty layer to draw a scenario in."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..core.errors import UserError

@@ -1,7 +1,5 @@
 """Where a conversion would cool most."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..core.areas import KM2_PER_HECTARE
@@ -10,7 +8,7 @@ from ..core.scenarios.polygons import period_index
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import effect_maps, scenarios
+from .shared import scenarios
 
 
 def run(job: Job) -> list[dict[str, Any]]:
@@ -26,11 +24,11 @@ def run(job: Job) -> list[dict[str, Any]]:
         mask=scenarios.polygon_layer(job, "MASK").scenario() if job["MASK"] else None,
         **{name: job[name.upper()] for name in plain},
     )
-    files, report = EffectFiles(*effect_maps.paths(job)), job.output("REPORT")
+    files, report = EffectFiles(*scenarios.paths(job)), job.output("REPORT")
     with_sites = bool(job.returns_answer or job.output("SITES") or report)
     sites = find_opportunities(model, baseline, search, files, with_sites, job.progress)
     period = model.periods[period_index(model.periods, search.period)]
-    effect_maps.write_hatching(job, files.support, model.grid.wkt, period)
+    scenarios.write_hatching(job, files.support, model.grid.wkt, period)
     if not sites:
         return []
     job.style_settings["SITES"] = {"legend": model.legend, "labels": False}
@@ -100,11 +98,11 @@ TOOL = spec.Tool(
         scenarios.BAND,
     ),
     outputs=(
-        effect_maps.EFFECT.but(
+        scenarios.EFFECT.but(
             label=tr("Effect per km² converted"),
             help=tr("The total effect in °C·km², or in °C times the weights, for each km² converted in the cell."),
         ),
-        *effect_maps.BESIDE_EFFECT,
+        *scenarios.BESIDE_EFFECT,
         spec.PolygonOutput(
             "SITES",
             tr("Best sites"),

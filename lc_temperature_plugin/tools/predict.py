@@ -1,20 +1,18 @@
 """The effect of a change between two maps."""
 
-from __future__ import annotations
-
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import effect_maps, scenarios
+from .shared import scenarios
 
 
 def run(job: Job) -> None:
     from ..core.models.file import load_model
     from ..core.scenarios.predict import PredictionFiles, predict
 
-    model, files = load_model(job["MODEL"]), PredictionFiles(*effect_maps.paths(job), job.output("CONTRIBUTIONS"))
+    model, files = load_model(job["MODEL"]), PredictionFiles(*scenarios.paths(job), job.output("CONTRIBUTIONS"))
     predict(model, job["COVER"], files, job.progress, job["AS_MEASURED"])
-    effect_maps.write_hatching(job, files.support, model.grid.wkt, model.periods[0])
+    scenarios.write_hatching(job, files.support, model.grid.wkt, model.periods[0])
 
 
 TOOL = spec.Tool(
@@ -29,10 +27,10 @@ TOOL = spec.Tool(
         scenarios.MODEL,
         spec.Raster("COVER", tr("Cover change"), tr("A cover layer of two dates, on any grid."), required=True),
     ),
-    advanced=[effect_maps.AS_MEASURED],
+    advanced=[scenarios.AS_MEASURED],
     outputs=(
-        effect_maps.EFFECT,
-        *effect_maps.BESIDE_EFFECT,
+        scenarios.EFFECT,
+        *scenarios.BESIDE_EFFECT,
         spec.RasterOutput(
             "CONTRIBUTIONS",
             tr("Contributions"),

@@ -1,7 +1,5 @@
 """Create the sample data."""
 
-from __future__ import annotations
-
 from ..core.outputs import staged_outputs
 from ..core.text import tr
 from .framework import spec

@@ -9,7 +9,7 @@ from ..core.scenarios.polygons import Scenario, period_index
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import effect_maps, scenarios
+from .shared import scenarios
 
 if TYPE_CHECKING:
     from ..core.cover.maps import CoverMap
@@ -27,15 +27,15 @@ def run(job: Job) -> list[dict[str, Any]]:
     if job.get("ADD_LAYOUT") and not job.output("SUMMARY"):
         raise UserError(tr("The print layout needs the summary. Do not skip SUMMARY, or untick ADD_LAYOUT."))
     pages = bool(job.output("REPORT") or job.output("BRIEF") or job.get("ADD_LAYOUT"))
-    effect, lower, upper, support = effect_maps.paths(job)
+    effect, lower, upper, support = scenarios.paths(job)
     effect = effect or (job.scratch("effect.tif") if pages else None)
     files = ScenarioFiles(effect, lower, upper, support, job.output("LAND_COVER"), job.output("COVER_CHANGE"))
     with_rows = bool(job.returns_answer or job.output("SUMMARY") or pages)
     result = apply_scenario(
         model, baseline, scenario, files, job["WEIGHTS"], job.progress, with_rows, job["AS_MEASURED"]
     )
-    effect_maps.write_hatching(job, support, model.grid.wkt, model.periods[period])
-    effect_maps.write_with_results(job, "SUMMARY", layer, result.rows)
+    scenarios.write_hatching(job, support, model.grid.wkt, model.periods[period])
+    scenarios.write_with_results(job, "SUMMARY", layer, result.rows)
     if pages and effect:
         _write_pages(job, result, scenario, baseline, effect, period)
     return list(result.rows)
@@ -55,7 +55,7 @@ def _write_pages(
 
         write_scenario_report(report, result, baseline, scenario, effect, period, conversions)
     if path := job.output("BRIEF"):
-        from ..core.reports.brief_page import brief_page
+        from ..core.reports.brief import brief_page
         from ..core.reports.scenario import brief_map
         from .framework.pdf import save_page
 
@@ -89,11 +89,11 @@ TOOL = spec.Tool(
             only_in="qgis",
         ),
         *scenarios.ADVANCED,
-        effect_maps.AS_MEASURED,
+        scenarios.AS_MEASURED,
     ),
     outputs=(
-        effect_maps.EFFECT,
-        *effect_maps.BESIDE_EFFECT,
+        scenarios.EFFECT,
+        *scenarios.BESIDE_EFFECT,
         spec.PolygonOutput(
             "SUMMARY",
             tr("Summary"),

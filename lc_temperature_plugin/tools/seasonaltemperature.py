@@ -1,7 +1,5 @@
 """Seasonal mean temperatures from a series of maps."""
 
-from __future__ import annotations
-
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job

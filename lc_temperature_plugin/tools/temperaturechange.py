@@ -1,7 +1,5 @@
 """The change in seasonal mean temperatures between two series of maps."""
 
-from __future__ import annotations
-
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job

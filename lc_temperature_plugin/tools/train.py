@@ -1,7 +1,5 @@
 """Train a model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..core.text import tr

@@ -1,7 +1,5 @@
 """Train a model of air temperature from stations or traverses."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import fields
 from typing import Any

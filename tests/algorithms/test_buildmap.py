@@ -12,7 +12,7 @@ from qgis.core import (
 
 from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.sample.contents import LEGEND
-from lc_temperature_plugin.qgis_layers.land_cover_style import in_class_colours
+from lc_temperature_plugin.qgis_layers.styles import in_class_colours
 
 
 def plot(index):

@@ -15,7 +15,7 @@ from qgis.core import QgsProcessingException, QgsVectorLayer
 
 from lc_temperature_plugin import api
 from lc_temperature_plugin.core.reports import figures
-from lc_temperature_plugin.gui.sample import MODEL, train_sample
+from lc_temperature_plugin.gui.running import MODEL, train_sample
 
 
 @pytest.fixture(scope="module")

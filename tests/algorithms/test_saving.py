@@ -25,13 +25,13 @@ from qgis.core import (
 )
 from small_algorithm import copy_algorithm, empty_scenario, started
 
-from lc_temperature_plugin.algorithms.job import ProcessingJob
+from lc_temperature_plugin.algorithms.algorithm import ProcessingJob
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.sample.contents import LEGEND
 from lc_temperature_plugin.core.saving.containers import DESCRIPTION, Transaction
-from lc_temperature_plugin.core.saving.side_files import owner_of
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
 from lc_temperature_plugin.core.scenarios.records import read_features
+from lc_temperature_plugin.core.saving.targets import owner_of
 from lc_temperature_plugin.qgis_layers import styles
 
 

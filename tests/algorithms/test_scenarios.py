@@ -28,8 +28,7 @@ from qgis.PyQt.QtCore import QSize
 
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.models.file import load_model, save_model
-from lc_temperature_plugin.core.sample.landscape import CROPS, FOREST, PIXEL
-from lc_temperature_plugin.core.sample.weather import SEASONS, cover_effect
+from lc_temperature_plugin.core.sample.simulation import CROPS, FOREST, PIXEL, SEASONS, cover_effect
 from lc_temperature_plugin.core.text import degrees
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

@@ -15,7 +15,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QUrl
 
 from lc_temperature_plugin.core.models.file import load_model
-from lc_temperature_plugin.core.sample.loggers import PLANTED
+from lc_temperature_plugin.core.sample.simulation import PLANTED_IN_AIR
 
 ROWS = long_rows(*loggers(20, 6)[::2])
 
@@ -31,7 +31,7 @@ def from_sample(run, sample):
 def test_the_samples_effects_and_faults_are_found(from_sample):
     model = load_model(from_sample["OUTPUT"])
     assert model.periods == ("2-4 h", "14-16 h") and from_sample["SKILL"] > 0.7
-    for response, planted in zip(model.responses, PLANTED):
+    for response, planted in zip(model.responses, PLANTED_IN_AIR):
         assert response.slopes[0, :4] - response.slopes[0, 2] == pytest.approx(planted[:4], abs=0.35)
     left_out = {row["station"]: row["status"] for row in read_rows(from_sample["RESIDUALS"]) if row["status"] != "used"}
     assert left_out == {"L01": "stuck", "L02": "wild", "L03": "sun-heated"}

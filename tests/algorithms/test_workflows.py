@@ -16,8 +16,7 @@ from qgis.core import (
 )
 
 from lc_temperature_plugin.core.about import RESOURCES
-from lc_temperature_plugin.core.sample.landscape import CROPS, FOREST, PIXEL, PIXELS_PER_CELL
-from lc_temperature_plugin.core.sample.weather import SEASONS, cover_effect
+from lc_temperature_plugin.core.sample.simulation import CROPS, FOREST, PIXEL, PIXELS_PER_CELL, SEASONS, cover_effect
 
 ROWS, COLUMNS = slice(340, 420), slice(240, 360)  # pixels of farmland between the lake and the town
 

@@ -22,18 +22,16 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QMainWindow
 
 from lc_temperature_plugin.core.sample.contents import FILES
-from lc_temperature_plugin.gui import sample
+from lc_temperature_plugin.gui import running
 from lc_temperature_plugin.gui.panel.dock import ScenarioPanel
-from lc_temperature_plugin.gui.panel.layers import ResultLayers
-from lc_temperature_plugin.gui.panel.live import LiveScenario, Setup
-from lc_temperature_plugin.gui.panel.pen import Pen
-from lc_temperature_plugin.gui.panel.table import EffectTable
-from lc_temperature_plugin.gui.panel.task import Task
+from lc_temperature_plugin.gui.panel.layers import Pen, ResultLayers
+from lc_temperature_plugin.gui.panel.live import LiveScenario, Setup, Task
+from lc_temperature_plugin.gui.panel.widgets import EffectTable
 
 
 @pytest.fixture(scope="module")
 def trained(plugin, tmp_path_factory):
-    return sample.train_sample(tmp_path_factory.mktemp("trained"))
+    return running.train_sample(tmp_path_factory.mktemp("trained"))
 
 
 @pytest.fixture
@@ -49,7 +47,7 @@ def live(trained, plans):
     live = LiveScenario(parent)
     live.outcomes = []
     live.updated.connect(live.outcomes.append)
-    live.set_up(Setup(str(trained / sample.MODEL), str(trained / FILES["COVER_AFTER"]), None, plans))
+    live.set_up(Setup(str(trained / running.MODEL), str(trained / FILES["COVER_AFTER"]), None, plans))
     yield live
     live.close()
 
@@ -77,7 +75,7 @@ def test_only_the_latest_edit_is_shown_and_the_model_stays_loaded(live, plans):
 
 
 def test_the_baselines_style_is_checked_in_the_panel_and_in_processing(trained, plans, project, run):
-    window, model = QMainWindow(), str(trained / sample.MODEL)
+    window, model = QMainWindow(), str(trained / running.MODEL)
     canvas = QgsMapCanvas(window)
     panel = ScenarioPanel(SimpleNamespace(mainWindow=lambda: window, mapCanvas=lambda: canvas), "test")
     panel.live.outcomes = []

@@ -17,7 +17,7 @@ from ..text import rounded_count, tr
 from . import page
 from .figures import embedded, label, name_ticks, new_figure
 from .scenario import MOST_ROWS, about_model, finding, weak_conversions
-from .scenario_maps import effect_figure, mapped_effect, shared_limit
+from .scenario_maps import effect_figure, mapped_effect
 from .trust import range_note, surface_note
 
 MOST_BARS = 20
@@ -36,10 +36,14 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
         caption = tr("People in the zones that are most affected, with the 95% range.")
         parts.append(embedded(_bars(named[:MOST_BARS], result.threshold), caption))
     listed = [(tr("All zones"), result.whole), *named[:MOST_ROWS]] if len(named) > 1 else named
+    explanation = tr(
+        "People count by the expected effect in the cell where they live. Errors in the population are not in "
+        "the ranges. Means are over all of a zone's people. People who would move in or out are not allowed for."
+    )
     parts += [
         page.heading(tr("Each zone")),
         _table(listed, result.threshold),
-        page.paragraph(_explanation(), " ", range_note(model)),
+        page.paragraph(explanation, " ", range_note(model)),
     ]
     if len(named) > MOST_ROWS:
         message = tr("These are the {shown} of {count:,} zones that are most affected. The layer has all.")
@@ -48,7 +52,7 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
         (name, note) for name, row in named[:MOST_ROWS] if (note := row["note"].removeprefix(model.diagnostics.veto))
     ]
     effect = mapped_effect(model.periods[result.period], overlay, result.period, progress)
-    figure = effect_figure([effect], shared_limit([effect]), 1, baseline)
+    figure = effect_figure([effect], baseline)
     parts += [
         page.facts(notes),
         page.heading(tr("The effect")),
@@ -56,14 +60,6 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
     ]
     title, credits = tr("Who would be cooler or warmer?"), [*model.credits, *baseline.credits]
     page.write_page(path, title, [*parts, *about_model(model)], credits)
-
-
-def _explanation() -> str:
-    return tr(
-        "People count by the expected effect in the cell where they live. Errors in the population are not in "
-        "the ranges. Means are over all of a zone's people. People who would move "
-        "in or out are not allowed for."
-    )
 
 
 def _people(row: Row, side: str) -> page.Html | None:

@@ -17,7 +17,7 @@ from ..text import tr
 from .figures import embedded, label, name_ticks, new_figure
 from .page import facts, heading, paragraph, percent, table, write_page
 from .scenario import MOST_ROWS, about_model, area_cell, finding, measure_titles, range_cell
-from .scenario_maps import EffectMap, effect_figure, mapped_effect, shared_limit
+from .scenario_maps import EffectMap, effect_figure, mapped_effect
 from .trust import range_note
 
 MOST_BARS, MOST_MAPS = 25, 6
@@ -69,7 +69,7 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
         ]
     if maps:
         caption = tr("The highest-ranked plans in {period}, on one colour scale.").format(period=period)
-        parts += [heading(tr("Maps")), embedded(effect_figure(maps, shared_limit(maps), 2), caption)]
+        parts += [heading(tr("Maps")), embedded(effect_figure(maps), caption)]
     write_page(path, tr("Which plan cools most?"), [*parts, *about_model(model)], model.credits)
 
 

@@ -30,14 +30,7 @@ from .brief import names_on_map
 from .effect_figures import judged
 from .figures import embedded, picture
 from .page import Html, Tone, facts, heading, interval, number, paragraph, percent, table, verdict, write_page
-from .scenario_maps import (
-    EffectMap,
-    baseline_figure,
-    effect_figure,
-    name_polygons,
-    read_effect,
-    shared_limit,
-)
+from .scenario_maps import EffectMap, baseline_figure, effect_figure, name_polygons, read_effect, shared_limit
 from .trust import describe_model, judgement, model_verdict, quantity_note, range_note, scope_note
 
 MOST_ROWS = 200
@@ -67,10 +60,7 @@ def write_scenario_report(
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
     conversions = conversion_results(overlay) if conversions is None else conversions
     cautions = _verdict_cautions(overlay, sums, conversions, period)
-    parts = [
-        _finding(result, scenario, period, cautions),
-        embedded(main_map, f"{caption} {_view_note(result)}"),
-    ]
+    parts = [_finding(result, scenario, period, cautions), embedded(main_map, f"{caption} {_view_note(result)}")]
     parts += [
         heading(tr("All the polygons together")),
         _whole_table(model, whole, list(sums), unit),
@@ -83,7 +73,7 @@ def write_scenario_report(
     ]
     if maps[1:]:
         caption = tr("The colour scale is that of the first map.")
-        parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps[1:], limit, 2), caption)]
+        parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps[1:], limit=limit), caption)]
     if figure := baseline_figure(overlay, baseline, maps[0].extent):
         parts += [heading(tr("The land today")), embedded(figure, tr("The land cover today under the polygons."))]
     write_page(
@@ -94,16 +84,15 @@ def write_scenario_report(
     )
 
 
-def named_map(effect: EffectMap, limit: float, names: list[str], baseline: CoverMap) -> Any:
-    figure = effect_figure([effect], limit, 1, baseline)
+def named_map(effect: EffectMap, limit: float | None, names: list[str], baseline: CoverMap) -> Any:
+    figure = effect_figure([effect], baseline, limit)
     name_polygons(figure.axes[0], effect.overlay.edges, names)
     return figure
 
 
 def brief_map(result: ScenarioResult, baseline: CoverMap, names: list[str], effect: PathLike, period: int) -> bytes:
     """A PNG."""
-    shown = read_effect("", result.overlay, effect, period)
-    return picture(named_map(shown, shared_limit([shown]), names, baseline))
+    return picture(named_map(read_effect("", result.overlay, effect, period), None, names, baseline))
 
 
 def _view_note(result: ScenarioResult) -> str:

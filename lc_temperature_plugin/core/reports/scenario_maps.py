@@ -81,13 +81,14 @@ def shared_limit(maps: Sequence[EffectMap]) -> float:
     return palette.scale_limit(symmetric_limit(np.concatenate([each.values.ravel() for each in maps])))
 
 
-def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int, baseline: CoverMap | None = None) -> Any:
+def effect_figure(maps: Sequence[EffectMap], baseline: CoverMap | None = None, limit: float | None = None) -> Any:
     """Panels on one colour scale, which all show the same area. A `baseline` lies pale beneath the effect."""
+    limit, columns = limit or shared_limit(maps), min(len(maps), 2)
     model, view = maps[0].overlay.model, _union([each.extent for each in maps])
     view = view.grown(round(CONTEXT * max(view[2:]))).clipped(model.grid.whole.grown(1)) if baseline else view
     land = _land_picture(baseline, model, view) if baseline else None
     below = 0.2 + 0.22 * -(-(3 + len(land[1]) if land else 1) // LEGEND_COLUMNS)
-    figure, panels = _panels(model.grid, view, len(maps), min(columns, len(maps)), BAR_ROOM, below)
+    figure, panels = _panels(model.grid, view, len(maps), columns, BAR_ROOM, below)
     marks: dict[str, Any] = {}
     for axes, each in zip(panels, maps):
         if land:
@@ -102,7 +103,7 @@ def effect_figure(maps: Sequence[EffectMap], limit: float, columns: int, baselin
         )
         marks.update(_mark_support(axes, each))
         _finish(axes, model.grid, view, each.overlay.edges, each.title, DIVERGING(0.5))
-    corner = panels[min(columns, len(maps)) - 1].get_position()
+    corner = panels[columns - 1].get_position()
     bar = figure.colorbar(image, figure.add_axes([corner.x1 + 0.015, corner.y0, 0.018, corner.height]))
     bar.set_label(tr("Change in °C") + (f"\n({label(model.quantity, 60)})" if model.quantity else ""))
     if any(_outlined(each.overlay.edges) for each in maps):
@@ -157,7 +158,7 @@ def baseline_figure(overlay: Overlay, baseline: CoverMap, extent: Window) -> Any
         return None
     figure, (axes,) = _panels(grid, view, 1, 1, 0, 0.2 + 0.22 * -(-len(land[1]) // LEGEND_COLUMNS))
     axes.imshow(land[0], extent=_sides(view), interpolation="nearest")
-    _finish(axes, grid, view, overlay.edges, tr("Land cover before the change"), "white")
+    _finish(axes, grid, view, overlay.edges, tr("Land cover today"), "white")
     _legend_below(figure, land[1])
     return figure
 
@@ -237,10 +238,7 @@ def _mark_support(axes: Any, effect: EffectMap) -> dict[str, Any]:
     marks = {
         tr("No number"): (np.isnan(effect.values) & (not thinned), {"facecolor": NO_DATA}),
         tr("No evidence"): (cells(NO_EVIDENCE), {"facecolor": palette.NO_EVIDENCE_COLOUR}),
-        tr("Extrapolated"): (
-            cells(EXTRAPOLATED),
-            {"facecolor": "none", "edgecolor": OUTLINE, "hatch": HATCH},
-        ),
+        tr("Extrapolated"): (cells(EXTRAPOLATED), {"facecolor": "none", "edgecolor": OUTLINE, "hatch": HATCH}),
     }
     entries = {}
     for name, (chosen, style) in marks.items():

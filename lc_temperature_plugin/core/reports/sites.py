@@ -22,7 +22,7 @@ from ..text import tr
 from . import page
 from .figures import embedded, new_figure
 from .scenario import MOST_ROWS, about_model, area_cell, finding, measure_titles, range_cell, weak_conversions
-from .scenario_maps import effect_figure, mapped_effect, name_polygons, shared_limit
+from .scenario_maps import effect_figure, mapped_effect, name_polygons
 from .trust import range_note, surface_note
 
 
@@ -41,7 +41,7 @@ def write_sites_report(
         cost = tr("They cost {cost:,.0f}.").format(cost=sites.whole["cost"]) if sites.priced else ""
         cools = (with_range(sites.whole, "dt", sites.period)[2] or 0) < 0
         effect = mapped_effect(sites.period, overlay, period, progress)
-        figure = effect_figure([effect], shared_limit([effect]), 1, baseline)
+        figure = effect_figure([effect], baseline)
         name_polygons(figure.axes[0], overlay.edges, [str(row["rank"]) for row in sites.rows])
         parts = [
             finding(model, cools and not cautions, sites.conclusion, cost, *cautions, surface_note(model)),

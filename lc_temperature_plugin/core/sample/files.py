@@ -17,9 +17,21 @@ from ..rasters.grid import Grid, spatial_reference
 from ..saving.tables import Columns, Geometries, write_table
 from ..text import tr
 from .contents import LEGEND, QUANTITY
-from .landscape import CELLS, PIXEL, PIXELS_PER_CELL, SHAPE, TOWN, draw_landscape, per_cell
-from .loggers import LoggerReadings, logger_readings
-from .weather import PLANTED, SEASONS, SPILLOVER, monthly_temperature
+from .simulation import (
+    CELLS,
+    PIXEL,
+    PIXELS_PER_CELL,
+    PLANTED,
+    SEASONS,
+    SHAPE,
+    SPILLOVER,
+    TOWN,
+    LoggerReadings,
+    draw_landscape,
+    logger_readings,
+    monthly_temperature,
+    per_cell,
+)
 
 # In the open Atlantic, so that no base map makes it look real.
 _CRS, _LEFT, _TOP = "EPSG:3035", 2_500_000, 3_000_000

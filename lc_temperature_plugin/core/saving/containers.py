@@ -18,12 +18,12 @@ from ..outputs import CHECKSUM_SUFFIX
 from ..progress import SILENT, Progress
 from ..scenarios.polygons import TO_FIELD
 from ..text import tr
-from .side_files import MARK
 
 if TYPE_CHECKING:
     from osgeo import gdal, ogr
 
 DESCRIPTION = "Made by Land Cover Temperature"  # tells an earlier output from a layer of the user's
+MARK, OWNER = "styled_by_lctemp", "lctemp_style_of"  # in our styles; the output's extension follows the second
 _EDITED = "Edited since Land Cover Temperature made it"
 _RESULTS = {"converted_km2", "site_km2", "people_cooler"}  # each output that can have a TO_FIELD has one of these too
 _STYLES = "layer_styles"

@@ -30,11 +30,7 @@ from .targets import TABLE_DRIVERS
 
 WORKBOOK_CELL = 32_767  # the most characters that Excel keeps in a cell
 _SHAPEFILE_NAME_BYTES = 10
-_LAYER_OPTIONS = {
-    "CSV": ["WRITE_BOM=YES"],
-    "FlatGeobuf": ["SPATIAL_INDEX=NO"],
-    "ESRI Shapefile": ["ENCODING=UTF-8"],
-}
+_LAYER_OPTIONS = {"CSV": ["WRITE_BOM=YES"], "FlatGeobuf": ["SPATIAL_INDEX=NO"], "ESRI Shapefile": ["ENCODING=UTF-8"]}
 _IN_WGS_84 = ["RFC7946=YES", "COORDINATE_PRECISION=12"]  # for GeoJSON, which can name no CRS but by its EPSG code
 _BATCH = 2000  # rows between two looks at Cancel
 _POINT, _POLYGON, _POLYGONS = (struct.pack("<BI", 1, kind) for kind in (1, 3, 6))  # how their WKB begins

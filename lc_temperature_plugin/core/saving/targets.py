@@ -1,20 +1,31 @@
-"""A run's outputs from start to end: checked before the work, written as drafts, and saved together."""
+"""A run's outputs from start to end: checked against its inputs, written as drafts, and saved together."""
 
 from __future__ import annotations
 
 import glob
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
 
 from ..errors import UserError
-from ..outputs import Outputs, also_an_input, located, named_twice, require_writable, same_file, staged_outputs
+from ..outputs import (
+    Outputs,
+    also_an_input,
+    located,
+    named_twice,
+    parts_of,
+    require_writable,
+    same_file,
+    staged_outputs,
+)
 from ..progress import SILENT, Progress
 from ..text import tr
-from . import containers, side_files
-from .input_files import files_behind, is_file
+from . import containers
+from .containers import MARK, OWNER
 
 RASTER_EXTENSIONS = ("tif", "tiff")
 TABLE_DRIVERS = {
@@ -25,6 +36,11 @@ TABLE_DRIVERS = {
     "fgb": "FlatGeobuf",
     "shp": "ESRI Shapefile",
 }
+# Unlike Path's methods, these take any text, such as a source that is too long to be a path.
+is_file, _is_folder = os.path.isfile, os.path.isdir
+# Files that are no layers, or that keep their style and CRS inside.
+_INDEPENDENT = {".qml", ".prj", ".qmd", ".gpkg", ".xlsx", ".html", ".lctm", ".qgz", ".qgs", ".pdf", ".zip", ".tfw"}
+_WITH_OWN_CRS = {".tif", ".tiff", ".geojson", ".fgb"}
 
 
 class Target(NamedTuple):
@@ -144,7 +160,7 @@ class Saver:
         claimed: dict[Path, Path] = {}
         for target, draft in drafts.items():
             if target not in self._layers:
-                side_files.yield_to_others(Path(draft), target.file, claimed)
+                yield_to_others(Path(draft), target.file, claimed)
             elif target in self._unmarked:
                 new = [table.columns for table in containers.tables_in(Path(draft))]
                 if new != [self._unmarked[target].columns]:
@@ -181,3 +197,104 @@ def _layer_name(item: str, file: Path) -> str:
         dataset = gdal.OpenEx(path, gdal.OF_VECTOR)
         layer = dataset and dataset.GetLayer(int(options.get("layerid", 0)))
         return "" if layer is None else str(layer.GetName()).lower()
+
+
+def files_behind(first: str, raster: bool) -> Iterator[str]:
+    """The files that an input reads: also a shapefile's parts, an archive, and the sources of a VRT."""
+    pending, seen = [first], {first}
+    while pending:
+        source = pending.pop()
+        named = set(_files_named(source))
+        for file in named:
+            yield from map(str, (file, *parts_of(file)))
+        virtual = {str(file) for file in named if file.suffix.lower() == ".vrt"}
+        if raster and (source == first or '"' in source):
+            virtual.add(source)
+        listed = {os.path.normpath(file) if is_file(file) else file for each in virtual for file in _listed(each)}
+        pending += listed - seen
+        seen |= listed
+
+
+def _listed(source: str) -> list[str]:
+    from osgeo import gdal
+
+    from ..rasters.access import gdal_errors
+
+    files: list[str] = []
+    with suppress(UserError), gdal_errors(""):  # The tool says what is wrong with it.
+        dataset = gdal.OpenEx(source)
+        files = (dataset and dataset.GetFileList()) or []
+    return files
+
+
+def _files_named(source: str) -> Iterator[Path]:
+    """The existing files in a layer's source, in any of the ways that QGIS and GDAL write one."""
+    if is_file(source):
+        yield Path(source)
+        return
+    path, _, options = source.partition("|")
+    if _is_folder(path):  # a folder of shapefiles or tables
+        name = re.search("layername=([^|]+)", options)
+        layers = (file for file in Path(path).iterdir() if file.suffix.lower() in (".shp", ".csv"))
+        yield from (file for file in layers if not name or file.stem == name[1])
+    pieces = [path, *re.findall('"([^"]+)"', source), *re.findall("'([^']+)'", source)]
+    pieces += map(unquote, re.findall(r"(?:\b[A-Za-z]:)?[^:?&|{}]+", source))  # GPKG:file:table, virtual layers
+    pieces += map(local_file, re.findall("file:[^?]+", source))
+    for piece in filter(None, pieces):
+        inner = Path(re.sub(r"^(/?/vsi\w+/)+", "", piece))  # the archive is one of its parents
+        yield from filter(is_file, (inner, *inner.parents))
+
+
+def local_file(url: str) -> str:
+    """The path in a file: address."""
+    from urllib.request import url2pathname
+
+    host, path = urlsplit(url)[1:3]
+    return url2pathname(f"//{host}{path}" if host else path)
+
+
+def _namesakes(file: Path) -> list[Path]:
+    own = {file, *parts_of(file)}
+    alike = (other for other in file.parent.iterdir() if other.stem == file.stem and other.is_file())
+    return [other for other in alike if other not in own and other.suffix.lower() not in _INDEPENDENT]
+
+
+def owner_of(qml: Path) -> str | None:
+    """The extension of the output that a style was stored for: "" if it does not say, None if it is the user's."""
+    text = qml.read_text("utf-8", "replace")
+    owner = re.search(OWNER + r"(\.\w+)", text)
+    return owner[1] if owner else "" if MARK in text else None
+
+
+def _same_crs(*prjs: Path) -> bool:
+    from osgeo import osr
+
+    from ..rasters.access import gdal_errors
+
+    first, second, same = osr.SpatialReference(), osr.SpatialReference(), False
+    with suppress(UserError), gdal_errors(""):  # One that cannot be read differs.
+        if not any(crs.ImportFromWkt(prj.read_text("utf-8", "replace")) for crs, prj in zip((first, second), prjs)):
+            same = first.ExportToProj4() == second.ExportToProj4() != "" or bool(first.IsSame(second))
+    return same
+
+
+def yield_to_others(draft: Path, file: Path, claimed: dict[Path, Path]) -> None:
+    """Drop the side files of `draft` that, beside `file`, are another's. `claimed` has the run's own, by target."""
+    new, there = draft.with_suffix(".qml"), file.with_suffix(".qml")
+    if new.exists():
+        owner = owner_of(there) if there.exists() else ""
+        if claimed.setdefault(there, new) != new or not (
+            owner == file.suffix.lower() or (owner == "" and not _namesakes(file))
+        ):
+            new.unlink()
+    new, there = draft.with_suffix(".prj"), file.with_suffix(".prj")
+    if new.exists():
+        users = [other for other in _namesakes(file) if other.suffix.lower() not in _WITH_OWN_CRS]
+        shared = there.exists() and (users or not file.exists())
+        first = claimed.setdefault(there, there if shared else new)
+        if first != new:
+            if not _same_crs(first, new):
+                message = tr("{path} would share {part} with a file in another CRS. Choose another name.")
+                raise UserError(message.format(path=file, part=there.name))
+            if file.suffix.lower() == ".csv":  # a shapefile brings all its parts
+                new.unlink()

@@ -6,12 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from qgis.core import (
-    QgsProcessingException,
-    QgsProject,
-    QgsSingleBandGrayRenderer,
-    QgsVectorLayer,
-)
+from qgis.core import QgsProcessingException, QgsProject, QgsSingleBandGrayRenderer, QgsVectorLayer
 from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QUrl
@@ -20,24 +15,14 @@ from qgis.PyQt.QtWidgets import QFileDialog, QFrame
 
 from ...core.errors import UserError
 from ...core.outputs import also_an_input, same_file
-from ...core.scenarios.polygons import (
-    FROM_FIELD,
-    MEASURE_FIELD,
-    NO_DEFAULTS,
-    PERCENT_FIELD,
-    TO_FIELD,
-    find_field,
-)
+from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, NO_DEFAULTS, PERCENT_FIELD, TO_FIELD, find_field
 from ...core.text import tr
-from ...qgis_layers.land_cover_style import in_class_colours
-from ...qgis_layers.layer_classes import style_classes
-from ...qgis_layers.sources import raster_source
+from ...qgis_layers.sources import raster_source, style_classes
+from ...qgis_layers.styles import in_class_colours
 from ..running import run_tool
-from .layers import ResultLayers
+from .layers import Pen, ResultLayers
 from .live import LiveScenario, Outcome, Setup
-from .pen import Pen
-from .starter import Starter
-from .tools import Tools
+from .tools import Starter, Tools
 from .widgets import Controls
 
 

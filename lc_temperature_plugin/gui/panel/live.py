@@ -1,25 +1,26 @@
-"""Keeps a scenario's result up to date with its layer."""
+"""Keeps a scenario's result up to date while it is edited, in tasks that run behind the canvas."""
 
 from __future__ import annotations
 
 import shutil
 import tempfile
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
-from qgis.core import QgsCoordinateReferenceSystem, QgsFeatureRequest, QgsVectorLayer, QgsVectorLayerFeatureSource
+from qgis import core as qgs
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
-from ...core.errors import UserError
+from ...core.errors import Cancelled, UserError
+from ...core.libraries import missing_libraries_explained
 from ...core.progress import Progress
 from ...core.scenarios.polygons import NO_DEFAULTS, Defaults, Polygon
 from ...core.text import tr
-from ...qgis_layers.json_fields import SavedLayer
-from .task import Task
+from ...qgis_layers.features import SavedLayer
 
 if TYPE_CHECKING:
     from ...core.cover.maps import CoverMap
@@ -41,11 +42,57 @@ _EDITS = (
 )
 
 
+class Task(qgs.QgsTask):
+    """Runs `work(progress)` in a thread, then calls `done(task)` in the main one."""
+
+    def __init__(self, title: str, work: Callable[[Progress], Any], done: Callable[[Task], None]) -> None:
+        flags = qgs.QgsTask.Flag.CanCancel | qgs.QgsTask.Flag.CancelWithoutPrompt
+        if hasattr(qgs.QgsTask.Flag, "Silent"):  # QGIS 3.26
+            flags |= qgs.QgsTask.Flag.Silent
+        super().__init__(title, flags)
+        self._work = work
+        self._done: Callable[[Task], None] | None = done
+        self.result: Any = None
+        self.error = ""
+
+    def start(self) -> None:
+        qgs.QgsApplication.taskManager().addTask(self)
+
+    def abandon(self) -> None:
+        """Stop, and never call `done`."""
+        self._done = None
+        self.cancel()
+        self.waitForFinished()
+
+    def run(self) -> bool:
+        # Warnings come back with the result.
+        progress = Progress(lambda part: self.setProgress(100 * part), self.isCanceled, warn=lambda text: None)
+        try:
+            with missing_libraries_explained():
+                self.result = self._work(progress)
+        except Cancelled:
+            self.error = tr("Cancelled.")
+        except (UserError, qgs.QgsProcessingException) as error:
+            self.error = str(error)
+        except Exception as error:
+            qgs.QgsMessageLog.logMessage(
+                traceback.format_exc(), tr("Land cover temperature"), qgs.Qgis.MessageLevel.Critical
+            )
+            self.error = tr("Something went wrong ({error}). The log has the details.").format(error=error)
+        return True
+
+    def finished(self, result: bool) -> None:
+        if self.result is None and not self.error:
+            self.error = tr("Cancelled.")
+        if self._done is not None:
+            self._done(self)
+
+
 class Setup(NamedTuple):
     model: str = ""  # a path
     baseline: str = ""  # a GDAL source
     band: int | None = None
-    scenario: QgsVectorLayer | None = None
+    scenario: qgs.QgsVectorLayer | None = None
     problem: str = ""  # why the chosen baseline cannot be used
     style: Mapping[int, tuple[str, str]] | None = None  # the names and colours in the baseline's style
     defaults: Defaults = NO_DEFAULTS  # the change, for a layer that names none
@@ -77,10 +124,10 @@ class Outcome:
 class _Snapshot(NamedTuple):
     """A scenario layer, unsaved edits included, that another thread may read."""
 
-    source: QgsVectorLayerFeatureSource
-    crs: QgsCoordinateReferenceSystem
+    source: qgs.QgsVectorLayerFeatureSource
+    crs: qgs.QgsCoordinateReferenceSystem
     saved: SavedLayer
-    request: QgsFeatureRequest
+    request: qgs.QgsFeatureRequest
 
 
 class _Opened:
@@ -174,11 +221,11 @@ class LiveScenario(QObject):
         if not self.setup.model:
             self.updated.emit(Outcome())
             return
-        layer, snapshot, request = self.setup.scenario, None, QgsFeatureRequest()
+        layer, snapshot, request = self.setup.scenario, None, qgs.QgsFeatureRequest()
         if layer is not None:
             if self.setup.selected_only:
                 request.setFilterFids(layer.selectedFeatureIds())
-            snapshot = _Snapshot(QgsVectorLayerFeatureSource(layer), layer.crs(), SavedLayer.of(layer), request)
+            snapshot = _Snapshot(qgs.QgsVectorLayerFeatureSource(layer), layer.crs(), SavedLayer.of(layer), request)
         self._task = Task(tr("Updating the scenario"), partial(self._compute, self.setup, snapshot), self._finish)
         self._task.start()
 

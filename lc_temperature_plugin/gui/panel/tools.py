@@ -1,20 +1,35 @@
-"""Taking what the panel shows into the toolbox."""
+"""The panel's ways into the toolbox: making a model to start from, and saving what the panel shows."""
 
 from __future__ import annotations
 
+import itertools
+import shutil
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
-from qgis.core import QgsProcessingException, QgsProcessingFeatureSourceDefinition, QgsProject
+from qgis import core as qgs
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QApplication, QFileDialog
 
 from ...algorithms.algorithm import dialog_defaults
+from ...algorithms.settings import profile_folder
+from ...core.errors import UserError
+from ...core.progress import Progress
 from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, find_field
 from ...core.text import tr
-from .live import LiveScenario
+from ...qgis_layers.sources import area_of
+from ...qgis_layers.styles import subdue
+from .. import running
+from ..running import run_tool
+from .live import LiveScenario, Task
 from .widgets import Controls
+
+_MODEL, _BASELINE, _TEMPERATURE, _SCENARIO = "model.lctm", "land_cover.tif", "temperature.tif", "scenario.gpkg"
+_REPORT = "model.html"  # named after the model, which is how the panel finds it
 
 
 class Tools:
@@ -42,7 +57,7 @@ class Tools:
 
     def _scenario(self) -> dict[str, Any]:
         setup, layer = self._live.setup, self._controls.scenario.currentLayer()
-        polygons = QgsProcessingFeatureSourceDefinition(layer.id(), setup.selected_only)
+        polygons = qgs.QgsProcessingFeatureSourceDefinition(layer.id(), setup.selected_only)
         values = {name.upper(): value for name, value in setup.defaults._asdict().items() if value}
         # The tick is out of sight, and would stay if another layer were chosen in the dialog.
         if all(find_field(layer.fields().names(), name) < 0 for name in (FROM_FIELD, PERCENT_FIELD, MEASURE_FIELD)):
@@ -60,7 +75,7 @@ class Tools:
     def _open(self, name: str, parameters: dict[str, Any]) -> None:
         import processing
 
-        root, layouts = QgsProject.instance().layerTreeRoot(), QgsProject.instance().layoutManager()
+        root, layouts = qgs.QgsProject.instance().layerTreeRoot(), qgs.QgsProject.instance().layoutManager()
         old_layers, old_layouts = set(root.findLayerIds()), layouts.layouts()
         processing.execAlgorithmDialog("lctemp:" + name, parameters)
         # A scenario's saved layers would cover the live ones, and stay as they are after the next edit.
@@ -73,7 +88,7 @@ class Tools:
     def _save_brief(self) -> None:
         import processing
 
-        suggestion = str(Path(QgsProject.instance().homePath() or Path.home()) / "brief.pdf")
+        suggestion = str(Path(qgs.QgsProject.instance().homePath() or Path.home()) / "brief.pdf")
         path, _ = QFileDialog.getSaveFileName(self._controls, tr("Save the brief"), suggestion, "PDF (*.pdf)")
         if not path:
             return
@@ -81,7 +96,166 @@ class Tools:
         try:
             done = processing.run("lctemp:scenario", {**self._scenario(), "OUTPUT": "TEMPORARY_OUTPUT", "BRIEF": path})
             QDesktopServices.openUrl(QUrl.fromLocalFile(done["BRIEF"]))
-        except QgsProcessingException as error:
+        except qgs.QgsProcessingException as error:
             self._controls.say(str(error), problem=True)
         finally:
             QApplication.restoreOverrideCursor()
+
+
+class Starter:
+    def __init__(self, iface: Any, controls: Controls, choose: Callable[..., None]) -> None:
+        self._iface, self._controls, self._choose, self._project = iface, controls, choose, qgs.QgsProject.instance()
+        self._task: Task | None = None
+        self._dialog: Any = None
+
+    def abandon(self) -> None:
+        if self._dialog is not None and not sip.isdeleted(self._dialog):
+            self._dialog.algorithmFinished.disconnect(self._show_own)
+        self._dialog = None
+        if self._task is not None:
+            self._task.abandon()
+            self._task = None
+            self._controls.show_work("")
+
+    def cancel(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+
+    def open_sample(self) -> None:
+        text = tr("Simulating a region and training a model on it…")
+        self._start(text, profile_folder() / "sample", partial(running.train_sample, report=None), self._show_sample)
+
+    def describe_area(self) -> None:
+        """Say what "Use this area" would fetch. Nothing is contacted."""
+        try:
+            text = self._order_text()
+        except UserError as error:
+            text = str(error)
+        self._controls.area_size.setText(text)
+
+    def _order_text(self) -> str:
+        from ...core.catalogues.order import make_order
+
+        canvas = self._iface.mapCanvas()
+        if not canvas.layers() or not canvas.mapSettings().destinationCrs().isValid():
+            raise UserError(
+                tr("Add a map, such as OpenStreetMap under XYZ Tiles in the Browser, and zoom to your town.")
+            )
+        area = area_of(canvas.extent(), canvas.mapSettings().destinationCrs())
+        try:
+            return make_order(area).large_enough_to_learn().size_text
+        except UserError:
+            message = tr(
+                "The map shows {size}, which cannot be fetched. Zoom in to a town, or a region of up to 300 km."
+            )
+            raise UserError(message.format(size=area.size_text)) from None
+
+    def use_area(self) -> None:
+        try:
+            size = self._order_text()
+        except UserError as error:
+            self._controls.say(str(error), problem=True)
+            return
+        canvas = self._iface.mapCanvas()
+        extent = qgs.QgsReferencedRectangle(canvas.extent(), canvas.mapSettings().destinationCrs())
+        self._start(size, self._home / "area", partial(_train_area, extent), self._show_area)
+
+    @property
+    def _home(self) -> Path:
+        return Path(self._project.homePath()) if self._project.homePath() else profile_folder()
+
+    def use_own_files(self) -> None:
+        """The tool's own dialog, which has all that a refusal may ask for. It stays open, with its log."""
+        import processing
+
+        self.abandon()
+        folder = _new_folder(self._home / "model")
+        outputs = {"OUTPUT": str(folder / _MODEL), "REPORT": str(folder / _REPORT)}
+        self._dialog = processing.createAlgorithmDialog("lctemp:filemodel", outputs)
+        self._dialog.algorithmFinished.connect(self._show_own)
+        self._dialog.show()
+
+    def _show_own(self, successful: bool, results: dict[str, Any]) -> None:
+        if not successful:
+            return
+        given, model = self._dialog.createProcessingParameters(), Path(results["OUTPUT"])
+        drawing = model.with_name(f"{model.stem}_{_SCENARIO}")
+        try:
+            if not drawing.exists():
+                run_tool("newscenario", MODEL=model, OUTPUT=drawing)
+        except qgs.QgsProcessingException as error:
+            self._controls.say(str(error), problem=True)
+            return
+        baseline = self._layer(qgs.QgsRasterLayer, given["MAP"], tr("Land cover today"))
+        scenario = self._layer(qgs.QgsVectorLayer, str(drawing), tr("Scenario"))
+        self._choose("", None, None)  # or the panel would miss that a model was trained anew under its name
+        self._choose(str(model), baseline, scenario, given.get("BAND") or -1)
+        self._iface.setActiveLayer(scenario)
+
+    def _layer(self, kind: Any, source: str, name: str) -> Any:
+        """The project's layer with that id or source, or else a new one on top."""
+        context = qgs.QgsProcessingContext()
+        context.setProject(self._project)
+        layer = qgs.QgsProcessingUtils.mapLayerFromString(source, context, False)
+        if layer is None:
+            layer = self._project.addMapLayer(kind(source, name), False)
+            self._project.layerTreeRoot().insertLayer(0, layer)
+        return layer
+
+    def _start(self, text: str, stem: Path, work: Callable[..., Any], show: Callable[[Path, Any], None]) -> None:
+        folder = _new_folder(stem)
+
+        def finish(task: Task) -> None:
+            self._task = None
+            self._controls.show_work("")
+            if task.error:
+                shutil.rmtree(folder, ignore_errors=True)
+                self._controls.say(task.error, problem=True)
+            else:
+                show(folder, task.result)
+
+        self._controls.show_work(text)
+        self._task = Task(tr("Making a model"), lambda progress: work(folder, progress=progress), finish)
+        self._task.progressChanged.connect(self._controls.show_progress)
+        self._task.start()
+
+    def _show_sample(self, folder: Path, _: object) -> None:
+        first = not self._project.mapLayers()
+        baseline, plans = running.add_sample_layers(self._project, folder)
+        if first:
+            self._project.setCrs(baseline.crs())
+        self._choose(str(folder / running.MODEL), baseline, plans, period="JJA")
+        self._iface.setActiveLayer(plans)
+        canvas = self._iface.mapCanvas()
+        canvas.setExtent(canvas.mapSettings().layerExtentToOutputExtent(baseline, baseline.extent()))
+        canvas.refresh()
+
+    def _show_area(self, folder: Path, warnings: list[str]) -> None:
+        temperature = qgs.QgsRasterLayer(str(folder / _TEMPERATURE), tr("Surface temperature"))
+        baseline = qgs.QgsRasterLayer(str(folder / _BASELINE), tr("Land cover today"))
+        scenario = qgs.QgsVectorLayer(str(folder / _SCENARIO), tr("Scenario"))
+        subdue(baseline)
+        for layer in temperature, baseline, scenario:
+            self._project.addMapLayer(layer, False)
+            self._project.layerTreeRoot().insertLayer(0, layer).setItemVisibilityChecked(layer is not temperature)
+        self._choose(str(folder / _MODEL), baseline, scenario)
+        self._iface.setActiveLayer(scenario)
+        title, bar = tr("Land cover temperature"), self._iface.messageBar()
+        bar.pushSuccess(title, tr("The model, its report and its layers are in {folder}.").format(folder=folder))
+        if warnings:
+            bar.pushWarning(title, " ".join(warnings))
+
+
+def _new_folder(stem: Path) -> Path:
+    """A new one each time, so that polygons drawn on an earlier model are kept."""
+    return next(each for number in itertools.count(1) if not (each := Path(f"{stem}-{number}")).exists())
+
+
+def _train_area(extent: qgs.QgsReferencedRectangle, folder: Path, progress: Progress) -> list[str]:
+    """Returns the warnings."""
+    warnings: list[str] = []
+    outputs = {"OUTPUT": _MODEL, "BASELINE": _BASELINE, "TEMPERATURE": _TEMPERATURE, "REPORT": _REPORT}
+    paths = {key: folder / name for key, name in outputs.items()}
+    run_tool("areamodel", replace(progress, warn=warnings.append), EXTENT=extent, **paths)
+    run_tool("newscenario", MODEL=folder / _MODEL, OUTPUT=folder / _SCENARIO)
+    return warnings

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import UserError
-from ...core.reports.brief_page import WIDTH
+from ...core.reports.brief import WIDTH
 from ...core.text import tr
 
 _MARGIN = 14  # millimetres

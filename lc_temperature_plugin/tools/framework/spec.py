@@ -227,7 +227,7 @@ class Extent(Input):
 class Output(Parameter):
     """A file. Any but OUTPUT can be skipped."""
 
-    style: str = ""  # a key of `qgis_layers.named_styles`
+    style: str = ""  # a key of `qgis_layers.styles`
     by_default: bool = True  # or else dialogs skip it until it is asked for
     filter: str = ""  # for the file dialog
     needs: str = ""  # a library, whose lack is told before the work and not after it

@@ -10,9 +10,8 @@ from lc_temperature_plugin.core.analysis.method_comparison import compare
 from lc_temperature_plugin.core.models.methods.contract import Options
 from lc_temperature_plugin.core.models.training import train
 from lc_temperature_plugin.core.reports.effects import write_effects_report
-from lc_temperature_plugin.core.reports.method_comparison import write_comparison_report
 from lc_temperature_plugin.core.reports.model import write_model_report
-from lc_temperature_plugin.core.reports.training import write_training_report
+from lc_temperature_plugin.core.reports.training import write_methods_report, write_training_report
 from lc_temperature_plugin.core.reports.trust import judgement
 
 AWKWARD = ("<script>x</script>", r"$\oops{$", "_Wald & {Wiese}", "A very long name " * 9)
@@ -29,7 +28,7 @@ def test_reports_are_written_and_names_stay_text(world, tmp_path):
     data = WORLDS[world]()
     comparison = compare(data, ["Linear", "Decision tree"], Options())
     model = comparison.winner.model
-    write_comparison_report(comparison, tmp_path / "compare.html")
+    write_methods_report(comparison, tmp_path / "compare.html")
     write_model_report(model, tmp_path / "model.html")
     cover = planted.write_world(data, tmp_path)["COVER"]
     write_effects_report(tabulate_effects(model, cover), tmp_path / "effects.html")

@@ -1,11 +1,14 @@
-"""Hills, a river, a lake, fields and a town at three dates. The seed changes the detail, not the layout."""
+"""The simulated region: its land, its temperatures with their planted effects, and its loggers."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, spatial
+
+from ..climate import periods
 
 PIXEL, PIXELS_PER_CELL = 50, 10  # metres; a temperature cell is 500 m wide
 CELLS = (72, 96)
@@ -16,6 +19,19 @@ CENTRE = (28.0, 19.0)
 _VILLAGES = ((9.0, 15.0), (41.0, 28.5), (21.0, 31.0), (38.0, 8.0), (23.0, 7.0))
 _LAKE = (12.0, 25.0)
 _PARCELS = 7000
+SEASONS = tuple(name for name, months in periods.SEASONS.items() if months != periods.YEAR)
+# °C by which each class (forest, grass, crops, town, water) is warmer than crops, for each season.
+PLANTED = np.array(
+    [[0.3, 0.0, 0.0, 1.0, 1.0], [-1.4, -0.4, 0.0, 2.0, -3.0], [-2.5, -0.8, 0.0, 3.0, -4.0], [-1.0, -0.3, 0.0, 1.6, 0.0]]
+)
+SPILLOVER, REACH = 0.4, 1.3  # the part of an effect that is spread around its cell, and how far, in cells
+_LAPSE = 0.006  # °C per metre
+COUNT, DAYS, STEP = 90, 7, 2  # loggers, and hours between their readings
+# °C by which each class (forest, grass, crops, town, water) is warmer than crops: at 03:00, and at 15:00.
+PLANTED_IN_AIR = np.array([[0.3, -0.3, 0.0, 3.0, 1.0], [-1.5, -0.3, 0.0, 1.0, -1.5]])
+REACHES = (60.0, 250.0)  # m: each of these bells carries half of an effect
+STUCK, WILD, SUN_HEATED = range(3)  # the first loggers
+_SPREAD = 5.0  # km around the town's centre
 
 
 @dataclass(frozen=True)
@@ -90,3 +106,57 @@ def draw_landscape(generator: np.random.Generator) -> Landscape:
 def per_cell(values: np.ndarray) -> np.ndarray:
     """The mean of a pixel map in each temperature cell."""
     return values.reshape(CELLS[0], PIXELS_PER_CELL, CELLS[1], PIXELS_PER_CELL).mean((1, 3))
+
+
+def cover_effect(cover: np.ndarray) -> np.ndarray:
+    """°C that a map of class indices adds, (season, row, column)."""
+    local = np.array([per_cell(levels[cover]) for levels in PLANTED])
+    return (1 - SPILLOVER) * local + SPILLOVER * ndimage.gaussian_filter(local, (0, REACH, REACH))
+
+
+def monthly_temperature(
+    generator: np.random.Generator, cover: np.ndarray, elevation: np.ndarray, warming: float
+) -> np.ndarray:
+    """°C (month, row, column): the seasons, the terrain, that year's weather, land cover, and sensor noise."""
+    effect, terrain = cover_effect(cover), _LAPSE * per_cell(elevation)
+    months = []
+    for month in range(12):
+        seasonal = 15 + warming - 12 * np.cos(2 * np.pi * month / 12)
+        weather = (
+            generator.normal(0, 0.6)
+            + 0.8 * smooth_noise(generator, CELLS, 14)
+            + 0.1 * smooth_noise(generator, CELLS, 4)
+        )
+        months.append(seasonal - terrain + weather + effect[(month + 1) % 12 // 3] + generator.normal(0, 0.25, CELLS))
+    return np.array(months)
+
+
+class LoggerReadings(NamedTuple):
+    pixels: np.ndarray  # (logger, 2): rows and columns
+    times: list[str]
+    values: np.ndarray  # (logger, time) °C; NaN in gaps
+
+
+def logger_readings(generator: np.random.Generator, land: Landscape) -> LoggerReadings:
+    south, east = (np.indices(SHAPE) + 0.5) * PIXEL / 1000
+    nearness = np.exp(-((east - CENTRE[0]) ** 2 + (south - CENTRE[1]) ** 2) / (2 * _SPREAD**2)) * (land.later != WATER)
+    # Rare classes get their share of loggers, as in a well-planned network.
+    chance = (nearness / np.bincount(land.later.ravel(), nearness.ravel()).clip(1)[land.later] ** 0.5).ravel()
+    at = np.unravel_index(generator.choice(chance.size, COUNT, replace=False, p=chance / chance.sum()), SHAPE)
+    night, day = (
+        np.mean([ndimage.gaussian_filter(levels[land.later], reach / PIXEL)[at] for reach in REACHES], 0)[:, None]
+        for levels in PLANTED_IN_AIR
+    )
+    hours = np.arange(1, 24 * DAYS, STEP)
+    sun = (1 - np.cos(2 * np.pi * (hours - 3) / 24)) / 2
+    weather = 14 + 11 * sun + np.interp(hours, np.arange(DAYS + 1) * 24, generator.normal(0, 2, DAYS + 1))
+    own = 0.3 * smooth_noise(generator, SHAPE, 4000 / PIXEL)[at] + generator.normal(0, 0.12, COUNT)
+    values = weather + night + (day - night) * sun + (own - _LAPSE * land.elevation[at])[:, None]
+    values += generator.normal(0, 0.25, values.shape)
+    values[STUCK, 10:] = values[STUCK, 10]
+    values[WILD] += generator.normal(0, 4, len(hours))
+    values[SUN_HEATED] += 4 * sun**3
+    for row in values[10:30]:  # batteries run out
+        row[generator.integers(len(hours) // 3, len(hours)) :] = np.nan
+    times = [f"2020-07-{1 + hour // 24:02} {hour % 24:02}:00" for hour in hours]
+    return LoggerReadings(np.column_stack(at), times, values.round(2))

@@ -1,0 +1,157 @@
+"""Layers that may be too large to hold, such as land use or readings: straight from the file, if that is the same."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from qgis import core as qgs
+from qgis.PyQt.QtCore import QUrl, QUrlQuery
+
+from ..core.climate.readings.table import CHUNK, GEOMETRY, SUFFIXES, Rows, Table, TextTable, VectorTable
+from ..core.cover.assembly.polygons import BATCH, Batch, PolygonSource, field_named, open_polygons
+from ..core.scenarios.records import Features, require_sound_csv
+from .features import SavedLayer, in_drawing_order, value_of
+from .sources import crs_wkt
+
+
+def polygon_source(
+    features: qgs.QgsProcessingFeatureSource, layer: qgs.QgsVectorLayer | None, whole: bool, class_field: str
+) -> PolygonSource:
+    """`whole` says that `features` are all those of `layer`."""
+    field, crs = class_field and field_named(features.fields().names(), class_field), features.sourceCrs()
+    wkt = crs_wkt(crs)
+    rights = layer.metadata().rights() if layer else []
+    if layer and whole and (file := _saved_file(layer, field)):
+        source = open_polygons(file, field)
+        return source._replace(wkt=wkt, credits=[*source.credits, *rights])
+    return PolygonSource(_batches(features, SavedLayer.of(layer or ""), field), wkt, features.featureCount(), rights)
+
+
+def held_source(features: Features, class_field: str) -> PolygonSource:
+    """For a table whose polygons were text, and have all been read."""
+    index = features.names.index(field_named(features.names, class_field)) if class_field else -1
+    batch = [each.wkb or b"" for each in features.records], _as_text(features.column(index))
+    return PolygonSource([batch], features.wkt, len(features.records))
+
+
+def _as_text(values: list[object]) -> list[str | None]:
+    return [None if each is None else str(each) for each in values]
+
+
+def _saved_file(layer: qgs.QgsVectorLayer, field: str) -> str:
+    """What GDAL can open, much faster, to get the same features as QGIS; else empty."""
+    if layer.providerType() != "ogr" or layer.storageType() not in ("GPKG", "FlatGeobuf"):
+        return ""
+    stored = [each for each in layer.dataProvider().fields().names() if each != "fid"]
+    if layer.isEditable() or layer.subsetString() or (field and field not in stored):
+        return ""
+    parts = {
+        key: value
+        for key, value in qgs.QgsProviderRegistry.instance().decodeUri("ogr", layer.source()).items()
+        if value
+    }
+    if "layerName" in parts:
+        return f"{parts['path']}|layername={parts['layerName']}" if len(parts) == 2 else ""
+    return parts["path"] if len(parts) == 1 and len(layer.dataProvider().subLayers()) == 1 else ""
+
+
+def _unsaved_last(features: Iterator[qgs.QgsFeature]) -> Iterator[list[qgs.QgsFeature]]:
+    """In batches. QGIS gives them first, but they will be saved last, and so lie on top of their like."""
+    unsaved: list[qgs.QgsFeature] = []
+    while batch := in_drawing_order(islice(features, BATCH)):
+        unsaved += [feature for feature in batch if feature.id() < 0]
+        yield [feature for feature in batch if feature.id() >= 0]
+    yield in_drawing_order(unsaved)
+
+
+def _batches(source: qgs.QgsProcessingFeatureSource, saved: SavedLayer, field: str) -> Iterator[Batch]:
+    index = source.fields().indexOf(field)
+    request = qgs.QgsFeatureRequest().setSubsetOfAttributes([index] if field else [])
+    features = source.getFeatures(request, qgs.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
+    require_sound_csv(saved.file, source.fields().names(), ())
+    mixed = bool(field) and source.fields()[index].typeName().upper() == "JSON"
+    for batch in _unsaved_last(features):
+        batch = saved.with_json_as_text(batch) if mixed else batch
+        values = [value_of(feature, index) for feature in batch]
+        yield [feature.geometry().asWkb().data() for feature in batch], _as_text(values)
+
+
+class FeatureTable(Table):
+    """Any source, with its unsaved edits, filter and selection."""
+
+    def __init__(self, source: qgs.QgsProcessingFeatureSource) -> None:
+        self._source, self.name, self.fields = source, source.sourceName(), source.fields().names()
+        self.spatial, self.crs = source.wkbType() != qgs.QgsWkbTypes.Type.NoGeometry, crs_wkt(source.sourceCrs())
+
+    def rows(self, fields: Sequence[int]) -> Iterator[Rows]:
+        request = qgs.QgsFeatureRequest().setSubsetOfAttributes([field for field in fields if field != GEOMETRY])
+        features = self._source.getFeatures(request, qgs.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
+        rows = (
+            [bytes(each.geometry().asWkb()) if field == GEOMETRY else value_of(each, field) for field in fields]
+            for each in features
+        )
+        while chunk := list(islice(rows, CHUNK)):
+            yield chunk
+
+
+def is_narrowed(value: Any) -> bool:
+    """Whether a parameter's value asks for only some of a layer's features."""
+    if not isinstance(value, qgs.QgsProcessingFeatureSourceDefinition):
+        return False
+    return bool(value.selectedFeaturesOnly or value.featureLimit >= 0 or getattr(value, "filterExpression", ""))
+
+
+def file_table(layer: qgs.QgsVectorLayer, expected: Sequence[str]) -> Table | None:
+    """None if the layer shows anything but what its file holds. `expected` are fields that will be read."""
+    fields = layer.fields()
+    derived = [
+        field.name()
+        for index, field in enumerate(fields)
+        if fields.fieldOrigin(index) != qgs.QgsFields.FieldOrigin.OriginProvider
+    ]
+    if layer.isModified() or derived:
+        return None
+    table = {"ogr": _ogr_table, "delimitedtext": _text_table}.get(layer.providerType(), lambda *_: None)(
+        layer, expected
+    )
+    if table is None or any(table.find(name) is None for name in expected if name in fields.names()):
+        return None
+    table.crs = crs_wkt(layer.crs())
+    return table
+
+
+def _ogr_table(layer: qgs.QgsVectorLayer, expected: Sequence[str]) -> Table | None:
+    parts = qgs.QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
+    given = {key for key, value in parts.items() if value}
+    path, subset = parts["path"], layer.subsetString()
+    if (
+        given - {"path", "layerName", "subset"}
+        or not Path(path).is_file()
+        or subset.lstrip().lower().startswith("select")
+    ):
+        return None
+    if path.lower().endswith(SUFFIXES):
+        return None if subset else TextTable(path, expected)
+    if not parts["layerName"] and len(layer.dataProvider().subLayers()) > 1:
+        return None
+    return VectorTable(path, parts["layerName"] or "", subset)
+
+
+def _text_table(layer: qgs.QgsVectorLayer, expected: Sequence[str]) -> Table | None:
+    url = QUrl.fromEncoded(layer.source().encode())
+    options = dict(QUrlQuery(url).queryItems(QUrl.ComponentFormattingOption.FullyDecoded))
+    utf8 = options.get("encoding", "UTF-8").upper() == "UTF-8"
+    if (
+        layer.subsetString()
+        or not utf8
+        or options.get("type", "csv") != "csv"
+        or {"xyDms", "wktField"} & options.keys()
+    ):
+        return None
+    table = TextTable(url.toLocalFile(), expected)
+    if "xField" in options:
+        table.coordinates = options["xField"], options["yField"]
+    return table if table.fields == layer.fields().names()[: len(table.fields)] else None
