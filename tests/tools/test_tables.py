@@ -73,3 +73,14 @@ def test_cancel_is_answered_between_rows(tmp_path):
             str(tmp_path / "t.gpkg"), {"n": (int, range(100_000))}, None, Progress(cancelled=lambda: next(looks) > 20)
         )
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["Forêt", "таблица 1", "it's 1.5"])
+def test_a_geopackage_of_any_name_has_its_index_and_extent(tmp_path, name):
+    path = str(tmp_path / f"{name}.gpkg")
+    write_table(path, {"number": (int, [1, 2])}, shapes(box(0, 0, 1, 1), box(5, 5, 6, 8)))
+    dataset, whole = ogr.Open(path), ogr.CreateGeometryFromWkt(f"GEOMETRYCOLLECTION({box(0, 0, 6, 8)})").GetEnvelope()
+    layer = dataset.GetLayer(name)
+    assert layer.TestCapability(ogr.OLCFastSpatialFilter) and layer.GetExtent(force=False) == pytest.approx(whole)
+    layer.SetSpatialFilter(ogr.CreateGeometryFromWkt(box(4, 4, 7, 7)))
+    assert [each["number"] for each in layer] == [2]

@@ -70,11 +70,11 @@ def write_table(path: str, columns: Columns, geometries: Geometries | None = Non
         columns = {name: each for name, each in columns.items() if (name.lower(), each[0]) != ("fid", int)}
     if driver == "GeoJSON" and geometries and geometries.crs and not _epsg_code(geometries.crs):
         options, convert = _IN_WGS_84, on_proj_thread(_convert)
-    package = file.with_name(uuid.uuid4().hex + ".gpkg")
+    package = file.with_name(f"draft{uuid.uuid4().hex}.gpkg")
     try:
-        _write_package(package, file.stem, columns, geometries, progress)
+        _write_package(package, columns, geometries, progress)
         if driver == "GPKG":
-            _finish_package(package)
+            _finish_package(package, file.stem)
             package.replace(file)
             return
         with _through_memory(file) as draft:
@@ -95,16 +95,16 @@ def free_name(name: str, taken: Iterable[str], suffix: str = "_") -> str:
     return name
 
 
-def _write_package(file: Path, name: str, columns: Columns, geometries: Geometries | None, progress: Progress) -> None:
+def _write_package(file: Path, columns: Columns, geometries: Geometries | None, progress: Progress) -> None:
     """OGR makes the empty layer and SQLite fills it, since a call to OGR for each value takes five times as long."""
     kind = ogr.wkbNone if not geometries else ogr.wkbPoint if geometries.points else ogr.wkbMultiPolygon
     fid, geom = free_name("fid", columns), free_name("geom", columns)
     options = [f"DESCRIPTION={DESCRIPTION}", f"FID={fid}", f"GEOMETRY_NAME={geom}", "SPATIAL_INDEX=NO"]
-    failure = tr("The table {name} cannot be written. Check its name and those of its columns.").format(name=name)
+    failure = tr("The table cannot be written. Check its columns' names.")
     with _through_memory(file) as draft, gdal_errors(failure):
         dataset = checked(gdal.GetDriverByName("GPKG").Create(draft, 0, 0, 0, gdal.GDT_Unknown))
         crs = spatial_reference(geometries.crs) if geometries and geometries.crs else None
-        layer = checked(dataset.CreateLayer(name, crs, kind, options))
+        layer = checked(dataset.CreateLayer(file.stem, crs, kind, options))
         for column, (column_type, _) in columns.items():
             field = ogr.FieldDefn(column, FIELD_TYPES[column_type][0])
             field.SetSubType(FIELD_TYPES[column_type][1])
@@ -117,24 +117,23 @@ def _write_package(file: Path, name: str, columns: Columns, geometries: Geometri
             ((crs_id,),) = database.execute("SELECT srs_id FROM gpkg_geometry_columns")
             stored[geom] = [_blob(wkb, geometries.points, crs_id) for wkb in progress.watching(geometries.wkb)]
         names, marks = ", ".join(map(quoted, stored)), ", ".join("?" for _ in stored)
-        insert = f"INSERT INTO {quoted(name)} ({names}) VALUES ({marks})"  # noqa: S608 # nosec
+        insert = f"INSERT INTO {file.stem} ({names}) VALUES ({marks})"  # noqa: S608 # nosec
         rows = zip(*stored.values())
         while batch := list(islice(rows, _BATCH)):
             progress.check()
             database.executemany(insert, batch)
 
 
-def _finish_package(file: Path) -> None:
-    """Give its layer a spatial index and an extent, and watch it."""
-    with gdal_errors(tr("The table cannot be written. Check the free space.")):
+def _finish_package(file: Path, name: str) -> None:
+    """Index, name and watch its layer. The name comes second, since GDAL 3.12 cannot index one with accents."""
+    with gdal_errors(tr("The table cannot be written. Check its name and the free space.")):
         dataset = checked(gdal.OpenEx(str(file), gdal.OF_VECTOR | gdal.OF_UPDATE))
         layer = dataset.GetLayer(0)
-        name, geom = layer.GetName(), layer.GetGeometryColumn()
         dataset.StartTransaction()
-        if geom:
-            named = ", ".join("'" + each.replace("'", "''") + "'" for each in (name, geom))
-            dataset.ReleaseResultSet(dataset.ExecuteSQL(f"SELECT CreateSpatialIndex({named})"))
+        if geom := layer.GetGeometryColumn():
+            dataset.ReleaseResultSet(dataset.ExecuteSQL(f"SELECT CreateSpatialIndex('{file.stem}', '{geom}')"))
             layer.GetExtent(can_return_null=True)  # which stores it
+        checked(layer.Rename(name) == 0)
         watch_for_edits(dataset, name)
         checked(dataset.CommitTransaction() == 0)
         del layer, dataset
@@ -142,7 +141,13 @@ def _finish_package(file: Path) -> None:
 
 def _convert(package: Path, path: str, driver: str, options: list[str], crs: str, progress: Progress) -> None:
     failure = tr("{name} cannot be written in this format. Save it as a GeoPackage (.gpkg).")
-    settings = {"format": driver, "layerCreationOptions": options, "dstSRS": crs or "NONE", "reproject": False}
+    settings = {
+        "format": driver,
+        "layerName": Path(path).stem,
+        "layerCreationOptions": options,
+        "dstSRS": crs or "NONE",
+        "reproject": False,
+    }
     try:
         with gdal_errors(failure.format(name=Path(path).name)):
             checked(gdal.VectorTranslate(path, str(package), callback=lambda *_: not progress.cancelled(), **settings))
