@@ -27,7 +27,7 @@ from lc_temperature_plugin import api
 from lc_temperature_plugin.core.climate.layer import open_temperature
 from lc_temperature_plugin.core.models.loading import load_training_data
 from lc_temperature_plugin.core.models.training import train
-from lc_temperature_plugin.core.sample.landscape import smooth_noise
+from lc_temperature_plugin.core.sample.simulation import smooth_noise
 
 OLD_TOWN, FOREST, ROME = (405800, 5757500), (413600, 5751000), (12.472, 41.899)
 RADII = 0.1, 0.25, 0.6, 1.5  # blocks

@@ -122,7 +122,7 @@ class ProcessingJob(Job):
 
     def features(self, name: str, limit: int = MAX_POLYGONS + 1) -> Features:
         """One more than a scenario may hold is enough."""
-        from ..core.scenarios.vector_file import with_text_geometry
+        from ..core.scenarios.records import with_text_geometry
 
         source, unchecked = self._source(name), qgs.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
         given = source.getFeatures(qgs.QgsFeatureRequest().setLimit(limit), unchecked)

@@ -30,8 +30,8 @@ from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.sample.contents import LEGEND
 from lc_temperature_plugin.core.saving.containers import DESCRIPTION, Transaction
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
-from lc_temperature_plugin.core.scenarios.records import read_features
 from lc_temperature_plugin.core.saving.targets import owner_of
+from lc_temperature_plugin.core.scenarios.records import read_features
 from lc_temperature_plugin.qgis_layers import styles
 
 
