@@ -147,6 +147,7 @@ def land_cover_shares(
     options: CoverOptions = DEFAULTS,
     executor: Executor = THREADS,
     progress: Progress = SILENT,
+    name: str = "INPUT",
 ) -> None:
     """Write a cover layer of each cell's class shares.
 
@@ -156,8 +157,9 @@ def land_cover_shares(
         options: The legend and the grid.
         executor: Where the maps are read, from `open_executor`.
         progress: Takes progress and messages, and may cancel.
+        name: The parameter that messages call the map.
     """
-    _build({"INPUT": cover_map}, output, None, options, executor, progress)
+    _build({name: cover_map}, output, None, options, executor, progress)
 
 
 def shares_onto(given: MapInput, path: str, grid: Grid, options: CoverOptions, progress: Progress, name: str) -> None:
