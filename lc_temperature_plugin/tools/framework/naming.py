@@ -1,7 +1,7 @@
 """Messages name parameters and tools by their ids. Here they get the names that the caller sees.
 
 Only the plugin's own words change: the fixed parts of the sentences in the translation template, and their
-placeholders that end in "parameter". All else that was filled in is the user's, such as a class that is called MAP.
+placeholder {parameter}. All else that was filled in is the user's, such as a file or a class that is called MAP.
 """
 
 from __future__ import annotations
@@ -58,15 +58,13 @@ def _own_spans(message: str) -> Iterator[tuple[int, int]]:
         parts = [(fixed, field) for fixed, field, _, _ in Formatter().parse(sentence)]
         # A text with no words of its own around an id, such as a label, would match the user's.
         if " " in sentence and all(fixed in message for fixed, _ in parts):
-            pieces = (f"({re.escape(fixed)})" + _pattern_of(field) for fixed, field in parts)
+            pieces = (
+                f"({re.escape(fixed)})" + {None: "", "parameter": r"(\w+)"}.get(field, _FILLED_IN)
+                for fixed, field in parts
+            )
             pattern = "".join(pieces).removeprefix("()" + _FILLED_IN)
             for match in re.finditer(pattern, message, re.S):
                 yield from map(match.span, range(1, len(match.groups()) + 1))
-
-
-def _pattern_of(field: str | None) -> str:
-    """A parameter's place may also hold two words, such as "the map"."""
-    return "" if field is None else r"(\w+(?: \w+)??)" if field.endswith("parameter") else _FILLED_IN
 
 
 @cache
@@ -74,4 +72,4 @@ def _sentences() -> list[str]:
     """Those of the plugin that may name a parameter or a tool."""
     template = (RESOURCES / "translations" / "lctemp.pot").read_text("utf-8")
     quoted = re.findall(r'^msgid ((?:".*"\n)+)', template, re.M)
-    return [ast.literal_eval(f"({each})") for each in quoted if _ID.search(each) or "parameter}" in each]
+    return [ast.literal_eval(f"({each})") for each in quoted if _ID.search(each) or "{parameter}" in each]
