@@ -92,12 +92,12 @@ def test_named_features_are_matched_to_their_classes(run, layers, imported):
         imported(estimator)
 
 
-def test_without_temperatures_there_are_effects_but_no_bounds(run, layers, imported):
+def test_without_temperatures_there_are_effects_but_no_intervals(run, layers, imported):
     estimator = linear_model.Ridge(0.01).fit(FEATURES, TARGET)
     result = imported(estimator, TEMPERATURE=None, PERIOD="JJA", REPORT=".html")
     effect, lower = predicted(run, layers, result["OUTPUT"])
     np.testing.assert_allclose(effect, FEATURES @ estimator.coef_, atol=1e-6)
-    assert np.isnan(lower[FEATURES.any(1)]).all() and "no bounds" in planted.page_text(result["REPORT"])
+    assert np.isnan(lower[FEATURES.any(1)]).all() and "no intervals" in planted.page_text(result["REPORT"])
     table = run("effects", MODEL=result["OUTPUT"], COVER=layers["COVER"], OUTPUT=".gpkg", REPORT=".html")["OUTPUT"]
     row = read_rows(table)[0]
     assert "not been validated" in row["note"]
