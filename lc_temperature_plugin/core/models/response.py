@@ -45,6 +45,11 @@ class CellEffects(NamedTuple):
     direct: np.ndarray  # lands on the cell itself
     spillover: np.ndarray | None = None  # is convolved by `Response.kernel`
 
+    @property
+    def values(self) -> CellEffects:
+        """Without their errors."""
+        return CellEffects(self.direct[:1], None if self.spillover is None else self.spillover[:1])
+
 
 class Response(ABC):
     """One period's fitted response to land cover. Applying it needs only numpy and scipy."""

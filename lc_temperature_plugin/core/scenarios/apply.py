@@ -131,7 +131,9 @@ def map_overlay(
             canvas, quiet = window.grown(model.sensor_radius()), Progress(cancelled=progress.cancelled)
             surroundings = shares_on(measured_on, model.grid, canvas, quiet).shares
         patch = Patch(model, in_cells(change, reaching), window, 0.0, surroundings)
-        place = (change.rows[own] - window.row) * window.width + change.columns[own] - window.column
+        rows, columns = change.rows[own], change.columns[own]
+        # Errors cost most, and without maps of the interval they are needed only under the polygons.
+        inner = window_around(rows, columns) if summary and len(own) and not files.has_interval else window
         sums: list[Sums] = []
         if summary:
             pieces, cell = entries_of(overlay.pieces.cell, own)
@@ -142,15 +144,17 @@ def map_overlay(
         effect, width = np.zeros((2, periods, window.height, window.width), "f4")
         for period in progress.unreported.each(range(periods)):
             effects = patch.cell_effects(period, summary or files.has_interval, summary)
-            estimate = patch.effect(effects, period)
-            effect[period] = np.where(patch.blank(period), np.nan, estimate[0])
+            estimate = patch.effect(effects, period, inner)
+            value = estimate if inner == window else patch.effect(effects and effects.values, period)
+            effect[period] = np.where(patch.blank(period), np.nan, value[0])
             if files.has_interval:
                 width[period] = half_width(split_site_loads(estimate)[0] if summary else estimate)
             if summary:
-                under = (over_area @ estimate.reshape(len(estimate), -1)[:, place].T).T
+                under = (over_area @ estimate[:, rows - inner.row, columns - inner.column].T).T
                 for each, found in zip(sums, [under, *attribution.totals(effects, period, counts)]):
                     each.estimates.append(found)
-        effect.reshape(periods, -1)[:, place[overlay.mapped[own] == 0]] = np.nan
+        unmapped = overlay.mapped[own] == 0
+        effect[:, rows[unmapped] - window.row, columns[unmapped] - window.column] = np.nan
         return EffectMaps(window, effect, width, patch.support if files.support else None), sums
 
     def written() -> Iterator[list[Sums]]:

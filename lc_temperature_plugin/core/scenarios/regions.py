@@ -117,14 +117,14 @@ class Patch:
         """Those of the conversions that have evidence, if there are any."""
         return self.model.cell_effects(self.known, period, errors, site_loads) if len(self.known) else None
 
-    def effect(self, effects: CellEffects | None, period: int) -> np.ndarray:
-        """Their estimate (component, row, column)."""
+    def effect(self, effects: CellEffects | None, period: int, part: Window | None = None) -> np.ndarray:
+        """Their estimate (component, row, column) on `window`, or on a `part` of it."""
+        sensor, window = self._sensor(period), part or self.window
         if effects is None:
-            return np.zeros((1, self.window.height, self.window.width), "f4")
-        sensor = self._sensor(period)
-        canvas = self.window.grown(sensor.radius if sensor else 0)
+            return np.zeros((1, window.height, window.width), "f4")
+        canvas = window.grown(sensor.radius if sensor else 0)
         ground = self.model.landed(effects, self.known, canvas, period, len(effects.direct) > 1)
-        return self._measured(ground, sensor, period) if sensor else ground
+        return self._measured(ground, sensor, period, window) if sensor else ground
 
     def contributions(self, period: int) -> np.ndarray:
         if not len(self.known):
@@ -134,14 +134,14 @@ class Patch:
         if sensor is None:
             return parts
         own_edges = (sensor._replace(edge_effects=edges) for edges in np.diag(sensor.edge_effects))
-        return np.vstack([self._measured(part[None], own, period) for part, own in zip(parts, own_edges)])
+        return np.vstack([self._measured(part[None], own, period, self.window) for part, own in zip(parts, own_edges)])
 
     def _sensor(self, period: int) -> Sensor | None:
         return None if self.surroundings is None else self.model.responses[period].sensor
 
-    def _measured(self, ground: np.ndarray, sensor: Sensor, period: int) -> np.ndarray:
+    def _measured(self, ground: np.ndarray, sensor: Sensor, period: int, window: Window) -> np.ndarray:
         """An estimate on `window`, from one on the ground that has a margin of the sensor's radius."""
-        known, canvas = self.model.shown(self.known, period), self.window.grown(sensor.radius)
+        known, canvas = self.model.shown(self.known, period), window.grown(sensor.radius)
         within = canvas.within(self.window.grown(self.model.sensor_radius())).slices
         before = np.moveaxis(np.asarray(self.surroundings)[within], -1, 0)
         difference = known.placed((known.after - known.before).T.astype("f4"), canvas)

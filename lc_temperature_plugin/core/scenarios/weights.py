@@ -85,9 +85,7 @@ class Counts(NamedTuple):
 
         A cell that changes is land, so its count is unknown if it is blank. Blank cells around it may be sea.
         """
-        sizes = CellEffects(
-            np.abs(effects.direct[:1]), None if effects.spillover is None else np.abs(effects.spillover[:1])
-        )
+        sizes = CellEffects(*(np.abs(each) for each in effects.values if each is not None))
         whole, outside = (model.summed(sizes, change, period, on) for on in (None, (self.outside, self.window)))
         blank = self.blank[change.rows - self.window.row, change.columns - self.window.column]
         return np.vstack([np.where(blank, whole, outside), whole])

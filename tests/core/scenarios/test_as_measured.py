@@ -96,3 +96,13 @@ def test_mixing_is_an_arch_that_steepens_at_its_start():
     assert mixing(shares, 0.01) == pytest.approx(shares * (1 - shares), abs=1e-3)
     steep = mixing(shares, 8)
     assert (steep[0], steep[-1], steep.max(), shares[steep.argmax()]) == pytest.approx((0, 0, 0.25, 0.25), abs=1e-3)
+
+
+@pytest.mark.parametrize("as_measured", [False, True])
+def test_the_numbers_are_the_same_without_maps_of_the_interval(tmp_path, as_measured):
+    """Errors then land only under the polygons."""
+    given = mixed(), [(cells(8, 9, 11.5, 12), "Forest"), (cells(11, 11, 14, 13), "Urban")], known_model(sensor=SENSOR)
+    full, expected, _ = applied(tmp_path, *given, as_measured=as_measured)
+    plain, effect, _ = applied(tmp_path, *given, as_measured=as_measured, lower=None, upper=None)
+    assert effect == pytest.approx(expected, abs=1e-5)
+    assert plain.rows == [pytest.approx(row, abs=1e-5) for row in full.rows]
