@@ -2,8 +2,11 @@
 
 import pytest
 
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.climate.periods import parse_months
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.progress import Progress
+from lc_temperature_plugin.core.rasters.grid import Grid, no_overlap, spatial_reference
 from lc_temperature_plugin.core.scenarios.polygons import period_index, require_field
 from lc_temperature_plugin.tools import all_tools
 from lc_temperature_plugin.tools.framework.naming import dialog_names, renamed, script_names
@@ -39,3 +42,18 @@ def test_other_tools_and_their_parameters_are_named_where_that_is_unambiguous():
     names = dialog_names(all_tools()["train"])
     assert names["lctemp:loadmodel"] == "“Inspect or import a model”" and "NO_DATA" in names and "BEFORE" not in names
     assert script_names(all_tools()["train"])["lctemp:loadmodel"] == "`api.inspect_model`"
+
+
+@pytest.mark.parametrize(("other", "shown"), [("BASELINE", "“Land cover today”"), ("PLANS", "PLANS")])
+def test_both_layers_that_do_not_overlap_are_named(other, shown):
+    grid = Grid((0, 1, 0, 0, 0, -1), 1, 1, spatial_reference("EPSG:3035").ExportToWkt())
+    message = renamed(str(no_overlap(grid, grid, "MODEL", other)), dialog_names(all_tools()["scenario"]))
+    assert "“Model” covers" in message and f". {shown} covers" in message
+
+
+def test_a_model_from_files_tells_the_map_from_the_temperatures(tmp_path):
+    sample, said = api.sample_data(tmp_path), []
+    with pytest.raises(UserError, match=r"^`cover_map` has no band 9\. Set `band`"):
+        given = sample["COVER_AFTER"], sample["TEMPERATURE_AFTER"], tmp_path / "model.lctm"
+        api.file_model(*given, band=9, progress=Progress(info=said.append))
+    assert any(text.startswith("`temperatures`: ") for text in said) and "INPUT" not in "".join(said)

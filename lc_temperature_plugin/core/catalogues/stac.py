@@ -139,7 +139,7 @@ class Catalogue:
             request = self._next_request(link, *request)
             if link.get("headers") and request in asked:
                 message = tr(
-                    "{catalogue} turns its pages by headers, which is not supported. Choose another CATALOGUE."
+                    "{catalogue} turns its pages by headers, which cannot be followed. Choose another CATALOGUE."
                 )
                 raise UserError(message.format(catalogue=self.name))
 
