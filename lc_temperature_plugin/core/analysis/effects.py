@@ -168,12 +168,11 @@ class EffectsTable:
             text = tr("No change is frequent enough to list in: {regions}. Use larger regions, or lower LEAST_EVENTS.")
             found.append(text.format(regions=", ".join(empty[:20]) + ("…" if len(empty) > 20 else "")))
         if len(self.regions) > 1 and self.model.method != LOCAL_EFFECTS:
-            found.append(
-                tr(
-                    "This method learns one response for the whole area, so the table cannot show that a change acts "
-                    "differently in different regions. Train with Local effects for that."
-                )
+            message = tr(
+                "This method learns one response for the whole area, so the table cannot show that a change acts "
+                "differently in different regions. Train with Local effects for that."
             )
+            found.append(message)
         marginal = self.regions[0].marginal
         if beyond := np.count_nonzero(marginal.always_supported < 0.5):
             text = tr(
@@ -217,12 +216,11 @@ def tabulate_effects(
         found = find_occurrence(model, layer, merging, polygons, step.part(0, 0.3))
         tables.append(_region(model, name, found, percent, least_events, tries, step.part(0.3, 1)))
     if regions and not any(table.cells for table in tables[1:]):
-        raise UserError(
-            tr(
-                "No polygon of REGIONS holds the centre of a cell with land cover. COVER covers {extent}. "
-                "Choose regions in that area, and check their CRS."
-            ).format(extent=layer.grid.extent_text)
+        message = tr(
+            "No polygon of REGIONS holds the centre of a cell with land cover. COVER covers {extent}. "
+            "Choose regions in that area, and check their CRS."
         )
+        raise UserError(message.format(extent=layer.grid.extent_text))
     return EffectsTable(model, tables, least_events, whole.cells, collinearity(whole.features))
 
 

@@ -211,9 +211,8 @@ def from_census(
     whole = _land_in(edges, grid, baseline, kinds, progress.part(0.1, 0.3))
     built, dry, mapped, unmapped = totals = np.array([np.bincount(whole.shape, e, len(drawn)) for e in whole.values.T])
     if not mapped.any():
-        raise UserError(
-            tr("PEOPLE does not overlap the map. Choose polygons of the model's area, and check their CRS.")
-        )
+        message = tr("PEOPLE does not overlap the map. Choose polygons of the model's area, and check their CRS.")
+        raise UserError(message)
     in_area = tracts.near * inside_part(edges, grid.whole, len(drawn), progress).clip(0, 1)
     even = counts / density_km2 if density_km2 else counts * in_area / np.maximum(mapped + unmapped, 1e-30)  # per km²
     elsewhere = np.where(census.mapped_only & (mapped > 0), 0, even)  # per km² that is not mapped

@@ -116,12 +116,11 @@ def cautions_of(ranked: Candidates, count: int) -> list[str]:
         value = ranked.effect / np.maximum(ranked.cost, 1e-300)
         tied = ranked.area * np.isclose(value, value[count - 1], _SAME, 0)
         if min(tied[:count].sum(), tied[count:].sum()) > chosen.area.sum() / 2:
-            cautions.append(
-                tr(
-                    "The model gives much other land of the same class exactly the same effect, so these sites are "
-                    "only examples. WEIGHTS, COST or MASK can tell places apart."
-                )
+            message = tr(
+                "The model gives much other land of the same class exactly the same effect, so these sites are "
+                "only examples. WEIGHTS, COST or MASK can tell places apart."
             )
+            cautions.append(message)
     return cautions
 
 

@@ -79,12 +79,11 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
     if 0 < overlay.amounts.asked.max() <= 0.01:
         warnings.append(tr("No polygon converts more than 1%. The percent runs from 0 to 100, not from 0 to 1."))
     if any(each.numbered for each in overlay.instructions):
-        warnings.append(
-            tr(
-                "The field measure holds numbers, and 1 is read as points and 2 as target. If they number your own "
-                "measures, rename the field."
-            )
+        message = tr(
+            "The field measure holds numbers, and 1 is read as points and 2 as target. If they number your own "
+            "measures, rename the field."
         )
+        warnings.append(message)
     if (lacking := overlay.amounts.lacking).any():
         message = tr(
             "The land runs out: {area} more are asked for than can be converted. Polygons that fall short: {count:,}."
@@ -97,9 +96,8 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
     extrapolated = overlay.converted[overlay.known & ~overlay.always_supported].sum()
     if extrapolated:
         message = tr("Of the {converted} converted, {area} lie in cells whose change goes beyond the model's evidence.")
-        warnings.append(
-            message.format(converted=area_text(overlay.converted[overlay.known].sum()), area=area_text(extrapolated))
-        )
+        converted = overlay.converted[overlay.known].sum()
+        warnings.append(message.format(converted=area_text(converted), area=area_text(extrapolated)))
     return warnings
 
 
@@ -169,14 +167,10 @@ def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
         on_map & (size < 1 - 1e-4),
         tr("It is smaller than a cell of the model: the effect is the whole cell's mean, and weaker than on the site."),
     )
-    yield (
-        on_map & (mapped_size * shapes.near < (1 - NOTICEABLE) * size),
-        tr("Part of it is off the map or has no land cover, and is not counted."),
-    )
-    yield (
-        _per_polygon(overlay, overlay.pieces.area * (overlay.mapped < LEAST_MAPPED)[overlay.pieces.cell])
-        > NOTICEABLE * _per_polygon(overlay, overlay.pieces.area),
-        tr("It lies in cells that are mostly unmapped, whose unmapped part is taken to stay as it is."),
-    )
+    partly_mapped = on_map & (mapped_size * shapes.near < (1 - NOTICEABLE) * size)
+    yield partly_mapped, tr("Part of it is off the map or has no land cover, and is not counted.")
+    sparse = _per_polygon(overlay, overlay.pieces.area * (overlay.mapped < LEAST_MAPPED)[overlay.pieces.cell])
+    text = tr("It lies in cells that are mostly unmapped, whose unmapped part is taken to stay as it is.")
+    yield sparse > NOTICEABLE * _per_polygon(overlay, overlay.pieces.area), text
     yield on_map & (shapes.overlapped > 1e-4), tr("Later polygons cover part of it, and count there instead.")
     yield shapes.repaired & shapes.drawn, tr("Its geometry was invalid, and was repaired for this run.")

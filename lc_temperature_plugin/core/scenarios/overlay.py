@@ -328,9 +328,8 @@ def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progr
 def require_on_map(overlays: Sequence[Overlay], baseline: CoverMap, scenario: Scenario) -> None:
     """Refuse a scenario of which no polygon lies on mapped land."""
     if not any(overlay.shapes.drawn.any() for overlay in overlays):
-        raise UserError(
-            tr("SCENARIO has no polygon with an area. Draw one or, if only selected features count, select one.")
-        )
+        message = tr("SCENARIO has no polygon with an area. Draw one or, if only selected features count, select one.")
+        raise UserError(message)
     if not any(overlay.on_map for overlay in overlays):
         left, right, bottom, top = extent_of(scenario.polygons)
         message = tr(

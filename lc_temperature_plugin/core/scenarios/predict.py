@@ -64,9 +64,8 @@ def predict(
     """
     layer = open_cover(cover)
     if not layer.two_dates:
-        raise UserError(
-            tr("COVER holds one date, so it shows no change. Make it from two maps with lctemp:landcoverchange.")
-        )
+        message = tr("COVER holds one date, so it shows no change. Make it from two maps with lctemp:landcoverchange.")
+        raise UserError(message)
     merging = merging_matrix(layer.legend, model.legend, progress)
     extent = require_overlap(model.grid, layer.grid, "MODEL", "COVER")
     for warning in model.diagnostics.warnings:

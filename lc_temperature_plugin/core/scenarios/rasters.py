@@ -27,7 +27,7 @@ from .instructions import Amounts
 from .overlay import Overlay
 from .regions import MARGIN, UNCHANGED, find_regions, in_cells
 
-COLUMNS = {"period": str, "support": int}
+HATCHING_COLUMNS = {"period": str, "support": int}
 PIXEL_TILE = 512  # pixels along a side
 MOST_FILLED_PIXELS = 64_000_000  # pixels: a larger map holds only the tiles that polygons touch
 SCATTER = (0.5698402910, 0.7548776662)  # steps down and across that spread pixels evenly (the R2 sequence)
@@ -94,10 +94,8 @@ def create_effect_rasters(
                 metadata = model_metadata(model, kind, as_measured)
                 rasters[side] = stack.enter_context(create_raster(path, grid, bands, metadata, unit=unit))
         if files.support:
-            levels = create_raster(
-                files.support, grid, bands, model_metadata(model, "support"), dtype="u1", nodata=UNCHANGED
-            )
-            support = stack.enter_context(levels)
+            tags = model_metadata(model, "support")
+            support = stack.enter_context(create_raster(files.support, grid, bands, tags, dtype="u1", nodata=UNCHANGED))
         writer = EffectWriter(rasters, support, extent)
         yield writer
         for raster in rasters.values():
@@ -105,7 +103,7 @@ def create_effect_rasters(
 
 
 class Hatching(NamedTuple):
-    rows: list[dict[str, object]]  # with COLUMNS
+    rows: list[dict[str, object]]  # with HATCHING_COLUMNS
     polygons: list[bytes]  # WKB in the raster's CRS
 
 

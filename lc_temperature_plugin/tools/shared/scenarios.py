@@ -218,11 +218,11 @@ def paths(job: Job) -> tuple[str | None, str | None, str | None, str | None]:
 
 def write_hatching(job: Job, support: Any, crs: str, period: str) -> None:
     """Styled for `period`."""
-    from ...core.scenarios.rasters import COLUMNS, hatching_of
+    from ...core.scenarios.rasters import HATCHING_COLUMNS, hatching_of
 
     if job.output("HATCHING"):
         job.style_settings["HATCHING"] = {"period": period}
-        job.write_table("HATCHING", COLUMNS, *hatching_of(support, job.progress.unreported), crs)
+        job.write_table("HATCHING", HATCHING_COLUMNS, *hatching_of(support, job.progress.unreported), crs)
 
 
 def write_with_results(job: Job, name: str, layer: Features, rows: Sequence[Mapping[str, Any]]) -> None:

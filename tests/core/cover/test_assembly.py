@@ -17,7 +17,7 @@ from lc_temperature_plugin.core.cover.layer import open_cover
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.errors import Cancelled, UserError
-from lc_temperature_plugin.core.geometry.wkb import polygon_edges
+from lc_temperature_plugin.core.geometry.shapes import polygon_edges
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.earth import spatial_reference, transform_wkb
 

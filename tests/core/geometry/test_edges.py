@@ -13,7 +13,7 @@ from lc_temperature_plugin.core.geometry.edges import (
     sorted_with,
 )
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through, polygons_in
-from lc_temperature_plugin.core.geometry.wkb import edges_of, polygon_edges
+from lc_temperature_plugin.core.geometry.shapes import edges_of, polygon_edges
 from lc_temperature_plugin.core.rasters.grid import Window
 
 SIDE = 7

@@ -30,7 +30,7 @@ from ...geometry.edges import (
     onto_grid,
     sorted_with,
 )
-from ...geometry.wkb import polygon_edges
+from ...geometry.shapes import polygon_edges
 from ...outputs import PathLike
 from ...progress import Progress
 from ...rasters.access import credits_in, gdal_errors
