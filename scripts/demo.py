@@ -33,7 +33,7 @@ def main(folder: Path) -> None:
         sys.exit(f"Cannot write to {folder}")
     print("\nSummer effect over each polygon (simulated data):")
     for row in summary.getFeatures():
-        effect, lower, upper = (row[f"{name}_{PERIOD}"] for name in ("dt", "lower", "upper"))
+        effect, lower, upper = (row[f"{name}_{PERIOD}"] for name in ("dt", "site_lower", "site_upper"))
         print(f"  {row['plan']:12} to {row['to_class']:10} {effect:+.2f} °C ({lower:+.2f} to {upper:+.2f})")
     print(f"\nIn {folder}: demo.qgz (open it in QGIS), map.png, brief.pdf, report.html and model_report.html")
 

@@ -50,10 +50,12 @@ def _write_pages(
 
     conversions = conversion_results(result.overlay, job.progress.unreported)
     brief = brief_of(result, conversions, scenario, baseline, period)
+    job.progress.check()
     if report := job.output("REPORT"):
         from ..core.reports.scenario import write_scenario_report
 
-        write_scenario_report(report, result, baseline, scenario, effect, period, conversions)
+        write_scenario_report(report, result, baseline, scenario, effect, period, conversions, job.progress)
+    job.progress.check()
     if path := job.output("BRIEF"):
         from ..core.reports.brief import brief_page
         from ..core.reports.scenario import brief_map

@@ -10,6 +10,7 @@ from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..models.verdicts import Verdict, verdict_name, verdicts_explained
 from ..outputs import PathLike
+from ..progress import SILENT, Progress
 from ..scenarios.apply import ScenarioResult, conclude
 from ..scenarios.columns import Row, with_range
 from ..scenarios.notes import overlay_warnings, weights_warnings
@@ -45,6 +46,7 @@ def write_scenario_report(
     effect: PathLike,
     period: int = 0,
     conversions: list[ConversionResult] | None = None,
+    progress: Progress = SILENT,
 ) -> None:
     """`result` has a summary, `effect` is its raster, and `period` is the one to lead with.
 
@@ -56,6 +58,7 @@ def write_scenario_report(
     order = [period, *(index for index in range(len(model.periods)) if index != period)][:MOST_MAPS]
     maps = [read_effect(model.periods[index], overlay, effect, index) for index in order]
     limit = shared_limit(maps)
+    progress.check()
     main_map = named_map(maps[0], limit, names_on_map(result, scenario, maps[0].period), baseline)
     caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
     conversions = conversion_results(overlay) if conversions is None else conversions
@@ -66,14 +69,17 @@ def write_scenario_report(
         _whole_table(model, whole, list(sums), unit),
         _reading_help(model, "weighted" in sums),
     ]
+    progress.check()
     parts += _conversion_section(model, conversions, unit)
     parts += [
         heading(tr("Each polygon in {period}").format(period=name)),
         *_polygon_tables(overlay, scenario, rows, name, unit),
     ]
+    progress.check()
     if maps[1:]:
         caption = tr("The colour scale is that of the first map.")
         parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps[1:], limit=limit), caption)]
+    progress.check()
     if figure := baseline_figure(overlay, baseline, maps[0].extent):
         parts += [heading(tr("The land today")), embedded(figure, tr("The land cover today under the polygons."))]
     write_page(

@@ -18,6 +18,7 @@ from osgeo import gdal, ogr, osr
 
 from ..errors import UserError
 from ..outputs import PathLike
+from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..rasters.earth import wkt_of
 from ..text import tr
@@ -171,7 +172,7 @@ def require_sound_csv(path: str, names: Sequence[str], values: Iterable[object])
             raise UserError(message.format(row=row, path=file))
 
 
-def read_features(source: PathLike) -> Features:
+def read_features(source: PathLike, progress: Progress = SILENT) -> Features:
     """`source` may end in "|layername=name"."""
     path, _, name = os.fspath(source).partition("|layername=")
     failure = tr("{path} cannot be read as one layer of polygons. Check it, or name one: {path}|layername=name")
@@ -185,7 +186,8 @@ def read_features(source: PathLike) -> Features:
             raise UserError(failure.format(path=path))
         schema, crs = found[0].schema, found[0].GetSpatialRef()
         names, types = [str(_legible(each.name)) for each in schema], list(map(_type_of, schema))
-        records = sorted(filter(None, (_record(row, types) for row in found[0])), key=lambda row: drawing_rank(row.id))
+        rows = (_record(row, types) for row in progress.watching(found[0]))
+        records = sorted(filter(None, rows), key=lambda row: drawing_rank(row.id))
         features = Features(names, types, records, wkt_of(crs) if crs else "")
         if gdal.GetLastErrorType() >= gdal.CE_Failure:  # as in old GDALs, for a row with broken WKT
             features.scenario()  # names that row

@@ -130,7 +130,7 @@ class Job:
         """Those of a `Polygons` input, also with invalid geometry."""
         from ...core.scenarios.records import read_features
 
-        return read_features(self[name])
+        return read_features(self[name], self.progress)
 
     def class_polygons(self, name: str, class_field: str) -> Any:
         """A `Polygons` input as `MapSources` takes it, since there may be too many to hold."""
