@@ -61,7 +61,9 @@ def _write_pages(
         from ..core.reports.scenario import brief_map
         from .framework.pdf import save_page
 
-        save_page(path, brief_page(brief, brief_map(result, baseline, brief.names, effect, period)))
+        page = brief_page(brief, brief_map(result, baseline, brief.names, effect, period))
+        job.progress.check()
+        save_page(path, page)
     if job.get("ADD_LAYOUT"):
         job.add_layout(brief, baseline)
 

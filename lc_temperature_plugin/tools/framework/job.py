@@ -53,6 +53,7 @@ class Job:
                     require_library(output.needs)
             with saving(self.targets, list(self.sources()), self.progress) as self.saver:
                 answer = self.tool.run(self)
+                self.progress.check()
                 self.finish(self.saver)
                 self.progress.update(1)
         return answer
