@@ -49,7 +49,7 @@ class Observations:
     quantity: str
     temperature: np.ndarray  # (period, row, column) in °C; NaN where it or any predictor is missing
     footprint: float | None = None  # metres that the sensor resolves, if its product is known
-    # For each period, the relative standard error of its contrasts that is due to having few scenes.
+    # For each period, the relative standard error of its contrasts that is due to few scenes or false change.
     contrast_errors: tuple[float, ...] = ()
     pixel: float | None = None  # metres along the measured pixels, which may be finer than the cells
 
@@ -84,6 +84,7 @@ class TrainingData:
     credits: tuple[str, ...] = ()  # of the inputs
     finer_grid: Grid | None = None  # if the model answers on smaller cells: with the same corner, and dividing `grid`'s
     class_contrasts: np.ndarray | None = None  # see `Trace`; only if a change was checked against both dates
+    measured_cover: np.ndarray | None = None  # see `SiteVariation.cover`; only if anomalies can be kept
 
     @property
     def model_grid(self) -> Grid:

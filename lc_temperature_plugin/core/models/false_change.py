@@ -14,7 +14,7 @@ from ..progress import SILENT, Progress
 from ..rasters.convolution import convolve
 from ..rasters.grid import Window
 from ..text import tr
-from .data import Predictors, Tile, Tiles, TrainingData
+from .data import Observations, Predictors, Tile, Tiles, TrainingData
 from .methods.contrasts import filled, local_mean
 
 SIGNIFICANT = 2.0  # standard errors
@@ -37,6 +37,8 @@ LEAST_SIGNAL = 3.0  # the expected change's variance over that of its error, whi
 # comparing places already halves the error.
 LEAST_AT_ONE_DATE, LEAST_MISSING = 0.04, 0.06
 MOST_MISSING = 0.9  # beyond this, the change counts as having left no trace at all
+LEAST_MISSING_OF_SITES = 1 / 3  # new sites are patchy and unlike their class: Staten Island's two dates did best at 0.2
+MOST_ALLOWED_FOR = 0.75  # of the change: beyond this the interval includes zero anyway
 LEAST_SKILL = 0.005  # less is chance
 LEAST_DISPERSION = 0.02  # real change gives up to this much, since no two sites respond alike
 # Of p(1 - p), the dispersion if a part p of the cells were wholly false. False change gives 0.3 to 1 of that, and a
@@ -259,8 +261,17 @@ def allow_for_false_change(data: TrainingData, dates: np.ndarray, progress: Prog
         notes = [_finding(max(trace.missing, trace.early)), why, how]
     else:
         notes = [_finding(trace.missing), _why_unaltered(trace, data.fine_sensor)]
-        data = replace(data, class_contrasts=trace.class_contrasts)
+        data = replace(data, observed=_with_shortfall(data.observed, trace), class_contrasts=trace.class_contrasts)
     return replace(data, notes=(*data.notes, " ".join(notes)))
+
+
+def _with_shortfall(observed: Observations, trace: Trace) -> Observations:
+    """With an error so large that intervals reach the effect of a change whose missing part were all false."""
+    if not _exceeds(trace.missing, LEAST_MISSING):
+        return observed
+    missing = min(trace.missing.value, MOST_ALLOWED_FOR)
+    errors = np.hypot(observed.contrast_errors or np.zeros(len(observed.periods)), missing / (1 - missing) / 2)
+    return replace(observed, contrast_errors=tuple(errors.tolist()))
 
 
 def _exceeds(estimate: Estimate, least: float) -> bool:
@@ -276,8 +287,8 @@ def _is_partly_false(trace: Trace, fine_sensor: bool) -> bool:
     if not _left_a_trace(trace):
         # A model of the two dates would find nothing, and say so, unless something else lends it skill.
         return _exceeds(trace.missing, 1 / 2) and trace.skill > LEAST_SKILL
-    if fine_sensor:  # single sites are patchy and unlike their class anyway: in New York the two dates predicted best
-        return trace.missing.value - SIGNIFICANT * trace.missing.error > 1 / 2
+    if fine_sensor and not _exceeds(trace.missing, LEAST_MISSING_OF_SITES):
+        return False
     missing, dispersion = trace.missing.value, trace.dispersion
     least = max(LEAST_DISPERSION, ALL_OR_NOTHING * missing * (1 - missing))
     short, patchy = _exceeds(trace.missing, LEAST_MISSING), _exceeds(dispersion, least)
@@ -346,7 +357,7 @@ def _why_unaltered(trace: Trace, fine_sensor: bool) -> str:
             "The two maps may differ by little but their errors, and then the two dates can show no effect. Train on "
             "one date instead: “Land-cover shares” with “Seasonal temperature”."
         )
-    if fine_sensor:
+    if fine_sensor and not _exceeds(trace.missing, LEAST_MISSING_OF_SITES):
         return tr(
             "New land differs from old, and real sites from their class, by as much. So the model compares the two "
             "dates. If the two maps were not made alike, the effects are too small: train on one date instead."

@@ -48,7 +48,9 @@ def save_model(model: Model, path: PathLike) -> None:
         groups["evidence"] = {**_fields(model.supports[0], "blur"), "effect_scale": scales}
     else:
         groups |= {f"support{index}": _fields(support) for index, support in enumerate(model.supports)}
-    groups |= {f"sites{index}": _fields(sites) for index, sites in enumerate(model.sites)}
+    groups |= {f"sites{index}": _fields(sites, "cover") for index, sites in enumerate(model.sites)}
+    if model.sites:  # all periods were measured on one land
+        groups["measured"] = {"cover": max((sites.cover for sites in model.sites), key=np.size)}
     if model.scores:
         groups["scores"] = _fields(model.scores, "transplant")
         if model.scores.transplant:
@@ -163,7 +165,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
         read_supports(groups, len(legend), len(periods)),
         _scores(groups, len(periods)) if "scores" in groups else None,
         _provenance(document["provenance"], len(periods)),
-        tuple(_sites(groups[f"sites{index}"], len(legend)) for index in range(len(periods)) if document["format"] > 2),
+        tuple(_sites(groups, index, len(legend)) for index in range(len(periods)) if document["format"] > 2),
     )
 
 
@@ -226,14 +228,16 @@ def _zonal_supports(groups: Groups, classes: int, periods: int) -> tuple[Support
     return tuple(ZonalSupport(effect_scale=scale, blur=np.zeros(2), zone_size=zone_size, **tables) for scale in scales)
 
 
-def _sites(arrays: Mapping[str, np.ndarray], classes: int) -> SiteVariation:
+def _sites(groups: Groups, period: int, classes: int) -> SiteVariation:
+    arrays, cover = groups[f"sites{period}"], groups["measured"]["cover"]
     count, anomaly, frame = len(arrays["sizes"]), arrays["anomaly"], arrays["frame"].astype("i8")
     shapes = {"scatter": (classes,), "sizes": (count,), "decay": (count,), "relative_error": ()}
     tables = {name: _checked(arrays[name], shape, name).astype("f8") for name, shape in shapes.items()}
     _require(count and np.all(np.diff(tables["sizes"], prepend=0) > 0), "the sizes of sites")
     _require(anomaly.ndim == 2 and anomaly.dtype == "f2" and not np.isinf(anomaly).any(), "anomalies")
     _require(_checked(frame, (3,), "frame")[2] and frame.max() <= MAX_SIDE, "the anomalies' frame")
-    return SiteVariation(anomaly=anomaly, frame=frame, **tables)
+    _require(cover.shape[2:] == (classes,) and cover.dtype == "u1" and (cover.size or not anomaly.size), "the land")
+    return SiteVariation(anomaly=anomaly, frame=frame, cover=cover, **tables)
 
 
 def _scores(groups: Groups, periods: int) -> Scores:

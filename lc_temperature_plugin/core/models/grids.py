@@ -22,7 +22,8 @@ MOST_BETWEEN = 0.1  # cubic interpolation gives up to 0.085, and Landsat's own d
 PROBE = 768  # pixels along the square in which the resolution is examined
 LEAST_SATELLITE_PIXEL = 20.0  # m: temperatures with finer detail were measured from the air
 ENOUGH_CELLS = 4000  # a small area is fitted on cells finer than the footprint, to have this many
-LEAST_ANSWER_CELL, MOST_SUBDIVISION = 10.0, 10  # m, and cells along a fitted one: they bound a kernel's size
+LEAST_CELL = 10.0  # m: about a crown or a roof, and what airborne scanners resolve
+MOST_SUBDIVISION = 10  # cells along a fitted one, which bounds a kernel's size
 
 
 class Lattice(NamedTuple):
@@ -159,7 +160,7 @@ def choose_grids(cover: Grid, temperature: TemperatureLayer) -> Grids:
     if is_fine_sensor(temperature.quantity, pixel):
         cell = _side(cover)
         cells = max(round(_resolution(cover, temperature, _side(measured)) / cell), 1)
-        step = min(cells, max(math.ceil(LEAST_ANSWER_CELL / cell - 0.05), math.ceil(cells / MOST_SUBDIVISION)))
+        step = min(cells, max(math.ceil(LEAST_CELL / cell - 0.05), math.ceil(cells / MOST_SUBDIVISION)))
         model = cover.coarsened(step)
         return Grids(model.coarsened(round(cells / step)), model, pixel)
     if ratios.max() < LEAST_FACTOR:
@@ -177,10 +178,12 @@ def _side(grid: Grid) -> float:
 def _resolution(cover: Grid, temperature: TemperatureLayer, measured: float) -> float:
     """A fine sensor's, in metres. How smooth its map is depends on the scenes, so its footprint decides."""
     footprint = temperature.footprint or USUAL_FOOTPRINT
-    if not LEAST_SATELLITE_PIXEL <= measured <= 2 * footprint:
+    if measured > 2 * footprint:
         return measured
     area = cover.covering(temperature.grid)
     largest = _side(cover) * math.sqrt(area.height * area.width / ENOUGH_CELLS)
+    if measured < LEAST_SATELLITE_PIXEL:  # its own pixels may be tilted, and so go unseen
+        return max(min(LEAST_CELL, largest), measured)
     return max(min(footprint, largest), _side(temperature.grid))
 
 

@@ -12,14 +12,14 @@ from pathlib import PurePath
 import numpy as np
 
 from ..climate.layer import TemperatureLayer, open_temperature, wrong_kind
-from ..cover.layer import open_cover
+from ..cover.layer import CoverLayer, cover_on, open_cover
 from ..cover.naming import require_same_order
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.access import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
-from ..rasters.grid import Grid, require_overlap
+from ..rasters.grid import Grid, Window, require_overlap
 from ..text import tr
 from .data import MAX_PERIODS, Observations, TrainingData
 from .false_change import allow_for_false_change
@@ -27,9 +27,12 @@ from .grids import Grids, choose_grids, grid_notes
 from .methods.contrasts import neighbour_regression
 from .reading import Inputs, Maps, class_heights
 from .sampling import is_large, sample, tiles
+from .site_variation import WHOLE
 
 LEAST_CELLS = 100
 MAX_COVARIATES = 20
+MOST_KEPT_SHARES = 60_000_000  # bytes in a model, which then still opens in a moment
+STRIP = 512  # rows that are read at once
 LARGE_CHANGE = 5.0  # °C
 
 
@@ -93,12 +96,24 @@ def load_training_data(
     data = TrainingData(
         layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole, tuple(credits), grids.model
     )
+    if source and data.fine_sensor and not (large or layer.two_dates):
+        data = replace(data, measured_cover=_measured_cover(layer, data, area, progress))
     if dates:
         data = allow_for_false_change(data, cells.by_date, progress.part(0.8, 1))
     for note in data.notes:
         progress.info(note)
     progress.update(1)
     return data
+
+
+def _measured_cover(layer: CoverLayer, data: TrainingData, area: Window, progress: Progress) -> np.ndarray | None:
+    """The shares (row, column, class) in parts of WHOLE, in the model's cells under the fitted `area`."""
+    window = Window(*(data.subdivision * each for each in area)).clipped(data.model_grid.whole)
+    if window.height * window.width * len(data.legend) > MOST_KEPT_SHARES:
+        return None
+    strips = window.tiles(STRIP, window.width)
+    shares = (cover_on(layer, data.model_grid.part(strip), progress.unreported).shares for strip in strips)
+    return np.vstack([np.rint(WHOLE * np.nan_to_num(each)).astype("u1") for each in shares])
 
 
 def _observations(

@@ -111,7 +111,7 @@ class Model:
         change, sites = self.shown(change, period), self.sites[period] if self.sites else None
         direct, spillover = self.responses[period].cell_effects(change, errors)
         effect = direct[0] if spillover is None else direct[0] + spillover[0]
-        lost = change.per_cell(sites.lost_anomalies(change)) if sites else np.zeros(len(change))
+        lost = sites.anomaly_effects(change).sum(1) if sites else np.zeros(len(change))
         if errors:
             added = [self.supports[period].extrapolation_error(change, effect)]
             if site_loads:
@@ -145,8 +145,7 @@ class Model:
         change = self.shown(change, period)
         parts = self.responses[period].contributions(change)
         if self.sites:
-            cell, old, _, _ = change.conversions
-            np.add.at(parts.direct, (old, cell), self.sites[period].lost_anomalies(change))
+            parts.direct[:] += self.sites[period].anomaly_effects(change).T
         return self.landed(parts, change, window, period, False)
 
     def totals(

@@ -38,12 +38,12 @@ def learn_sites(data: TrainingData, period: int, held_out: np.ndarray, blur: np.
     by_class = _class_variances(departures[0][known] ** 2, features[known], data.two_dates)
     sizes = sides**2 * np.prod(data.grid.cell_size) / 1e6
     sites = SiteVariation.of_scatter(np.sqrt(by_class) / seen[0], sizes, scatter / scatter[0], data.two_dates)
-    if data.two_dates or data.tiles or not (data.fine_sensor and skill):
+    if data.measured_cover is None or not skill:
         return sites
     anomaly = residual - local_mean(residual, known, ANOMALY_REACH / np.mean(data.grid.cell_size))
     anomaly += anomaly - local_mean(anomaly, known, float(blur.mean()))  # one step of deconvolution (van Cittert's)
     frame = data.subdivision * np.array([data.predictors.rows[0, 0], data.predictors.columns[0, 0], 1])
-    return replace(sites, anomaly=anomaly.astype("f2"), frame=frame)
+    return replace(sites, anomaly=anomaly.astype("f2"), frame=frame, cover=data.measured_cover)
 
 
 def _less_covariates(residual: np.ndarray, covariates: np.ndarray) -> np.ndarray:

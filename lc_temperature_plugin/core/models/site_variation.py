@@ -17,6 +17,7 @@ NEW_LAND_ERROR = (
 MAP_ERROR = 0.1  # of an effect: two maps of the same land differ on about this much of it
 ANOMALY_ERROR = 0.5  # of an anomaly: it may belong to the land next door, or to the scenes' weather
 LEFT_BY_ANOMALY = 0.5  # of the old land's variance, where its anomaly is known
+WHOLE = 255  # a stored share of 1
 SMALLEST_SITE = 0.01  # km²: smaller ones vary no more than this one, for all that a satellite can tell
 SMALL_SITE_EXPONENT = 0.25  # below the sizes that were measured, the scatter grows as area to minus this
 
@@ -31,25 +32,27 @@ class SiteVariation:
     relative_error: np.ndarray  # (): of an effect, for new land and for errors in the map
     anomaly: np.ndarray  # (row, column): °C above the model, less the surroundings; NaN if unmeasured. May be empty.
     frame: np.ndarray  # of `anomaly`: its corner's row and column, and the model's cells along one of its own
+    cover: np.ndarray  # (row, column, class) of the model's cells from that corner: the land that was measured
 
     @classmethod
     def of_scatter(cls, scatter: np.ndarray, sizes: np.ndarray, decay: np.ndarray, two_dates: bool) -> SiteVariation:
         """Without anomalies. Two dates have seen new land themselves."""
         relative_error = MAP_ERROR if two_dates else np.hypot(MAP_ERROR, NEW_LAND_ERROR)
-        return cls(scatter, sizes, decay, np.array(relative_error), np.zeros((0, 0), "f2"), np.array([0, 0, 1]))
+        none = np.zeros((0, 0), "f2"), np.array([0, 0, 1]), np.zeros((0, 0, len(scatter)), "u1")
+        return cls(scatter, sizes, decay, np.array(relative_error), *none)
 
     def decay_at(self, km2: np.ndarray | float) -> np.ndarray:
         size = np.maximum(km2, min(SMALLEST_SITE, self.sizes[0]))
         below = (self.sizes[0] / np.minimum(size, self.sizes[0])) ** SMALL_SITE_EXPONENT
         return below * np.interp(np.log(size), np.log(self.sizes), self.decay)
 
-    def lost_anomalies(self, change: Change) -> np.ndarray:
-        """(conversion,): the °C that each adds to its cell by taking its part of the anomaly away."""
-        cell, old, new, amount = change.conversions
+    def anomaly_effects(self, change: Change) -> np.ndarray:
+        """(cell, class) °C. An anomaly belongs to the land that was measured: it goes with it, and returns with it."""
         if not self.anomaly.size:
-            return np.zeros(len(cell))
+            return np.zeros((len(change), 1))
         anomaly = ndimage.map_coordinates(self._maps[0], self._knots(change), order=1, mode="nearest")
-        return -anomaly[cell] * amount * (old != new)
+        measured = self._measured_shares(change)
+        return anomaly[:, None] * (np.minimum(change.after, measured) - np.minimum(change.before, measured))
 
     def loads(self, change: Change, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Standard deviations in °C of each cell's `effect`: the scatter before any `decay`, and the relative error.
@@ -60,7 +63,8 @@ class SiteVariation:
         left: np.ndarray | float = 1.0
         if self.anomaly.size:
             measured = ndimage.map_coordinates(self._maps[1], self._knots(change), order=0, mode="nearest")
-            left = np.where(measured[cell], LEFT_BY_ANOMALY, 1)
+            measured = measured * np.minimum(change.before, self._measured_shares(change)).sum(1)
+            left = 1 - (1 - LEFT_BY_ANOMALY) * measured[cell]
         scatter = np.sqrt(self.scatter[new] ** 2 + left * self.scatter[old] ** 2)
         return change.per_cell(amount * (old != new) * scatter), self.relative_error * np.abs(effect)
 
@@ -68,6 +72,10 @@ class SiteVariation:
     def _maps(self) -> tuple[np.ndarray, np.ndarray]:
         """The anomaly and where it is measured, with a rim that stands for all the land beyond."""
         return np.pad(np.nan_to_num(self.anomaly.astype("f4")), 1), np.pad(np.isfinite(self.anomaly), 1).astype("u1")
+
+    def _measured_shares(self, change: Change) -> np.ndarray:
+        places = zip((change.rows, change.columns), self.frame, self.cover.shape)
+        return self.cover[tuple((at - corner).clip(0, size - 1) for at, corner, size in places)] / WHOLE
 
     def _knots(self, change: Change) -> np.ndarray:
         return (np.stack([change.rows, change.columns]) - self.frame[:2, None] + 0.5) / self.frame[2] + 0.5

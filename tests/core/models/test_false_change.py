@@ -118,7 +118,7 @@ def test_other_data_only_gets_a_note(settings, words, seed):
     data, dates = world(**settings, seed=seed)
     result = allow_for_false_change(data, dates)
     assert result.predictors is data.predictors
-    assert result.observed is data.observed
+    assert result.observed.temperature is data.observed.temperature
     assert words in result.notes[-1]
 
 
@@ -181,13 +181,15 @@ def test_a_conversion_that_left_no_trace_anywhere_is_not_to_be_quoted(tmp_path):
         api.train(*files, tmp_path / "m.lctm")
     rows = {(row["from_class"], row["to_class"]): row for row in api.effects(tmp_path / "m.lctm", files[0], 20)}
     town, wood = rows["Crops", "Urban"], rows["Crops", "Forest"]
-    assert (town["verdict_JJA"], wood["verdict_JJA"]) == ("do not quote", "dependable")
+    assert town["verdict_JJA"] == "do not quote" != wood["verdict_JJA"]
     assert abs(town["dt_JJA"]) < 0.1 and town["upper_JJA"] > 0.85 * 0.2 * LEVELS[URBAN]
 
 
-@pytest.mark.parametrize(("early", "two_dates"), [(0.08, True), (0.6, False)])
-def test_a_fine_sensor_keeps_the_two_dates_unless_most_of_the_change_is_false(early, two_dates):
+@pytest.mark.parametrize(("early", "two_dates"), [(0.05, True), (0.15, False)])
+@pytest.mark.parametrize("method", ["Local effects", "Linear"])
+def test_a_fine_sensor_keeps_two_dates_with_little_false_change_and_allows_for_it(early, two_dates, method):
     data, dates = world(early=early)
     assert not allow_for_false_change(data, dates).two_dates
-    fine = altered(data, quantity="simulated surface", grid=grid((SIZE, SIZE), 90))
-    assert allow_for_false_change(fine, dates).two_dates == two_dates
+    fine = allow_for_false_change(altered(data, quantity="simulated surface", grid=grid((SIZE, SIZE), 90)), dates)
+    value, width = total(train(fine, method).model, one_conversion())
+    assert fine.two_dates == two_dates == bool(fine.observed.contrast_errors) and abs(value - 1) < width

@@ -19,7 +19,7 @@ STORED = {
     "forest-format-1.lctm": (1.002024, 0.416428),
     "local-format-2.lctm": (1.069096, 0.546729),
     "linear-format-2.lctm": (1.014404, 0.417003),
-    "local-format-3.lctm": (1.611588, 1.043382),
+    "local-format-3.lctm": (0.958363, 0.962907),
 }
 # The same, and the level of support, beyond the evidence.
 BEYOND = {
@@ -81,7 +81,7 @@ def test_stored_models_still_give_their_numbers(name):
 def test_only_format_3_has_site_ranges(name):
     model, change = load_model(FIXTURES / name), one_conversion(10, 10)
     loads = split_site_loads(model.summed(model.cell_effects(change, 0, site_loads=True), change, 0))[1]
-    expected = (0.160803, 0.209373) if "format-3" in name else (0, 0)
+    expected = (0.175684, 0.209373) if "format-3" in name else (0, 0)
     assert model.site_errors(loads, 0.05, 0)[:, 0] == pytest.approx(expected, rel=1e-4)
     assert any("no range for one site" in each for each in model.diagnostics.warnings) == ("format-3" not in name)
 

@@ -79,6 +79,21 @@ def test_a_site_that_is_hot_today_cools_more(town, tmp_path):
     assert np.std(effects - truth) < 0.7 * np.std(truth)
 
 
+def test_an_anomaly_belongs_to_the_land_that_was_measured(town, tmp_path):
+    at = scattered(town, URBAN)
+    shape = outline(*(each[town.own[at].argmax()] for each in at))
+
+    def effect(name, start, new):
+        (folder := tmp_path / name).mkdir()
+        land = SimpleNamespace(model=town.model, map=start)
+        return converted(land, folder, [shape], new, land_cover=folder / "after.tif")["total_JJA"][0]
+
+    cleared, wooded = effect("cleared", town.map, 1), effect("wooded", town.map, FOREST)
+    fields = tmp_path / "cleared/after.tif"
+    assert effect("rebuilt", fields, URBAN) == pytest.approx(-cleared, rel=0.01)
+    assert cleared + effect("then wooded", fields, FOREST) == pytest.approx(wooded, rel=0.01)
+
+
 def test_the_scatter_is_learned_by_class_and_by_size(town):
     sites = load_model(town.model).sites[0]
     parcel = sites.scatter * sites.decay_at((PARCEL * PIXEL / 1000) ** 2)
@@ -111,6 +126,14 @@ def test_it_is_fitted_at_the_sensors_resolution_and_answers_on_the_cover_layers_
     data = load_training_data(town.cover, town.temperature, (), "C", SURFACE["quantity"])
     assert data.grid.transform[1] == pytest.approx(95, abs=5)
     assert data.model_grid.transform == read_raster(town.cover).transform
+
+
+def test_pixels_finer_than_any_scanners_are_fitted_on_ten_metres(tmp_path):
+    noise = np.random.default_rng(0).normal(30, 3, (700, 700)).astype("f4")
+    cover_map = write_raster(tmp_path / "map.tif", (noise > 30).astype("u1") + 1, 1)
+    api.land_cover_shares(cover_map, tmp_path / "cover.tif", grid=cover_map)
+    data = load_training_data(tmp_path / "cover.tif", write_raster(tmp_path / "t.tif", noise, 1), (), "C")
+    assert data.grid.transform[1] == data.model_grid.transform[1] == 10
 
 
 def test_the_cover_layers_cells_do_not_decide_the_answer(town, tmp_path):

@@ -50,7 +50,8 @@ def test_the_error_of_new_land_does_not_cancel_between_warming_and_cooling(tmp_p
 def test_the_anomaly_goes_in_proportion(tmp_path):
     anomaly = np.full((CELLS // 2, CELLS // 2), np.nan, "f2")
     anomaly[:6] = 1.5
-    sites = replace(ALIKE, anomaly=anomaly, frame=np.array([0, 0, 2]))
+    crops = np.broadcast_to(np.array([0, 255, 0, 0], "u1"), (CELLS, CELLS, 4))
+    sites = replace(ALIKE, anomaly=anomaly, frame=np.array([0, 0, 2]), cover=crops)
     plan = [(cells(4, 4, 8, 8), "Forest", None, 40), (cells(4, 16, 8, 20), "Forest", None, 40)]
     hot, unmeasured = (row["total_JJA"] / 16 for row in rows_of(tmp_path, plan, sites))
     assert (hot, unmeasured) == pytest.approx((0.4 * (-1 - 1.5), -0.4), 1e-4)

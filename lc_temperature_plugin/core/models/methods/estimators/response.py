@@ -166,7 +166,9 @@ class Pilot:
         regional = REGIONAL_ALLOWANCE * self._regional_variance(scores) * np.eye(classes)
         variances, directions = np.linalg.eigh(covariance[:classes, :classes] + regional)
         slope_errors = (directions * np.sqrt(variances.clip(0))).T
-        return Errors(slopes[:classes], slope_errors, np.hypot([SPILL_ERROR * self._missed_spill(slopes)], FORM_ERROR))
+        of_data = self.validation.data.observed.contrast_errors[self.period : self.period + 1]
+        relative_error = np.linalg.norm([SPILL_ERROR * self._missed_spill(slopes), FORM_ERROR, *of_data])
+        return Errors(slopes[:classes], slope_errors, np.array([relative_error]))
 
     def _regional_variance(self, scores: np.ndarray) -> float:
         """How much a class's slope differs between regions, from the agreement of the blocks within each."""
