@@ -72,19 +72,21 @@ class Exposure:
             text = tr("the model has no evidence for the change where people live, so it gives no number")
             return f"{period}: {text}."
         forms = (
-            tr("about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C cooler"),
-            tr("about {value} people (95% range {lower} to {upper}) would be at least {threshold:g} °C warmer"),
+            tr("about {value} people ({kind} {lower} to {upper}) would be at least {threshold:g} °C cooler"),
+            tr("about {value} people ({kind} {lower} to {upper}) would be at least {threshold:g} °C warmer"),
         )
         doubts = (
-            tr("Within the 95% range, up to {count} people could be that much cooler."),
-            tr("Within the 95% range, up to {count} people could be that much warmer."),
+            tr("Within the {kind}, up to {count} people could be that much cooler."),
+            tr("Within the {kind}, up to {count} people could be that much warmer."),
         )
-        expected, possible = [], []
+        expected, possible, kind = [], [], self.overlay.model.range_name
         for name, form, doubt in zip(("people_cooler", "people_warmer"), forms, doubts):
             if whole[name] >= 0.5:
-                expected.append(form.format(threshold=self.threshold, **_rounded(whole, name, rounded_count)))
+                expected.append(
+                    form.format(threshold=self.threshold, kind=kind, **_rounded(whole, name, rounded_count))
+                )
             elif (most := zone_range(whole, name)[2]) >= 0.5:
-                possible.append(doubt.format(count=rounded_count(most)))
+                possible.append(doubt.format(kind=kind, count=rounded_count(most)))
         nobody = tr("nobody is expected to be as much as {threshold:g} °C cooler or warmer")
         headline = tr(", and ").join(expected) or nobody.format(threshold=self.threshold)
         return " ".join([f"{period}: {headline}.", *possible])

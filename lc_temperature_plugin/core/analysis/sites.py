@@ -202,16 +202,17 @@ class Sites:
 
     @property
     def conclusion(self) -> str:
-        if not self.rows:
+        if self.overlay is None:
             return tr("No site qualifies.")
         effect = np.array(with_range(self.whole, "dt", self.period), float)
         numbers = dict(zip(("value", "lower", "upper"), map(degrees, effect)))
         where = tr("one site") if len(self.rows) == 1 else tr("{count:,} sites").format(count=len(self.rows))
         message = tr(
             "{period}: converting {converted} to {new} in {sites} would change the temperature of their {area} by "
-            "{value} °C (95% range {lower} to {upper})."
+            "{value} °C ({kind} {lower} to {upper})."
         )
         areas = {name: area_text(self.whole[f"{name}_km2"]) for name in ("converted", "area")}
+        numbers["kind"] = self.overlay.model.range_name
         return message.format(period=self.period, new=self.rows[0][TO_FIELD], sites=where, **areas, **numbers)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from ..cover.legend import Legend
 from ..rasters.convolution import convolve
 from ..rasters.grid import Grid, Window
+from ..text import tr
 from .change import Change
 from .diagnostics import Diagnostics
 from .response import CellEffects, Response, low_rank
@@ -76,6 +77,11 @@ class Model:
     def format(self) -> int:
         """That of the model file which holds it."""
         return 1 if isinstance(self.supports[0], ZonalSupport) else FORMAT if self.sites else 2
+
+    @property
+    def range_name(self) -> str:
+        """What the numbers beside a site's effect are."""
+        return tr("95% range") if self.sites else tr("95% interval")
 
     @cached_property
     def typical(self) -> Model:

@@ -19,7 +19,7 @@ from ..scenarios.polygons import Scenario
 from ..scenarios.summary import ConversionResult, polygon_verdicts
 from ..text import degrees, shortened, tr
 from .page import MISSING, source_lines
-from .trust import judgement, quantity_name, range_name, simulation_note, surface_note
+from .trust import judgement, quantity_name, simulation_note, surface_note
 
 MOST_POLYGONS, MOST_CONVERSIONS = 8, 5  # that fit on the page
 MOST_NAMES = 20  # of polygons, on a map
@@ -126,7 +126,7 @@ def _polygon_table(result: ScenarioResult, scenario: Scenario, period: int) -> l
         tr("Area"),
         tr("Converted"),
         tr("Mean, °C"),
-        range_name(overlay.model),
+        overlay.model.range_name,
         tr("Verdict"),
     ]
     lines = [
@@ -153,7 +153,7 @@ def _conversion_table(conversions: list[ConversionResult], result: ScenarioResul
     """Totals, because °C for each unit converted would pass for what a small site feels."""
     unit = _total_unit(conversions)
     total = tr("Total, °C·{unit}").format(unit=unit.name)
-    header = [tr("Conversion"), tr("Converted"), total, range_name(result.overlay.model), tr("Verdict")]
+    header = [tr("Conversion"), tr("Converted"), total, result.overlay.model.range_name, tr("Verdict")]
     lines = [
         [
             shortened(each.name(result.overlay.model.legend), LONGEST_CELL),

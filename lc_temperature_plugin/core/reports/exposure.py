@@ -33,7 +33,7 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
     named = [(polygon.title, row) for polygon, row in zip(result.zones.polygons, result.rows)]
     named.sort(key=lambda each: -((each[1]["people_cooler"] or 0) + (each[1]["people_warmer"] or 0)))
     if len(named) > 1 and (result.whole["people_cooler"] or result.whole["people_warmer"]):
-        caption = tr("People in the zones that are most affected, with the 95% range.")
+        caption = tr("People in the zones that are most affected, with the {kind}.").format(kind=model.range_name)
         parts.append(embedded(_bars(named[:MOST_BARS], result.threshold), caption))
     listed = [(tr("All zones"), result.whole), *named[:MOST_ROWS]] if len(named) > 1 else named
     explanation = tr(

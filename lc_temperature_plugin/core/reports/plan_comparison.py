@@ -37,8 +37,8 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
         caveats.append(tr("The first plan has changes without a dependable number: run it as a scenario to see which."))
     parts = [finding(model, comparison.clear and not caveats, comparison.conclusion, *caveats)]
     if maps:
-        caption = tr("Each plan's effect in {period}, with its 95% range. Left of the line is cooler.")
-        parts.append(embedded(_ranking_figure(comparison, unit), caption.format(period=period)))
+        caption = tr("Each plan's effect in {period}, with its {kind}. Left of the line is cooler.")
+        parts.append(embedded(_ranking_figure(comparison, unit), caption.format(period=period, kind=model.range_name)))
     header = [tr("Rank"), tr("Plan"), tr("Converted ({unit})").format(unit=unit.name), tr("Within the evidence")]
     header += [*(measure_titles(unit)[measure] for measure in measures), tr("Cannot be told from")]
     lines = (
@@ -51,8 +51,8 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     )
     explanation = tr(
         "Plans are ranked by their total: the effect added up wherever it lands, so that 1 °C over 2 km² is 2 °C·km². "
-        "Two plans are told apart by the 95% range of their difference. Errors that they share cancel there, so they "
-        "may differ clearly although their own ranges overlap."
+        "Two plans are told apart by their difference. Errors that they share cancel there, so they "
+        "may differ clearly although the numbers beside them overlap."
     )
     parts += [
         heading(tr("Ranking for {period}").format(period=period)),

@@ -60,10 +60,7 @@ def write_sites_report(
 
 
 def _curve_caption() -> str:
-    return tr(
-        "The best land comes first, so the curve bends where more of it would do less. The point is your budget, with "
-        "its 95% range."
-    )
+    return tr("The best land comes first, so the curve bends where more of it would do less. The point is your budget.")
 
 
 def _explanation() -> str:

@@ -104,10 +104,6 @@ def _quantity(model: Model) -> str:
     return text if text != model.quantity or "temp" in text.lower() else tr("{kind} temperature").format(kind=text)
 
 
-def range_name(model: Model) -> str:
-    return tr("95% range") if model.sites else tr("95% interval")
-
-
 def range_note(model: Model) -> str:
     """What the numbers beside an effect allow for."""
     if not model.sites:

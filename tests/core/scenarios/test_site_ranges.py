@@ -86,3 +86,7 @@ def test_an_older_model_gets_no_invented_range(tmp_path):
     assert row["lower_JJA"] < row["upper_JJA"] and row["site_lower_JJA"] is row["total_site_upper_JJA"] is None
     text = page_text(tmp_path / "report.html")
     assert "no range for one site" in text and "range for this site" not in text
+    model, people = known_model(sites=None), write_raster(tmp_path / "p.tif", np.ones((CELLS, CELLS), "f4"), 1000)
+    plan = scenario_of([(cells(4, 4, 8, 8), "Forest")])
+    result = count_exposure(model, baseline_of(tmp_path, uniform(CROPS), model), plan, Question(people))
+    assert "95% interval" in result.conclusion and result.whole["people_cooler_site_lower"] is None
