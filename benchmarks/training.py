@@ -200,7 +200,7 @@ CASES = [
         prepare_town,
         train,
         {"A forest, scikit-learn's settings": partial(default_forests, trees=100)},
-        target="2x",
+        target="3x",
     ),
     Case(
         "train-forest",

@@ -45,7 +45,7 @@ TOOL = spec.Tool(
         spec.FolderOutput(
             "OUTPUT",
             tr("Folder"),
-            tr("Where to write the layers and their record, sources.csv. Earlier fetched ones there are replaced."),
+            tr("Where to write the layers and their record, sources.csv. Fetched ones are replaced, unless you changed them."),
             argument="folder",
         )
     ],
