@@ -78,7 +78,7 @@ def _section(algorithm: Any) -> Iterator[str]:
 
 
 def reference(provider: Any) -> str:
-    listed = [*map(provider.algorithm, GROUP_OF), *(workflow() for workflow in WORKFLOWS)]
+    listed = map(provider.algorithm, [*GROUP_OF, *(workflow().name() for workflow in WORKFLOWS)])
     algorithms = sorted(listed, key=lambda algorithm: algorithm.group())
     lines = [_INTRODUCTION, "| Group | Algorithm | Id |\n|---|---|---|"]
     for algorithm in algorithms:

@@ -31,7 +31,7 @@ from ..qgis_layers.sources import style_classes, takes_rasters
 from ..qgis_layers.styles import Style, named_style, save_with_file
 from ..tools.framework.job import Job
 from ..tools.framework.naming import dialog_names
-from ..tools.framework.spec import Tool
+from ..tools.framework.spec import Choice, Number, Tool
 from . import parameters
 from .parameters import RESULTS, definition_of, load_now
 from .settings import group_icon, group_title, setting_for
@@ -227,8 +227,12 @@ class Entry:
             opened_later = value and (takes_rasters(definition) or definition.type() == "file")
             if not opened_later and not definition.checkValueIsAcceptable(value, context):
                 name = f"“{definition.description()}”" if _on_desktop() else definition.name()
-                return False, tr("{parameter} is missing, or its value cannot be used.").format(parameter=name)
+                message = tr("{parameter} is missing, or its value cannot be used.").format(parameter=name)
+                return False, message + self.limits_of(definition.name())
         return True, ""
+
+    def limits_of(self, name: str) -> str:
+        return ""
 
 
 class Algorithm(Entry, QgsProcessingAlgorithm):
@@ -252,6 +256,16 @@ class Algorithm(Entry, QgsProcessingAlgorithm):
 
     def shortHelpString(self) -> str:
         return self.tool.help
+
+    def limits_of(self, name: str) -> str:
+        each = next((each for each in self.tool.all_inputs("qgis") if each.name == name), None)
+        if isinstance(each, Choice):
+            expected = ", ".join(f"{position} ({label})" for position, label in enumerate(each.options.values()))
+        elif isinstance(each, Number):
+            expected = each.expected
+        else:
+            return ""
+        return " " + tr("It takes: {expected}.").format(expected=expected)
 
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:
         inputs = self.tool.all_inputs("qgis")

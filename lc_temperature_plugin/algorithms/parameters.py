@@ -68,6 +68,7 @@ _DEFINITIONS: dict[type, Any] = {
     ),
     spec.Extent: lambda _, *named: qgs.QgsProcessingParameterExtent(*named),
     spec.Output: lambda each, *named: qgs.QgsProcessingParameterFileDestination(*named, each.filter),
+    spec.PageOutput: lambda each, *named: qgs.QgsProcessingParameterFileDestination(*named, each.filter),
     spec.RasterOutput: lambda _, *named: qgs.QgsProcessingParameterRasterDestination(*named),
     spec.TableOutput: lambda _, *named: qgs.QgsProcessingParameterFeatureSink(*named, _Layer.TypeVector),
     spec.PolygonOutput: lambda _, *named: qgs.QgsProcessingParameterFeatureSink(*named, _Layer.TypeVectorPolygon),

@@ -21,7 +21,7 @@ from ..core.text import tr
 MODEL = "simulated_model.lctm"
 
 
-class _Feedback(QgsProcessingFeedback):
+class PanelFeedback(QgsProcessingFeedback):
     """Hands a job's own `Progress` to an algorithm, whose `Job` looks for it."""
 
     def __init__(self, progress: Progress) -> None:
@@ -33,7 +33,7 @@ def run_tool(name: str, progress: Progress = SILENT, /, **parameters: Any) -> di
     """Run an algorithm in this thread, whichever it is."""
     algorithm = QgsApplication.processingRegistry().algorithmById("lctemp:" + name)
     values = {key: str(value) if isinstance(value, Path) else value for key, value in parameters.items()}
-    return dict(algorithm.run(values, QgsProcessingContext(), _Feedback(progress), {}, False)[0])
+    return dict(algorithm.run(values, QgsProcessingContext(), PanelFeedback(progress), {}, False)[0])
 
 
 def train_sample(folder: Path, report: Path | None = None, progress: Progress = SILENT) -> Path:

@@ -55,7 +55,8 @@ def value_of(feature: qgs.QgsFeature, index: int) -> Any:
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, (QDate, QDateTime, QTime)):
-        return value.toString(Qt.DateFormat.ISODate) or None  # with a zone only if it has one of its own
+        text = value.toString(Qt.DateFormat.ISODateWithMs)  # with a zone only if it has one of its own
+        return text.replace(".000", "") or None
     if isinstance(value, QByteArray):
         return value.data() or None
     return None if value == qgs.NULL else value

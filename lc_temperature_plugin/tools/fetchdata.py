@@ -45,7 +45,10 @@ TOOL = spec.Tool(
         spec.FolderOutput(
             "OUTPUT",
             tr("Folder"),
-            tr("Where to write the layers and their record, sources.csv. Fetched ones are replaced, unless you changed them."),
+            tr(
+                "Where to write the layers and their record, sources.csv. Fetched ones are replaced, unless you "
+                "changed them."
+            ),
             argument="folder",
         )
     ],

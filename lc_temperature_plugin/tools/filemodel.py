@@ -16,17 +16,29 @@ def run(job: Job) -> dict[str, Any]:
     from ..core.models.loading import load_training_data
     from ..core.models.methods.contract import Options
     from ..core.models.methods.registry import LOCAL_EFFECTS
-    from ..core.rasters.georeference import file_of
 
     part, seed = job.progress.part, job["SEED"]
     mean = job.output("TEMPERATURE") or job.scratch("temperature.tif")
     scenes = Selection(job["TEMPERATURES"], job["YEARS"], job["QUALITY"])
     seasonal_temperature(scenes, mean, job["MONTHS"], temperature.reading(job), part(0, 0.2))
-    shares = job.scratch(Path(file_of(job["MAP"])).stem + ".tif")  # reports name it as their source
-    options = replace(cover.options(job), grid=mean, variable="")
+    job.names["VARIABLE"] = job.names.get("MAP_VARIABLE", "MAP_VARIABLE")  # from here on, messages mean the map's
+    shares, options = job.scratch("cover.tif"), replace(cover.options(job), grid=mean, variable=job["MAP_VARIABLE"])
     land_cover_shares(cover.map_input(job, "MAP"), shares, options, progress=part(0.2, 0.35), name="MAP")
     data = load_training_data(shares, mean, job["COVARIATES"], seed=seed, progress=part(0.35, 0.4))
+    data = replace(data, inputs=_given(job))
     return training.train_and_save(job, data, LOCAL_EFFECTS, Options(seed=seed), part(0.4, 1))
+
+
+def _given(job: Job) -> dict[str, str]:
+    """What reports list as the model's inputs. Files go without their folders."""
+    from ..core.rasters.georeference import file_of
+
+    def text(parameter: spec.Input, value: Any) -> str:
+        is_file = isinstance(parameter, spec.Source)
+        return Path(file_of(getattr(value, "address", value))).name if is_file else str(value)
+
+    given = {each.name: ", ".join(text(each, item) for item in spec.listed(job[each.name])) for each in job.inputs()}
+    return {name: value for name, value in given.items() if value and name != "SEED"}
 
 
 TOOL = spec.Tool(
@@ -48,7 +60,9 @@ TOOL = spec.Tool(
     ),
     advanced=(
         cover.BAND.but(raster="MAP"),
+        cover.VARIABLE.but(name="MAP_VARIABLE", label=tr("Land-cover variable")),
         cover.NO_DATA,
+        cover.MIN_MAPPED,
         temperature.YEARS,
         *temperature.ADVANCED,
         temperature.LEVEL,
@@ -61,6 +75,6 @@ TOOL = spec.Tool(
     ),
     results=[training.SKILL],
     script=spec.Script("file_model", "cover_map temperatures output", "report", training.RETURNS_FACTS),
-    aliases={"INPUT": "TEMPERATURES"},
+    aliases={"INPUT": "TEMPERATURES", "GRID": "TEMPERATURES", "COVER": "MAP"},
     run=run,
 )

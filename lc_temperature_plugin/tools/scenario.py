@@ -126,7 +126,7 @@ TOOL = spec.Tool(
             by_default=False,
         ),
         spec.report(tr("The result in plain words, with maps and the table of polygons.")),
-        spec.Output(
+        spec.PageOutput(
             "BRIEF",
             tr("Brief"),
             tr(

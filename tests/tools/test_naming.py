@@ -1,5 +1,7 @@
 """A message names a parameter as its caller sees it, and leaves the user's own words alone."""
 
+from pathlib import Path
+
 import pytest
 
 from lc_temperature_plugin import api
@@ -57,3 +59,12 @@ def test_a_model_from_files_tells_the_map_from_the_temperatures(tmp_path):
         given = sample["COVER_AFTER"], sample["TEMPERATURE_AFTER"], tmp_path / "model.lctm"
         api.file_model(*given, band=9, progress=Progress(info=said.append))
     assert any(text.startswith("`temperatures`: ") for text in said) and "INPUT" not in "".join(said)
+
+
+def test_a_model_from_files_names_the_files_that_it_was_given(tmp_path):
+    sample, report = api.sample_data(tmp_path), tmp_path / "report.html"
+    given = sample["COVER_AFTER"], sample["TEMPERATURE_AFTER"]
+    api.file_model(*given, tmp_path / "model.lctm", report, months="JJA")
+    text = report.read_text("utf-8")
+    assert all(Path(each).name in text for each in given) and ">temperature.tif" not in text
+    assert str(tmp_path) not in text

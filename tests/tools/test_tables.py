@@ -6,9 +6,10 @@ import pytest
 from helpers import CRS, box
 from osgeo import ogr
 
-from lc_temperature_plugin.core.errors import Cancelled
+from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
+from lc_temperature_plugin.core.saving.containers import protect_drawing
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
 from lc_temperature_plugin.core.scenarios.records import read_features
 
@@ -18,7 +19,7 @@ COLUMNS = {
     "count": (int, [2**40, None]),
     "built": (bool, [True, None]),
     "day": (date, ["2020-03-04", None]),
-    "seen": (datetime, ["2020-03-04T05:06:07", None]),
+    "seen": (datetime, ["2020-03-04T05:06:07.250", None]),
     "photo": (bytes, [b"\0\xff", None]),
 }
 
@@ -50,7 +51,7 @@ def test_fields_keep_their_types_and_values(tmp_path, read, request):
     again = read_features(second)
     assert list(again.types) == [kind for kind, _ in COLUMNS.values()]
     filled, empty = zip(*map(again.column, range(len(COLUMNS))))
-    assert filled[:5] == ("A-1", "text", 2**40, True, "2020/03/04") and filled[5].startswith("2020/03/04 05:06:07")
+    assert filled[:5] == ("A-1", "text", 2**40, True, "2020/03/04") and filled[5].startswith("2020/03/04 05:06:07.25")
     assert filled[6] == b"\0\xff" and set(empty) == {None}
 
 
@@ -84,3 +85,22 @@ def test_a_geopackage_of_any_name_has_its_index_and_extent(tmp_path, name):
     assert layer.TestCapability(ogr.OLCFastSpatialFilter) and layer.GetExtent(force=False) == pytest.approx(whole)
     layer.SetSpatialFilter(ogr.CreateGeometryFromWkt(box(4, 4, 7, 7)))
     assert [each["number"] for each in layer] == [2]
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx", "geojson", "fgb"])
+@pytest.mark.parametrize("column", ["OGC_FID", "ogc_fid", "wkb_geometry"])
+def test_a_column_that_is_named_like_one_of_gdals_own_is_kept(tmp_path, extension, column):
+    path = str(tmp_path / f"table.{extension}")
+    write_table(path, {column: (int, [7]), "name": (str, ["a"])}, shapes(box(0, 0, 1, 1)))
+    again = read_features(path)
+    assert int(again.column(again.names.index(column))[0]) == 7
+
+
+@pytest.mark.parametrize("extension", ["gpkg", "csv", "xlsx", "geojson", "fgb"])
+def test_a_table_of_conversions_is_no_drawing(tmp_path, extension):
+    path = str(tmp_path / f"table.{extension}")
+    write_table(path, {"to_class": (str, ["Water"])})
+    protect_drawing(path)
+    write_table(path := str(tmp_path / f"plan.{extension}"), {"to_class": (str, ["Water"])}, shapes(box(0, 0, 1, 1)))
+    with pytest.raises(UserError, match="already holds polygons"):
+        protect_drawing(path)

@@ -308,7 +308,7 @@ def _write(
     if not usable:
         message = tr(
             "No cell has enough mapped land: the most is {most:g}%, and MIN_MAPPED asks for {least:.0f}%. "
-            "Use smaller cells (GRID or CELL_SIZE), or lower MIN_MAPPED."
+            "Use a larger map or smaller cells, or lower MIN_MAPPED."
         )
         raise UserError(message.format(most=float(f"{100 * most_mapped:.3g}"), least=100 * least_mapped))
     return areas

@@ -40,10 +40,7 @@ def whole_numbers(values: np.ndarray, name: str) -> np.ndarray:
 
 
 def buildmap_advice() -> str:
-    return tr(
-        'To use a percent raster, such as tree canopy, or polygons, first make a map of them with "Build a land-cover '
-        'map" (buildmap).'
-    )
+    return tr("To use a percent raster, such as tree canopy, or polygons, first make a map with lctemp:buildmap.")
 
 
 def not_classes(name: str, evidence: str) -> UserError:

@@ -77,8 +77,8 @@ def open_cover(source: PathLike) -> CoverLayer:
     dataset = None if is_vector_file(os.fspath(source)) else open_raster(source)
     if dataset is None or not is_cover_layer(dataset):
         message = tr(
-            '{source} is not a cover layer. Make one from your maps with "Land-cover change" (two dates) '
-            'or "Land-cover shares" (one date). {advice}'
+            "{source} is not a cover layer. Make one from your maps with lctemp:landcoverchange (two dates) "
+            "or lctemp:landcovershares (one date). {advice}"
         )
         raise UserError(message.format(source=os.fspath(source), advice=buildmap_advice()))
     if dataset.GetMetadataItem(FORMAT_KEY) != str(FORMAT):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..text import tr
-from .scores import Scores
+from .scores import FEW_CELLS, Scores
 
 DISPLACED_CELLS = 0.75  # a smaller shift between two layers is usual
 FEW_PLACES = 60  # stations: with fewer, the assumptions about reach and classes weigh as much as the readings
@@ -24,6 +24,7 @@ class Diagnostics:
     sensor_shifts: np.ndarray  # (period, 2): each period's `Sensor.shift`, or zero
     unlocated: np.ndarray  # (period,): each period's `Response.unlocated`
     format: int  # of the model file
+    from_stations: bool
 
     @property
     def period_has_skill(self) -> list[bool]:
@@ -101,9 +102,9 @@ class Diagnostics:
         count = 0 if self.scores is None else int(self.scores.cells.sum(1).min())
         message = tr(
             "It learned from only {count} places, which is too few to settle how large effects are and how far they "
-            "reach. Quote the ranges, which are wide, and never the numbers alone."
+            "reach. Quote the ranges, and never the numbers alone."
         )
-        return [message.format(count=count)] if 0 < count < FEW_PLACES else []
+        return [message.format(count=count)] if 0 < count < (FEW_PLACES if self.from_stations else FEW_CELLS) else []
 
     @property
     def format_warnings(self) -> list[str]:

@@ -14,6 +14,7 @@ from ..rasters.grid import Grid, Window
 from ..text import tr
 from .change import Change
 from .diagnostics import Diagnostics
+from .methods.registry import POINTS
 from .response import CellEffects, Response, low_rank
 from .scores import Scores
 from .site_variation import ANOMALY_ERROR, SiteVariation
@@ -106,6 +107,7 @@ class Model:
             np.array([response.sensor.shift if response.sensor else (0, 0) for response in self.responses]),
             np.array([response.unlocated for response in self.responses]),
             self.format,
+            self.method == POINTS,
         )
 
     def cell_effects(self, change: Change, period: int, errors: bool = True, site_loads: bool = False) -> CellEffects:
@@ -122,11 +124,11 @@ class Model:
             added = [self.supports[period].extrapolation_error(change, effect)]
             if site_loads:
                 added += [*sites.loads(change, effect)] if sites else [0 * lost] * SITE_LOADS
-            leaving = 0.0
+            leaving, anomaly_error = 0.0, [ANOMALY_ERROR * lost] if sites else []
             if spillover is not None:
                 leaving = np.abs(spillover[0]).sum() / max(np.abs([spillover[0], direct[0]]).sum(), 1e-30)
-                spillover = _extended(spillover, 0 * lost, *np.multiply(added, leaving))
-            direct = _extended(direct, ANOMALY_ERROR * lost, *np.multiply(added, 1 - leaving))
+                spillover = _extended(spillover, *np.zeros_like(anomaly_error), *np.multiply(added, leaving))
+            direct = _extended(direct, *anomaly_error, *np.multiply(added, 1 - leaving))
         direct[0] += lost
         return CellEffects(direct, spillover)
 

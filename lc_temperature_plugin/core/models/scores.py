@@ -9,6 +9,7 @@ import numpy as np
 
 FOLDS = 5
 LEAST_SKILL = 1e-3
+FEW_CELLS = 250  # with 100, weather alone has scored a skill of 0.6; from here on, downdated folds agree with refits
 SLOPE_TOLERANCE = 0.25  # a transplant slope further from 1 makes effects wrong by more than most of their intervals
 
 

@@ -59,7 +59,10 @@ def train(
     fits = METHODS[method].fit(data, validation, options, progress.part(0, 0.95))
     responses = [fit.response for fit in fits]
     blur = in_fitted_cells(footprint_blur(data, responses), data.subdivision)
-    pairs = [transplant_pairs(validation, fit.held_out, period, blur) for period, fit in enumerate(fits)]
+    pairs = []
+    for period, fit in enumerate(fits):
+        progress.check()
+        pairs.append(transplant_pairs(validation, fit.held_out, period, blur))
     scores = replace(validation.score([fit.held_out for fit in fits]), transplant=transplant_scores(pairs))
     provenance = {
         "remove_background": options.remove_background,
@@ -67,21 +70,28 @@ def train(
         "seed": options.seed,
         "settings": [fit.settings for fit in fits],
     }
-    sites = [
-        learn_sites(data, period, fit.held_out, blur, skill)
-        for period, (fit, skill) in enumerate(zip(fits, scores.period_has_skill))
-    ]
-    model = replace(assemble(data, method, responses, scores, provenance), sites=tuple(sites))
+    sites = []
+    for period, (fit, skill) in enumerate(zip(fits, scores.period_has_skill)):
+        progress.check()
+        sites.append(learn_sites(data, period, fit.held_out, blur, skill))
+    progress.check()
+    model = replace(assemble(data, method, responses, scores, provenance, progress), sites=tuple(sites))
     progress.update(1)
     return Trained(model, data, validation, fits, time.perf_counter() - start)
 
 
 def assemble(
-    data: TrainingData, method: str, responses: Sequence[Response], scores: Scores | None, provenance: dict[str, Any]
+    data: TrainingData,
+    method: str,
+    responses: Sequence[Response],
+    scores: Scores | None,
+    provenance: dict[str, Any],
+    progress: Progress = SILENT,
 ) -> Model:
     """A model from fitted responses, with the evidence that `data` holds."""
     supports = gather_support(data, footprint_blur(data, responses))
     for period, (support, response) in enumerate(zip(supports, responses)):
+        progress.check()
         supports[period] = replace(
             _with_effects(data, support, response, period), noise=_noise(scores, provenance, period)
         )

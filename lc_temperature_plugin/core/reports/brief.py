@@ -24,7 +24,7 @@ from .trust import judgement, quantity_name, simulation_note, surface_note
 MOST_POLYGONS, MOST_CONVERSIONS = 8, 5  # that fit on the page
 MOST_NAMES = 20  # of polygons, on a map
 LONGEST_CELL = 60  # characters
-_FILE_INPUTS = ("COVER", "MAP", "TEMPERATURE", "POINTS", "STATIONS", "COVARIATES")
+_FILE_INPUTS = ("COVER", "MAP", "TEMPERATURE", "TEMPERATURES", "POINTS", "STATIONS", "COVARIATES")
 WIDTH = 680  # of the page's text, in pixels
 _STYLE = """
 body { font-family: sans-serif; color: #1d2329; }

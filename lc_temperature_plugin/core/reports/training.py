@@ -78,9 +78,11 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
     finding, parts = _effect_section(trained, cells, interventions, progress.part(0, 0.4))
 
     errors = np.stack([trained.validation.errors(fit.held_out, period) for period, fit in enumerate(trained.fits)])
+    progress.check()
     parts += [*skill_section(model), observed_figure(trained, errors)]
     progress.update(0.5)
     parts.append(fold_figure(trained, errors))
+    progress.check()
     parts += [*transplant_section(trained), *sites_section(model)]
     importance = permutation_importance(model, data, errors, progress.part(0.6, 0.7))
     parts += [

@@ -93,7 +93,7 @@ def protect_other_layers(path: str) -> None:
 
 def protect_drawing(path: str, name: str = "", results_too: bool = False) -> None:
     """Refuse to replace a scenario, or an output that was edited. `results_too`: any layer that has features."""
-    from osgeo import gdal, ogr
+    from osgeo import gdal
 
     from ..rasters.access import gdal_errors
 
@@ -106,8 +106,8 @@ def protect_drawing(path: str, name: str = "", results_too: bool = False) -> Non
         layer = dataset.GetLayer(name or 0) if dataset else None
         if layer is not None and layer.GetFeatureCount() > 0:
             columns = {field.name.lower() for field in layer.schema}
-            spatial = layer.GetGeomType() != ogr.wkbNone or "wkt" in columns
-            drawn = results_too or (spatial and TO_FIELD in columns and not columns & _RESULTS)
+            drawn = TO_FIELD in columns and not columns & _RESULTS
+            drawn = results_too or (drawn and ("wkt" in columns or any(each.GetGeometryRef() for each in layer)))
     if drawn:
         message = tr("{path} already holds polygons, which would be lost. Give the new layer another name.")
         raise UserError(message.format(path=source))

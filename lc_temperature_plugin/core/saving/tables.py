@@ -20,7 +20,7 @@ from osgeo import gdal, ogr
 from ..errors import UserError
 from ..outputs import CHECKSUM_SUFFIX
 from ..progress import SILENT, Progress
-from ..rasters.access import gdal_errors
+from ..rasters.access import gdal_errors, thread_options
 from ..rasters.earth import on_proj_thread, spatial_reference
 from ..scenarios.polygons import TO_FIELD
 from ..scenarios.records import CONTINUED, CRS, FIELD_TYPES, WKT
@@ -149,7 +149,8 @@ def _convert(package: Path, path: str, driver: str, options: list[str], crs: str
         "reproject": False,
     }
     try:
-        with gdal_errors(failure.format(name=Path(path).name)):
+        # Through Arrow, GDAL takes a column named OGC_FID or wkb_geometry for its own.
+        with gdal_errors(failure.format(name=Path(path).name)), thread_options({"OGR2OGR_USE_ARROW_API": "NO"}):
             checked(gdal.VectorTranslate(path, str(package), callback=lambda *_: not progress.cancelled(), **settings))
     finally:
         progress.check()  # To GDAL, Cancel is a failure.

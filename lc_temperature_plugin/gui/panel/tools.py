@@ -94,7 +94,8 @@ class Tools:
             return
         QApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
         try:
-            done = processing.run("lctemp:scenario", {**self._scenario(), "OUTPUT": "TEMPORARY_OUTPUT", "BRIEF": path})
+            parameters = {**self._scenario(), "OUTPUT": "TEMPORARY_OUTPUT", "BRIEF": path}
+            done = processing.run("lctemp:scenario", parameters, feedback=running.PanelFeedback(Progress()))
             QDesktopServices.openUrl(QUrl.fromLocalFile(done["BRIEF"]))
         except qgs.QgsProcessingException as error:
             self._controls.say(str(error), problem=True)

@@ -179,6 +179,10 @@ class Boolean(Input):
             raise ValueError
         return bool(value)
 
+    @property
+    def expected(self) -> str:
+        return "True, False"
+
 
 @dataclass(frozen=True)
 class Choice(Input):
@@ -233,6 +237,10 @@ class Output(Parameter):
     needs: str = ""  # a library, whose lack is told before the work and not after it
     kind = tr("file")
     extensions: ClassVar[Collection[str]] = ()  # none: any
+
+
+class PageOutput(Output):
+    extensions = "pdf", "html", "htm"
 
 
 class RasterOutput(Output):

@@ -49,7 +49,7 @@ UNITS = spec.Choice(
     tr("Temperature units"),
     tr(
         "Set it if the file has no unit or a wrong one. Without a unit, values around 290 are read as K and "
-        "values that suit the place and month as °C. Landsat's ST_B10 files hold raw numbers and always need it."
+        "values that suit the place and month as °C. Landsat's ST_B10 files need it while they hold raw numbers."
     ),
     options=dict(zip(options.UNITS, options.unit_labels())),
 )

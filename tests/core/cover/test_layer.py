@@ -36,5 +36,5 @@ def test_altered_layers_are_refused(tmp_path, options, message):
 
 
 def test_a_plain_map_is_no_cover_layer(tmp_path):
-    with pytest.raises(UserError, match="Land-cover shares"):
+    with pytest.raises(UserError, match="lctemp:landcovershares"):
         open_cover(write_raster(tmp_path / "map.tif", BEFORE))

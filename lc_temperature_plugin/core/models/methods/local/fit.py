@@ -14,12 +14,13 @@ from ....executor import THREADS, Executor
 from ....progress import Progress
 from ....text import tr
 from ...data import Tile, Tiles, TrainingData
+from ...scores import FEW_CELLS
 from ..contract import Fit, Options
 from ..contrasts import local_mean
 from ..cross_validation import Validation
 from .detail import NO_DETAIL, Detail, Misfit, learn_detail
 from .features import Features
-from .folds import held_out
+from .folds import held_out, held_out_by_refits
 from .fronts import Front
 from .kernel import SHIFT, Kernel
 from .learner import Checkpoint, Learner
@@ -88,7 +89,12 @@ def fit_local_effects(data: TrainingData, validation: Validation, options: Optio
 
 def _finished(learner: Learner, validation: Validation, period: int, options: Options) -> _Learned:
     data, features, coefficients, detail = validation.data, learner.features, learner.state.solution.mean, NO_DETAIL
-    explained = held_out(learner.state, validation.folds, learner.progress)
+    temperature, size = data.observed.temperature[period], learner.state.design.patches.size
+    if np.isfinite(temperature).sum() < FEW_CELLS:
+        outliers = validation.outliers[period]
+        explained = held_out_by_refits(features, temperature, outliers, validation.folds, size, learner.progress)
+    else:
+        explained = held_out(learner.state, validation.folds, learner.progress)
     if features.instrument.resolves_cells:
         design = learner.state.design
         misfit = Misfit.of(design.patches, design.whitened_slopes, design.residual(coefficients))

@@ -8,11 +8,11 @@ from scipy import ndimage
 from ....progress import Progress
 from ...scores import FOLDS
 from .design import Design
-from .features import blurred
+from .features import Features, blurred
 from .front_search import moved_front
 from .kernel import Kernel
-from .kernel_search import KernelDerivatives
-from .learner import State
+from .kernel_search import KernelDerivatives, kernel_step
+from .learner import Learner, State
 from .regression import Equations, Term, normal_equations, posterior
 from .terms import GROUND, STEPS, Terms
 
@@ -55,6 +55,24 @@ def held_out(state: State, folds: np.ndarray, progress: Progress) -> np.ndarray:
             ground += design.step_map(coefficients, index) * moved
         found = blurred(ground, kernel.measured) + applied.map_of(coefficients, "edge")
         np.copyto(explained, found, where=folds == fold)
+    return explained
+
+
+def held_out_by_refits(
+    features: Features, temperature: np.ndarray, outliers: np.ndarray, folds: np.ndarray, size: int, progress: Progress
+) -> np.ndarray:
+    """As `held_out`, but nothing carries over. `size` is that of the patches."""
+    explained = np.zeros(features.shape, "f4")
+    for held in (folds == fold for fold in range(FOLDS)):
+        learner = Learner(features, np.where(held, np.nan, temperature), outliers & ~held, size, progress)
+        learner.explore()
+        learner.fill_in()
+        learner.refine()
+        design, solution, _ = learner.state
+        step, kernel = kernel_step(design, solution), design.form.kernel
+        kernel = Kernel.of(kernel.instrument, kernel.parameters + step.change)
+        terms = Terms(features, design.form._replace(kernel=kernel, error_threshold=0))
+        np.copyto(explained, terms.explained(solution.mean + step.change @ step.pull), where=held)
     return explained
 
 

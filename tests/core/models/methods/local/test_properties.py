@@ -185,6 +185,13 @@ def test_the_skill_is_that_of_true_refits(front):
     assert trained.model.scores.skill == pytest.approx(refitted_skill(trained), abs=0.01)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_grid_is_scored_by_refits_and_never_passes_without_a_warning(seed):
+    trained = train(landscape(size=12, seed=seed, two_dates=False))
+    assert trained.model.scores.skill == pytest.approx(refitted_skill(trained), abs=1e-4)
+    assert "It learned from only" in " ".join(trained.model.diagnostics.sample_warnings)
+
+
 def test_weather_is_not_taken_for_spillover():
     worlds = (landscape(size=48, seed=seed, two_dates=False, noise=0.2, background=0) for seed in range(6))
     totals = []
