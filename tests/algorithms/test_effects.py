@@ -78,7 +78,7 @@ def test_rare_changes_are_counted_and_the_usual_amount_is_supported(run, world):
     for row in read_rows(result["OUTPUT"]):
         assert 5 <= row["percent"] <= 50 and row["supported"] == 1
     text = planted.page_text(result["REPORT"])
-    assert "95% confidence intervals" in text and "95% prediction intervals" in text and "Collinearity" in text
+    assert "with 95% intervals" in text and "95% range of one cell" in text and "Collinearity" in text
     assert ("Whole area", "Crops", "Water") in table(run, inputs, LEAST_EVENTS=5)
 
 

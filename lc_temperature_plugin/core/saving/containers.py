@@ -93,21 +93,23 @@ def protect_other_layers(path: str) -> None:
 
 def protect_drawing(path: str, name: str = "", results_too: bool = False) -> None:
     """Refuse to replace a scenario, or an output that was edited. `results_too`: any layer that has features."""
-    from osgeo import gdal
+    from osgeo import gdal, ogr
 
-    from ..rasters.access import gdal_errors
+    from ..rasters.access import gdal_errors, thread_options
 
     file, checksum, drawn = Path(path), Path(path + CHECKSUM_SUFFIX), False
     source = f"{path}|layername={name}" if name else path
     if not file.is_file():
         return
-    with suppress(UserError), gdal_errors(""):  # What cannot be opened holds no drawing.
+    # What cannot be opened holds no drawing.
+    with suppress(UserError), gdal_errors(""), thread_options({"OGR_XLSX_HEADERS": "FORCE"}):
         dataset = gdal.OpenEx(path, gdal.OF_VECTOR)
         layer = dataset.GetLayer(name or 0) if dataset else None
         if layer is not None and layer.GetFeatureCount() > 0:
             columns = {field.name.lower() for field in layer.schema}
             drawn = TO_FIELD in columns and not columns & _RESULTS
-            drawn = results_too or (drawn and ("wkt" in columns or any(each.GetGeometryRef() for each in layer)))
+            spatial = "wkt" in columns or layer.GetGeomType() not in (ogr.wkbNone, ogr.wkbUnknown)
+            drawn = results_too or (drawn and (spatial or any(each.GetGeometryRef() for each in layer)))
     if drawn:
         message = tr("{path} already holds polygons, which would be lost. Give the new layer another name.")
         raise UserError(message.format(path=source))
