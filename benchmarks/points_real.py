@@ -20,7 +20,6 @@ from scipy import spatial
 
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
-from lc_temperature_plugin.core.climate.readings.table import open_table
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput
 from lc_temperature_plugin.core.models.methods.points.fit import PointFit, fit_places, scores_of
 from lc_temperature_plugin.core.models.methods.points.response import factors_of
@@ -30,6 +29,7 @@ from lc_temperature_plugin.core.models.methods.points.stations import station_sp
 from lc_temperature_plugin.core.models.methods.points.training import train_points
 from lc_temperature_plugin.core.models.response import half_width
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
+from lc_temperature_plugin.core.tables.opening import open_table
 
 DAILY = PointOptions("daily_min", "time")
 BIEL_CLASSES = {9: "grass", 14: "water", 20: "buildings", 22: "paved", 24: "developed", 25: "forest"}

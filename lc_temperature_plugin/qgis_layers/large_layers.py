@@ -10,9 +10,12 @@ from typing import Any
 from qgis import core as qgs
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
-from ..core.climate.readings.table import CHUNK, GEOMETRY, SUFFIXES, Rows, Table, TextTable, VectorTable
 from ..core.cover.assembly.polygons import BATCH, Batch, PolygonSource, field_named, open_polygons
 from ..core.scenarios.records import Features, require_sound_csv
+from ..core.tables.layers import VectorTable
+from ..core.tables.opening import TEXTS
+from ..core.tables.sheets import TextTable
+from ..core.tables.table import CHUNK, GEOMETRY, Rows, Table
 from .features import SavedLayer, in_drawing_order, value_of
 from .sources import crs_wkt
 
@@ -133,7 +136,7 @@ def _ogr_table(layer: qgs.QgsVectorLayer, expected: Sequence[str]) -> Table | No
         or subset.lstrip().lower().startswith("select")
     ):
         return None
-    if path.lower().endswith(SUFFIXES):
+    if path.lower().endswith(TEXTS):
         return None if subset else TextTable(path, expected)
     if not parts["layerName"] and len(layer.dataProvider().subLayers()) > 1:
         return None

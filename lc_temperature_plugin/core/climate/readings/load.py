@@ -13,6 +13,8 @@ from ...errors import UserError
 from ...progress import SILENT, Progress
 from ...rasters.earth import transform_points
 from ...rasters.grid import Grid
+from ...tables.columns import Labels, read_columns
+from ...tables.table import Table, field_key, text_of
 from ...text import tr
 from .. import sun
 from ..calendars import Step
@@ -22,7 +24,6 @@ from ..scene import Packing, Stack
 from ..units import HOTTEST_AIR, USUAL_FILLS, check_celsius, to_celsius
 from .options import PointOptions
 from .positions import Positions, Stations, locate, position_fields, shared_field
-from .table import Labels, Table, field_key, read_columns, text_of
 from .times import DAY, HOUR, Times, clock_texts, parse_zone, read_times
 
 COLDEST, HOTTEST = -70, 65  # °C: beyond these, a logger reports a fault, such as -127 or 85

@@ -15,8 +15,9 @@ from ...errors import UserError
 from ...progress import Progress
 from ...rasters.earth import spatial_reference
 from ...rasters.grid import Grid
+from ...tables.columns import Labels, read_columns
+from ...tables.table import GEOMETRY, Table, field_key, number_in, text_of
 from ...text import tr
-from .table import GEOMETRY, Labels, Table, field_key, number_in, read_columns, text_of
 
 _DEGREES = (r"(lon|lng|long|longitud(e|ine)?)(deg|dd|wgs84)?", r"(lat|latitud(e|ine)?)(deg|dd|wgs84)?")
 _PLANE = (r"x|xcoord\w*|pointx|east|easting", r"y|ycoord\w*|pointy|north|northing")

@@ -13,10 +13,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from ...errors import UserError
+from ...tables.table import field_key, number_in, text_of
 from ...text import tr
 from ..periods import month_number
 from .options import DATE_ORDERS
-from .table import field_key, number_in, text_of
 
 DAY, HOUR = 86400, 3600
 _EPOCH = datetime(1970, 1, 1)

@@ -6,10 +6,11 @@ from point_worlds import PIXEL, SIDE, loggers, long_rows, write_rows
 
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
-from lc_temperature_plugin.core.climate.readings.table import number_in, open_table
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.earth import transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
+from lc_temperature_plugin.core.tables.opening import open_table
+from lc_temperature_plugin.core.tables.table import number_in
 
 GRID = Grid((LEFT, PIXEL, 0, TOP, 0, -PIXEL), SIDE, SIDE, spatial_reference(CRS).ExportToWkt())
 PIXELS, _, VALUES = loggers(4, 5)

@@ -9,9 +9,9 @@ from scipy import sparse, spatial
 from scipy.sparse import csgraph
 
 from ....climate.readings.load import Readings
-from ....climate.readings.table import Labels
 from ....climate.readings.times import DAY, HOUR, Times
 from ....errors import UserError
+from ....tables.columns import Labels
 from ....text import tr
 from . import tuning
 from .screening import LEAST_READINGS, blank_indoors, empty_means_nan, screen

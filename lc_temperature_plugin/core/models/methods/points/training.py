@@ -15,7 +15,6 @@ from scipy import spatial
 from ....climate.quantities import quantity_of
 from ....climate.readings.load import load_readings, with_own_times
 from ....climate.readings.options import PointOptions
-from ....climate.readings.table import Table, open_table
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
 from ....cover.legend import Legend
 from ....cover.maps import open_map
@@ -25,6 +24,8 @@ from ....outputs import PathLike
 from ....progress import SILENT, Progress
 from ....rasters.georeference import file_of
 from ....rasters.grid import Grid
+from ....tables.opening import open_table
+from ....tables.table import Table
 from ....text import tr
 from ...data import MAX_PERIODS, Observations, Predictors, TrainingData
 from ...file import save_model

@@ -1,0 +1,1 @@
+"""Every table that users bring is read here. Start at `opening.py`."""

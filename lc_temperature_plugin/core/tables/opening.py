@@ -1,0 +1,59 @@
+"""Open a file as a table: CSV or other text, a workbook's sheet, GPX, or any layer."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import UserError
+from ..outputs import PathLike
+from ..text import tr
+from .gpx import GpxTable
+from .layers import VectorTable
+from .sheets import Sheet, TextTable, worksheets
+from .table import Table
+
+TEXTS = (".csv", ".tsv", ".txt", ".dat")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def open_table(
+    source: PathLike, expected: Sequence[str] = (), encoding: str = "", encoding_parameter: str = ""
+) -> Table:
+    """`source` may end in "|layername=name". The other arguments are those of `open_sheet`."""
+    path, _, layer = os.fspath(source).partition("|layername=")
+    if path.lower().endswith(".gpx"):
+        return GpxTable(path, layer == "waypoints")
+    if not path.lower().endswith(TEXTS + WORKBOOKS) or path.startswith("/vsi"):
+        return VectorTable(path, layer)
+    table = open_sheet(source, expected, encoding, encoding_parameter)
+    if isinstance(table, TextTable) and Path(path).with_suffix(".prj").is_file():
+        table.crs = VectorTable(path).crs
+    return table
+
+
+def open_sheet(
+    source: PathLike, expected: Sequence[str] = (), encoding: str = "", encoding_parameter: str = ""
+) -> Sheet:
+    """A workbook's sheet, or else a text file, whatever its suffix.
+
+    Args:
+        source: May end in "|layername=sheet".
+        expected: Fields that will be read. They help to find the header, and the sheet that has them.
+        encoding: Of a text file, as the user or the layer declares it. Empty: UTF-8.
+        encoding_parameter: By which the user can declare it, for messages.
+    """
+    path, _, name = os.fspath(source).partition("|layername=")
+    if not path.lower().endswith(WORKBOOKS):
+        return TextTable(path, expected, encoding, encoding_parameter)
+    sheets = worksheets(path, expected)
+    if not sheets:
+        raise UserError(tr("{name} is empty.").format(name=Path(path).name))
+    chosen = [each for each in sheets if name in ("", each.sheet)]
+    chosen = [each for each in chosen if None not in map(each.find, expected)] or chosen
+    if len(chosen) != 1:
+        message = tr("{name} has the sheets {sheets}. Choose one as a layer, or write it so: {path}|layername={sheet}")
+        names = [each.sheet for each in chosen or sheets]
+        raise UserError(message.format(name=Path(path).name, sheets=", ".join(names[:50]), path=path, sheet=names[0]))
+    return chosen[0]

@@ -1,0 +1,191 @@
+"""Text files and the sheets of workbooks: rows of text, with a header somewhere below their titles."""
+
+from __future__ import annotations
+
+import csv
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from operator import itemgetter, methodcaller
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from osgeo import gdal
+
+from ..errors import UserError
+from ..rasters.access import gdal_errors, thread_options
+from ..text import tr
+from .table import CHUNK, GEOMETRY, UNREADABLE, Rows, Table, field_key, wrong_encoding
+
+_SEPARATORS = "\t;|,"  # a comma may be a decimal one, so the others win a tie
+_FIRST_LINES = 200  # that may hold the header
+_LONGEST_CELL = 2**27  # characters: a polygon's WKT can pass the module's own limit
+_GEOMETRY_FIELDS = ("wkt", "wktgeom", "geometry", "geom")
+_FIGURES = re.compile(r"[-+]?\d[-\d .,:/]*")  # a number, a date or a time
+_UTF_16 = re.compile(f"^{UNREADABLE}{{2}}|(?:[^\0]\0){{4}}")  # as it looks in another encoding
+_AS_TEXT = {
+    f"OGR_{driver}_{option}": value
+    for driver in ("XLSX", "XLS", "ODS")
+    for option, value in (("HEADERS", "DISABLE"), ("FIELD_TYPES", "STRING"))
+}
+
+
+class Line(NamedTuple):
+    number: int  # from 1, as an editor or a spreadsheet shows it
+    cells: list[str]  # without spaces around them
+
+
+class Sheet(Table):
+    """Its header is the first row with the most `expected` fields, and then with the most different words."""
+
+    crs = ""
+    sheet = ""  # its name in a workbook
+    header: int  # the number of that row
+    titles: list[Line]  # the rows above it
+
+    def _find_header(self, first: Sequence[Line], expected: Sequence[str]) -> None:
+        if not first:
+            raise UserError(tr("{name} is empty.").format(name=self.name))
+
+        def fit(line: Line) -> tuple[bool, int, int]:
+            filled = list(filter(None, line.cells))
+            words = {cell for cell in filled if not _FIGURES.fullmatch(cell)}
+            return len(filled) > 1, _matches(line, expected), len(words)
+
+        self.header, self.fields = max(first, key=fit)
+        self.titles = [line for line in first if line.number < self.header]
+        self._geometry = next((index for index in map(self.find, _GEOMETRY_FIELDS) if index is not None), None)
+        self.spatial = self._geometry is not None
+
+    @abstractmethod
+    def lines(self) -> Iterator[Line]:
+        """Every row that holds anything, the titles and the header too. Pass what is used to `require_legible`."""
+
+    @abstractmethod
+    def _body(self) -> Iterator[list[list[str]]]:
+        """All rows below the header, in chunks."""
+
+    def rows(self, fields: Sequence[int]) -> Iterator[Rows]:
+        indices = [self._geometry or 0 if field == GEOMETRY else field for field in fields]
+        pick = itemgetter(*indices) if indices[1:] else itemgetter(slice(indices[0], indices[0] + 1))
+        done = self.header
+        for chunk in self._body():
+            if set(map(len, chunk)) != {len(self.fields)}:
+                chunk = [self._squared(row, number) for number, row in enumerate(chunk, done + 1)]
+            done += len(chunk)
+            yield list(map(pick, chunk))
+
+    def _squared(self, row: list[str], number: int) -> list[str]:
+        if "".join(row[len(self.fields) :]).strip():
+            raise self.too_many_cells(number)
+        return row + [""] * (len(self.fields) - len(row))
+
+    def too_many_cells(self, row: int) -> UserError:
+        message = tr(
+            "Row {row} of {name} has more cells than the header. Write numbers with a decimal point, as in 12.5, "
+            "and put text with commas in quotes."
+        )
+        return UserError(message.format(row=row, name=self.name))
+
+
+def _matches(line: Line, expected: Sequence[str]) -> int:
+    return len(set(map(field_key, expected)).intersection(map(field_key, line.cells)) - {""})
+
+
+def _filled(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Line]:
+    lines = (Line(number, [cell.strip() for cell in cells]) for number, cells in rows)
+    return (line for line in lines if any(line.cells))
+
+
+def _split(reader: Any) -> Iterator[Line]:
+    return _filled((reader.line_num, cells) for cells in reader)
+
+
+class TextTable(Sheet):
+    def __init__(
+        self, path: str, expected: Sequence[str] = (), encoding: str = "", encoding_parameter: str = ""
+    ) -> None:
+        self._path, self.name, self.encoding_parameter = path, Path(path).name, encoding_parameter
+        self._encoding = "utf-8-sig" if field_key(encoding) in ("", "utf8") else encoding
+        csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+        with self._opened() as file:
+            texts = list(islice(file, _FIRST_LINES))
+            if _UTF_16.search("".join(texts[:2])):
+                raise wrong_encoding(self.name, encoding_parameter)
+            splits = {each: list(_split(_reader(texts, each))) for each in _SEPARATORS + " "}
+
+        def fit(separator: str) -> tuple[int, int]:
+            """The right separator frees the expected names, divides many lines, and leaves numbers whole."""
+            lines = [line for line in splits[separator] if len(line.cells) > 1]
+            figures = sum(len(cell) for line in lines for cell in line.cells if _FIGURES.fullmatch(cell))
+            return max((_matches(line, expected) for line in lines), default=0), len(lines) * (figures + 1)
+
+        self.separator = max(_SEPARATORS, key=fit)
+        divided = {each: sum(len(line.cells) > 1 for line in splits[each]) for each in (self.separator, " ")}
+        if divided[self.separator] * 10 < divided[" "] and not fit(self.separator)[0]:
+            self.separator = " "
+        self._find_header(splits[self.separator], expected)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Iterator[str]]:
+        try:
+            with Path(self._path).open(encoding=self._encoding, errors="replace", newline="") as file:
+                yield file
+        except OSError as error:
+            message = tr("{path} cannot be read ({reason}). Check its path.")
+            raise UserError(message.format(path=self._path, reason=error.strerror or error)) from error
+        except (LookupError, UnicodeError) as error:
+            raise wrong_encoding(self.name, self.encoding_parameter) from error
+        except csv.Error as error:
+            message = tr(
+                "{name} cannot be read as a table ({reason}). Check its quotation marks, and save it as CSV UTF-8."
+            )
+            raise UserError(message.format(name=self.name, reason=error)) from error
+
+    def lines(self) -> Iterator[Line]:
+        with self._opened() as file:
+            yield from _split(_reader(file, self.separator))
+
+    def _body(self) -> Iterator[list[list[str]]]:
+        with self._opened() as file:
+            reader = _reader(islice(file, self.header, None), self.separator, strict=True)
+            while chunk := list(islice(reader, CHUNK)):
+                yield chunk
+
+
+def _reader(texts: Iterable[str], separator: str, strict: bool = False) -> Any:
+    """Sensors write a NUL for a missing letter, and memory cards fill gaps with them."""
+    cleaned = map(methodcaller("replace", "\0", ""), texts)
+    return csv.reader(cleaned, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+class Worksheet(Sheet):
+    def __init__(self, file: str, sheet: str, rows: Sequence[Sequence[str]], expected: Sequence[str]) -> None:
+        """`rows` are equally long."""
+        self.name, self.sheet, self._rows = file, sheet, rows
+        self._find_header(list(islice(self.lines(), _FIRST_LINES)), expected)
+
+    def lines(self) -> Iterator[Line]:
+        return _filled(enumerate(self._rows, 1))
+
+    def _body(self) -> Iterator[list[list[str]]]:
+        for start in range(self.header, len(self._rows), CHUNK):
+            yield list(map(list, self._rows[start : start + CHUNK]))
+
+
+def worksheets(path: str, expected: Sequence[str] = ()) -> list[Worksheet]:
+    """Those that hold anything. Dates come as "2024/07/31 14:30:00"."""
+    failure = tr("{path} cannot be read as a workbook. Check its path, or save it as CSV UTF-8.").format(path=path)
+    sheets = []
+    with thread_options(_AS_TEXT), gdal_errors(failure):
+        book = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+        if book is None:
+            raise UserError(failure)
+        for layer in map(book.GetLayer, range(book.GetLayerCount())):
+            fields = range(layer.GetLayerDefn().GetFieldCount())
+            rows = [[row.GetFieldAsString(field) for field in fields] for row in layer]
+            if any(cell.strip() for row in rows for cell in row):
+                sheets.append(Worksheet(Path(path).name, layer.GetName(), rows, expected))
+    return sheets
