@@ -23,6 +23,17 @@ class Progress:
     cancelled: Callable[[], bool] = field(default=lambda: False)
     info: Callable[[str], object] = _log.info
     warn: Callable[[str], object] = _log.warning
+    raised: list[str] | None = None  # the job's warnings so far, if it is `recording`
+
+    def recording(self, as_kept: Callable[[str], str] = str) -> Progress:
+        """The same, which also keeps its warnings for the files and reports that the job writes."""
+        raised: list[str] = []
+
+        def warn(text: str) -> None:
+            raised.append(as_kept(text))
+            self.warn(text)
+
+        return replace(self, warn=warn, raised=raised)
 
     def check(self) -> None:
         if self.cancelled():

@@ -21,6 +21,7 @@ from ..text import tr
 from . import units as unit_checks
 from .options import CHANGE, MEAN, TemperatureOptions
 from .periods import Period, parse_years, period_name
+from .provenance import provenance_of_file
 from .quantities import temperature_preference
 from .scene import Stack
 from .temperature_file import TemperatureFile, interpret, open_stack, report_assumptions
@@ -89,6 +90,7 @@ class TemperatureLayer:
         stack = file.stack
         self.grid, self.files, self.quantity = stack.grid, stack.files, file.quantity
         self.periods, self.credits = _period_names(stack), credits_in([stack.tags])
+        self.provenance = provenance_of_file(file)
         self.kind = kind  # "mean" or "change"; None if the file does not say
         # The years on each side of a change; empty if the layer does not record them.
         self.before_years, self.after_years = (

@@ -8,10 +8,12 @@ from ..errors import UserError
 from ..outputs import PathLike, staged_outputs
 from ..progress import SILENT, Progress
 from ..rasters.grid import Grid
+from ..rasters.provenance import record_provenance
 from ..text import tr
 from .averaging import Averaging, Bands, common_grid, complete_periods, months_of
 from .options import TemperatureOptions, describe_quantity
 from .periods import Months, Period, parse_months, period_name
+from .provenance import provenance_of_series
 from .quantities import Quantity
 from .screening import ScreenedSeries
 from .series import Selection, Series, common_quantity, describe, open_series, with_quality
@@ -125,6 +127,8 @@ def _prepare(
             available = list(map(_without, available, empty))
         progress.update(1)
         _report(given, found, months, progress)
+        clouds = [scene for side in sides if side.cloud_cover for scene in side.left_out]
+        record_provenance(path, provenance_of_series(found.all_series, progress.raised, clouds))
     progress.info(tr("Quantity: {quantity}.").format(quantity=describe_quantity(quantity)))
     return tuple(found.bands)
 

@@ -21,6 +21,7 @@ from ..rasters.access import create_raster
 from ..rasters.earth import describe_crs
 from ..rasters.georeference import Raster, open_georeferenced
 from ..rasters.grid import Grid, Window, no_overlap, require_overlap
+from ..rasters.provenance import record_provenance
 from ..text import tr
 from . import shares
 from .builtin import LEAST_MAPPED
@@ -29,6 +30,7 @@ from .layer import create_cover
 from .legend import Legend, LegendTable, builtin_legend, parse_code, read_legend
 from .maps import CoverMap, open_map, with_same_sign
 from .naming import years_of
+from .provenance import provenance_of_cover
 from .tally import Tally
 from .zero_fill import refuse_zero_fill
 
@@ -233,9 +235,10 @@ def _build(
             areas = _write(tallies, grid, legend, maps, staged, options.least_mapped, years)
         if len(maps) == 2 and not options.same_codes:
             refuse_renumbered(maps, legend, areas)
+        if len(maps) == 2 and areas.sum() - areas.trace() < 1e-9 * areas.sum():
+            progress.warn(tr("Nothing changed between the maps. Check BEFORE, AFTER and their bands."))
+        record_provenance(staged[0], provenance_of_cover(maps, progress.raised, [str(options.legend_file)]))
     progress.info(tr("{count} classes: {classes}.").format(count=len(legend), classes=legend.listing()))
-    if len(maps) == 2 and areas.sum() - areas.trace() < 1e-9 * areas.sum():
-        progress.warn(tr("Nothing changed between the maps. Check BEFORE, AFTER and their bands."))
     return shares.transition_table(legend, areas)
 
 

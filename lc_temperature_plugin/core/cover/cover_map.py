@@ -210,6 +210,10 @@ class CoverMap:
             return Raster(self.source, self.placement, variable=variable)
         return Raster(self.source, self.placement, open_raster(self.source))
 
+    def tags(self) -> dict[str, str]:
+        """The file's metadata."""
+        return dict(self._open().dataset.GetMetadata())
+
     def holding(self, window: Window) -> CoverMap:
         """The same map with a window in memory, so that reading within it decodes nothing again."""
         return replace(self, held=(window, self.read(window)))

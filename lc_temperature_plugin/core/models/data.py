@@ -14,6 +14,7 @@ from ..climate.quantities import Quantity
 from ..cover.legend import Legend
 from ..progress import Progress
 from ..rasters.grid import Grid, Window
+from ..rasters.provenance import Provenance
 
 MAX_PERIODS = 12
 SMALL_PIXEL = 400.0  # m: finer pixels see mixed land as edges, where a curve would describe the map's errors
@@ -85,6 +86,7 @@ class TrainingData:
     finer_grid: Grid | None = None  # if the model answers on smaller cells: with the same corner, and dividing `grid`'s
     class_contrasts: np.ndarray | None = None  # see `Trace`; only if a change was checked against both dates
     measured_cover: np.ndarray | None = None  # see `SiteVariation.cover`; only if anomalies can be kept
+    provenance: Mapping[str, Provenance] = field(default_factory=dict)  # of the "cover" and the "temperature"
 
     @property
     def model_grid(self) -> Grid:

@@ -256,12 +256,14 @@ def _provenance(provenance: dict[str, Any], periods: int) -> dict[str, Any]:
         "seed": int,
         "notes": list,
         "credits": list,
+        "warnings": list,
         "settings": list,
         "inputs": dict,
         "versions": dict,
     }
     _require(all(isinstance(provenance[key], kinds[key]) for key in provenance.keys() & kinds), "provenance")
-    _require(all(isinstance(note, str) for key in ("notes", "credits") for note in provenance.get(key, ())), "notes")
+    texts = (text for key in ("notes", "credits", "warnings") for text in provenance.get(key, ()))
+    _require(all(isinstance(text, str) for text in texts), "notes")
     settings = provenance.get("settings", [{}] * periods)
     _require(len(settings) == periods and all(isinstance(entry, dict) for entry in settings), "settings")
     return provenance

@@ -20,6 +20,7 @@ from ..progress import SILENT, Progress
 from ..rasters.access import credits_in
 from ..rasters.georeference import Raster, file_of, open_georeferenced
 from ..rasters.grid import Grid, Window, require_overlap
+from ..rasters.provenance import Source, file_provenance
 from ..text import tr
 from .data import MAX_PERIODS, Observations, TrainingData
 from .false_change import allow_for_false_change
@@ -96,6 +97,8 @@ def load_training_data(
     data = TrainingData(
         layer.legend, grid, cells.predictors, observed, tuple(notes), names, whole, tuple(credits), grids.model
     )
+    provenance = {"cover": file_provenance(layer.dataset.GetMetadata(), Source(names["COVER"]))}
+    data = replace(data, provenance=provenance | ({"temperature": source.provenance} if source else {}))
     if source and data.fine_sensor and not (large or layer.two_dates):
         data = replace(data, measured_cover=_measured_cover(layer, data, area, progress))
     if dates:

@@ -15,6 +15,7 @@ from osgeo import gdal
 
 from ..about import VERSION
 from ..progress import SILENT, Progress
+from ..rasters.provenance import MOST_WARNINGS
 from .change import Change, Conversions
 from .data import TrainingData
 from .footprint import footprint_blur, in_fitted_cells
@@ -99,8 +100,12 @@ def assemble(
     versions |= {"numpy": np.__version__, "scipy": scipy.__version__}
     if method != LOCAL_EFFECTS and (sklearn := sys.modules.get("sklearn")):
         versions["scikit-learn"] = sklearn.__version__
-    about_data = {"cells": int(data.observed.known.sum()), "inputs": dict(data.inputs), "notes": list(data.notes)}
+    about_data: dict[str, Any] = {"cells": int(data.observed.known.sum())}
+    about_data |= {"inputs": dict(data.inputs), "notes": list(data.notes)}
     about_data |= {"credits": list(data.credits)} if data.credits else {}
+    about_data |= {name: each.as_json() for name, each in data.provenance.items()}
+    if progress.raised is not None:
+        about_data["warnings"] = list(dict.fromkeys(progress.raised))[:MOST_WARNINGS]
     return Model(
         method,
         data.legend,

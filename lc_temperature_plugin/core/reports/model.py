@@ -21,6 +21,7 @@ from .page import Html
 from .trust import describe_model, model_verdict, scope_note
 
 LISTED_CHANGES = 30
+_SHOWN_ELSEWHERE = "notes", "cells", "credits", "warnings", "cover", "temperature"  # of the provenance
 SITE_HECTARES = np.array([1, 10, 100])
 
 
@@ -40,9 +41,14 @@ def about_section(model: Model, subdivision: int = 1) -> list[Html]:
 
 
 def skill_section(model: Model) -> list[Html]:
+    return [page.heading(tr("How good it is")), *skill_table(model)]
+
+
+def skill_table(model: Model) -> list[Html]:
+    """With what it means."""
     scores = model.scores
     if scores is None:
-        return [page.heading(tr("How good it is")), page.paragraph(model.diagnostics.veto)]
+        return [page.paragraph(model.diagnostics.veto)]
     header = [tr("Period"), tr("Skill"), tr("Spread over the folds"), tr("Has skill")]
     header += [tr("RMSE (°C)"), tr("RMSE without land cover (°C)"), tr("MAE (°C)")]
     columns = [
@@ -58,7 +64,7 @@ def skill_section(model: Model) -> list[Html]:
     overall = [tr("All"), scores.skill, scores.skill_sd, tr("yes") if scores.has_skill else tr("no"), "", "", ""]
     rows = [*zip(*columns), overall] if len(model.periods) > 1 else [*zip(*columns)]
     explanation = _point_skill_explanation() if model.method == POINTS else skill_explanation()
-    return [page.heading(tr("How good it is")), page.paragraph(explanation), page.table(header, rows)]
+    return [page.paragraph(explanation), page.table(header, rows)]
 
 
 def sites_section(model: Model) -> list[Html]:
@@ -144,7 +150,7 @@ def repeat_section(model: Model, given: Mapping[str, object] | None = None) -> l
     pairs = [*(given or {}).items(), *provenance.pop("inputs", {}).items(), ("METHOD", method_label(model.method))]
     pairs += [(key.upper(), provenance.pop(key)) for key in ("remove_background", "tune", "seed") if key in provenance]
     pairs += provenance.pop("versions", {}).items()
-    pairs += [(key, value) for key, value in provenance.items() if key not in ("notes", "cells", "credits")]
+    pairs += [(key, value) for key, value in provenance.items() if key not in _SHOWN_ELSEWHERE]
     parts = [page.heading(tr("To repeat this run"))]
     keys = list(dict.fromkeys(key for entry in settings for key in entry))
     values = {key: [_plain(entry.get(key)) for entry in settings] for key in keys}

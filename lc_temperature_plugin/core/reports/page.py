@@ -21,6 +21,10 @@ body { font: 16px/1.5 system-ui, "Segoe UI", sans-serif; color: #1d2329; backgro
        max-width: 62rem; margin: 2rem auto; padding: 0 1.25rem; overflow-wrap: break-word; }
 h1 { font-size: 1.7rem; margin-bottom: .6rem; }
 h2 { font-size: 1.25rem; margin-top: 2.4rem; border-bottom: 1px solid #d5dae0; }
+h3 { font-size: 1.05rem; margin: 1.6rem 0 .2rem; }
+h2, h3 { break-after: avoid; }
+tr, .verdict { break-inside: avoid; }
+td ul { margin: 0; padding-left: 1.1rem; }
 .verdict { border-left: .4rem solid; padding: .5rem 1.1rem; margin: 1rem 0; }
 .verdict p { margin: .4rem 0; }
 .verdict .headline { font-size: 1.2rem; font-weight: 600; }

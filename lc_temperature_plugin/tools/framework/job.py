@@ -37,11 +37,12 @@ class Job:
             progress,
             info=lambda text: progress.info(renamed(text, self.names)),
             warn=lambda text: progress.warn(renamed(text, self.names)),
-        )
+        ).recording(self._without_folders)
         self.results: dict[str, Any] = {}
         self.targets: dict[str, Target] = {}  # where the outputs end up
         self.style_settings: dict[str, dict[str, Any]] = {}  # by output: what its style takes besides the layer
         self._values: dict[str, Any] = {}
+        self._folders: list[str] = []  # of its files, the longest first
 
     def complete(self) -> Any:
         """Run the tool, and return what it does. Its files appear together, or not at all."""
@@ -51,12 +52,21 @@ class Job:
             for output in self.tool.outputs:
                 if output.needs and output.name in self.targets:
                     require_library(output.needs)
-            with saving(self.targets, list(self.sources()), self.progress) as self.saver:
+            sources = list(self.sources())
+            paths = [*(source for source, _ in sources), *(each.path for each in self.targets.values())]
+            self._folders = sorted({os.path.split(path)[0] for path in paths} - {"", "/"}, key=len, reverse=True)
+            with saving(self.targets, sources, self.progress) as self.saver:
                 answer = self.tool.run(self)
                 self.progress.check()
                 self.finish(self.saver)
                 self.progress.update(1)
         return answer
+
+    def _without_folders(self, text: str) -> str:
+        """Layers, models and reports are passed on, and should not tell where their maker keeps files."""
+        for folder in self._folders:
+            text = text.replace(folder + os.sep, "").replace(folder + "/", "")
+        return text
 
     @contextmanager
     def _explained_errors(self) -> Iterator[None]:

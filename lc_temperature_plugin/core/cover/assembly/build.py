@@ -17,6 +17,7 @@ from ...outputs import PathLike, staged_outputs
 from ...progress import SILENT, Progress
 from ...rasters.earth import LON_LAT, describe_crs, spatial_reference, transform_points, wkt_of
 from ...rasters.grid import Grid, no_overlap, require_overlap
+from ...rasters.provenance import record_provenance
 from ...text import tr
 from ..build import DEFAULTS, MAX_CELLS, CoverOptions, MapInput, grid_over, open_grid, shares_onto
 from ..classes import evident_names
@@ -24,6 +25,7 @@ from ..layer import create_cover, open_cover
 from ..legend import Legend, LegendTable, tidy
 from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
+from ..provenance import provenance_of_cover
 from .compositing import (
     REST_COLOUR,
     TILE_SIDE,
@@ -187,7 +189,9 @@ def build_map(
             legend, layers = job.finish(percents, on_rest, split)
             credits = [credit for each in inputs for credit in each.credits]
             areas = _write(path, grid, layers, legend, credits, progress.part(0.6, 1))
-    _report(grid, legend, areas, progress)
+        _report(grid, legend, areas, progress)
+        others = [*(each.files[0] for each in inputs if each is not base and each.files), str(options.legend_file)]
+        record_provenance(path, provenance_of_cover([base] if base else [], progress.raised, others))
     return dict(zip(legend.names, areas.tolist()))
 
 
