@@ -20,7 +20,7 @@ def run(job: Job) -> dict[str, Any]:
     part, seed = job.progress.part, job["SEED"]
     mean = job.output("TEMPERATURE") or job.scratch("temperature.tif")
     scenes = Selection(job["TEMPERATURES"], job["YEARS"], job["QUALITY"])
-    seasonal_temperature(scenes, mean, job["MONTHS"], temperature.reading(job), part(0, 0.2))
+    seasonal_temperature(scenes, mean, job["MONTHS"], temperature.reading(job), part(0, 0.2), job["HOTTEST"])
     job.names["VARIABLE"] = job.names.get("MAP_VARIABLE", "MAP_VARIABLE")  # from here on, messages mean the map's
     shares, options = job.scratch("cover.tif"), replace(cover.options(job), grid=mean, variable=job["MAP_VARIABLE"])
     land_cover_shares(cover.map_input(job, "MAP"), shares, options, progress=part(0.2, 0.35), name="MAP")
@@ -37,7 +37,11 @@ def _given(job: Job) -> dict[str, str]:
         is_file = isinstance(parameter, spec.Source)
         return Path(file_of(getattr(value, "address", value))).name if is_file else str(value)
 
-    given = {each.name: ", ".join(text(each, item) for item in spec.listed(job[each.name])) for each in job.inputs()}
+    given = {
+        each.name: ", ".join(text(each, item) for item in spec.listed(job[each.name]))
+        for each in job.inputs()
+        if job[each.name] is not False
+    }
     return {name: value for name, value in given.items() if value and name != "SEED"}
 
 
@@ -66,6 +70,7 @@ TOOL = spec.Tool(
         temperature.YEARS,
         *temperature.ADVANCED,
         temperature.LEVEL,
+        temperature.HOTTEST,
         running.SEED,
     ),
     outputs=(

@@ -10,7 +10,8 @@ def run(job: Job) -> tuple[str, ...]:
     from ..core.climate.seasons import Selection, seasonal_temperature
 
     selection = Selection(job["INPUT"], job["YEARS"], job["QUALITY"])
-    return seasonal_temperature(selection, job.main_output, job["MONTHS"], temperature.reading(job), job.progress)
+    reading = temperature.reading(job)
+    return seasonal_temperature(selection, job.main_output, job["MONTHS"], reading, job.progress, job["HOTTEST"])
 
 
 TOOL = spec.Tool(
@@ -24,7 +25,7 @@ TOOL = spec.Tool(
         "incomplete season gets a band named for its months, such as Jun+Aug."
     ),
     inputs=(temperature.FILES, temperature.YEARS, temperature.MONTHS, temperature.UNITS, temperature.QUALITY),
-    advanced=(*temperature.ADVANCED, temperature.LEVEL),
+    advanced=(*temperature.ADVANCED, temperature.LEVEL, temperature.HOTTEST),
     outputs=[temperature.MEANS],
     script=spec.Script(
         "seasonal_temperature", "inputs output", "years months quality progress", tr("Returns the bands' names.")

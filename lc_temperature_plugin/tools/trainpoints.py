@@ -4,7 +4,7 @@ import struct
 from dataclasses import fields
 from typing import Any
 
-from ..core.climate.readings.options import DATE_ORDERS, PointOptions
+from ..core.climate.readings.options import AIR_QUANTITIES, DATE_ORDERS, PointOptions
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
@@ -133,6 +133,11 @@ TOOL = spec.Tool(
         ),
         temperature.SCALE,
         temperature.OFFSET,
+        temperature.QUANTITY.but(
+            help=tr("Of one value a day: minima give counts of tropical nights, and maxima of hot days."),
+            options={key: temperature.QUANTITY.options[key] for key in AIR_QUANTITIES},
+        ),
+        temperature.HOTTEST,
         cover.GRID.but(help=tr("A raster whose cells and CRS the model and its effect maps take.")),
         cover.CELL_SIZE.but(
             help=tr("Of the model and its effect maps. Usually about 30. Smaller cells make scenarios slower.")

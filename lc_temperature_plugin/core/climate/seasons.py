@@ -11,6 +11,8 @@ from ..rasters.grid import Grid
 from ..rasters.provenance import record_provenance
 from ..text import tr
 from .averaging import Averaging, Bands, common_grid, complete_periods, months_of
+from .hottest import HOTTEST
+from .hottest_maps import hottest_scenes, write_with_hottest
 from .options import TemperatureOptions, describe_quantity
 from .periods import Months, Period, parse_months, period_name
 from .provenance import provenance_of_series
@@ -28,6 +30,7 @@ def seasonal_temperature(
     months: str = "",
     reading: TemperatureOptions = _FROM_THE_FILE,
     progress: Progress = SILENT,
+    hottest: bool = False,
 ) -> tuple[Period, ...]:
     """Write the mean in °C of each season, as far as the files cover it, or of `months`.
 
@@ -38,11 +41,12 @@ def seasonal_temperature(
             for those of its months that have data.
         reading: Units, variable and scale, where the files do not settle them.
         progress: Takes progress, notes and warnings.
+        hottest: Adds a band for the hottest fifth of the days, unless there are too few.
 
     Returns:
         The bands' names, such as ("Year", "DJF", "MAM", "JJA", "SON").
     """
-    return _prepare({"INPUT": temperatures}, output, parse_months(months), reading, progress)
+    return _prepare({"INPUT": temperatures}, output, parse_months(months), reading, progress, hottest)
 
 
 def temperature_change(
@@ -110,27 +114,38 @@ def _on_one_grid(given: list[Series], bands: Bands, progress: Progress) -> list[
 
 
 def _prepare(
-    selections: dict[str, Selection], output: PathLike, months: Months, reading: TemperatureOptions, progress: Progress
+    selections: dict[str, Selection],
+    output: PathLike,
+    months: Months,
+    reading: TemperatureOptions,
+    progress: Progress,
+    hottest: bool = False,
 ) -> tuple[Period, ...]:
     given, quantity = _open(selections, reading, progress.part(0, 0.05))
     with staged_outputs(path for series in given for path in series.files) as outputs:
         path = outputs.stage(output)
         sides = _on_one_grid(given, complete_periods(given, months), progress)
-        available = [side.series for side in sides]
+        available, hot, writing = [side.series for side in sides], {}, progress.part(0.05, 1)
+        if hottest:
+            sides[0].survey(progress.part(0.05, 0.4))
+            hot, writing = hottest_scenes(sides[0].sample, progress), progress.part(0.4, 0.7)
+        means = outputs.scratch(f"{output}.means.tif") if hot else path
         while True:
             found = Averaging(sides, complete_periods(available, months))
-            found.write(path, quantity, progress.part(0.05, 1))
+            found.write(means, quantity, writing)
             # A month whose maps are all empty is a missing month, which may leave other periods.
             empty = [needed - present for needed, present in zip(found.needed, found.present)]
             if not any(empty):
                 break
             available = list(map(_without, available, empty))
+        if hot:
+            write_with_hottest(means, path, sides[0], hot, progress.part(0.7, 1))
         progress.update(1)
         _report(given, found, months, progress)
         clouds = [scene for side in sides if side.cloud_cover for scene in side.left_out]
         record_provenance(path, provenance_of_series(found.all_series, progress.raised, clouds))
     progress.info(tr("Quantity: {quantity}.").format(quantity=describe_quantity(quantity)))
-    return tuple(found.bands)
+    return (*found.bands, HOTTEST) if hot else tuple(found.bands)
 
 
 def _without(series: Series, groups: set[Months]) -> Series:

@@ -19,6 +19,7 @@ from ..outputs import PathLike, staged_outputs
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid
 from ..text import tr
+from .air import Campaign
 from .data import MAX_PERIODS
 from .footprint import MOST_BLUR
 from .methods.registry import response_type
@@ -51,6 +52,7 @@ def save_model(model: Model, path: PathLike) -> None:
     groups |= {f"sites{index}": _fields(sites, "cover") for index, sites in enumerate(model.sites)}
     if model.sites:  # all periods were measured on one land
         groups["measured"] = {"cover": max((sites.cover for sites in model.sites), key=np.size)}
+    groups |= {f"campaign{index}": campaign.arrays() for index, campaign in enumerate(model.campaigns)}
     if model.scores:
         groups["scores"] = _fields(model.scores, "transplant")
         if model.scores.transplant:
@@ -153,6 +155,8 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
     responses = [
         response_type(kind).from_arrays(groups[f"period{index}"], len(legend), grid) for index, kind in enumerate(kinds)
     ]
+    campaigns = range(len(periods)) if "campaign0" in groups else ()
+    _require(all(kinds[index] == "points" for index in campaigns), "a campaign without stations")
     read_supports = _zonal_supports if document["format"] == 1 else _supports
     return Model(
         document["method"],
@@ -166,6 +170,7 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
         _scores(groups, len(periods)) if "scores" in groups else None,
         _provenance(document["provenance"], len(periods)),
         tuple(_sites(groups, index, len(legend)) for index in range(len(periods)) if document["format"] > 2),
+        tuple(Campaign.from_arrays(groups[f"campaign{index}"], len(legend)) for index in campaigns),
     )
 
 

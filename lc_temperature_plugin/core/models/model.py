@@ -12,6 +12,7 @@ from ..cover.legend import Legend
 from ..rasters.convolution import convolve
 from ..rasters.grid import Grid, Window
 from ..text import tr
+from .air import Campaign
 from .change import Change
 from .diagnostics import Diagnostics
 from .methods.registry import POINTS
@@ -43,6 +44,7 @@ class Model:
     scores: Scores | None  # None: never validated
     provenance: dict[str, Any]  # JSON values: inputs, settings, versions and notes
     sites: tuple[SiteVariation, ...] = ()  # one for each period; none before format 3, or if never validated
+    campaigns: tuple[Campaign, ...] = ()  # one for each period, if it learned from stations or rides in format 3
 
     @property
     def reach(self) -> int:

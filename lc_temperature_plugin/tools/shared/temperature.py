@@ -83,6 +83,14 @@ QUANTITY = spec.Choice(
 LEVEL = spec.Text(
     "LEVEL", tr("Level"), tr("The height or pressure to read, such as 2 or 850, if the variable has several.")
 )
+HOTTEST = spec.Boolean(
+    "HOTTEST",
+    tr("Add a period for the hottest days"),
+    tr(
+        "The hottest fifth of the days becomes a period of its own, named Hottest, so that a model learns what land "
+        "cover does on them. It needs 6 days, and 21 or more are advisable."
+    ),
+)
 ADVANCED = SCALE, OFFSET, VARIABLE, QUANTITY
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 DATE_ORDERS = ("", "day", "month")  # which comes first; the empty one leaves it to the dates
+AIR_QUANTITIES = ("", "air", "daily maximum air", "daily minimum air")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class PointOptions:
         time_zone: Such as "Europe/Zurich" or "UTC+2": the clock of `hours`, and of times that state none.
         date_order: "day" or "month": which comes first in a date such as 01/02/2024.
         units: "C", "F" or "K". A temperature is number × `scale` + `offset`.
+        quantity: One of `AIR_QUANTITIES`: what each reading is, if the field's name does not say.
+        hottest: Adds a period for the hottest fifth of each period's days.
     """
 
     value_field: str
@@ -36,6 +39,8 @@ class PointOptions:
     units: str = ""
     scale: float | None = None
     offset: float | None = None
+    quantity: str = ""
+    hottest: bool = False
 
     @property
     def fields(self) -> dict[str, str]:

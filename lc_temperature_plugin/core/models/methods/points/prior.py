@@ -125,11 +125,11 @@ class Covariances:
 
     def _background_of(self, rough: int, length: int) -> np.ndarray:
         scaled = self.places.distances / tuning.BACKGROUND_LENGTHS[length]
-        return _matern(scaled) if rough else np.exp(-(scaled**2).clip(0, 99) / 2)
+        return matern(scaled) if rough else np.exp(-(scaled**2).clip(0, 99) / 2)
 
     def _shared_of(self, length: int) -> np.ndarray | float:
         places = self.places
-        fading = _matern(places.distances / tuning.SHARED_LENGTHS[length]) if places.dense else 1.0
+        fading = matern(places.distances / tuning.SHARED_LENGTHS[length]) if places.dense else 1.0
         if places.membership is None:
             return fading * places.dense
         members = places.membership / np.linalg.norm(places.membership, axis=1, keepdims=True)
@@ -197,6 +197,6 @@ class Covariances:
         return Noise(setting, equations, weighted, inverse.diagonal().copy(), held_out, determinants)
 
 
-def _matern(scaled: np.ndarray) -> np.ndarray:
+def matern(scaled: np.ndarray) -> np.ndarray:
     """The correlation with a smoothness of 3/2."""
     return (1 + 3**0.5 * scaled) * np.exp(-(3**0.5) * scaled.clip(0, 40))

@@ -116,6 +116,7 @@ class Spots:
     groups: np.ndarray | None = None  # that are to be held out together
     track: Track | None = None
     notes: list[str] = field(default_factory=list)
+    extremes: dict[str, np.ndarray] = field(default_factory=dict)  # see `Diary.extremes`
 
     @property
     def mobile(self) -> bool:

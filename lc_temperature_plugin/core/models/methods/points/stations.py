@@ -14,12 +14,12 @@ from ....errors import UserError
 from ....tables.columns import Labels
 from ....text import tr
 from . import tuning
+from .days import Diary, with_hottest
 from .screening import LEAST_READINGS, blank_indoors, empty_means_nan, screen
 from .spots import DENSE, Spots, Status, averaging, indicator
 
 SAME_SITE = 30.0  # m: a GPS wanders so far
 WANDER_STEP, LEAST_WANDERING = 6.0, 4  # m of the squares that a wandering GPS fills, and how many positions show one
-INTENSITY_SPREAD = 0.5  # the prior's standard deviation: contrasts all but vanish in wind, and double on calm nights
 LEAST_INTENSITY = 0.1  # so that a station that saw only such times keeps a finite mean
 MOST_ROUNDS, SETTLED = 20, 0.002  # of fitting the intensities and the stations in turn, until they move so many °C
 MOST_LEAN = 0.3  # on a clock face of radius 1: as for a station that lacks six hours in a row
@@ -129,7 +129,7 @@ def _offsets(present: np.ndarray, filled: np.ndarray, part: np.ndarray) -> tuple
     for _ in range(MOST_ROUNDS if has_gaps else 0):
         products, squares = offsets @ departures, offsets**2 @ weights - (offsets @ weights) ** 2 / sizes
         unexplained = np.vdot(departures, departures) - intensity @ (2 * products - intensity * squares)
-        prior = max(unexplained / weights.sum(), 1e-6) / INTENSITY_SPREAD**2
+        prior = max(unexplained / weights.sum(), 1e-6) / tuning.INTENSITY_SPREAD**2
         intensity = ((products + prior) / (squares + prior)).clip(LEAST_INTENSITY)
         intensity /= (np.bincount(part, intensity) / np.bincount(part).clip(1))[part]
         earlier, offsets = offsets, solved()
@@ -166,8 +166,8 @@ def _daily_cycles(table: np.ndarray, hours: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.column_stack([np.nanmean(anomalies[:, hours == hour], 1) for hour in range(24)]))
 
 
-def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]:
-    """By period."""
+def station_spots(readings: Readings, cell_size: np.ndarray, hottest: bool = False) -> dict[str, Spots]:
+    """By period, with one more for the `hottest` days of each."""
     network = identify(readings, cell_size)
     count, groups, group_of = len(network.names), network.groups, None
     totals = np.bincount(network.codes)
@@ -208,7 +208,11 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
     judged, drift = screen(table, hours)
     sound = np.array([status is Status.USED for status in judged])
 
-    found = {}
+    notes, found = [note.format(count=indoors)] if indoors else [], {}
+    diary = Diary(table, hours, days) if readings.times and readings.times.dated else None
+    if hottest:
+        periods, on_days = with_hottest(periods, diary and diary._replace(table=table[sound]))
+        notes += on_days
     for name, chosen in periods.items():
         own, own_counts = table[:, chosen], counts[:, chosen]
         values, errors, parts = station_means(own, sound, days[chosen])
@@ -233,7 +237,8 @@ def station_spots(readings: Readings, cell_size: np.ndarray) -> dict[str, Spots]
             levels=levels,
             membership=None if group_of is None else indicator(group_of),
             groups=group_of,
-            notes=[note.format(count=indoors)] if indoors else [],
+            notes=notes,
+            extremes=diary.during(chosen).extremes(name) if diary and chosen.any() else {},
         )
     return found
 

@@ -103,6 +103,10 @@ class Surroundings:
     def on(self, grid: Grid, points: np.ndarray) -> np.ndarray:
         return np.column_stack(grid.locate(self.map_grid, *points.T))
 
+    def covariates_at(self, points: np.ndarray) -> np.ndarray:
+        """(point, covariate); NaN where missing."""
+        return _interpolated(self.maps.covariates, self.on(self.coarse, points))
+
     def around(self, points: np.ndarray, progress: Progress) -> Around:
         narrow = np.count_nonzero(2 * max(self.coarse.cell_size) > tuning.REACHES)
         land = np.zeros((len(points), len(tuning.REACHES), len(self.legend)))
@@ -121,7 +125,7 @@ class Surroundings:
         for reach in range(len(tuning.REACHES))[::-1]:  # unmapped land is taken to be like the land around it
             filled = land[:, reach] + (_BLEND - mapped[:, reach, None]).clip(0) * wider
             wider = land[:, reach] = filled / np.maximum(filled.sum(1, keepdims=True), 1e-30)
-        return Around(land, _interpolated(self.maps.covariates, coarse), mapped[:, MAPPED_REACH] >= LEAST_MAPPED)
+        return Around(land, self.covariates_at(points), mapped[:, MAPPED_REACH] >= LEAST_MAPPED)
 
 
 def _model_grid(ground: Grid, options: CoverOptions) -> Grid:

@@ -36,7 +36,9 @@ from ...support import LEAST_AMOUNT, LEAST_EVENTS, Support
 from ...training import assemble
 from ..registry import POINTS
 from . import tuning
+from .days import learn_days
 from .fit import PointFit, fit_places, scores_of
+from .kriging import campaign_of
 from .prior import Prior
 from .response import Factors, PointResponse, factors_of, half_distance
 from .rides import find_rides, ride_spots, with_delay
@@ -242,7 +244,8 @@ def train_points(
     around, grid = land.around(every, progress.part(0.4, 0.5)), land.model_grid
     ends = np.cumsum([len(spots.cells) for spots in by_period.values()])
 
-    fits, fitting = {}, progress.part(0.5, 0.9)
+    fits, days, fitting = {}, [], progress.part(0.5, 0.9)
+    quantity = _quantity(options, table.name)
     rows: list[Row] = []
     for step, ((period, spots), own) in enumerate(zip(by_period.items(), np.split(index.ravel(), ends))):
         here = Around(*(each[own] for each in around))
@@ -254,6 +257,8 @@ def train_points(
             notes += delay.notes(period)
         fits[period] = fit_places(places, land.legend.names, seed, fitting.step(step, len(by_period)))
         rows += residual_rows(period, spots, pooled.place_of, fits[period], opened.grid)
+        used = (pooled.place_of >= 0) & ~fits[period].outliers[pooled.place_of]
+        days.append(learn_days(spots.extremes, spots.values, used, quantity))
         notes += spots.notes
     notes = list(dict.fromkeys([*notes, *_left_out_notes(rows), *land.notes]))
     for note in notes:
@@ -262,7 +267,9 @@ def train_points(
     factors = [factors_of(fit) for fit in fits.values()]
     inputs = {"MAP": _name(cover_map.source), "POINTS": table.name, "STATIONS": stations.name if stations else ""}
     inputs |= {"COVARIATES": ", ".join(map(_name, covariates))}
-    inputs |= {key.upper(): str(value) for key, value in asdict(options).items() if value is not None}
+    inputs |= {
+        key.upper(): str(value) for key, value in asdict(options).items() if value is not None and value is not False
+    }
     about = {
         "inputs": {key: value for key, value in inputs.items() if value},
         "notes": notes,
@@ -270,7 +277,9 @@ def train_points(
         "seed": seed,
         "settings": [_settings(fit, each) for fit, each in zip(fits.values(), factors)],
     }
-    model = point_model(fits, factors, land.legend, grid, _quantity(options.value_field, table.name), about)
+    model = point_model(fits, factors, land.legend, grid, quantity, about)
+    campaigns = (campaign_of(*each, land, progress) for each in zip(fits.values(), factors, days))
+    model = replace(model, campaigns=tuple(campaigns))
     sites = new_sites(list(fits.values()), land, progress.part(0.9, 1))
     save_model(model, output)
     return TrainedPoints(model, fits, factors, rows, sites, land)
@@ -290,15 +299,19 @@ def _spots(
     if selects_unseen and (timed := with_own_times(table, options)) != options:
         return with_times(timed)
     readings, cell_size = load_readings(table, stations, options, grid, progress), np.array(grid.cell_size)
-    if len(readings.periods) > MAX_PERIODS:
-        raise UserError(tr("HOURS may name {limit} periods. Use fewer, longer ones.").format(limit=MAX_PERIODS))
+    if len(readings.periods) > (most := MAX_PERIODS // (1 + options.hottest)):
+        raise UserError(tr("HOURS may name {limit} periods. Use fewer, longer ones.").format(limit=most))
     progress.update(0.2)
     rides = None if stations else find_rides(readings, cell_size)
     # Without their times, the weather of each station's own days would pass for land cover.
     repeated = not (rides or readings.times) and has_many_readings(readings, cell_size)
     if repeated and (timed := with_own_times(table, options)) != options:
         return with_times(timed)
-    return ride_spots(readings, rides, cell_size) if rides else station_spots(readings, cell_size), [*readings.notes]
+    if not rides:
+        return station_spots(readings, cell_size, options.hottest), [*readings.notes]
+    if options.hottest:
+        raise UserError(tr("Rides have no hottest days, since each one's level is removed. Untick HOTTEST."))
+    return ride_spots(readings, rides, cell_size), [*readings.notes]
 
 
 def _places(period: str, spots: Spots, around: Around, land: Surroundings) -> tuple[Spots, Pooled]:
@@ -340,9 +353,10 @@ def _name(source: PathLike) -> str:
     return PurePath(file_of(source)).name
 
 
-def _quantity(field: str, table: str) -> str:
+def _quantity(options: PointOptions, table: str) -> str:
+    field = options.value_field
     named = quantity_of(re.sub(r"(?<![a-z])(min|max)(?![a-z])", r"\1imum", field.lower()) + " temperature", {})
-    quantity = named if named.endswith(" air") else "air"
+    quantity = options.quantity or (named if named.endswith(" air") else "air")
     return "simulated " + quantity if table.startswith("simulated") else quantity
 
 

@@ -28,6 +28,7 @@ LOOSELY_RANKED = 1.5  # times as far may water, which lags the day, and classes 
 # Errors. Variances are relative to a place's own error, the nugget.
 NUGGET, NUGGET_STRENGTH = 0.1, 2.0  # °C of its prior, and how many places that is worth
 USUAL_NUGGET = 0.25  # °C: the error of a station's mean is weighed against this
+INTENSITY_SPREAD = 0.5  # the prior's standard deviation: contrasts all but vanish in wind, and double on calm nights
 FREE = 1000.0  # the variance of levels, drift and covariates, which leaves them to the data
 BACKGROUND_LENGTHS = 400.0 * 1.7 ** np.arange(9)  # m; shorter variation is the nugget's
 BACKGROUND_VARIANCES = 0.1 * 2.5 ** np.arange(12)

@@ -1,0 +1,78 @@
+"""What a campaign of stations measured: the air's temperature between them, and each day's level and intensity."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage, special
+
+from ..rasters.grid import Window
+
+# Kinds of days that are counted, by their columns' names. Each reaches a limit: with its lowest value, or its highest.
+NIGHTS, DAYS = "tropical_nights", "hot_days"
+USUAL_LIMITS = {NIGHTS: 20.0, DAYS: 30.0}  # °C
+_STEP = 0.02  # °C between the temperatures whose counts are worked out
+
+
+class Days(NamedTuple):
+    """A day's extreme at a place is its level, plus its intensity times the place's mean temperature."""
+
+    levels: np.ndarray  # (day,) °C
+    intensities: np.ndarray  # (day,)
+    scatter: np.ndarray  # (day,): the standard deviation in °C of the stations around that
+
+    def reaching(self, temperature: np.ndarray, limit: float) -> np.ndarray:
+        """The expected number of days at or above `limit`, at places of these mean temperatures. NaN stays NaN."""
+        known = temperature[np.isfinite(temperature)]
+        if not known.size:
+            return np.full(temperature.shape, np.nan)
+        steps = np.arange(known.min() // _STEP, known.max() // _STEP + 2) * _STEP
+        counts = special.ndtr((self.levels + self.intensities * steps[:, None] - limit) / self.scatter).sum(1)
+        return np.interp(temperature, steps, counts)
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """One period's maps, kriged from the stations onto knots. They are NaN far from every station.
+
+    A place's temperature is the kriged one, plus the effect of how its own land cover differs from the kriged shares.
+    """
+
+    frame: np.ndarray  # the first knot's row and column, in the middle of that cell, and the cells from knot to knot
+    temperature: np.ndarray  # (row, column) °C
+    error: np.ndarray  # (row, column): the standard error for one spot, without that of the classes' effects
+    shares: np.ndarray  # (class, row, column), as the kernel weighs them
+    days: Mapping[str, Days]  # by kind, as far as the readings show them
+
+    def on(self, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The temperature, its error and the shares in the cells of a window of the model's grid."""
+        knots = (np.mgrid[window.slices] - self.frame[:2, None, None]) / self.frame[2]
+        maps = [
+            ndimage.map_coordinates(each, knots, "f4", 1, cval=np.nan)
+            for each in (self.temperature, self.error, *self.shares)
+        ]
+        return maps[0], maps[1], np.array(maps[2:])
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        maps = {name: getattr(self, name) for name in ("frame", "temperature", "error", "shares")}
+        return maps | {kind: np.array(days) for kind, days in self.days.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], classes: int) -> Campaign:
+        """The inverse of `arrays`. Raises ValueError or KeyError for anything that could crash or hang later."""
+        frame = arrays["frame"].astype("i8")
+        temperature, error, shares = (arrays[name].astype("f4") for name in ("temperature", "error", "shares"))
+        days = {kind: Days(*arrays[kind].astype("f8")) for kind in USUAL_LIMITS if kind in arrays}
+        fit = temperature.ndim == 2 and error.shape == temperature.shape and shares.shape == (classes, *error.shape)
+        if not (fit and error.size and frame.shape == (3,) and frame[2] > 0):
+            raise ValueError("a campaign of the wrong shape")
+        sound = [
+            each.levels.ndim == 1 and np.isfinite(np.array(each)).all() and (each.scatter > 0).all()
+            for each in days.values()
+        ]
+        if not all(sound) or any((np.abs(each) > 1000).any() for each in (temperature, error, shares)):
+            raise ValueError("impossible values in a campaign")
+        return cls(frame, temperature, error, shares, days)
