@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -103,6 +104,27 @@ class Front(ThreadingHTTPServer):
         self.root, self.storage = self.origin + STAC_PATH, self.origin + STORAGE_PATH
         self.requests, self.tokens, self.expired = [], [], set()
         self.fault = self.edit = lambda _: None
+
+    def use_tls(self, folder):
+        """Serve https under a new authority, as a proxy that opens connections does. Returns its certificate."""
+        authority, key, own = (str(folder / name) for name in ("authority.pem", "key.pem", "own.pem"))
+        new = ["openssl", "req", "-x509", "-days", "2"]
+        first = ["-newkey", "rsa:2048", "-nodes", "-keyout", key, "-subj", "/CN=Simulated office", "-out", authority]
+        second = ["-key", key, "-CA", authority, "-CAkey", key, "-subj", f"/CN={HOST}", "-out", own]
+        second += ["-addext", f"subjectAltName=IP:{HOST}", "-addext", "basicConstraints=CA:FALSE"]
+        for arguments in first, second:
+            subprocess.run(new + arguments, check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(own, key)
+
+        def finish_request(request, client):
+            with context.wrap_socket(request, server_side=True) as secured:
+                _Handler(secured, client, self)
+
+        self.finish_request = finish_request
+        self.origin = self.origin.replace("http:", "https:")
+        self.root, self.storage = self.origin + STAC_PATH, self.origin + STORAGE_PATH
+        return authority
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()

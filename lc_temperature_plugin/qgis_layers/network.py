@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from concurrent.futures import Future
+from functools import cached_property
+from pathlib import Path
 from urllib.parse import quote
 
-from qgis.core import QgsNetworkAccessManager
+from qgis.core import QgsApplication, QgsNetworkAccessManager, QgsProcessingUtils
 from qgis.PyQt.QtCore import QEventLoop, QTimer, QUrl
 from qgis.PyQt.QtNetwork import QNetworkProxy, QNetworkProxyQuery, QNetworkReply, QNetworkRequest
 
-from ..core.catalogues.network import JSON_HEADERS, Answer, Network
-from ..core.progress import Progress
+from ..core.catalogues.network import JSON_HEADERS, POLL, Answer, Network
 
 _Attribute, _Proxy = QNetworkRequest.Attribute, QNetworkProxy.ProxyType
-_POLL_MILLISECONDS = 100
 
 
 class QgisNetwork(Network):
-    def send(self, address: str, body: bytes | None, progress: Progress) -> Answer:
+    def __init__(self) -> None:
+        self._open: dict[Future[Answer], QNetworkReply] = {}
+
+    def send(self, address: str, body: bytes | None) -> Future[Answer]:
         # Not QgsBlockingNetworkRequest, which would write a token into QGIS's cache on disk.
         request = QNetworkRequest(QUrl(address))
         request.setAttribute(_Attribute.CacheLoadControlAttribute, QNetworkRequest.CacheLoadControl.AlwaysNetwork)
@@ -26,22 +30,43 @@ class QgisNetwork(Network):
             request.setRawHeader(name.encode(), value.encode())
         manager = QgsNetworkAccessManager.instance()
         reply = manager.get(request) if body is None else manager.post(request, body)
+        future: Future[Answer] = Future()
+        self._open[future] = reply
+        future.add_done_callback(self._close)
+        return future
+
+    def wait(self) -> None:
         loop, timer = QEventLoop(), QTimer()
-        reply.finished.connect(loop.quit)
         timer.timeout.connect(loop.quit)
-        timer.start(_POLL_MILLISECONDS)
-        while not (reply.isFinished() or progress.cancelled()):
+        timer.start(round(1000 * POLL))
+        for reply in self._open.values():
+            reply.finished.connect(loop.quit)
+        if not any(reply.isFinished() for reply in self._open.values()):
             loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
-        status = reply.attribute(_Attribute.HttpStatusCodeAttribute) or 0
-        whole = reply.isFinished() and (status >= 400 or reply.error() == QNetworkReply.NetworkError.NoError)
-        retry_after = bytes(reply.rawHeader(b"Retry-After")).decode("latin-1")
-        answer = Answer(status, bytes(reply.readAll()), retry_after) if whole else Answer()
+        for future, reply in list(self._open.items()):
+            if reply.isFinished():
+                future.set_result(_answer(reply))
+
+    def _close(self, future: Future[Answer]) -> None:
+        reply = self._open.pop(future)
         reply.abort()
         reply.deleteLater()
-        return answer
 
     def gdal_options(self, address: str) -> dict[str, str]:
-        """GDAL makes its own connections, and learns QGIS's proxy only once, without its exceptions."""
+        """GDAL makes its own connections, and knows neither the certificates that QGIS trusts nor its exceptions."""
+        return {**self._certificates, **self._proxy(address)}
+
+    @cached_property
+    def _certificates(self) -> dict[str, str]:
+        trusted = bytes(QgsApplication.authManager().trustedCaCertsPemText())
+        if not trusted:
+            return {}
+        file = Path(QgsProcessingUtils.generateTempFilename("certificates.pem"))
+        file.write_bytes(trusted)
+        return dict.fromkeys(("GDAL_CURL_CA_BUNDLE", "CURL_CA_BUNDLE"), str(file))
+
+    @staticmethod
+    def _proxy(address: str) -> dict[str, str]:
         manager = QgsNetworkAccessManager.instance()
         proxy = manager.proxyFactory().queryProxy(QNetworkProxyQuery(QUrl(address)))[0]
         if proxy.type() == _Proxy.DefaultProxy or not (proxy.hostName() or manager.fallbackProxy().hostName()):
@@ -53,3 +78,10 @@ class QgisNetwork(Network):
         if proxy.user():
             options["GDAL_HTTP_PROXYUSERPWD"] = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}"
         return options
+
+
+def _answer(reply: QNetworkReply) -> Answer:
+    status = reply.attribute(_Attribute.HttpStatusCodeAttribute) or 0
+    if status < 400 and reply.error() != QNetworkReply.NetworkError.NoError:
+        return Answer()
+    return Answer(status, bytes(reply.readAll()), bytes(reply.rawHeader(b"Retry-After")).decode("latin-1"))

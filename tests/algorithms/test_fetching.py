@@ -13,6 +13,7 @@ from helpers import box, read_raster, read_rows, write_polygons
 from osgeo import gdal
 from qgis.core import (
     QgsApplication,
+    QgsAuthCertUtils,
     QgsNetworkAccessManager,
     QgsProcessingException,
     QgsProcessingFeedback,
@@ -23,9 +24,11 @@ from qgis.PyQt.QtCore import QUrl
 from servers import HOST, STORAGE_PATH, TOKEN_PATH
 
 from lc_temperature_plugin.algorithms.settings import profile_folder
+from lc_temperature_plugin.core.catalogues import network
 from lc_temperature_plugin.core.rasters.access import open_raster
 from lc_temperature_plugin.core.rasters.earth import transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid
+from lc_temperature_plugin.qgis_layers.network import QgisNetwork
 
 
 def as_text(extent, crs="EPSG:4326"):
@@ -96,6 +99,33 @@ def test_the_proxy_of_qgis_carries_searches_and_files(run, town, front, tmp_path
         gdal.SetConfigOption("GDAL_HTTP_PROXY", None)  # QGIS sets it for good when it opens a raster
         QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
     assert {(each.kind, each.proxied) for each in front.requests} == {("search", True), ("token", True), ("file", True)}
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_files_trust_the_authorities_that_qgis_trusts(run, town, front, tmp_path, monkeypatch):
+    manager, asked = QgsApplication.authManager(), {"EXTENT": as_text(town.world.extent(1)), "MONTHS": "8"}
+    (authority,) = QgsAuthCertUtils.certsFromFile(front.use_tls(tmp_path))
+    assert manager.storeCertAuthority(authority) and manager.rebuildCaCertsCache()
+    assert manager.rebuildTrustedCaCertsCache()
+    try:
+        with monkeypatch.context() as patch, pytest.raises(QgsProcessingException, match="cannot be reached"):
+            patch.setattr(network, "WAITS", (0.01,))
+            patch.setattr(QgisNetwork, "gdal_options", lambda *_: {})
+            run("fetchdata", **asked, CATALOGUE=front.root, OUTPUT=str(tmp_path / "out"))
+        assert {each.kind for each in front.requests} == {"search", "token"}
+        done = run("fetchdata", **asked, CATALOGUE=front.root, OUTPUT=str(tmp_path / "out"))
+    finally:
+        manager.removeCertAuthority(authority)
+    assert np.isfinite(read_raster(done["TEMPERATURE"]).values).any()
+
+
+def test_a_search_that_hangs_gets_another_beside_it(run, town, front, tmp_path, monkeypatch):
+    monkeypatch.setattr(network, "HEDGE", 0.2)
+    released, asked = threading.Event(), {"EXTENT": as_text(town.world.extent(1)), "MONTHS": "8"}
+    front.fault = lambda _: released.wait(60) and 504 if len(front.requests) < 4 else None
+    assert run("fetchdata", **asked, CATALOGUE=front.root, OUTPUT=str(tmp_path))["TEMPERATURE"]
+    assert not any(each.bytes for each in front.requests[:3])
+    released.set()
 
 
 def test_a_search_that_hangs_can_be_cancelled(run, town, front, tmp_path):

@@ -20,6 +20,7 @@ class DataSet:
     legend: str = ""  # of land cover: a key of `builtin_legends`
     quality: str = ""  # of temperatures: the asset with the flags
     time_of_day: str = ""
+    colours: tuple[str, ...] = ()  # the assets of reflectance that give an albedo
 
 
 LANDSAT = DataSet(
@@ -33,6 +34,7 @@ LANDSAT = DataSet(
     credit="Landsat Collection 2 Level-2 surface temperature, courtesy of the U.S. Geological Survey",
     quality="qa_pixel",
     time_of_day="day",
+    colours=("blue", "red", "nir08", "swir16", "swir22"),
 )
 MODIS_DAY = DataSet(
     "MODIS",

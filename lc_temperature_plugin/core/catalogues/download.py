@@ -33,8 +33,9 @@ from ..rasters.grid import Grid, Window
 from ..rasters.resample import nearest_onto
 from ..text import tr
 from . import network
+from .items import Asset
 from .order import Area
-from .stac import Asset, Catalogue
+from .stac import KEPT_SEARCH, Catalogue
 
 MOST_BYTES = 2 * 10**9  # beyond this, the files that were used longest ago are dropped
 _HEADER = "header.json"
@@ -52,7 +53,6 @@ _OPTIONS = {
 CONNECTIONS = 8
 PATIENCE = 60  # seconds without any progress, after which the service counts as down
 BUSY_FACTOR = 3  # GDAL does not pass on how long a busy server asks to wait, and the usual is under a minute
-_POLL_SECONDS = 0.1
 _REFUSALS = (401, 403, 409)  # a token may have ended
 
 
@@ -134,7 +134,9 @@ class CachedFile:
 def trim_cache(cache: PathLike) -> None:
     total = 0
     with suppress(OSError):  # another run is at it
-        folders = [header.parent for header in Path(cache).glob("[0-9a-f]" * 32 + "/" + _HEADER)]
+        folders = [
+            file.parent for file in Path(cache).glob("[0-9a-f]" * 32 + "/*") if file.name in (_HEADER, KEPT_SEARCH)
+        ]
         for folder in sorted(folders, key=lambda each: -each.stat().st_mtime):
             total += sum(file.stat().st_size for file in folder.iterdir())
             if total > MOST_BYTES:
@@ -305,8 +307,8 @@ class Downloader:
                     waiting.remove(transfer)
                     running[self._start(transfer, pool, progress)] = transfer
             if not running:
-                time.sleep(_POLL_SECONDS)
-            for future in futures.wait(running, _POLL_SECONDS, futures.FIRST_COMPLETED).done:
+                time.sleep(network.POLL)
+            for future in futures.wait(running, network.POLL, futures.FIRST_COMPLETED).done:
                 transfer, failure = running.pop(future), future.result()
                 if failure is None:
                     self._goes_on(transfer, 1)
@@ -334,7 +336,7 @@ class Downloader:
             raise network.outage(transfer.address, failure.status)
         if transfer.tries == len(network.WAITS):
             return False
-        factor = BUSY_FACTOR if failure.status == 429 else 1
+        factor = BUSY_FACTOR if failure.status == network.TOO_MANY_REQUESTS else 1
         transfer.not_before = time.monotonic() + factor * network.WAITS[transfer.tries]
         transfer.tries += 1
         return True

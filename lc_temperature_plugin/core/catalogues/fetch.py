@@ -7,6 +7,7 @@ import itertools
 import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Callable, NamedTuple
@@ -23,8 +24,9 @@ from ..progress import SILENT, Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Grid
 from ..text import tr
-from .data_sets import ELEVATION, DataSet
+from .data_sets import ELEVATION, LANDSAT, DataSet
 from .download import CachedFile, Downloader, main_grid, placed, trim_cache
+from .items import Asset, Item
 from .maps import (
     Fetched,
     Land,
@@ -36,6 +38,7 @@ from .maps import (
     write_land_cover,
     write_record,
 )
+from .network import Outage
 from .order import Order
 from .selection import (
     Judge,
@@ -49,13 +52,13 @@ from .selection import (
     no_flags,
     product_of,
     require_most,
-    satellite_of,
 )
-from .stac import Asset, Catalogue, Item, UnknownCollection
+from .stac import Catalogue, UnknownCollection
 
 MONTH_COVERS = 0.7  # of what is seen in any month. A month that covers less would leave the rest without a mean.
 ENOUGH_DATES, ENOUGH_SEEN = 6, 0.9  # clear ones of sound scenes, and the part of the land that they show
 MOST_UNSEEN = 0.03  # of the land: more is worth a warning
+LEAST_HOLES = 0.005  # of the land: any that rounds to a percent
 ROUNDS = 3  # of choosing scenes, and finding some of them broken
 Views = dict[int, list[View]]  # by month
 _FILES = {
@@ -93,13 +96,27 @@ def fetch_scenes(
         message = tr("Temperature: {source}. Clear dates: {used} of {found} in {period}.")
         period = order.period_text(date)
         progress.info(message.format(used=len(each), source=source.title, found=len(passes[date]), period=period))
-        if (unseen := 1 - np.any([view.clear_land for view in each], 0).mean()) > MOST_UNSEEN:
-            note = tr("{part:.0%} of the land has no temperature: it was never clear, or the scenes have none there.")
-            progress.warn(note.format(part=unseen))
+        _report_unseen(each, source, progress)
     if months != order.months:
         message = tr("{lacking} had too few clear scenes, so the temperatures are those of {months}.")
         progress.warn(message.format(lacking=period_name({*order.months} - {*months}), months=period_name(months)))
     return scenes
+
+
+def _report_unseen(views: Sequence[View], source: DataSet, progress: Progress) -> None:
+    unseen = ~np.any([view.clear_land for view in views], 0)
+    holes = unseen & np.any([(view.holes & view.land)[view.land] for view in views], 0) & (source is LANDSAT)
+    if holes.mean() > LEAST_HOLES:
+        progress.warn(_permanent_holes(holes.mean()))
+    if (part := (unseen & ~holes).mean()) > MOST_UNSEEN:
+        progress.warn(tr("{part:.0%} of the land has no temperature: no scene shows it clear.").format(part=part))
+
+
+def _permanent_holes(part: float) -> str:
+    return tr(
+        "{part:.0%} of the land has no temperature: it lies in a permanent hole in Landsat's, where the map of "
+        "emissivity that they need has a gap. No other year fills it. MODIS, as TEMPERATURE_SOURCE, has no such holes."
+    ).format(part=part)
 
 
 def _fetch_views(
@@ -109,10 +126,13 @@ def _fetch_views(
     files: dict[Asset, CachedFile] = {}
     unread: list[Item] = []
     useless: set[Item] = set()
+    only_holes = order.temperature is LANDSAT
     for done in range(ROUNDS):
         step = progress.part(1, 1) if done else progress
         left = [keeping(each, lambda it: it not in useless) for each in passes]
         chosen = [_choose(each, judge, step.part(0, 0.3).step(date, len(left))) for date, each in enumerate(left)]
+        if done and only_holes and not any(chosen):
+            break
         months = _months_seen(chosen, order)
         items = [item for date in chosen for month in months for view in date[month] for item in view.scenes.items]
         files |= downloader.fetch((item.values for item in items), step.part(0.3, 1))
@@ -122,10 +142,13 @@ def _fetch_views(
         useless.update(unread)
         for date, month in itertools.product(chosen, months):
             views = [judge.with_values(view, files) for view in date[month]]
+            only_holes &= all(np.any(view.holes) and not view.clear.any() for view in views)
             useless.update(item for view in views if not view.clear.any() for item in view.scenes.items)
             date[month] = [view for view in views if view.clear.any()]
         if len(useless) == known:
             break
+    if only_holes:
+        raise UserError(_permanent_holes(1))
     for item in (*judge.unread, *unread):
         asset = next(each for each in (item.quality, item.values) if each and each in downloader.failures)
         message = tr("The scene {scene} is left out: {cause}.")
@@ -179,7 +202,7 @@ def _write_mosaic(
     usual = first.asset.scale in (None, product.scale) and not first.asset.offset
     raw = (first.asset.scale, first.asset.offset) == (1, 0) and values.dtype.kind != "f"
     scale, offset = (product.scale, product.offset) if usual or raw else (first.asset.scale, first.asset.offset)
-    platforms = frozenset(filter(None, [satellite_of(view.scenes.items[0])])) or frozenset(product.platforms)
+    platforms = frozenset(filter(None, [view.scenes.items[0].satellite])) or frozenset(product.platforms)
     quality_layer = {source.quality: paths[1]}
     return Scene(paths[0], view.scenes.day, product, platforms, source.time_of_day, scale, offset, quality_layer)
 
@@ -267,24 +290,21 @@ def fetch_area(
 
     Args:
         order: What to fetch.
-        paths: A staged path for each key of `file_names`. ELEVATION stays unwritten if the catalogue has none.
+        paths: A staged path for each key of `file_names`. ELEVATION stays unwritten if none can be had.
         catalogue: Where to search.
         progress: Takes progress and messages, and may cancel.
     """
     progress.info(tr("{size} Searching {catalogue}.").format(size=order.size_text, catalogue=catalogue.name))
     trim_cache(catalogue.cache)
-    maps = choose_maps(catalogue.search(order.cover, order.area.degrees, "", progress), order, progress)
-    order = outside_maps(order, maps, progress)
-    passes = find_passes(catalogue, order, progress.part(0.01, 0.08))
+    tiles, step = catalogue.search(order.cover, order.area.degrees, "", progress), progress.part(0.01, 0.17)
     try:
-        tiles = catalogue.search(ELEVATION, order.area.degrees, "", progress)
-    except UnknownCollection:
-        tiles = []
-    downloader, fetched = Downloader(catalogue, order.area.grid), []
-    for date, (key, items) in enumerate(zip(("MAP", "MAP_BEFORE"), reversed(maps))):
-        step = progress.part(0.1, 0.25).step(date, len(maps))
-        rows, land = write_land_cover(paths[key], items, order, downloader, step)
-        fetched += rows
+        order, fetched, land = _fetch_maps(tiles, order, paths, catalogue, step)
+    except Outage:
+        if (spare := catalogue.spare_tiles(order.cover, order.area.degrees)) is None or spare == tiles:
+            raise
+        order, fetched, land = _fetch_maps(spare, order, paths, catalogue, step)
+    passes = find_passes(catalogue, order, progress.part(0.17, 0.25))
+    downloader = Downloader(catalogue, order.area.grid)
     with tempfile.TemporaryDirectory(dir=Path(paths["TEMPERATURE"]).parent) as folder:
         scenes = fetch_scenes(passes, order, land, downloader, Path(folder), progress.part(0.25, 0.8))
         dates, months = [Selection(each) for each in scenes.dates], period_name(scenes.months)
@@ -297,6 +317,39 @@ def fetch_area(
     for key in paths.keys() & {"TEMPERATURE", "TEMPERATURE_CHANGE"}:
         add_record(paths[key], scenes.fetched)
     fetched += scenes.fetched
-    fetched += write_elevation(paths["ELEVATION"], tiles, scenes.grid, downloader, progress.part(0.9, 1))
+    fetched += _fetch_elevation(paths["ELEVATION"], order, scenes.grid, catalogue, progress.part(0.9, 1))
     write_record(paths["RECORD"], fetched)
     return fetched
+
+
+def _fetch_maps(
+    tiles: Sequence[Item], order: Order, paths: Mapping[str, str], catalogue: Catalogue, progress: Progress
+) -> tuple[Order, list[Fetched], Land]:
+    """Write each date's map. Returns the order without the years between two maps, their tiles, and the land."""
+    maps = choose_maps(tiles, order, progress)
+    order, downloader, fetched = outside_maps(order, maps, progress), Downloader(catalogue, order.area.grid), []
+    for date, (key, items) in enumerate(zip(("MAP", "MAP_BEFORE"), reversed(maps))):
+        rows, land = write_land_cover(paths[key], items, order, downloader, progress.step(date, len(maps)))
+        fetched += rows
+    return order, fetched, land
+
+
+def _fetch_elevation(path: str, order: Order, grid: Grid, catalogue: Catalogue, progress: Progress) -> list[Fetched]:
+    """From the catalogue, or else its open bucket. A run can do without it, so no failure ends one."""
+
+    def write(tiles: Sequence[Item]) -> list[Fetched]:
+        return write_elevation(path, tiles, grid, Downloader(catalogue, order.area.grid), progress)
+
+    tiles: list[Item] = []
+    try:
+        tiles = catalogue.search(ELEVATION, order.area.degrees, "", progress)
+        return write(tiles)
+    except UnknownCollection:
+        return write([])
+    except UserError:
+        spare = catalogue.spare_tiles(ELEVATION, order.area.degrees)
+    if spare and spare != tiles:
+        with suppress(UserError):
+            return write(spare)
+    progress.warn(tr("The elevation's service is down, so there is none. Run again later to get it."))
+    return []

@@ -26,9 +26,9 @@ from ..rasters.resample import average_onto
 from ..text import tr
 from .data_sets import ELEVATION, DataSet
 from .download import CachedFile, Downloader, main_grid, placed
+from .items import Item
 from .network import without_secrets
 from .order import Order
-from .stac import Item
 
 _SCENES_TAG = "SCENES"
 OLD_MAP = 5  # years between a map and its temperatures, in which towns visibly grow
@@ -147,12 +147,14 @@ def write_land_cover(
     source, year = order.cover, items[0].start.year
     files = downloader.fetch((item.values for item in items), progress.part(0, 0.7))
     for item in items:
-        if item.values not in files:
+        if item.values not in files and not (_is_sea(item, downloader) and files):
             message = tr("The {source} tile {tile} cannot be read: {cause}. Choose another COVER_SOURCE or CATALOGUE.")
             raise UserError(
                 message.format(source=source.title, tile=item.id, cause=downloader.why_missing(item.values))
             )
-    fetched = [Fetched.of(source, item) for item in items if not files[item.values].window.empty]
+    fetched = [
+        Fetched.of(source, item) for item in items if item.values in files and not files[item.values].window.empty
+    ]
     table, grid = builtin_legend(source.legend), main_grid(list(files.values()), order.area)
     labels, counts = labels_of(table.legend), np.zeros(256, "i8")
     kept = np.where(np.isin(np.arange(256), list(table.no_data)), 0, np.arange(256)).astype("u1")
@@ -182,6 +184,11 @@ def write_land_cover(
     return fetched, Land((~np.isin(sample, [0, *water])).astype("u1"), coarse)
 
 
+def _is_sea(item: Item, downloader: Downloader) -> bool:
+    """Of a tile that could not be read. Amazon's storage answers 403 or 404 for a file that does not exist."""
+    return not item.listed and downloader.failures[item.values].status in (403, 404)
+
+
 def _palette(labels: dict[int, tuple[str, str]]) -> gdal.ColorTable:
     palette = gdal.ColorTable()
     for code, (_, colour) in labels.items():
@@ -207,8 +214,9 @@ def write_elevation(
     heights, fetched = np.full((grid.height, grid.width), np.nan, "f4"), []
     for item in items:
         if item.values not in files:
-            message = tr("The elevation tile {tile} is left out: {cause}.")
-            progress.warn(message.format(tile=item.id, cause=downloader.why_missing(item.values)))
+            if not _is_sea(item, downloader):
+                message = tr("The elevation tile {tile} is left out: {cause}.")
+                progress.warn(message.format(tile=item.id, cause=downloader.why_missing(item.values)))
         elif not (file := files[item.values]).window.empty:
             source = file.grid.part(file.window)
             window = grid.covering(source)

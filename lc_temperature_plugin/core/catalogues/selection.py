@@ -22,15 +22,16 @@ from ..rasters.resample import nearest_onto
 from ..text import tr
 from .data_sets import LANDSAT, DataSet
 from .download import CachedFile, Downloader, main_grid, placed
+from .hours import at_one_hour
+from .items import Asset, Item
 from .maps import Land
 from .order import Bounds, Order, YearMonths
-from .stac import Asset, Catalogue, Item
+from .stac import Catalogue
 
 _STRIPES_BEGIN = datetime.datetime(2003, 5, 31)  # Landsat 7's
 _GOLDEN = 0.618  # its multiples, less their whole part, spread any number of years evenly
 _AQUA_SUFFICES = 2 / 3  # of Terra's dates. Aqua passes nearer to the day's hottest and coldest hours.
 _MODIS_BEND = 250  # km by which a tile's sides bend away from its footprint, which may have only the four corners
-_SATELLITES = {"MYD": "Aqua", "MOD": "Terra"}
 CLEAR = 0.7  # of what a pass sees of the area. Cloudier ones have more cloud and shadow that their flags miss.
 PARTLY_CLEAR, LEAST_VIEWS = 0.3, 2  # such passes serve only where a month has fewer views than this
 LEAST_ADDED = 0.002  # of what a pass shows, for another of its scenes to be read
@@ -45,10 +46,6 @@ class Pass(NamedTuple):
 
     day: datetime.date
     items: tuple[Item, ...]
-
-
-def satellite_of(item: Item) -> str:
-    return _SATELLITES.get(item.id[:3], "")
 
 
 def find_passes(catalogue: Catalogue, order: Order, progress: Progress) -> list[list[Pass]]:
@@ -69,7 +66,7 @@ def find_passes(catalogue: Catalogue, order: Order, progress: Progress) -> list[
                 "or another TEMPERATURE_SOURCE."
             )
             raise UserError(message.format(source=order.temperature.title, period=order.period_text(date)))
-    return [_in_turn(each, order) for each in found]
+    return [_in_turn(at_one_hour(each, order, progress), order) for each in found]
 
 
 def _widened(degrees: Bounds) -> Bounds:
@@ -90,7 +87,7 @@ def _periods(wanted: YearMonths) -> Iterator[str]:
 def _day(item: Item, order: Order) -> datetime.date:
     """For Landsat by the sun, since midnight in UTC cuts through its passes over the Pacific."""
     west, _, east, _ = order.area.degrees
-    timed = order.temperature is LANDSAT and item.start.time() != datetime.time()
+    timed = order.temperature is LANDSAT and item.timed
     return (item.start + datetime.timedelta(hours=(west + east) / 2 / 15 if timed else 0)).date()
 
 
@@ -111,10 +108,10 @@ def keeping(passes: Sequence[Pass], keep: Callable[[Item], bool]) -> list[Pass]:
 
 def _of_one_satellite(dates: list[list[Item]]) -> list[list[Item]]:
     """Terra and Aqua pass three hours apart, so they are never mixed."""
-    days = [Counter(name for name, _ in {(satellite_of(item), item.start) for item in items}) for items in dates]
+    days = [Counter(name for name, _ in {(item.satellite, item.start) for item in items}) for items in dates]
     aqua, terra = (min(each[name] for each in days) for name in ("Aqua", "Terra"))
     other = "Terra" if aqua >= _AQUA_SUFFICES * terra else "Aqua"
-    return [_newest([item for item in items if satellite_of(item) != other]) for items in dates]
+    return [_newest([item for item in items if item.satellite != other]) for items in dates]
 
 
 def _in_turn(items: Sequence[Item], order: Order) -> list[Pass]:
@@ -166,6 +163,7 @@ class View(NamedTuple):
     clear: np.ndarray  # for each judged cell
     measured: np.ndarray  # those that it shows, clear or not: neither sea nor outside its scenes
     land: np.ndarray  # those that are not water, over which cloud does no harm
+    holes: np.ndarray | bool = False  # those that are free of cloud, and yet have no temperature
 
     @property
     def clear_part(self) -> float:
@@ -276,4 +274,5 @@ class Judge:
         grid, inside, _ = self._judged_cells(view.flags)
         own = (files[item.values] for item in view.scenes.items if item.values in files)
         valued = [has_value(placed(file, grid, 0), file)[inside] for file in own]
-        return view._replace(clear=view.clear & np.any(valued, 0))
+        holes = view.clear & ~np.any(valued, 0) if valued else False
+        return view._replace(clear=view.clear & np.any(valued, 0), holes=holes)

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 WHAT_IS_SENT = tr(
     "It sends the area's corners, the dates and the names of the data sets to Microsoft's Planetary Computer, "
-    "and reads parts of files from Microsoft's storage. Both see your internet address. No account is needed. "
+    "and reads parts of files from Microsoft's storage or, if that is down, from open copies on Amazon's. They see "
+    "your internet address. No account is needed. "
     "With another catalogue, only that one and the files that it lists are contacted."
 )
 _TEMPERATURES = (

@@ -11,7 +11,7 @@ from helpers import read_raster
 
 from lc_temperature_plugin import api
 from lc_temperature_plugin.core.catalogues.download import CachedFile, Header
-from lc_temperature_plugin.core.catalogues.stac import Asset
+from lc_temperature_plugin.core.catalogues.items import Asset
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.progress import Progress
 
@@ -31,12 +31,12 @@ class Place:
         codes = self.world.codes(collection, self.world.grid, np.where(EAST & sea, WATER, GRASS))
         self.publisher.add_map(collection, f"map_{self.number}_{year}", year, self.world.grid, codes)
 
-    def scenes(self, years, days, flags=CLEAR, empty=False, name="LC08_{}_T1", cloud=10):
+    def scenes(self, years, days, flags=CLEAR, empty=False, name="LC08_{}_T1", cloud=10, hour="09:00"):
         numbers = np.where(empty, 0, landsat_numbers(np.full((SIDE, SIDE), 30.0))).astype("u2")
         for year, month, day in itertools.product(years, (6, 7, 8), days):
             date, flagged = f"{year}-{month:02}-{day:02}", np.broadcast_to(flags, numbers.shape)
             scene = name.format(f"{self.number}_{date}")
-            self.publisher.add_landsat(scene, f"{date}T09:00:00Z", self.world.grid, numbers, flagged, cloud)
+            self.publisher.add_landsat(scene, f"{date}T{hour}:00Z", self.world.grid, numbers, flagged, cloud)
 
     def fetch(self, km=2, **choices):
         """The temperatures, and the dates that they are made of."""
@@ -81,7 +81,42 @@ def test_land_that_every_scene_lacks_is_named(place):
     place.scenes([2021], [3], empty=EAST)
     missing = np.isnan(place.fetch(years=2021)[0]).mean()
     (warning,) = (each for each in place.said if "of the land has no temperature" in each)
-    assert int(warning[:2]) == pytest.approx(100 * missing, abs=3)
+    assert int(warning[:2]) == pytest.approx(100 * missing, abs=3) and "permanent hole" in warning
+
+
+def test_land_under_cloud_is_no_permanent_hole(place):
+    place.map()
+    place.scenes([2021], [3], np.where(EAST, CLEAR, CLOUD), empty=~EAST)
+    place.fetch(years=2021)
+    assert "no scene shows it clear" in "".join(place.said) and "permanent" not in "".join(place.said)
+
+
+@pytest.mark.parametrize("days", [[3], range(1, 24)], ids=["few", "many"])
+def test_an_area_inside_a_permanent_hole_is_not_sent_to_other_years(place, days):
+    place.map()
+    place.scenes([2021], days, empty=True)
+    with pytest.raises(UserError, match=r"100% of the land .* permanent hole"):
+        place.fetch(years=2021, months="7")
+
+
+def test_passes_of_a_drifted_satellite_are_left_out_even_as_the_majority(place):
+    place.map()
+    place.scenes([2022], [3])
+    place.scenes([2022], [5, 7, 9], name="LE07_{}_T1", cloud=0, hour="07:35")
+    assert {date[-2:] for date in place.fetch(years=2022)[1]} == {"03"}
+    assert "drifted to another hour: 9," in "".join(place.said)
+
+
+@pytest.mark.parametrize(("years", "kept", "warned"), [("2021-2026", {2021, 2023}, False), (2026, {2026}, True)])
+def test_modis_keeps_to_one_hour(place, years, kept, warned):
+    place.map()
+    grid = place.world.lattice(SINUSOIDAL, 926.625433, 20_000)
+    layers = {"LST_Day_1km": np.full((22, 22), 15_000, "u2"), "QC_Day": np.zeros((22, 22), "u1")}
+    for year in 2021, 2023, 2025, 2026:
+        name = f"MYD11A2.A{year}185.{place.number}"
+        place.publisher.add("modis-11A2-061", name, f"{year}-07-04T00:00:00Z", grid, layers)
+    dates = place.fetch(years=years, months="7", temperature_source="modis_day")[1]
+    assert {int(date[:4]) for date in dates} == kept and ("from its usual hour" in "".join(place.said)) == warned
 
 
 @pytest.mark.parametrize(

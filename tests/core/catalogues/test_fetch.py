@@ -29,6 +29,7 @@ from lc_temperature_plugin.core.rasters.grid import Grid
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(network, "WAITS", (0.01,) * 5)
+    monkeypatch.setattr(network, "PATIENCE", 3)
 
 
 @pytest.fixture
