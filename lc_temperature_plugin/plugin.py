@@ -18,6 +18,7 @@ class Plugin:
         self.iface = iface
         self.provider: Provider | None = None
         self.desktop: Desktop | None = None
+        self.lists: Any = None
         set_language(QgsApplication.locale())
 
     def initProcessing(self) -> None:
@@ -28,13 +29,21 @@ class Plugin:
             self.provider.refreshAlgorithms()
 
     def initGui(self) -> None:
+        from qgis.gui import QgsGui
+
         from .gui.desktop import Desktop
+        from .gui.model_lists import ModelListFactory
 
         self.initProcessing()
+        self.lists = ModelListFactory()
+        QgsGui.processingGuiRegistry().addParameterWidgetFactory(self.lists)
         self.desktop = Desktop(self.iface)
 
     def unload(self) -> None:
         if self.desktop is not None:
+            from qgis.gui import QgsGui
+
+            QgsGui.processingGuiRegistry().removeParameterWidgetFactory(self.lists)
             self.desktop.close()
             self.desktop = None
         if self.provider is not None:

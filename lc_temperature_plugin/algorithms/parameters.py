@@ -19,7 +19,13 @@ from ..qgis_layers.sources import area_of
 from ..tools.framework import spec
 
 _Flag, _Layer = qgs.QgsProcessingParameterDefinition.Flag, qgs.QgsProcessing.SourceType
-_MODEL_LIST = __name__.partition(".")[0] + ".gui.model_lists.ModelList"  # only dialogs import it
+MODEL_LIST_TYPE = "lctemp_model_list"
+# Older versions know no `widget_type`, and QGIS 4.4 no `class`.
+_MODEL_LIST = (
+    {"widget_type": MODEL_LIST_TYPE}
+    if qgs.Qgis.QGIS_VERSION_INT >= 34000
+    else {"class": __name__.partition(".")[0] + ".gui.model_lists.ModelList"}
+)
 RESULTS = {
     "number": qgs.QgsProcessingOutputNumber,
     "text": qgs.QgsProcessingOutputString,
@@ -34,7 +40,7 @@ _CLOCK_STEP = 2  # seconds: the coarsest that a file system keeps time, on FAT
 def _text(each: spec.Text, *named: str) -> Any:
     definition = qgs.QgsProcessingParameterString(*named, each.default)
     if each.offers:
-        definition.setMetadata({"widget_wrapper": {"class": _MODEL_LIST, "lists": each.offers}})
+        definition.setMetadata({"widget_wrapper": {**_MODEL_LIST, "lists": each.offers}})
     return definition
 
 

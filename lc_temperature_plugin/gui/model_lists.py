@@ -2,27 +2,44 @@
 
 from __future__ import annotations
 
+import ctypes
 from typing import Any
 
-from qgis.gui import QgsAbstractProcessingParameterWidgetWrapper, QgsGui, QgsProcessingGui
+from qgis.gui import (
+    QgsAbstractProcessingParameterWidgetWrapper,
+    QgsGui,
+    QgsProcessingGui,
+    QgsProcessingParameterWidgetFactoryInterface,
+)
+from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QComboBox
 
+from ..algorithms.parameters import MODEL_LIST_TYPE
 from ..core.errors import UserError
 
 
 class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
+    """PyQt takes an object for dead once QGIS has handed it on, so this one and its box are asked for each time."""
+
+    def __init__(self, parameter: Any, dialog_type: Any) -> None:
+        super().__init__(parameter, dialog_type)
+        self._address = sip.unwrapinstance(self)
+
+    @property
+    def _live(self) -> QgsAbstractProcessingParameterWidgetWrapper:
+        return sip.wrapinstance(self._address, QgsAbstractProcessingParameterWidgetWrapper)
+
     def createWidget(self) -> QComboBox:
         box = QComboBox()
         box.setEditable(True)
         box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
-        box.setToolTip(self.parameterDefinition().toolTip())
-        box.currentTextChanged.connect(lambda _: self.widgetValueHasChanged.emit(self))
+        box.setToolTip(self._live.parameterDefinition().toolTip())
+        box.currentTextChanged.connect(lambda _: self._live.widgetValueHasChanged.emit(self._live))
         return box
 
     @property
     def _box(self) -> QComboBox:
-        """Asked for each time: PyQt takes the first reference for dead once QGIS has handed the widget on."""
-        return self.wrappedWidget()
+        return self._live.wrappedWidget()
 
     def setWidgetValue(self, value: Any, context: Any) -> None:
         self._box.setCurrentText(str(value) if value or value == 0 else "")
@@ -31,10 +48,10 @@ class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
         return self._box.currentText() or None
 
     def postInitialize(self, wrappers: list[Any]) -> None:
-        super().postInitialize(wrappers)
+        QgsAbstractProcessingParameterWidgetWrapper.postInitialize(self._live, wrappers)
         for wrapper in wrappers:
             if wrapper.parameterDefinition().name() == "MODEL":
-                wrapper.widgetValueHasChanged.connect(self._list)
+                wrapper.widgetValueHasChanged.connect(lambda changed: self._list(changed))
                 self._list(wrapper)
 
     def _list(self, model_wrapper: Any) -> None:
@@ -42,7 +59,7 @@ class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
 
         try:
             model = load_model(str(model_wrapper.parameterValue()))
-            periods = self.parameterDefinition().metadata()["widget_wrapper"]["lists"] == "periods"
+            periods = self._live.parameterDefinition().metadata()["widget_wrapper"]["lists"] == "periods"
             names = list(model.periods) if periods else model.legend.names
         except UserError:
             names = []
@@ -52,8 +69,21 @@ class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
         self._box.setCurrentText(typed)
 
 
+class ModelListFactory(QgsProcessingParameterWidgetFactoryInterface):
+    """For QGIS's registry of widgets, which owns it from then on."""
+
+    def parameterType(self) -> str:
+        return MODEL_LIST_TYPE
+
+    def createWidgetWrapper(self, parameter: Any, dialog_type: Any) -> _Wrapper:
+        wrapper = _Wrapper(parameter, dialog_type)
+        # sip would free this small object while QGIS still calls its methods, even after the plugin is unloaded.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(wrapper))
+        return wrapper
+
+
 class ModelList:
-    """Processing makes one for a parameter whose metadata names it, and gets a wrapper in its place."""
+    """Before QGIS 3.40, Processing makes one where a parameter names it, and gets a wrapper in its place."""
 
     def __new__(cls, parameter: Any, dialog: Any, row: int = 0, column: int = 0, lists: str = "") -> Any:
         kind, kinds = type(dialog).__name__, QgsProcessingGui.WidgetType
