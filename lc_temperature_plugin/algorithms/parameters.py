@@ -44,6 +44,13 @@ def _text(each: spec.Text, *named: str) -> Any:
     return definition
 
 
+def _matrix(each: spec.Matrix, *named: str) -> Any:
+    definition = qgs.QgsProcessingParameterMatrix(*named, 1, False, list(each.headers))
+    if each.widget:
+        definition.setMetadata({"widget_wrapper": {"class": f"{__name__.partition('.')[0]}.gui.{each.widget}"}})
+    return definition
+
+
 def _number(each: spec.Number, *named: str) -> Any:
     kinds = qgs.QgsProcessingParameterNumber.Type
     definition = qgs.QgsProcessingParameterNumber(*named, kinds.Integer if each.integer else kinds.Double, each.default)
@@ -63,6 +70,7 @@ _DEFINITIONS: dict[type, Any] = {
     spec.Text: _text,
     spec.Names: _text,
     spec.Field: lambda each, *named: qgs.QgsProcessingParameterField(*named, each.default, each.layer),
+    spec.Matrix: _matrix,
     spec.Number: _number,
     spec.Band: lambda each, *named: qgs.QgsProcessingParameterBand(*named, None, each.raster),
     spec.Boolean: lambda each, *named: qgs.QgsProcessingParameterBoolean(*named, each.default),
@@ -113,6 +121,8 @@ def value_of(each: spec.Input, algorithm: Any, parameters: dict[str, Any], conte
         return chosen
     if isinstance(each, spec.Choice):
         return algorithm.parameterAsEnum(*asked)
+    if isinstance(each, spec.Matrix) and isinstance(value, (list, tuple)):
+        return [None if cell == qgs.NULL else cell for cell in value]
     if isinstance(each, spec.Extent):
         return area_of(algorithm.parameterAsExtent(*asked), algorithm.parameterAsExtentCrs(*asked))
     text = value if isinstance(value, (list, tuple, range)) else algorithm.parameterAsString(*asked).strip()

@@ -87,6 +87,7 @@ TOOL = spec.Tool(
             ),
         ),
         cover.LEGEND_FILE,
+        cover.ROLES,
         cover.GRID.but(help=tr("A raster whose extent, pixels and CRS the result takes. It outranks the pixel size.")),
         cover.BAND,
         cover.NO_DATA,

@@ -65,6 +65,7 @@ TOOL = spec.Tool(
     advanced=(
         cover.BAND.but(raster="MAP"),
         cover.VARIABLE.but(name="MAP_VARIABLE", label=tr("Land-cover variable")),
+        cover.ROLES,
         cover.NO_DATA,
         cover.MIN_MAPPED,
         temperature.YEARS,

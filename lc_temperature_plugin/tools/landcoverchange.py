@@ -41,6 +41,7 @@ TOOL = spec.Tool(
         *cover.INPUTS,
     ),
     advanced=(
+        cover.ROLES,
         *cover.ADVANCED,
         spec.Boolean(
             "SAME_CODES",

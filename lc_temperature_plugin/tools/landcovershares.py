@@ -22,7 +22,7 @@ TOOL = spec.Tool(
         "The map may have any size, grid and CRS, and hold class codes or one band of shares for each class. "
         "Each pixel counts by its true area in each cell, and codes are never interpolated."
     ),
-    inputs=(cover.MAP, cover.BAND, *cover.INPUTS),
+    inputs=(cover.MAP, cover.BAND, *cover.INPUTS, cover.ROLES),
     advanced=(*cover.ADVANCED, running.CLUSTER),
     outputs=[
         spec.RasterOutput(

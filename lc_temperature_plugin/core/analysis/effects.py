@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..cover.layer import CoverLayer, cover_on, open_cover
-from ..cover.roles import merging_matrix
+from ..cover.matching import merging_matrix
 from ..errors import UserError
 from ..geometry.edges import Edges, centres_inside
 from ..geometry.shapes import edges_on, valid_shapes

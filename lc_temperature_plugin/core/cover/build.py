@@ -114,6 +114,7 @@ class CoverOptions:
         no_data: More codes that are no land cover.
         least_mapped: From 0 to 1. Cells with a smaller mapped part are nodata.
         same_codes: Vouches that no class was renumbered between the dates.
+        roles: Roles by class name or code. They outrank the legend's.
     """
 
     legend: str = ""
@@ -124,6 +125,7 @@ class CoverOptions:
     no_data: Sequence[int] = ()
     least_mapped: float = LEAST_MAPPED
     same_codes: bool = False
+    roles: Mapping[str, str] = field(default_factory=dict)
 
     def legend_table(self) -> LegendTable | None:
         """None if the names are to come from the map."""
@@ -221,7 +223,7 @@ def _build(
                 tiles.append(tile)
                 for array in tally:
                     np.save(spool, array)
-            legend = found_classes(maps, scan.seen, progress)
+            legend = found_classes(maps, scan.seen, options.roles, progress)
             if not tiles:
                 message = tr(
                     "No land is mapped in every map where they overlap the grid ({grid}). {extents} Check the bands, "

@@ -7,6 +7,20 @@ from ..text import tr
 LEAST_MAPPED = 0.5  # by default, a cell with a smaller mapped part is nodata
 
 
+def role_titles() -> dict[str, str]:
+    """What each role stands for, by the word that is stored."""
+    return {
+        "water": tr("open water"),
+        "trees": tr("woods and canopy"),
+        "green": tr("grass, crops, shrubs and wetland"),
+        "bare": tr("soil, sand, rock and ice"),
+        "built": tr("mixed land where people may live"),
+        "homes": tr("residential land"),
+        "buildings": tr("footprints"),
+        "paved": tr("roads and industry"),
+    }
+
+
 def builtin_legends() -> dict[str, str]:
     """Titles by the name of the table in resources/legends. Saved models store positions: only ever append."""
     return {

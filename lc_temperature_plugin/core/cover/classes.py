@@ -18,8 +18,9 @@ from ..text import tr
 from .codes import NO_CODE, PERCENT_FILLS, buildmap_advice, looks_interpolated, looks_measured, not_classes
 from .cover_map import CoverMap
 from .legend import MAX_CLASSES, Legend, name_key
+from .matching import contradictions, product_names
 from .naming import labels_of, merged, names_in
-from .roles import contradictions, product_names
+from .roles import with_roles
 
 _TITLE = re.compile(r"canopy|imperv|percent|pct|density|sealing|tree.?cover|(?<![a-z])(tcd|tcc|imd)(?![a-z])")
 _PERCENT_NAME = re.compile(r"%|percent", re.I)
@@ -153,7 +154,8 @@ def in_same_codes(before: CoverMap, after: CoverMap) -> CoverMap:
         spare = max(*earlier, *later) + 1
         codes = tuple(code_of.get(later[code], code + spare * (code in earlier)) for code in after.stack.codes)
         labels = {new: after.labels[old] for new, old in zip(codes, after.stack.codes)}
-        return replace(after, stack=replace(after.stack, codes=codes), labels=labels)
+        roles = {new: after.roles.get(old, "") for new, old in zip(codes, after.stack.codes)}
+        return replace(after, stack=replace(after.stack, codes=codes), labels=labels, roles=roles)
     names = evident_names(before), evident_names(after)
     clashes = [code for code in clashes if code in names[0] and code in names[1]] or contradictions(*names)
     if not clashes:
@@ -185,8 +187,10 @@ def require_product(cover_map: CoverMap, legend: Legend) -> None:
         raise UserError(message.format(parameter=cover_map.name, code=code, own=names[code], known=known[code]))
 
 
-def found_classes(maps: Sequence[CoverMap], seen: Sequence[Mapping[int, float]], progress: Progress) -> Legend:
-    """The classes that occur at either date, given each map's km² by code."""
+def found_classes(
+    maps: Sequence[CoverMap], seen: Sequence[Mapping[int, float]], roles: Mapping[str, str], progress: Progress
+) -> Legend:
+    """The classes that occur at either date, given each map's km² by code and the `roles` of ROLES."""
     present: set[int] = set()
     for cover_map, areas in zip(maps, seen):
         land = {code: area for code, area in areas.items() if code not in cover_map.unmapped}
@@ -197,10 +201,9 @@ def found_classes(maps: Sequence[CoverMap], seen: Sequence[Mapping[int, float]],
     if legend is None:
         labels = merged(*(each.labels for each in maps), dict.fromkeys(present, ("", "")))
         no_data = frozenset.union(*(each.no_data for each in maps)) - present
-        legend = Legend.of(
-            (code, name or str(code), colour) for code, (name, colour) in labels.items() if code not in no_data
-        )
-    legend = Legend(tuple(entry for entry in legend.classes if present.intersection(entry.codes)))
+        entries = [(code, name or str(code), colour) for code, (name, colour) in labels.items() if code not in no_data]
+        legend = Legend.of(entries, {code: role for each in maps[::-1] for code, role in each.roles.items() if role})
+    legend = Legend(tuple(entry for entry in with_roles(legend, roles).classes if present.intersection(entry.codes)))
     if len(legend) > MAX_CLASSES:
         message = tr("There are {count} classes, and the limit is {limit}. Group them by name in a LEGEND_FILE.")
         raise UserError(message.format(count=len(legend), limit=MAX_CLASSES))

@@ -21,7 +21,8 @@ from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from ..text import tr
 from .codes import buildmap_advice
-from .legend import LandClass, Legend, default_colour
+from .legend import LandClass, Legend, default_colour, parse_role
+from .roles import role_of
 
 FORMAT_KEY = "LCTEMP_FORMAT"
 FORMAT = 1
@@ -109,7 +110,7 @@ def _land_class(tags: Mapping[str, str]) -> LandClass:
     colour = tags.get("COLOUR", "")
     if not re.fullmatch(r"#[0-9a-fA-F]{6}", colour):
         colour = default_colour(codes[0])
-    return LandClass(tags.get("NAME") or str(codes[0]), codes, colour)
+    return LandClass(tags.get("NAME") or str(codes[0]), codes, colour, parse_role(tags.get("CLASS_ROLE", "")) or "")
 
 
 class CoverWriter(NamedTuple):
@@ -142,6 +143,7 @@ def create_cover(
     descriptions = [titles[role].format(name=land_class.name) for role, land_class in bands] + [tr("Mapped part")]
     tags = [
         {"ROLE": role, "NAME": entry.name, "COLOUR": entry.colour, "CODES": ",".join(map(str, entry.codes))}
+        | {"CLASS_ROLE": role_of(entry)}
         for role, entry in bands
     ]
     tags.append({"ROLE": "mapped"})

@@ -8,7 +8,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..about import RESOURCES
 from ..errors import UserError
 from ..outputs import PathLike
 from ..text import tr
+from .builtin import role_titles
 
 MAX_CLASSES = 150
 _FITTING_COLOURS = {
@@ -37,6 +38,7 @@ _HEADINGS = {
     "code": ("code", "value", "class code", "pixel value", "gridcode", "grid code", "class id", "id", "class"),
     "name": ("name", "class name", "classname", "label", "class", "description", "land cover", "category"),
     "colour": ("colour", "color", "hex", "rgb"),
+    "role": ("role",),
 }
 _NO_DATA = re.compile(
     r"(\d+\W+)?"  # CORINE's styles put a code before each name
@@ -50,6 +52,7 @@ class LandClass:
     name: str
     codes: tuple[int, ...]  # ascending; the first identifies the class in tables
     colour: str  # "#rrggbb"
+    role: str = ""  # as declared: ask `roles.role_of`, which also knows plain names
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,8 @@ class Legend:
     classes: tuple[LandClass, ...]
 
     @classmethod
-    def of(cls, entries: Iterable[tuple[int, str, str]]) -> Legend:
-        """From (code, name, colour or ""). Codes that share a name form one class; the lowest code comes first."""
+    def of(cls, entries: Iterable[tuple[int, str, str]], roles: Mapping[int, str] | None = None) -> Legend:
+        """From (code, name, colour or ""), and roles by code. Codes that share a name form one class."""
         groups: dict[str, list[tuple[int, str, str]]] = {}
         for entry in sorted(entries):
             groups.setdefault(name_key(entry[1]), []).append(entry)
@@ -69,7 +72,8 @@ class Legend:
         for group in groups.values():
             codes, names, colours = zip(*group)
             colour = next(filter(None, colours), "") or _fitting_colour(names[0], used) or default_colour(codes[0])
-            classes.append(LandClass(names[0], codes, colour))
+            role = next(filter(None, map((roles or {}).get, codes)), "")
+            classes.append(LandClass(names[0], codes, colour, role))
         return cls(tuple(classes))
 
     def __len__(self) -> int:
@@ -83,6 +87,11 @@ class Legend:
     def by_code(self) -> dict[int, int]:
         """Each code's class index."""
         return {code: index for index, land_class in enumerate(self.classes) for code in land_class.codes}
+
+    @property
+    def declared_roles(self) -> dict[int, str]:
+        """By code."""
+        return {code: each.role for each in self.classes for code in each.codes if each.role}
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
@@ -123,6 +132,12 @@ def parse_code(text: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def parse_role(text: str) -> str | None:
+    """A role in any letter case. Empty stays empty, and anything else is None."""
+    role = name_key(text)
+    return role if role in ("", *role_titles()) else None
+
+
 def hex_colour(channels: Iterable[float]) -> str:
     """Red, green and blue from 0 to 255 as "#rrggbb"."""
     return "#" + bytes([min(max(round(channel), 0), 255) for channel in channels]).hex()
@@ -157,10 +172,10 @@ class LegendTable:
     no_data: frozenset[int] = frozenset()
 
     @classmethod
-    def of(cls, entries: Iterable[tuple[int, str, str]]) -> LegendTable:
+    def of(cls, entries: Iterable[tuple[int, str, str]], roles: Mapping[int, str] | None = None) -> LegendTable:
         entries = list(entries)
         no_data = frozenset(code for code, name, _ in entries if _NO_DATA.fullmatch(_words(name)))
-        return cls(Legend.of(entry for entry in entries if entry[0] not in no_data), no_data)
+        return cls(Legend.of((entry for entry in entries if entry[0] not in no_data), roles), no_data)
 
 
 def builtin_legend(key: str) -> LegendTable:
@@ -176,8 +191,9 @@ def read_legend(path: PathLike) -> LegendTable:
         raise _unusable(path, str(error)) from error
     columns, rows = _find_columns(path, rows)
     entries: dict[int, tuple[int, str, str]] = {}
+    roles: dict[int, str] = {}
     for line, cells in rows:
-        code_text, name, colour = (cells[at] if at is not None and at < len(cells) else "" for at in columns)
+        code_text, name, colour, role = (cells[at] if at is not None and at < len(cells) else "" for at in columns)
         code = parse_code(code_text)
         if code is None:
             if (sum(map(bool, cells)) == 1 and not re.match(r"\d", code_text)) or _heading_columns(cells):
@@ -190,7 +206,11 @@ def read_legend(path: PathLike) -> LegendTable:
         if name_key(entry[1]) != name_key(name):
             cause = tr('line {line} names code {code} "{name}", but it is already "{earlier}"')
             raise _unusable(path, cause.format(line=line, code=code, name=name, earlier=entry[1]))
-    table = LegendTable.of(entries.values())
+        if (parsed := parse_role(role)) is None:
+            cause = tr('line {line} has "{value}" where one of these roles belongs: {roles}')
+            raise _unusable(path, cause.format(line=line, value=role, roles=", ".join(role_titles())))
+        roles[code] = parsed
+    table = LegendTable.of(entries.values(), roles)
     if not len(table.legend):
         raise _unusable(path, tr("it lists no class"))
     return table
@@ -261,7 +281,7 @@ def _find_columns(path: PathLike, rows: Rows) -> tuple[list[int | None], Rows]:
         if len(codes) == len(names) == 1:
             if any(len(list(filter(None, later))) > 2 + len(colours) for _, later in rows[index:]):
                 break
-            return [codes[0], names[0], next(iter(colours), None)], rows[index:]
+            return [codes[0], names[0], next(iter(colours), None), None], rows[index:]
         if codes and names:
             break
     raise _unusable(path, tr('it has no header row with "code" and "name"'))

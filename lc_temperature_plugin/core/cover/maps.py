@@ -22,8 +22,8 @@ from .codes import NAMED_CODES, NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_
 from .cover_map import STRAY_PART, CoverMap, Mask, ShareStack, alpha_band, find_stack, mosaic_tiles, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
+from .matching import by_colours, by_title, match_classes, match_codes
 from .naming import file_labels, labels_of, merged, named_no_data, names_in, year_clues
-from .roles import by_colours, by_title, match_classes, match_codes
 from .zero_fill import refuse_zero_fill
 
 __all__ = ["CoverMap", "open_baseline", "open_map", "with_same_sign"]
@@ -69,10 +69,10 @@ def open_map(
     if is_cover_layer(dataset):
         layer = open_cover(raster.source)
         stack: ShareStack | None = ShareStack.of(layer)
-        band, labels = 1, labels_of(layer.legend)
+        band, labels, roles = 1, labels_of(layer.legend), layer.legend.declared_roles
     else:
         band, stack = _choose_band(raster, band, dataset.RasterCount - bool(alpha), legend, name)
-        labels = file_labels(raster, dataset.GetRasterBand(band))
+        labels, roles = file_labels(raster, dataset.GetRasterBand(band)), {}
         if stack and not any(labels.get(code, ("", ""))[0] for code in stack.codes):
             titles = [dataset.GetRasterBand(index).GetDescription() for index in stack.bands]
             if len(set(titles)) == len(titles):
@@ -112,6 +112,7 @@ def open_map(
         products=products,
         year_clues=year_clues(raster, stored),
         credits=tuple(credits_in([dataset.GetMetadata()])),
+        roles=roles,
     )
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..cover.builtin import role_titles
 from ..cover.legend import MAX_CLASSES, LandClass, Legend
 from ..errors import UserError
 from ..outputs import PathLike, staged_outputs
@@ -63,7 +64,7 @@ def save_model(model: Model, path: PathLike) -> None:
     document = {
         "format": model.format,
         "method": model.method,
-        "legend": [asdict(land_class) for land_class in model.legend.classes],
+        "legend": [_class_entry(land_class) for land_class in model.legend.classes],
         "grid": {**_fields(model.grid), "transform": [float(number) for number in model.grid.transform]},
         "periods": model.periods,
         "quantity": model.quantity,
@@ -174,14 +175,21 @@ def _read(archive: zipfile.ZipFile, path: PathLike) -> Model:
     )
 
 
+def _class_entry(land_class: LandClass) -> dict[str, Any]:
+    return {key: value for key, value in asdict(land_class).items() if value or key == "name"}
+
+
 def _legend(entries: list[dict[str, Any]]) -> Legend:
-    classes = tuple(LandClass(entry["name"], tuple(entry["codes"]), entry["colour"]) for entry in entries)
+    classes = tuple(
+        LandClass(entry["name"], tuple(entry["codes"]), entry["colour"], entry.get("role", "")) for entry in entries
+    )
     codes = [code for land_class in classes for code in land_class.codes]
     _require(0 < len(classes) <= MAX_CLASSES and len(set(codes)) == len(codes), "the legend")
     _require(all(isinstance(code, int) and abs(code) < 2**53 for code in codes), "class codes")
     for land_class in classes:
         _require(isinstance(land_class.name, str) and land_class.codes, "a class")
         _require(re.fullmatch("#[0-9a-fA-F]{6}", land_class.colour), "a colour")
+        _require(land_class.role in ("", *role_titles()), "a role")
     return Legend(classes)
 
 

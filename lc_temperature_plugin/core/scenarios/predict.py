@@ -13,7 +13,7 @@ from ..algebra import one_thread_for_algebra
 from ..areas import area_text
 from ..cover.layer import CoverLayer, cover_on, open_cover
 from ..cover.legend import Legend
-from ..cover.roles import merging_matrix
+from ..cover.matching import merging_matrix
 from ..errors import UserError
 from ..executor import THREADS
 from ..models.footprint import blur_radius

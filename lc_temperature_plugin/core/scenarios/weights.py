@@ -15,8 +15,8 @@ from osgeo import gdal
 from ..climate.quantities import unit_of
 from ..cover.layer import is_cover_layer
 from ..cover.maps import CoverMap
+from ..cover.matching import kinds_of
 from ..cover.naming import file_labels, names_in
-from ..cover.roles import kinds_of
 from ..errors import UserError
 from ..geometry.edges import Edges, between_grids, coverage
 from ..geometry.grid_overlap import area_sums

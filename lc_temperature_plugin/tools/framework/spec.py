@@ -6,6 +6,7 @@ import math
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 from typing import Any, Callable, ClassVar, NamedTuple, TypeVar
 
 from ...core.errors import UserError
@@ -136,6 +137,36 @@ class Names(Text):
 class Field(Text):
     layer: str = ""  # the parameter whose field it names
     kind = tr("field")
+
+
+@dataclass(frozen=True)
+class Matrix(Input):
+    """A table of two columns. Its value is a dict of texts, from the first column to the second."""
+
+    headers: Sequence[str] = ()
+    widget: str = ""  # the module and class, within `gui`, that dialogs show in place of QGIS's own table
+    kind = tr("table of two columns")
+    empty: ClassVar[Any] = MappingProxyType({})
+
+    def convert(self, value: Any) -> dict[str, str]:
+        if isinstance(value, Mapping):
+            value = list(value.items())
+        elif isinstance(value, str) and "=" in value:
+            value = [row.rsplit("=", 1) for row in value.split(";") if row.strip()]
+        elif isinstance(value, str):
+            value = value.split(",")  # as qgis_process takes it
+        if not all(isinstance(row, (list, tuple)) for row in value):
+            cells = list(value) if any(value) else []  # QGIS gives an untouched table as one empty cell
+            value = [cells[at : at + 2] for at in range(0, len(cells), 2)]
+        table: dict[str, str] = {}
+        for first, second in (["" if cell is None else str(cell).strip() for cell in row] for row in value):
+            if (first or second) and table.setdefault(first, second) != second:
+                raise ValueError
+        return table
+
+    @property
+    def expected(self) -> str:
+        return tr("pairs with one row for each value, as in “a=b; c=d”")
 
 
 @dataclass(frozen=True)

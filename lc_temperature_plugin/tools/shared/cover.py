@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from ...core.cover.builtin import LEAST_MAPPED, builtin_legends
+from ...core.cover.builtin import LEAST_MAPPED, builtin_legends, role_titles
 from ...core.errors import UserError
 from ...core.text import tr
 from ..framework import spec
@@ -39,6 +39,15 @@ LEGEND_FILE = spec.File(
         "class. A code named “No data” is left out."
     ),
     filter=tr("Tables") + " (*.csv *.txt *.tsv)",
+)
+ROLES = spec.Matrix(
+    "ROLES",
+    tr("Roles of the classes"),
+    tr(
+        "What each class is, by its name or code, as in “Wald=trees; 4=water”: {roles}. A built-in legend, a legend's "
+        "role column or a plain name such as Water gives a role too, and a role given here outranks it."
+    ).format(roles=", ".join(f"{role} ({title})" for role, title in role_titles().items())),
+    headers=(tr("Class"), tr("Role")),
 )
 GRID = spec.Raster(
     "GRID", tr("Grid to match"), tr("A raster whose cells and CRS the result takes: normally your temperature layer.")
@@ -93,6 +102,7 @@ def options(job: Job) -> CoverOptions:
         no_data=parse_codes(job["NO_DATA"]),
         least_mapped=job.get("MIN_MAPPED", MIN_MAPPED.default) / 100,
         same_codes=job.get("SAME_CODES", False),
+        roles=job.get("ROLES", {}),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...core.scenarios.polygons import MEASURE_FIELD, MEASURES, Defaults, Scenario, find_field, is_blank, require_field
@@ -10,6 +11,7 @@ from ...core.scenarios.records import USUAL_FIELDS, ConversionFields, Features
 from ...core.text import tr
 from ..framework import spec
 from ..framework.job import Job
+from .cover import ROLES
 
 if TYPE_CHECKING:
     from ...core.cover.maps import CoverMap
@@ -129,6 +131,7 @@ ADVANCED = (
     ),
     _field("NAME_FIELD", tr("Field of the polygons' names"), tr("For reports. Empty: one that looks like a name.")),
     BAND,
+    ROLES,
 )
 WEIGHTS = spec.Raster(
     "WEIGHTS",
@@ -149,9 +152,11 @@ def period(use: str) -> spec.Text:
 
 def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:
     from ...core.cover.maps import open_baseline
+    from ...core.cover.roles import with_roles
     from ...core.models.file import load_model
 
     model, style = load_model(job["MODEL"]), job.styled_classes("BASELINE")
+    model = replace(model, legend=with_roles(model.legend, job.get("ROLES", {})))
     return model, open_baseline(job["BASELINE"], model.legend, job["BAND"], job.progress, model.grid, style)
 
 

@@ -8,8 +8,8 @@ from osgeo import gdal
 
 from lc_temperature_plugin.core.cover.legend import Legend, builtin_legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
+from lc_temperature_plugin.core.cover.matching import match_codes
 from lc_temperature_plugin.core.cover.naming import labels_of
-from lc_temperature_plugin.core.cover.roles import match_codes
 from lc_temperature_plugin.core.errors import UserError
 
 NAMES = {1: "Conifers", 2: "Broadleaf", 3: "Crops", 4: "Grass", 5: "Urban", 6: "Water"}

@@ -165,8 +165,8 @@ def test_names_and_colours_from_an_attribute_table(tmp_path):
     dataset.GetRasterBand(1).SetDefaultRAT(table)
     del dataset
     assert build(tmp_path, source).legend.classes[:2] == (
-        LandClass("Wood", (10,), "#006400"),
-        LandClass("Crops", (20,), "#ffff00"),
+        LandClass("Wood", (10,), "#006400", "trees"),
+        LandClass("Crops", (20,), "#ffff00", "green"),
     )
 
 

@@ -1,37 +1,42 @@
-"""Water and built land, by the names that maps of land use give them."""
+"""A role is declared, or is the meaning of a plain whole name."""
 
+import numpy as np
 import pytest
 
+from lc_temperature_plugin.core.cover.builtin import builtin_legends
 from lc_temperature_plugin.core.cover.legend import Legend, builtin_legend
-from lc_temperature_plugin.core.cover.roles import built_classes, inhabited_classes, untold_classes, water_classes
-
-NAMES = {
-    "water": "canal; Pond; basin; stream; Fluss; Schifffahrtskanal; Teich; Baggersee; Fiume; Lago; riverbank; rivière",
-    "homes": "apartments; houses; Gebäude; Wohnbaufläche; Residenziale; Isolated structures; Built-up; "
-    "Built-up with trees; Residential (tree-lined); Mixed residential and commercial; Wohn- und Gewerbegebiet; "
-    "Tessuto urbano con verde; Wohnbaufläche mit Grün; Sparsely vegetated urban",
-    "other built": "retail; Railways and associated land; Port areas; Airports; Car parks; Straßenverkehr; parking; "
-    "Business park; Industrial park; Residential roads; Non-residential industry; "
-    "Wooded residential; Buildings and trees; Grass in built-up areas; Residential lawn",
-    "neither": "Roadside grass; Sports fields; Marsh; Green urban areas; Tree cover, flooded, saline water; Sand; "
-    "Urban green; Stadtgrün; Verde urbano; Espaces verts urbains; Urban forest; City park; Developed, Open Space; "
-    "Artificial non-agricultural vegetated areas; Städtisches Grün; Public green space; Commercial forest; "
-    "Urban greenspace; Urban greenery; Grassland without houses",
-    "untold": "Other land; Class 7; Sports and leisure facilities; Waterfront",
-}
+from lc_temperature_plugin.core.cover.roles import INHABITED, has_role, require_roles, roles_of, with_roles
+from lc_temperature_plugin.core.errors import UserError
 
 
-@pytest.mark.parametrize(
-    ("role", "name"), [(role, name) for role, names in NAMES.items() for name in names.split("; ")]
-)
-def test_a_name_tells_its_role(role, name):
-    legend = Legend.of([(1, name, ""), (2, "Urban fabric", "")])
-    found = [each(legend)[0] for each in (water_classes, inhabited_classes, built_classes, untold_classes)]
-    assert found == [role == "water", role == "homes", role in ("homes", "other built"), role == "untold"]
+def legend_of(*names):
+    return Legend.of((code, name, "") for code, name in enumerate(names, 1))
 
 
-@pytest.mark.parametrize("key", ["corine", "urban_atlas", "nlcd", "worldcover", "esa_cci", "esri", "dynamic_world"])
-def test_each_built_in_legend_has_water_and_homes(key):
+def test_only_a_whole_plain_name_is_a_role():
+    plain = legend_of("WATER", "Built-up", "Tree cover", "112 - Discontinuous urban fabric", "roads", "Buildings")
+    assert roles_of(plain) == ["water", "built", "trees", "homes", "paved", "buildings"]
+    assert not any(roles_of(legend_of("Mobile home park", "Water works", "Other land", "Forest Hills", "7", "Park")))
+
+
+@pytest.mark.parametrize("key", [*filter(None, builtin_legends()), "urban_atlas"])
+def test_a_built_in_legend_gives_every_role(key):
     legend = builtin_legend(key).legend
-    assert water_classes(legend).any() and inhabited_classes(legend).any()
-    assert not (water_classes(legend) & built_classes(legend)).any()
+    assert all(each.role for each in legend.classes)
+    assert has_role(legend, "water").any() and has_role(legend, *INHABITED).any()
+
+
+def test_the_question_lists_the_classes_that_matter_and_its_answer_settles_it():
+    legend = legend_of("Water", "Laubwald", "Hooned")
+    require_roles(legend, "Why.", np.array([True, False, False]))
+    with pytest.raises(UserError, match=r"no role: Laubwald; Hooned\. .*ROLES.*Laubwald=trees; Hooned=…"):
+        require_roles(legend, "Why.")
+    settled = with_roles(legend, {"laubwald": "Trees", "3": "buildings", "Water": "", "99": "bare"})
+    assert roles_of(settled) == ["water", "trees", "buildings"]
+    assert roles_of(with_roles(settled, {"Water": "paved"}))[0] == "paved"
+
+
+@pytest.mark.parametrize(("given", "words"), [({"Wtaer": "water"}, "not one of"), ({"Water": "wet"}, "Choose one")])
+def test_a_slip_in_the_table_is_refused(given, words):
+    with pytest.raises(UserError, match=words):
+        with_roles(legend_of("Water"), given)

@@ -26,6 +26,7 @@ from ..legend import Legend, LegendTable, tidy
 from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
 from ..provenance import provenance_of_cover
+from ..roles import with_roles
 from .compositing import (
     REST_COLOUR,
     TILE_SIDE,
@@ -187,6 +188,9 @@ def build_map(
             if polygons:
                 job.add_polygons(polygons)
             legend, layers = job.finish(percents, on_rest, split)
+            declared = {**(base.roles if base else {}), **(known.declared_roles if known else {})}
+            stored = {str(code): role for code, role in declared.items() if code in legend.by_code}
+            legend = with_roles(with_roles(legend, stored), options.roles)
             credits = [credit for each in inputs for credit in each.credits]
             areas = _write(path, grid, layers, legend, credits, progress.part(0.6, 1))
         _report(grid, legend, areas, progress)
@@ -249,7 +253,7 @@ class _Assembly:
 
     def add_base(self, given: MapInput, base: CoverMap, scratch: str) -> None:
         """Its shares on the grid go to `scratch`, with all the checks that any map gets."""
-        options = replace(self._options, least_mapped=0)
+        options = replace(self._options, least_mapped=0, roles={})
         shares_onto(given, scratch, self._grid, options, self._progress.part(0.25, 0.45), "INPUT")
         found = open_cover(scratch).legend
         named = {code: label for code, label in base.labels.items() if label[0] and code not in base.unmapped}

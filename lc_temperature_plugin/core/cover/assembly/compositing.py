@@ -23,8 +23,8 @@ from ..codes import FILL_CODES, NAMED_CODES, PERCENT_FILLS, PERCENT_UNITS
 from ..cover_map import Mask, alpha_band, mosaic_tiles, sample_windows
 from ..layer import Cover, open_cover
 from ..legend import MAX_CLASSES, LandClass, Legend, builtin_legend, name_key, parse_code
+from ..matching import by_colours, is_building, is_canopy, is_sealing, kinds_of, plain
 from ..naming import ClassLabels, file_labels, labels_of, merged, named_no_data
-from ..roles import by_colours, is_building, is_canopy, is_sealing, kinds_of, plain
 from .polygons import PolygonTiles
 
 _OVERSHOOT = 0.05  # of the whole: what cubic resampling or a regression leaves beyond the range

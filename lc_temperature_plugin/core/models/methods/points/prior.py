@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, special
 from scipy.linalg import lapack
 
-from ....cover.roles import kinds_of
+from ....cover.matching import kinds_of
 from ....progress import Progress
 from . import tuning
 from .spots import Places

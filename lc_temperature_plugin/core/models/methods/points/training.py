@@ -18,7 +18,7 @@ from ....climate.readings.options import PointOptions
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
 from ....cover.legend import Legend
 from ....cover.maps import open_map
-from ....cover.roles import kinds_of
+from ....cover.matching import kinds_of
 from ....errors import UserError
 from ....outputs import PathLike
 from ....progress import SILENT, Progress
