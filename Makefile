@@ -11,7 +11,7 @@ DIST ?= dist
 PYTEST := -m pytest --numprocesses auto --maxprocesses 8 --dist loadfile --no-loadscope-reorder
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: demo test test-old package bench lint lock generated screenshots
+.PHONY: demo test test-old test-qt6 package bench lint lock generated screenshots
 
 # The main job on the simulated sample: a QGIS project, a map and the reports, in demo/.
 demo:
@@ -27,6 +27,11 @@ test:
 # The core's tests, without QGIS, on the oldest libraries that the plugin supports.
 test-old:
 	@$(STAC) $(ONE_THREAD) scripts/old-python $(PYTEST) $(or $(ARGS),tests/core tests/test_api.py)
+
+# QGIS's checker for Qt 6, and the parts that need only Qt on PyQt6.
+test-qt6:
+	@$(NEED) pdftotext poppler-utils fonts-wqy-microhei
+	@scripts/qt6-python -m pytest tests/qt6/on_pyqt6.py $(ARGS)
 
 # The zip that users install. pb_tool is given a scratch folder, or it would redeploy the installed plugin.
 package:
@@ -57,6 +62,7 @@ lock:
 	$(call LOCK,bench) --universal --python-version 3.9 --no-emit-package numpy
 	$(call LOCK,tools) --universal --python-version 3.11
 	$(call LOCK,stac) --universal --python-version 3.12
+	$(call LOCK,qt6) --universal --python-version 3.12
 	$(call LOCK,old) --python-version 3.9
 
 # What is made from the source: the algorithm reference, the QGIS models and the translations.
