@@ -13,10 +13,12 @@ from .shared import scenarios
 
 if TYPE_CHECKING:
     from ..core.cover.maps import CoverMap
+    from ..core.scenarios.answer import Answer
     from ..core.scenarios.apply import ScenarioResult
 
 
 def run(job: Job) -> list[dict[str, Any]]:
+    from ..core.scenarios.answer import answer_of
     from ..core.scenarios.apply import ScenarioFiles, apply_scenario
 
     layer = scenarios.polygon_layer(job, "SCENARIO")
@@ -30,15 +32,26 @@ def run(job: Job) -> list[dict[str, Any]]:
     effect, lower, upper, support = scenarios.paths(job)
     effect = effect or (job.scratch("effect.tif") if pages else None)
     files = ScenarioFiles(effect, lower, upper, support, job.output("LAND_COVER"), job.output("COVER_CHANGE"))
-    with_rows = bool(job.returns_answer or job.output("SUMMARY") or pages)
+    with_rows = bool(job.returns_answer or job.output("SUMMARY") or job.output("OVERVIEW") or pages)
     result = apply_scenario(
-        model, baseline, scenario, files, job["WEIGHTS"], job.progress, with_rows, job["AS_MEASURED"]
+        model, baseline, scenario, files, job["WEIGHTS"], job.progress, with_rows, job["AS_MEASURED"], period
     )
+    _tell(job, answer_of(result, period, job.progress.unreported, neighbours=with_rows), model.periods[period])
     scenarios.write_hatching(job, support, model.grid.wkt, model.periods[period])
     scenarios.write_with_results(job, "SUMMARY", layer, result.rows)
     if pages and effect:
         _write_pages(job, result, scenario, baseline, effect, period)
     return list(result.rows)
+
+
+def _tell(job: Job, answer: Answer, period: str) -> None:
+    """In the results, the log and OVERVIEW."""
+    from ..core.scenarios.answer import OVERVIEW_COLUMNS
+
+    job.results |= {"MEAN_DT": answer.site.dt, "MEAN_LOWER": answer.site.lower, "MEAN_UPPER": answer.site.upper}
+    for line in answer.lines():
+        job.progress.info(line)
+    job.write_table("OVERVIEW", OVERVIEW_COLUMNS, answer.rows(period))
 
 
 def _write_pages(
@@ -71,10 +84,11 @@ def _write_pages(
 TOOL = spec.Tool(
     tr("Effect of a scenario"),
     tr(
-        "Maps how much warmer or cooler it would get if the land in your scenario changed, and sums this up for "
-        "each polygon.\n\n"
+        "Maps how much warmer or cooler it would get if the land in your scenario changed, and gives the mean over "
+        "the site with its range, then that of each category, the neighbours and each polygon.\n\n"
         "A polygon's to_class is what its land becomes. Its from_class limits the change to one class, and its "
         "percent to a part of the land, to points added, or to a target share. "
+        "Polygons act in order, so a measure drawn over a plan adds to it. "
         "Areas are exact, so a polygon smaller than a pixel still counts.\n\n"
         "The effect lies on the model's grid and includes what spills over to nearby cells. A conversion that the "
         "model has no evidence for gets no number: it is left out, and the polygon's note says so."
@@ -108,6 +122,15 @@ TOOL = spec.Tool(
             ),
             style="outline",
         ),
+        spec.TableOutput(
+            "OVERVIEW",
+            tr("Overview"),
+            tr(
+                "The mean effect with its 95% range over the whole site, each separate project and each category, and "
+                "over the neighbours within 100, 300 and 1,000 m."
+            ),
+            by_default=False,
+        ),
         spec.RasterOutput(
             "LAND_COVER",
             tr("Land cover after"),
@@ -137,6 +160,11 @@ TOOL = spec.Tool(
             needs="matplotlib",
             by_default=False,
         ),
+    ),
+    results=(
+        spec.Result("MEAN_DT", tr("Mean effect on the site"), tr("Over the land under all polygons, in PERIOD."), "°C"),
+        spec.Result("MEAN_LOWER", tr("Lower end of its 95% range"), unit="°C"),
+        spec.Result("MEAN_UPPER", tr("Upper end of its 95% range"), unit="°C"),
     ),
     script=spec.Script(
         "scenario",

@@ -31,9 +31,9 @@ def boxes_of(geometries: Iterable[ogr.Geometry]) -> np.ndarray:
     return np.array([each.GetEnvelope() for each in geometries]).reshape(-1, 4)
 
 
-def overlapping_boxes(first: np.ndarray, second: np.ndarray, progress: Progress) -> np.ndarray:
-    """(2, pair): the indices of boxes that do more than touch, in order."""
-    found, pending = [np.zeros((2, 0), np.intp)], [(np.arange(len(first)), np.arange(len(second)))]
+def box_pairs(first: np.ndarray, second: np.ndarray, progress: Progress) -> Iterator[np.ndarray]:
+    """In batches (2, pair): the indices of boxes that do more than touch."""
+    pending = [(np.arange(len(first)), np.arange(len(second)))]
     while pending and len(second):
         progress.check()
         own, others = pending.pop()
@@ -42,8 +42,12 @@ def overlapping_boxes(first: np.ndarray, second: np.ndarray, progress: Progress)
             pending += [(own, half) for half in _halves(second, others)]
         else:
             rows, columns = np.nonzero(_overlap(first[own, None], second[others]))
-            found.append(np.stack([own[rows], others[columns]]))
-    pairs = np.concatenate(found, 1)
+            yield np.stack([own[rows], others[columns]])
+
+
+def overlapping_boxes(first: np.ndarray, second: np.ndarray, progress: Progress) -> np.ndarray:
+    """(2, pair): all `box_pairs`, in order."""
+    pairs = np.concatenate([np.zeros((2, 0), np.intp), *box_pairs(first, second, progress)], 1)
     return pairs[:, np.argsort(pairs[0] * len(second) + pairs[1])]
 
 
@@ -113,9 +117,13 @@ class _Cover(NamedTuple):
 
 
 def uncovered(
-    shapes: Sequence[ogr.Geometry], boxes: np.ndarray, areas: np.ndarray, progress: Progress
+    shapes: Sequence[ogr.Geometry],
+    boxes: np.ndarray,
+    areas: np.ndarray,
+    progress: Progress,
+    hiding: np.ndarray | bool = True,
 ) -> Iterator[tuple[ogr.Geometry, float]]:
-    """From the last shape to the first: what the later ones leave of it, and the area of that.
+    """From the last shape to the first: what the later ones that are `hiding` leave of it, and the area of that.
 
     `boxes` come from `boxes_of`, and `areas` (shape,) are above zero. The polygons of what is left may touch.
     """
@@ -126,7 +134,8 @@ def uncovered(
     for first, second in zip(*overlapping_boxes(enclosing, enclosing, progress).tolist()):
         if first != second:
             around[first].append(covers[second])
-    for shape, box, area, own in zip(shapes[::-1], *(each[::-1].tolist() for each in (boxes, areas, cluster))):
+    columns = boxes, areas, cluster, np.broadcast_to(hiding, len(shapes))
+    for shape, box, area, own, hides in zip(shapes[::-1], *(each[::-1].tolist() for each in columns)):
         later: list[_Cover] = []
         for group in around[own]:
             near = _reaching(group, *box)
@@ -135,9 +144,16 @@ def uncovered(
                 near = group[:] = [_Cover(merged, *merged.GetEnvelope())]
             later += near
         rest, rest_area = _difference(shape, area, later, progress) if later else (shape, area)
-        if rest_area:  # a hidden polygon hides nothing more
+        if rest_area and hides:  # a hidden polygon hides nothing more
             covers[own].append(_Cover(shape, *box))
         yield (rest, rest_area) if rest_area > SLIVER * area else (polygons_in(), 0.0)
+
+
+def without(shape: ogr.Geometry, others: Sequence[ogr.Geometry], progress: Progress) -> ogr.Geometry:
+    """What `others` leave of a shape. Its polygons may touch."""
+    area = shape.GetArea()
+    rest, rest_area = _difference(shape, area, [_Cover(each, *each.GetEnvelope()) for each in others], progress)
+    return rest if rest_area > SLIVER * area else polygons_in()
 
 
 def _reaching(covers: Sequence[_Cover], left: float, right: float, bottom: float, top: float) -> list[_Cover]:

@@ -1,22 +1,23 @@
-"""What a polygon's attributes ask for, and the part of each class that is then converted in it."""
+"""What a polygon's attributes ask for."""
 
 from __future__ import annotations
 
 import difflib
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..cover.legend import Legend, name_key, parse_code
-from ..cover.roles import water_classes
+from ..cover.roles import has_role
 from ..errors import UserError
-from ..text import tr
-from .polygons import MEASURES, Polygon, Scenario, is_blank
+from ..text import shortened, tr
+from .polygons import DRY_LAND, MEASURES, NO_CHANGE, Polygon, Scenario, is_blank, value_text
 
-EVERY_CLASS = -1
+EVERY_CLASS, DRY, NO_CLASS = -1, -2, -3  # in place of the class to convert
+WHOLE_DESIGN = 0.985  # three times 33% is meant as all of the land
+MOST_LISTED = 100  # unknown values in one message
 PART, POINTS, TARGET = range(len(MEASURES))
 _WORDINGS = (  # of each measure, as the panel and planners put it
     r"part|((part|percent|share) )?of (the |that )?(source )?land\b.*",
@@ -27,7 +28,7 @@ _NUMBER = r"(?:\d+[.,]?\d*|[.,]\d+)"
 
 
 class Instruction(NamedTuple):
-    old: int  # a class index, or EVERY_CLASS
+    old: int  # a class index, EVERY_CLASS, DRY or NO_CLASS
     new: tuple[int, ...]  # several for a mixed design
     amounts: tuple[float, ...]  # for each new class, from 0 to 1
     measure: int = PART
@@ -36,6 +37,16 @@ class Instruction(NamedTuple):
     @property
     def changes_land(self) -> bool:
         return any(amount and new != self.old for new, amount in zip(self.new, self.amounts))
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it says what all of its source land ends as."""
+        return self.measure == PART and sum(self.amounts) > 1 - 1e-9
+
+    @property
+    def replaces_all(self) -> bool:
+        """Whether nothing is left of what earlier polygons did."""
+        return self.old == NO_CLASS or (self.old == EVERY_CLASS and self.is_whole)
 
     def describe(self, legend: Legend) -> str:
         if not self.changes_land:
@@ -47,11 +58,14 @@ class Instruction(NamedTuple):
             else forms[self.measure].format(name=legend.names[new], percent=f"{100 * amount:.3g}")
             for new, amount in zip(self.new, self.amounts)
         )
-        every = tr("Dry land") if self.measure != PART else tr("Other classes") if self.new[1:] else tr("Every class")
-        return f"{every if self.old == EVERY_CLASS else legend.names[self.old]} → {' + '.join(targets)}"
+        every = tr("Other classes") if self.new[1:] and not self.is_whole else tr("Every class")
+        every = tr("All but buildings") if not self.is_whole and has_role(legend, "buildings").any() else every
+        source = legend.names[self.old] if self.old >= 0 else tr("Dry land") if self.old == DRY else every
+        return f"{source} → {' + '.join(targets)}"
 
 
 NOTHING = Instruction(0, (0,), (0,))
+KEEP = Instruction(NO_CLASS, (0,), (0,))  # the land stays as it is today
 
 
 def instructions_of(scenario: Scenario, legend: Legend) -> list[Instruction]:
@@ -61,13 +75,56 @@ def instructions_of(scenario: Scenario, legend: Legend) -> list[Instruction]:
         repr((each.to_class, each.from_class, each.percent, each.measure)) if each.wkb else ""
         for each in scenario.polygons
     ]
-    for key, polygon in zip(keys, scenario.polygons):
-        if key not in known:
-            try:
-                known[key] = _instruction(polygon, legend)
-            except UserError as error:
-                raise UserError(f"{polygon.label}: {error}") from error
+    firsts = {key: polygon for key, polygon in zip(keys[::-1], scenario.polygons[::-1]) if key}
+    counts = Counter(filter(None, keys))
+    _require_known([(firsts[key], count) for key, count in counts.items()], legend)
+    for key in counts:
+        try:
+            known[key] = _instruction(firsts[key], legend)
+        except UserError as error:
+            raise UserError(f"{firsts[key].label}: {error}") from error
     return [known[key] for key in keys]
+
+
+def _is_word(value: object, word: str, legend: Legend) -> bool:
+    return name_key(str(value)) == word and legend.find(value) is None
+
+
+def _design(polygon: Polygon, legend: Legend) -> list[tuple[object, object]]:
+    """Its new classes as they are written, each with its percent."""
+    mixed = legend.find(polygon.to_class) is None and _mixed_design(str(polygon.to_class))
+    return mixed or [(polygon.to_class, polygon.percent)]
+
+
+def _require_known(polygons: Sequence[tuple[Polygon, int]], legend: Legend) -> None:
+    """Lists all values that name no class at once. Each polygon stands for so many."""
+    unknown: Counter[str] = Counter()
+    labels, mappable = [], False
+    for polygon, count in polygons:
+        if _is_word(polygon.to_class, NO_CHANGE, legend):
+            continue
+        new = [name for name, _ in _design(polygon, legend) if not is_blank(polygon.to_class)]
+        old = (
+            []
+            if is_blank(polygon.from_class) or _is_word(polygon.from_class, DRY_LAND, legend)
+            else [polygon.from_class]
+        )
+        for at, name in enumerate([*new, *old]):
+            if legend.find(name) is None:
+                unknown[value_text(name)] += count
+                labels.append(polygon.label)
+                mappable |= at < len(new)
+    if not unknown:
+        return
+    values = [f'"{shortened(name, 60)}"' for name in list(unknown)[:MOST_LISTED]]
+    values += [tr("{count} more").format(count=len(unknown) - MOST_LISTED)] if len(unknown) > MOST_LISTED else []
+    others = sum(unknown.values()) - 1
+    where = tr("{feature} and {count:,} more").format(feature=labels[0], count=others) if others else labels[0]
+    message = tr("{features}: There is no class {values}. The classes are, by name or by code: {known}.")
+    remedy = " " + tr('Say in CLASS_MAP what each value becomes: a class, a design, or "no change".')
+    raise UserError(
+        message.format(features=where, values=", ".join(values), known=legend.listing()) + remedy * mappable
+    )
 
 
 def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
@@ -77,15 +134,32 @@ def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
             "The classes are: {known}."
         )
         raise UserError(message.format(known=legend.listing()))
-    old = EVERY_CLASS if is_blank(polygon.from_class) else legend.index(polygon.from_class)
-    design = legend.find(polygon.to_class) is None and _mixed_design(str(polygon.to_class))
-    names, percents = zip(*(design or [(polygon.to_class, polygon.percent)]))
+    if _is_word(polygon.to_class, NO_CHANGE, legend):
+        return KEEP
+    names, percents = zip(*_design(polygon, legend))
     new, amounts = tuple(map(legend.index, names)), tuple(_percent(each) / 100 for each in percents)
     if sum(amounts) > 1 + 1e-9 or len(set(new)) < len(new):
         message = tr('Its design "{design}" cannot be. Name each class once, with percents that add up to at most 100.')
         raise UserError(message.format(design=polygon.to_class))
     measure = _measure(polygon.measure)
-    return Instruction(old, new, amounts, measure, measure != PART and parse_code(str(polygon.measure)) is not None)
+    numbered = measure != PART and parse_code(str(polygon.measure)) is not None
+    if is_blank(polygon.from_class):
+        old = EVERY_CLASS if measure == PART else DRY  # nobody means to plant the river
+    else:
+        old = DRY if _is_word(polygon.from_class, DRY_LAND, legend) else legend.index(polygon.from_class)
+    if new[1:] and sum(amounts) >= WHOLE_DESIGN:
+        return Instruction(old, new, tuple(amount / sum(amounts) for amount in amounts))
+    return Instruction(old, new, amounts, measure, numbered)
+
+
+def kinds_of(instructions: Sequence[Instruction]) -> list[int]:
+    """A number for each, the same for those that ask for the same."""
+    numbers: dict[object, int] = {}
+    known = {
+        each: numbers.setdefault((each.old, frozenset(zip(each.new, each.amounts)), each.measure), len(numbers))
+        for each in dict.fromkeys(instructions)
+    }
+    return [known[each] for each in instructions]
 
 
 def _mixed_design(text: str) -> list[tuple[object, object]]:
@@ -128,41 +202,3 @@ def are_measures(values: Sequence[object]) -> bool:
     numbers = all(parse_code(word) in range(len(MEASURES)) for word in words)
     worded = all(_worded(word) is not None for word in words)
     return numbers or worded or any(difflib.get_close_matches(word, MEASURES, cutoff=0.8) for word in words)
-
-
-class Amounts(NamedTuple):
-    """A slot is one new class of a design. Slots that a polygon does not use have a part of 0."""
-
-    sources: np.ndarray  # (polygon, class): which may be converted
-    new: np.ndarray  # (polygon, slot)
-    part: np.ndarray  # (polygon, slot): of the source land
-    asked: np.ndarray  # (polygon,): the percents together, from 0 to 1
-    lacking: np.ndarray  # (polygon,): km² that are asked for beyond the source land
-    reached: np.ndarray  # (polygon,): it has its target share already
-    shares: np.ndarray  # (2, polygon): of its first new class, before and after
-
-
-def amounts_of(instructions: Sequence[Instruction], areas: np.ndarray, legend: Legend) -> Amounts:
-    """`areas` are the km² (polygon, class) today. All source land gives in proportion."""
-    numbers = {each: number for number, each in enumerate(dict.fromkeys(instructions))}
-    kind = np.array([numbers[each] for each in instructions], np.intp)
-    slots, classes = max((len(each.new) for each in numbers), default=1), np.arange(len(legend))
-    sources, asked = np.zeros((len(numbers), len(legend)), bool), np.zeros((len(numbers), slots))
-    new = np.zeros(asked.shape, np.intp)
-    for each, number in numbers.items():
-        # A share is raised on land: nobody means to plant the river.
-        every = ~water_classes(legend) if each.measure != PART else True
-        sources[number] = (every if each.old == EVERY_CLASS else classes == each.old) & ~np.isin(classes, each.new)
-        new[number, : len(each.new)], asked[number, : len(each.new)] = each.new, each.amounts
-    sources, new, asked = sources[kind], new[kind], asked[kind]
-    measure = np.array([each.measure for each in numbers], int)[kind, None]
-    whole, stock = areas.sum(1, keepdims=True), (areas * sources).sum(1, keepdims=True)
-    present = np.take_along_axis(areas, new, 1)
-    wanted = np.select([measure == POINTS, measure == TARGET], [asked * whole, asked * whole - present], asked * stock)
-    wanted = wanted.clip(0)
-    needed = wanted.sum(1, keepdims=True)
-    part = np.where(measure == PART, asked, wanted / np.maximum(np.maximum(stock, needed), 1e-300))
-    shares = np.stack([present, present + part * stock])[..., 0] / np.where(whole > 0, whole, np.nan)[:, 0]
-    lacking = np.where(needed - stock > 1e-6 * whole, needed - stock, 0)[:, 0]
-    reached = ((measure == TARGET) & (needed <= 0) & (whole > 0))[:, 0]
-    return Amounts(sources, new, part, asked.sum(1) * sources.any(1), lacking, reached, shares)

@@ -10,17 +10,18 @@ import numpy as np
 from ..areas import area_text
 from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
-from ..cover.roles import water_warning
-from ..geometry.edges import index_groups
+from ..geometry.edges import centres_inside, index_groups
 from ..models.model import Model
 from ..models.verdicts import verdict_note
 from ..progress import SILENT, Progress
+from ..rasters.grid import Window
 from ..text import tr
-from .instructions import EVERY_CLASS, PART
 from .overlay import Overlay
+from .polygons import value_key
 
 NOTICEABLE = 0.02  # of a polygon: less missing land is within the error of areas in coarse cells
 LISTED = 5  # conversions or plans in one message
+SAMPLED_SIDE = 200  # points across a scenario, at which plans are looked for
 
 
 def listed(items: Sequence[str]) -> str:
@@ -69,10 +70,16 @@ def left_out(overlay: Overlay, owner: np.ndarray, progress: Progress = SILENT) -
 def overlay_warnings(overlay: Overlay) -> list[str]:
     """What the log says about a whole overlay, besides the model's own warnings."""
     warnings = left_out(overlay, np.zeros_like(overlay.owner)).get(0, [])
-    lost = np.count_nonzero((_per_polygon(overlay, overlay.pieces.area) == 0) & (overlay.shapes.overlapped < 1))
+    lost = np.count_nonzero((overlay.under_polygons(overlay.pieces.area) == 0) & (overlay.shapes.overlapped < 1))
     if lost:
         message = tr("Polygons that are empty or off the map, and so have no result: {count}.")
         warnings.append(message.format(count=lost))
+    if plans := _overlapping_plans(overlay):
+        message = tr(
+            "These plans lie on the same land, and are worked out as one: {plans}. If they are alternatives, select "
+            "one, or use lctemp:comparescenarios."
+        )
+        warnings.append(message.format(plans=listed(plans)))
     if overlay.on_map and overlay.missing > NOTICEABLE:
         message = tr("{part:.0%} of the polygons' area is off the map or has no land cover, and is not counted.")
         warnings.append(message.format(part=overlay.missing))
@@ -89,16 +96,29 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
             "The land runs out: {area} more are asked for than can be converted. Polygons that fall short: {count:,}."
         )
         warnings.append(message.format(area=area_text(lacking.sum()), count=np.count_nonzero(lacking)))
-    spare_water = np.array([each.old == EVERY_CLASS and each.measure != PART for each in overlay.instructions])
-    legend = overlay.model.legend
-    taken = np.isin(range(len(legend)), overlay.change.conversions.old[spare_water[overlay.owner]])
-    warnings += filter(None, [water_warning(legend, taken)])
     extrapolated = overlay.converted[overlay.known & ~overlay.always_supported].sum()
     if extrapolated:
         message = tr("Of the {converted} converted, {area} lie in cells whose change goes beyond the model's evidence.")
         converted = overlay.converted[overlay.known].sum()
         warnings.append(message.format(converted=area_text(converted), area=area_text(extrapolated)))
     return warnings
+
+
+def _overlapping_plans(overlay: Overlay) -> list[str]:
+    """Named plans of which one lies mostly on the land of another, as variants do."""
+    names = {value_key(plan): plan for plan in sorted({each.plan for each in overlay.polygons}) if plan}
+    if not 2 <= len(names) <= LISTED:
+        return []
+    numbers = {key: number for number, key in enumerate(names)}
+    plan = np.array([numbers.get(value_key(each.plan), len(names)) for each in overlay.polygons])
+    edges, window = overlay.edges, overlay.edges.window()
+    scale = SAMPLED_SIDE / max(window.height, window.width, 1)
+    edges = edges.moved(-np.array([[window.row], [window.column]])).scaled(scale)
+    own = (edges.take(np.flatnonzero(plan[edges.shape] == number)) for number in range(len(names)))
+    lands = np.array([centres_inside(each, Window(0, 0, SAMPLED_SIDE, SAMPLED_SIDE)).ravel() for each in own], "f4")
+    shared = lands @ lands.T
+    mostly = (shared > shared.diagonal() / 2) & ~np.eye(len(names), dtype=bool)
+    return [name for name, found in zip(names.values(), (mostly | mostly.T).any(0)) if found]
 
 
 def no_weights_text() -> str:
@@ -134,20 +154,18 @@ def polygon_notes(overlay: Overlay, lacks_weights: np.ndarray, verdicts: np.ndar
     return [" ".join(warning + sentences) for sentences in notes]
 
 
-def _per_polygon(overlay: Overlay, values: np.ndarray) -> np.ndarray:
-    return np.bincount(overlay.pieces.polygon, values, overlay.polygon_count)
-
-
 def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
     """Sentences, each with the polygons that it applies to."""
     shapes = overlay.shapes
-    size, mapped_size = overlay.edges.areas(overlay.polygon_count), _per_polygon(overlay, overlay.pieces.size)
+    size, mapped_size = overlay.sizes, overlay.under_polygons(overlay.pieces.size)
     on_map, hidden = mapped_size > 0, shapes.overlapped >= 1
     yield ~shapes.drawn, tr("It has no geometry, or one without an area.")
     yield hidden, tr("Later polygons cover all of it, and count instead.")
     yield shapes.drawn & ~on_map & ~hidden, tr("It is off the map: outside the model's area or the mapped land.")
     yield overlay.amounts.reached, tr("It has its target share already.")
-    yield on_map & (overlay.per_polygon(overlay.converted) == 0), tr("Nothing in it changes.")
+    yield on_map & (overlay.amounts.moved == 0), tr("Nothing in it changes.")
+    again = overlay.amounts.converted_again > NOTICEABLE * overlay.amounts.moved
+    yield again, tr("Later polygons convert some of its new land again, and that land counts for them.")
 
     _, old, new, _ = overlay.change.conversions
     reasons = np.zeros((3, len(old)), bool)
@@ -169,8 +187,8 @@ def _findings(overlay: Overlay) -> Iterator[tuple[np.ndarray, str]]:
     )
     partly_mapped = on_map & (mapped_size * shapes.near < (1 - NOTICEABLE) * size)
     yield partly_mapped, tr("Part of it is off the map or has no land cover, and is not counted.")
-    sparse = _per_polygon(overlay, overlay.pieces.area * (overlay.mapped < LEAST_MAPPED)[overlay.pieces.cell])
+    sparse = overlay.under_polygons(overlay.pieces.area * (overlay.mapped < LEAST_MAPPED)[overlay.pieces.cell])
     text = tr("It lies in cells that are mostly unmapped, whose unmapped part is taken to stay as it is.")
-    yield sparse > NOTICEABLE * _per_polygon(overlay, overlay.pieces.area), text
-    yield on_map & (shapes.overlapped > 1e-4), tr("Later polygons cover part of it, and count there instead.")
+    yield sparse > NOTICEABLE * overlay.under_polygons(overlay.pieces.area), text
+    yield on_map & (shapes.overlapped > 1e-3), tr("Later polygons cover part of it, and count there instead.")
     yield shapes.repaired & shapes.drawn, tr("Its geometry was invalid, and was repaired for this run.")

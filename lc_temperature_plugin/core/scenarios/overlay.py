@@ -18,8 +18,9 @@ from ..cover.shares import shares_on
 from ..errors import UserError
 from ..executor import THREADS, Executor
 from ..geometry.edges import Edges, Runs, between_grids, coverage, cut_into_cells, cut_into_tiles, inside, window_around
+from ..geometry.faces import Faces, faces_of
 from ..geometry.multipolygons import SLIVER
-from ..geometry.shapes import Shapes, clean_shapes, edges_on, extent_of
+from ..geometry.shapes import Shapes, edges_on, extent_of, valid_shapes
 from ..models.change import Change, Conversions
 from ..models.model import Model
 from ..models.support import SUPPORTED
@@ -27,8 +28,9 @@ from ..progress import Progress
 from ..rasters.earth import describe_crs
 from ..rasters.grid import Grid, Window, require_overlap
 from ..text import tr
-from .instructions import Amounts, Instruction, amounts_of, instructions_of
-from .polygons import Scenario
+from .amounts import Amounts, amounts_of
+from .instructions import Instruction, instructions_of, kinds_of
+from .polygons import Polygon, Scenario
 from .regions import LEAST_SUPPORTED, cell_support, with_footprints
 
 TILE_PIXELS = 1024  # along a side
@@ -211,9 +213,9 @@ def _tally(
 
 
 class Pieces(NamedTuple):
-    """One for each polygon in each cell, in order of cell."""
+    """One for each face in each cell, in order of cell."""
 
-    polygon: np.ndarray
+    face: np.ndarray
     cell: np.ndarray
     area: np.ndarray  # km² that have land cover
     size: np.ndarray  # the same as a part of the cell
@@ -224,14 +226,17 @@ class Overlay:
     """Every cell that a polygon touches. Conversions are in order of cell, and include those without evidence."""
 
     model: Model
-    shapes: Shapes
-    edges: Edges  # in cells
+    polygons: Sequence[Polygon]
+    shapes: Shapes  # as drawn
+    edges: Edges  # the same in cells
+    faces: Faces
     instructions: list[Instruction]  # one for each polygon
     amounts: Amounts
     change: Change
     mapped: np.ndarray  # (cell,): the part that has land cover
     land: np.ndarray  # (cell,): the km² that shares and amounts are parts of
-    owner: np.ndarray  # (conversion,): the polygon
+    owner: np.ndarray  # (conversion,): the last polygon that converts this land
+    face: np.ndarray  # (conversion,)
     converted: np.ndarray  # (conversion,) km²
     pieces: Pieces
 
@@ -244,12 +249,21 @@ class Overlay:
         return bool(self.pieces.area.any())
 
     @cached_property
+    def sizes(self) -> np.ndarray:
+        """(polygon,): the cells' worth of land on which it acts, mapped or not."""
+        return self.faces.members @ self.faces.sizes
+
+    @cached_property
+    def face_areas(self) -> np.ndarray:
+        """(face,): the km² that have land cover."""
+        return np.bincount(self.pieces.face, self.pieces.area, len(self.faces)).astype(float)
+
+    @cached_property
     def missing(self) -> float:
         """The part that is off the baseline, on its nodata or off the model. Polygons count by percent."""
         shapes, weight = self.shapes, self.amounts.asked
         near = shapes.areas * shapes.near * (1 - shapes.overlapped)
-        mapped_size = np.bincount(self.pieces.polygon, self.pieces.size, self.polygon_count)
-        mapped = near * np.minimum(mapped_size / np.maximum(self.edges.areas(self.polygon_count), 1e-300), 1)
+        mapped = near * np.minimum(self.under_polygons(self.pieces.size) / np.maximum(self.sizes, 1e-300), 1)
         whole = weight @ (near + shapes.areas * (1 - shapes.near))
         return float(1 - weight @ mapped / whole) if whole else 0.0
 
@@ -294,35 +308,66 @@ class Overlay:
         """The sum for each polygon of one value for each conversion."""
         return np.bincount(self.owner, values, self.polygon_count)
 
+    def under_polygons(self, values: np.ndarray) -> np.ndarray:
+        """The sum for each polygon of one value for each piece. Land counts for all the polygons that act on it."""
+        return self.faces.members @ np.bincount(self.pieces.face, values, len(self.faces))
+
 
 def common_window(model: Model, baseline: CoverMap) -> Window:
     """The model's cells that the baseline reaches."""
     return require_overlap(model.grid, baseline.grid, "MODEL", "BASELINE")
 
 
+@dataclass(frozen=True)
+class Layout:
+    """Where a scenario's polygons act, and the land there today. The `table`'s polygons are the faces."""
+
+    model: Model
+    polygons: Sequence[Polygon]
+    shapes: Shapes
+    edges: Edges
+    faces: Faces
+    table: ZonalTable
+    instructions: list[Instruction]
+
+    def overlay(self, progress: Progress) -> Overlay:
+        """Other `instructions` may be tried on the same layout, if they replace all land and are alike as before."""
+        model, table = self.model, self.table
+        amounts = amounts_of(self.instructions, self.faces, table.by_polygon(len(self.faces)), model.legend, progress)
+        flow, conversions, converted = _conversions(table, amounts)
+        area, owners = table.areas.sum(1), (amounts.flows.owner[flow], amounts.flows.face[flow])
+        change = with_footprints(Change(table.rows, table.columns, table.shares, conversions), model.blur)
+        pieces = Pieces(table.polygon, table.cell, area, area / table.cell_areas[table.cell])
+        drawing = self.polygons, self.shapes, self.edges, self.faces, self.instructions
+        return Overlay(model, *drawing, amounts, change, table.mapped, table.land, *owners, converted, pieces)
+
+
 def overlay_scenario(model: Model, baseline: CoverMap, scenario: Scenario, progress: Progress) -> Overlay:
     """The exact km² that each polygon converts in each of the model's cells. No effect is worked out yet."""
+    return lay_out(model, baseline, scenario, progress).overlay(progress.unreported)
+
+
+def lay_out(model: Model, baseline: CoverMap, scenario: Scenario, progress: Progress) -> Layout:
     instructions = instructions_of(scenario, model.legend)
     if word := next((each.ignored_measure for each in scenario.polygons if each.ignored_measure), ""):
         message = tr('The field measure is ignored, since it holds "{word}" and not part, points or target.')
         progress.warn(message.format(word=word))
     window = common_window(model, baseline)
-    shapes = clean_shapes(scenario.polygons, scenario.wkt, model.grid.part(window), progress.part(0, 0.2))
+    shapes = valid_shapes(scenario.polygons, scenario.wkt, model.grid.part(window), progress.part(0, 0.1))
     edges = edges_in_cells(shapes, scenario, model.grid, progress)
-    if min(edges.areas(len(instructions)).sum(), window.height * window.width) > MAX_CELLS:
+    replacing = np.array([each.replaces_all for each in instructions], bool)
+    faces = faces_of(
+        shapes, edges, replacing, np.array(kinds_of(instructions), int), model.grid, progress.part(0.1, 0.2)
+    )
+    if min(faces.sizes.sum(), window.height * window.width) > MAX_CELLS:
         message = tr("The polygons cover more than {limit:,} of the model's cells. Run the area in parts.")
         raise UserError(message.format(limit=MAX_CELLS))
     table = ZonalTable.joined(
-        tabulate_zones(edges, model.grid, window, baseline, progress.part(0.2, 1)), len(model.legend)
+        tabulate_zones(faces.edges, model.grid, window, baseline, progress.part(0.2, 1)), len(model.legend)
     )
-    amounts = amounts_of(instructions, table.by_polygon(len(instructions)), model.legend)
-    piece, conversions, converted = _conversions(table, amounts)
-    area = table.areas.sum(1)
-    change = with_footprints(Change(table.rows, table.columns, table.shares, conversions), model.blur)
-    pieces, owner = Pieces(table.polygon, table.cell, area, area / table.cell_areas[table.cell]), table.polygon[piece]
-    return Overlay(
-        model, shapes, edges, instructions, amounts, change, table.mapped, table.land, owner, converted, pieces
-    )
+    drawn = edges.areas(len(instructions))
+    overlapped = ((drawn - faces.members @ faces.sizes) / np.maximum(drawn, 1e-300)).clip(0)
+    return Layout(model, scenario.polygons, replace(shapes, overlapped=overlapped), edges, faces, table, instructions)
 
 
 def require_on_map(overlays: Sequence[Overlay], baseline: CoverMap, scenario: Scenario) -> None:
@@ -343,13 +388,14 @@ def require_on_map(overlays: Sequence[Overlay], baseline: CoverMap, scenario: Sc
 
 
 def _conversions(table: ZonalTable, amounts: Amounts) -> tuple[np.ndarray, Conversions, np.ndarray]:
-    """The piece of each conversion, the conversions, and their km²."""
-    land = amounts.sources[table.polygon] & (table.areas > 0)
-    piece, old, slot = np.nonzero(land[:, :, None] & (amounts.part > 0)[table.polygon, None])
-    cell, polygon = table.cell[piece], table.polygon[piece]
-    converted = table.areas[piece, old] * amounts.part[polygon, slot]
+    """The flow of each conversion, the conversions, and their km²."""
+    flows = amounts.flows
+    piece, old = np.nonzero((flows.counts > 0)[table.polygon] & (table.areas > 0))
+    entry, flow = flows.of(table.polygon[piece], old)
+    piece, old = piece[entry], old[entry]
+    cell, converted = table.cell[piece], table.areas[piece, old] * flows.part[flow]
     amount = converted / table.land[cell]
     # Rounding must not take more of a class than a cell has.
     stock = cell * table.shares.shape[1] + old
     amount *= np.minimum(1, table.shares.take(stock) / np.bincount(stock, amount)[stock])
-    return piece, Conversions(cell, old, amounts.new[polygon, slot], amount), converted
+    return flow, Conversions(cell, old, flows.new[flow], amount), converted

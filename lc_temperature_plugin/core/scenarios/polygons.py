@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..cover.legend import name_key
+from ..cover.legend import name_key, parse_code
 from ..errors import UserError
 from ..text import tr
 
 TO_FIELD, FROM_FIELD, PERCENT_FIELD = "to_class", "from_class", "percent"
 MEASURE_FIELD, MEASURES = "measure", ("part", "points", "target")  # saved models store positions
+PLAN_FIELD = "plan"
+NO_CHANGE, DRY_LAND = "no change", "dry land"  # stand for a to_class and a from_class, in every language
 MAX_POLYGONS = 200_000
 
 
@@ -28,6 +30,8 @@ class Polygon:
     measure: object = None  # one of MEASURES, or its position; empty: the first
     name: str = ""  # what readers call it, if not by its label
     ignored_measure: object = None  # from a field of that name that holds other things
+    category: str = ""  # the plan's own word for it, which the class map turned into `to_class`
+    plan: str = ""  # the project or variant that it belongs to
 
     @property
     def title(self) -> str:
@@ -36,7 +40,7 @@ class Polygon:
 
 @dataclass(frozen=True)
 class Scenario:
-    """Where polygons overlap, the later one counts."""
+    """Polygons act in order, each on the land that the earlier ones left: see `geometry.faces`."""
 
     polygons: Sequence[Polygon]
     wkt: str  # their CRS
@@ -55,6 +59,7 @@ class Defaults(NamedTuple):
     percent: object = None
     measure: object = None
     ignore_fields: bool = False  # then these hold for every polygon
+    class_map: Sequence[tuple[str, str]] = ()  # values of the field of new classes, and the class or design of each
 
 
 NO_DEFAULTS = Defaults()
@@ -62,6 +67,26 @@ NO_DEFAULTS = Defaults()
 
 def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value)) or not str(value).strip()
+
+
+def value_text(value: object) -> str:
+    """A field's value as a name: 12.0 is "12", and an empty one is ""."""
+    return "" if is_blank(value) else f"{value:.15g}" if isinstance(value, float) else str(value).strip()
+
+
+def value_key(value: object) -> str:
+    """The same for values that differ only in letter case, spacing, or how a whole number is written."""
+    text = value_text(value)
+    return name_key(text) if (code := parse_code(text)) is None or text.startswith("0") else str(code)
+
+
+def meanings_of(class_map: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """By `value_key`. Rows that give no meaning are left out."""
+    meanings: dict[str, str] = {}
+    for value, meaning in class_map:
+        if not is_blank(meaning) and value_key(meanings.setdefault(value_key(value), meaning)) != value_key(meaning):
+            raise UserError(tr('CLASS_MAP gives "{value}" two meanings. Keep one of its rows.').format(value=value))
+    return meanings
 
 
 def find_field(fields: Sequence[str], name: str) -> int:

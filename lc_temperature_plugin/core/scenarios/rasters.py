@@ -23,7 +23,7 @@ from ..progress import SILENT, Progress
 from ..rasters.access import RasterWriter, create_raster, open_raster, read_raw
 from ..rasters.grid import Grid, Window
 from ..text import tr
-from .instructions import Amounts
+from .amounts import Flows
 from .overlay import Overlay
 from .regions import MARGIN, UNCHANGED, find_regions, in_cells
 
@@ -128,7 +128,7 @@ def write_land_cover(path: PathLike, overlay: Overlay, baseline: CoverMap, exten
     legend = overlay.model.legend
     window = baseline.grid.covering(overlay.model.grid.part(extent))
     grid = baseline.grid.part(window)
-    touched = cut_into_tiles(between_grids(overlay.edges, overlay.model.grid, grid), PIXEL_TILE, progress)
+    touched = cut_into_tiles(between_grids(overlay.faces.edges, overlay.model.grid, grid), PIXEL_TILE, progress)
     touched = {tile.clipped(grid.whole): edges for tile, edges in touched.items()}
     small = window.height * window.width <= MOST_FILLED_PIXELS
     tiles = [tile for tile in (grid.whole.tiles(PIXEL_TILE, PIXEL_TILE) if small else touched) if not tile.empty]
@@ -141,7 +141,7 @@ def write_land_cover(path: PathLike, overlay: Overlay, baseline: CoverMap, exten
             before = largest_class(baseline, part)
             after = before.copy()
             if tile in touched:
-                _convert(after, touched[tile], tile, overlay.amounts)
+                _convert(after, touched[tile], tile, overlay.amounts.flows)
             codes = lowest[after]
             if not baseline.is_stack and len(legend.by_code) > len(legend):
                 kept = (after == before) & (before >= 0)
@@ -160,15 +160,22 @@ def largest_class(baseline: CoverMap, window: Window) -> np.ndarray:
     return np.where(shares.any(-1), shares.argmax(-1), -1)
 
 
-def _convert(classes: np.ndarray, edges: Edges, tile: Window, amounts: Amounts) -> None:
+def _convert(classes: np.ndarray, edges: Edges, tile: Window, flows: Flows) -> None:
+    """A pixel that the faces mostly cover goes with the one that has most of it."""
     runs = coverage(edges, tile)
-    run, step = expanded(runs.length * (np.abs(runs.coverage) > 0.5))
-    rows, columns = runs.row[run], runs.column[run] + step
-    polygon, present = runs.shape[run], classes[rows, columns]
+    by_coverage = np.argsort(runs.coverage, kind="stable")
+    run, step = expanded(runs.length[by_coverage])
+    run = by_coverage[run]
+    places, faces = runs.row[run] * tile.width + runs.column[run] + step, np.zeros(classes.size, np.intp)
+    faces[places] = runs.shape[run]  # of repeated places, the last counts
+    places = np.flatnonzero((np.bincount(places, runs.coverage[run], classes.size) > 0.5) & (classes.ravel() >= 0))
+    rows, columns = np.divmod(places, tile.width)
     chance = ((rows + tile.row) * SCATTER[0] + (columns + tile.column) * SCATTER[1]) % 1
-    slot = (chance[:, None] >= amounts.part.cumsum(1)[polygon]).sum(1)
-    chosen = (present >= 0) & amounts.sources[polygon, present] & (slot < amounts.part.shape[1])
-    classes[rows[chosen], columns[chosen]] = amounts.new[polygon[chosen], slot[chosen]]
+    pixel, flow = flows.of(faces[places], classes[rows, columns])
+    before = np.cumsum(flows.part) - flows.part
+    passed = before[flow] - before[flow[np.searchsorted(pixel, pixel)]]
+    chosen = (passed <= chance[pixel]) & (chance[pixel] < passed + flows.part[flow])
+    classes[rows[pixel[chosen]], columns[pixel[chosen]]] = flows.new[flow[chosen]]
 
 
 def write_cover_change(

@@ -28,18 +28,23 @@ from .polygons import (
     MEASURE_FIELD,
     NO_DEFAULTS,
     PERCENT_FIELD,
+    PLAN_FIELD,
     TO_FIELD,
     Defaults,
     Polygon,
     Scenario,
     find_field,
     is_blank,
+    meanings_of,
+    value_key,
+    value_text,
 )
 
 # The columns in which a CSV file or a workbook holds polygons.
 WKT, CRS, CONTINUED = "WKT", "WKT_CRS", "WKT_MORE_"
 SCENARIO_FIELDS = {TO_FIELD: str, FROM_FIELD: str, PERCENT_FIELD: float, MEASURE_FIELD: str, "name": str, "plan": str}
 _NAME = r"name|naam|namn|navn|nom|nome|nombre|nazwa|nimi|bezeichnung|denominazione"
+_LONGEST_NAME = 31  # letters: a UUID has more
 # In order of preference.
 _NAME_FIELDS = (rf"^({_NAME})$", rf"^({_NAME})[_ :]|name$|[_ ]({_NAME})$", r"^(title|label|district|ward|zone|plan)$")
 _SEPARATORS = ",;\t|"
@@ -66,6 +71,7 @@ class ConversionFields(NamedTuple):
     from_field: str = FROM_FIELD
     percent_field: str = PERCENT_FIELD
     name_field: str = ""  # empty: one that looks like it
+    project_field: str = PLAN_FIELD
 
 
 USUAL_FIELDS = ConversionFields()
@@ -101,26 +107,44 @@ def polygons_of(
     records: Iterable[Record], names: Sequence[str], fields: ConversionFields, defaults: Defaults
 ) -> list[Polygon]:
     """`names` are those of all fields."""
-    records, name_field = list(records), fields.name_field or _name_field(names)
-    indices = [find_field(names, name) if name else -1 for name in (*fields[:3], MEASURE_FIELD, name_field, WKT)]
-    columns = [[each.value(index) if index >= 0 else None for each in records] for index in indices]
-    ignored: list[object] = [None] * len(records)
+    records = list(records)
+
+    def column_of(name: str) -> list[object]:
+        index = find_field(names, name) if name else -1
+        return [each.value(index) for each in records] if index >= 0 else [None] * len(records)
+
+    columns, ignored = list(map(column_of, (*fields[:3], MEASURE_FIELD))), column_of("")
     if not (defaults.ignore_fields or are_measures(columns[3])):
         ignored, columns[3] = columns[3], ignored[:]
-    for column, default in zip(columns[:4], defaults):
+    categories = [""] * len(records)
+    if (meanings := meanings_of(defaults.class_map)) and not defaults.ignore_fields:
+        categories = list(map(value_text, columns[0]))
+        known = {each: meanings.get(value_key(each), each) for each in set(categories)}
+        columns[0] = [known[each] for each in categories]
+    for column, default in zip(columns, defaults):
         if defaults.ignore_fields:
             column[:] = [default] * len(records)
         elif not is_blank(default):
             column[:] = [default if is_blank(value) else value for value in column]
+    taken = {find_field(names, name) for name in (*fields[:3], *SCENARIO_FIELDS, CRS, WKT)}
+    others = (name for index, name in enumerate(names) if index not in taken)
+    name_field = fields.name_field or _name_field(names) or next((n for n in others if _are_names(column_of(n))), "")
+    texts = (map(value_text, column_of(name)) for name in (name_field, fields.project_field))
     polygons, unsaved, saved = [], tr("Unsaved feature {number}"), tr("Feature {id}")
-    for number, (record, new, old, percent, measure, name, wkt) in enumerate(zip(records, *columns), 1):
+    rows = zip(records, zip(*columns), ignored, categories, column_of(WKT), *texts)
+    for number, (record, (new, old, percent, measure), other, category, wkt, name, plan) in enumerate(rows, 1):
         label = unsaved.format(number=number) if record.id < 0 else saved.format(id=record.id)
-        name = "" if is_blank(name) else str(name).strip()
-        label = f"{label} ({name})" if name else label
+        label = f"{label} ({name or category})" if name or category else label
         if record.wkb is None:
             _require_no_text(wkt, label)
-        polygons.append(Polygon(label, record.wkb or b"", new, old, percent, measure, name, ignored[number - 1]))
+        polygons.append(Polygon(label, record.wkb or b"", new, old, percent, measure, name, other, category, plan))
     return polygons
+
+
+def _are_names(values: Sequence[object]) -> bool:
+    """Short texts that begin with a letter and all differ."""
+    texts = all(isinstance(each, str) and each[:1].isalpha() and len(each) <= _LONGEST_NAME for each in values)
+    return texts and len(set(values)) == len(values)
 
 
 def _name_field(names: Sequence[str]) -> str:

@@ -56,6 +56,13 @@ class Ledger:
         total.site_loads = self.site_loads[..., chosen].sum(-1, keepdims=True)
         return total
 
+    def grouped(self, weights: sparse.spmatrix) -> Ledger:
+        """Of groups that are sums of its polygons, with these `weights` (group, polygon)."""
+        sums = Ledger(len(self.estimates), weights.shape[0])
+        sums.estimates = [(weights @ estimate.T).T for estimate in self.estimates]
+        sums.site_loads = np.array([(weights @ loads.T).T for loads in self.site_loads])
+        return sums
+
     def of_sites(self, model: Model, km2: np.ndarray | float) -> list[np.ndarray]:
         """For each period, the estimate of what each polygon itself will do, which converts so many `km2`."""
         return [
@@ -69,9 +76,12 @@ def measures(weighted: bool) -> list[str]:
     return ["total", "weighted", "unknown"] if weighted else ["total"]
 
 
-def added_up(regions: Iterable[list[Sums]], names: list[str], periods: int, owners: int) -> dict[str, Ledger]:
-    """A ledger for each of the measures that regions have sums of. Weighted sums that lack too many counts are NaN."""
-    ledgers = {name: Ledger(periods, owners) for name in names}
+def added_up(regions: Iterable[list[Sums]], owners: Mapping[str, int], periods: int) -> dict[str, Ledger]:
+    """A ledger for each of the measures that regions have sums of, with its number of `owners`.
+
+    Weighted sums that lack too many counts are NaN.
+    """
+    ledgers = {name: Ledger(periods, count) for name, count in owners.items()}
     for sums in regions:
         for ledger, each in zip(ledgers.values(), sums):
             ledger.add(each)
@@ -112,7 +122,7 @@ def owner_totals(
         return [Sums(attribution.owners[kept], [each[:, kept] for each in estimates]) for estimates in zip(*by_period)]
 
     found = THREADS.map(totals, find_regions(overlay.change, 0, model.grid.whole), progress)
-    return added_up(found, measures(bool(weights)), len(model.periods), count)
+    return added_up(found, dict.fromkeys(measures(bool(weights)), count), len(model.periods))
 
 
 class Attribution:
@@ -198,10 +208,34 @@ def column_types(rows: Sequence[Row]) -> dict[str, type]:
     return {name: next((type(row[name]) for row in rows if row[name] is not None), float) for name in rows[0]}
 
 
+def _faces_of(overlay: Overlay, whole: bool) -> sparse.csr_matrix:
+    return sparse.csr_matrix(np.ones((1, len(overlay.faces)))) if whole else overlay.faces.members
+
+
+def judged_faces(overlay: Overlay) -> np.ndarray:
+    """(face,): false where land is converted, and none of it with evidence. Means leave those out."""
+    known, asked = (np.bincount(overlay.face, each, len(overlay.faces)) for each in (overlay.known, None))
+    return (known > 0) | (asked == 0)
+
+
+def mean_effects(overlay: Overlay, by_face: Ledger, faces: sparse.csr_matrix) -> tuple[Ledger, np.ndarray, np.ndarray]:
+    """The mean over each group of `faces` (group, face), the size of its site, and whether it has land to average.
+
+    A mean comes from whole cells. So its site is all the km² that are converted in the group's cells, by any polygon:
+    a plan of a thousand plots is one large site, and not a thousand small ones that err independently.
+    """
+    judged, pieces = judged_faces(overlay), overlay.pieces
+    area = faces @ (overlay.face_areas * judged)
+    weights = sparse.diags(1 / np.maximum(area, 1e-300)) @ faces @ sparse.diags(judged.astype(float))
+    cells = sparse.csr_matrix((np.ones(len(pieces.cell)), (pieces.face, pieces.cell)), (len(judged), len(overlay.land)))
+    km2 = (faces @ cells).sign() @ overlay.change.per_cell(overlay.converted * overlay.known)
+    return by_face.grouped(weights), km2, area > 0
+
+
 def area_columns(overlay: Overlay, whole: bool = False) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The areas of each polygon or of the `whole` plan, and (period, polygon) where an effect can be given."""
     owner, count = (np.zeros_like(overlay.owner), 1) if whole else (overlay.owner, overlay.polygon_count)
-    area = np.bincount(overlay.pieces.polygon.clip(max=count - 1), overlay.pieces.area, count).astype(float)
+    area = _faces_of(overlay, whole) @ overlay.face_areas
     converted, unsupported, *supported = (
         np.bincount(owner, overlay.converted * kind, count).astype(float)
         for kind in (overlay.known, ~overlay.known, overlay.always_supported, *overlay.supported)
@@ -213,27 +247,29 @@ def area_columns(overlay: Overlay, whole: bool = False) -> tuple[dict[str, np.nd
     return columns, given & overlay.has_number(owner, count)
 
 
-def owner_verdicts(overlay: Overlay, owner: np.ndarray, totals: Ledger) -> np.ndarray:
+def owner_verdicts(overlay: Overlay, owner: np.ndarray, totals: Ledger, km2: np.ndarray | None = None) -> np.ndarray:
     """(owner, period): the `Verdict` on the totals of each conversion's `owner`. Nothing converted is dependable.
 
-    `totals` may hold only the first owners.
+    `totals` may hold only the first owners. `km2` are the sizes of their sites, if those are not what they convert.
     """
     wanted = totals.estimates[0].shape[1]
     count, owner = wanted + 1, np.minimum(owner, wanted)
     model, (_, old, new, _) = overlay.model, overlay.change.conversions
-    asked, counted = (np.bincount(owner, km2, count) for km2 in (overlay.converted, overlay.converted * overlay.known))
+    asked, counted = (
+        np.bincount(owner, each, count) for each in (overlay.converted, overlay.converted * overlay.known)
+    )
     supported, untraced = (
         np.array([np.bincount(owner, overlay.converted * kind, count) for kind in kinds]).T
         / asked.clip(1e-300)[:, None]
         for kinds in (overlay.supported, model.untraced[:, old, new])
     )
-    effect, *widths = _with_widths(model, totals, counted[:-1])
+    effect, *widths = with_widths(model, totals, counted[:-1] if km2 is None else km2)
     effect = np.where((overlay.has_number(owner, count) & (counted > 0)).T[:-1], effect, np.nan)
     verdicts = judge(model.diagnostics, by_width(effect, *widths), supported[:-1], untraced[:-1])
     return np.where(asked[:-1, None] > 0, verdicts, Verdict.DEPENDABLE)
 
 
-def _with_widths(model: Model, ledger: Ledger, km2: np.ndarray) -> tuple[np.ndarray, ...]:
+def with_widths(model: Model, ledger: Ledger, km2: np.ndarray) -> tuple[np.ndarray, ...]:
     """Each (owner, period): the value, and half of its interval and of its range."""
     widths = ([half_width(each) for each in kind] for kind in (ledger.estimates, ledger.of_sites(model, km2)))
     return tuple(np.transpose(each) for each in ([estimate[0] for estimate in ledger.estimates], *widths))
@@ -242,7 +278,8 @@ def _with_widths(model: Model, ledger: Ledger, km2: np.ndarray) -> tuple[np.ndar
 def polygon_verdicts(overlay: Overlay, sums: Mapping[str, Ledger]) -> np.ndarray:
     """(polygon, period). Readers quote a polygon's mean as well as its total, so both must be firm to be dependable."""
     verdicts, km2 = owner_verdicts(overlay, overlay.owner, sums["total"]), overlay.per_polygon(overlay.converted)
-    of_mean = np.maximum(by_width(*_with_widths(overlay.model, sums["dt"], km2)), Verdict.ROUGH)
+    means, site_km2, _ = mean_effects(overlay, sums["dt"], overlay.faces.members)
+    of_mean = np.maximum(by_width(*with_widths(overlay.model, means, site_km2)), Verdict.ROUGH)
     return np.where(km2[:, None] > 0, np.minimum(verdicts, of_mean), verdicts)
 
 
@@ -251,15 +288,18 @@ def summary_rows(
 ) -> list[Row]:
     """A row for each polygon, or one without a note for the `whole` plan.
 
-    `sums` are by measure. That of "dt" is the whole overlay's effect summed over each polygon's km².
+    `sums` are by measure. That of "dt" is the whole overlay's effect summed over each face's km².
     """
     areas, given = area_columns(overlay, whole)
     supported = {name: areas.pop(name) for name in list(areas) if name.startswith("supported")}
     columns: dict[str, Any] = dict(areas)
     for measure, ledger in progress.unreported.each(sums.items()):
-        divisor = np.maximum(areas["area_km2"], 1e-300) if measure == "dt" else 1
-        ledger = ledger.together() if whole else ledger
-        columns |= measure_columns(overlay.model, measure, ledger, areas["converted_km2"], given, divisor)
+        if measure == "dt":
+            means, km2, has_land = mean_effects(overlay, ledger, _faces_of(overlay, whole))
+            columns |= measure_columns(overlay.model, measure, means, km2, given & has_land)
+        else:
+            ledger = ledger.together() if whole else ledger
+            columns |= measure_columns(overlay.model, measure, ledger, areas["converted_km2"], given)
     notes = [""]
     if not whole:
         before, after = overlay.amounts.shares

@@ -42,7 +42,7 @@ BAND = spec.Band(
 SCENARIO = spec.Polygons(
     "SCENARIO",
     tr("Scenario"),
-    tr("A layer of polygons where the land changes, in any CRS. Where they overlap, the later one counts."),
+    tr("A layer of polygons where the land changes, in any CRS. They act in order, each on what the earlier left."),
     argument="polygons",
     required=True,
 )
@@ -59,7 +59,7 @@ TO_CLASS = spec.Text(
 FROM_CLASS = spec.Text(
     "FROM_CLASS",
     tr("Class to convert"),
-    tr("Empty: every class or, to add points or reach a target, dry land."),
+    tr("A class, or “dry land”. Empty: every class or, to add points or reach a target, dry land."),
     offers="classes",
 )
 _MEASURES = tr("Part of the land to convert"), tr("Points added to the class's share"), tr("Target share of the class")
@@ -118,7 +118,20 @@ ADVANCED = (
         tr("Ignore the polygons' own changes"),
         tr("The classes and the percent given here then hold for every polygon, whatever its fields say."),
     ),
-    _field("TO_FIELD", tr("Field of the new class"), tr("Holds a class's name or code. Empty: the field to_class.")),
+    _field(
+        "TO_FIELD",
+        tr("Field of the new class"),
+        tr("Holds a class, or a category of your own. Empty: the field to_class."),
+    ),
+    spec.Matrix(
+        "CLASS_MAP",
+        tr("What the plan's own categories become"),
+        tr(
+            "Each row has a value of the field of the new class, such as Garden, and what it means: a class, a mixed "
+            "design such as “Grass 70%, Trees 30%”, or “no change”."
+        ),
+        headers=(tr("Value"), tr("Class or design")),
+    ),
     _field(
         "FROM_FIELD",
         tr("Field of the class to convert"),
@@ -130,6 +143,11 @@ ADVANCED = (
         tr("From 0 to 100, and 100 without a value. Empty: the field percent, if any."),
     ),
     _field("NAME_FIELD", tr("Field of the polygons' names"), tr("For reports. Empty: one that looks like a name.")),
+    _field(
+        "PROJECT_FIELD",
+        tr("Field of the projects' names"),
+        tr("Keeps projects apart that lie side by side. Empty: the field plan if it names several, or else distance."),
+    ),
     BAND,
     ROLES,
 )
@@ -173,7 +191,16 @@ def read_scenario(job: Job, layer: Features) -> Scenario:
 
     fields = ConversionFields(*(chosen(name.upper(), usual) for name, usual in USUAL_FIELDS._asdict().items()))
     measure = None if job["MEASURE"] == MEASURES[0] else job["MEASURE"]
-    defaults = Defaults(job["TO_CLASS"], job["FROM_CLASS"], job["PERCENT"], measure, job["IGNORE_FIELDS"])
+    defaults = Defaults(
+        job["TO_CLASS"],
+        job["FROM_CLASS"],
+        job["PERCENT"],
+        measure,
+        job["IGNORE_FIELDS"],
+        tuple(job["CLASS_MAP"].items()),
+    )
+    if defaults.class_map and find_field(layer.names, fields.to_field) < 0:
+        field_index(job, layer, "TO_FIELD")
     scenario = layer.scenario(fields, defaults)
     if all(is_blank(each.from_class) and not each.measure for each in scenario.polygons):
         job.progress.info(tr("No polygon has a from_class and FROM_CLASS is empty, so every class is converted."))

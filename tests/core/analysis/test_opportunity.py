@@ -164,9 +164,7 @@ def test_built_land_is_only_partly_converted_by_default(tmp_path, code, most, pe
 
 
 def test_water_is_converted_only_when_asked(tmp_path):
-    legend = Legend.of(
-        [(FOREST, "Forest", ""), (CROPS, "Crops", ""), (URBAN, "River", ""), (WATER, "Ice", "")]
-    )
+    legend = Legend.of([(FOREST, "Forest", ""), (CROPS, "Crops", ""), (URBAN, "River", ""), (WATER, "Ice", "")])
     model = replace(known_model(), legend=legend)
     baseline = baseline_of(tmp_path, mixed(), model)
     for old, expected in (None, {"Crops"}), (URBAN, {"River"}):

@@ -22,9 +22,10 @@ from known_model import (
 
 from lc_temperature_plugin.core.areas import area_text
 from lc_temperature_plugin.core.cover.legend import Legend
+from lc_temperature_plugin.core.cover.roles import with_roles
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.progress import Progress
-from lc_temperature_plugin.core.scenarios.apply import conclude
+from lc_temperature_plugin.core.scenarios.answer import answer_of
 from lc_temperature_plugin.core.scenarios.instructions import are_measures
 from lc_temperature_plugin.core.scenarios.overlay import overlay_scenario
 from lc_temperature_plugin.core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
@@ -136,11 +137,11 @@ def test_the_log_says_when_a_field_of_measures_is_ignored(tmp_path):
 
 
 def test_a_parks_cooling_is_not_averaged_with_an_estates_warming(tmp_path):
-    polygons = [(cells(2, 2, 6, 4), "Forest"), (cells(12, 12, 14, 14), "Urban")]
+    named = (cells(2, 2, 6, 4), "Forest", "Park"), (cells(12, 12, 14, 14), "Urban", "Estate")
+    polygons = [(wkt, new, None, None, None, name) for wkt, new, name in named]
     result = applied(tmp_path, mixed(codes=[CROPS]), polygons, known_model())[0]
-    named = [replace(each, name=name) for each, name in zip(scenario_of(polygons).polygons, ("Park", "Estate"))]
     cooler, warmer = (f"{abs(row['dt_JJA']):.2f}" for row in result.rows)
-    assert conclude(result, named, 0).headline == (
+    assert answer_of(result, 0).headline == (
         f"JJA: Park (8 km²) would be {cooler} °C cooler on average, "
         f"and Estate (4 km²) would be {warmer} °C warmer on average."
     )
@@ -156,13 +157,19 @@ def test_small_areas_are_in_hectares():
     ]
 
 
-def test_points_on_a_map_that_names_no_water_say_so(tmp_path):
-    legend = Legend.of([(FOREST, "Forest", ""), (CROPS, "Other land", ""), (URBAN, "Urban", ""), (WATER, "Rock", "")])
-    polygons = [(PLACE, "Forest", None, 10, "points")]
-    unnamed, named = (
-        applied(tmp_path, CODES, polygons, each)[0] for each in (replace(known_model(), legend=legend), None)
-    )
-    assert "converted too: Other land." in " ".join(unnamed.warnings) and "water" not in " ".join(named.warnings)
+def test_dry_land_is_known_by_declared_roles(tmp_path):
+    legend = Legend.of([(FOREST, "Forest", ""), (CROPS, "Acker", ""), (URBAN, "Haus", ""), (WATER, "Teich", "")])
+    polygons = [(PLACE, "Forest", "Dry land", 50)]
+    with pytest.raises(UserError, match=r"no role: Acker; Haus; Teich.*ROLES"):
+        applied(tmp_path, CODES, polygons, replace(known_model(), legend=legend))
+    legend = with_roles(legend, {"Acker": "green", "Haus": "buildings", "Teich": "water"})
+    (row,) = applied(tmp_path, CODES, polygons, replace(known_model(), legend=legend))[0].rows
+    assert (row["converted_km2"], row["unsupported_km2"]) == pytest.approx((km2(CROPS) / 2, 0), 1e-5)
+    for percent, taken in (50, km2(CROPS) / 2), (100, km2(CROPS, URBAN)):
+        (row,) = applied(tmp_path, CODES, [(PLACE, "Forest", None, percent)], replace(known_model(), legend=legend))[
+            0
+        ].rows
+        assert row["converted_km2"] == pytest.approx(taken, 1e-5)
 
 
 def test_a_change_can_hold_whatever_the_fields_say():
