@@ -5,7 +5,7 @@ from typing import Any
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import scenarios
+from .shared import people, scenarios
 
 
 def run(job: Job) -> list[dict[str, Any]]:
@@ -18,14 +18,13 @@ def run(job: Job) -> list[dict[str, Any]]:
         scenarios.read_scenario(job, layer),
     )
     model, baseline = scenarios.model_and_baseline(job)
-    comparison = compare_scenarios(
-        model, baseline, scenario, groups, job["PERIOD"], job["WEIGHTS"], job.progress.part(0, 0.9)
-    )
+    weights = people.weights(job, model, baseline)
+    comparison = compare_scenarios(model, baseline, scenario, groups, job["PERIOD"], weights, job.progress.part(0, 0.9))
     job.write_table("OUTPUT", column_types(comparison.rows), comparison.rows)
     if report := job.output("REPORT"):
         from ..core.reports.plan_comparison import write_comparison_report
 
-        write_comparison_report(report, comparison, job.progress.part(0.9, 1))
+        write_comparison_report(report, comparison, job.progress.part(0.9, 1), weights.reading if weights else "")
     return list(comparison.rows)
 
 
@@ -49,10 +48,10 @@ TOOL = spec.Tool(
             default="plan",
             required=True,
         ),
-        scenarios.WEIGHTS,
+        *people.WEIGHTS,
         scenarios.period(tr("Plans are ranked by it. Empty: the first.")),
     ),
-    advanced=(*scenarios.CHANGE, *scenarios.ADVANCED),
+    advanced=(people.WEIGHTS_BANDS, *scenarios.CHANGE, *scenarios.ADVANCED),
     outputs=(
         spec.TableOutput(
             "OUTPUT",

@@ -9,7 +9,7 @@ from ..core.scenarios.polygons import Scenario, period_index
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import scenarios
+from .shared import people, scenarios
 
 if TYPE_CHECKING:
     from ..core.cover.maps import CoverMap
@@ -33,8 +33,9 @@ def run(job: Job) -> list[dict[str, Any]]:
     effect = effect or (job.scratch("effect.tif") if pages else None)
     files = ScenarioFiles(effect, lower, upper, support, job.output("LAND_COVER"), job.output("COVER_CHANGE"))
     with_rows = bool(job.returns_answer or job.output("SUMMARY") or job.output("OVERVIEW") or pages)
+    weights = people.weights(job, model, baseline)
     result = apply_scenario(
-        model, baseline, scenario, files, job["WEIGHTS"], job.progress, with_rows, job["AS_MEASURED"], period
+        model, baseline, scenario, files, weights, job.progress, with_rows, job["AS_MEASURED"], period
     )
     _tell(job, answer_of(result, period, job.progress.unreported, neighbours=with_rows), model.periods[period])
     scenarios.write_hatching(job, support, model.grid.wkt, model.periods[period])
@@ -99,7 +100,8 @@ TOOL = spec.Tool(
         scenarios.period(tr("All are worked out, and this one is shown. Empty: the first.")),
     ),
     advanced=(
-        scenarios.WEIGHTS,
+        *people.WEIGHTS,
+        people.WEIGHTS_BANDS,
         spec.Boolean(
             "ADD_LAYOUT",
             tr("Add a print layout"),

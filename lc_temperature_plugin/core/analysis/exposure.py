@@ -23,7 +23,6 @@ from ..executor import THREADS
 from ..geometry.edges import inside, window_around
 from ..models.model import Model, split_site_loads
 from ..models.response import INTERVAL_WIDTH, half_width
-from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import require_overlap
 from ..rasters.resample import average_onto
@@ -33,9 +32,10 @@ from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
 from ..scenarios.polygons import Scenario, period_index
 from ..scenarios.regions import Patch, in_cells
 from ..scenarios.summary import as_rows, with_interval
-from ..scenarios.weights import open_weights
+from ..scenarios.weights import WeightSource
 from ..text import degrees, rounded_count, tr
-from .residents import Census, Residents, Zones, from_census, from_raster, place_zones, whole_area
+from .census import Census
+from .residents import Residents, Zones, homes_text, open_population, place_zones, residents_of, whole_area
 from .sites import merge_neighbours
 
 THRESHOLD = 0.5  # °C
@@ -48,7 +48,7 @@ _KINDS = ("", "_site")  # in columns' names: the interval of the expected effect
 
 @dataclass(frozen=True)
 class Question:
-    population: PathLike | Census
+    population: WeightSource | Census
     zones: Scenario | None = None  # None: the model's whole area
     period: str = ""
     threshold: float = THRESHOLD
@@ -64,6 +64,7 @@ class Exposure:
     threshold: float
     overlay: Overlay
     warnings: list[str]
+    reading: str  # how the population was read
 
     @property
     def conclusion(self) -> str:
@@ -117,20 +118,17 @@ def count_exposure(
     if not 0 < question.threshold < np.inf:
         raise UserError(tr("THRESHOLD must be above zero. It counts both the cooler and the warmer."))
     period, drawn = period_index(model.periods, question.period), question.zones or whole_area(model.grid)
-    band = _band_of(question.temperature, model, period) if question.temperature else 0
+    band = band_of(question.temperature, model, period) if question.temperature else 0
     zones = place_zones(drawn, model.grid, progress.part(0, 0.1))
-    if isinstance(question.population, Census):
-        residents = from_census(question.population, zones, model, baseline, progress.part(0.4, 1))
-    else:
-        raster = open_weights(question.population, model.grid, baseline, "POPULATION")
-        residents = from_raster(raster, zones, progress.part(0.4, 1))
+    population = open_population(question.population, model, baseline)
+    residents = residents_of(population, zones, model, baseline, progress.part(0.4, 1))
     overlay = overlay_scenario(model, baseline, scenario, progress.part(0.1, 0.4))
     require_on_map([overlay], baseline, scenario)
 
-    doubts: set[str] = set()
+    doubts: dict[str, None] = {}
 
     def with_temperature(each: Residents) -> tuple[Residents, np.ndarray | None]:
-        doubts.add(each.doubt)
+        doubts[each.doubt] = None
         layer, part = question.temperature, model.grid.part(each.window)
         return each, average_onto(layer.read, layer.grid, part)[band] if layer else None
 
@@ -146,14 +144,18 @@ def count_exposure(
     if not whole["people"]:
         raise UserError(tr("Nobody lives in the zones, by this population. Check that it covers them, and its CRS."))
     warnings = [*overlay_warnings(overlay), whole["note"].removeprefix(model.diagnostics.veto).strip(), *doubts]
-    result = Exposure(drawn, rows, whole, period, question.threshold, overlay, list(filter(None, warnings)))
+    reading = population.reading
+    if isinstance(population, Census) and population.polygons.polygons:
+        progress.info(homes := homes_text(model.legend, population.classes))
+        reading += " " + homes
+    result = Exposure(drawn, rows, whole, period, question.threshold, overlay, list(filter(None, warnings)), reading)
     for warning in model.diagnostics.warnings + result.warnings:
         progress.warn(warning)
     progress.info(f"{result.conclusion} {result.mean_text}")
     return result
 
 
-def _band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
+def band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
     """An effect may be added only to temperatures of its own kind and period."""
     require_overlap(model.grid, layer.grid, "MODEL", "TEMPERATURE")
     own, other = Quantity(layer.quantity), Quantity(model.quantity)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..algebra import one_thread_for_algebra
-from ..areas import KM2_PER_HECTARE, area_text
+from ..areas import area_text
 from ..cover.maps import CoverMap
-from ..cover.roles import built_classes, untold_classes, water_classes, water_warning
-from ..cover.shares import shares_on
+from ..cover.roles import BUILT_ON, has_role, require_roles
 from ..errors import UserError
 from ..geometry.edges import Edges, window_around
 from ..geometry.shapes import clean_shapes
@@ -22,16 +20,15 @@ from ..models.response import half_width
 from ..models.support import EXTRAPOLATED, LEAST_AMOUNT, NO_EVIDENCE, SUPPORTED, SeenConversions
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.georeference import open_georeferenced
-from ..rasters.grid import Grid, Window, require_overlap
-from ..rasters.resample import average_onto
-from ..rasters.zero_margin import refuse_zero_margin
+from ..rasters.grid import Window
 from ..scenarios.overlay import ZonalTable, common_window, edges_in_cells, tabulate_zones
 from ..scenarios.polygons import Scenario, is_blank, period_index
 from ..scenarios.rasters import EffectFiles, EffectMaps, create_effect_rasters
 from ..scenarios.regions import UNCHANGED, cell_support, regrouped
-from ..scenarios.weights import Counts, closing_area, labels_of_raster, open_weights, read_weights, too_unknown
+from ..scenarios.value_rasters import ValueRaster
+from ..scenarios.weights import Counts, WeightSource, open_weights, too_unknown
 from ..text import tr
+from .costs import Costs
 from .sites import (
     MOST_CELLS,
     Budget,
@@ -50,20 +47,19 @@ DEFAULT_BUDGET = 0.01  # of the land that could be converted
 BUILT_PERCENT = 25  # of built land: about what street trees, yards and car parks can give without razing a house
 CHUNK = 50_000  # candidates scored at once
 LEAST_SHARE = 0.05  # of a cell, that a class must have to be converted there
-LEAST_PRICED = 0.5  # of a class's land in a cell, for it to have a cost
 
 
 @dataclass(frozen=True)
 class Search:
     to_class: object
-    from_class: object = None  # empty: every class but water
+    from_class: object = None  # empty: all but water and buildings
     period: str = ""  # empty: map them all, and choose sites by the first
     budget_km2: float | None = None
     mask: Scenario | None = None  # only its geometry counts
-    weights: PathLike | None = None
+    weights: WeightSource | None = None
     extrapolate: bool = False  # whether sites may go beyond the evidence
     max_percent: float | None = None  # of a site's land; None: BUILT_PERCENT of built land, and all of any other
-    cost: PathLike | None = None  # a raster of money for each hectare converted
+    cost: PathLike | ValueRaster | None = None  # of the land converted
     budget_cost: float | None = None
 
     def check(self) -> None:
@@ -74,7 +70,7 @@ class Search:
         if self.max_percent is not None and not 0 < self.max_percent <= 100:
             raise UserError(tr("MAX_PERCENT must be above 0 and at most 100."))
         if self.budget_cost and not self.cost:
-            raise UserError(tr("BUDGET_COST needs COST: a raster of the money for each hectare converted."))
+            raise UserError(tr("BUDGET_COST needs COST: a raster of what converting the land costs."))
 
 
 @dataclass(frozen=True)
@@ -113,12 +109,12 @@ def find_opportunities(
         raise _nothing_to_convert(model, baseline)
     for warning in model.diagnostics.warnings:
         progress.warn(warning)
-    if is_blank(search.from_class) and (doubt := water_warning(model.legend, old_classes)):
-        progress.warn(doubt)
     found: list[Candidates] = []
     convertible = unweighted = 0.0  # km²
     least_support = EXTRAPOLATED if search.extrapolate else SUPPORTED
-    costs = Costs(search.cost, model.grid, extent, baseline, progress) if search.cost else None
+    costs = Costs(search.cost, model.grid, extent, baseline) if search.cost else None
+    if costs:
+        progress.info(costs.reading)
     scoring = _Scoring(model, ranked, new, _parts(model, search, ranked, new), least_support, costs)
     names = [model.periods[index] for index in periods]
     unit = tr("°C·weight per km²") if weights else tr("°C·km² per km²")
@@ -130,6 +126,8 @@ def find_opportunities(
             if not len(change.conversions.cell):
                 continue
             known = seen.known[change.conversions.old, new]
+            if has_role(model.legend, "")[change.conversions.old[known]].any():
+                _ask_for_roles(model, search, old_classes & seen.known[:, new], sites)
             areas = change.only(known).per_cell(change.conversions.amount[known]) * table.land
             maps = _map(model, change, table.land, window, periods, counts, files.has_interval)
             writer.write(maps)
@@ -153,7 +151,11 @@ def find_opportunities(
     if search.max_percent and search.max_percent <= 1:
         progress.warn(tr("MAX_PERCENT is 1% or less. It runs from 0 to 100, not from 0 to 1."))
     chosen, excess = within_budget(best, budget, progress)
-    result = Sites(model.periods[ranked], bool(weights), bool(costs), cautions_of(best, len(chosen.rows)))
+    if costs and search.budget_cost:
+        costs.require_likely(chosen.cost.sum(), chosen.area.sum())
+    readings = [(name, each.reading) for name, each in ((tr("Weights"), weights), (tr("Costs"), costs)) if each]
+    readings.append((tr("Land that may be converted"), _land_text(model, old_classes, scoring.parts)))
+    result = Sites(model.periods[ranked], bool(weights), bool(costs), cautions_of(best, len(chosen.rows)), readings)
     if len(chosen.rows):
         choice = Choice(chosen, excess, new, scoring.parts, mask, curve_of(best, budget))
         result = make_sites(result, choice, model, baseline, weights, progress.part(0.9, 1))
@@ -163,15 +165,29 @@ def find_opportunities(
     return result
 
 
+def _ask_for_roles(model: Model, search: Search, taken: np.ndarray, sites: bool) -> None:
+    if is_blank(search.from_class):
+        why = tr("Water and buildings are not converted unless asked, and built land only in part.")
+        require_roles(model.legend, why, taken, tr("Or set FROM_CLASS and MAX_PERCENT."))
+    elif sites and search.max_percent is None:
+        require_roles(model.legend, tr("A site takes only a part of built land."), taken, tr("Or set MAX_PERCENT."))
+
+
 def _parts(model: Model, search: Search, period: int, new: int) -> np.ndarray:
     """The same part in every cell, so that a site's one percent describes it exactly."""
-    built, untold = built_classes(model.legend), untold_classes(model.legend)
-    # Where the other classes have names and none is built, the houses are in what is left.
-    built |= untold & (is_blank(search.from_class) or not (built.any() or untold.all()))
-    allowed = np.where(built, BUILT_PERCENT, 100) if search.max_percent is None else search.max_percent
+    allowed = (
+        np.where(has_role(model.legend, *BUILT_ON), BUILT_PERCENT, 100)
+        if search.max_percent is None
+        else search.max_percent
+    )
     support = model.supports[period]
     seen = np.minimum(support.largest[:, new], np.minimum(support.largest_change, support.largest_change[new]))
     return np.minimum(allowed / 100, np.ones(len(seen)) if search.extrapolate else seen)
+
+
+def _land_text(model: Model, old_classes: np.ndarray, parts: np.ndarray) -> str:
+    classes = zip(model.legend.names, old_classes * parts)
+    return ", ".join(tr("{part:.0%} of {name}").format(part=part, name=name) for name, part in classes if part)
 
 
 def _conversion(model: Model, search: Search, seen: SeenConversions) -> tuple[int, np.ndarray]:
@@ -180,7 +196,7 @@ def _conversion(model: Model, search: Search, seen: SeenConversions) -> tuple[in
     new, classes = legend.index(search.to_class), np.arange(len(legend))
     old_classes = classes != new
     if is_blank(search.from_class):
-        old_classes &= ~water_classes(legend)
+        old_classes &= ~has_role(legend, "water", "buildings")
     else:
         old_classes &= classes == legend.index(search.from_class)
         if not old_classes.any():
@@ -283,39 +299,3 @@ def _candidates(scoring: _Scoring, table: ZonalTable, change: Change, counts: Co
     cells = Candidates(rows, columns, old, area, per_km2 * area, cost, masked[cell] < 1 - 1e-9, per_km2, cell)
     usable = cells.take(np.flatnonzero(np.isfinite(per_km2 + cost)))
     return ranked_by_block(usable, min(model.grid.cell_size), scoring.parts)
-
-
-class Costs:
-    """The first band is the money for each hectare converted, unless it names another area. Use it from one thread."""
-
-    def __init__(self, source: PathLike, grid: Grid, extent: Window, baseline: CoverMap, progress: Progress) -> None:
-        """`extent` is the part of the model's `grid` that is searched."""
-        self._raster, self._grid, self._baseline = open_georeferenced(source), grid, baseline
-        require_overlap(grid, self._raster.grid, "MODEL", "COST")
-        refuse_zero_margin(self._raster, grid.part(extent), "COST")
-        self._km2 = next(filter(None, map(closing_area, labels_of_raster(self._raster))), KM2_PER_HECTARE)
-        progress.info(tr("COST is read as the money for each {area:,.6g} m².").format(area=1e6 * self._km2))
-        # Finer pixels than those of either raster would tell no more about a class's price.
-        self._pixels = max(self._raster.grid, baseline.grid, key=lambda each: math.prod(each.cell_size))
-
-    def per_km2(self, window: Window, classes: np.ndarray) -> np.ndarray:
-        """(class, row, column): the mean over each class's own land in a cell, since prices follow the land's use."""
-
-        def read(pixels: Window) -> np.ndarray:
-            cost = average_onto(self._read, self._raster.grid, self._pixels.part(pixels), LEAST_PRICED)
-            cover = shares_on(self._baseline, self._pixels, pixels)
-            land = np.nan_to_num(np.moveaxis(cover.shares[..., classes], -1, 0)) * cover.mapped
-            return np.concatenate([land * np.nan_to_num(cost), land * np.isfinite(cost), land])
-
-        # A cell may overhang the map by any amount, but not the costs.
-        least = LEAST_PRICED if self._pixels is self._raster.grid else 0
-        means = average_onto(read, self._pixels, self._grid.part(window), least)
-        cost, priced, land = np.split(means, 3)
-        return cost / np.where(priced > LEAST_PRICED * land, priced, np.nan) / self._km2
-
-    def _read(self, window: Window) -> np.ndarray:
-        values = read_weights(self._raster, window)
-        if (values < 0).any():
-            message = tr("COST holds the value {value:g}, but a cost cannot be negative. Mark it as nodata.")
-            raise UserError(message.format(value=np.nanmin(values)))
-        return values[None]

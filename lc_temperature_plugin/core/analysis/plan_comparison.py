@@ -16,14 +16,13 @@ from ..cover.maps import CoverMap
 from ..errors import UserError
 from ..models.model import Model, split_extrapolation_error
 from ..models.response import INTERVAL_WIDTH
-from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.columns import Row
 from ..scenarios.notes import NOTICEABLE, listed, no_weights_text, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
 from ..scenarios.polygons import Polygon, Scenario, is_blank, period_index
 from ..scenarios.summary import Ledger, area_columns, as_rows, lacks_weights, measure_columns, owner_totals
-from ..scenarios.weights import open_weights
+from ..scenarios.weights import WeightSource, open_weights
 from ..text import tr
 
 MAX_PLANS = 2000
@@ -49,7 +48,7 @@ def compare_scenarios(
     scenario: Scenario,
     groups: Sequence[object],
     period: str = "",
-    weights: PathLike | None = None,
+    weights: WeightSource | None = None,
     progress: Progress = SILENT,
 ) -> PlanComparison:
     """`groups` names each polygon's plan. Plans are worked out apart, so they may overlap."""

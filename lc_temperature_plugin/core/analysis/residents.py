@@ -1,4 +1,4 @@
-"""How many people live in each zone and cell, from a raster or from census polygons.
+"""How many people live in each zone and cell, from a raster or from a census.
 
 Zones may overlap, and all together count each person once.
 """
@@ -6,17 +6,16 @@ Zones may overlap, and all together count each person once.
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 import numpy as np
 from osgeo import ogr
-from scipy import sparse
+from scipy import sparse, spatial
 
+from ..cover.legend import Legend
 from ..cover.maps import CoverMap
-from ..cover.roles import inhabited_classes, water_classes
+from ..cover.roles import INHABITED, has_role, require_roles
 from ..errors import UserError
 from ..geometry.edges import (
     NEIGHBOURHOOD,
@@ -33,21 +32,25 @@ from ..geometry.intersections import intersections
 from ..geometry.multipolygons import SLIVER, polygon_through
 from ..geometry.shapes import edges_on, in_crs, stacked, valid_shapes
 from ..models.model import Model
-from ..progress import Progress
+from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid, Window
 from ..scenarios.notes import NOTICEABLE
 from ..scenarios.overlay import tabulate_zones
-from ..scenarios.polygons import Polygon, Scenario, is_blank
+from ..scenarios.polygons import Polygon, Scenario
 from ..scenarios.regions import entries_of
-from ..scenarios.weights import Weights, closing_area, density_area
-from ..text import tr
+from ..scenarios.value_rasters import Parameters
+from ..scenarios.value_units import DENSEST_KM2, crowding
+from ..scenarios.weights import Weights, WeightSource, open_weights
+from ..text import rounded_count, tr
+from .census import Census, overlap_remedy
 
 # Cells. On the model's own grid, round coordinates can make an overlap exactly as large as a gap in the same cell.
 _OFF_LATTICE = np.sqrt([[2], [3]])
-LEAST_BUILT = 20e-6  # km² a person: a polygon with less built land has homes that the map misses
+_NUDGE = 1e-7 * _OFF_LATTICE  # takes points off the borders of cells and zones
+POPULATION = Parameters("POPULATION", "PEOPLE_UNIT", "POPULATION_BANDS")
 COARSE_PIXEL = 300  # m: over this, and over twice a cell, a pixel mixes quarters with the fields between them
-_EITHER = r"[1-9]\d{0,2}[.,]\d{3}"  # thousands, or three decimals
+_SPACED_POINTS = 1000  # whose distances to their neighbours show how fine a table of points is
 
 
 class Zones(NamedTuple):
@@ -143,13 +146,46 @@ class _Pieces(NamedTuple):
         return _Pieces(*(each[index] for each in self))
 
 
-@dataclass(frozen=True)
-class Census:
-    polygons: Scenario
-    counts: Sequence[object]  # as they were typed
-    classes: Sequence[object] = ()  # that people live on; empty: the built ones
-    field: str = ""  # its name may say that the counts are densities
-    mapped_only: bool = False  # nobody lives where the baseline has no land cover, as on a sea that is nodata
+class _Land(NamedTuple):
+    pieces: _Pieces  # in order of shape. Their values are km² (piece, kind), and last those that are not mapped
+    sizes: np.ndarray  # (piece,): its part of its cell
+    present: np.ndarray  # (class,)
+
+
+Population = Union[Weights, Census]
+
+
+def open_population(given: WeightSource | Census, model: Model, baseline: CoverMap) -> Population:
+    return given if isinstance(given, Census) else open_weights(given, model.grid, baseline, POPULATION)
+
+
+def residents_of(
+    population: Population, zones: Zones, model: Model, baseline: CoverMap, progress: Progress
+) -> Iterator[Residents]:
+    if isinstance(population, Weights):
+        yield _remark(zones, crowding(*population.total, population.unit))
+        yield from _from_raster(population, zones, progress)
+        return
+    yield from (_remark(zones, caution) for caution in population.cautions)
+    if population.polygons.polygons:
+        yield from _from_polygons(population, zones, model, baseline, progress)
+    elif population.points.size:
+        yield from _about_points(population, zones, model.grid)
+    else:
+        raise _off_the_map()
+    yield from _from_points(population.points, zones, progress.unreported)
+
+
+def _off_the_map() -> UserError:
+    return UserError(
+        tr("PEOPLE does not overlap the map. Check that it covers the model's area, and its CRS or PEOPLE_CRS.")
+    )
+
+
+def _remark(zones: Zones, doubt: str, uncounted: np.ndarray | None = None) -> Residents:
+    """Without people."""
+    uncounted = np.zeros(len(zones.shapes)) if uncounted is None else uncounted
+    return _residents(zones, Window(0, 0, 1, 1), _Pieces(*np.zeros((4, 0), np.intp)), uncounted, doubt)
 
 
 def _residents(zones: Zones, window: Window, people: _Pieces, uncounted: np.ndarray, doubt: str = "") -> Residents:
@@ -162,7 +198,7 @@ def _residents(zones: Zones, window: Window, people: _Pieces, uncounted: np.ndar
     return Residents(window, present, by_zone[present], uncounted[present], doubt)
 
 
-def from_raster(population: Weights, zones: Zones, progress: Progress) -> Iterator[Residents]:
+def _from_raster(population: Weights, zones: Zones, progress: Progress) -> Iterator[Residents]:
     """People are spread evenly over their pixel."""
     grid, pixel = population.model_grid, math.sqrt(math.prod(population.grid.cell_size))
     finer, doubt = pixel**2 < 0.99 * math.prod(grid.cell_size), ""
@@ -194,32 +230,80 @@ def from_raster(population: Weights, zones: Zones, progress: Progress) -> Iterat
             yield _residents(zones, window, _Pieces(shape, rows, columns, people), uncounted, doubt)
 
 
-def from_census(
+def _about_points(census: Census, zones: Zones, grid: Grid) -> Iterator[Residents]:
+    places, people = census.points[:2].T, census.points[2]
+    window, size = window_around(*places.T), math.sqrt(math.prod(grid.cell_size))
+    yield _remark(zones, crowding(people.sum(), window.height * window.width * size**2 / 1e6, census.unit))
+    sample = places[:: len(places) // _SPACED_POINTS + 1]
+    spacing = np.median(spatial.cKDTree(places).query(sample, 2)[0][:, 1]) if len(places) > 1 else 0.0
+    if spacing * size > max(COARSE_PIXEL, 2 * size):
+        message = tr(
+            "The points of PEOPLE lie about {size:,.0f} m apart, and all people count at their point. The ranges leave "
+            "out that they may live elsewhere. Use finer points, or census polygons."
+        )
+        yield _remark(zones, message.format(size=spacing * size))
+    # Between the points nobody lives, but beyond them the table may have been cut.
+    around, count = window.grown(math.ceil(spacing)), len(zones.shapes)
+    beyond = inside_part(zones.edges, around, count, SILENT) < SLIVER
+    yield _remark(zones, "", zones.edges.areas(count) * beyond)
+
+
+def _from_points(points: np.ndarray, zones: Zones, progress: Progress) -> Iterator[Residents]:
+    """A point on a border lies in one of its zones."""
+    (rows, columns), people, none = points[:2] + _NUDGE, points[2], np.zeros(len(zones.shapes))
+    tiles = cut_into_tiles(zones.edges, NEIGHBOURHOOD, progress) if len(people) else {}
+    for tile, edges in tiles.items():
+        here = np.flatnonzero(inside(rows, columns, tile))
+        cell = (rows[here].astype(np.intp) << 32) + columns[here].astype(np.intp)
+        here, cell = here[np.argsort(cell)], np.sort(cell)
+        for batch in edges.batches() if len(here) else ():
+            progress.check()
+            outlines, shape, row, column = cut_into_cells(batch)
+            first, end = (
+                np.searchsorted(cell, (row << 32) + column, side)[outlines.shape] for side in ("left", "right")
+            )
+            edge, step = expanded(end - first)
+            point, (start, stop, piece) = here[first[edge] + step], outlines.take(edge)
+            # Each edge that passes east of a point adds to its winding number, which is 1 inside and 0 outside.
+            down, across = stop - start
+            passing = (start[0] <= rows[point]) != (stop[0] <= rows[point])
+            east = ((start[1] - columns[point]) * down + (rows[point] - start[0]) * across) * down > 0
+            sums = np.bincount(piece, np.sign(down) * (passing & east) * people[point], len(shape))
+            found = _Pieces(shape, row, column, sums).take(np.flatnonzero(sums > 1e-9))
+            if len(found.shape):
+                yield _residents(zones, window_around(found.rows, found.columns), found, none)
+
+
+def _from_polygons(
     census: Census, zones: Zones, model: Model, baseline: CoverMap, progress: Progress
 ) -> Iterator[Residents]:
-    """Each polygon's people are spread over its built land, and counted in the zones' shapes that hold that land.
+    """Each polygon's people are spread over its homes, and counted in the zones' shapes that hold that land.
 
     Land that the baseline does not map keeps its part of them by area, since it may be more of the town.
     """
-    grid, drawn = model.grid, census.polygons.polygons
-    counts, density_km2 = read_counts(census.counts, drawn), _density_area(census.field)
-    if blank := sum(is_blank(value) and bool(polygon.wkb) for value, polygon in zip(census.counts, drawn)):
-        progress.warn(tr("Polygons of PEOPLE that have no number, and count as empty: {count:,}.").format(count=blank))
+    grid, drawn, counts = model.grid, census.polygons.polygons, np.asarray(census.counts, float)
     tracts = valid_shapes(drawn, census.polygons.wkt, grid, progress.part(0, 0.1))
-    kinds = np.stack([_homes(census, model, progress), ~water_classes(model.legend), np.ones(len(model.legend))], 1)
+    kinds = land_to_live_on(model.legend, census.classes)
     edges = edges_on(tracts.geometries, tracts.wkt, grid, progress)
-    whole = _land_in(edges, grid, baseline, kinds, progress.part(0.1, 0.3))
-    built, dry, mapped, unmapped = totals = np.array([np.bincount(whole.shape, e, len(drawn)) for e in whole.values.T])
-    if not mapped.any():
-        message = tr("PEOPLE does not overlap the map. Choose polygons of the model's area, and check their CRS.")
-        raise UserError(message)
+    tabulated = _land_in(edges, grid, baseline, kinds, progress.part(0.1, 0.3))
+    whole = tabulated.pieces
+    *lands, unmapped = (np.bincount(whole.shape, each, len(drawn)) for each in whole.values.T)
+    if not (mapped := lands[-1]).any():
+        raise _off_the_map()
+    if not census.classes:
+        why = tr("People are spread over the land that is lived on.")
+        require_roles(model.legend, why, tabulated.present, tr("Or name that land in BUILT_CLASSES."))
     in_area = tracts.near * inside_part(edges, grid.whole, len(drawn), progress).clip(0, 1)
-    even = counts / density_km2 if density_km2 else counts * in_area / np.maximum(mapped + unmapped, 1e-30)  # per km²
+    km2 = census.unit.km2
+    even = counts / km2 if km2 else counts * in_area / np.maximum(mapped + unmapped, 1e-30)  # per km²
+    if not census.add_overlaps:
+        _refuse_overlaps(tabulated, even, grid)
+    around = window_around(whole.rows, whole.columns)
+    extent = around.height * around.width * math.prod(grid.cell_size) / 1e6
+    yield _remark(zones, crowding(even @ (mapped + unmapped), extent, census.unit))
     elsewhere = np.where(census.mapped_only & (mapped > 0), 0, even)  # per km² that is not mapped
     on_map = even * mapped + (even - elsewhere) * unmapped
-    # Built land if there is enough, or else any land, or else all that is mapped.
-    kind = np.select([built > LEAST_BUILT * on_map, dry > 0], [0, 1], 2)
-    density = on_map / np.maximum(totals[kind, np.arange(len(kind))], 1e-300)
+    density = np.column_stack([*_densities(on_map, lands), elsewhere])
     shapes = in_crs(zones.shapes, zones.wkt, tracts.wkt, progress)
     sizes, uncounted = edges.areas(len(drawn)), zones.edges.areas(len(shapes))
     counted, none = np.zeros(len(drawn), bool), np.zeros(len(shapes))
@@ -237,11 +321,10 @@ def from_census(
         uncounted -= np.bincount(shape[cut], edges.areas(len(cut)), len(shapes))
         # A tract that a shape holds whole is tabulated already.
         entries, place = entries_of(whole.shape, tract[held])
-        parts = _land_in(edges, grid, baseline, kinds, step)
+        parts = _land_in(edges, grid, baseline, kinds, step).pieces
         pair = np.append(held[place], cut[parts.shape])
         rows, columns, land = (np.concatenate(both) for both in zip(whole.take(entries)[1:], parts[1:]))
-        own = tract[pair]
-        people = land[np.arange(len(own)), kind[own]] * density[own] + land[:, -1] * elsewhere[own]
+        people = (land * density[tract[pair]]).sum(1)
         tile = rows // NEIGHBOURHOOD * grid.width + columns // NEIGHBOURHOOD
         for here in map(_Pieces(shape[pair], rows, columns, people).take, index_groups(tile)):
             yield _residents(zones, window_around(here.rows, here.columns), here, none)
@@ -252,78 +335,51 @@ def from_census(
             "area. The ranges leave that out. Use a map that covers the polygons or, if the rest is water, tick "
             "MAPPED_ONLY."
         )
-    yield _residents(zones, Window(0, 0, 1, 1), _Pieces(*np.zeros((4, 0), np.intp)), uncounted.clip(0), doubt)
+    yield _remark(zones, doubt, uncounted.clip(0))
 
 
-def _density_area(field: str) -> float | None:
-    refusal = tr(
-        "PEOPLE_FIELD seems to hold densities (“{label}”), but does not say for what area. Choose a field of counts, "
-        "or end its name with _per_km2 or _per_ha."
-    )
-    return closing_area(field) or density_area([field], refusal)
+def _densities(people: np.ndarray, lands: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    """People per km² of each kind of land in each polygon. Only those that one kind cannot hold go on to the next."""
+    for land in lands:
+        held = people if land is lands[-1] else np.minimum(people, DENSEST_KM2 * land)
+        people = people - held
+        yield held / np.maximum(land, 1e-300) * (land > 0)
 
 
-def _land_in(edges: Edges, grid: Grid, baseline: CoverMap, kinds: np.ndarray, progress: Progress) -> _Pieces:
-    """In order of shape. The values are km² (piece, kind) by `kinds` (class, kind), and last those not mapped."""
-    none = np.zeros(0, np.intp)
-    found = [(none, none, none, np.zeros((0, kinds.shape[1] + 1)))]
+def _refuse_overlaps(land: _Land, density: np.ndarray, grid: Grid) -> None:
+    """As where districts lie on their own tracts. Borders that were drawn a little apart pass."""
+    shape, rows, columns, areas = land.pieces
+    people = areas[:, -2:].sum(1) * density[shape]
+    _, cell = np.unique(rows * grid.width + columns, return_inverse=True)
+    twice = people @ (1 - 1 / np.bincount(cell, land.sizes * (people > 0)).clip(1)[cell])
+    if twice > NOTICEABLE * people.sum():
+        message = tr("Polygons of PEOPLE overlap, so about {people} people may be counted twice.")
+        raise UserError(f"{message.format(people=rounded_count(twice))} {overlap_remedy()}")
+
+
+def _land_in(edges: Edges, grid: Grid, baseline: CoverMap, kinds: np.ndarray, progress: Progress) -> _Land:
+    """`kinds` is (class, kind)."""
+    none, present = np.zeros(0, np.intp), np.zeros(len(kinds), bool)
+    found = [(none, none, none, np.zeros((0, kinds.shape[1] + 1)), np.zeros(0))]
     for table in tabulate_zones(edges, grid, grid.whole, baseline, progress):
         unmapped = (table.size * table.cell_areas[table.cell] - table.areas.sum(1)).clip(0)
         land = np.column_stack([table.areas @ kinds, unmapped * (table.mapped[table.cell] < 1)])
-        found.append((table.polygon, table.rows[table.cell], table.columns[table.cell], land))
-    pieces = _Pieces(*map(np.concatenate, zip(*found)))
-    return pieces.take(np.argsort(pieces.shape, kind="stable"))
+        present |= table.areas.any(0)
+        found.append((table.polygon, table.rows[table.cell], table.columns[table.cell], land, table.size))
+    *pieces, sizes = map(np.concatenate, zip(*found))
+    order = np.argsort(pieces[0], kind="stable")
+    return _Land(_Pieces(*pieces).take(order), sizes[order], present)
 
 
-def _homes(census: Census, model: Model, progress: Progress) -> np.ndarray:
-    legend = model.legend
-    homes = (
-        np.isin(range(len(legend)), list(map(legend.index, census.classes)))
-        if census.classes
-        else inhabited_classes(legend)
+def land_to_live_on(legend: Legend, classes: Sequence[object]) -> np.ndarray:
+    """(class, kind): homes, then these with the open land around them, then dry land, and last all land."""
+    homes = np.isin(range(len(legend)), list(map(legend.index, classes))) if classes else has_role(legend, *INHABITED)
+    others = ~has_role(legend, "water", "paved"), ~has_role(legend, "water"), np.ones(len(legend), bool)
+    return np.column_stack([homes, *(homes | each for each in others)]).astype(float)
+
+
+def homes_text(legend: Legend, classes: Sequence[object]) -> str:
+    names = ", ".join(name for name, home in zip(legend.names, land_to_live_on(legend, classes)[:, 0]) if home)
+    return tr("Each polygon's people are spread over: {classes}.").format(
+        classes=names or tr("all land but water and paving")
     )
-    if homes.any():
-        names = ", ".join(name for name, chosen in zip(legend.names, homes) if chosen)
-        progress.info(tr("Each polygon's people are spread over: {classes}.").format(classes=names))
-    else:
-        progress.warn(tr("No class is named as built land, so people are spread over all land. Set BUILT_CLASSES."))
-    return homes
-
-
-def read_counts(values: Sequence[object], polygons: Sequence[Polygon]) -> np.ndarray:
-    """0 where there is none. Text has the same decimal mark in the whole column."""
-    cells = [re.sub(r"[\s'’]", "", each) if isinstance(each, str) else each for each in values]
-    mark = _decimal_mark([each for each in cells if isinstance(each, str)])
-    grouping, counts = "," if mark == "." else ".", np.zeros(len(cells))
-    written = re.compile(rf"(\d+|[1-9]\d{{0,2}}([{grouping}]\d{{3}})+)([{mark}]\d*)?")
-    for index, (number, polygon) in enumerate(zip(cells, polygons)):
-        if is_blank(number):
-            continue
-        if isinstance(number, str) and written.fullmatch(number):
-            number = float(number.replace(grouping, "").replace(mark, "."))
-        if not (isinstance(number, (int, float)) and 0 <= number < math.inf):
-            message = tr(
-                'PEOPLE, {feature}: "{value}" is not a number of people. Correct or empty it, or set PEOPLE_FIELD.'
-            )
-            raise UserError(message.format(feature=polygon.label, value=values[index]))
-        counts[index] = number
-    return counts
-
-
-def _decimal_mark(texts: Sequence[str]) -> str:
-    other = {".": ",", ",": "."}
-    doubtful = [text for text in texts if re.fullmatch(_EITHER, text)]
-    for text in texts:
-        marks = re.findall("[.,]", text)
-        if marks and not re.fullmatch(_EITHER, text):
-            return other[marks[-1]] if marks.count(marks[-1]) > 1 else marks[-1]
-    if not doubtful:
-        return "."
-    mark = doubtful[0][-4]
-    if any(re.fullmatch(r"[1-9]\d*", text) for text in texts):  # with three decimals, one in a thousand is whole
-        return other[mark]
-    message = tr(
-        'PEOPLE_FIELD holds text such as "{text}", in which the mark could set apart thousands or decimals. Make it a '
-        "field of numbers, or write the counts without that mark."
-    )
-    raise UserError(message.format(text=doubtful[0]))

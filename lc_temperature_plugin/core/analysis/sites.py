@@ -181,6 +181,7 @@ class Sites:
     weighted: bool
     priced: bool
     cautions: list[str]
+    readings: list[tuple[str, str]]  # each input, and how it was read
     rows: list[Row] = field(default_factory=list)
     polygons: list[bytes] = field(default_factory=list)  # WKB
     whole: Row = field(default_factory=dict)  # as a scenario's summary, and `cost`

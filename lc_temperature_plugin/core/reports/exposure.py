@@ -30,6 +30,8 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
         *result.warnings,
     ]
     parts = [finding(model, not cautions, result.conclusion, result.mean_text, *cautions, surface_note(model))]
+    counted = tr("{people:,.0f}, in the zones and the model's area").format(people=result.whole["people"])
+    parts.append(page.facts([(tr("Population"), result.reading), (tr("People counted"), counted)]))
     named = [(polygon.title, row) for polygon, row in zip(result.zones.polygons, result.rows)]
     named.sort(key=lambda each: -((each[1]["people_cooler"] or 0) + (each[1]["people_warmer"] or 0)))
     if len(named) > 1 and (result.whole["people_cooler"] or result.whole["people_warmer"]):

@@ -23,7 +23,10 @@ from .trust import range_note
 MOST_BARS, MOST_MAPS = 25, 6
 
 
-def write_comparison_report(path: PathLike, comparison: PlanComparison, progress: Progress = SILENT) -> None:
+def write_comparison_report(
+    path: PathLike, comparison: PlanComparison, progress: Progress = SILENT, weights: str = ""
+) -> None:
+    """`weights` says how those were read."""
     model, maps = next(iter(comparison.overlays.values())).model, _maps(comparison, progress)
     period, measures, rows = comparison.period, comparison.measures, comparison.rows[:MOST_ROWS]
     unit = area_unit(max(row["converted_km2"] for row in rows))
@@ -36,6 +39,8 @@ def write_comparison_report(path: PathLike, comparison: PlanComparison, progress
     ):
         caveats.append(tr("The first plan has changes without a dependable number: run it as a scenario to see which."))
     parts = [finding(model, comparison.clear and not caveats, comparison.conclusion, *caveats)]
+    if weights:
+        parts.append(facts([(tr("Weights"), weights)]))
     if maps:
         caption = tr("Each plan's effect in {period}, with its {kind}. Left of the line is cooler.")
         parts.append(embedded(_ranking_figure(comparison, unit), caption.format(period=period, kind=model.range_name)))

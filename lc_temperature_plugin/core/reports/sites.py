@@ -55,6 +55,7 @@ def write_sites_report(
         if len(sites.rows) > MOST_ROWS:
             message = tr("These are the first {shown} of {count:,} sites. The layer has all.")
             parts.append(page.paragraph(message.format(shown=MOST_ROWS, count=len(sites.rows))))
+    parts.insert(1, page.facts(sites.readings))
     credits = [*model.credits, *baseline.credits]
     page.write_page(path, tr("Where would it cool most?"), [*parts, *about_model(model)], credits)
 

@@ -34,7 +34,7 @@ from .summary import (
     summary_rows,
     summing,
 )
-from .weights import Weights, open_weights
+from .weights import Weights, WeightSource, open_weights
 
 # In a larger extent, the space between far-apart polygons stays nodata, so that it costs nothing.
 LARGEST_FILLED = 1_000_000  # cells
@@ -65,7 +65,7 @@ def apply_scenario(
     baseline: CoverMap,
     scenario: Scenario,
     files: ScenarioFiles = NO_FILES,
-    weights: PathLike | None = None,
+    weights: WeightSource | None = None,
     progress: Progress = SILENT,
     summary: bool = True,
     as_measured: bool = False,

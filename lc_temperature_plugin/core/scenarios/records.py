@@ -229,7 +229,7 @@ def with_text_geometry(features: Features, table: str) -> Features:
         texts = ("".join(str(part or "") for part in row) for row in zip(*map(features.column, parts)))
         records = [record._replace(wkb=_parsed(text)) for record, text in zip(features.records, texts)]
         features = replace(features, records=records)
-    return features if features.wkt else replace(features, wkt=_stated_crs(features.column(column), table))
+    return features if features.wkt else replace(features, wkt=stated_crs(features.column(column), table))
 
 
 def _type_of(field: ogr.FieldDefn) -> type:
@@ -270,7 +270,7 @@ def _parsed(text: str) -> bytes | None:
     return None
 
 
-def _stated_crs(cells: list[object], table: str) -> str:
+def stated_crs(cells: list[object], table: str) -> str:
     """The one CRS that the cells of the column WKT_CRS name, if any."""
     systems = {str(cell).strip() for cell in cells if cell}
     if len(systems) > 1:

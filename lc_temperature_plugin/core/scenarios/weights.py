@@ -1,16 +1,13 @@
-"""Counts, such as people: what a raster's numbers are, their sums in a model's cells, and where they are unknown."""
+"""Counts, such as people: their sums in a model's cells, and where they are unknown."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 import numpy as np
-from osgeo import gdal
 
 from ..climate.quantities import unit_of
 from ..cover.layer import is_cover_layer
@@ -18,7 +15,7 @@ from ..cover.maps import CoverMap
 from ..cover.matching import kinds_of
 from ..cover.naming import file_labels, names_in
 from ..errors import UserError
-from ..geometry.edges import Edges, between_grids, coverage
+from ..geometry.edges import Edges, between_grids, coverage, inside
 from ..geometry.grid_overlap import area_sums
 from ..models.change import Change
 from ..models.model import Model
@@ -27,45 +24,25 @@ from ..outputs import PathLike
 from ..progress import Progress
 from ..rasters.georeference import Raster, open_georeferenced, with_ranges
 from ..rasters.grid import Grid, Window, require_overlap
-from ..text import tr
+from ..text import rounded_count, tr
+from .value_rasters import (
+    Parameters,
+    ValueRaster,
+    as_declared,
+    bands_text,
+    chosen_bands,
+    least_doubted,
+    read_sum,
+    unit_of_bands,
+)
+from .value_units import EACH, SCORE, Unit
 
 BLOCK = 1024  # pixels along a side
 SAMPLES = 512  # pixels along a side that show where a raster's values end
 UNBROKEN = 0.8  # of its outline: a raster that gives all land a value lacks only the water
 MOST_UNKNOWN = 0.05  # of an effect: the faint edge of its spill-over may land where the weights are not known
-# Fill values that cannot be counts: GHSL's -200, WorldPop's -99999, rows of nines and the ends of integer types.
-CERTAIN_FILLS = np.array([-200, -999, -9999, -99999, -999999, -32767, -32768, -(2**31), 2**31 - 1, 2**32 - 1], "f4")
-LEAST_HUGE_FILL = 1e15  # in size: NetCDF's 1e20 and 9.97e36, and the ends of floating-point types
-POSSIBLE_FILLS = (9999, 32767, 65535, 99999, 999999)  # doubtful even in one pixel, as is 255 in a raster of bytes
-LEAST_FILL = 250  # smaller whole numbers often repeat as counts
-OFTEN = 10  # times that the greatest value repeats before it may be any other fill value
-FAR = 20  # times the next value: more than between districts that each have one value
-SIMILAR = 0.1  # a true count has others within this part of it, and a fill value stands alone
+WEIGHTS = Parameters("WEIGHTS", "WEIGHTS_UNIT", "WEIGHTS_BANDS")
 _HEIGHT_UNITS = ("m", "meter")  # not "metre", which GDAL gives any raster with a vertical CRS
-_SQUARE = r"(?:(?:square|sq) ?(?:{0})|(?:{0}) ?(?:-?2|squared|sq|carres?|cuadrados?))"
-_AREAS = {  # km² of each unit of area, by its spellings
-    _SQUARE.format("km|kilomet(?:er|re|ro)s?") + "|qkm|kmq|quadratkilometer": 1.0,
-    "ha(?:-1)?|hectares?|hektar": 0.01,
-    _SQUARE.format("m|met(?:er|re|ro)s?") + "|qm|mq|quadratmeter": 1e-6,
-    _SQUARE.format("ft|foot|feet"): 9.290304e-8,
-    _SQUARE.format("mi|miles?"): 2.589988,
-    "acres?": 0.00404686,
-}
-_PER = r"(?:/|\b(?:per|pro|je|par|por)) ?"
-_PEOPLE = r"\b(?:people|persons?|inhabitants|inh|hab|ew|pop|population|density|dens) ?"
-# "per km2", "people km2" and "km-2", but neither a "km2 grid" nor the people of Ha Noi or of Acre.
-_PER_AREA = (
-    rf"(?:{_PER}(?:1 ?)?|{_PEOPLE}(?!ha\b|acre)|(?:^|\b1 |{_PEOPLE})(?=\w+-\d$))(?:{{}})\b(?! grid| pixel| cell)"
-)
-_WORD_KM2 = r"(?:[^\W\d]|\b\d{4})(?<!grid)(?<!cell)(?<!pixel) (?:km ?-?2|qkm|sq ?km)\b(?! grid| pixel| cell)"
-_PER_PIXEL = _PER + r"(?:\d+ ?k?m2? )?(?:grid ?)?(?:pixel|cell|square$)|\bppp\b|\bcounts?$"
-# As in "pop grid km2" and "per cell of 2,500 m2", but not "cost grid m2" or "cost grid 2025 m2".
-_CELL_SIZE = r"\b(?:grid|cell|pixel)s? (?:of )?(?:(?!(?:19|20)\d\d\b)\d[\d ]*(?:sq |square )?[a-z]+2?|km2|ha)$"
-_PRODUCTS = {r"\bpd \d{4} 1km\b|\bgpw v4 population density\b": 1.0, r"\bpph\b": 0.01}  # WorldPop's and GPW's names
-_DENSITY = (
-    r"densit|densid|dichte|dichtheid|(?:\b|pop ?)dens?(?![a-z])"
-    rf"|{_PER}(?:\d* ?k?m2?|\d+ ?ha|(?:unit )?area)\b|{_PEOPLE}ha\b"
-)
 
 
 class Counts(NamedTuple):
@@ -106,13 +83,36 @@ class _Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Weights:
-    """A raster's first band. Any thread may use it."""
+    """A raster of them. Any thread may use it."""
 
     source: str
+    title: str
+    bands: tuple[int, ...]  # that are added up
     grid: Grid
     model_grid: Grid
-    density_area: float | None  # the km² that a value is a number for; None: its pixel
-    parameter: str  # its id, for messages
+    unit: Unit
+    least_fill: float
+    ids: Parameters
+
+    @property
+    def reading(self) -> str:
+        """How it is read, in a sentence."""
+        size, (total, _) = math.sqrt(math.prod(self.grid.cell_size)), self.total
+        each = tr("in each pixel of {size:,.0f} m").format(size=size)
+        text = tr("{name}: read {unit}.").format(name=self.title, unit=self.unit.text(each))
+        added = tr("That is about {total} in the model's area.").format(total=rounded_count(total))
+        return text if self.unit.key == SCORE else f"{text} {added}"
+
+    @cached_property
+    def total(self) -> tuple[float, float]:
+        """The sum over the model's area, from an even sample, and the km² of it that the raster covers."""
+        window, step, values = self._sample
+        rows, columns = (np.arange(span.start, span.stop, step) for span in window.slices)
+        places = self.model_grid.locate(self.grid, *np.meshgrid(rows + 0.5, columns + 0.5, indexing="ij"))
+        pixels = inside(*places, self.model_grid.whole) * (window.height * window.width / values.size)
+        areas = self.grid.areas_at(rows, columns)
+        counts = np.nan_to_num(values) * (areas / self.unit.km2 if self.unit.km2 else 1)
+        return float((pixels * counts).sum()), float((pixels * areas).sum())
 
     def around(self, window: Window, reach: int) -> Counts:
         """The counts in `window` and within `reach` of it."""
@@ -120,9 +120,8 @@ class Weights:
         cells, raster = self.model_grid.part(window), open_georeferenced(self.source)
         counts, covered, valued = np.zeros((3, window.height, window.width))
         for block in self.grid.covering(cells).tiles(BLOCK, BLOCK):
-            values = read_weights(raster, block)
-            require_counts(raster, block, values, lambda: self._sample.values, self.parameter)
-            density = np.nan_to_num(values) / (self.density_area or self.grid.cell_areas(block))
+            values = read_sum(raster, self.bands, block, self.ids, self.least_fill)
+            density = np.nan_to_num(values) / (self.unit.km2 or self.grid.cell_areas(block))
             sums, on_block = area_sums(self.grid.part(block), cells, [density, np.isfinite(values)])
             counts += sums[0]
             valued += sums[1]
@@ -141,8 +140,8 @@ class Weights:
         raster, totals = open_georeferenced(self.source), np.zeros(count)
         edges = between_grids(edges, self.model_grid, self.grid)
         for block in edges.window().clipped(self.grid.whole).tiles(2 * BLOCK, 2 * BLOCK):
-            values = np.nan_to_num(read_weights(raster, block))
-            values = values * self.grid.cell_areas(block) / self.density_area if self.density_area else values
+            values = np.nan_to_num(read_sum(raster, self.bands, block, self.ids))
+            values = values * self.grid.cell_areas(block) / self.unit.km2 if self.unit.km2 else values
             running = np.pad(np.cumsum(values, 1, "f8"), [(0, 0), (1, 0)])
             for batch in edges.batches():
                 progress.check()
@@ -161,7 +160,8 @@ class Weights:
         raster, window = open_georeferenced(self.source), self.grid.covering(self.model_grid)
         step = -(-max(window.height, window.width) // SAMPLES)
         lines = (window._replace(row=window.row + row, height=1) for row in range(0, window.height, step))
-        return _Sample(window, step, np.vstack([read_weights(raster, line)[:, ::step] for line in lines]))
+        values = [read_sum(raster, self.bands, line, self.ids)[:, ::step] for line in lines]
+        return _Sample(window, step, np.vstack(values))
 
     @cached_property
     def _margin(self) -> np.ndarray:
@@ -180,24 +180,29 @@ def _between(marked: np.ndarray) -> np.ndarray:
     return np.logical_or.accumulate(marked) & np.logical_or.accumulate(marked[::-1])[::-1]
 
 
-def open_weights(source: PathLike, model_grid: Grid, baseline: CoverMap, parameter: str = "WEIGHTS") -> Weights:
+WeightSource = Union[PathLike, ValueRaster, Weights]
+
+
+def open_weights(given: WeightSource, model_grid: Grid, baseline: CoverMap, ids: Parameters = WEIGHTS) -> Weights:
     """A raster of counts or densities on any grid."""
-    raster = open_georeferenced(source)
-    require_overlap(model_grid, raster.grid, "MODEL", parameter)
-    refuse_other_layers(raster, baseline, parameter)
-    refusal = tr(
-        "{parameter} seems to hold densities (“{label}”), but does not say for what area. End its file's name with "
-        "_per_km2 or _per_ha or, if it holds a count for each pixel, with _per_pixel."
+    if isinstance(given, Weights):
+        return given
+    declared = as_declared(given)
+    raster = open_georeferenced(declared.source)
+    require_overlap(model_grid, raster.grid, "MODEL", ids.raster)
+    if declared.unit != SCORE:
+        _refuse_other_layers(raster, baseline, ids.raster)
+    bands = chosen_bands(raster, declared.bands, ids)
+    unit, source = unit_of_bands(raster, bands, declared.unit, EACH, ids), with_ranges(raster.source, raster.no_data)
+    return Weights(
+        source, bands_text(raster, bands), bands, raster.grid, model_grid, unit, least_doubted(declared.unit), ids
     )
-    km2 = density_area(labels_of_raster(raster), refusal.replace("{parameter}", parameter))
-    return Weights(with_ranges(raster.source, raster.no_data), raster.grid, model_grid, km2, parameter)
 
 
-def refuse_other_layers(raster: Raster, baseline: CoverMap, parameter: str) -> None:
+def _refuse_other_layers(raster: Raster, baseline: CoverMap, parameter: str) -> None:
     """Land cover, temperatures and elevation stand beside the population in a dialog's list."""
     band = raster.dataset.GetRasterBand(1)
-    unit = band.GetUnitType()
-    land = set().union(*map(kinds_of, names_in(file_labels(raster, band)).values()))
+    unit, land = band.GetUnitType(), set().union(*map(kinds_of, names_in(file_labels(raster, band)).values()))
     is_baseline = raster.source == baseline.source and raster.dataset.RasterCount == 1
     if is_baseline or len(land) > 1 or is_cover_layer(raster.dataset):
         message = tr("{parameter} is a land-cover map. Choose a raster of counts, such as the people in each pixel.")
@@ -206,108 +211,3 @@ def refuse_other_layers(raster: Raster, baseline: CoverMap, parameter: str) -> N
     else:
         return
     raise UserError(message.format(parameter=parameter, unit=unit))
-
-
-def read_weights(raster: Raster, window: Window) -> np.ndarray:
-    """The first band's values, with NaN for nodata and for fill values that are not marked as such."""
-    band = raster.dataset.GetRasterBand(1)
-    with np.errstate(over="ignore"):
-        values, stored = raster.read_values(band, window), raster.read_raw(band, window).astype("f4")
-    values[np.isin(stored, CERTAIN_FILLS) | (np.abs(stored) >= LEAST_HUGE_FILL)] = np.nan
-    return values
-
-
-def require_counts(
-    raster: Raster, window: Window, values: np.ndarray, sample: Callable[[], np.ndarray], parameter: str
-) -> None:
-    """Refuse `values`, from `read_weights`, of which some are neither counts nor certain to be fill values.
-
-    `sample` gives values from all over the raster, since a window may lie wholly in the fill.
-    """
-    if (values < 0).any():
-        message = tr("{parameter} holds the value {value:g}, but counts cannot be negative. Mark it as nodata.")
-        raise UserError(message.format(parameter=parameter, value=np.nanmin(values)))
-    band = raster.dataset.GetRasterBand(1)
-    stored = raster.read_raw(band, window)[values > 0].astype("f4")
-    for fill in (255,) if band.DataType == gdal.GDT_Byte else POSSIBLE_FILLS:
-        equal = np.count_nonzero(stored == fill)
-        if equal and equal > np.count_nonzero(np.abs(stored - fill) < SIMILAR * fill) - equal:
-            raise _doubtful(parameter, fill)
-    if stored.size and stored.max() >= LEAST_FILL and stored.max() % 1 == 0 and _stands_apart(values, sample()):
-        raise _doubtful(parameter, int(stored.max()))
-
-
-def _stands_apart(values: np.ndarray, sample: np.ndarray) -> bool:
-    """Whether the greatest of `values` repeats often, far above all others or above values that hardly repeat."""
-    levels, repeats = np.unique(np.append(values[values > 0], sample[sample > 0]), return_counts=True)
-    if len(levels) < 2 or levels[-1] > np.nanmax(values) or repeats[-1] < OFTEN:
-        return False
-    lone_spike = repeats[-1] >= OFTEN * repeats[-OFTEN:-1].max() and levels[-2] < (1 - SIMILAR) * levels[-1]
-    return bool(levels[-1] > FAR * levels[-2] or (lone_spike and len(levels) >= OFTEN))
-
-
-def _doubtful(parameter: str, value: int) -> UserError:
-    message = tr(
-        "{parameter} holds the value {value}, which looks like a fill value and not a count. Mark it as nodata in "
-        "the layer's properties, under Transparency."
-    )
-    return UserError(message.format(parameter=parameter, value=value))
-
-
-def _stated_area(label: str) -> float | None:
-    """The km² in "per hectare" and the like."""
-    return next((km2 for units, km2 in _AREAS.items() if re.search(_PER_AREA.format(units), _plain(label))), None)
-
-
-def closing_area(label: str) -> float | None:
-    """Also for "per 100 m²", and a unit that merely ends the label, as in cost_m2.
-
-    A raster of people may name its pixels in that way."""
-    text = _plain(label)
-    for units, km2 in _AREAS.items():
-        if several := re.search(rf"{_PER}(\d+(?: \d{{3}})*) ?(?:{units})\b(?! grid| pixel| cell)", text):
-            return int(several[1].replace(" ", "")) * km2
-    text = re.sub(_CELL_SIZE, "", text)
-    found = (km2 for units, km2 in _AREAS.items() if re.search(rf"{_PER}(?:{units})\b|\b(?:{units})$", text))
-    return _stated_area(label) or next(found, None)
-
-
-def density_area(labels: Iterable[str], refusal: str) -> float | None:
-    """The km² that each value is a number for, or None if it is a count. The first label that settles this counts.
-
-    `refusal` has a place for the `{label}` of a density that names no area.
-    """
-    unsettled = ""
-    for label in labels:
-        text = _plain(label)
-        if km2 := _stated_area(label):
-            return km2
-        for name, km2 in _PRODUCTS.items():
-            if re.search(name, text):
-                return km2
-        if re.search(_WORD_KM2, text) and not re.search(_PER_PIXEL, text):  # people in any language
-            return 1.0
-        if re.search(_PER_PIXEL, text):
-            if not unsettled or "per pixel" in text:
-                return None
-        elif re.search(_DENSITY, text):
-            unsettled = unsettled or label
-    if unsettled:
-        raise UserError(refusal.format(label=unsettled))
-    return None
-
-
-def labels_of_raster(raster: Raster) -> Iterator[str]:
-    band = raster.dataset.GetRasterBand(1)
-    tags = [*band.GetMetadata().items(), *raster.dataset.GetMetadata().items()]
-    yield band.GetUnitType()
-    yield from (value for key, value in tags if key.lower() in ("unit", "units"))
-    yield band.GetDescription()
-    yield from (value for key, value in tags if key.lower() in ("long_name", "standard_name", "netcdf_varname"))
-    yield from (Path(file).stem for file in raster.files)
-
-
-def _plain(label: str) -> str:
-    """Lower-case words, with exponents written as in km2 and km-2."""
-    text = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", label).lower().translate(str.maketrans("²¹⁻−é", "21--e", "^*{}"))
-    return " ".join(re.sub(r"[^\w/-]|_|-(?![12]\b)", " ", text).split())

@@ -151,14 +151,6 @@ ADVANCED = (
     BAND,
     ROLES,
 )
-WEIGHTS = spec.Raster(
-    "WEIGHTS",
-    tr("People, or other weights"),
-    tr(
-        "A raster of counts in each pixel, on any grid, or of densities if its unit or name says so. Effects are "
-        "then also summed over those who feel them."
-    ),
-)
 
 
 def period(use: str) -> spec.Text:

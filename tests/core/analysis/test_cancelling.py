@@ -9,10 +9,10 @@ from helpers import write_raster
 from known_model import CELLS, baseline_of, cells, known_model, mixed, scenario_of
 from osgeo import ogr
 
+from lc_temperature_plugin.core.analysis.census import Census
 from lc_temperature_plugin.core.analysis.effects import find_occurrence
 from lc_temperature_plugin.core.analysis.exposure import Question, count_exposure
 from lc_temperature_plugin.core.analysis.opportunity import Search, find_opportunities
-from lc_temperature_plugin.core.analysis.residents import Census
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput, land_cover_shares
 from lc_temperature_plugin.core.cover.layer import open_cover
 from lc_temperature_plugin.core.errors import Cancelled

@@ -21,8 +21,8 @@ from known_model import (
 )
 
 from lc_temperature_plugin.core.analysis import residents
+from lc_temperature_plugin.core.analysis.census import Census
 from lc_temperature_plugin.core.analysis.exposure import Question, count_exposure
-from lc_temperature_plugin.core.analysis.residents import Census
 from lc_temperature_plugin.core.climate.layer import open_temperature
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.geometry import edges
@@ -77,7 +77,7 @@ def test_a_raster_on_any_grid(tmp_path, monkeypatch, pixel):
 
 
 def test_census_polygons_are_spread_over_their_built_land(tmp_path):
-    tracts, counts = [(0, 0, 10.3, 24), (10.3, 0, 24, 11), (10.3, 11, 24, 24)], [5000, "12.500", "800,5"]
+    tracts, counts = [(0, 0, 10.3, 24), (10.3, 0, 24, 11), (10.3, 11, 24, 24)], [5000, 12500, 800.5]
     result = counted(tmp_path, Census(scenario_of([(cells(*each),) for each in tracts]), counts))
     homes = [pixels_of(*each) & (CODES == URBAN) for each in tracts]
     assert_as_numpy(
@@ -129,47 +129,6 @@ def test_nobody_need_live_on_a_sea_that_is_nodata(tmp_path):
     assert result.whole["people"] == pytest.approx(1000, 1e-4) and "maps only a part" not in "".join(result.warnings)
 
 
-@pytest.mark.parametrize(
-    ("texts", "total"),
-    [
-        (["127.356", "29.7"], 157.056),
-        (["127,356", "0,704"], 128.06),
-        (["12.500", "8300"], 20_800),
-        (["12.500", "800"], 13_300),
-        (["12,500", "1,200,000"], 1_212_500),
-        (["12.500", "1.200,5"], 13_700.5),
-        (["12 500", "1'200"], 13_700),
-    ],
-)
-def test_counts_as_text_have_one_decimal_mark(tmp_path, texts, total):
-    census = Census(scenario_of([(cells(1, 1, 3, 3),), (cells(5, 5, 8, 8),)]), texts)
-    assert counted(tmp_path, census, None).whole["people"] == pytest.approx(total, 1e-6)
-
-
-@pytest.mark.parametrize(
-    ("texts", "message"), [(["127.356", "29.704"], "thousands or decimals"), (["1.5", "2,5"], "not a number of people")]
-)
-def test_counts_whose_mark_is_in_doubt_are_refused(tmp_path, texts, message):
-    with pytest.raises(UserError, match=message):
-        counted(tmp_path, Census(scenario_of([(cells(1, 1, 3, 3),), (cells(5, 5, 8, 8),)]), texts))
-
-
-def test_a_field_may_be_named_as_a_density(tmp_path):
-    census = Census(scenario_of([(cells(1, 1, 3, 4),)]), [50])
-    for field, people in (
-        ("pop_per_km2", 300),
-        ("Einwohner pro ha", 30_000),
-        ("POP2020", 50),
-        ("pop_grid_km2", 50),
-        ("people per cell (0.25 km2)", 50),
-        ("POP20_SQMI", 115.83),
-        ("ab_kmq", 300),
-    ):
-        assert counted(tmp_path, replace(census, field=field), None).whole["people"] == pytest.approx(people, 1e-3)
-    with pytest.raises(UserError, match="seems to hold densities"):
-        counted(tmp_path, replace(census, field="POP_DENS"))
-
-
 @pytest.mark.parametrize(("pixel", "warned"), [(1000, False), (4000, True)])
 def test_a_population_much_coarser_than_the_model_is_warned_of(tmp_path, pixel, warned):
     people = write_raster(tmp_path / "people.tif", np.ones((CELLS * 1000 // pixel,) * 2, "f4"), pixel)
@@ -214,12 +173,6 @@ def test_what_is_not_known_is_not_counted_as_nobody(tmp_path):
     assert no_evidence["people_no_evidence"] >= 4 and "no evidence" in result.conclusion
     assert uncovered["people"] is None and "does not cover" in uncovered["note"] and far["people"] is None
     assert partly["people"] == pytest.approx(40) and "outside the model's area" in partly["note"]
-
-
-@pytest.mark.parametrize("count", [-999, "many"])
-def test_a_count_that_is_none_is_refused(tmp_path, count):
-    with pytest.raises(UserError, match=r"Feature 1.*not a number of people"):
-        counted(tmp_path, Census(scenario_of([(cells(1, 1, 3, 3),)]), [count]))
 
 
 def test_the_report_keeps_names_as_text(tmp_path):

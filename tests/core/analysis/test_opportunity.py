@@ -27,12 +27,14 @@ from osgeo import ogr, osr
 from lc_temperature_plugin.core.analysis.opportunity import Search, find_opportunities
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
+from lc_temperature_plugin.core.cover.roles import with_roles
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.scenarios import overlay as table
 from lc_temperature_plugin.core.scenarios.apply import apply_scenario
 from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 from lc_temperature_plugin.core.scenarios.rasters import EffectFiles
+from lc_temperature_plugin.core.scenarios.value_rasters import ValueRaster
 
 
 def searched(folder, codes, search, largest=1.0):
@@ -163,21 +165,42 @@ def test_built_land_is_only_partly_converted_by_default(tmp_path, code, most, pe
     assert sites.whole["converted_km2"] / sites.whole["area_km2"] == pytest.approx(percent / 100, 1e-4)
 
 
-def test_water_is_converted_only_when_asked(tmp_path):
-    legend = Legend.of([(FOREST, "Forest", ""), (CROPS, "Crops", ""), (URBAN, "River", ""), (WATER, "Ice", "")])
-    model = replace(known_model(), legend=legend)
+def with_classes(*classes):
+    """Each is a name and a role, for the codes of forest, crops, urban land and water."""
+    legend = Legend.of((code, name, "") for code, (name, _) in zip((FOREST, CROPS, URBAN, WATER), classes))
+    return replace(known_model(), legend=with_roles(legend, dict(classes)))
+
+
+@pytest.mark.parametrize("role", ["water", "buildings"])
+def test_water_and_buildings_are_converted_only_when_asked(tmp_path, role):
+    model = with_classes(("Mets", "trees"), ("Niit", "green"), ("Grass", role), ("Jää", "bare"))
     baseline = baseline_of(tmp_path, mixed(), model)
-    for old, expected in (None, {"Crops"}), (URBAN, {"River"}):
-        sites = find_opportunities(model, baseline, Search("Forest", old), EffectFiles())
+    for old, expected in (None, {"Niit"}), (URBAN, {"Grass"}):
+        sites = find_opportunities(model, baseline, Search("Mets", old), EffectFiles())
         assert {row["from_class"] for row in sites.rows} == expected
+
+
+def test_a_role_that_matters_is_asked_for_and_a_name_changes_nothing(tmp_path):
+    def percents(name, role, codes=None, **search):
+        model = with_classes(("Forest", ""), ("Crops", ""), (name, role), ("Water", ""))
+        baseline = baseline_of(tmp_path, mixed() if codes is None else codes, model)
+        sites = find_opportunities(model, baseline, Search("Forest", budget_km2=6, **search), EffectFiles())
+        return [row["percent"] for row in sites.rows]
+
+    for search in {}, {"max_percent": 50}, {"from_class": URBAN}:
+        with pytest.raises(UserError, match=r"no role: Mobile home park.*ROLES"):
+            percents("Mobile home park", "", **search)
+    assert percents("Mobile home park", "homes") == percents("Urban", "") and max(percents("Urban", "")) == 25
+    assert max(percents("Mobile home park", "", from_class=URBAN, max_percent=40)) == pytest.approx(40)
+    assert percents("Mobile home park", "", uniform(CROPS))
 
 
 def test_money_buys_the_most_cooling_for_its_price(tmp_path):
     price = np.full((CELLS, CELLS), 900, "f4")
-    price[:, 0], price[:, 1] = np.nan, 100
-    search = Search("Forest", cost=write_raster(tmp_path / "cost.tif", price, 1000), budget_cost=55_000)
+    price[:, 0], price[:, 1] = np.nan, 101
+    search = Search("Forest", cost=write_raster(tmp_path / "cost.tif", price, 1000), budget_cost=55_550)
     _, sites, summary, _ = searched(tmp_path, uniform(CROPS), search)
-    assert sites.whole["cost"] == pytest.approx(55_000, 1e-5) and column_sum(summary, "converted_km2") == pytest.approx(
+    assert sites.whole["cost"] == pytest.approx(55_550, 1e-5) and column_sum(summary, "converted_km2") == pytest.approx(
         5.5, 1e-5
     )
     assert sites.whole["total_JJA"] == pytest.approx(5.5 * -1.1, 1e-4)
@@ -187,15 +210,14 @@ def test_money_buys_the_most_cooling_for_its_price(tmp_path):
 
 @pytest.mark.parametrize("elsewhere", [20, 0, np.nan])
 @pytest.mark.parametrize(
-    ("name", "price"),
-    [("cost", 200), ("cost_eur_per_m2", 0.02), ("kosten_qm", 0.02), ("cost_per_100_m2", 2), ("cost_grid_1_km2", 200)]
-    + [(name, 0.02) for name in ("prix_parcelles_m2", "gridded_cost_m2", "cost_grid_m2", "cost_per_m2_grid")]
-    + [("cost per 1,000 m2", 20), ("cost per pixel (10,000 m2)", 200), ("cost_grid_2025_m2", 0.02)],
+    ("name", "unit", "price"),
+    [("cost", "", 200), ("cost_per_ha", "", 200), ("cost", "m2", 0.02), ("cost_m2", "each", 200), ("c", "km2", 2e4)],
 )
-def test_a_class_is_priced_by_its_own_land(tmp_path, name, price, elsewhere):
+def test_a_class_is_priced_by_its_own_land(tmp_path, name, unit, price, elsewhere):
     codes = mixed()
     cost = write_raster(tmp_path / f"{name}.tif", np.where(codes == URBAN, price, elsewhere).astype("f4"))
-    _, sites, summary, _ = searched(tmp_path, codes, Search("Forest", "Urban", cost=cost, budget_cost=60_000))
+    search = Search("Forest", "Urban", cost=ValueRaster(cost, unit), budget_cost=60_000)
+    _, sites, summary, _ = searched(tmp_path, codes, search)
     assert column_sum(summary, "converted_km2") == pytest.approx(3, 1e-4)
     assert not any("cost nothing" in each for each in sites.cautions)
 
@@ -221,9 +243,12 @@ def test_sites_that_other_land_equals_are_called_examples(tmp_path, slope, tied)
     assert any("only examples" in each for each in sites.cautions) == tied
 
 
-def test_the_rest_of_a_map_without_built_land_holds_the_houses(tmp_path):
-    names = {FOREST: "Trees", CROPS: "Other land", URBAN: "Grass", WATER: "Water"}
-    model = replace(known_model(), legend=Legend.of((code, name, "") for code, name in names.items()))
-    search = Search("Trees", "Other land", budget_km2=1)
-    sites = find_opportunities(model, baseline_of(tmp_path, uniform(CROPS), model), search, EffectFiles())
-    assert max(row["percent"] for row in sites.rows) == pytest.approx(25)
+@pytest.mark.parametrize(
+    ("name", "price"), [("cost_eur_m2_2024", 500), ("kosten_qm", 500), ("cost per pixel", 500), ("cost", 5)]
+)
+def test_a_name_or_a_price_that_suggests_another_unit_is_asked_about(tmp_path, name, price):
+    cost = write_raster(tmp_path / f"{name}.tif", np.full((CELLS, CELLS), price, "f4"), 1000)
+    with pytest.raises(UserError, match="Set COST_UNIT"):
+        searched(tmp_path, uniform(CROPS), Search("Forest", cost=cost, budget_cost=200 * price))
+    search = Search("Forest", cost=ValueRaster(cost, "ha"), budget_cost=200 * price)
+    assert searched(tmp_path, uniform(CROPS), search)[1].whole["converted_km2"] == pytest.approx(2, 1e-4)

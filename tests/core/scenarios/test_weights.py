@@ -7,6 +7,7 @@ from known_model import CELLS, CROPS, applied, cells, uniform
 from osgeo import gdal
 
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.scenarios.value_rasters import ValueRaster
 
 WOODS = [(cells(4, 4, 8, 8), "Forest"), (cells(16, 4, 20, 8), "Forest")]  # each cools 16 cells by 1 °C
 
@@ -112,6 +113,25 @@ def test_a_repeated_maximum_far_from_the_rest_is_refused(tmp_path, fill, most):
         weighted(tmp_path, write_raster(tmp_path / "people.tif", people, 1000), WOODS[1:])
 
 
+@pytest.mark.parametrize(("high", "unit"), [(1000, ""), (1000, "score"), (999, "score")])
+def test_priorities_far_apart_are_weights(tmp_path, high, unit):
+    scores = ten_in_each_cell()
+    scores[:, 12:] = high
+    given = ValueRaster(write_raster(tmp_path / "priority.tif", scores, 1000), unit)
+    assert weighted(tmp_path, given) == pytest.approx([-160, -16 * high], 1e-4)
+
+
+def test_several_bands_are_asked_about(tmp_path):
+    ages = np.stack([ten_in_each_cell(), 3 * ten_in_each_cell()])
+    ages[0, 6, 6] = np.nan
+    path = write_raster(tmp_path / "people.tif", ages, 1000, names=["0-14", "15+"])
+    for bands in (), ["3"]:
+        with pytest.raises(UserError, match=r"1 \(0-14\), 2 \(15\+\). Set WEIGHTS_BANDS"):
+            weighted(tmp_path, ValueRaster(path, bands=bands))
+    for bands, first in (["2"], -480), (["15+"], -480), (["All"], -630), (["1", "2"], -630):
+        assert weighted(tmp_path, ValueRaster(path, bands=bands))[0] == pytest.approx(first, 1e-4)
+
+
 def test_districts_of_one_value_each_are_counts(tmp_path):
     people = np.full((CELLS, CELLS), 300, "f4")
     people[:, 12:] = 4000
@@ -138,45 +158,34 @@ def labelled(folder, value, unit="", band="", file="people", metadata=None):
     [
         *((10, {"unit": unit}) for unit in ("persons/km2", "people km^-2", "km-2", "1/km²", "hab./km²", "EW je qkm")),
         (10, {"metadata": {"UNITS": "Persons per square kilometer"}}),
-        (10, {"band": "Population density (people per sq. km)"}),
-        (10, {"band": "population_density", "file": "town_per_km2"}),
-        *((10, {"file": name}) for name in ("deu_pd_2020_1km_UNadj", "gpw_v4_population_density_rev11", "PopPerKm2")),
-        *((10, {"file": name}) for name in ("Einwohner_km2", "residents_km2", "inwoners_2020_km2")),
-        (0.1, {"unit": "people/ha"}),
-        (0.1, {"file": "UKR_pph_v2b_2020"}),
+        (0.1, {"unit": "people/ha", "file": "pop_km2"}),
         (1e-5, {"unit": "m-2"}),
-        (25.89988, {"band": "people per square mile"}),
+        (25.89988, {"unit": "people per square mile"}),
         *((40, {"unit": unit}) for unit in ("persons", "metre")),
         (40, {"unit": "people per pixel", "file": "density"}),
-        (40, {"band": "population_density", "file": "town_per_pixel"}),
-        *(
-            (40, {"file": name})
-            for name in ("deu_ppp_2020_1km", "population_1km2", "pop_km2_grid", "Dresden_residents")
-        ),
-        *(
-            (40, {"file": name})
-            for name in ("GHS_POP_E2020_GLOBE_R2023A_54009_100_V1_0", "pop_Acre", "pop_PER_2020", "people_Linden")
-        ),
+        *((40, {"file": name}) for name in ("deu_ppp_2020_1km", "Dresden_residents", "Zensus_100m", "Hamburg")),
+        *((40, {"file": name}) for name in ("GHS_POP_E2020_GLOBE_R2023A_54009_100_V1_0", "pop_PER_2020", "Linden")),
     ],
 )
-def test_densities_and_counts_give_the_same_people(tmp_path, value, labels):
+def test_a_files_own_unit_is_read_and_a_plain_name_is_a_count(tmp_path, value, labels):
     assert weighted(tmp_path, labelled(tmp_path, value, **labels)) == pytest.approx([-160, -160], 1e-4)
 
 
 @pytest.mark.parametrize(
     "labels",
     [
-        {"band": "population_density"},
-        {"file": "popdens2020"},
-        {"file": "Einwohnerdichte"},
-        {"file": "pop_ha"},
-        {"file": "pop_per_10ha"},
+        *({"band": name} for name in ("population_density", "people per sq. km")),
+        *({"file": name} for name in ("popdens2020", "Einwohnerdichte", "Einwohner_ha", "pop_per_10ha", "PopPerKm2")),
+        *({"file": name} for name in ("deu_pd_2020_1km_UNadj", "UKR_pph_v2b_2020", "population_1km2", "POP20_SQMI")),
         {"unit": "people/100m2"},
     ],
 )
-def test_a_density_without_its_area_is_refused(tmp_path, labels):
-    with pytest.raises(UserError, match=r"densities.*_per_km2"):
-        weighted(tmp_path, labelled(tmp_path, 10, **labels))
+def test_a_name_raises_the_question_and_only_the_parameter_answers_it(tmp_path, labels):
+    path = labelled(tmp_path, 10, **labels)
+    with pytest.raises(UserError, match="Set WEIGHTS_UNIT"):
+        weighted(tmp_path, path)
+    for unit, people in ("km2", 160), ("each", 40):
+        assert weighted(tmp_path, ValueRaster(path, unit))[0] == pytest.approx(-people, 1e-4)
 
 
 @pytest.mark.parametrize("unit", ["°C", "degC", "K", "Kelvin", "m", "meter"])
