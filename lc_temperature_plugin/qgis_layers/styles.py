@@ -230,9 +230,10 @@ def hatching(layer: qgs.QgsVectorLayer, period: str) -> None:
 
 def people_affected(layer: qgs.QgsVectorLayer) -> None:
     """Zones by the part of their people that is cooler or, if more are, warmer."""
-    colours, root = palette.EFFECT_COLOURS, qgs.QgsRuleBasedRenderer.Rule(None)
+    colours = palette.EFFECT_COLOURS
     part = "if(people_cooler >= people_warmer, -people_cooler, people_warmer) / people"
-    for rule, colour, label in (
+    _fill_by_rules(
+        layer,
         (f"{part} <= -0.5", colours[0], tr("Over half of the people cooler")),
         (f"{part} > -0.5 AND {part} <= -0.1", colours[2], tr("10 to 50% cooler")),
         (f"{part} > -0.1 AND {part} < 0", colours[3], tr("Under 10% cooler")),
@@ -240,7 +241,24 @@ def people_affected(layer: qgs.QgsVectorLayer) -> None:
         (f"{part} >= 0.1 AND {part} < 0.5", colours[-3], tr("10 to 50% warmer")),
         (f"{part} >= 0.5", colours[-1], tr("Over half warmer")),
         ("ELSE", "transparent", tr("Nobody, or not known")),
-    ):
+    )
+
+
+def measured_change(layer: qgs.QgsVectorLayer) -> None:
+    """Finished projects by what their intervals say."""
+    _fill_by_rules(
+        layer,
+        ('"upper" < 0', palette.EFFECT_COLOURS[1], tr("Clearly cooler")),
+        ('"lower" <= 0 AND "upper" >= 0', palette.EFFECT_COLOURS[4], tr("No clear change")),
+        ('"lower" > 0', palette.EFFECT_COLOURS[-2], tr("Clearly warmer")),
+        ("ELSE", "transparent", tr("Not measured")),
+    )
+
+
+def _fill_by_rules(layer: qgs.QgsVectorLayer, *rules: tuple[str, str, str]) -> None:
+    """Each has its expression, its colour and its label."""
+    root = qgs.QgsRuleBasedRenderer.Rule(None)
+    for rule, colour, label in rules:
         symbol = qgs.QgsFillSymbol.createSimple({"color": colour, "outline_color": _INK, "outline_width": "0.3"})
         symbol.setOpacity(0.8)
         root.appendChild(qgs.QgsRuleBasedRenderer.Rule(symbol, 0, 0, rule, label))
@@ -358,6 +376,7 @@ STYLES: dict[str, Callable[..., object]] = {
     "elevation": elevation,
     "hatching": hatching,
     "land_cover": land_cover,
+    "measured_change": measured_change,
     "new_sites": new_sites,
     "outline": outline,
     "people_affected": people_affected,

@@ -29,6 +29,7 @@ GROUP_OF = {
     "comparescenarios": "apply",
     "opportunity": "apply",
     "predict": "apply",
+    "evaluate": "apply",
 }
 
 

@@ -61,7 +61,7 @@ def _pattern(scenes: np.ndarray, level: np.ndarray, gain: np.ndarray) -> np.ndar
     return _quantiles(anomalies, 0.5)[0]
 
 
-def _land(departures: np.ndarray, levels: np.ndarray) -> np.ndarray:
+def follows_levels(departures: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """The cells that follow the scenes' `levels`, as water does not, by their °C (scene, ...) above their usual day."""
     known, warmth = np.isfinite(departures), np.maximum(levels.ravel() - np.median(levels), -_WATER_COOLING)
     products = np.einsum("s,s...", warmth, np.where(known, departures, 0).clip(-_WATER_COOLING, None))
@@ -121,7 +121,7 @@ def find_clouds(scenes: np.ndarray, spacing: float) -> np.ndarray:
         return clouds
     fitted = scenes.reshape(len(scenes), -1).take(cells, 1)
     seen = fitted[np.isfinite(fitted).any(1)]
-    land = _land(seen - _quantiles(seen, 0.5), _quantiles(seen.T, _WARM_SIDE[1]))
+    land = follows_levels(seen - _quantiles(seen, 0.5), _quantiles(seen.T, _WARM_SIDE[1]))
     cells, fitted = cells[land], fitted[:, land]
     judged = np.isfinite(fitted).sum(1) >= _FEWEST_FITTED
     if judged.sum() < FEWEST_SCENES:
@@ -143,7 +143,7 @@ def find_clouds(scenes: np.ndarray, spacing: float) -> np.ndarray:
     cell_spreads = np.sqrt(2 * np.square(np.maximum(residuals, 0)).sum(0) / np.maximum(known.sum(0, "f4"), 1))
     # Water on a hot day is far colder than the land suggests, but hardly colder than on other days.
     usual = np.median(level) + np.median(gain) * pattern
-    warmest_cloud = usual - np.where(_land(scenes - usual, level), _RIM, _WATER_COOLING)
+    warmest_cloud = usual - np.where(follows_levels(scenes - usual, level), _RIM, _WATER_COOLING)
 
     cover = np.zeros(len(scenes))
     for index, (number, residual) in enumerate(zip(np.flatnonzero(judged), residuals)):

@@ -78,10 +78,15 @@ def screen_series(
         for nodata and cloud. Each keeps its own level.
     """
     chosen = parse_months(months)
-    given, _ = _open({"INPUT": temperatures}, reading, progress.part(0, 0.05))
+    given = [open_temperatures(temperatures, reading, progress.part(0, 0.05))]
     (screened,) = _on_one_grid(given, complete_periods(given, chosen), progress)
     screened.survey(progress.part(0.05, 1))
     return screened
+
+
+def open_temperatures(temperatures: Selection, reading: TemperatureOptions, progress: Progress) -> Series:
+    """The files with their dates and quality layers, for a `ScreenedSeries` of any area."""
+    return _open({"INPUT": temperatures}, reading, progress)[0][0]
 
 
 def _open(

@@ -71,8 +71,7 @@ def predict(
     for warning in model.diagnostics.warnings:
         progress.warn(warning)
     windows = list(extent.tiles(LARGEST, LARGEST))
-    reach = model.reach + model.sensor_radius(as_measured) + blur_radius(model.blur)
-    tiles = (_read(layer, merging, model, window, reach) for window in windows)
+    tiles = (_read(layer, merging, model, window, _reach(model, as_measured)) for window in windows)
     moved, areas = np.zeros((len(model.legend),) * 2), np.zeros(3)
     with ExitStack() as stack:
         writer = stack.enter_context(create_effect_rasters(files, model, extent, as_measured=as_measured))
@@ -124,17 +123,32 @@ def _read(layer: CoverLayer, merging: np.ndarray, model: Model, window: Window, 
     return _Tile(window, canvas, shares @ merging, change @ merging * (mapped / counted)[..., None], land)
 
 
-def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Tile) -> _TileResult:
-    model, files, as_measured, progress = job
+def changed_patch(model: Model, layer: CoverLayer, merging: np.ndarray, window: Window) -> tuple[Patch, np.ndarray]:
+    """The change in a two-date layer that shows in a window as measured, and the window's km² (NaN if unmapped)."""
+    tile = _read(layer, merging, model, window, _reach(model, True))
+    return _patch(model, tile, True), tile.land[window.within(tile.canvas).slices]
+
+
+def _reach(model: Model, as_measured: bool) -> int:
+    return model.reach + model.sensor_radius(as_measured) + blur_radius(model.blur)
+
+
+def _patch(model: Model, tile: _Tile, as_measured: bool) -> Patch:
     window, canvas = tile.window, tile.canvas
-    core = np.zeros(tile.land.shape, bool)
-    core[window.within(canvas).slices] = True
     at = np.nonzero((np.abs(tile.change) > LEAST_CHANGE).any(-1))
     before, difference, foreign = tile.before[at][:, :-1].astype("f8"), *_without_foreign(tile.change[at])
     change = model.support.explain(at[0] + canvas.row, at[1] + canvas.column, before, before + difference)
     change = with_footprints(change, model.blur)
     sensed = window.grown(model.sensor_radius()).within(canvas).slices
-    patch = Patch(model, change, window, foreign, tile.before[sensed][..., :-1] if as_measured else None)
+    return Patch(model, change, window, foreign, tile.before[sensed][..., :-1] if as_measured else None)
+
+
+def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Tile) -> _TileResult:
+    model, files, as_measured, progress = job
+    window, canvas, patch = tile.window, tile.canvas, _patch(model, tile, as_measured)
+    change, core = patch.change, np.zeros(tile.land.shape, bool)
+    core[window.within(canvas).slices] = True
+    at = change.rows - canvas.row, change.columns - canvas.column
     unmapped = np.isnan(tile.land[window.within(canvas).slices])
     effect, width = np.empty((2, len(model.periods), window.height, window.width), "f4")
     parts = []
@@ -148,7 +162,7 @@ def _predict_tile(job: tuple[Model, PredictionFiles, bool, Progress], tile: _Til
     land = np.nan_to_num(tile.land) * core
     cell, old, new, amount = change.conversions
     moved = np.bincount(old * len(model.legend) + new, amount * land[at][cell], len(model.legend) ** 2)
-    areas = np.array([land.sum(), np.nansum(land * tile.before[..., -1]), land[at] @ foreign])
+    areas = np.array([land.sum(), np.nansum(land * tile.before[..., -1]), np.sum(land[at] * patch.foreign)])
     maps = EffectMaps(window, effect, width, patch.support if files.support else None)
     return _TileResult(maps, np.vstack(parts) if parts else None, moved.reshape(len(model.legend), -1), areas)
 

@@ -1,0 +1,1 @@
+"""What a finished project did, measured from the scenes before and after it."""

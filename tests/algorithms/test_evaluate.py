@@ -1,0 +1,53 @@
+"""A finished project through Processing, from nothing but its outline and its year."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from catalogue_worlds import CLEAR, CLOUD, Publisher, landsat_numbers, wkt
+from finished_worlds import Town
+from helpers import box, read_rows, write_polygons
+from qgis.core import QgsProcessingException, QgsVectorLayer
+
+from lc_temperature_plugin.core.rasters.grid import Grid
+
+CRS = "EPSG:32634"  # far from the other simulated places
+SATELLITES = {"LT05": range(2008, 2012), "LE07": range(2012, 2013), "LC08": range(2013, 2016)}
+
+
+def publish(stac, town):
+    publisher = Publisher(stac)
+    for number, (day, celsius) in enumerate(town.scenes()):
+        satellite = next(name for name, years in SATELLITES.items() if day.year in years)
+        cloudy = np.full(town.shape, number == 1)
+        layers = {"qa_pixel": np.where(cloudy, CLOUD, CLEAR).astype("u2")}
+        layers["lwir11" if satellite == "LC08" else "lwir"] = landsat_numbers(np.where(cloudy, -5, celsius))
+        publisher.add(
+            "landsat-c2-l2", f"{satellite}_L2SP_188024_{day:%Y%m%d}_02_T1", f"{day}T09:30:00Z", town.grid, layers
+        )
+    publisher.publish()
+
+
+def test_an_outline_and_a_year_are_enough(run, stac, front, tmp_path):
+    town = Town(years=range(2008, 2016), per_year=2, grid=Grid((500_010, 30, 0, 5_800_020, 0, -30), 240, 240, wkt(CRS)))
+    sites = write_polygons(tmp_path / "park.gpkg", [(town.build(114, 114, 12, 12, -3, 2012), {"name": "Park"})], CRS)
+    publish(stac, town)
+    done = run("evaluate", SITES=sites, START_YEAR=2012, CATALOGUE=front.root, OUTPUT=".gpkg", REPORT=".html")
+    (row,) = read_rows(done["OUTPUT"])
+    assert row["lower"] < town.truth()[0] < row["upper"] < -1 and row["dt"] == pytest.approx(done["MEAN_DT"])
+    assert (row["scenes_before"], row["scenes_after"]) == (7, 6)
+    assert "Park (13 ha) became 2." in done["CONCLUSION"] and "°C cooler" in done["CONCLUSION"]
+    report = Path(done["REPORT"]).read_text("utf-8")
+    assert all(text in report for text in ("2000 to 2008", "U.S. Geological Survey", "LT05_L2SP", "LC08_L2SP"))
+    layer = QgsVectorLayer(done["OUTPUT"])
+    assert layer.renderer().rootRule().children()[0].label() == "Clearly cooler"
+
+
+@pytest.mark.parametrize(("side", "year", "message"), [(50_000, 2012, "closer together"), (300, 1980, "run from 1984")])
+def test_what_landsat_cannot_show_is_refused_before_any_request(run, front, tmp_path, side, year, message):
+    sites = write_polygons(
+        tmp_path / "sites.gpkg", [(box(500_000, 5_700_000, 500_000 + side, 5_700_000 + side), {})], CRS
+    )
+    with pytest.raises(QgsProcessingException, match=message):
+        run("evaluate", SITES=sites, START_YEAR=year, CATALOGUE=front.root, OUTPUT=".gpkg")
+    assert not front.file_requests()
