@@ -25,6 +25,7 @@ GROUP_OF = {
     "loadmodel": "learn",
     "newscenario": "apply",
     "scenario": "apply",
+    "mitigate": "apply",
     "exposure": "apply",
     "comparescenarios": "apply",
     "opportunity": "apply",

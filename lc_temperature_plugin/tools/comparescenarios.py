@@ -9,7 +9,7 @@ from .shared import people, scenarios
 
 
 def run(job: Job) -> list[dict[str, Any]]:
-    from ..core.analysis.plan_comparison import compare_scenarios
+    from ..core.analysis.plan_comparison import DIFFERENCE_COLUMNS, compare_scenarios
     from ..core.scenarios.summary import column_types
 
     layer = scenarios.polygon_layer(job, "SCENARIO")
@@ -21,6 +21,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     weights = people.weights(job, model, baseline)
     comparison = compare_scenarios(model, baseline, scenario, groups, job["PERIOD"], weights, job.progress.part(0, 0.9))
     job.write_table("OUTPUT", column_types(comparison.rows), comparison.rows)
+    job.write_table("DIFFERENCES", DIFFERENCE_COLUMNS, comparison.differences)
     if report := job.output("REPORT"):
         from ..core.reports.plan_comparison import write_comparison_report
 
@@ -31,7 +32,8 @@ def run(job: Job) -> list[dict[str, Any]]:
 TOOL = spec.Tool(
     tr("Compare scenarios"),
     tr(
-        "Ranks alternative plans by their total effect, by their effect per km² converted and, with a population "
+        "Compares alternative plans in °C over the same ground, with the status quo and with each other. It ranks "
+        "them by their total effect, by their effect per km² converted and, with a population "
         "raster, by their effect on people. The coolest comes first.\n\n"
         "Draw all the plans in one layer, with a field that names each polygon's plan. Each plan is worked out "
         "alone, so plans may overlap.\n\n"
@@ -57,9 +59,16 @@ TOOL = spec.Tool(
             "OUTPUT",
             tr("Ranked plans"),
             tr(
-                "A row for each plan: its ranks, the plans it ties with, its areas, and its effects with their 95% "
+                "A row for each plan: its ranks, the plans it ties with, its mean over the ground (dt), its areas, "
+                "and its effects with their 95% "
                 "ranges (site_lower_, site_upper_) and intervals."
             ),
+        ),
+        spec.TableOutput(
+            "DIFFERENCES",
+            tr("Differences"),
+            tr("Each plan against the status quo and against the others: the mean °C over the ground, with its range."),
+            by_default=False,
         ),
         spec.report(tr("The ranking in plain words, with a chart and maps on one colour scale.")),
     ),

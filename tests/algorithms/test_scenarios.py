@@ -418,3 +418,26 @@ def test_the_print_layout_evaluates_no_name(given, km, project, tmp_path):
     QgsLayoutExporter(layout).exportToPdf(str(tmp_path / "page.pdf"), settings)
     text = "".join(subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True).split())
     assert "[%40+2%]" in text and "42" not in text
+
+
+def test_a_site_plan_is_read_answered_and_mitigated(run, given, km, tmp_path):
+    features = [(km(12, 12, 14, 14), {"Nutzung": "Haus"}), (km(10, 10, 16, 16), {"Nutzung": "Garten"})]
+    plan = {"SCENARIO": write_polygons(tmp_path / "plan.gpkg", features), "TO_FIELD": "Nutzung", "PERIOD": "JJA"}
+    with pytest.raises(QgsProcessingException, match='no class "Haus", "Garten"'):
+        run("scenario", **given, **plan, OUTPUT=".tif")
+    plan["CLASS_MAP"] = ["Haus", "Built-up", "Garten", "Cropland 90%, Built-up 10%"]
+    alone = run("scenario", **given, **plan, OUTPUT=".tif", OVERVIEW=".gpkg")
+    site, *others = read_rows(alone["OVERVIEW"])
+    assert [site[name] for name in ("dt", "site_lower", "site_upper")] == [
+        alone[name] for name in ("MEAN_DT", "MEAN_LOWER", "MEAN_UPPER")
+    ]
+    assert [row["name"] for row in others][:2] == ["Garten", "Haus"] and others[-1]["kind"] == "neighbours"
+    measure = {"ADD_CLASS": "Forest", "TAKE_CLASS": "Cropland", "TARGET": alone["MEAN_DT"] - 0.1}
+    enough = run("mitigate", **given, **plan, **measure, OUTPUT=".gpkg")
+    assert [(row["Nutzung"], row["percent"]) for row in read_rows(enough["OUTPUT"])] == [
+        ("Haus", 100),
+        ("Garten", None),
+        (None, enough["PERCENT_NEEDED"]),
+    ]
+    after = run("scenario", **given, SCENARIO=enough["OUTPUT"], PERIOD="JJA", OUTPUT=".tif")["MEAN_DT"]
+    assert measure["TARGET"] - 0.003 < after <= measure["TARGET"] + 1e-6

@@ -11,21 +11,29 @@ import numpy as np
 from scipy import sparse
 
 from ..algebra import one_thread_for_algebra
+from ..areas import area_text
 from ..cover.legend import name_key
 from ..cover.maps import CoverMap
 from ..errors import UserError
 from ..models.model import Model, split_extrapolation_error
 from ..models.response import INTERVAL_WIDTH
 from ..progress import SILENT, Progress
-from ..scenarios.columns import Row
+from ..scenarios.columns import Row, with_range
+from ..scenarios.ground import Ground, means_over, site_ground
+from ..scenarios.instructions import instructions_of
 from ..scenarios.notes import NOTICEABLE, listed, no_weights_text, overlay_warnings
 from ..scenarios.overlay import Overlay, overlay_scenario, require_on_map
-from ..scenarios.polygons import Polygon, Scenario, is_blank, period_index
+from ..scenarios.polygons import NO_CHANGE, Polygon, Scenario, is_blank, period_index, value_text
 from ..scenarios.summary import Ledger, area_columns, as_rows, lacks_weights, measure_columns, owner_totals
 from ..scenarios.weights import WeightSource, open_weights
-from ..text import tr
+from ..text import degrees, tr
 
 MAX_PLANS = 2000
+MOST_PAIRED = 20  # plans, of the coolest, whose differences from each other are listed
+SAME_SITE = 0.5  # of the ground: plans that each cover so much are variants for one site, and not different sites
+DIFFERENCE_COLUMNS = {"plan": str, "against": str, "period": str} | dict.fromkeys(
+    ("dt", "site_lower", "site_upper"), float
+)
 # Parts of a plan that lie off the map.
 MOST_MISSING = 0.5  # with more, its numbers are not those of the plan
 LITTLE_MISSING = 0.1  # as along a roughly drawn coast: it keeps its rank, and ties with the plans that it might pass
@@ -39,6 +47,8 @@ class PlanComparison:
     conclusion: str
     clear: bool  # whether the first plan can be told from all the others
     overlays: dict[str, Overlay]  # by name
+    differences: list[Row]  # of the mean over the ground: each plan's from the status quo, and from those ranked above
+    same_site: bool  # the plans are variants for one site
 
 
 @one_thread_for_algebra()
@@ -55,13 +65,16 @@ def compare_scenarios(
     ranked = period_index(model.periods, period)
     counts = open_weights(weights, model.grid, baseline) if weights else None
     alternatives = _grouped(scenario.polygons, groups)
-    names, overlays, sums = list(alternatives), [], []
+    instructions_of(scenario, model.legend)  # refuses all plans' unknown values at once
+    ground = _common_ground(model, baseline, scenario, progress.part(0, 0.2))
+    names, overlays, sums, means = list(alternatives), [], [], []
     for done, polygons in enumerate(alternatives.values()):
-        step = progress.step(done, len(names))
+        step = progress.part(0.2, 1).step(done, len(names))
         overlays.append(overlay_scenario(model, baseline, replace(scenario, polygons=polygons), step.part(0, 0.5)))
         sums.append(owner_totals(overlays[-1], np.zeros_like(overlays[-1].owner), 1, counts, step.part(0.5, 1)))
+        means.append(means_over(overlays[-1], ground, range(len(model.periods)), progress))
     require_on_map(overlays, baseline, scenario)
-    comparison = _compare(names, overlays, sums, ranked)
+    comparison = _compare(names, overlays, sums, _side_by_side(means), float(ground.km2.sum()), ranked)
     for warning in model.diagnostics.warnings:
         progress.warn(warning)
     for name, overlay, own in zip(names, overlays, sums):
@@ -69,6 +82,12 @@ def compare_scenarios(
             progress.warn(f"{name}: {warning}")
     progress.info(comparison.conclusion)
     return comparison
+
+
+def _common_ground(model: Model, baseline: CoverMap, scenario: Scenario, progress: Progress) -> Ground:
+    """The land under any plan."""
+    outlines = [Polygon(each.label, each.wkb, NO_CHANGE) for each in scenario.polygons]
+    return site_ground(overlay_scenario(model, baseline, replace(scenario, polygons=outlines), progress))
 
 
 def _grouped(polygons: Sequence[Polygon], groups: Sequence[object]) -> dict[str, list[Polygon]]:
@@ -81,7 +100,7 @@ def _grouped(polygons: Sequence[Polygon], groups: Sequence[object]) -> dict[str,
         if is_blank(group):
             message = tr("{feature}: It belongs to no plan. Fill in its GROUP_FIELD, or leave the feature out.")
             raise UserError(message.format(feature=polygon.label))
-        name = f"{group:.15g}" if isinstance(group, float) else str(group).strip()
+        name = value_text(group)
         grouped.setdefault(names.setdefault(name_key(name), name), []).append(polygon)
     if len(grouped) > MAX_PLANS:
         message = tr("GROUP_FIELD names more than {limit:,} plans. To rank single polygons, sort a scenario's summary.")
@@ -103,7 +122,14 @@ def _warnings(overlay: Overlay, sums: dict[str, Ledger]) -> list[str]:
     return overlay_warnings(overlay) + ([no_weights_text()] if lacks_weights(sums).any() else [])
 
 
-def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Ledger]], ranked: int) -> PlanComparison:
+def _compare(
+    names: list[str],
+    overlays: list[Overlay],
+    sums: list[dict[str, Ledger]],
+    means: Ledger,
+    ground_km2: float,
+    ranked: int,
+) -> PlanComparison:
     model, missing = overlays[0].model, np.array([overlay.missing for overlay in overlays])
     each, given_each = zip(*(area_columns(overlay, whole=True) for overlay in overlays))
     areas = {name: np.concatenate([columns[name] for columns in each]) for name in each[0]}
@@ -138,6 +164,17 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
         ties[measure] = [[names[other] for other in order[others[order]]] for others in tied]
         for note, others in zip(notes, ties[measure]):
             note += [_tie_text(measure).format(plans=listed(others))] if others else []
+    # Land off the map is no part of the ground, so a plan that lacks some is compared only where it is ranked.
+    compared = has_number & np.where(
+        has_number[ranked], [rank is not None for rank in ranks["rank"]], missing <= NOTICEABLE
+    )
+    on_ground = measure_columns(model, "dt", means, converted, compared)
+    site_errors = model.site_errors(means.site_loads[ranked], converted, ranked)
+    coolest = sorted(np.flatnonzero(compared[ranked]).tolist(), key=ranks["rank"].__getitem__)
+    apart = means.estimates[ranked][0][:, None] - means.estimates[ranked][0]
+    widths = difference_widths(means.estimates[ranked], site_errors, likeness)
+    ends = np.where(compared[ranked][:, None], [apart, apart - widths, apart + widths], np.nan)
+    on_ground |= zip(("vs_first", "vs_first_site_lower", "vs_first_site_upper"), ends[..., (coolest or [0])[0]])
     advice = tr(
         "Too much of it is off the map for every rank to be given. Use a BASELINE and a MODEL that cover it, or cut "
         "it to the mapped land."
@@ -149,6 +186,8 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
         "plan": names,
         **ranks,
         "tied_with": [listed(others) for others in ties["total"]],
+        "ground_km2": ground_km2 * ones,
+        **on_ground,
         **areas,
         "missing": missing.round(6),
         **values,
@@ -156,14 +195,36 @@ def _compare(names: list[str], overlays: list[Overlay], sums: list[dict[str, Led
     }
     rows = sorted(as_rows(columns), key=lambda row: row["rank"] or len(overlays) + 1)
     period = model.periods[ranked]
+    differences: list[tuple[Any, ...]] = [
+        (row["plan"], tr("Status quo"), *with_range(row, "dt", period)) for row in rows if row["rank"]
+    ]
+    for place, plan in enumerate(coolest[:MOST_PAIRED]):
+        differences += [(names[plan], names[other], *ends[:, plan, other].tolist()) for other in coolest[:place]]
+    pairs = [dict(zip(DIFFERENCE_COLUMNS, (*each[:2], period, *each[2:]))) for each in differences]
+    same_site = bool(coolest) and bool((areas["area_km2"][coolest] >= SAME_SITE * ground_km2).all())
     conclusion, clear = _conclusion(rows, period)
+    if same_site and coolest[1:]:
+        conclusion += " " + _in_degrees(pairs[0], pairs[len(coolest)], ground_km2, model)
     if sum(map(bool, ranks.get("rank_weighted", ()))) > 1:
         first = ranks["rank_weighted"].index(1)
         conclusion += " " + _weighted_conclusion(names[first], ties["weighted"][first], [*compress(names, uncovered)])
     if off_map:
         message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
         conclusion += " " + message.format(plans=listed(off_map))
-    return PlanComparison(rows, period, tuple(measured), conclusion, clear and not off_map, dict(zip(names, overlays)))
+    return PlanComparison(
+        rows, period, tuple(measured), conclusion, clear and not off_map, dict(zip(names, overlays)), pairs, same_site
+    )
+
+
+def _in_degrees(first: Row, second: Row, ground_km2: float, model: Model) -> str:
+    """From the first plan's difference from the status quo, and the second's from the first."""
+    form = tr("{value} °C ({kind}: {lower} to {upper} °C)")
+    own, other = (
+        form.format(value=degrees(value), kind=model.range_name, lower=degrees(lower), upper=degrees(upper))
+        for value, lower, upper in np.array([list(row.values())[3:] for row in (first, second)], float)
+    )
+    message = tr("It changes the site ({area}) by {own} from the status quo, and “{plan}” differs from it by {other}.")
+    return message.format(area=area_text(ground_km2), own=own, plan=second["plan"], other=other)
 
 
 def _tie_text(measure: str) -> str:
@@ -225,8 +286,8 @@ class Likeness(NamedTuple):
         return cls(_correlations(overlays, kinds), _correlations(overlays, places))
 
 
-def within_errors(estimate: np.ndarray, site_errors: np.ndarray, likeness: Likeness) -> np.ndarray:
-    """(plan, plan): whether the 95% range of the difference holds zero. The arguments are (component, plan).
+def difference_widths(estimate: np.ndarray, site_errors: np.ndarray, likeness: Likeness) -> np.ndarray:
+    """(plan, plan): half the 95% range of the difference. The arguments are (component, plan).
 
     Errors that plans share cancel. Those of the fit are shared by all, and the others as far as the plans are alike.
     """
@@ -234,8 +295,13 @@ def within_errors(estimate: np.ndarray, site_errors: np.ndarray, likeness: Liken
     covariance = fitted[1:].T @ fitted[1:] + np.outer(own, own) * likeness.in_place
     covariance += (np.outer(extrapolation, extrapolation) + np.outer(by_kind, by_kind)) * likeness.in_kind
     variance = (covariance.diagonal() + covariance.diagonal()[:, None] - 2 * covariance).clip(0)
+    return INTERVAL_WIDTH * np.sqrt(variance)
+
+
+def within_errors(estimate: np.ndarray, site_errors: np.ndarray, likeness: Likeness) -> np.ndarray:
+    """(plan, plan): whether the 95% range of the difference holds zero."""
     rounding = 1e-5 * np.maximum.outer(np.abs(estimate[0]), np.abs(estimate[0]))
-    return ~(np.abs(estimate[0] - estimate[0, :, None]) > INTERVAL_WIDTH * np.sqrt(variance) + rounding)
+    return ~(np.abs(estimate[0] - estimate[0, :, None]) > difference_widths(estimate, site_errors, likeness) + rounding)
 
 
 def within_missing(totals: np.ndarray, missing: np.ndarray) -> np.ndarray:

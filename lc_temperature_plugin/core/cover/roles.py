@@ -23,7 +23,7 @@ INHABITED = ("built", "homes", "buildings")
 _PLAIN_NAMES = {
     "water": "water, lake, lakes, river, rivers, sea, ocean, pond, canal",
     "trees": "trees, tree, forest, forests, wood, woods, woodland, canopy, tree canopy",
-    "green": "green, grass, meadow, lawn, pasture, crop, farmland, agriculture, shrub, shrubs, scrub",
+    "green": "green, field, fields, grass, meadow, lawn, pasture, crop, farmland, agriculture, shrub, shrubs, scrub",
     "bare": "bare, bare soil, bare land, sand, rock, snow, ice",
     "built": "built, built up area, built up land, urban, urban area, developed, settlement, impervious, sealed",
     "homes": "homes, housing, residential",

@@ -8,19 +8,20 @@ import numpy as np
 
 from .. import palette
 from ..analysis.plan_comparison import PlanComparison
-from ..areas import AreaUnit, area_unit
+from ..areas import AreaUnit, area_text, area_unit
+from ..models.model import Model
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.columns import with_range
 from ..scenarios.summary import conversion_results, undependable
 from ..text import tr
 from .figures import embedded, label, name_ticks, new_figure
-from .page import facts, heading, paragraph, percent, table, write_page
+from .page import Html, facts, heading, interval, number, paragraph, percent, table, write_page
 from .scenario import MOST_ROWS, about_model, area_cell, finding, measure_titles, range_cell
 from .scenario_maps import EffectMap, effect_figure, mapped_effect
 from .trust import range_note
 
-MOST_BARS, MOST_MAPS = 25, 6
+MOST_BARS, MOST_MAPS, MOST_COMPARED = 25, 6, 4
 
 
 def write_comparison_report(
@@ -41,6 +42,7 @@ def write_comparison_report(
     parts = [finding(model, comparison.clear and not caveats, comparison.conclusion, *caveats)]
     if weights:
         parts.append(facts([(tr("Weights"), weights)]))
+    parts += _same_ground(comparison, model) if maps and comparison.same_site else []
     if maps:
         caption = tr("Each plan's effect in {period}, with its {kind}. Left of the line is cooler.")
         parts.append(embedded(_ranking_figure(comparison, unit), caption.format(period=period, kind=model.range_name)))
@@ -66,6 +68,7 @@ def write_comparison_report(
     ]
     notes = [(row["plan"], note) for row in rows if (note := row["note"].removeprefix(model.diagnostics.veto).strip())]
     parts += [facts(notes)] if notes else []
+    parts += _same_ground(comparison, model) if maps and not comparison.same_site else []
     if len(model.periods) > 1:
         totals = ([row["plan"], *(range_cell(row, "total", each, unit) for each in model.periods)] for row in rows)
         parts += [
@@ -76,6 +79,32 @@ def write_comparison_report(
         caption = tr("The highest-ranked plans in {period}, on one colour scale.").format(period=period)
         parts += [heading(tr("Maps")), embedded(effect_figure(maps), caption)]
     write_page(path, tr("Which plan cools most?"), [*parts, *about_model(model)], model.credits)
+
+
+def _same_ground(comparison: PlanComparison, model: Model) -> list[Html]:
+    """A row for the status quo and for each plan, and a column for what it is compared with."""
+    names = [row["plan"] for row in comparison.rows if row["rank"]][:MOST_BARS]
+    cells: dict[tuple[str, str], Html] = {}
+    for row in comparison.differences[sum(bool(each["rank"]) for each in comparison.rows) :]:
+        value, lower, upper = row["dt"], row["site_lower"], row["site_upper"]
+        cells[row["plan"], row["against"]] = interval(value, lower, upper)
+        cells[row["against"], row["plan"]] = interval(-value, -upper, -lower)
+    others, against = names[:MOST_COMPARED], tr("Against “{plan}” (°C)")
+    own = {row["plan"]: with_range(row, "dt", comparison.period) for row in comparison.rows}
+    today = (interval(*(end and -end for end in (own[name][0], own[name][2], own[name][1]))) for name in others)
+    lines: list[list[object]] = [
+        [tr("Status quo"), number(0), *today],
+        *([name, interval(*own[name]), *(cells.get((name, other)) for other in others)] for name in names),
+    ]
+    text = tr(
+        "Each number is the mean over the {area} that lie under any of the plans, above its {kind}. Plus is warmer. "
+        "Two plans differ clearly where the ends have the same sign."
+    )
+    return [
+        heading(tr("Over the same ground in {period}").format(period=comparison.period)),
+        table([tr("Plan"), tr("Against the status quo (°C)"), *(against.format(plan=name) for name in others)], lines),
+        paragraph(text.format(area=area_text(comparison.rows[0]["ground_km2"]), kind=model.range_name)),
+    ]
 
 
 def _maps(comparison: PlanComparison, progress: Progress) -> list[EffectMap]:
@@ -90,9 +119,10 @@ def _maps(comparison: PlanComparison, progress: Progress) -> list[EffectMap]:
 
 def _ranking_figure(comparison: PlanComparison, unit: AreaUnit) -> Any:
     rows = [row for row in comparison.rows if row["rank"]][:MOST_BARS]
+    measures = ("dt", "total", *comparison.measures[2:]) if comparison.same_site else comparison.measures
     figure = new_figure(1 + 0.38 * len(rows))
-    panels = figure.subplots(1, len(comparison.measures), sharey=True)
-    for axes, measure in zip(panels, comparison.measures):
+    panels = figure.subplots(1, len(measures), sharey=True)
+    for axes, measure in zip(panels, measures):
         numbers = np.array([with_range(row, measure, comparison.period) for row in rows], float)
         value, _, upper = numbers.T / (unit.km2 if measure == "total" else 1)
         colours = [palette.EFFECT_COLOURS[1 if each < 0 else -2] for each in value]

@@ -157,7 +157,11 @@ def _means(
 
 def _categories(overlay: Overlay) -> tuple[np.ndarray, list[str]]:
     """The plan's own or, without a class map, the changes that it asks for."""
-    described = {each: each.describe(overlay.model.legend) for each in set(overlay.instructions)}
+    legend = overlay.model.legend
+    described = {
+        each: legend.names[each.new[0]] if each.replaces_all and each.amounts == (1,) else each.describe(legend)
+        for each in set(overlay.instructions)
+    }
     return _numbered([each.category or described[asked] for each, asked in zip(overlay.polygons, overlay.instructions)])
 
 

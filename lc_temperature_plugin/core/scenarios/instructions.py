@@ -13,7 +13,20 @@ from ..cover.legend import Legend, name_key, parse_code
 from ..cover.roles import has_role
 from ..errors import UserError
 from ..text import shortened, tr
-from .polygons import DRY_LAND, MEASURES, NO_CHANGE, Polygon, Scenario, is_blank, value_text
+from .polygons import (
+    DRY_LAND,
+    FROM_FIELD,
+    MEASURE_FIELD,
+    MEASURES,
+    NO_CHANGE,
+    PERCENT_FIELD,
+    PLAN_FIELD,
+    TO_FIELD,
+    Polygon,
+    Scenario,
+    is_blank,
+    value_text,
+)
 
 EVERY_CLASS, DRY, NO_CLASS = -1, -2, -3  # in place of the class to convert
 WHOLE_DESIGN = 0.985  # three times 33% is meant as all of the land
@@ -150,6 +163,27 @@ def _instruction(polygon: Polygon, legend: Legend) -> Instruction:
     if new[1:] and sum(amounts) >= WHOLE_DESIGN:
         return Instruction(old, new, tuple(amount / sum(amounts) for amount in amounts))
     return Instruction(old, new, amounts, measure, numbered)
+
+
+def written_out(polygons: Sequence[Polygon], legend: Legend) -> list[dict[str, object]]:
+    """For each polygon, the values of a scenario layer's fields that ask for the same without any setting."""
+    rows: list[dict[str, object]] = []
+    for polygon, asked in zip(polygons, instructions_of(Scenario(polygons, ""), legend)):
+        plain = not (asked.new[1:] or asked == KEEP)
+        row = {
+            TO_FIELD: legend.names[asked.new[0]] if plain else value_text(polygon.to_class),
+            FROM_FIELD: legend.names[asked.old] if asked.old >= 0 else DRY_LAND if asked.old == DRY else None,
+            PERCENT_FIELD: round(100.0 * asked.amounts[0], 9) if plain else None,
+            MEASURE_FIELD: MEASURES[asked.measure],
+        }
+        rows.append(
+            {
+                **(row if polygon.wkb else dict.fromkeys(row)),
+                "name": polygon.name or None,
+                PLAN_FIELD: polygon.plan or None,
+            }
+        )
+    return rows
 
 
 def kinds_of(instructions: Sequence[Instruction]) -> list[int]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from helpers import write_raster
-from known_model import CELLS, CROPS, GRID, URBAN, WATER, baseline_of, cells, known_model, scenario_of, uniform
+from known_model import CELLS, CROPS, GRID, URBAN, WATER, applied, baseline_of, cells, known_model, scenario_of, uniform
 
 from lc_temperature_plugin.core.analysis.plan_comparison import compare_scenarios
 from lc_temperature_plugin.core.errors import UserError
@@ -134,3 +134,23 @@ def test_a_plan_beyond_the_weights_has_no_weighted_rank(tmp_path):
     rows = compared(tmp_path, plans, weights=weights, report=tmp_path / "report.html")[1]
     assert [(row["rank"], row["rank_weighted"]) for row in rows.values()] == [(1, None), (2, 1)]
     assert rows["Beyond"]["weighted_JJA"] is None and "WEIGHTS does not cover" in rows["Beyond"]["note"]
+
+
+def test_variants_are_compared_in_degrees_over_the_same_ground(tmp_path):
+    dense, green = (
+        [(cells(3, 3, 9, 9), "Urban")],
+        [(cells(3, 3, 9, 7), "Urban"), (cells(3, 3, 9, 7), "Forest", "Urban", 20)],
+    )
+    plans = [*(("Dense", *each) for each in dense), *(("Green", *each) for each in green)]
+    comparison, rows = compared(tmp_path, plans, report=tmp_path / "report.html")
+    cool, warm = (applied(tmp_path, uniform(CROPS), each)[1][0, 3:9, 3:9].mean() for each in (green, dense))
+    assert [(row["plan"], row["against"], row["dt"]) for row in comparison.differences] == [
+        ("Green", "Status quo", pytest.approx(cool, 1e-4)),
+        ("Dense", "Status quo", pytest.approx(warm, 1e-4)),
+        ("Dense", "Green", pytest.approx(warm - cool, 1e-4)),
+    ]
+    row = rows["Dense"]
+    assert (row["ground_km2"], row["dt_DJF"], row["vs_first"]) == pytest.approx((36, warm / 2, warm - cool), 1e-4)
+    assert 0 < row["vs_first_site_upper"] - row["vs_first"] < row["site_upper_JJA"] - row["dt_JJA"]
+    assert f"differs from it by +{warm - cool:.2f} °C" in comparison.conclusion
+    assert "Against the status quo" in (tmp_path / "report.html").read_text("utf-8")

@@ -1,0 +1,227 @@
+"""How much of one more measure brings a scenario's site to a target."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Callable, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr
+
+from ..algebra import one_thread_for_algebra
+from ..areas import area_text
+from ..cover.legend import name_key
+from ..cover.maps import CoverMap
+from ..errors import UserError
+from ..geometry.intersections import union
+from ..geometry.multipolygons import polygons_in
+from ..geometry.shapes import in_crs, valid_shapes
+from ..models.model import Model
+from ..models.response import INTERVAL_WIDTH, half_width
+from ..progress import SILENT, Progress
+from ..rasters.access import gdal_errors
+from ..scenarios.ground import means_over, site_ground
+from ..scenarios.instructions import kinds_of
+from ..scenarios.notes import overlay_warnings
+from ..scenarios.overlay import Overlay, common_window, lay_out, require_on_map
+from ..scenarios.polygons import DRY_LAND, MEASURES, Polygon, Scenario
+from ..scenarios.regions import LEAST_SUPPORTED
+from ..scenarios.summary import area_columns, judged_faces
+from ..text import degrees, tr
+
+STEPS = 1000  # from none of the measure to all of it: answers are in tenths of a percent
+STRIDE = 100  # steps between the points of the curve
+_UNUSUAL_PERCENT = 100 / np.pi  # lays the measure out as unlike every polygon of the scenario
+
+
+class Request(NamedTuple):
+    add_class: str
+    take_class: str = ""  # empty: dry land
+    where: Scenario | None = None  # None: the scenario's own polygons
+    target: float = 0.0  # °C
+    period: int = 0
+
+
+class Trial(NamedTuple):
+    """The site's mean in °C, with its range, when the measure converts this percent of its land."""
+
+    percent: float
+    converted_km2: float  # by the measure
+    dt: float
+    site_lower: float
+    site_upper: float
+
+    def chance(self, target: float) -> float:
+        """That the site ends at or below it."""
+        return float(ndtr(INTERVAL_WIDTH * (target - self.dt) / max(self.site_upper - self.dt, 1e-9)))
+
+
+@dataclass(frozen=True)
+class Mitigation:
+    request: Request
+    curve: list[Trial]  # from 0 to 100%
+    needed: Trial | None  # the least at which the expected mean is at most the target; None: there is none
+    likely: Trial | None  # the least at which all of its range is
+    chosen: Trial  # `needed` or, without it, the coolest
+    measure: Polygon  # at that percent, in the scenario's CRS
+    overlay: Overlay  # of the scenario with that measure
+    area_km2: float  # of the site
+
+    def conclusion(self) -> list[str]:
+        """A headline, and the sentences that follow it."""
+        model, (plan, *_, most), chosen = self.overlay.model, self.curve, self.chosen
+        words: dict[str, object] = {
+            "period": model.periods[self.request.period],
+            "target": degrees(self.request.target),
+            "old": tr("dry land") if self.measure.from_class == DRY_LAND else self.measure.from_class,
+            "new": self.measure.to_class,
+            "kind": model.range_name,
+            "site": area_text(self.area_km2),
+        }
+
+        def said(form: str, trial: Trial) -> str:
+            ends = tr("{lower} to {upper}").format(lower=degrees(trial.site_lower), upper=degrees(trial.site_upper))
+            amounts = {
+                "area": area_text(trial.converted_km2),
+                "more": area_text(trial.converted_km2 - chosen.converted_km2),
+            }
+            return form.format(percent=f"{trial.percent:g}", value=degrees(trial.dt), range=ends, **amounts, **words)
+
+        alone = tr("Without the measure, the plan changes the site ({site}) by {value} °C ({kind}: {range} °C).")
+        then = tr("With it, the site changes by {value} °C ({kind}: {range} °C).")
+        if self.needed is None:
+            headline = tr("{period}: turning {old} into {new} cannot bring the site to {target} °C.")
+            best = tr("The best that it does is {value} °C ({kind}: {range} °C), at {percent}% ({area}).")
+            best = best if chosen.percent else tr("No amount of it cools the site.")
+            best = best if most.converted_km2 else tr("The plan leaves no such land where the measure lies.")
+            advice = tr("Take another class, add another, widen WHERE, or change the plan.")
+            return [said(headline, chosen), said(alone, plan), said(best, chosen), advice]
+        if chosen.percent:
+            headline = tr(
+                "{period}: turning {percent}% of the {old} ({area}) into {new} brings the site to {target} °C."
+            )
+            sentences = [said(headline, chosen), said(alone, plan), said(then, chosen)]
+        else:
+            headline = tr("{period}: the site is expected to stay at or below {target} °C without the measure.")
+            sentences = [said(headline, plan), said(alone, plan)]
+        if self.likely is None:
+            unsure = tr(
+                "No amount brings all of the {kind} down to the target. At 100% ({area}) it is {range} °C, and the "
+                "chance of meeting the target is about {chance:.0%}."
+            )
+            words["chance"] = np.floor(20 * most.chance(self.request.target)) / 20
+            return [*sentences, said(unsure, most)] if np.isfinite(most.site_upper) else sentences
+        sure = tr(
+            "For confidence, with all of the {kind} at or below the target, take {percent}%: {area}, or {more} more."
+        )
+        return [*sentences, said(sure, self.likely)] if self.likely != chosen else sentences
+
+
+@one_thread_for_algebra()
+def mitigate(
+    model: Model, baseline: CoverMap, scenario: Scenario, request: Request, progress: Progress = SILENT
+) -> Mitigation:
+    """The measure is one more polygon, which converts a part of the land that the scenario leaves.
+
+    The site is the land under the scenario's own polygons, wherever the measure lies.
+    """
+    measure, period = _measure(model, baseline, scenario, request, progress.part(0, 0.1)), request.period
+    whole = replace(scenario, polygons=[*scenario.polygons, measure])
+    layout = lay_out(model, baseline, whole, progress.part(0.1, 0.3))
+    *planned, added = layout.instructions
+
+    def overlay_at(step: int) -> Overlay:
+        return replace(layout, instructions=[*planned, added._replace(amounts=(step / STEPS,))]).overlay(
+            progress.unreported
+        )
+
+    plan = overlay_at(0)
+    own = np.array([stack != (len(planned),) for stack in layout.faces.stacks], bool)
+    require_on_map(
+        [replace(plan, pieces=plan.pieces._replace(area=plan.pieces.area * own[plan.pieces.face]))], baseline, scenario
+    )
+    _require_evidence(plan, overlay_at(STEPS), period)
+    ground = site_ground(plan, own & judged_faces(plan))
+
+    @cache
+    def trial(step: int) -> Trial:
+        overlay = overlay_at(step)
+        means = means_over(overlay, ground, range(period, period + 1), progress)
+        estimate = means.of_sites(model, overlay.converted[overlay.known].sum())[period][:, 0]
+        value, width = float(estimate[0]), float(half_width(estimate))
+        return Trial(100 * step / STEPS, float(overlay.amounts.moved[-1]), value, value - width, value + width)
+
+    def least(enough: Callable[[Trial], bool]) -> Trial | None:
+        step = _first(lambda each: enough(trial(each)))
+        if step is None:
+            return None
+        # A polygon with the same instruction as the measure would count only once with it.
+        while (
+            step < STEPS
+            and (kinds := kinds_of([*planned, added._replace(amounts=(step / STEPS,))])).count(kinds[-1]) > 1
+        ):
+            step += 1
+        return trial(step)
+
+    curve = [trial(step) for step in progress.part(0.3, 0.7).each(range(0, STEPS + 1, STRIDE))]
+    needed = least(lambda each: each.dt <= request.target)
+    likely = least(lambda each: each.site_upper <= request.target)
+    chosen = needed or min(curve, key=lambda each: each.dt)
+    overlay = overlay_at(round(chosen.percent * STEPS / 100))
+    for warning in [*model.diagnostics.warnings, *overlay_warnings(overlay)]:
+        progress.warn(warning)
+    name = tr("Mitigation") if needed else tr("Mitigation (not enough)")
+    measure = replace(measure, percent=chosen.percent, name=name)
+    return Mitigation(request, curve, needed, likely, chosen, measure, overlay, float(ground.km2.sum()))
+
+
+def _first(holds: Callable[[int], bool]) -> int | None:
+    """The least step at which it holds. More of a measure need not always cool, so the curve is read from its start."""
+    high = next(filter(holds, range(0, STEPS + 1, STRIDE)), None)
+    low = (high or 0) - STRIDE
+    while high and high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if holds(middle) else (middle, high)
+    return high
+
+
+def _measure(model: Model, baseline: CoverMap, scenario: Scenario, request: Request, progress: Progress) -> Polygon:
+    legend, where = model.legend, request.where or scenario
+
+    def class_name(given: str, parameter: str) -> str:
+        if (index := legend.find(given)) is None:
+            message = tr('There is no class "{name}". Set {parameter} to one of these, by name or by code: {known}.')
+            raise UserError(message.format(name=given, parameter=parameter, known=legend.listing()))
+        return legend.names[index]
+
+    new = class_name(request.add_class, "ADD_CLASS")
+    old = DRY_LAND if name_key(request.take_class) in ("", DRY_LAND) else class_name(request.take_class, "TAKE_CLASS")
+    if old == new:
+        raise UserError(tr("ADD_CLASS and TAKE_CLASS are the same class. Change one of them."))
+    shapes = valid_shapes(where.polygons, where.wkt, model.grid.part(common_window(model, baseline)), progress)
+    with gdal_errors(tr("The polygons cannot be merged. Run Fix geometries on them.")):
+        drawn = [each for each in shapes.geometries if not each.IsEmpty()]
+        land = polygons_in(union(in_crs(drawn, shapes.wkt, scenario.wkt or model.grid.wkt, progress), progress))
+    if request.where and land.IsEmpty():
+        raise UserError(tr("WHERE has no polygon on the map. Check its CRS, or leave it empty."))
+    return Polygon(tr("Mitigation"), bytes(land.ExportToWkb()), new, old, _UNUSUAL_PERCENT, MEASURES[0])
+
+
+def _require_evidence(plan: Overlay, most: Overlay, period: int) -> None:
+    """Land without evidence counts as unchanged, so converting the plan's land into it would pass for cooling."""
+    model, (_, old, new, _) = plan.model, most.change.conversions
+    if not area_columns(plan, whole=True)[1][period, 0]:
+        message = tr("The model has no evidence for this scenario in {period}, so there is no number to bring down.")
+        raise UserError(message.format(period=model.periods[period]))
+    own = most.owner == most.polygon_count - 1
+    lacking = own & (~most.known | most.hidden[period])
+    if most.converted[lacking].sum() > (1 - LEAST_SUPPORTED) * most.converted[own].sum():
+        message = tr(
+            "The model has no evidence in {period} for turning what is now {classes} into {new}. Choose another "
+            "ADD_CLASS or TAKE_CLASS, or keep WHERE off that land."
+        )
+        names: Sequence[str] = model.legend.names
+        classes = ", ".join(names[each] for each in np.unique(old[lacking]))
+        raise UserError(message.format(period=model.periods[period], classes=classes, new=names[new[lacking][0]]))
