@@ -30,7 +30,7 @@ TOOL = spec.Tool(
     )
     + "\n"
     + area.WHAT_IS_SENT,
-    inputs=area.INPUTS,
+    inputs=(*area.INPUTS, *area.EXTRAS),
     advanced=(*area.ADVANCED, running.SEED),
     outputs=(
         training.OUTPUT,

@@ -7,6 +7,7 @@ from .shared import area, running
 
 _STYLES = {  # from the bottom up
     "ELEVATION": "elevation",
+    "ALBEDO": "elevation",
     "TEMPERATURE_CHANGE": "temperature",
     "TEMPERATURE": "temperature",
     "MAP_BEFORE": "classes",
@@ -39,7 +40,7 @@ TOOL = spec.Tool(
     )
     + "\n"
     + area.WHAT_IS_SENT,
-    inputs=(*area.INPUTS, running.LOAD),
+    inputs=(*area.INPUTS, *area.EXTRAS, running.LOAD),
     advanced=area.ADVANCED,
     outputs=[
         spec.FolderOutput(
@@ -58,6 +59,7 @@ TOOL = spec.Tool(
         spec.Result("ELEVATION", tr("Elevation, if the catalogue has it"), type="raster"),
         spec.Result("MAP_BEFORE", tr("Earlier land-cover map, for two dates"), type="raster"),
         spec.Result("TEMPERATURE_CHANGE", tr("Temperature change, for two dates"), type="raster"),
+        spec.Result("ALBEDO", tr("Albedo, if it was asked for"), type="raster"),
         spec.Result("RECORD", tr("Every scene and tile, with its licence and credit"), type="file"),
     ),
     script=spec.Script(

@@ -36,6 +36,11 @@ LANDSAT = DataSet(
     time_of_day="day",
     colours=("blue", "red", "nir08", "swir16", "swir22"),
 )
+LANDSAT_ALBEDO = replace(
+    LANDSAT,
+    title="Landsat albedo",
+    credit="Landsat Collection 2 Level-2 surface reflectance, courtesy of the U.S. Geological Survey",
+)
 MODIS_DAY = DataSet(
     "MODIS",
     "modis-11A2-061",

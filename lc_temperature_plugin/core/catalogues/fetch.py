@@ -24,6 +24,7 @@ from ..progress import SILENT, Progress
 from ..rasters.access import create_raster
 from ..rasters.grid import Grid
 from ..text import tr
+from .albedo import write_albedo
 from .data_sets import ELEVATION, LANDSAT, DataSet
 from .download import CachedFile, Downloader, main_grid, placed, trim_cache
 from .items import Asset, Item
@@ -68,6 +69,7 @@ _FILES = {
     "RECORD": "sources.csv",
 }
 _EARLIER_FILES = {"MAP_BEFORE": "land_cover_before.tif", "TEMPERATURE_CHANGE": "temperature_change.tif"}
+_ALBEDO_FILE = {"ALBEDO": "albedo.tif"}
 _CHECKSUMS = ".lctemp-checksums.json"  # by name, of the files that were fetched into its folder
 
 
@@ -76,6 +78,7 @@ class Scenes(NamedTuple):
     months: Months
     grid: Grid
     fetched: list[Fetched]
+    views: list[View]  # of the last date
 
 
 def fetch_scenes(
@@ -86,7 +89,7 @@ def fetch_scenes(
     chosen, files = _fetch_views(passes, order, judge, downloader, progress.part(0, 0.9))
     months, grid = _months_seen(chosen, order), main_grid(list(files.values()), order.area)
     views = [sorted((view for month in months for view in date[month]), key=lambda v: v.scenes.day) for date in chosen]
-    scenes = Scenes([[] for _ in views], months, grid, [])
+    scenes = Scenes([[] for _ in views], months, grid, [], views[-1])
     for date, each in enumerate(views):
         for done, view in enumerate(each):
             progress.part(0.9, 1).step(date, len(views)).update(done / len(each))
@@ -208,7 +211,7 @@ def _write_mosaic(
 
 
 def file_names(order: Order) -> dict[str, str]:
-    return {**_FILES, **_EARLIER_FILES} if len(order.dates) == 2 else dict(_FILES)
+    return _FILES | (_EARLIER_FILES if len(order.dates) == 2 else {}) | (_ALBEDO_FILE if order.albedo else {})
 
 
 def fetch_into_folder(
@@ -237,7 +240,7 @@ def fetch_into_folder(
                 draft.with_suffix(".qml").unlink(missing_ok=True)
         new = {file.name: _checksum(file) for draft in written.values() for file in draft.parent.iterdir()}
         Path(checksums).write_text(json.dumps(ours | new, indent=1), "utf-8")
-        stale = [folder / name for key, name in (_FILES | _EARLIER_FILES).items() if key not in written]
+        stale = [folder / name for key, name in (_FILES | _EARLIER_FILES | _ALBEDO_FILE).items() if key not in written]
         kept = [path for path in stale if _users_files([path], ours)]
         _refuse_users_files(paths.values(), ours)  # a fetch takes long enough for an edit
         progress.check()
@@ -313,11 +316,16 @@ def fetch_area(
             change = paths["TEMPERATURE_CHANGE"]
             seasons.temperature_change(dates[0], dates[1], change, months, progress=quiet.part(0.8, 0.87))
             quiet = replace(quiet, warn=lambda text: None)  # the later date's warnings have been given
-        seasons.seasonal_temperature(dates[-1], paths["TEMPERATURE"], months, progress=quiet.part(0.87, 0.9))
+        seasons.seasonal_temperature(
+            dates[-1], paths["TEMPERATURE"], months, progress=quiet.part(0.87, 0.9), hottest=order.hottest
+        )
     for key in paths.keys() & {"TEMPERATURE", "TEMPERATURE_CHANGE"}:
         add_record(paths[key], scenes.fetched)
     fetched += scenes.fetched
-    fetched += _fetch_elevation(paths["ELEVATION"], order, scenes.grid, catalogue, progress.part(0.9, 1))
+    if order.albedo:
+        fetched += write_albedo(paths["ALBEDO"], scenes.views, scenes.grid, downloader, progress.part(0.9, 0.96))
+    step = progress.part(0.96 if order.albedo else 0.9, 1)
+    fetched += _fetch_elevation(paths["ELEVATION"], order, scenes.grid, catalogue, step)
     write_record(paths["RECORD"], fetched)
     return fetched
 

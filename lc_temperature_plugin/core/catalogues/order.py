@@ -25,6 +25,7 @@ LONGEST_SIDE = 4  # times the side of the largest square: a long strip costs as 
 # Views of each place in a season, and in each month. One scene's contrasts vary by 18%, so the mean of 18 is within
 # about 4%, and twice as many would gain one point.
 VIEWS, LEAST_VIEWS_A_MONTH = 18, 3
+ALBEDO_VIEWS = 3  # the fewest whose median outvotes a cloud that the flags miss
 LEAST_SIDE, LEAST_CELLS_ACROSS = 4000, 40  # metres, and temperature cells, that a model needs to be tested on
 _BLOCK = 512  # pixels, which a window overhangs
 
@@ -98,6 +99,8 @@ class Order:
     cover: DataSet
     months: Months
     dates: tuple[YearMonths, ...]  # the only date, or the earlier and the later
+    hottest: bool = False  # adds a period for the hottest days
+    albedo: bool = False
 
     @property
     def views_a_month(self) -> int:
@@ -120,7 +123,8 @@ class Order:
         def size(data_set: DataSet, pixel: float) -> float:
             return data_set.bytes_per_pixel * math.prod(side / pixel + _BLOCK for side in self.area.sides)
 
-        scenes = self.views_a_month * len(self.months) * size(self.temperature, self.temperature.pixel)
+        files = self.views_a_month * len(self.months) + self.albedo * ALBEDO_VIEWS * len(LANDSAT.colours)
+        scenes = files * size(self.temperature, self.temperature.pixel)
         heights = size(ELEVATION, max(ELEVATION.pixel, self.temperature.pixel / 4))
         return (len(self.dates) * (scenes + size(self.cover, self.cover.pixel)) + heights) / 1e6
 
@@ -142,6 +146,8 @@ def make_order(
     cover_source: str = "worldcover",
     before_years: str = "",
     today: datetime.date | None = None,
+    hottest: bool = False,
+    albedo: bool = False,
 ) -> Order:
     """The sources are keys of TEMPERATURE_SOURCES and COVER_SOURCES. `before_years` asks for two dates."""
     temperature = TEMPERATURE_SOURCES[temperature_source] or (LANDSAT if _fits(area, TOWN_KM2) else MODIS_DAY)
@@ -160,7 +166,12 @@ def make_order(
             message = tr("BEFORE_YEARS must end before YEARS begin, in {year}.")
             raise UserError(message.format(year=min(dates[0])[0]))
         dates.insert(0, earlier)
-    return Order(area, temperature, cover, season, tuple(dates))
+        if hottest or albedo:
+            message = tr("{parameter} is for one date. Switch it off, or leave BEFORE_YEARS empty.")
+            raise UserError(message.format(parameter="HOTTEST" if hottest else "WITH_ALBEDO"))
+    if albedo and temperature is not LANDSAT:
+        raise UserError(tr("WITH_ALBEDO needs Landsat. Choose it as TEMPERATURE_SOURCE, or a smaller area."))
+    return Order(area, temperature, cover, season, tuple(dates), hottest, albedo)
 
 
 def warm_season(latitude: float) -> Months:

@@ -8,6 +8,7 @@ from ...core.catalogues.data_sets import COVER_SOURCES, TEMPERATURE_SOURCES
 from ...core.text import tr
 from ..framework import spec
 from ..framework.job import Job
+from .temperature import HOTTEST
 
 if TYPE_CHECKING:
     from ...core.catalogues.order import Order
@@ -66,6 +67,17 @@ INPUTS = (
         options=dict(zip(COVER_SOURCES, _COVERS)),
     ),
 )
+EXTRAS = (
+    HOTTEST,
+    spec.Boolean(
+        "WITH_ALBEDO",
+        tr("Add the albedo, to try cool roofs"),
+        tr(
+            "Also fetches how much sunlight the ground reflects, from Landsat. A model then has dark and bright built "
+            "land, and one can be turned into the other."
+        ),
+    ),
+)
 ADVANCED = (
     spec.Text(
         "BEFORE_YEARS",
@@ -94,7 +106,10 @@ def order(job: Job) -> Order:
     from ...core.catalogues.order import make_order
 
     names = "EXTENT", "YEARS", "MONTHS", "TEMPERATURE_SOURCE", "COVER_SOURCE", "BEFORE_YEARS"
-    return make_order(*(job[name] for name in names))
+    area, years, months, temperature, cover, before = (job[name] for name in names)
+    return make_order(
+        area, years, months, temperature, cover, before, hottest=job["HOTTEST"], albedo=job["WITH_ALBEDO"]
+    )
 
 
 def catalogue(job: Job) -> Catalogue:
