@@ -23,6 +23,7 @@ GROUP_OF = {
     "compare": "learn",
     "effects": "learn",
     "loadmodel": "learn",
+    "heattoday": "apply",
     "newscenario": "apply",
     "scenario": "apply",
     "mitigate": "apply",

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import product
 from typing import Any, Callable
@@ -12,6 +13,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ..algebra import one_thread_for_algebra
+from ..climate.hottest import HOTTEST
 from ..climate.layer import TemperatureLayer
 from ..climate.options import describe_quantity
 from ..climate.periods import Period
@@ -21,6 +23,7 @@ from ..cover.maps import CoverMap
 from ..errors import UserError
 from ..executor import THREADS
 from ..geometry.edges import inside, window_around
+from ..models.air import USUAL_LIMITS
 from ..models.model import Model, split_site_loads
 from ..models.response import INTERVAL_WIDTH, half_width
 from ..progress import SILENT, Progress
@@ -35,6 +38,7 @@ from ..scenarios.summary import as_rows, with_interval
 from ..scenarios.weights import WeightSource
 from ..text import degrees, rounded_count, tr
 from .census import Census
+from .heat.air_map import Count, air_map, counts_of
 from .residents import Residents, Zones, homes_text, open_population, place_zones, residents_of, whole_area
 from .sites import merge_neighbours
 
@@ -44,6 +48,7 @@ _IN_DOUBT = 2  # half-widths from the threshold: no draw moves a cell further
 _CHUNK = 20_000  # cells that are drawn at once
 _SIDES = {"cooler": -1, "warmer": 1}
 _KINDS = ("", "_site")  # in columns' names: the interval of the expected effect, and the range for these sites
+_COUNTED = ("_before", "_after", "_after_site_lower", "_after_site_upper")  # in the names of the counts of days
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,7 @@ class Question:
     period: str = ""
     threshold: float = THRESHOLD
     temperature: TemperatureLayer | None = None  # today's
+    day_limits: Mapping[str, float] = field(default_factory=USUAL_LIMITS.copy)  # °C, by kind of day
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,7 @@ class Exposure:
     overlay: Overlay
     warnings: list[str]
     reading: str  # how the population was read
+    counts: Sequence[Count] = ()
 
     @property
     def conclusion(self) -> str:
@@ -91,6 +98,21 @@ class Exposure:
         nobody = tr("nobody is expected to be as much as {threshold:g} °C cooler or warmer")
         headline = tr(", and ").join(expected) or nobody.format(threshold=self.threshold)
         return " ".join([f"{period}: {headline}.", *possible])
+
+    @property
+    def counts_text(self) -> str:
+        message = tr(
+            "{days} for the average resident: {before:.1f} today, and {after:.1f} ({lower:.1f} to {upper:.1f}) after."
+        )
+        texts = []
+        for count in self.counts:
+            before, after, lower, upper = (self.whole[count.kind + end] for end in _COUNTED)
+            if after is not None:
+                texts += [
+                    message.format(days=count.title, before=before, after=after, lower=lower, upper=upper),
+                    count.explanation,
+                ]
+        return " ".join(texts)
 
     @property
     def mean_text(self) -> str:
@@ -127,20 +149,22 @@ def count_exposure(
 
     doubts: dict[str, None] = {}
 
-    def with_temperature(each: Residents) -> tuple[Residents, np.ndarray | None]:
+    def with_temperature(each: Residents) -> tuple[Residents, np.ndarray | None, np.ndarray | None]:
         doubts[each.doubt] = None
         layer, part = question.temperature, model.grid.part(each.window)
-        return each, average_onto(layer.read, layer.grid, part)[band] if layer else None
+        air = air_map(model, period, baseline, each.window, progress).values if model.campaigns else None
+        return each, average_onto(layer.read, layer.grid, part)[band] if layer else air, air
 
     sums: dict[str, Any] = defaultdict(lambda: np.zeros((zones.members.shape[0], 1)))
-    task = overlay, period, question.threshold, _usual_site(overlay)
+    counts = counts_of(model, period, question.day_limits)
+    task = overlay, period, question.threshold, _usual_site(overlay), counts
     for present, found in THREADS.map(_count, map(with_temperature, residents), progress, task):
         for name, values in found.items():
             values = np.column_stack([values])
             if (missing := values.shape[1] - sums[name].shape[1]) > 0:
                 sums[name] = np.pad(sums[name], [(0, 0), (0, missing)])
             sums[name][present, : values.shape[1]] += values
-    *rows, whole = _rows(sums, zones, question.temperature is not None, model, progress.unreported)
+    *rows, whole = _rows(sums, zones, bool(question.temperature or model.campaigns), counts, model, progress.unreported)
     if not whole["people"]:
         raise UserError(tr("Nobody lives in the zones, by this population. Check that it covers them, and its CRS."))
     warnings = [*overlay_warnings(overlay), whole["note"].removeprefix(model.diagnostics.veto).strip(), *doubts]
@@ -148,10 +172,12 @@ def count_exposure(
     if isinstance(population, Census) and population.polygons.polygons:
         progress.info(homes := homes_text(model.legend, population.classes))
         reading += " " + homes
-    result = Exposure(drawn, rows, whole, period, question.threshold, overlay, list(filter(None, warnings)), reading)
+    result = Exposure(
+        drawn, rows, whole, period, question.threshold, overlay, list(filter(None, warnings)), reading, counts
+    )
     for warning in model.diagnostics.warnings + result.warnings:
         progress.warn(warning)
-    progress.info(f"{result.conclusion} {result.mean_text}")
+    progress.info(f"{result.conclusion} {result.mean_text} {result.counts_text}".strip())
     return result
 
 
@@ -164,7 +190,9 @@ def band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
         message = tr("TEMPERATURE holds {own}, but the model's effects are of {other}. Give the model's kind.")
         raise UserError(message.format(own=describe_quantity(own), other=describe_quantity(other)))
     names, wanted = list(map(name_key, layer.periods)), name_key(model.periods[period])
-    if wanted not in names and (len(names) > 1 or (Period(names[0]).months and Period(wanted).months)):
+    # A lone band may stand for any period, unless both names say when they hold.
+    dated = (Period(name).months or name_key(HOTTEST) in name for name in (names[0], wanted))
+    if wanted not in names and (len(names) > 1 or all(dated)):
         message = tr(
             "TEMPERATURE has {own}, but not {period}. Make it with lctemp:seasonaltemperature, or change PERIOD."
         )
@@ -191,13 +219,17 @@ def _draws(components: int) -> np.ndarray:
 
 
 def _count(
-    task: tuple[Overlay, int, float, float], part: tuple[Residents, np.ndarray | None]
+    task: tuple[Overlay, int, float, float, Sequence[Count]],
+    part: tuple[Residents, np.ndarray | None, np.ndarray | None],
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Some zones, and sums over their people in one window, each (zone, ...)."""
-    (overlay, period, threshold, site_km2), ((window, present, people, uncounted, _), temperature) = task, part
+    (overlay, period, threshold, site_km2, counts), ((window, present, people, uncounted, _), temperature, air) = (
+        task,
+        part,
+    )
     model, change = overlay.model, overlay.change
     sums = {"people": people @ np.ones(people.shape[1]), "uncounted": uncounted}
-    effect, blank = np.zeros(window[2:], "f4"), np.zeros(window[2:], bool)
+    (effect, width), blank = np.zeros((2, *window[2:]), "f4"), np.zeros(window[2:], bool)
     reaching = np.flatnonzero(inside(change.rows, change.columns, window.grown(model.reach)))
     if len(reaching):
         near = window_around(change.rows[reaching], change.columns[reaching]).grown(model.reach).clipped(window)
@@ -215,10 +247,14 @@ def _count(
             sums[f"change{kind}"] = reached @ each.T
             for side, sign in _SIDES.items():
                 sums[f"{side}{kind} draws"] = _count_errors(reached, sign * each, threshold)
+        width[at.slices] = half_width(each).reshape(near[2:])  # of the last kind, the range
     if temperature is not None:
         known = np.isfinite(temperature) & ~blank
         maps = np.stack([known, np.where(known, temperature, 0), known * effect])
         sums["temperature"] = people @ maps.reshape(3, -1).T
+    for count in counts:
+        days = count.at(np.where(blank, np.nan, air + np.stack([0 * effect, effect, effect - width, effect + width])))
+        sums[count.kind] = people @ np.vstack([np.isfinite(days[:1]), np.nan_to_num(days)]).reshape(len(days) + 1, -1).T
     return present, sums
 
 
@@ -232,7 +268,14 @@ def _count_errors(people: sparse.csc_matrix, estimate: np.ndarray, threshold: fl
     return errors
 
 
-def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: Model, progress: Progress) -> list[Row]:
+def _rows(
+    sums: dict[str, np.ndarray],
+    zones: Zones,
+    temperatures: bool,
+    counts: Sequence[Count],
+    model: Model,
+    progress: Progress,
+) -> list[Row]:
     """One for each zone, and last one for all."""
 
     def mean(total: np.ndarray, people: np.ndarray) -> np.ndarray:
@@ -265,8 +308,14 @@ def _rows(sums: dict[str, np.ndarray], zones: Zones, temperatures: bool, model: 
     if temperatures:
         known, before, added = np.pad(sums["temperature"], [(0, 0), (0, 2)])[:, :3].T
         columns["temperature_before"], columns["temperature_after"] = mean(before, known), mean(before + added, known)
-        text = tr("TEMPERATURE has gaps where people live, so the values before and after are for the others.")
+        text = tr("Some people live where there is no temperature, so the values before and after are for the others.")
         findings.append((known < (1 - NOTICEABLE) * (people - no_evidence), text))
+    for each in counts:
+        known, *days = sums[each.kind].T
+        columns |= {
+            each.kind + end: np.where(unanswered & (end != "_before"), np.nan, mean(total, known))
+            for end, total in zip(_COUNTED, days)
+        }
     unknown = np.append(zones.inside < 1e-6, False) | ((uncounted > 1 - NOTICEABLE) & (people == 0))
     notes = [
         " ".join([model.diagnostics.veto, *(text for applies, text in findings if applies[zone])]).strip()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 from scipy import ndimage, special
 
 from ..rasters.grid import Window
+from .response import INTERVAL_WIDTH
 
 # Kinds of days that are counted, by their columns' names. Each reaches a limit: with its lowest value, or its highest.
 NIGHTS, DAYS = "tropical_nights", "hot_days"
@@ -26,12 +27,26 @@ class Days(NamedTuple):
 
     def reaching(self, temperature: np.ndarray, limit: float) -> np.ndarray:
         """The expected number of days at or above `limit`, at places of these mean temperatures. NaN stays NaN."""
+        return self._summed(temperature, limit, lambda chance: chance)
+
+    def with_range(self, temperature: np.ndarray, limit: float) -> np.ndarray:
+        """That number and the ends of its 95% range (3, ...), from a mean temperature and the ends of its own.
+
+        Days near the limit may fall on either side of it, which widens the range.
+        """
+        count, *ends = self.reaching(temperature, limit)
+        by_chance = INTERVAL_WIDTH * np.sqrt(self._summed(temperature[0], limit, lambda chance: chance * (1 - chance)))
+        down, up = (np.hypot(end - count, by_chance) for end in ends)
+        return np.stack([count, count - down, count + up]).clip(0, len(self.levels))
+
+    def _summed(self, temperature: np.ndarray, limit: float, term: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Over the days: a `term` of the chance that each reaches the limit."""
         known = temperature[np.isfinite(temperature)]
         if not known.size:
-            return np.full(temperature.shape, np.nan)
+            return np.full(np.shape(temperature), np.nan)
         steps = np.arange(known.min() // _STEP, known.max() // _STEP + 2) * _STEP
-        counts = special.ndtr((self.levels + self.intensities * steps[:, None] - limit) / self.scatter).sum(1)
-        return np.interp(temperature, steps, counts)
+        chances = special.ndtr((self.levels + self.intensities * steps[:, None] - limit) / self.scatter)
+        return np.interp(temperature, steps, term(chances).sum(1))
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .. import palette
 from ..analysis.exposure import Exposure, zone_range
+from ..analysis.heat.air_map import Count
 from ..cover.maps import CoverMap
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
@@ -16,6 +18,7 @@ from ..scenarios.summary import conversion_results
 from ..text import rounded_count, tr
 from . import page
 from .figures import embedded, label, name_ticks, new_figure
+from .heat import before_and_after
 from .scenario import MOST_ROWS, about_model, finding, weak_conversions
 from .scenario_maps import effect_figure, mapped_effect
 from .trust import range_note, surface_note
@@ -29,7 +32,11 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
         *weak_conversions(model, conversion_results(overlay, progress.unreported), result.period),
         *result.warnings,
     ]
-    parts = [finding(model, not cautions, result.conclusion, result.mean_text, *cautions, surface_note(model))]
+    parts = [
+        finding(
+            model, not cautions, result.conclusion, result.mean_text, result.counts_text, *cautions, surface_note(model)
+        )
+    ]
     counted = tr("{people:,.0f}, in the zones and the model's area").format(people=result.whole["people"])
     parts.append(page.facts([(tr("Population"), result.reading), (tr("People counted"), counted)]))
     named = [(polygon.title, row) for polygon, row in zip(result.zones.polygons, result.rows)]
@@ -44,7 +51,7 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
     )
     parts += [
         page.heading(tr("Each zone")),
-        _table(listed, result.threshold),
+        _table(listed, result.threshold, result.counts),
         page.paragraph(explanation, " ", range_note(model)),
     ]
     if len(named) > MOST_ROWS:
@@ -72,14 +79,16 @@ def _people(row: Row, side: str) -> page.Html | None:
     return page.Number(count if upper == "0" else f"{count}<br>{ends}")
 
 
-def _table(named: list[tuple[str, Row]], threshold: float) -> page.Html:
+def _table(named: list[tuple[str, Row]], threshold: float, counts: Sequence[Count]) -> page.Html:
     temperatures = [name for name in ("temperature_before", "temperature_after") if name in named[0][1]]
     header = [tr("Zone"), tr("People"), tr("At least {threshold:g} °C cooler").format(threshold=threshold)]
     header += [tr("At least {threshold:g} °C warmer").format(threshold=threshold), tr("Mean change (°C)")]
+    header += [tr("{days}, before and after").format(days=count.title) for count in counts]
     rows = (
         [
             *(name, page.number(row["people"], 0), _people(row, "cooler"), _people(row, "warmer")),
             page.interval(*zone_range(row, "mean_dt")),
+            *(before_and_after(row[f"{count.kind}_before"], row[f"{count.kind}_after"]) for count in counts),
             *(page.number(row[key], 1) for key in temperatures),
         ]
         for name, row in named

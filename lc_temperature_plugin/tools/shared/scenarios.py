@@ -249,13 +249,16 @@ def write_hatching(job: Job, support: Any, crs: str, period: str) -> None:
         job.write_table("HATCHING", HATCHING_COLUMNS, *hatching_of(support, job.progress.unreported), crs)
 
 
-def write_with_results(job: Job, name: str, layer: Features, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_with_results(
+    job: Job, name: str, layer: Features, rows: Sequence[Mapping[str, Any]], types: Mapping[str, type] | None = None
+) -> None:
     """The features with their own fields, renamed where a result takes the name, and then the results."""
     from ...core.saving.tables import Columns, Geometries, columns_of, free_name, write_table
 
     if not (path := job.output(name)):
         return
-    results, own = columns_of({key: str if key == "note" else float for key in rows[0]}, rows, job.progress), Columns()
+    kinds = types or {key: str if key == "note" else float for key in rows[0]}
+    results, own = columns_of(kinds, rows, job.progress), Columns()
     for index, (field, kind) in enumerate(zip(layer.names, layer.types)):
         if field != free_name(field, [*results, *own]):
             field = free_name(field, [*results, *own, *layer.names], "_input")

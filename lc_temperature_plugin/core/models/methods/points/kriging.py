@@ -19,6 +19,7 @@ from .surroundings import Surroundings
 MOST_KNOTS = 128  # along a side
 # The map ends this far from the nearest station: the hills and lakes beyond are not in what they measured.
 LEAST_RANGE, RANGE_IN_GAPS = 1000.0, 2  # m, or so many of the usual distances between neighbours
+WILDEST = 4.0  # usual errors that an outlier counts as, at most: it may be a cold hollow, or a faulty logger
 _CHUNK = 2000  # knots
 
 
@@ -59,7 +60,8 @@ def campaign_of(
         maps[knots, 1:] = measured.mean(0) + weights.T @ white
     # If held-out places missed by more than this covariance expects of them, they are believed.
     expected = 1 / (linalg.solve_triangular(factor, np.eye(len(factor)), lower=True) ** 2).sum(0)
-    maps[:, 0] = np.sqrt(maps[:, 0] * max(np.mean(fit.errors[kept] ** 2) / expected.mean(), 1))
+    missed = np.minimum(fit.errors**2, WILDEST**2 * np.mean(fit.errors[kept] ** 2))
+    maps[:, 0] = np.sqrt(maps[:, 0] * max(missed.mean() / expected.mean(), 1))
     error, temperature, *shares = maps.T.reshape(-1, *cells.shape[:2])
     return Campaign(frame, temperature, error, np.array(shares), days)
 
