@@ -34,6 +34,8 @@ from lc_temperature_plugin.core.tables.opening import open_table
 DAILY = PointOptions("daily_min", "time")
 BIEL_CLASSES = {9: "grass", 14: "water", 20: "buildings", 22: "paved", 24: "developed", 25: "forest"}
 BERN_CLASSES = ["rails", "grass", "water", "vines", "rock", "buildings", "paved", "developed", "forest", "barren"]
+ROLES = {"grass": "green", "vines": "green", "rock": "bare", "barren": "bare", "forest": "trees", "canopy": "trees"}
+ROLES |= {"rails": "paved", "developed": "built", "impervious": "built"}
 METRES = np.ones(2)  # the cell size of the grids below
 
 
@@ -58,7 +60,7 @@ def fitted(spots: Spots, shares: np.ndarray, radii: list[int], names: list[str])
         {name: status.value for name, status in zip(spots.names, spots.statuses) if status is not Status.USED},
     )
     places = pool(spots, used, spots.cells, shares, np.zeros((len(used), 0))).places
-    return fit_places(replace(places, reaches=np.divide(radii, 2)), names)
+    return fit_places(replace(places, reaches=np.divide(radii, 2)), [ROLES.get(name, name) for name in names])
 
 
 def rows_of(path: Path) -> list[dict[str, str]]:
@@ -77,7 +79,7 @@ def biel(folder: Path) -> None:
 
 def bern(folder: Path) -> None:
     grid = Grid((2_500_000, 1, 0, 1_300_000, 0, -1), 200_000, 200_000, spatial_reference("EPSG:2056").ExportToWkt())
-    readings = load_readings(open_table(folder / "daily.csv"), open_table(folder / "stations.csv"), DAILY, grid)
+    readings = load_readings([open_table(folder / "daily.csv")], open_table(folder / "stations.csv"), DAILY, grid)
     spots, radii = station_spots(readings, METRES)["Mean"], [10, 50, 100, 500]
     table = {(row["logger"], int(row["buffer"])): row for row in rows_of(folder / "class_counts.csv")}
     counts = np.array(
@@ -95,7 +97,7 @@ def bern(folder: Path) -> None:
 def madison(folder: Path) -> None:
     grid = Grid((250_000, 1, 0, 4_820_000, 0, -1), 100_000, 100_000, spatial_reference("EPSG:32616").ExportToWkt())
     path, radii, names = folder / "Ziter_UrbanTemp_Dataset_S3.csv", [10, 30, 60, 90], ["canopy", "impervious", "grass"]
-    readings = load_readings(open_table(path), None, PointOptions("TEMP_C", "TIME", "DATE", "ROUTE_ID"), grid)
+    readings = load_readings([open_table(path)], None, PointOptions("TEMP_C", "TIME", "DATE", "ROUTE_ID"), grid)
     spots = ride_spots(readings, find_rides(readings, METRES), METRES)["Mean"]
     print(*spots.notes)
     columns = [(f"CanopyCover_{radius}m", f"ImpTot_{radius}m") for radius in radii]

@@ -24,6 +24,7 @@ from ..core.progress import Progress
 from ..core.saving.targets import Saver, Target
 from ..core.scenarios.polygons import MAX_POLYGONS, find_field
 from ..core.scenarios.records import CRS, Features
+from ..core.tables.opening import is_read_directly, open_table
 from ..core.text import tr
 from ..qgis_layers import sources
 from ..qgis_layers.features import SavedLayer, features_of, json_as_text, plain_features
@@ -147,11 +148,16 @@ class ProcessingJob(Job):
         whole = not isinstance(self.parameters[name], qgs.QgsProcessingFeatureSourceDefinition)
         return polygon_source(source, self._layer(name), whole, class_field)
 
-    def table(self, name: str, expected: Sequence[str]) -> Any:
+    def table(self, name: str, expected: Sequence[str], encoding_parameter: str = "") -> Any:
         from ..qgis_layers.large_layers import FeatureTable, file_table, is_narrowed
 
-        layer = None if is_narrowed(self.parameters[name]) else self._layer(name)
-        return (None if layer is None else file_table(layer, expected)) or FeatureTable(self._source(name))
+        whole, encoding = not is_narrowed(self.parameters[name]), self.get(encoding_parameter, "")
+        if whole and isinstance(self._item(name), str) and is_read_directly(self[name]):
+            return open_table(self[name], expected, encoding, encoding_parameter)
+        layer = self._layer(name) if whole else None
+        return (None if layer is None else file_table(layer, expected, encoding, encoding_parameter)) or FeatureTable(
+            self._source(name)
+        )
 
     def styled_classes(self, name: str) -> dict[int, tuple[str, str]]:
         """From the style of a loaded layer, or from the one that QGIS would load with a file."""
@@ -208,6 +214,12 @@ def in_dialog(feedback: QgsProcessingFeedback) -> bool:
     return wrapped or feedback.inherits("QgsProcessingAlgorithmDialogFeedback") or hasattr(feedback, "job_progress")
 
 
+def _is_table_file(definition: qgs.QgsProcessingParameterDefinition, value: object) -> bool:
+    """QGIS opens no .txt file as a layer."""
+    takes_tables = definition.type() == "source" and definition.dataTypes() == [qgs.QgsProcessing.SourceType.TypeVector]
+    return takes_tables and isinstance(value, str) and is_read_directly(value)
+
+
 class Entry:
     """What algorithms and models share. It comes before QGIS's class among the bases."""
 
@@ -224,7 +236,9 @@ class Entry:
         for definition in self.parameterDefinitions():
             value = parameters.get(definition.name())
             # QGIS turns down some NetCDF paths that GDAL reads, and opening a file gives a better message.
-            opened_later = value and (takes_rasters(definition) or definition.type() == "file")
+            opened_later = value and (
+                takes_rasters(definition) or definition.type() == "file" or _is_table_file(definition, value)
+            )
             if not opened_later and not definition.checkValueIsAcceptable(value, context):
                 name = f"“{definition.description()}”" if _on_desktop() else definition.name()
                 message = tr("{parameter} is missing, or its value cannot be used.").format(parameter=name)

@@ -38,7 +38,10 @@ _CLOCK_STEP = 2  # seconds: the coarsest that a file system keeps time, on FAT
 
 
 def _text(each: spec.Text, *named: str) -> Any:
-    definition = qgs.QgsProcessingParameterString(*named, each.default)
+    return _offering(each, qgs.QgsProcessingParameterString(*named, each.default))
+
+
+def _offering(each: spec.Text, definition: Any) -> Any:
     if each.offers:
         definition.setMetadata({"widget_wrapper": {**_MODEL_LIST, "lists": each.offers}})
     return definition
@@ -67,9 +70,10 @@ _DEFINITIONS: dict[type, Any] = {
     spec.Polygons: lambda _, *named: qgs.QgsProcessingParameterFeatureSource(*named, [_Layer.TypeVectorPolygon]),
     spec.Table: lambda _, *named: qgs.QgsProcessingParameterFeatureSource(*named, [_Layer.TypeVector]),
     spec.File: lambda each, *named: qgs.QgsProcessingParameterFile(*named, fileFilter=each.filter),
+    spec.Files: lambda _, *named: qgs.QgsProcessingParameterMultipleLayers(*named, _Layer.TypeFile),
     spec.Text: _text,
     spec.Names: _text,
-    spec.Field: lambda each, *named: qgs.QgsProcessingParameterField(*named, each.default, each.layer),
+    spec.Field: lambda each, *named: _offering(each, qgs.QgsProcessingParameterField(*named, each.default, each.layer)),
     spec.Matrix: _matrix,
     spec.Number: _number,
     spec.Band: lambda each, *named: qgs.QgsProcessingParameterBand(*named, None, each.raster),
@@ -111,6 +115,8 @@ def value_of(each: spec.Input, algorithm: Any, parameters: dict[str, Any], conte
         return found if isinstance(each, spec.Rasters) else next(iter(found), None)
     if isinstance(each, (spec.Polygons, spec.Table)):
         return next(map(sources.source_of, sources.given(value, context, rasters=False)), None)
+    if isinstance(each, spec.Files):
+        return list(map(sources.source_of, sources.given(value, context, rasters=False)))
     if isinstance(each, spec.File):
         return algorithm.parameterAsFile(*asked)
     if isinstance(each, spec.Boolean):

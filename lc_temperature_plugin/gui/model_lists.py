@@ -1,4 +1,4 @@
-"""In tool dialogs, a text parameter as a list of the chosen model's classes or periods. Anything can still be typed."""
+"""In tool dialogs, a list of the chosen model's classes or periods, or of a table's fields. Anything can be typed."""
 
 from __future__ import annotations
 
@@ -49,18 +49,28 @@ class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
 
     def postInitialize(self, wrappers: list[Any]) -> None:
         QgsAbstractProcessingParameterWidgetWrapper.postInitialize(self._live, wrappers)
+        definition = self._live.parameterDefinition()
+        lists, sources = definition.metadata()["widget_wrapper"]["lists"], ["MODEL"]
+        if lists == "fields":
+            layer = definition.parentLayerParameterName()
+            sources = [layer, "FILES"] if layer == "POINTS" else [layer]
         for wrapper in wrappers:
-            if wrapper.parameterDefinition().name() == "MODEL":
-                wrapper.widgetValueHasChanged.connect(lambda changed: self._list(changed))
-                self._list(wrapper)
+            if wrapper.parameterDefinition().name() in sources:
+                wrapper.widgetValueHasChanged.connect(lambda changed: self._list(changed, lists))
+                self._list(wrapper, lists)
 
-    def _list(self, model_wrapper: Any) -> None:
+    def _list(self, source: Any, lists: str) -> None:
         from ..core.models.file import load_model
+        from ..qgis_layers.large_layers import field_names
 
         try:
-            model = load_model(str(model_wrapper.parameterValue()))
-            periods = self._live.parameterDefinition().metadata()["widget_wrapper"]["lists"] == "periods"
-            names = list(model.periods) if periods else model.legend.names
+            if lists == "fields":
+                names = field_names(source.parameterValue())
+                if not names:
+                    return  # the other source may have some
+            else:
+                model = load_model(str(source.parameterValue()))
+                names = list(model.periods) if lists == "periods" else model.legend.names
         except UserError:
             names = []
         typed = self._box.currentText()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,11 @@ from qgis.PyQt.QtCore import QUrl, QUrlQuery
 from ..core.cover.assembly.polygons import BATCH, Batch, PolygonSource, field_named, open_polygons
 from ..core.scenarios.records import Features, require_sound_csv
 from ..core.tables.layers import VectorTable
-from ..core.tables.opening import TEXTS
+from ..core.tables.opening import is_read_directly, open_table, open_tables
 from ..core.tables.sheets import TextTable
 from ..core.tables.table import CHUNK, GEOMETRY, Rows, Table
 from .features import SavedLayer, in_drawing_order, value_of
-from .sources import crs_wkt
+from .sources import crs_wkt, given, source_of
 
 
 def polygon_source(
@@ -107,54 +108,82 @@ def is_narrowed(value: Any) -> bool:
     return bool(value.selectedFeaturesOnly or value.featureLimit >= 0 or getattr(value, "filterExpression", ""))
 
 
-def file_table(layer: qgs.QgsVectorLayer, expected: Sequence[str]) -> Table | None:
-    """None if the layer shows anything but what its file holds. `expected` are fields that will be read."""
+def file_table(
+    layer: qgs.QgsVectorLayer, expected: Sequence[str], encoding: str = "", parameter: str = ""
+) -> Table | None:
+    """None if the layer shows anything but what its file holds.
+
+    `expected` are fields that will be read. The `encoding` that `parameter` gives a text file outranks the layer's.
+    """
     fields = layer.fields()
     derived = [
         field.name()
         for index, field in enumerate(fields)
         if fields.fieldOrigin(index) != qgs.QgsFields.FieldOrigin.OriginProvider
     ]
-    if layer.isModified() or derived:
-        return None
-    table = {"ogr": _ogr_table, "delimitedtext": _text_table}.get(layer.providerType(), lambda *_: None)(
-        layer, expected
-    )
+    read = {"ogr": _ogr_table, "delimitedtext": _text_table}.get(layer.providerType())
+    table = None if layer.isModified() or derived or not read else read(layer, expected, encoding, parameter)
     if table is None or any(table.find(name) is None for name in expected if name in fields.names()):
         return None
     table.crs = crs_wkt(layer.crs())
     return table
 
 
-def _ogr_table(layer: qgs.QgsVectorLayer, expected: Sequence[str]) -> Table | None:
+def field_names(value: Any) -> list[str]:
+    """For a dialog: those of a parameter's layer or first file, which QGIS would miss below a title."""
+    context = qgs.QgsProcessingContext()
+    context.setProject(qgs.QgsProject.instance())
+    item = next(given(value, context, rasters=False), None)
+    if item is None:
+        return []
+    source = source_of(item)
+    if is_read_directly(source) and (isinstance(item, str) or file_table(item, ())):
+        return list(_headings(source, Path(source.partition("|")[0]).stat().st_mtime))
+    layer = qgs.QgsProcessingUtils.mapLayerFromString(item, context) if isinstance(item, str) else item
+    return list(layer.fields().names()) if isinstance(layer, qgs.QgsVectorLayer) else []
+
+
+@lru_cache(maxsize=2)
+def _headings(source: str, changed: float) -> tuple[str, ...]:
+    """Each of a dialog's lists asks for them."""
+    return tuple(dict.fromkeys(name for table in open_tables(source) for name in table.fields if name))
+
+
+def _declared(encoding: str) -> str:
+    """A layer has the system's until somebody chooses one."""
+    return "" if encoding == "System" else encoding
+
+
+def _ogr_table(layer: qgs.QgsVectorLayer, expected: Sequence[str], encoding: str, parameter: str) -> Table | None:
     parts = qgs.QgsProviderRegistry.instance().decodeUri("ogr", layer.source())
-    given = {key for key, value in parts.items() if value}
-    path, subset = parts["path"], layer.subsetString()
+    stated = {key for key, value in parts.items() if value}
+    path, name, subset = parts["path"], parts["layerName"] or "", layer.subsetString()
     if (
-        given - {"path", "layerName", "subset"}
+        stated - {"path", "layerName", "subset"}
         or not Path(path).is_file()
         or subset.lstrip().lower().startswith("select")
     ):
         return None
-    if path.lower().endswith(TEXTS):
-        return None if subset else TextTable(path, expected)
-    if not parts["layerName"] and len(layer.dataProvider().subLayers()) > 1:
+    if is_read_directly(path):
+        source = f"{path}|layername={name}" if name else path
+        return (
+            None
+            if subset
+            else open_table(source, expected, encoding or _declared(layer.dataProvider().encoding()), parameter)
+        )
+    if not name and len(layer.dataProvider().subLayers()) > 1:
         return None
-    return VectorTable(path, parts["layerName"] or "", subset)
+    return VectorTable(path, name, subset)
 
 
-def _text_table(layer: qgs.QgsVectorLayer, expected: Sequence[str]) -> Table | None:
+def _text_table(layer: qgs.QgsVectorLayer, expected: Sequence[str], encoding: str, parameter: str) -> Table | None:
     url = QUrl.fromEncoded(layer.source().encode())
     options = dict(QUrlQuery(url).queryItems(QUrl.ComponentFormattingOption.FullyDecoded))
-    utf8 = options.get("encoding", "UTF-8").upper() == "UTF-8"
-    if (
-        layer.subsetString()
-        or not utf8
-        or options.get("type", "csv") != "csv"
-        or {"xyDms", "wktField"} & options.keys()
-    ):
+    if layer.subsetString() or options.get("type", "csv") != "csv" or {"xyDms", "wktField"} & options.keys():
         return None
-    table = TextTable(url.toLocalFile(), expected)
+    table = TextTable(url.toLocalFile(), expected, encoding or _declared(options.get("encoding", "")), parameter)
     if "xField" in options:
         table.coordinates = options["xField"], options["yField"]
-    return table if table.fields == layer.fields().names()[: len(table.fields)] else None
+    # A title that QGIS took for the header declares nothing.
+    untitled = table.titles and table.matches and not options.keys() & {"xField", "skipLines"}
+    return table if untitled or table.fields == layer.fields().names()[: len(table.fields)] else None

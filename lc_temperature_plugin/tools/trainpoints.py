@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from ..core.climate.readings.options import AIR_QUANTITIES, DATE_ORDERS, PointOptions
+from ..core.errors import UserError
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
@@ -15,13 +16,14 @@ def run(job: Job) -> list[dict[str, Any]]:
     from ..core.models.methods.points.training import RESIDUAL_COLUMNS, SITE_COLUMNS, train_points
 
     options = PointOptions(**{each.name: job[each.name.upper()] for each in fields(PointOptions)})
-    station_field = options.stations_field or options.station_field
+    if bool(job["POINTS"]) == bool(job["FILES"]):
+        raise UserError(tr("Give the readings either as POINTS or as FILES."))
     trained = train_points(
         cover.map_input(job, "MAP"),
-        job.table("POINTS", list(options.fields.values())),
+        job["FILES"] or job.table("POINTS", list(options.fields.values()), "ENCODING"),
         job.main_output,
         options,
-        job.table("STATIONS", spec.listed(station_field)) if job["STATIONS"] else None,
+        job.table("STATIONS", options.stations_fields, "STATIONS_ENCODING") if job["STATIONS"] else None,
         job["COVARIATES"],
         cover.options(job),
         job["SEED"],
@@ -42,7 +44,7 @@ def run(job: Job) -> list[dict[str, Any]]:
 
 
 def _field(name: str, label: str, help: str, layer: str = "POINTS") -> spec.Field:
-    return spec.Field(name, label, help, layer=layer)
+    return spec.Field(name, label, help, layer=layer, offers="fields")
 
 
 TOOL = spec.Tool(
@@ -50,9 +52,9 @@ TOOL = spec.Tool(
     tr(
         "Learns what land cover does to the temperature of the air, and how far that reaches, from loggers, "
         "weather stations or rides by bicycle or car.\n"
-        "Give one mean for each station, a long table with times, or a traverse with a field for each ride. Each "
+        "Give one mean for each station, a table with times, or each logger's or ride's own file. Each "
         "time's or ride's own level is removed, and stuck, wild and sun-heated sensors are left out. In hilly "
-        "places, give the elevation too.\n"
+        "places, give the elevation too, among the advanced parameters.\n"
         "The model is tested on stations or routes that it has not seen. The report's first lines say whether to "
         "trust it. Apply it like any other model."
     ),
@@ -68,27 +70,33 @@ TOOL = spec.Tool(
                 "Points in any CRS, a table with columns lon and lat, or a table that names its stations. It may hold "
                 "one mean for each station, or every reading."
             ),
-            required=True,
         ),
+        spec.Files(
+            "FILES",
+            tr("Or a file for each logger or ride"),
+            tr(
+                "Text files, workbooks or GPX, as the loggers wrote them. Where a file has no station field, its name "
+                "is the station's or the ride's."
+            ),
+        ),
+        spec.Table("STATIONS", tr("Stations"), tr("The stations' positions, if the readings only name them.")),
         spec.Field(
             "VALUE_FIELD",
             tr("Temperature field"),
             tr("The air temperature. If each station has a column of its own, choose any, and give the stations."),
             layer="POINTS",
+            offers="fields",
             required=True,
+        ),
+        temperature.UNITS.but(
+            help=tr("A table states its unit as in “Temp (°F)”, in its cells, or in a column named Unit."),
+            options={"": tr("°C, unless the table states another")}
+            | {key: temperature.UNITS.options[key] for key in "KCF"},
         ),
         _field(
             "TIME_FIELD",
             tr("Time field"),
             tr("The date and time of each reading. Leave it empty for one mean at each station."),
-        ),
-        _field(
-            "GROUP_FIELD",
-            tr("Ride or station field"),
-            tr(
-                "For a traverse: each reading's ride. For stations: their names, or groups that may share an error and "
-                "are held out together."
-            ),
         ),
         spec.Text(
             "HOURS",
@@ -98,13 +106,21 @@ TOOL = spec.Tool(
                 "“day, night”, which goes by the sun. Leave it empty for all readings."
             ),
         ),
-        spec.Table("STATIONS", tr("Stations"), tr("The stations' positions, if the readings only name them.")),
-        training.COVARIATES,
     ),
     advanced=(
+        training.COVARIATES,
+        _field(
+            "GROUP_FIELD",
+            tr("Ride or station field"),
+            tr(
+                "For a traverse: each reading's ride. For stations: their names, or groups that may share an error and "
+                "are held out together."
+            ),
+        ),
         temperature.MONTHS.but(help=tr("Such as 6-8, May-Sep or JJA. Leave it empty for all readings.")),
         cover.LEGEND,
         cover.LEGEND_FILE,
+        cover.ROLES,
         _field(
             "STATION_FIELD",
             tr("Station field of the readings"),
@@ -121,16 +137,43 @@ TOOL = spec.Tool(
             "DATE_ORDER",
             tr("Order of day and month"),
             tr("For dates such as 01/02/2024, if none of them shows which comes first."),
-            options=dict(zip(DATE_ORDERS, (tr("From the dates"), tr("Day first"), tr("Month first")))),
+            options=dict(
+                zip(DATE_ORDERS, (tr("From the dates"), tr("Day first"), tr("Month first"), tr("Year first")))
+            ),
         ),
         spec.Text(
             "TIME_ZONE",
             tr("Time zone"),
             tr("Such as Europe/Zurich, UTC or UTC-6: the clock of the hours, and of times that state no zone."),
         ),
-        temperature.UNITS.but(
-            help=tr("Without it, a field such as temp_f is read as °F, values around 290 as K, and others as °C.")
+        spec.Text(
+            "READINGS_ZONE",
+            tr("Time zone of the readings"),
+            tr("For times that state no zone and are on another clock than the hours, as a GPS's UTC."),
         ),
+        spec.Text(
+            "TIME_FORMAT",
+            tr("Format of the times"),
+            tr("For unusual times, such as %Y %j %H%M. With a date field: the date, a space, and the time."),
+        ),
+        spec.Text(
+            "FIRST_DAY", tr("First day"), tr("Such as 2024-07-01: the first whole day that the loggers were outdoors.")
+        ),
+        spec.Text("LAST_DAY", tr("Last day"), tr("The last whole day that they were outdoors.")),
+        spec.Text("SKIP_DAYS", tr("Days to leave out"), tr("Such as 2024-07-20, 2024-08-01 to 2024-08-03.")),
+        spec.Text(
+            "KEEP_ROWS",
+            tr("Rows to keep"),
+            tr("If one column holds several quantities: a field and its value, as in “parameter = temperature”."),
+        ),
+        spec.Text("X_FIELD", tr("Field of x or longitude"), tr("In the stations' table, or else in the readings.")),
+        spec.Text("Y_FIELD", tr("Field of y or latitude"), tr("In the same table.")),
+        spec.Text(
+            "ENCODING",
+            tr("Encoding of the readings"),
+            tr("Such as windows-1252 or UTF-16, for text files that are not UTF-8."),
+        ),
+        spec.Text("STATIONS_ENCODING", tr("Encoding of the stations"), tr("The same, for the stations' own file.")),
         temperature.SCALE,
         temperature.OFFSET,
         temperature.QUANTITY.but(

@@ -39,6 +39,9 @@ def write_points_report(trained: TrainedPoints, path: PathLike) -> None:
     parts = [
         model_verdict(model, _reach_finding(trained)),
         scope_note(model),
+        page.heading(tr("How the readings were read")),
+        page.facts(trained.facts),
+        *([page.bullets(trained.warnings)] if trained.warnings else []),
         *_effect_section(model),
         page.heading(tr("How far it reaches")),
         distance_figure(trained),

@@ -21,11 +21,11 @@ class GpxTable(Table):
     Fields are named without a prefix: Garmin's gpxtpx:atemp is "atemp".
     """
 
-    spatial = False
+    spatial, own_groups = False, True
     coordinates = ("lon", "lat")
 
     def __init__(self, path: str, waypoints: bool = False) -> None:
-        self.name, self.crs = Path(path).name, spatial_reference("EPSG:4326").ExportToWkt()
+        self.path, self.name, self.crs = path, Path(path).name, spatial_reference("EPSG:4326").ExportToWkt()
         try:
             points = _points(path)
         except (OSError, ValueError, LookupError, expat.ExpatError) as error:

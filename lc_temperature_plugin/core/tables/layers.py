@@ -25,7 +25,7 @@ class VectorTable(Table):
     """A layer that OGR opens. All but a GeoPackage's are first copied into one, which SQLite reads."""
 
     def __init__(self, path: str, layer: str = "", where: str = "") -> None:
-        self._path, self._where, self.name = path, where, Path(path).name
+        self.path, self._where, self.name = path, where, Path(path).name
         failure = tr("{path} cannot be read as one table or layer. Check it, or name one: {path}|layername=name")
         self._failure = failure.format(path=path)
         with gdal_errors(self._failure):
@@ -50,7 +50,7 @@ class VectorTable(Table):
                 cursor = None
                 if self._is_geopackage:
                     with suppress(sqlite3.OperationalError):  # a view or a filter that needs GDAL's own functions
-                        cursor = self._select(stack, self._path, self._layer, self._geometry, fields, self._where)
+                        cursor = self._select(stack, self.path, self._layer, self._geometry, fields, self._where)
                 if cursor is None:
                     copy = self._copied(stack.enter_context(tempfile.TemporaryDirectory()))
                     cursor = self._select(stack, copy, _COPY, _COPY + "_point", fields)
@@ -65,7 +65,7 @@ class VectorTable(Table):
         with gdal_errors(self._failure):
             written = gdal.VectorTranslate(
                 copy,
-                gdal.OpenEx(self._path, gdal.OF_VECTOR),
+                gdal.OpenEx(self.path, gdal.OF_VECTOR),
                 options=["-unsetFid", "-mapFieldType", "Date=String,DateTime=String,Time=String"],
                 format="GPKG",
                 layers=[self._layer],

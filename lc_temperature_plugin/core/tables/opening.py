@@ -11,11 +11,17 @@ from ..outputs import PathLike
 from ..text import tr
 from .gpx import GpxTable
 from .layers import VectorTable
-from .sheets import Sheet, TextTable, worksheets
+from .sheets import Sheet, TextTable, Worksheet, worksheets
 from .table import Table
 
 TEXTS = (".csv", ".tsv", ".txt", ".dat")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+def is_read_directly(source: str) -> bool:
+    """Whether it is a file in which QGIS and OGR miss titles, sheets or extensions."""
+    path = source.partition("|layername=")[0]
+    return path.lower().endswith((*TEXTS, *WORKBOOKS, ".gpx")) and os.path.isfile(path)  # noqa: PTH113
 
 
 def open_table(
@@ -31,6 +37,20 @@ def open_table(
     if isinstance(table, TextTable) and Path(path).with_suffix(".prj").is_file():
         table.crs = VectorTable(path).crs
     return table
+
+
+def open_tables(
+    source: PathLike, expected: Sequence[str] = (), encoding: str = "", encoding_parameter: str = ""
+) -> Sequence[Table]:
+    """As `open_table`, but with every sheet of a workbook that has the `expected` fields."""
+    if os.fspath(source).lower().endswith(WORKBOOKS) and (sheets := _fitting(worksheets(os.fspath(source), expected))):
+        return sheets
+    return [open_table(source, expected, encoding, encoding_parameter)]
+
+
+def _fitting(sheets: Sequence[Worksheet]) -> list[Worksheet]:
+    """Those that have the most of the fields."""
+    return [each for each in sheets if each.matches == max(other.matches for other in sheets)]
 
 
 def open_sheet(
@@ -50,8 +70,7 @@ def open_sheet(
     sheets = worksheets(path, expected)
     if not sheets:
         raise UserError(tr("{name} is empty.").format(name=Path(path).name))
-    chosen = [each for each in sheets if name in ("", each.sheet)]
-    chosen = [each for each in chosen if None not in map(each.find, expected)] or chosen
+    chosen = _fitting([each for each in sheets if name in ("", each.sheet)])
     if len(chosen) != 1:
         message = tr("{name} has the sheets {sheets}. Choose one as a layer, or write it so: {path}|layername={sheet}")
         names = [each.sheet for each in chosen or sheets]

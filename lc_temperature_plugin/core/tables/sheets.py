@@ -41,9 +41,9 @@ class Sheet(Table):
     """Its header is the first row with the most `expected` fields, and then with the most different words."""
 
     crs = ""
-    sheet = ""  # its name in a workbook
     header: int  # the number of that row
     titles: list[Line]  # the rows above it
+    matches: int  # how many of the expected fields it has
 
     def _find_header(self, first: Sequence[Line], expected: Sequence[str]) -> None:
         if not first:
@@ -56,8 +56,20 @@ class Sheet(Table):
 
         self.header, self.fields = max(first, key=fit)
         self.titles = [line for line in first if line.number < self.header]
+        for line in self.titles:  # a heading may stand a few rows above the others
+            for index, cell in enumerate(line.cells if len(line.cells) == len(self.fields) else ()):
+                if not self.fields[index] and _matches(Line(0, [cell]), expected):
+                    self.fields[index] = cell
+        self.matches = _matches(Line(self.header, self.fields), expected)
         self._geometry = next((index for index in map(self.find, _GEOMETRY_FIELDS) if index is not None), None)
         self.spatial = self._geometry is not None
+
+    def find(self, name: str) -> int | None:
+        """Also by its number, as in "field_3", which is how QGIS calls a column without a heading."""
+        index, numbered = super().find(name), re.fullmatch(r"field(\d{1,4})", field_key(name))
+        return (
+            int(numbered[1]) - 1 if index is None and numbered and 0 < int(numbered[1]) <= len(self.fields) else index
+        )
 
     @abstractmethod
     def lines(self) -> Iterator[Line]:
@@ -91,7 +103,9 @@ class Sheet(Table):
 
 
 def _matches(line: Line, expected: Sequence[str]) -> int:
-    return len(set(map(field_key, expected)).intersection(map(field_key, line.cells)) - {""})
+    """How many of the names are a heading, or the start of one that goes on with a unit or a remark."""
+    starts = (re.split(r"[,(\[°℃℉]", cell)[0] for cell in line.cells if re.search(r"[)\]°℃℉]|GMT|UTC", cell))
+    return len(set(map(field_key, expected)).intersection(map(field_key, [*line.cells, *starts])) - {""})
 
 
 def _filled(rows: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Line]:
@@ -107,7 +121,7 @@ class TextTable(Sheet):
     def __init__(
         self, path: str, expected: Sequence[str] = (), encoding: str = "", encoding_parameter: str = ""
     ) -> None:
-        self._path, self.name, self.encoding_parameter = path, Path(path).name, encoding_parameter
+        self.path, self.name, self.encoding_parameter = path, Path(path).name, encoding_parameter
         self._encoding = "utf-8-sig" if field_key(encoding) in ("", "utf8") else encoding
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         with self._opened() as file:
@@ -128,14 +142,25 @@ class TextTable(Sheet):
             self.separator = " "
         self._find_header(splits[self.separator], expected)
 
+    def _squared(self, row: list[str], number: int) -> list[str]:
+        """A last cell may have been split, if nothing else can explain the extra ones."""
+        last = len(self.fields) - 1
+        if self.separator == " " and row[last + 1 :] and not any(map(_FIGURES.fullmatch, row[last:])):
+            return [*row[:last], " ".join(row[last:])]  # a name of several words
+        if self.separator == "," and len(row) == last + 2:
+            splits = [at for at in range(last + 1) if re.fullmatch(r"-?\d+,\d+", f"{row[at]},{row[at + 1]}")]
+            if splits == [last]:  # a decimal comma, as iButtons write it in German
+                return [*row[:last], ",".join(row[last:])]
+        return super()._squared(row, number)
+
     @contextmanager
     def _opened(self) -> Iterator[Iterator[str]]:
         try:
-            with Path(self._path).open(encoding=self._encoding, errors="replace", newline="") as file:
+            with Path(self.path).open(encoding=self._encoding, errors="replace", newline="") as file:
                 yield file
         except OSError as error:
             message = tr("{path} cannot be read ({reason}). Check its path.")
-            raise UserError(message.format(path=self._path, reason=error.strerror or error)) from error
+            raise UserError(message.format(path=self.path, reason=error.strerror or error)) from error
         except (LookupError, UnicodeError) as error:
             raise wrong_encoding(self.name, self.encoding_parameter) from error
         except csv.Error as error:
@@ -162,9 +187,9 @@ def _reader(texts: Iterable[str], separator: str, strict: bool = False) -> Any:
 
 
 class Worksheet(Sheet):
-    def __init__(self, file: str, sheet: str, rows: Sequence[Sequence[str]], expected: Sequence[str]) -> None:
+    def __init__(self, path: str, sheet: str, rows: Sequence[Sequence[str]], expected: Sequence[str]) -> None:
         """`rows` are equally long."""
-        self.name, self.sheet, self._rows = file, sheet, rows
+        self.path, self.name, self.sheet, self._rows = path, Path(path).name, sheet, rows
         self._find_header(list(islice(self.lines(), _FIRST_LINES)), expected)
 
     def lines(self) -> Iterator[Line]:
@@ -187,5 +212,5 @@ def worksheets(path: str, expected: Sequence[str] = ()) -> list[Worksheet]:
             fields = range(layer.GetLayerDefn().GetFieldCount())
             rows = [[row.GetFieldAsString(field) for field in fields] for row in layer]
             if any(cell.strip() for row in rows for cell in row):
-                sheets.append(Worksheet(Path(path).name, layer.GetName(), rows, expected))
+                sheets.append(Worksheet(path, layer.GetName(), rows, expected))
     return sheets

@@ -27,6 +27,9 @@ class Table(ABC):
     spatial: bool  # whether it has GEOMETRY
     crs: str  # WKT; empty if unknown
     coordinates: tuple[str, str] | None = None  # the fields of x and y, if the user has named them
+    path = ""  # of its file, if it is read from one
+    sheet = ""  # its name in a workbook
+    own_groups = False  # whether it numbers its tracks from 0, as every other file of its kind does
     encoding_parameter = ""  # by which the user can declare its encoding
 
     @abstractmethod

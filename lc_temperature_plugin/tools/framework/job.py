@@ -150,7 +150,7 @@ class Job:
         require_sound_csv(self[name], ["WKT", class_field], ())
         return self[name]
 
-    def table(self, name: str, expected: Sequence[str]) -> Any:
+    def table(self, name: str, expected: Sequence[str], encoding_parameter: str = "") -> Any:
         """A `Table` input as `train_points` takes it. `expected` are fields that will be read."""
         return self[name]
 

@@ -109,6 +109,15 @@ class Table(Source):
     kind = tr("table or layer")
 
 
+class Files(Source):
+    """A list of paths."""
+
+    kind, empty = tr("files"), ()
+
+    def convert(self, value: Any) -> list[str]:
+        return list(map(os.fspath, listed(value)))
+
+
 @dataclass(frozen=True)
 class File(Source):
     filter: str = ""  # for the file dialog
@@ -118,7 +127,7 @@ class File(Source):
 @dataclass(frozen=True)
 class Text(Input):
     separator: str = ","  # joins the items of a list, such as years
-    offers: str = ""  # dialogs list the "classes" or the "periods" of MODEL
+    offers: str = ""  # dialogs list the "classes" or the "periods" of MODEL, or a table's "fields"
     kind = tr("text")
 
     def convert(self, value: Any) -> str:

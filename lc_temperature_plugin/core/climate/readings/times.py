@@ -22,14 +22,21 @@ DAY, HOUR = 86400, 3600
 _EPOCH = datetime(1970, 1, 1)
 _STAMP = re.compile(
     r"(?:[a-z]{3,9},?\s(?=\d+[-/. ]\w+[-/. ]\d{4}))?"  # a weekday
-    r"(?P<date>\d{8}|\w{1,9}[-/. ]+\w{1,9}[-/., ]+(?:\d{4}|\d\d?)(?![\d:]))?"
+    r"(?P<date>\d{8}|\d{5,6}(?=\s|$)|\w{1,9}[-/. ]+\w{1,9}[-/., ]+(?:\d{4}|\d\d?)(?![\d:]))?"
     r"[t_,\s]*(?P<clock>\d\d?[:.h]?\d\d.*|\d\d? ?[ap]m)?"
 )
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]\.?m\.?)?\s*(.*)")
 _OFFSET = re.compile(r"(?:z|utc|gmt)?\s*(?:([-+])(\d\d?)(?::?(\d\d))?)?")
 # Only those that mean one zone: CST, IST and BST do not.
 _ZONES = {"wet": "+0", "west": "+1", "cet": "+1", "mez": "+1", "cest": "+2", "mesz": "+2", "eet": "+2", "eest": "+3"}
+_ZONES |= {"edt": "-4", "est": "-5", "cdt": "-5", "mdt": "-6", "mst": "-7", "pdt": "-7", "pst": "-8"}
+_WITH_SUMMER_TIME = ("wet", "cet", "eet")  # as a TIME_ZONE
+ZONE_IN_HEADING = re.compile(
+    rf"(?:utc|gmt)(?:\s*[-+−]\s*\d\d?(?::?\d\d)?)?|(?<![a-z])(?:{'|'.join(_ZONES)})(?![a-z])|[-+]\d\d:?\d\d\b", re.I
+)
+_NO_DATE = re.compile(r"^1899.12.3\d[ T]")  # a spreadsheet's, before a time of day
 _BLANKS = ("", "na", "n/a", "nan", "nat", "null", "none", "-")
+_SCATTERED = 10  # times as long a span of days makes an order of day, month and year doubtful
 _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = (29_000, 73_000), 25_569  # 1979 to 2099; the number of 1 January 1970
 
 
@@ -68,41 +75,57 @@ class Times:
         return Times(np.where(stated, self.instants + offsets, self.written), offsets, True, True)
 
 
-def parse_zone(text: str) -> tzinfo:
-    # As a TIME_ZONE, CET has its summer time.
-    if (key := text.strip().lower()) not in _ZONES and (offset := _offset(key.replace("−", "-"))) is not None:
+def heading_offset(heading: str) -> float | None:
+    """Seconds by which the clock is ahead of UTC, if a heading names one zone, as "Date Time, GMT+02:00" does."""
+    offsets = {_offset("".join(each.lower().split())) for each in ZONE_IN_HEADING.findall(heading)}
+    return offsets.pop() if len(offsets) == 1 else None
+
+
+def parse_zone(text: str, parameter: str = "TIME_ZONE") -> tzinfo:
+    if (key := text.strip().lower()) not in _WITH_SUMMER_TIME and (offset := _offset(key)) is not None:
         return timezone(timedelta(seconds=offset))
     try:
         return ZoneInfo(text.strip())
     except (KeyError, ValueError, OSError):
-        message = tr("TIME_ZONE “{text}” is not known here. Write it as Europe/Zurich, as UTC or as UTC+2.")
-        raise UserError(message.format(text=text)) from None
+        message = tr("{parameter} “{text}” is not known here. Write it as Europe/Zurich, as UTC or as UTC+2.")
+        raise UserError(message.format(parameter=parameter, text=text)) from None
 
 
 def _offset(text: str) -> float | None:
-    found = _OFFSET.fullmatch(_ZONES.get(text, text))
+    found = _OFFSET.fullmatch(_ZONES.get(text, text).replace("−", "-"))
     if not (text and found) or int(found[2] or 0) > 14:
         return None
     return (int(found[2] or 0) * HOUR + int(found[3] or 0) * 60) * (-1 if found[1] == "-" else 1)
 
 
-def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinfo | None = None) -> Times:
-    """`order` is one of DATE_ORDERS."""
+def read_times(
+    cells: Sequence[object],
+    field: str,
+    order: str = "",
+    zone: tzinfo | None = None,
+    time_format: str = "",
+    offsets: np.ndarray | float = math.nan,
+) -> Times:
+    """`order` is one of DATE_ORDERS. `offsets` are those that the cells' headings state, or NaN."""
     if order not in DATE_ORDERS:
-        raise UserError(tr("DATE_ORDER cannot be “{order}”. Choose day or month.").format(order=order))
+        raise UserError(tr("DATE_ORDER cannot be “{order}”. Choose day, month or year.").format(order=order))
     texts = [text_of(cell).lower().lstrip("'") for cell in cells]
     texts = ["" if text in _BLANKS else text for text in texts]
-    if all(number_in(text) == number_in(text) for text in texts if text) and not _compact(texts):
+    if time_format:
+        times = _from_format(texts, field, time_format)
+    elif _compact(texts):
+        times = _from_stamps([text + "00" * (len(text) == 10) for text in texts], field, order)
+    elif all(number_in(text) == number_in(text) for text in texts if text):
         times = _from_numbers(np.array([number_in(text) for text in texts]), field)
     else:
         times = _from_stamps(texts, field, order)
-    if times.clocked and re.search(r"(utc|gmt)(?!\s*[-+]?\s*\d)", field, re.I) and not times.zoned:
-        times = replace(times, offsets=np.zeros(len(texts)))
+    if times.clocked:
+        times = replace(times, offsets=np.where(np.isnan(times.offsets), offsets, times.offsets))
     if zone:
         return times.in_zone(zone)
     if times.zoned and np.isnan(times.offsets[np.isfinite(times.written)]).any():
         message = tr(
-            "Some times in {field} state their time zone, and some do not. Set TIME_ZONE to that of the latter."
+            "Some times in {field} state their time zone, and some do not. Set READINGS_ZONE to that of the latter."
         )
         raise UserError(message.format(field=field))
     return times
@@ -111,11 +134,14 @@ def read_times(cells: Sequence[object], field: str, order: str = "", zone: tzinf
 def clock_texts(cells: Sequence[object]) -> dict[str, str]:
     """Times of day by their text, without blanks.
 
-    Mere numbers are parts of a day, hours, or a logger's 30, 100 and 130 for 01:30.
+    Mere numbers are parts of a day, hours, a logger's 30, 100 and 130 for 01:30, or a GPS's 13000.
     """
     numbers = {text: number_in(text) for text in map(text_of, cells) if text.lower() not in _BLANKS}
+    gps = [re.fullmatch(r"(\d{1,6})([.,]\d+)?", text) for text in numbers]
+    if all(gps) and any(found and len(found[1]) > 4 for found in gps):
+        return {found[0]: found[1].zfill(6) + (found[2] or "") for found in gps if found}
     if not (numbers and all(re.fullmatch(r"\d{1,4}|0[.,]\d+", text) for text in numbers)):
-        return {text: f"{text}:00" if len(text) < 3 else text for text in numbers}
+        return {text: f"{text}:00" if len(text) < 3 else _NO_DATE.sub("", text) for text in numbers}
     if any(number % 1 for number in numbers.values()) and max(numbers.values()) <= 1:
         seconds = {text: round(number * DAY) for text, number in numbers.items()}
         return {text: f"{at // HOUR}:{at // 60 % 60:02}:{at % 60:02}" for text, at in seconds.items()}
@@ -142,8 +168,35 @@ def _from_numbers(numbers: np.ndarray, field: str) -> Times:
 
 
 def _unreadable(text: str, field: str) -> UserError:
-    message = tr("“{text}” in {field} cannot be read as a time. Write times as 2024-07-31 14:30, or empty that cell.")
+    message = tr(
+        "“{text}” in {field} cannot be read as a time. Set TIME_FORMAT to how the times are written, such as "
+        "%d.%m.%Y %H:%M for 31.07.2024 14:30, or check DATE_ORDER."
+    )
     return UserError(message.format(text=text[:60], field=field))
+
+
+def _from_format(texts: Sequence[str], field: str, time_format: str) -> Times:
+    written, offsets = np.full((2, len(texts)), np.nan)
+    # Spreadsheets drop leading zeros, without which 13000 would be 13:00:00.
+    widths = [_width(part) for part in time_format.split()]
+    for index, text in enumerate(texts):
+        if len(words := text.split()) == len(widths):
+            text = " ".join(word.zfill(width) if word.isdecimal() else word for word, width in zip(words, widths))
+        if text:
+            try:
+                moment = datetime.strptime(text.upper(), time_format)
+            except (ValueError, re.error):
+                message = tr("“{text}” in {field} is not written as TIME_FORMAT says ({format}). Check both.")
+                raise UserError(message.format(text=text[:60], field=field, format=time_format)) from None
+            written[index] = (moment.replace(tzinfo=None) - _EPOCH).total_seconds()
+            offsets[index] = math.nan if (offset := moment.utcoffset()) is None else offset.total_seconds()
+    dated, clocked = (bool(re.search(f"%[{letters}]", time_format)) for letters in ("djxc", "HIXc"))
+    return Times(written if dated else written % DAY, offsets, dated, clocked)
+
+
+def _width(part: str) -> int:
+    """The digits of a format such as %d%m%y. 0 for any other."""
+    return len(part) + 2 * part.count("Y") + part.count("j") if re.fullmatch("(%[YymdjHMS])+", part) else 0
 
 
 def _from_stamps(texts: Sequence[str], field: str, order: str) -> Times:
@@ -177,27 +230,39 @@ def _clock(text: str) -> tuple[float, float] | None:
 
 
 def _days(texts: Sequence[str], field: str, order: str) -> list[int]:
-    """Days from 1970. One order of day and month must fit all the dates that do not show their own."""
-    parts = [[text[:4], text[4:6], text[6:]] if text.isdecimal() else re.findall(r"\w+", text) for text in texts]
+    """Days from 1970. One order of day, month and year must fit all the dates that do not show their own."""
+    parts = list(map(_date_parts, texts))
     by_order = {each: [_day(words, each) for words in parts] for each in ([order] if order else DATE_ORDERS[1:])}
-    fitting = [days for days in by_order.values() if None not in days]
+    fitting = {each: [day or 0 for day in days] for each, days in by_order.items() if None not in days}
     if not fitting:
+        if all(text.isdecimal() and _SPREADSHEET_DAYS[0] < int(text) < _SPREADSHEET_DAYS[1] for text in texts):
+            return [int(text) - _SPREADSHEET_EPOCH for text in texts]
         closest = min(by_order.values(), key=lambda days: days.count(None))
         raise _unreadable(texts[closest.index(None)], field)
-    doubtful = [text for text, first, second in zip(texts, fitting[0], fitting[-1]) if first != second]
-    if doubtful and not all("." in text for text in doubtful):  # with dots, the day always comes first
-        message = tr(
-            "The date “{text}” in {field} could have its day or its month first. Set DATE_ORDER, or write dates as "
-            "2024-07-31."
-        )
+    if all("." in text for text in texts) and "day" in fitting:  # with dots, the month never comes first
+        fitting.pop("month", None)
+    # Few write a short year first. It is asked about only if the days would otherwise lie years apart.
+    if len(fitting) > 1 and "year" in fitting:
+        spans = {each: max(days) - min(days) for each, days in fitting.items()}
+        if spans.pop("year") * _SCATTERED >= min(spans.values()):
+            del fitting["year"]
+    if doubtful := [text for text, *days in zip(texts, *fitting.values()) if len(set(days)) > 1]:
+        message = tr("The date “{text}” in {field} can be read in more than one order. Set DATE_ORDER.")
         raise UserError(message.format(text=doubtful[0], field=field))
-    return [day or 0 for day in fitting[0]]
+    return next(iter(fitting.values()))
+
+
+def _date_parts(text: str) -> list[str]:
+    if not text.isdecimal():
+        return re.findall(r"\w+", text)
+    digits = text.zfill(6)  # a GPS's ddmmyy may have lost its first zero
+    return [digits[:-4], digits[-4:-2], digits[-2:]]
 
 
 def _day(words: list[str], order: str) -> int | None:
     if len(words) != 3:
         return None
-    if len(words[0]) == 4 and words[0].isdecimal():
+    if words[0].isdecimal() and (len(words[0]) == 4 or (order == "year" and len(words[2]) < 4)):
         year, month, day = words
     elif words[0].isalpha() or (order == "month" and words[1].isdecimal()):
         month, day, year = words

@@ -20,7 +20,7 @@ STATIONS = [{"id": row["logger"].lower(), "x": row["x"], "y": row["y"]} for row 
 
 def load(path, stations=None, value="temp", time="time", **options):
     return load_readings(
-        open_table(path, [value]), stations and open_table(stations), PointOptions(value, time, **options), GRID
+        [open_table(path, [value])], stations and open_table(stations), PointOptions(value, time, **options), GRID
     )
 
 
@@ -67,7 +67,7 @@ def test_german_positions_and_a_loggers_header(tmp_path, encoding):
 
 def test_differences_in_kelvin(tmp_path):
     path = write_rows(tmp_path / "t.csv", changed(uhi_K=lambda row: row["temp"] - 14))
-    assert load(path, value="uhi_K").values == pytest.approx(VALUES.ravel() - 14)
+    assert load(path, value="uhi_K", units="K").values == pytest.approx(VALUES.ravel() - 14)
 
 
 def test_columns_of_degrees_and_swapped_ones(tmp_path):
@@ -88,9 +88,12 @@ def test_columns_of_degrees_and_swapped_ones(tmp_path):
 @pytest.mark.parametrize(
     ("field", "factor", "offset", "options"),
     [
-        ("t", 1, 273.15, {}),
+        ("t [K]", 1, 273.15, {}),
         ("Temp (°F)", 1.8, 32, {}),
-        ("tempF", 1.8, 32, {}),
+        ("temp_degF", 1.8, 32, {}),
+        ("tempF", 1.8, 32, {"units": "F"}),
+        ("temp_f", 1, 0, {"units": "C"}),
+        ("temp_c", 1, 0, {}),
         ("t", 1.8, 32, {"units": "F"}),
         ("t", 100, 0, {"scale": 0.01}),
     ],
@@ -100,11 +103,19 @@ def test_units(tmp_path, field, factor, offset, options):
     assert_as_planted(load(path, value=field, **options))
 
 
-@pytest.mark.parametrize(("factor", "offset", "units"), [(1.8, 32, ""), (10, 120, ""), (1, 0, "K"), (1, 273.15, "C")])
+@pytest.mark.parametrize(
+    ("factor", "offset", "units"), [(1.8, 32, ""), (1, 273.15, ""), (10, 120, ""), (1, 0, "K"), (1, 273.15, "C")]
+)
 def test_an_unstated_or_wrong_unit_is_refused(tmp_path, factor, offset, units):
     path = write_rows(tmp_path / "t.csv", changed(temp=lambda row: round(row["temp"] * factor + offset)))
     with pytest.raises(UserError, match="UNITS"):
         load(path, units=units)
+
+
+@pytest.mark.parametrize("field", ["temp_f", "TempF", "tmpf", "Site F", "uhi_K"])
+def test_a_name_that_suggests_a_unit_is_asked_about(tmp_path, field):
+    with pytest.raises(UserError, match=r"suggests.*UNITS"):
+        load(write_rows(tmp_path / "t.csv", changed(**{field: lambda row: row["temp"]})), value=field)
 
 
 def test_fills_and_rows_without_a_place_or_time_are_left_out(tmp_path):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from lc_temperature_plugin.core.climate.readings.load import parse_hours, select
-from lc_temperature_plugin.core.climate.readings.times import clock_texts, parse_zone, read_times
+from lc_temperature_plugin.core.climate.readings.hours import parse_hours, select
+from lc_temperature_plugin.core.climate.readings.times import clock_texts, heading_offset, parse_zone, read_times
 from lc_temperature_plugin.core.errors import UserError
 
 ZURICH, CHICAGO = (8.5, 47.4), (-87.6, 41.9)
@@ -62,7 +62,7 @@ def test_what_is_no_time_is_refused(cell):
 
 def test_times_with_and_without_a_zone_need_one():
     cells = ["2024-01-15 12:00", "2024-07-15 12:00", "2024-07-15T10:00Z"]
-    with pytest.raises(UserError, match="TIME_ZONE"):
+    with pytest.raises(UserError, match="READINGS_ZONE"):
         read_times(cells, "time")
     times = read_times(cells, "time", zone=parse_zone("Europe/Zurich"))
     assert [text[-5:] for text in shown(times.instants)] == ["11:00", "10:00", "10:00"]
@@ -79,10 +79,39 @@ def hours_taken(text, suffix="", place=ZURICH, zone=None):
     }
 
 
-def test_a_field_named_utc_is_in_utc():
-    berlin = parse_zone("Europe/Berlin")
-    assert shown(read_times(["2024-07-15 12:00"], "time_utc", zone=berlin).written) == ["2024-07-15T14:00"]
-    assert shown(read_times(["2024-07-15 12:00"], "time (UTC+2)", zone=berlin).written) == ["2024-07-15T12:00"]
+@pytest.mark.parametrize(
+    ("heading", "hours"),
+    [
+        *(
+            ("time_utc", 0),
+            ("timeUTC", 0),
+            ("Date Time, GMT+02:00", 2),
+            ("Date Time, GMT-05:00", -5),
+            ("Time (UTC +5:30)", 5.5),
+        ),
+        *(("Date-Time (CEST)", 2), ("Date-Time (EDT)", -4), ("Zeit (MEZ/MESZ)", None), ("latest", None)),
+    ],
+)
+def test_the_zone_in_a_heading(heading, hours):
+    assert heading_offset(heading) == (hours and hours * 3600)
+
+
+def test_a_short_year_first_is_asked_about():
+    cells = ["24-07-14 12:00", "24-07-15 12:00", "24-07-16 12:00"]
+    with pytest.raises(UserError, match="DATE_ORDER"):
+        read_times(cells, "time")
+    assert shown(read_times(cells, "time", "year").written)[1] == "2024-07-15T12:00"
+    assert shown(read_times(["14/07/24", "15/07/24"], "time").written)[1] == "2024-07-15T00:00"
+
+
+@pytest.mark.parametrize(
+    ("cell", "written"),
+    [("2024 183 130", "%Y %j %H%M"), ("10724 13000", "%d%m%y %H%M%S"), ("1.7.24 um 1h30", "%d.%m.%y um %Hh%M")],
+)
+def test_any_other_time_by_its_format(cell, written):
+    assert shown(read_times([cell], "time", time_format=written).written) == ["2024-07-01T01:30"]
+    with pytest.raises(UserError, match="TIME_FORMAT"):
+        read_times([cell], "time", time_format="%H:%M %Q")
 
 
 def test_hours_form_periods():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....climate.hottest import HOTTEST, LEAST_COMPLETE, hottest_note, hottest_of
-from ....climate.readings.load import DAYTIME, NIGHT
+from ....climate.readings.hours import DAYTIME, NIGHT
 from ...air import DAYS, NIGHTS, Days
 from . import tuning
 from .screening import empty_means_nan

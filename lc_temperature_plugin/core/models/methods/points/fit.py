@@ -168,9 +168,9 @@ class PointFit:
 
 
 @one_thread_for_algebra()
-def fit_places(places: Places, names: Sequence[str], seed: int = 0, progress: Progress = SILENT) -> PointFit:
+def fit_places(places: Places, roles: Sequence[str], seed: int = 0, progress: Progress = SILENT) -> PointFit:
     """`names` are those of the classes."""
-    prior, folds = Prior(places.reaches, names), _folds(places.groups, seed)
+    prior, folds = Prior(places.reaches, roles), _folds(places.groups, seed)
     outliers, start = np.zeros(len(places), bool), None
     for remaining in range(OUTLIER_ROUNDS)[::-1]:
         covariances = Covariances(places, outliers)

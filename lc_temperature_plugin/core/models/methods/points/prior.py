@@ -12,7 +12,6 @@ import numpy as np
 from scipy import linalg, special
 from scipy.linalg import lapack
 
-from ....cover.matching import kinds_of
 from ....progress import Progress
 from . import tuning
 from .spots import Places
@@ -28,7 +27,7 @@ class Prior:
     """Its parameters (draw, parameter) are standard normal scores of those in `tuning.PRIOR`."""
 
     reaches: np.ndarray
-    names: Sequence[str]  # of the classes
+    roles: Sequence[str]  # of the classes; empty for none
 
     def weights(self, scores: np.ndarray) -> np.ndarray:
         """(draw, reach): the part of an effect in each bell."""
@@ -53,10 +52,8 @@ class Prior:
 
     @cached_property
     def _ranking(self) -> tuple[np.ndarray, np.ndarray]:
-        kinds = [sorted(kinds_of(name) & tuning.USUAL_WARMTH.keys()) for name in self.names]
-        warmth = [np.mean([tuning.USUAL_WARMTH[kind] for kind in own] or [0]) for own in kinds]
-        loose = [not own or "water" in own for own in kinds]
-        return np.array(warmth), np.where(loose, tuning.LOOSELY_RANKED, 1)
+        warmth = np.array([tuning.USUAL_WARMTH.get(role, 0.0) for role in self.roles])
+        return warmth, np.where(np.isin(self.roles, ("", "water")), tuning.LOOSELY_RANKED, 1)
 
     @staticmethod
     def _values(scores: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ class Rides(NamedTuple):
 def find_rides(readings: Readings, cell_size: np.ndarray) -> Rides | None:
     """None if the readings are those of stations."""
     (at, cells), count = readings.positions, len(readings.values)
-    labels = readings.groups or readings.stations
+    labels = readings.sensors
     group = labels.codes if labels else np.zeros(count, "i4")
     if len(cells) * (group.max() + 1) < LEAST_MOVING * count:
         return None
@@ -96,7 +96,7 @@ class _Ride(NamedTuple):
 
 
 def _screened(readings: Readings, own: np.ndarray, cell_size: np.ndarray) -> _Ride:
-    labels, values = readings.groups or readings.stations, readings.values[own]
+    labels, values = readings.sensors, readings.values[own]
     metres = readings.positions.cells[readings.positions.codes[own]] * cell_size
     starts, lengths = runs_of(values)
     spans = np.hypot(*(np.maximum.reduceat(metres, starts) - np.minimum.reduceat(metres, starts)).T)

@@ -18,11 +18,6 @@ SPIKE = (8.0, 4.0)
 WILD = (3.5, 1.0)
 SUN_HEATED = (4.0, 0.7)
 DRIFTING = (5.0, 0.4)
-# A day is a room's if it has such °C, and its range is under this part of that of the station's livelier days.
-ROOM, ROOM_RANGE, LIVELY_QUANTILE = (15.0, 30.0), 0.25, 0.8
-# Outdoors, a day's contrasts correlate with the other days' by so many standard errors, and by at least this.
-OUTDOOR_SCORE, OUTDOOR_CORRELATION = 2.2, 0.2
-DAILY_READINGS = 4  # to show a day's range
 BLOCKS = 6  # of time, between which a drift shows
 # Hours of the day from the network's warmest one, which needs no time zone.
 SUNNY_HOURS, DARK_HOURS = np.arange(-5, 2), np.arange(8, 15)
@@ -43,44 +38,6 @@ def runs_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each run of equal values starts, and its length."""
     starts = np.flatnonzero(np.diff(values, prepend=np.nan) != 0)
     return starts, np.diff(starts, append=len(values))
-
-
-@empty_means_nan()
-def blank_indoors(table: np.ndarray, days: np.ndarray) -> int:
-    """Sets the days before a logger went out, and after it came in, to NaN. Returns how many loggers have such days.
-
-    Loggers that lie in one room agree, so no comparison between them would show it.
-    """
-    starts, lengths = runs_of(days)
-    low, high = (extreme.reduceat(table, starts, axis=1) for extreme in (np.fmin, np.fmax))
-    counts = np.add.reduceat(np.isfinite(table), starts, axis=1, dtype=int)
-    # A few hours are even outdoors too.
-    whole = counts >= np.maximum(0.75 * counts.max(1, keepdims=True), DAILY_READINGS)
-    usual = np.nanquantile(np.where(whole, high - low, np.nan), LIVELY_QUANTILE, axis=1, keepdims=True)
-    even = (high - low < ROOM_RANGE * usual) & (low > ROOM[0]) & (high < ROOM[1])
-    even &= ~_keeps_contrasts(np.add.reduceat(np.nan_to_num(table), starts, axis=1) / counts, whole, even)
-    indoors, unstuck = np.zeros(even.shape, bool), high > low
-    for way in np.s_[:, :], np.s_[:, ::-1]:
-        outdoors = (whole & ~even)[way]
-        before = np.cumsum(outdoors, 1) - outdoors == 0  # with the day of the move
-        indoors[way] |= before & (before & (whole & even & unstuck)[way]).any(1, keepdims=True)
-    table[np.repeat(indoors, lengths, axis=1)] = np.nan
-    return int(indoors.any(1).sum())
-
-
-def _keeps_contrasts(means: np.ndarray, whole: np.ndarray, even: np.ndarray) -> np.ndarray:
-    """For each day, whether its even stations differ as they do on other days. In rain they do, if faintly.
-
-    A logger's calibration error is the same on every day, so only what the other days add is compared.
-    """
-    lively = np.where(whole & ~even, means, np.nan)
-    usual = np.nanmean(lively - np.nanmean(lively, 0), 1, keepdims=True)
-    both = whole & even & np.isfinite(usual)
-    own, other = (np.where(both, each, np.nan) for each in (means, usual - means))
-    own, other = own - np.nanmean(own, 0), other - np.nanmean(other, 0)
-    correlation = np.nanmean(own * other, 0) / (np.nanstd(own, 0) * np.nanstd(other, 0))
-    least = np.maximum(OUTDOOR_SCORE / np.sqrt(both.sum(0)), OUTDOOR_CORRELATION)
-    return (both.sum(0) >= LEAST_READINGS) & (correlation > least)
 
 
 @empty_means_nan()

@@ -15,7 +15,8 @@ from ....tables.columns import Labels
 from ....text import tr
 from . import tuning
 from .days import Diary, with_hottest
-from .screening import LEAST_READINGS, blank_indoors, empty_means_nan, screen
+from .indoors import ask_about_indoor_days, blank_indoors
+from .screening import LEAST_READINGS, empty_means_nan, screen
 from .spots import DENSE, Spots, Status, averaging, indicator
 
 SAME_SITE = 30.0  # m: a GPS wanders so far
@@ -203,7 +204,10 @@ def station_spots(readings: Readings, cell_size: np.ndarray, hottest: bool = Fal
     with empty_means_nan():
         table = np.bincount(entry, readings.values, size).reshape(count, -1) / counts
     del entry
-    indoors = blank_indoors(table, days) if hours is not None else 0
+    indoors = 0
+    if readings.times and readings.times.dated:
+        ask_about_indoor_days(table, hours, days, readings.options)
+        indoors = 0 if hours is None else blank_indoors(table, days)
     note = tr("At {count:,} stations, the first or last days are as even as a room, and are left out.")
     judged, drift = screen(table, hours)
     sound = np.array([status is Status.USED for status in judged])

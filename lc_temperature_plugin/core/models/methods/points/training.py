@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,18 +14,19 @@ import numpy as np
 from scipy import spatial
 
 from ....climate.quantities import quantity_of
-from ....climate.readings.load import load_readings, with_own_times
+from ....climate.readings.load import Readings, load_readings, with_own_times
+from ....climate.readings.network import listing
 from ....climate.readings.options import PointOptions
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
-from ....cover.legend import Legend
+from ....cover.legend import Legend, parse_code
 from ....cover.maps import open_map
-from ....cover.matching import kinds_of
+from ....cover.roles import has_role, require_roles, roles_of
 from ....errors import UserError
 from ....outputs import PathLike
 from ....progress import SILENT, Progress
 from ....rasters.georeference import file_of
 from ....rasters.grid import Grid
-from ....tables.opening import open_table
+from ....tables.opening import open_table, open_tables
 from ....tables.table import Table
 from ....text import tr
 from ...data import MAX_PERIODS, Observations, Predictors, TrainingData
@@ -52,6 +54,7 @@ CANDIDATES = 1200
 APART = 200.0  # m from any other logger
 BEYOND = 500.0  # m outside the network's bounds: further out, the background is unknown
 INDEPENDENT = 150.0  # m along a route, after which its surroundings are new evidence
+NEAR_STATIONS = 0.02  # of the land around some point: a rarer class hardly enters the fit
 _MEDIAN_RADIUS = 1.177  # of a bell, in standard deviations
 Row = dict[str, Any]
 RESIDUAL_COLUMNS = {
@@ -84,7 +87,7 @@ def new_sites(fits: Sequence[PointFit], land: Surroundings, progress: Progress) 
     metres = np.mgrid[low[0] : high[0] : step, low[1] : high[1] : step].reshape(2, -1).T
     points = np.column_stack(land.map_grid.locate(grid, *(metres / grid.cell_size).T))
     around, names = land.around(points, progress), land.legend.names
-    wet = np.array(["water" in kinds_of(name) for name in names])
+    wet = has_role(land.legend, "water")
     distances = spatial.cKDTree(places.positions).query(metres)[0]
     free = around.mapped & (around.shares[:, 0] @ wet < 0.25) & (distances > APART)
 
@@ -198,6 +201,8 @@ class TrainedPoints:
     residuals: list[Row]  # see `residual_rows`
     sites: list[NewSite]
     land: Surroundings
+    facts: list[tuple[str, str]]  # how the readings were read
+    warnings: Sequence[str]  # on the stations, columns and files that were left out
 
     @property
     def site_rows(self) -> list[Row]:
@@ -211,7 +216,7 @@ class TrainedPoints:
 
 def train_points(
     cover_map: MapInput,
-    points: PathLike | Table,
+    points: PathLike | Table | Sequence[PathLike],
     output: PathLike,
     options: PointOptions,
     stations: PathLike | Table | None = None,
@@ -224,7 +229,7 @@ def train_points(
 
     Args:
         cover_map: The land-cover map.
-        points: The readings: a vector file or a CSV table. A path may end in "|layername=name".
+        points: The readings: a table or a layer, or a list of files. A path may end in "|layername=name".
         output: The model file to write.
         options: Which fields hold what, and which readings to take.
         stations: The stations' positions, if the readings only name them.
@@ -233,46 +238,51 @@ def train_points(
         seed: The same seed and inputs give the same result.
         progress: Takes progress and messages, and may cancel.
     """
-    table = points if isinstance(points, Table) else open_table(points, list(options.fields.values()))
+    tables, several = _tables(points, options, progress), isinstance(points, (list, tuple))
     if not (stations is None or isinstance(stations, Table)):
-        stations = open_table(stations, [options.stations_field or options.station_field])
+        stations = open_table(stations, options.stations_fields, options.stations_encoding, "STATIONS_ENCODING")
     opened = open_map(cover_map.source, cover_map.band, None, "MAP", cover.variable, cover.no_data, cover_map.style)
-    by_period, notes = _spots(table, stations, options, opened.grid, progress)
+    by_period, readings = _spots(tables, stations, options, opened.grid, progress)
+    notes, facts, warnings = [*readings.notes], [*readings.facts], readings.warnings
+    del readings
     progress.update(0.3)
     every, index = np.unique(np.vstack([spots.cells for spots in by_period.values()]), axis=0, return_inverse=True)
     land = Surroundings(cover_map, opened, cover, covariates, every, progress.part(0.3, 0.4))
     around, grid = land.around(every, progress.part(0.4, 0.5)), land.model_grid
+    roles = _roles(land, around)
     ends = np.cumsum([len(spots.cells) for spots in by_period.values()])
 
     fits, days, fitting = {}, [], progress.part(0.5, 0.9)
-    quantity = _quantity(options, table.name)
+    quantity = _quantity(options, tables[0].name)
     rows: list[Row] = []
     for step, ((period, spots), own) in enumerate(zip(by_period.items(), np.split(index.ravel(), ends))):
         here = Around(*(each[own] for each in around))
         spots, pooled = _places(period, spots, here, land)
         places = pooled.places
         if spots.track:
-            prior = Prior(places.reaches, land.legend.names)
+            prior = Prior(places.reaches, roles)
             places, delay = with_delay(pooled, spots.track, here.shares, prior, progress)
             notes += delay.notes(period)
-        fits[period] = fit_places(places, land.legend.names, seed, fitting.step(step, len(by_period)))
+        fits[period] = fit_places(places, roles, seed, fitting.step(step, len(by_period)))
         rows += residual_rows(period, spots, pooled.place_of, fits[period], opened.grid)
         used = (pooled.place_of >= 0) & ~fits[period].outliers[pooled.place_of]
         days.append(learn_days(spots.extremes, spots.values, used, quantity))
         notes += spots.notes
     notes = list(dict.fromkeys([*notes, *_left_out_notes(rows), *land.notes]))
-    for note in notes:
+    facts.insert(1, _places_fact(rows, next(iter(fits.values()))))
+    for note in (*(f"{name}: {text}" for name, text in facts), *notes):
         progress.info(note)
 
     factors = [factors_of(fit) for fit in fits.values()]
-    inputs = {"MAP": _name(cover_map.source), "POINTS": table.name, "STATIONS": stations.name if stations else ""}
+    inputs = {"MAP": _name(cover_map.source), "FILES" if several else "POINTS": listing([each.name for each in tables])}
+    inputs["STATIONS"] = stations.name if stations else ""
     inputs |= {"COVARIATES": ", ".join(map(_name, covariates))}
     inputs |= {
         key.upper(): str(value) for key, value in asdict(options).items() if value is not None and value is not False
     }
     about = {
         "inputs": {key: value for key, value in inputs.items() if value},
-        "notes": notes,
+        "notes": [*warnings, *notes],
         "credits": land.credits,
         "seed": seed,
         "settings": [_settings(fit, each) for fit, each in zip(fits.values(), factors)],
@@ -282,36 +292,66 @@ def train_points(
     model = replace(model, campaigns=tuple(campaigns))
     sites = new_sites(list(fits.values()), land, progress.part(0.9, 1))
     save_model(model, output)
-    return TrainedPoints(model, fits, factors, rows, sites, land)
+    return TrainedPoints(model, fits, factors, rows, sites, land, facts, warnings)
+
+
+def _tables(points: PathLike | Table | Sequence[PathLike], options: PointOptions, progress: Progress) -> list[Table]:
+    if isinstance(points, Table):
+        return [points]
+    reading = list(options.fields.values()), options.encoding, "ENCODING"
+    if isinstance(points, (str, os.PathLike)):
+        return [open_table(points, *reading)]
+    return [table for file in progress.watching(dict.fromkeys(points)) for table in open_tables(file, *reading)]
+
+
+def _roles(land: Surroundings, around: Around) -> list[str]:
+    """Asks for those of the classes that the readings can show, unless the map has only codes."""
+    legend = land.legend
+    named = np.array(
+        [parse_code(name.split()[-1]) not in each.codes for name, each in zip(legend.names, legend.classes)]
+    )
+    why = tr("A small network is helped by how trees, grass, water and built land usually rank in the air.")
+    require_roles(legend, why, named & (around.shares.max((0, 1)) >= NEAR_STATIONS))
+    return roles_of(legend)
+
+
+def _places_fact(rows: Sequence[Row], fit: PointFit) -> tuple[str, str]:
+    if fit.places.mobile:
+        text = tr("{routes:,}, in {count:,} stretches")
+        return tr("Routes"), text.format(routes=int(fit.places.groups.max()) + 1, count=len(fit.places))
+    every = {(row["station"], row["x"], row["y"]) for row in rows}
+    used = {(row["station"], row["x"], row["y"]) for row in rows if row["status"] == Status.USED.value}
+    return tr("Stations"), tr("{used:,} used, of {count:,} with a position").format(used=len(used), count=len(every))
 
 
 def _spots(
-    table: Table, stations: Table | None, options: PointOptions, grid: Grid, progress: Progress
-) -> tuple[dict[str, Spots], list[str]]:
-    """By period, with notes on the readings."""
+    tables: Sequence[Table], stations: Table | None, options: PointOptions, grid: Grid, progress: Progress
+) -> tuple[dict[str, Spots], Readings]:
+    """By period, and the readings that they are made of."""
 
-    def with_times(timed: PointOptions) -> tuple[dict[str, Spots], list[str]]:
-        spots, notes = _spots(table, stations, timed, grid, progress)
+    def with_times(timed: PointOptions) -> tuple[dict[str, Spots], Readings]:
+        spots, readings = _spots(tables, stations, timed, grid, progress)
         fields = ", ".join(filter(None, [timed.date_field, timed.time_field]))
-        return spots, [tr("TIME_FIELD is empty, so the times are taken from: {fields}.").format(fields=fields), *notes]
+        note = tr("TIME_FIELD is empty, so the times are taken from: {fields}.").format(fields=fields)
+        return spots, replace(readings, notes=(note, *readings.notes))
 
-    selects_unseen = (options.hours or options.months) and not (options.time_field or options.date_field)
-    if selects_unseen and (timed := with_own_times(table, options)) != options:
+    selects_unseen = options.selects and not (options.time_field or options.date_field)
+    if selects_unseen and (timed := with_own_times(tables[0], options)) != options:
         return with_times(timed)
-    readings, cell_size = load_readings(table, stations, options, grid, progress), np.array(grid.cell_size)
+    readings, cell_size = load_readings(tables, stations, options, grid, progress), np.array(grid.cell_size)
     if len(readings.periods) > (most := MAX_PERIODS // (1 + options.hottest)):
         raise UserError(tr("HOURS may name {limit} periods. Use fewer, longer ones.").format(limit=most))
     progress.update(0.2)
     rides = None if stations else find_rides(readings, cell_size)
     # Without their times, the weather of each station's own days would pass for land cover.
     repeated = not (rides or readings.times) and has_many_readings(readings, cell_size)
-    if repeated and (timed := with_own_times(table, options)) != options:
+    if repeated and (timed := with_own_times(tables[0], options)) != options:
         return with_times(timed)
     if not rides:
-        return station_spots(readings, cell_size, options.hottest), [*readings.notes]
+        return station_spots(readings, cell_size, options.hottest), readings
     if options.hottest:
         raise UserError(tr("Rides have no hottest days, since each one's level is removed. Untick HOTTEST."))
-    return ride_spots(readings, rides, cell_size), [*readings.notes]
+    return ride_spots(readings, rides, cell_size), readings
 
 
 def _places(period: str, spots: Spots, around: Around, land: Surroundings) -> tuple[Spots, Pooled]:

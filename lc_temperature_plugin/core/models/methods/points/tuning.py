@@ -21,9 +21,10 @@ PRIOR = np.array(
     ]
 )
 LEAST_WIDTH = 0.12  # of a hump, so that it moves smoothly from bell to bell
-# How kinds of land usually rank in the air. The data decides the sign and size, and whether the ranking holds at all.
-USUAL_WARMTH = {"built": 1, "bare": 0.3, "crops": 0, "grass": -0.1, "shrub": -0.2, "forest": -0.5, "water": -0.4}
-LOOSELY_RANKED = 1.5  # times as far may water, which lags the day, and classes of no known kind depart from it
+# How the roles usually rank in the air. The data decides the sign and size, and whether the ranking holds at all.
+USUAL_WARMTH = {"bare": 0.3, "green": -0.1, "trees": -0.5, "water": -0.4}
+USUAL_WARMTH |= dict.fromkeys(("built", "homes", "buildings", "paved"), 1.0)
+LOOSELY_RANKED = 1.5  # times as far may water, which lags the day, and classes without a role depart from it
 
 # Errors. Variances are relative to a place's own error, the nugget.
 NUGGET, NUGGET_STRENGTH = 0.1, 2.0  # °C of its prior, and how many places that is worth

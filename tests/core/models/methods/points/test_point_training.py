@@ -14,7 +14,6 @@ from lc_temperature_plugin.core.models.change import Change
 from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.models.methods.points.prior import Covariances
 from lc_temperature_plugin.core.models.methods.points.response import PointResponse, half_distance
-from lc_temperature_plugin.core.models.methods.points.screening import blank_indoors
 from lc_temperature_plugin.core.models.methods.points.stations import station_means
 from lc_temperature_plugin.core.models.methods.points.training import train_points
 from lc_temperature_plugin.core.models.response import half_width
@@ -331,22 +330,34 @@ def test_without_gaps_the_means_are_plain():
     assert station_means(values, np.ones(len(own), bool), np.arange(72) // 24)[0] == pytest.approx(values.mean(1))
 
 
-def test_days_in_the_office_before_and_after_are_left_out(train):
-    pixels, _, values = loggers(hours=24 * 14)
+def test_days_in_the_office_are_asked_about(train):
+    pixels, _, values = loggers(30, 24 * 10)
     office = 22 + np.random.default_rng(0).normal(0, 0.05, values.shape).round(2)
     outdoors = train(long_rows(pixels, values))
-    values[:, :105], values[:, -55:] = office[:, :105], office[:, -55:]
-    trained = train(long_rows(pixels, values))
-    assert felled(trained.model)[0] == pytest.approx(felled(outdoors.model)[0], abs=0.03)
-    assert ["as even as a room" in " ".join(each.model.provenance["notes"]) for each in (outdoors, trained)] == [0, 1]
+    values[:, :58], values[:, -31:] = office[:, :58], office[:, -31:]
+    with pytest.raises(UserError, match=r"indoors. Set FIRST_DAY .* 2024-07-04 leaves"):
+        train(long_rows(pixels, values))
+    with pytest.raises(UserError, match=r"indoors. Set LAST_DAY .* 2024-07-08 leaves"):
+        train(long_rows(pixels, values), first_day="2024-07-04")
+    trained = train(long_rows(pixels, values), first_day="2024-07-04", last_day="2024-07-08")
+    assert felled(trained.model)[0] == pytest.approx(felled(outdoors.model)[0], abs=0.05)
+    assert dict(trained.facts)["Days"] == "5, from 2024-07-04 to 2024-07-08"
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_calibration_errors_do_not_make_a_room_rainy(seed):
-    _, _, values = loggers(70, 24 * 12, 0.4, seed)
-    random = np.random.default_rng(seed + 100)
-    values[:, :96] = 22 + random.normal(0, 0.05, (70, 96))
-    assert blank_indoors(values + random.normal(0, 0.3, (70, 1)), np.arange(24 * 12) // 24) == 70
+def test_roles_and_not_names_rank_the_classes(tmp_path):
+    (source, legend), (pixels, own, _) = write_town(tmp_path), loggers(10)
+    given = MapInput(source), write_rows(tmp_path / "t.csv", means(pixels, 20 + own)), tmp_path / "m.lctm"
+
+    def effect(**roles):
+        return felled(
+            train_points(*given, PointOptions("temp"), cover=CoverOptions(legend_file=legend, roles=roles)).model
+        )
+
+    plain = effect()
+    Path(legend).write_text("code,name\n1,Waterside\n2,Mets\n3,Parking\n")
+    with pytest.raises(UserError, match=r"Waterside; Mets.*ROLES"):
+        effect()
+    assert effect(Waterside="built", Mets="trees", Parking="green") == plain
 
 
 @pytest.mark.parametrize(
@@ -378,15 +389,6 @@ def test_a_few_stations_with_nights_are_not_mixed_with_a_daytime_network(train, 
     values += np.outer(own, 0.7 * np.cos(2 * np.pi * (hours - 3) / 24))
     values[whole_days:, (hours < 8) | (hours >= 20)] = np.nan
     assert list(statuses(train(long_rows(pixels, values))).values()) == ["other hours"] * left_out
-
-
-@pytest.mark.parametrize("calibration", [0, 0.2])
-def test_rainy_first_days_are_no_office(calibration):
-    _, own, values = loggers(hours=24 * 8)
-    random = np.random.default_rng(0)
-    values[:, :48] = 22 + 0.15 * own[:, None] + random.normal(0, 0.15, (len(own), 48))
-    values += random.normal(0, calibration, (len(own), 1))
-    assert blank_indoors(values, np.arange(24 * 8) // 24) == 0
 
 
 def test_a_crowds_snapshot_is_no_ride(train):

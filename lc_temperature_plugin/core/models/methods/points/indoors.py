@@ -1,0 +1,120 @@
+"""Days that loggers spent indoors, before they were put out or while they were read out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ....climate.readings.hours import day_text
+from ....climate.readings.options import PointOptions
+from ....errors import UserError
+from ....text import tr
+from .screening import empty_means_nan, runs_of
+
+BLOCK = 6  # hours, which are compared with the same hours of the other days
+LEAST_STATIONS, LEAST_READINGS = 5, 3  # in a block
+LIVELY = 0.75  # the quantile that counts as usual, since many days may be a room's
+RESOLUTION = 0.01  # °C below which no difference means anything
+# Parts of the usual disagreement: at either end of a campaign, and in its middle, where wind is likelier than a room.
+QUIET, QUIET_BETWEEN = 1 / 3, 1 / 6
+# Outdoors, contrasts correlate with the other days' by so many standard errors, and by at least this.
+OUTDOOR_SCORE, OUTDOOR_CORRELATION = 2.2, 0.2
+FAINTEST = 0.1  # of the usual contrasts: fainter ones correlate with them by chance
+EVEN = 0.4  # of a logger's usual part of the network's daily range
+DAILY_READINGS = 4  # to show a day's range
+
+
+@empty_means_nan()
+def ask_about_indoor_days(table: np.ndarray, hours: np.ndarray | None, days: np.ndarray, options: PointOptions) -> None:
+    """Refuses days on which the network (station, time) agrees far better than usual, until the user has chosen.
+
+    Loggers in one room agree, however warm it is. So do those in wind and rain, which only the user can rule out.
+    """
+    if options.first_day and options.last_day:
+        return
+    parts = np.zeros(len(days), int) if hours is None else hours // BLOCK
+    starts, lengths = runs_of(days * 24 + parts)
+    present = np.isfinite(table)
+    judged = (np.add.reduceat(present, starts, axis=1, dtype=int) > 0).sum(0) >= LEAST_STATIONS
+    if len(np.unique(days[starts[judged]])) < 2:
+        return
+    level = np.nanmedian(table, 0)
+    anomalies = table - level
+
+    def block_means(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.nan_to_num(values), starts, axis=1) / np.add.reduceat(
+            present, starts, axis=1, dtype=int
+        )
+
+    means = block_means(anomalies)
+    # Calibration errors hide the first of these, but neither how contrasts vary nor the day's own swing.
+    apart = np.nanmedian(block_means(np.abs(anomalies)), 0)
+    varying = np.nanmedian(block_means(np.abs(anomalies - np.repeat(means, lengths, axis=1))), 0)
+    swing = np.fmax.reduceat(level, starts) - np.fmin.reduceat(level, starts)
+    long_enough = np.where(lengths >= LEAST_READINGS, 1, np.nan)
+    measures = (np.array([apart, varying * long_enough, swing * long_enough]) + RESOLUTION)[:, judged]
+    means, parts, days = means[:, judged], parts[starts[judged]], days[starts[judged]]
+    for part in np.unique(parts):
+        measures[:, parts == part] /= np.nanquantile(measures[:, parts == part], LIVELY, axis=1, keepdims=True)
+
+    def spells(quiet: np.ndarray, least: int) -> list[tuple[int, int]]:
+        found = [
+            (start, start + length) for start, length in zip(*runs_of(quiet * 1.0)) if quiet[start] and length >= least
+        ]
+        return [(start, end) for start, end in found if not _keeps_contrasts(means, start, end, quiet)]
+
+    clocked, last = int(hours is not None), len(days) - 1
+    for start, end in spells(np.nanmin(measures, 0) < QUIET, 1 + clocked):
+        if start <= clocked and end <= last and not options.first_day:
+            raise _question(days[0], days[end - 1], "FIRST_DAY", days[end] + clocked, days[0])
+        if end > last - clocked and start and not options.last_day:
+            raise _question(days[start], days[-1], "LAST_DAY", days[start - 1] - clocked, days[-1])
+    for start, end in spells(np.nanmin(measures[:2], 0) < QUIET_BETWEEN, 3) if clocked else ():
+        if start > 1 and end < last:
+            message = tr(
+                "From {first} to {last}, all loggers agree far better than usual, as they do indoors. If they were, "
+                "set SKIP_DAYS to {first} to {last}. If they were outdoors, set both FIRST_DAY and LAST_DAY."
+            )
+            raise UserError(message.format(first=day_text(days[start - 1]), last=day_text(days[end])))
+
+
+def _question(first: float, last: float, parameter: str, without: float, with_them: float) -> UserError:
+    message = tr(
+        "From {first} to {last}, all loggers agree far better than usual, as they do indoors. Set {parameter} to a "
+        "day that they spent wholly outdoors: {without} leaves those days out, and {with_them} keeps them."
+    )
+    days = {"first": first, "last": last, "without": without, "with_them": with_them}
+    return UserError(message.format(parameter=parameter, **{key: day_text(day) for key, day in days.items()}))
+
+
+def _keeps_contrasts(means: np.ndarray, start: int, end: int, quiet: np.ndarray) -> bool:
+    """Whether the stations differ in those blocks as they do in the others. In rain they do, if faintly.
+
+    A logger's calibration error is the same on every day, so only what the other days add is compared.
+    """
+    own = np.nanmean(means[:, start:end], 1)
+    added = np.nanmean(means[:, ~quiet], 1) - own
+    both = np.isfinite(added)
+    least = max(OUTDOOR_SCORE / max(both.sum(), 1) ** 0.5, OUTDOOR_CORRELATION)
+    if both.sum() < LEAST_STATIONS or own[both].std() < FAINTEST * added[both].std():
+        return False
+    return bool(np.corrcoef(own[both], added[both])[0, 1] > least)
+
+
+@empty_means_nan()
+def blank_indoors(table: np.ndarray, days: np.ndarray) -> int:
+    """Sets to NaN the days before a logger joined the others outdoors, and after it left. Returns how many did."""
+    starts, lengths = runs_of(days)
+    ranges = np.fmax.reduceat(table, starts, axis=1) - np.fmin.reduceat(table, starts, axis=1)
+    counts = np.add.reduceat(np.isfinite(table), starts, axis=1, dtype=int)
+    # A few hours are even outdoors too.
+    whole = counts >= np.maximum(0.75 * counts.max(1, keepdims=True), DAILY_READINGS)
+    parts = np.where(whole, ranges, np.nan)
+    parts /= np.nanquantile(parts, LIVELY, axis=0)
+    even = parts < EVEN * np.nanquantile(parts, LIVELY, axis=1, keepdims=True)
+    indoors = np.zeros(even.shape, bool)
+    for way in np.s_[:, :], np.s_[:, ::-1]:
+        outdoors = (whole & ~even)[way]
+        before = np.cumsum(outdoors, 1) - outdoors == 0  # with the day of the move
+        indoors[way] |= before & (before & (even & (ranges > 0))[way]).any(1, keepdims=True)  # stuck is no room
+    table[np.repeat(indoors, lengths, axis=1)] = np.nan
+    return int(indoors.any(1).sum())
