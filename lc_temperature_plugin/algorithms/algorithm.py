@@ -121,10 +121,15 @@ class ProcessingJob(Job):
     def _layer(self, name: str) -> qgs.QgsVectorLayer | None:
         return self.algorithm.parameterAsVectorLayer({name: self._item(name)}, name, self.context)
 
+    def _names_no_layer(self, name: str) -> bool:
+        return sources.leaves_layer_open(self.parameters[name], self._item(name), self.context)
+
     def features(self, name: str, limit: int = MAX_POLYGONS + 1) -> Features:
         """One more than a scenario may hold is enough."""
         from ..core.scenarios.records import with_text_geometry
 
+        if self._names_no_layer(name):
+            return super().features(name)
         source, unchecked = self._source(name), qgs.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
         given = source.getFeatures(qgs.QgsFeatureRequest().setLimit(limit), unchecked)
         read = plain_features(given, SavedLayer.of(self._item(name)), self.progress)
@@ -143,7 +148,8 @@ class ProcessingJob(Job):
         from ..qgis_layers.large_layers import held_source, polygon_source
 
         source = self._source(name)
-        if source.wkbType() == qgs.QgsWkbTypes.Type.NoGeometry or find_field(source.fields().names(), CRS) >= 0:
+        flat = source.wkbType() == qgs.QgsWkbTypes.Type.NoGeometry
+        if flat or find_field(source.fields().names(), CRS) >= 0 or self._names_no_layer(name):
             return held_source(self.features(name, limit=-1), class_field)
         whole = not isinstance(self.parameters[name], qgs.QgsProcessingFeatureSourceDefinition)
         return polygon_source(source, self._layer(name), whole, class_field)

@@ -34,6 +34,7 @@ RESULTS = {
 }
 _SORTS_LAYERS = hasattr(qgs.QgsProcessingContext.LayerDetails, "layerSortKey")  # QGIS 3.32
 _EXTENSIONS = {"rasterDestination": RASTER_EXTENSIONS, "vectorDestination": TABLE_DRIVERS, "sink": TABLE_DRIVERS}
+_WITH_OUTLINES = [_Layer.TypeVectorPolygon, _Layer.TypeVectorLine]  # CAD draws areas as closed lines
 _CLOCK_STEP = 2  # seconds: the coarsest that a file system keeps time, on FAT
 
 
@@ -67,7 +68,7 @@ def _number(each: spec.Number, *named: str) -> Any:
 _DEFINITIONS: dict[type, Any] = {
     spec.Raster: lambda _, *named: qgs.QgsProcessingParameterRasterLayer(*named),
     spec.Rasters: lambda _, *named: qgs.QgsProcessingParameterMultipleLayers(*named, _Layer.TypeRaster),
-    spec.Polygons: lambda _, *named: qgs.QgsProcessingParameterFeatureSource(*named, [_Layer.TypeVectorPolygon]),
+    spec.Polygons: lambda _, *named: qgs.QgsProcessingParameterFeatureSource(*named, _WITH_OUTLINES),
     spec.Table: lambda _, *named: qgs.QgsProcessingParameterFeatureSource(*named, [_Layer.TypeVector]),
     spec.File: lambda each, *named: qgs.QgsProcessingParameterFile(*named, fileFilter=each.filter),
     spec.Files: lambda _, *named: qgs.QgsProcessingParameterMultipleLayers(*named, _Layer.TypeFile),

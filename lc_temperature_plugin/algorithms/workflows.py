@@ -19,7 +19,7 @@ from .algorithm import Entry, clean_errors
 from .parameters import announce_change, chosen_targets, load_instead
 
 _Feed = qgs.QgsProcessingModelChildParameterSource
-_READING = "MONTHS", "UNITS", "SCALE", "OFFSET", "VARIABLE", "LEVEL", "QUANTITY"
+_READING = "MONTHS", "UNITS", "SCALE", "OFFSET", "VARIABLE", "LEVEL", "QUANTITY", "BAND_DATES"
 _LEGEND = "LEGEND", "LEGEND_FILE", "NO_DATA"
 # The layout in the model designer: inputs, steps and outputs each have a column.
 _INPUTS_X, _STEPS_X, _OUTPUTS_X, _INPUT_GAP, _STEP_GAP = 130, 520, 860, 55, 190

@@ -19,7 +19,7 @@ from .text import tr
 
 PathLike = Union[str, "os.PathLike[str]"]
 DATES_SUFFIX = ".dates.tif"  # after the whole name of a temperature change, for the means of its two dates
-CHECKSUM_SUFFIX = ".checksum"  # after the whole name of a scenario whose format cannot note that it was edited
+CHECKSUM_SUFFIX = ".checksum"  # after the whole name of a table whose format cannot note that it was edited
 # Side files that describe an earlier file of the same name, and would misdescribe the new one.
 _STALE_SUFFIXES = (".aux.xml", ".ovr", ".msk", "-wal", "-shm", "-journal", CHECKSUM_SUFFIX)
 _STALE_WITH_DATES = tuple(DATES_SUFFIX + suffix for suffix in ("", ".aux.xml", ".ovr"))

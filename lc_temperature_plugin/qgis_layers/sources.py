@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,22 @@ def given(value: Any, context: qgs.QgsProcessingContext, rasters: bool = True) -
 
 def source_of(item: qgs.QgsMapLayer | str) -> str:
     return item if isinstance(item, str) else str(item.source() or item.id())
+
+
+def leaves_layer_open(value: Any, item: qgs.QgsMapLayer | str, context: qgs.QgsProcessingContext) -> bool:
+    """Whether a parameter's `value`, which gave `item`, is a file of several layers, of which QGIS takes the first.
+
+    A layer that the user sees is their choice, unless it is a whole KML file.
+    """
+    from ..core.scenarios.records import IN_FOLDERS, has_several_layers
+
+    path = source_of(item)
+    if "|" in path or isinstance(value, qgs.QgsProcessingFeatureSourceDefinition) or not os.path.exists(path):  # noqa: PTH110
+        return False
+    shown = not isinstance(item, str) and (
+        value is item or bool(context.project() and context.project().mapLayer(item.id()))
+    )
+    return (not shown or path.lower().endswith(IN_FOLDERS)) and has_several_layers(path)
 
 
 def all_sources(

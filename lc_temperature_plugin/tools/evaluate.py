@@ -251,6 +251,7 @@ TOOL = spec.Tool(
         ),
         *temperature.ADVANCED,
         temperature.LEVEL,
+        temperature.BAND_DATES,
         spec.Number(
             "FOOTPRINT",
             tr("Footprint of the sensor"),

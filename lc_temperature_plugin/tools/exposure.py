@@ -22,7 +22,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     (layer, zones), today = people.zones(job) or (None, None), None
     if source := job["TEMPERATURE"]:
         today = open_temperature(
-            source, job["UNITS"], "", MEAN, "", job.progress, scale=job["SCALE"], offset=job["OFFSET"]
+            source, job["UNITS"], "", MEAN, job["VARIABLE"], job.progress, scale=job["SCALE"], offset=job["OFFSET"]
         )
     question = Question(population, zones, job["PERIOD"], job["THRESHOLD"], today)
     report = job.output("REPORT")
@@ -74,6 +74,7 @@ TOOL = spec.Tool(
         temperature.UNITS,
         temperature.SCALE,
         temperature.OFFSET,
+        temperature.VARIABLE,
     ),
     outputs=(
         spec.PolygonOutput(

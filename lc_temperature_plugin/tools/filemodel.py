@@ -71,6 +71,7 @@ TOOL = spec.Tool(
         temperature.YEARS,
         *temperature.ADVANCED,
         temperature.LEVEL,
+        temperature.BAND_DATES,
         temperature.HOTTEST,
         running.SEED,
     ),

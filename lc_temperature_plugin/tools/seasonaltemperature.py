@@ -25,7 +25,7 @@ TOOL = spec.Tool(
         "incomplete season gets a band named for its months, such as Jun+Aug."
     ),
     inputs=(temperature.FILES, temperature.YEARS, temperature.MONTHS, temperature.UNITS, temperature.QUALITY),
-    advanced=(*temperature.ADVANCED, temperature.LEVEL, temperature.HOTTEST),
+    advanced=(*temperature.ADVANCED, temperature.LEVEL, temperature.BAND_DATES, temperature.HOTTEST),
     outputs=[temperature.MEANS],
     script=spec.Script(
         "seasonal_temperature", "inputs output", "years months quality progress", tr("Returns the bands' names.")

@@ -45,7 +45,7 @@ TOOL = spec.Tool(
         temperature.QUALITY.but(name="BEFORE_QUALITY", label=tr("Earlier quality layers")),
         temperature.QUALITY.but(name="AFTER_QUALITY", label=tr("Later quality layers")),
     ),
-    advanced=(*temperature.ADVANCED, temperature.LEVEL),
+    advanced=(*temperature.ADVANCED, temperature.LEVEL, temperature.BAND_DATES),
     outputs=[
         spec.RasterOutput(
             "OUTPUT",

@@ -14,7 +14,7 @@ from typing import Any, Callable, NamedTuple
 
 from ..errors import UserError
 from ..text import tr
-from .periods import SEASONS, YEAR, Months, month_number, month_range, read_months
+from .periods import SEASONS, YEAR, Months, month_number, month_range, period_name, read_months
 
 _LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _REFORM = (1582, 10, 15)
@@ -343,12 +343,23 @@ def date_bands(descriptions: Sequence[str], path: str) -> list[Step]:
         return [named if named.months or steps[0].year is None else steps[0]]
     if any(step.year is not None or step.months for step in steps):
         return steps
-    if named.year is not None:  # the months of a year, or the days of a year or a month
+    if named.year is not None:  # the days of a year or a month. Twelve maps may be months or scenes
         months = named.months or YEAR
         days = GREGORIAN.months_step(named.year, months).days
-        if len(steps) == 12 and months == YEAR:
-            return [GREGORIAN.months_step(named.year, (month,)) for month in YEAR]
         if len(steps) == days and not named.day and (len(months) == 1 or months == YEAR):
             first = GREGORIAN.day_number(named.year, months[0])
             return [GREGORIAN.stamp(first + index, 1) for index in range(len(steps))]
+    return steps
+
+
+def declared_dates(text: str, count: int, path: str) -> list[Step]:
+    """A step for each of a file's undated maps, from BAND_DATES. Months take their year from the file's name."""
+    labels = [period_name((month,)) for month in YEAR] if text.lower() == "months" else re.split(r"[,;]\s*", text)
+    steps = date_bands(labels, path)
+    if len(steps) != count or not all(step.months for step in steps):
+        message = tr(
+            "{path} has {count} maps without a date. BAND_DATES takes a date for each, as in “2019-06-14, 2019-07-02”, "
+            "or “months” for January to December."
+        )
+        raise UserError(message.format(path=path, count=count))
     return steps

@@ -18,9 +18,11 @@ from ..rasters.netcdf import NetcdfFile, Variable, damaged
 from ..text import tr
 from .calendars import GREGORIAN, Step, calendar_of, date_bands, decode_times, is_time_unit, read_label
 from .options import TemperatureOptions
+from .quantities import names_quality, temperature_preference
 from .scene import Fetch, Packing, Stack, numbers_in, packing_of
 
 _UNIT_KEYS = ("units", "UNITS", "Units", "unit", "GRIB_UNIT")
+ALL_BANDS = "all"
 MOST_STEPS = 2_000_000
 # Versions and ensemble members of one quantity, which are averaged.
 _MEMBERS = {"expver", "number", "realization", "member", "member_id", "ens", "ensemble", "ensemble_member"}
@@ -55,17 +57,40 @@ def _source_name(band: gdal.Band) -> str:
 
 
 def _choose_bands(
-    path: str, names: Sequence[str], tags: Sequence[Mapping[str, str]], variable: str, prefer: Preference | None
+    path: str,
+    names: Sequence[str],
+    labels: Sequence[str],
+    tags: Sequence[Mapping[str, str]],
+    variable: str,
+    prefer: Preference | None,
 ) -> list[int]:
-    """The indices of one variable's bands, where a file mixes several."""
-    variables = dict(zip(names, tags))
-    everything = list(range(len(names)))
-    if len(variables) == 1 or "" in variables:
+    """The indices of one variable's bands. Without `prefer`, bands are periods unless their names raise a doubt."""
+    everything, wanted = list(range(len(names))), variable.strip().casefold()
+    if len(names) == 1 or wanted == ALL_BANDS or "KIND" in tags[0]:
         return everything
-    if not variable and "GRIB_ELEMENT" not in tags[0]:
-        scores = {prefer(name, attributes) if prefer else 0 for name, attributes in variables.items()}
-        if scores == {0}:
+    if wanted.isdecimal() and 0 < int(wanted) <= len(names) and wanted not in names:
+        return [int(wanted) - 1]
+    variables = {name: own for name, own in zip(names, tags) if name}
+    if len(set(names)) == 1:
+        return everything
+    # Earth Engine begins each band's name with its scene's.
+    ending = [index for index in everything if labels[index].casefold().endswith("_" + wanted)]
+    if wanted and ending and wanted not in map(str.casefold, names):
+        return ending
+    if not wanted and "GRIB_ELEMENT" not in tags[0]:
+        scores = {(prefer or temperature_preference)(name, own) for name, own in variables.items()}
+        dates = [read_label(label)[0] for label in labels]
+        is_series = len(set(dates)) == len(dates) and all(each.months or each.year for each in dates)
+        flagged = any(names_quality(name) or re.search("cloud|mask", name.lower()) for name in names)
+        if is_series or (not prefer and not flagged and len({score > 0 for score in scores}) == 1):
             return everything
+        if not prefer or "" in names or scores == {0}:
+            message = tr(
+                "{path} has bands that may not all be temperatures: {names}. Set VARIABLE to the name or number of the "
+                "temperatures, to the end that their names share, or to “all”."
+            )
+            listed = ", ".join(label or str(number) for number, label in enumerate(labels[:20], 1))
+            raise UserError(message.format(path=path, names=listed))
     chosen = choose_variable(path, variables, variable, prefer)
     return [index for index in everything if names[index] == chosen]
 
@@ -135,7 +160,7 @@ def _read(
 
 
 def band_stack(raster: Raster, options: TemperatureOptions, prefer: Preference | None) -> Stack:
-    """Without `prefer` or a variable, every band is taken."""
+    """Without `prefer` or a variable, every band is a period."""
     dataset, source, files = raster.dataset, raster.source, raster.files
     path = files[0]
     bands = [dataset.GetRasterBand(number + 1) for number in range(dataset.RasterCount)]
@@ -143,7 +168,8 @@ def band_stack(raster: Raster, options: TemperatureOptions, prefer: Preference |
     bands = [band for band in bands if band.GetColorInterpretation() != gdal.GCI_AlphaBand or band.DataType > 2]
     tags = [_band_tags(band, file_tags) for band in bands]
     names = [_variable_name(*pair) for pair in zip(bands, tags)]
-    chosen = _choose_bands(path, names, tags, options.variable, prefer)
+    descriptions = [band.GetDescription().strip() for band in bands]
+    chosen = _choose_bands(path, names, descriptions, tags, options.variable, prefer)
     bands, tags, names = [bands[i] for i in chosen], [tags[i] for i in chosen], [names[i] for i in chosen]
     units = sorted({each["units"] for each in tags} - {""})
     if len(units) > 1:

@@ -38,6 +38,7 @@ class TemperatureOptions:
     level: str = ""
     scale: float | None = None
     offset: float | None = None
+    band_dates: str = ""  # for files that date none of their maps: a date for each, or "months"
 
 
 Reading = TemperatureOptions  # the name in the scripts of version 0.2

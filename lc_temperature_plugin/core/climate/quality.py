@@ -81,7 +81,9 @@ def _rule_for(layer: Stack, product: Product | None) -> QualityRule:
     """`product` is the one that the layer names, or else that of its temperatures."""
     names = [name.lower() for name in (layer.name, layer.file_name) if name]
     temperatures = re.search(_TEMPERATURES, names[0]) and not re.search("qc|qa|cloud|mask", names[0])
-    if unit_of(layer.unit) or layer.packing.scaled or temperatures or _names_other_layer(names[0]):
+    # AppEEARS gives ECOSTRESS's mask of 0 and 1 a scale, which means nothing.
+    scaled = layer.packing.scaled and not np.isin(np.nan_to_num(units.sample(layer)), _MASK_VALUES).all()
+    if unit_of(layer.unit) or scaled or temperatures or _names_other_layer(names[0]):
         raise _not_a_quality_layer(layer)
     own = product.quality if product else ()
     # A rule with distinctive values has a distinctive name too, which needs no product beside it.

@@ -172,7 +172,8 @@ def _check_dates(files: Sequence[TemperatureFile], years: bool) -> None:
     if len(undated) < len(steps) or not distinct or len(yearless) > 1 or (years and True in yearless):
         message = tr(
             "{title} has a map without a date. Dates come from a time axis, from band descriptions or from "
-            "file names: write them as 2019-07-15 or 2019-07. If its bands are different variables, set VARIABLE."
+            "file names: write them as 2019-07-15 or 2019-07. Or give its bands' dates as BAND_DATES. If its bands are "
+            "different variables, set VARIABLE."
         )
         raise UserError(message.format(title=undated[0][1].title))
 

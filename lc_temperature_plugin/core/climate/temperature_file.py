@@ -19,7 +19,7 @@ from ..progress import Progress
 from ..rasters.georeference import Preference, open_georeferenced
 from ..text import tr
 from . import sun, units
-from .calendars import Step, step_at
+from .calendars import Step, declared_dates, step_at
 from .formats import band_stack, netcdf_stack
 from .options import MEAN, TemperatureOptions
 from .products import DAY, LANDSAT, MONTHLY_MEANS, NIGHT, PRODUCTS, RAW_UNITS, Product
@@ -146,6 +146,8 @@ def open_stack(
         message = tr("{title} has {count} maps, but its Scene has one time. Leave the time out, or choose one map.")
         raise UserError(message.format(title=stack.title, count=len(stack.steps)))
     steps = [step_at(scene.time)] if scene.time else stack.steps
+    if options.band_dates and len(steps) > 1 and not any(step.months for step in steps):
+        steps = declared_dates(options.band_dates, len(steps), stack.files[0])
     return replace(stack, stated=scene, steps=steps).without(raster.no_data)
 
 
@@ -266,7 +268,8 @@ def interpret(
         raise UserError(message.format(title=stack.title))
     # A layer of ours is in °C, whatever was said of the files that it came from.
     stated = "C" if "KIND" in stack.tags and unit_of(stack.unit) == "C" else units.stated_unit(stack, options.units)
-    stated = stated or ("" if stack.stated.product else units.named_unit(stack))
+    if not (stated or stack.stated.product):
+        units.refuse_named_fahrenheit(stack)
     unit, sample = stated or "C", cache(lambda: units.sample(stack) if stored is None else stored)
     if kind == MEAN and not stated:
         unit = units.evident_unit(stack, sample(), product)

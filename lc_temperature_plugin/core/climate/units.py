@@ -40,7 +40,7 @@ _FEWEST_ZEROS = _FEWEST_LEVELS = 10  # with fewer, or fewer other values, a spik
 _CLOUD_PART = 0.1
 _WIDEST_CLEAR_RANGE = 35  # °C between the coldest and the warmest tenth of a Landsat scene
 _UNKNOWN_SENSOR_MARGIN = 15  # °C, as its scenes may be of the night
-_NAMED_UNITS = {"F": r"fahrenheit|deg_?f(?![a-z])|°f", "C": r"celsius|deg_?c(?![a-z])|°c"}
+_FAHRENHEIT = re.compile(r"fahrenheit|deg_?f(?![a-z])|°f|_f(\.|$)", re.I)
 
 
 def sample(stack: Stack, most_steps: int = 0) -> np.ndarray:
@@ -153,10 +153,11 @@ def check_each_step(stack: Stack, unit: str, celsius: Packing, stored: np.ndarra
         raise _contradiction(stack, unit, stored[wrong])
 
 
-def named_unit(stack: Stack) -> str:
-    """The unit that the name of the file or variable spells out, if just one."""
-    found = [unit for unit, pattern in _NAMED_UNITS.items() if re.search(pattern, stack.title.lower())]
-    return found[0] if len(found) == 1 else ""
+def refuse_named_fahrenheit(stack: Stack) -> None:
+    """For a file without a unit. Cool weather in °F passes for warm weather in °C."""
+    if _FAHRENHEIT.search(stack.title):
+        message = tr("{title} states no unit, and its name suggests Fahrenheit. Set UNITS.")
+        raise UserError(message.format(title=stack.title))
 
 
 def _noon_sun(latitudes: tuple[float, float], step: Step) -> np.ndarray:

@@ -63,11 +63,11 @@ def thread_options(options: Mapping[str, str]) -> Iterator[None]:
             gdal.SetThreadLocalConfigOption(key, value)
 
 
-def open_raster(source: PathLike) -> gdal.Dataset:
+def open_raster(source: PathLike, options: Iterable[str] = ()) -> gdal.Dataset:
     failure = tr("{source} cannot be opened as a raster. Check its path and that it is whole.").format(source=source)
     try:
         with gdal_errors(failure):
-            dataset = gdal.Open(os.fspath(source))
+            dataset = gdal.OpenEx(os.fspath(source), gdal.OF_RASTER | gdal.OF_VERBOSE_ERROR, open_options=list(options))
         if dataset is None:
             raise UserError(failure)
     except UserError:

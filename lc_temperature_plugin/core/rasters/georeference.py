@@ -131,8 +131,10 @@ class Raster:
         y, x = self.variable.map_axes
         if (y + 1, x + 1) != (x, len(self.variable.shape)):
             return self.variable.array.AsClassicDataset(x, y)
+        # GDAL would read the valid range of such bytes as signed, and mask them all.
+        unsigned = self.variable.text("_Unsigned").lower() == "true"
         with thread_options({"GDAL_NETCDF_BOTTOMUP": "NO"}):
-            return open_raster(self.source)
+            return open_raster(self.source, ["HONOUR_VALID_RANGE=NO"] if unsigned else [])
 
     @property
     def files(self) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import html
 import re
 import sqlite3
@@ -14,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import UserError
-from ..outputs import CHECKSUM_SUFFIX
 from ..progress import SILENT, Progress
 from ..scenarios.polygons import TO_FIELD
 from ..text import tr
@@ -79,7 +77,7 @@ def protect_other_layers(path: str) -> None:
     file = Path(path)
     tables, sheets = tables_in(file), _sheets_in(file)
     if len(tables) == 1 and tables[0].edited:
-        raise _edited(path)
+        raise edited_error(path)
     if len(tables) > 1 or not all(table.ours for table in tables):
         message = tr(
             "{path} holds other layers or data ({names}), which would be lost. Save the output in a file of its own, "
@@ -92,12 +90,12 @@ def protect_other_layers(path: str) -> None:
 
 
 def protect_drawing(path: str, name: str = "", results_too: bool = False) -> None:
-    """Refuse to replace a scenario, or an output that was edited. `results_too`: any layer that has features."""
+    """Refuse to replace a scenario, or a GeoPackage's layer that was edited. `results_too`: any with features."""
     from osgeo import gdal, ogr
 
     from ..rasters.access import gdal_errors, thread_options
 
-    file, checksum, drawn = Path(path), Path(path + CHECKSUM_SUFFIX), False
+    file, drawn = Path(path), False
     source = f"{path}|layername={name}" if name else path
     if not file.is_file():
         return
@@ -113,18 +111,13 @@ def protect_drawing(path: str, name: str = "", results_too: bool = False) -> Non
     if drawn:
         message = tr("{path} already holds polygons, which would be lost. Give the new layer another name.")
         raise UserError(message.format(path=source))
-    edited = any(table.edited for table in tables_in(file) if name.lower() in ("", table.name.lower()))
-    if edited or (checksum.is_file() and checksum.read_bytes() != checksum_of(file)):
-        raise _edited(source)
+    if any(table.edited for table in tables_in(file) if name.lower() in ("", table.name.lower())):
+        raise edited_error(source)
 
 
-def _edited(source: str) -> UserError:
+def edited_error(source: str) -> UserError:
     message = tr("The layer {path} has been edited, and those edits would be lost. Choose another name, or delete it.")
     return UserError(message.format(path=source))
-
-
-def checksum_of(file: Path) -> bytes:
-    return hashlib.sha256(file.read_bytes()).hexdigest().encode()
 
 
 def quoted(name: str) -> str:

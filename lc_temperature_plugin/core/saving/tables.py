@@ -18,14 +18,12 @@ import numpy as np
 from osgeo import gdal, ogr
 
 from ..errors import UserError
-from ..outputs import CHECKSUM_SUFFIX
 from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors, thread_options
 from ..rasters.earth import on_proj_thread, spatial_reference
-from ..scenarios.polygons import TO_FIELD
 from ..scenarios.records import CONTINUED, CRS, FIELD_TYPES, WKT
 from ..text import tr
-from .containers import DESCRIPTION, checked, checksum_of, quoted, watch_for_edits
+from .containers import DESCRIPTION, checked, quoted, watch_for_edits
 from .targets import TABLE_DRIVERS
 
 WORKBOOK_CELL = 32_767  # the most characters that Excel keeps in a cell
@@ -52,7 +50,7 @@ def columns_of(types: Mapping[str, type], rows: Iterable[Mapping[str, Any]], pro
 def write_table(path: str, columns: Columns, geometries: Geometries | None = None, progress: Progress = SILENT) -> None:
     """Write a file in the format of its extension, with one layer named after it. None and NaN are NULL."""
     file = Path(path)
-    driver, is_scenario = TABLE_DRIVERS[file.suffix[1:].lower()], geometries and TO_FIELD in columns
+    driver = TABLE_DRIVERS[file.suffix[1:].lower()]
     options, convert = _LAYER_OPTIONS.get(driver, []), _convert
     if driver == "ESRI Shapefile" and any(len(name.encode()) > _SHAPEFILE_NAME_BYTES for name in columns):
         raise UserError(tr("A shapefile would cut this table's column names short. Save it as a GeoPackage (.gpkg)."))
@@ -83,8 +81,6 @@ def write_table(path: str, columns: Columns, geometries: Geometries | None = Non
         raise OSError(error) from error
     finally:
         package.unlink(missing_ok=True)
-    if is_scenario and driver != "ESRI Shapefile":
-        Path(path + CHECKSUM_SUFFIX).write_bytes(checksum_of(file))
 
 
 def free_name(name: str, taken: Iterable[str], suffix: str = "_") -> str:

@@ -24,7 +24,7 @@ from ..outputs import (
 )
 from ..progress import SILENT, Progress
 from ..text import tr
-from . import containers
+from . import containers, seals
 from .containers import MARK, OWNER
 
 RASTER_EXTENSIONS = ("tif", "tiff")
@@ -117,6 +117,8 @@ class Saver:
             self._require_free(target, tables)
         elif any(same_file(file, other) for other in self._input_files):
             raise also_an_input(target)
+        if seals.is_changed(file):
+            raise containers.edited_error(target.path)
         if file.suffix[1:].lower() in TABLE_DRIVERS and (target.layer or len(tables) < 2):
             containers.protect_drawing(str(file), target.layer)
         if target.layer:
@@ -161,6 +163,8 @@ class Saver:
         for target, draft in drafts.items():
             if target not in self._layers:
                 yield_to_others(Path(draft), target.file, claimed)
+                if target.file.suffix[1:].lower() in {*RASTER_EXTENSIONS, *TABLE_DRIVERS} - {"gpkg"}:
+                    seals.seal(Path(draft), progress)
             elif target in self._unmarked:
                 new = [table.columns for table in containers.tables_in(Path(draft))]
                 if new != [self._unmarked[target].columns]:

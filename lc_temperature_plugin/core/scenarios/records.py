@@ -48,6 +48,8 @@ _LONGEST_NAME = 31  # letters: a UUID has more
 # In order of preference.
 _NAME_FIELDS = (rf"^({_NAME})$", rf"^({_NAME})[_ :]|name$|[_ ]({_NAME})$", r"^(title|label|district|ward|zone|plan)$")
 _SEPARATORS = ",;\t|"
+IN_FOLDERS, FOLDER_FIELD = (".kml", ".kmz"), "folder"  # GDAL makes a layer of each folder of one drawing
+_OF_ONE_LAYER = (".geojson", ".json", ".csv", ".shp", ".dxf", ".fgb")  # some of which are slow to open
 FIELD_TYPES: dict[type, tuple[int, int]] = {  # OGR's type and subtype
     str: (ogr.OFTString, ogr.OFSTNone),
     int: (ogr.OFTInteger64, ogr.OFSTNone),
@@ -197,26 +199,78 @@ def require_sound_csv(path: str, names: Sequence[str], values: Iterable[object])
 
 
 def read_features(source: PathLike, progress: Progress = SILENT) -> Features:
-    """`source` may end in "|layername=name"."""
+    """`source` may end in "|layername=name". Without that, all folders of a KML file are read."""
     path, _, name = os.fspath(source).partition("|layername=")
     failure = tr("{path} cannot be read as one layer of polygons. Check it, or name one: {path}|layername=name")
     if path.lower().endswith(".csv"):
         failure = tr("{path} has no polygons. Its first row must name the columns, one of them WKT: delete any title.")
     with gdal_errors(failure.format(path=path)):
-        dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+        dataset = _opened(path)
         layers = map(dataset.GetLayer, range(dataset.GetLayerCount())) if dataset else ()
         found = [each for each in layers if name in ("", each.GetName()) and _holds_polygons(each)]
-        if len(found) != 1:
+        if not found:
             raise UserError(failure.format(path=path))
-        schema, crs = found[0].schema, found[0].GetSpatialRef()
-        names, types = [str(_legible(each.name)) for each in schema], list(map(_type_of, schema))
-        rows = (_record(row, types) for row in progress.watching(found[0]))
-        records = sorted(filter(None, rows), key=lambda row: drawing_rank(row.id))
-        features = Features(names, types, records, wkt_of(crs) if crs else "")
+        if found[1:] and path.lower().endswith(IN_FOLDERS):
+            features = _joined([(each.GetName(), _features_in(each, progress)) for each in found])
+        else:
+            features = _features_in(_only_layer(found, _address(path)), progress)
+        names, records = features.names, features.records
         if gdal.GetLastErrorType() >= gdal.CE_Failure:  # as in old GDALs, for a row with broken WKT
             features.scenario()  # names that row
     require_sound_csv(path, names, (row.value(index) for row in records for index in range(len(names))))
     return with_text_geometry(features, path)
+
+
+def has_several_layers(path: str) -> bool:
+    """Beside a GeoPackage's styles. False for what cannot be opened."""
+    if path.lower().endswith(_OF_ONE_LAYER):
+        return False
+    with suppress(UserError), gdal_errors(""):
+        dataset = _opened(path)
+        layers = map(dataset.GetLayer, range(dataset.GetLayerCount())) if dataset else ()
+        return sum(each.GetName() != "layer_styles" for each in layers) > 1
+    return False
+
+
+def _address(path: str) -> str:
+    return "/vsizip/" + path if path.lower().endswith(".zip") and not path.startswith("/vsi") else path
+
+
+def _opened(path: str) -> gdal.Dataset | None:
+    return gdal.OpenEx(_address(path), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+
+
+def _only_layer(layers: Sequence[ogr.Layer], path: str) -> ogr.Layer:
+    """Points have no area, so they are no rival."""
+    points = ogr.wkbPoint, ogr.wkbMultiPoint
+    layers = [each for each in layers if ogr.GT_Flatten(each.GetGeomType()) not in points] or layers
+    if layers[1:]:
+        names = [each.GetName() for each in layers]
+        message = tr("{name} has the layers {layers}. Choose one as a layer, or write it so: {path}|layername={first}")
+        raise UserError(message.format(name=Path(path).name, layers=", ".join(names[:50]), path=path, first=names[0]))
+    return layers[0]
+
+
+def _features_in(layer: ogr.Layer, progress: Progress) -> Features:
+    schema, crs = layer.schema, layer.GetSpatialRef()
+    names, types = [str(_legible(each.name)) for each in schema], list(map(_type_of, schema))
+    rows = (_record(row, types) for row in progress.watching(layer))
+    records = sorted(filter(None, rows), key=lambda row: drawing_rank(row.id))
+    return Features(names, types, records, wkt_of(crs) if crs else "")
+
+
+def _joined(folders: Sequence[tuple[str, Features]]) -> Features:
+    """One after another, with all their fields, and with each one's name in FOLDER_FIELD."""
+    types: dict[str, type] = {}
+    for _, layer in folders:
+        types |= {name: kind if types.get(name, kind) is kind else str for name, kind in zip(layer.names, layer.types)}
+    types.setdefault(FOLDER_FIELD, str)
+    records: list[Record] = []
+    for folder, layer in folders:
+        for record in layer.records:
+            own = {FOLDER_FIELD: folder} | {name: record.value(index) for index, name in enumerate(layer.names)}
+            records.append(Record(len(records) + 1, record.wkb, list(map(own.get, types)).__getitem__))
+    return Features(list(types), list(types.values()), records, folders[0][1].wkt)
 
 
 def with_text_geometry(features: Features, table: str) -> Features:

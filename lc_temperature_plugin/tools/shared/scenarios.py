@@ -203,7 +203,9 @@ def read_scenario(job: Job, layer: Features) -> Scenario:
 
 
 def polygon_layer(job: Job, name: str) -> Features:
-    layer = job.features(name)
+    from ...core.scenarios.drawings import with_areas
+
+    layer = with_areas(job.features(name), name, job.progress)
     if not layer.wkt:
         job.progress.warn(tr("{parameter} has no CRS, so it is taken to be in the model's.").format(parameter=name))
     return layer

@@ -69,7 +69,7 @@ OFFSET = spec.Number(
 VARIABLE = spec.Text(
     "VARIABLE",
     tr("Temperature variable"),
-    tr("The variable to read, such as t2m or LST_Day_1km, if a file holds several temperatures."),
+    tr("The variable to read, such as t2m or LST_Day_1km, if a file holds several. Or a band's number, or “all”."),
 )
 QUANTITY = spec.Choice(
     "QUANTITY",
@@ -90,6 +90,11 @@ HOTTEST = spec.Boolean(
         "The hottest fifth of the days becomes a period of its own, named Hottest, so that a model learns what land "
         "cover does on them. It needs 6 days, and 21 or more are advisable."
     ),
+)
+BAND_DATES = spec.Text(
+    "BAND_DATES",
+    tr("Dates of the bands"),
+    tr("For a file whose bands have none: a date for each, separated by commas, or “months” for January to December."),
 )
 ADVANCED = SCALE, OFFSET, VARIABLE, QUANTITY
 

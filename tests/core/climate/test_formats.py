@@ -149,11 +149,39 @@ def test_geotiffs_dated_by_name_or_band(tmp_path):
     assert_clean_year(seasonal(tmp_path, *files))
     dates = [f"2001_{month:02}_01" for month in MONTHS]
     assert_clean_year(seasonal(tmp_path, write_raster(tmp_path / "bands.tif", YEAR_OF_MAPS, names=dates)))
-    assert_clean_year(seasonal(tmp_path, write_raster(tmp_path / "months_2001.tif", YEAR_OF_MAPS)))
+    twelve = write_raster(tmp_path / "months_2001.tif", YEAR_OF_MAPS)
+    for wrong in "", "2001-01-15":
+        with pytest.raises(UserError, match="BAND_DATES"):
+            seasonal(tmp_path, twelve, band_dates=wrong)
+    for given in "months", ", ".join(dates):
+        assert_clean_year(seasonal(tmp_path, twelve, band_dates=given))
     with pytest.raises(UserError, match="without a date"):
         seasonal(tmp_path, write_raster(tmp_path / "undated.tif", YEAR_OF_MAPS))
     with pytest.raises(UserError, match=r"extra\.tif has a map without a date"):
         seasonal(tmp_path, *files, write_raster(tmp_path / "extra.tif", PATTERN))
+
+
+@pytest.mark.parametrize(
+    ("names", "variable"),
+    [
+        (["ST_B10", "QA_PIXEL"], "st_b10"),
+        (["b1", "b2"], "1"),
+        (["", "cloud"], "1"),
+        (["", ""], "1"),
+        (["LC08_197024_20190701_ST_B10", "LC08_197024_20190701_QA_PIXEL"], "ST_B10"),
+    ],
+)
+def test_a_temperature_beside_another_band_is_asked_about(tmp_path, names, variable):
+    path = write_raster(tmp_path / "city.tif", [PATTERN + 20, PATTERN * 0 + 1], names=names)
+    with pytest.raises(UserError, match="VARIABLE"):
+        seasonal(tmp_path, path, units="C")
+    assert_close(seasonal(tmp_path, path, variable=variable, units="C").values, PATTERN + 20)
+
+
+def test_scenes_of_different_satellites_in_one_file_are_a_series(tmp_path):
+    names = ["LC08_197024_20190701_ST_B10", "LC09_196024_20190709_ST_B10"]
+    path = write_raster(tmp_path / "city.tif", [PATTERN + 20, PATTERN + 22], names=names)
+    assert_close(seasonal(tmp_path, path).values, PATTERN + 21)
 
 
 def test_an_earth_engine_export_that_mixes_variables(tmp_path):

@@ -90,10 +90,9 @@ def test_every_period_name_is_read_back():
 
 def test_bands_take_what_they_lack_from_the_file_name():
     assert [step[:2] for step in date_bands(["Jan", "Feb"], "t_2010.tif")] == [(2010, (1,)), (2010, (2,))]
-    assert [step.months for step in date_bands([""] * 12, "t_2010.tif")] == [(month,) for month in YEAR]
     assert date_bands([""] * 366, "t_2012.tif")[59][:3] == (2012, (2,), 29)
     assert date_bands(["2001-05-01"], "export_2024-01-01.tif")[0][:2] == (2001, (5,))
-    assert not any(step.months for step in date_bands([""] * 12, "2010/t.tif"))
+    assert not any(step.months for step in date_bands([""] * 12, "t_2010.tif"))
 
 
 @pytest.mark.parametrize("text", ["6-9", "6,7,8,9", "6; 7 8,09", "jun–SEP", "June to September", "JJAS", "JJA, 9"])

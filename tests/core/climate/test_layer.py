@@ -30,6 +30,15 @@ def test_other_layers_of_ours_are_refused(tmp_path):
             open_temperature(write_raster(tmp_path / "a.tif", PATTERN, metadata=tags))
 
 
+@pytest.mark.parametrize("names", [["ST_B10", "QA_PIXEL"], ["LST", "NDVI"]])
+def test_bands_that_may_be_no_periods_are_asked_about(tmp_path, names):
+    path = write_raster(tmp_path / "a.tif", YEAR_OF_MAPS[:2], names=names)
+    with pytest.raises(UserError, match="Set VARIABLE"):
+        open_temperature(path)
+    assert open_temperature(path, variable=names[0]).periods == (names[0],)
+    assert open_temperature(path, variable="all").periods == tuple(names)
+
+
 def test_each_band_of_a_plain_raster_is_a_period(tmp_path):
     path = write_raster(tmp_path / "a.tif", YEAR_OF_MAPS[:4], names=["Été", "été", "", "JJA 2019"])
     layer = open_temperature(path, quantity="air")

@@ -63,8 +63,11 @@ def test_plausible_celsius_passes(tmp_path, name, latitude, middle):
     assert_close(seasonal(tmp_path, at(tmp_path, name, middle + RIPPLE, latitude)).values, middle + RIPPLE)
 
 
-def test_a_unit_in_the_name(tmp_path):
-    assert_close(seasonal(tmp_path, at(tmp_path, "lst_degF_2020-07.tif", 50 + RIPPLE)).values, 10 + RIPPLE / 1.8)
+def test_a_unit_in_the_name_is_asked_about(tmp_path):
+    path = at(tmp_path, "lst_degF_2020-07.tif", 50 + RIPPLE)
+    with pytest.raises(UserError, match=r"suggests Fahrenheit\. Set UNITS"):
+        seasonal(tmp_path, path)
+    assert_close(seasonal(tmp_path, path, units="F").values, 10 + RIPPLE / 1.8)
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 6])

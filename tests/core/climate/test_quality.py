@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from climate_files import YEAR_OF_MAPS, assert_close, seasonal, seasons_of, write_series
 from helpers import LEFT, TOP, write_raster
+from osgeo import gdal
 
 from lc_temperature_plugin.core.errors import UserError
 
@@ -25,6 +26,15 @@ def test_landsat_flags(tmp_path):
     result = seasonal(tmp_path, file, quality=[quality], units="landsat")
     assert_close(result.bands["Jul"].ravel(), [30, 30, 30, *[np.nan] * 5])
     assert result.metadata["QUANTITY"] == "daytime surface"
+
+
+def test_a_cloud_mask_keeps_its_meaning_under_a_scale(tmp_path):
+    name, cloud = "ECO_L2_LSTE.002_{}_doy2023184112551_aid0001.tif", np.array([[0, 0, 0, 1]], "u2")
+    file = write_raster(tmp_path / name.format("LST"), 300.15 - 9.0 * cloud)
+    mask = gdal.Open(path := write_raster(tmp_path / name.format("cloud_mask"), cloud, nodata=255), gdal.GA_Update)
+    mask.GetRasterBand(1).SetScale(0.0001)
+    del mask
+    assert_close(seasonal(tmp_path, file, quality=[path]).values.ravel(), [27, 27, 27, np.nan])
 
 
 def test_scenes_meet_their_flags_by_date_and_place_in_any_order(tmp_path):

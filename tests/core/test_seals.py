@@ -1,0 +1,58 @@
+"""A result that was changed after it was saved is never replaced."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import CRS, box, read_raster, write_raster
+from osgeo import gdal, ogr
+
+from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.outputs import remove_output
+from lc_temperature_plugin.core.rasters.grid import spatial_reference
+from lc_temperature_plugin.core.saving.tables import Geometries, write_table
+from lc_temperature_plugin.core.saving.targets import Target, saving
+
+
+def save(path, value):
+    with saving({"OUTPUT": Target(str(path))}, []) as saver:
+        if path.suffix == ".tif":
+            write_raster(saver.drafts["OUTPUT"], np.full((9, 9), value, "f4"))
+        else:
+            shapes = Geometries(
+                [ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()], spatial_reference(CRS).ExportToWkt()
+            )
+            write_table(saver.drafts["OUTPUT"], {"people": (float, [value]), "n": (int, [1])}, shapes)
+
+
+@pytest.mark.parametrize("change", ["pixels", "nodata"])
+def test_a_changed_map_is_kept_also_in_another_folder(tmp_path, change):
+    for value in 1, 2:
+        save(tmp_path / "first" / "map.tif", value)
+    shutil.copytree(tmp_path / "first", tmp_path / "moved")
+    save(path := tmp_path / "moved" / "map.tif", 3)
+    assert (read_raster(path).values == 3).all() and list(path.parent.iterdir()) == [path]
+    band = (dataset := gdal.Open(str(path), gdal.GA_Update)).GetRasterBand(1)
+    band.WriteArray(np.arange(9.0)[None]) if change == "pixels" else band.SetNoDataValue(5)
+    del band, dataset
+    edited = path.read_bytes()
+    with pytest.raises(UserError, match="has been edited"):
+        save(path, 4)
+    assert path.read_bytes() == edited
+    path.unlink()
+    save(path, 4)
+
+
+@pytest.mark.parametrize("extension", ["csv", "geojson", "shp", "xlsx"])
+def test_a_changed_table_is_kept(tmp_path, extension):
+    for value in 1, 2:
+        save(path := tmp_path / f"zones.{extension}", value)
+    row = (layer := (dataset := ogr.Open(str(path), 1)).GetLayer(0)).GetNextFeature()
+    row["people"] = 7
+    layer.SetFeature(row)
+    del row, layer, dataset
+    with pytest.raises(UserError, match="has been edited"):
+        save(path, 3)
+    remove_output(path)
+    save(path, 3)
+    save(path, 4)
