@@ -262,7 +262,10 @@ def test_memory_follows_the_block_and_not_the_series(tmp_path, monkeypatch):
 
 
 def test_a_cancelled_run_leaves_nothing_and_no_input_is_replaced(tmp_path):
-    path, reports = write_raster(tmp_path / "t_2001.tif", YEAR_OF_MAPS), []
+    path, reports = (
+        write_raster(tmp_path / "t_2001.tif", YEAR_OF_MAPS, names=[f"2001-{n:02}" for n in range(1, 13)]),
+        [],
+    )
     with pytest.raises(Cancelled):
         progress = Progress(reports.append, lambda: len(reports) > 1)
         seasonal_temperature(Selection([path]), tmp_path / "out.tif", progress=progress)
