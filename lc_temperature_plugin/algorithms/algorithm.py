@@ -158,7 +158,8 @@ class ProcessingJob(Job):
         from ..qgis_layers.large_layers import FeatureTable, file_table, is_narrowed
 
         whole, encoding = not is_narrowed(self.parameters[name]), self.get(encoding_parameter, "")
-        if whole and isinstance(self._item(name), str) and is_read_directly(self[name]):
+        direct = isinstance(self._item(name), str) and is_read_directly(self[name])
+        if whole and (direct or self._names_no_layer(name)):
             return open_table(self[name], expected, encoding, encoding_parameter)
         layer = self._layer(name) if whole else None
         return (None if layer is None else file_table(layer, expected, encoding, encoding_parameter)) or FeatureTable(

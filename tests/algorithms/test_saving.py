@@ -29,6 +29,7 @@ from lc_temperature_plugin.algorithms.algorithm import ProcessingJob
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.sample.contents import LEGEND
 from lc_temperature_plugin.core.saving.containers import DESCRIPTION, Transaction
+from lc_temperature_plugin.core.saving.seals import seal
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
 from lc_temperature_plugin.core.saving.targets import owner_of
 from lc_temperature_plugin.core.scenarios.records import read_features
@@ -350,6 +351,7 @@ def test_an_output_that_was_edited_is_kept(save, refused, city, tmp_path, name, 
 def test_edited_sites_are_kept_in_other_formats_too(save, refused, tmp_path):
     path, square = tmp_path / "sites.csv", ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()
     write_table(str(path), {"to_class": (str, ["Water"]), "site_km2": (float, [1])}, Geometries([square], ""))
+    seal(path)
     written = path.read_bytes()
     path.write_bytes(written.replace(b"Water", b"Trees"))
     refused("has been edited", TABLE=path)

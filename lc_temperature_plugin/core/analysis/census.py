@@ -62,15 +62,17 @@ class Census:
 
 def read_census(table: Table, options: CensusOptions, grid: Grid, progress: Progress = SILENT) -> Census:
     """`grid` is the model's."""
-    counted, (key, wanted) = table.require(options.field, "PEOPLE_FIELD"), _condition(table, options.rows)
+    counted, conditions = table.require(options.field, "PEOPLE_FIELD"), _conditions(table, options.rows)
     unit = unit_for("PEOPLE_UNIT", options.unit, EACH, "", [table.fields[counted]])
     axes, system = _coordinate_fields(table, options), table.find(CRS)
     continued = [index for index, name in enumerate(table.fields) if name.startswith(CONTINUED)]
-    others = [counted, key, system, *([] if axes else [GEOMETRY, *continued])]
+    others = [counted, *dict(conditions), system, *([] if axes else [GEOMETRY, *continued])]
     numbers, labels = read_columns(table, axes, [each for each in others if each is not None], progress)
-    if not len(labels[counted].codes):
+    chosen = np.arange(len(labels[counted].codes))
+    if not len(chosen):
         raise UserError(tr("{name} is empty.").format(name=table.name))
-    chosen = np.arange(len(labels[counted].codes)) if key is None else _rows_with(labels[key], wanted)
+    for key, wanted in conditions:
+        chosen = chosen[_rows_with(labels[key].of(chosen), wanted)]
     counts, marks = _counts(labels[counted].of(chosen), options.decimal_mark)
     wkbs: list[bytes] = []
     if axes:
@@ -110,11 +112,12 @@ def read_census(table: Table, options: CensusOptions, grid: Grid, progress: Prog
     )
 
 
-def _condition(table: Table, rows: str) -> tuple[int | None, str]:
-    name, equals, value = (part.strip(" \"'") for part in rows.partition("="))
-    if rows and not equals:
-        raise UserError(tr("PEOPLE_ROWS takes a field and its value, as in: variable = total"))
-    return table.require(name, "PEOPLE_ROWS") if rows else None, value
+def _conditions(table: Table, rows: str) -> list[tuple[int, str]]:
+    """Fields, and the value that each must have."""
+    parts = [[part.strip(" \"'") for part in each.split("=", 1)] for each in rows.split(";") if each.strip()]
+    if any(len(each) != 2 for each in parts):
+        raise UserError(tr("PEOPLE_ROWS takes fields and their values, as in: variable = total; year = 2022"))
+    return [(table.require(name, "PEOPLE_ROWS"), value) for name, value in parts]
 
 
 def _rows_with(column: Labels, wanted: str) -> np.ndarray:

@@ -117,8 +117,6 @@ class Saver:
             self._require_free(target, tables)
         elif any(same_file(file, other) for other in self._input_files):
             raise also_an_input(target)
-        if seals.is_changed(file):
-            raise containers.edited_error(target.path)
         if file.suffix[1:].lower() in TABLE_DRIVERS and (target.layer or len(tables) < 2):
             containers.protect_drawing(str(file), target.layer)
         if target.layer:
@@ -127,6 +125,8 @@ class Saver:
             self._unmarked[target] = tables[0]  # perhaps from version 0.1.0: its columns will tell
         else:
             containers.protect_other_layers(str(file))
+        if seals.is_changed(file):
+            raise containers.edited_error(target.path)
         return self._draft_layer(target, tables[0].name) if tables else self.outputs.stage(file)
 
     def _require_free(self, target: Target, tables: list[containers.Table]) -> None:

@@ -55,7 +55,7 @@ ADVANCED = (
     spec.Text(
         "PEOPLE_ROWS",
         tr("Rows of the population to use"),
-        tr("For a census with several rows for each place: a field and its value, as in “variable = total”."),
+        tr("For a census with several rows for each place: fields and values, as in “sex = all; year = 2022”."),
     ),
     spec.Boolean(
         "ADD_OVERLAPS",
@@ -68,6 +68,7 @@ ADVANCED = (
         tr("For a table without geometry, as in “east, north”. Empty: those named x and y, or lon and lat."),
     ),
     spec.Text("PEOPLE_CRS", tr("CRS of the people"), tr("For a table that has none, as in EPSG:3035.")),
+    spec.Text("PEOPLE_ENCODING", tr("Encoding of the people"), tr("For text that is not UTF-8, as in windows-1252.")),
     spec.Choice(
         "PEOPLE_DECIMALS",
         tr("Decimal mark of the people"),
@@ -136,8 +137,8 @@ def population(job: Job, model: Model, baseline: CoverMap) -> Population | None:
             *(job[name] for name in ("PEOPLE_XY", "PEOPLE_CRS", "BUILT_CLASSES", "MAPPED_ONLY")),
         )
         expected = [job["PEOPLE_FIELD"], *job["PEOPLE_XY"]]
-        given = job.table("PEOPLE", expected)
-        table = given if isinstance(given, Table) else open_table(given, expected)
+        given, encoding = job.table("PEOPLE", expected, "PEOPLE_ENCODING"), job["PEOPLE_ENCODING"]
+        table = given if isinstance(given, Table) else open_table(given, expected, encoding, "PEOPLE_ENCODING")
         found = read_census(table, options, model.grid, job.progress.unreported)
     else:
         return None

@@ -97,7 +97,11 @@ def test_a_census_in_long_form_is_asked_about(tmp_path, places):
     rows = [(place, *each) for place in places for each in (("Total", 1000), ("over 65", 200))]
     with pytest.raises(UserError, match=r"Rows 1 and 2 .* variable = Total.*PEOPLE_ROWS.*ADD_OVERLAPS"):
         census(tmp_path, "WKT;variable;n", rows)
-    for options, people in ({"rows": "Variable = total"}, 3000), ({"add_overlaps": True}, 3600):
+    for options, people in (
+        ({"rows": "Variable = total"}, 3000),
+        ({"rows": "variable=over 65; n=200"}, 600),
+        ({"add_overlaps": True}, 3600),
+    ):
         found = census(tmp_path, "WKT;variable;n", rows, **options)
         assert counted(tmp_path, found).whole["people"] == pytest.approx(people)
 
