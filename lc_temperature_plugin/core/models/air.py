@@ -62,6 +62,12 @@ class Campaign:
     shares: np.ndarray  # (class, row, column), as the kernel weighs them
     days: Mapping[str, Days]  # by kind, as far as the readings show them
 
+    @property
+    def window(self) -> Window:
+        """The cells of the model's grid that its knots span."""
+        row, column, spacing = self.frame.tolist()
+        return Window(row, column, *((count - 1) * spacing + 1 for count in self.error.shape))
+
     def on(self, window: Window) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The temperature, its error and the shares in the cells of a window of the model's grid."""
         knots = (np.mgrid[window.slices] - self.frame[:2, None, None]) / self.frame[2]

@@ -98,7 +98,9 @@ def heat_today(
 
     `baseline` comes from `open_baseline`. `files` says which rasters to write, on the model's grid.
     """
-    period, drawn = period_index(model.periods, question.period), question.zones or whole_area(model.grid)
+    period = period_index(model.periods, question.period)
+    window = model.campaigns[period].window if model.campaigns and not question.temperature else model.grid.whole
+    drawn = question.zones or whole_area(model.grid.part(window.clipped(model.grid.whole)))
     reference, allowed = reference_class(model, period, question.reference), allowed_measures(model.legend, question)
     subject = Subject(model, period, reference, counts_of(model, period, question.day_limits))
     _refuse_unanswerable(model, question, files)
@@ -118,7 +120,7 @@ def heat_today(
     columns, findings = _land_columns(subject, zones, found, part_columns)
     columns["people_above"], limit, doubts = np.nan * columns["land_cover"], None, []
     if question.population:
-        limit = _limit(question, found) if "measured" in found.sums else None
+        limit = _limit(question, found, columns["temperature"]) if "measured" in found.sums else None
         residents = residents_of(question.population, zones, model, baseline, progress.part(0.6, 0.7))
         doubts = _add_people(columns, findings, zones, residents, today, limit, question)
     columns["rank"] = _ranks(columns, question)
@@ -210,11 +212,12 @@ def _with_interval(name: str, estimate: np.ndarray, given: np.ndarray) -> Column
     return {name: value, f"{name}_lower": value - width, f"{name}_upper": value + width}
 
 
-def _limit(question: HeatQuestion, found: Survey) -> float | None:
+def _limit(question: HeatQuestion, found: Survey, by_zone: np.ndarray) -> float | None:
     if question.limit is not None:
         return question.limit
     temperatures = found.pictures["temperature"][found.pictures["covered"] > 0]
     known = temperatures[np.isfinite(temperatures)]
+    known = known if known.size else by_zone[np.isfinite(by_zone)]  # tiny zones may fall between a picture's values
     return round(float(np.quantile(known, 1 - HOTTEST_LAND)), 1) if known.size else None
 
 
@@ -264,7 +267,7 @@ def _add_people(
 
 def _ranks(columns: Columns, question: HeatQuestion) -> list[int | None]:
     """By the people in the heat, and then by the heat: the temperature or, without one, what land cover adds."""
-    measured = np.isfinite(columns["temperature"][:-1]).any()
+    measured = np.isfinite([columns["temperature"][:-1], columns["people_above"][:-1]]).any()
     heat = need = columns["temperature" if measured else "land_cover"]
     if question.population:
         need = columns["people_above"] if measured else columns["people"] * heat.clip(0)
