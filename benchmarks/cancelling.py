@@ -87,6 +87,7 @@ JOBS = {  # the tool, the parameter that takes the layer, and the others
     "scenario": ("scenario", "SCENARIO", PAGES),
     "comparescenarios": ("comparescenarios", "SCENARIO", PLANS),
     "exposure": ("exposure", "ZONES", {**EXPOSED, "POPULATION": "fine people"}),
+    "heattoday": ("heattoday", "ZONES", {**APPLIED, "POPULATION": "fine people", "OUTPUT": ".tif", "TABLE": ".gpkg"}),
     "census": ("exposure", "ZONES", CENSUS),
     "tracts": ("exposure", "PEOPLE", {**CENSUS, "ZONES": "zones"}),
     "opportunity": ("opportunity", "MASK", SITES),

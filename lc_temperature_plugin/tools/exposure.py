@@ -7,24 +7,20 @@ from typing import Any
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import people, scenarios, temperature
+from .shared import people, scenarios, temperature, today
 
 
 def run(job: Job) -> list[dict[str, Any]]:
     from ..core.analysis.exposure import Question, count_exposure
-    from ..core.climate.layer import open_temperature
-    from ..core.climate.options import MEAN
 
     scenario = scenarios.read_scenario(job, scenarios.polygon_layer(job, "SCENARIO"))
     model, baseline = scenarios.model_and_baseline(job)
     if (population := people.population(job, model, baseline)) is None:
         raise people.one_way()
-    (layer, zones), today = people.zones(job) or (None, None), None
-    if source := job["TEMPERATURE"]:
-        today = open_temperature(
-            source, job["UNITS"], "", MEAN, job["VARIABLE"], job.progress, scale=job["SCALE"], offset=job["OFFSET"]
-        )
-    question = Question(population, zones, job["PERIOD"], job["THRESHOLD"], today)
+    layer, zones = people.zones(job) or (None, None)
+    question = Question(
+        population, zones, job["PERIOD"], job["THRESHOLD"], today.temperatures(job), today.day_limits(job)
+    )
     report = job.output("REPORT")
     result = count_exposure(model, baseline, scenario, question, job.progress.part(0, 0.7 if report else 1))
     if report:
@@ -46,7 +42,8 @@ TOOL = spec.Tool(
         "Counts the people who would be noticeably cooler or warmer if the land in your scenario changed: in each "
         "zone and in all, with a 95% range and their mean change.\n\n"
         "Give the population as a raster, as points, or as census polygons, whose people are spread over their "
-        "built land. With today's temperatures, it also gives the mean where people live, before and after."
+        "built land. With today's temperatures, it also gives the mean where people live, before and after. With a "
+        "model from stations, it counts their tropical nights or hot days too."
     ),
     inputs=(
         *scenarios.INPUTS,
@@ -66,11 +63,8 @@ TOOL = spec.Tool(
         *scenarios.CHANGE,
         *scenarios.ADVANCED,
         *people.ADVANCED,
-        spec.Raster(
-            "TEMPERATURE",
-            tr("Temperature today"),
-            tr("Today's mean temperatures, of the model's kind, such as those that it was trained on."),
-        ),
+        today.TEMPERATURE,
+        *today.DAY_LIMITS,
         temperature.UNITS,
         temperature.SCALE,
         temperature.OFFSET,

@@ -114,7 +114,10 @@ def _zones(heat: Heat, named: list[tuple[str, Row]]) -> list[page.Html]:
 
 
 def _ranking(heat: Heat) -> str:
-    measured, question = any(row[name] is not None for row in heat.rows for name in ("temperature", "people_above")), heat.question
+    measured, question = (
+        any(row[name] is not None for row in heat.rows for name in ("temperature", "people_above")),
+        heat.question,
+    )
     if question.population:
         above = tr("Zones are ranked by their people above the limit, and then by their temperature.")
         text = above if measured else tr("Zones are ranked by what land cover adds, times their people.")

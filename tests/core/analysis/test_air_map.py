@@ -75,6 +75,9 @@ def test_a_scenario_changes_the_residents_nights(campaign, tmp_path):
     assert whole[f"{NIGHTS}_before"] == pytest.approx(before, abs=1) and before - after > 4
     assert whole[f"{NIGHTS}_after_site_lower"] < after < whole[f"{NIGHTS}_after_site_upper"] < whole[f"{NIGHTS}_before"]
     assert "Tropical nights for the average resident" in (tmp_path / "report.html").read_text("utf-8")
+    assert api.exposure(*campaign, plan, people, night_limit=0, to_class="Forest", percent=1)[-1][
+        f"{NIGHTS}_after"
+    ] == pytest.approx(COUNT)
 
 
 def test_a_damaged_campaign_is_refused(campaign, tmp_path):

@@ -66,7 +66,9 @@ def try_measure(
     verdict = verdict_name(polygon_verdicts(result.overlay, result.sums)[0, 0])
     value, lower, upper = with_range(result.rows[0], "dt", model.periods[0])
     return (
-        None if value is None or value >= 0 else Measure(*conversion, result.rows[0]["converted_km2"], value, lower, upper, verdict)
+        None
+        if value is None or value >= 0
+        else Measure(*conversion, result.rows[0]["converted_km2"], value, lower, upper, verdict)
     )
 
 
