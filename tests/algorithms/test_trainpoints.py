@@ -71,11 +71,11 @@ def measured(run, project, tmp_path):
     """Each station's mean, from any value of POINTS."""
     source, legend = write_town(tmp_path)
 
-    def by_station(points):
+    def by_station(points, **more):
         context = QgsProcessingContext()
         context.setProject(project)
         given = {"MAP": source, "LEGEND_FILE": legend, "POINTS": points, "VALUE_FIELD": "temp", "TIME_FIELD": "time"}
-        result = run("trainpoints", context=context, **given, HOURS="1-4", OUTPUT=".lctm", RESIDUALS=".gpkg")
+        result = run("trainpoints", context=context, **given, **more, HOURS="1-4", OUTPUT=".lctm", RESIDUALS=".gpkg")
         return {row["station"]: row["measured"] for row in read_rows(result["RESIDUALS"])}
 
     return by_station
@@ -129,3 +129,34 @@ def test_a_wrong_field_and_polygons_are_refused(run, tmp_path):
     polygons = write_polygons(tmp_path / "p.gpkg", [(box(LEFT, TOP - 90, LEFT + 90, TOP), {"t": 20})])
     with pytest.raises(QgsProcessingException, match="one point for each"):
         run("trainpoints", MAP=source, POINTS=polygons, VALUE_FIELD="t", OUTPUT=".lctm")
+
+
+def test_text_in_its_layers_encoding_and_a_workbooks_sheet(measured, tmp_path):
+    rows = [row | {"logger": "Mühle " + row["logger"]} for row in ROWS]
+    table = Path(write_rows(tmp_path / "t.csv", rows))
+    gdal.VectorTranslate(str(book := tmp_path / "t.xlsx"), str(table), format="XLSX", layerName="July")
+    assert measured(QgsVectorLayer(f"{book}|layername=July")) == planted(rows)
+    (text := tmp_path / "t.txt").write_text("Summer 2024\n" + table.read_text("utf-8"), "cp1252")
+    with pytest.raises(QgsProcessingException, match=r"t\.txt is not UTF-8.*ENCODING"):
+        measured(str(text), GROUP_FIELD="logger")
+    uri = QUrl.fromLocalFile(str(text)).toString() + "?type=csv&skipLines=1&geomType=none&encoding=windows-1252"
+    assert measured(QgsVectorLayer(uri, "t", "delimitedtext"), GROUP_FIELD="logger") == planted(rows)
+
+
+def test_a_file_for_each_logger_and_how_they_were_read(measured, tmp_path):
+    names, report = {row["logger"] for row in ROWS}, tmp_path / "report.html"
+    files = [
+        write_rows(
+            tmp_path / f"{name}.csv",
+            [{key: row[key] for key in ("time", "temp")} for row in ROWS if row["logger"] == name],
+        )
+        for name in names
+    ]
+    stations = write_rows(
+        tmp_path / "stations.csv", [{key: row[key] for key in ("logger", "x", "y")} for row in ROWS[6::6]]
+    )
+    assert len(measured(None, FILES=files, STATIONS=stations, REPORT=str(report))) == 19
+    opening = report.read_text("utf-8").partition("What each change does")[0]
+    assert all(text in opening for text in ("19 used", "°C, since", "01:00 to 04:00", "2024-07-01", "left out: L0."))
+    with pytest.raises(QgsProcessingException, match="either as POINTS or as FILES"):
+        measured(None)

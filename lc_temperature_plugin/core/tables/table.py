@@ -45,10 +45,15 @@ class Table(ABC):
 
     def require(self, name: str, parameter: str) -> int:
         if (index := self.find(name)) is None:
+            self.require_legible_headings(self.fields)
             message = tr('{layer} has no field "{name}". Set {parameter} to one of: {fields}.')
             fields = ", ".join(self.fields[:50])
             raise UserError(message.format(layer=self.name, name=name, parameter=parameter, fields=fields))
         return index
+
+    def require_legible_headings(self, headings: Iterable[str]) -> None:
+        """A degree sign is known by its place."""
+        self.require_legible(re.sub(UNREADABLE + r"(?=\s?[CF]\b)", "°", heading) for heading in headings)
 
     def require_legible(self, cells: Iterable[object]) -> None:
         """Refuse text that has lost letters. Such bytes in a title, or in a column that is not used, do no harm."""

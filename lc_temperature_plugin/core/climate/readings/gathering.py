@@ -17,7 +17,7 @@ from ...rasters.grid import Grid
 from ...tables.columns import Labels, read_columns, stacked
 from ...tables.table import Table, field_key, text_of
 from ...text import tr
-from .headings import bare_name, find_column, require_column, stated_unit
+from .headings import bare_name, find_column, require_column, stated_unit, words_of
 from .network import Stations, listing, station_key
 from .options import PointOptions
 from .positions import Positions, locate, position_fields
@@ -144,8 +144,8 @@ class _Reader:
         )
         headings = list(dict.fromkeys(heading for table in tables for heading in table.fields))
         field, pattern, stations = network.in_headings(headings, next(chosen, ""))
-        named_otherwise = len(tables) > 1 or self._shared(tables[0], network.table)
-        if len(set(stations.values())) < (_LEAST_COLUMNS if any(pattern) and named_otherwise else 2):
+        named_otherwise = len(tables) > 1 or (any(pattern) and self._shared(tables[0], network.table))
+        if len(set(stations.values())) < (_LEAST_COLUMNS if named_otherwise else 2):
             return None
         parts, dropped = [], []
         for table in tables:
@@ -157,8 +157,8 @@ class _Reader:
             ]
             dropped += [name for index, name in enumerate(table.fields) if name and index not in found[0].used]
         if dropped := list(dict.fromkeys(dropped)):
-            tables[0].require_legible(name for name in dropped if not stated_unit(name))
-            dropped.sort(key=lambda name: not set(pattern[1]) <= set(re.findall(r"[^\W\d_]+|\d+", name.casefold())))
+            tables[0].require_legible_headings(dropped)
+            dropped.sort(key=lambda name: not set(pattern[1]) <= set(words_of(name)))
             message = tr(
                 "{count} columns are left out, since they name no station of {name}, or another quantity than "
                 "VALUE_FIELD: {names}."
@@ -170,16 +170,17 @@ class _Reader:
         """With the field that names the stations. A table without a field of stations is one station's."""
         parts, usual, several = [], "", len(tables) > 1
         for table in tables:
-            given = self.options.station_field
+            given, value = self.options.station_field, self._value(table)
             names = [given] if given else self._shared(table, network.table)
             if len(names) > 1 or not (names or several):
                 message = tr(
-                    "Set STATION_FIELD to the field of {name} that names each reading's station: one of {fields}."
+                    "Set STATION_FIELD to the field of {name} that names each reading's station: one of {fields}. "
+                    "If each station has a column, its heading must contain the name that it has in STATIONS."
                 )
                 raise UserError(message.format(name=table.name, fields=", ".join(table.fields[:50])))
             has_field = names and (not several or self._has(table, names[0]))
             fields = {STATION: require_column(table, names[0], STATION)} if has_field else {}
-            (part,), _ = self._read(table, {self._value(table): ""}, fields, [])
+            (part,), _ = self._read(table, {value: ""}, fields, [])
             if fields and several and not given and _counts_rows(part.columns[STATION]):
                 del part.columns[STATION]
             elif fields:

@@ -156,8 +156,6 @@ def _times(columns: dict[str, Labels], options: PointOptions) -> tuple[np.ndarra
     stamps, field = _stamps(columns, options), options.time_field or options.date_field
     if stamps is None:
         return None
-    if not any(map(text_of, stamps.cells)):
-        raise UserError(tr("The field {field} holds no times. Check TIME_FIELD.").format(field=field))
     (codes, cells), offsets = stamps, columns[ZONE].cells
     if len(offsets) > 1:
         codes, pairs = stamps.paired(columns[ZONE])

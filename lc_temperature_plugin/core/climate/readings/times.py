@@ -35,7 +35,7 @@ ZONE_IN_HEADING = re.compile(
     rf"(?:utc|gmt)(?:\s*[-+−]\s*\d\d?(?::?\d\d)?)?|(?<![a-z])(?:{'|'.join(_ZONES)})(?![a-z])|[-+]\d\d:?\d\d\b", re.I
 )
 _NO_DATE = re.compile(r"^1899.12.3\d[ T]")  # a spreadsheet's, before a time of day
-_BLANKS = ("", "na", "n/a", "nan", "nat", "null", "none", "-")
+_DIGIT = re.compile(r"\d")
 _SCATTERED = 10  # times as long a span of days makes an order of day, month and year doubtful
 _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = (29_000, 73_000), 25_569  # 1979 to 2099; the number of 1 January 1970
 
@@ -110,7 +110,9 @@ def read_times(
     if order not in DATE_ORDERS:
         raise UserError(tr("DATE_ORDER cannot be “{order}”. Choose day, month or year.").format(order=order))
     texts = [text_of(cell).lower().lstrip("'") for cell in cells]
-    texts = ["" if text in _BLANKS else text for text in texts]
+    texts = [text if _DIGIT.search(text) else "" for text in texts]  # such as "NA", or "Mean" below a table
+    if not any(texts):
+        raise UserError(tr("The field {field} holds no times. Check TIME_FIELD.").format(field=field))
     if time_format:
         times = _from_format(texts, field, time_format)
     elif _compact(texts):
@@ -136,7 +138,7 @@ def clock_texts(cells: Sequence[object]) -> dict[str, str]:
 
     Mere numbers are parts of a day, hours, a logger's 30, 100 and 130 for 01:30, or a GPS's 13000.
     """
-    numbers = {text: number_in(text) for text in map(text_of, cells) if text.lower() not in _BLANKS}
+    numbers = {text: number_in(text) for text in map(text_of, cells) if _DIGIT.search(text)}
     gps = [re.fullmatch(r"(\d{1,6})([.,]\d+)?", text) for text in numbers]
     if all(gps) and any(found and len(found[1]) > 4 for found in gps):
         return {found[0]: found[1].zfill(6) + (found[2] or "") for found in gps if found}

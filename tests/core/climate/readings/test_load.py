@@ -120,10 +120,14 @@ def test_a_name_that_suggests_a_unit_is_asked_about(tmp_path, field):
 
 def test_fills_and_rows_without_a_place_or_time_are_left_out(tmp_path):
     extra = [ROWS[0] | {"temp": fill} for fill in (-9999, "NA", "", -99.9, 85, "inf", "#N/A")]
-    extra += [ROWS[0] | {"x": "", "y": ""}, ROWS[0] | {"x": 0, "y": 0}, ROWS[0] | {"time": ""}]
+    extra += [
+        ROWS[0] | {"x": "", "y": ""},
+        ROWS[0] | {"x": 0, "y": 0},
+        *(ROWS[0] | {"time": at} for at in ("", "Mean")),
+    ]
     readings = load(write_rows(tmp_path / "t.csv", extra + ROWS))
     assert_as_planted(readings)
-    assert readings.notes[0].startswith("10 of 30 rows")
+    assert readings.notes[0].startswith("11 of 31 rows")
 
 
 @pytest.mark.parametrize("cell", ["-1,5", "−1.5 °C", "(1.5)", "1.5-", "-１.５℃", "'-1.5"])

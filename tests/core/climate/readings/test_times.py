@@ -54,7 +54,7 @@ def test_the_order_of_day_and_month_is_never_guessed():
         read_times(["13/02/2024", "02/14/2024"], "day")
 
 
-@pytest.mark.parametrize("cell", ["soon", "2024-02-30", "2024-07-31 25:00", "2024-07-31 14:30 CST"])
+@pytest.mark.parametrize("cell", ["in 2 days", "2024-02-30", "2024-07-31 25:00", "2024-07-31 14:30 CST"])
 def test_what_is_no_time_is_refused(cell):
     with pytest.raises(UserError, match="cannot be read as a time"):
         read_times(["2024-07-31 14:30", cell], "time")
