@@ -21,6 +21,9 @@ from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..rasters.earth import wkt_of
+from ..tables.opening import TEXTS
+from ..tables.sheets import TextTable
+from ..tables.table import UNREADABLE, wrong_encoding
 from ..text import tr
 from .instructions import are_measures
 from .polygons import (
@@ -47,7 +50,6 @@ _NAME = r"name|naam|namn|navn|nom|nome|nombre|nazwa|nimi|bezeichnung|denominazio
 _LONGEST_NAME = 31  # letters: a UUID has more
 # In order of preference.
 _NAME_FIELDS = (rf"^({_NAME})$", rf"^({_NAME})[_ :]|name$|[_ ]({_NAME})$", r"^(title|label|district|ward|zone|plan)$")
-_SEPARATORS = ",;\t|"
 IN_FOLDERS, FOLDER_FIELD = (".kml", ".kmz"), "folder"  # GDAL makes a layer of each folder of one drawing
 _OF_ONE_LAYER = (".geojson", ".json", ".csv", ".shp", ".dxf", ".fgb")  # some of which are slow to open
 FIELD_TYPES: dict[type, tuple[int, int]] = {  # OGR's type and subtype
@@ -176,26 +178,15 @@ def unquoted(text: str) -> str | None:
 def require_sound_csv(path: str, names: Sequence[str], values: Iterable[object]) -> None:
     """Refuse a CSV file if letters or cells were lost in reading its fields' `names` and `values`. Others pass."""
     file = Path(path)
-    if not (path.lower().endswith((".csv", ".tsv", ".txt")) and file.is_file()):
+    if not (path.lower().endswith(TEXTS) and file.is_file()):
         return
-    text = file.read_text("utf-8-sig", "replace")
+    stored = file.read_bytes()
     # GDAL ends a row at a NUL. UTF-16 is full of them, and QGIS can be told to read that.
-    cut_short = "\0" in text and any(name in text for name in names if len(name) > 1)
-    if cut_short or any("\ufffd" in str(value) for value in chain(names, values)):
-        message = tr("{path} is not UTF-8 text, so some of its letters cannot be read. Save it as CSV UTF-8.")
-        raise UserError(message.format(path=file))
-    lines = re.sub(r'"([^"]*)"', lambda quoted: re.sub(f"[{_SEPARATORS}\n]", " ", quoted[1]), text).split("\n")
-    header = next((line for line in lines if set(names) & set(re.split(f"[{_SEPARATORS}]", line))), "")
-    separator = max(_SEPARATORS, key=header.count)
-    for row, line in enumerate(lines, 1) if header else ():
-        extra = line.split(separator)[header.count(separator) + 1 :]
-        # A decimal comma before an empty last cell adds only an empty one.
-        if "".join(extra).strip() or (extra and separator == "," and re.search(r"(^|,)\d+,\d+,", line)):
-            message = tr(
-                "Row {row} of {path} has more cells than the header. Write numbers with a decimal point, as in 12.5, "
-                "and put WKT and other text with commas in quotes."
-            )
-            raise UserError(message.format(row=row, path=file))
+    cut_short = b"\0" in stored and any(name.encode(errors="replace") in stored for name in names if len(name) > 1)
+    if cut_short or any(UNREADABLE in str(value) for value in chain(names, values)):
+        raise wrong_encoding(file.name)
+    if b"\0" not in stored and stored.strip() and (table := TextTable(path, names)).matches:
+        table.require_no_split_cells()
 
 
 def read_features(source: PathLike, progress: Progress = SILENT) -> Features:

@@ -153,6 +153,18 @@ class TextTable(Sheet):
                 return [*row[:last], ",".join(row[last:])]
         return super()._squared(row, number)
 
+    def require_no_split_cells(self) -> None:
+        """For a file that QGIS or GDAL has read, which drop a row's extra cells without a word."""
+        for number, cells in self.lines() if self.separator != " " else ():
+            extra = cells[len(self.fields) :] if number > self.header else []
+            # A decimal comma before an empty last cell adds only an empty one.
+            if any(extra) or (
+                extra
+                and self.separator == ","
+                and re.search(r"(^|,)\d+,\d+,", ",".join(cell.replace(",", " ") for cell in cells))
+            ):
+                raise self.too_many_cells(number)
+
     @contextmanager
     def _opened(self) -> Iterator[Iterator[str]]:
         try:
