@@ -21,9 +21,9 @@ from scipy import ndimage
 from lc_temperature_plugin import api
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
 from lc_temperature_plugin.core.cover.build import CoverOptions, MapInput
-from lc_temperature_plugin.core.cover.legend import read_legend
+from lc_temperature_plugin.core.cover.legend_files import read_legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
-from lc_temperature_plugin.core.cover.matching import kinds_of
+from lc_temperature_plugin.core.cover.words import kinds_of
 from lc_temperature_plugin.core.models.methods.points.training import train_points
 from lc_temperature_plugin.core.rasters.grid import Grid
 from lc_temperature_plugin.core.rasters.resample import average_onto

@@ -144,15 +144,15 @@ class ProcessingJob(Job):
             raise UserError(message.format(parameter=name, fields=", ".join(layer.names)))
         return layer
 
-    def class_polygons(self, name: str, class_field: str) -> Any:
+    def class_polygons(self, name: str, *fields: str) -> Any:
         from ..qgis_layers.large_layers import held_source, polygon_source
 
         source = self._source(name)
         flat = source.wkbType() == qgs.QgsWkbTypes.Type.NoGeometry
         if flat or find_field(source.fields().names(), CRS) >= 0 or self._names_no_layer(name):
-            return held_source(self.features(name, limit=-1), class_field)
+            return held_source(self.features(name, limit=-1), fields)
         whole = not isinstance(self.parameters[name], qgs.QgsProcessingFeatureSourceDefinition)
-        return polygon_source(source, self._layer(name), whole, class_field)
+        return polygon_source(source, self._layer(name), whole, fields)
 
     def table(self, name: str, expected: Sequence[str], encoding_parameter: str = "") -> Any:
         from ..qgis_layers.large_layers import FeatureTable, file_table, is_narrowed

@@ -50,8 +50,8 @@ def _offering(each: spec.Text, definition: Any) -> Any:
 
 def _matrix(each: spec.Matrix, *named: str) -> Any:
     definition = qgs.QgsProcessingParameterMatrix(*named, 1, False, list(each.headers))
-    if each.widget:
-        definition.setMetadata({"widget_wrapper": {"class": f"{__name__.partition('.')[0]}.gui.{each.widget}"}})
+    if each.offers:
+        definition.setMetadata({"widget_wrapper": {**_MODEL_LIST, "lists": each.offers}})
     return definition
 
 

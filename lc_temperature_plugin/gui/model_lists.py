@@ -11,30 +11,21 @@ from qgis.gui import (
     QgsProcessingGui,
     QgsProcessingParameterWidgetFactoryInterface,
 )
-from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QComboBox
 
 from ..algorithms.parameters import MODEL_LIST_TYPE
 from ..core.errors import UserError
+from .class_table import class_table
+from .wrappers import LiveWrapper
 
 
-class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
-    """PyQt takes an object for dead once QGIS has handed it on, so this one and its box are asked for each time."""
-
-    def __init__(self, parameter: Any, dialog_type: Any) -> None:
-        super().__init__(parameter, dialog_type)
-        self._address = sip.unwrapinstance(self)
-
-    @property
-    def _live(self) -> QgsAbstractProcessingParameterWidgetWrapper:
-        return sip.wrapinstance(self._address, QgsAbstractProcessingParameterWidgetWrapper)
-
+class _Wrapper(LiveWrapper):
     def createWidget(self) -> QComboBox:
         box = QComboBox()
         box.setEditable(True)
         box.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         box.setToolTip(self._live.parameterDefinition().toolTip())
-        box.currentTextChanged.connect(lambda _: self._live.widgetValueHasChanged.emit(self._live))
+        box.currentTextChanged.connect(lambda _: self._changed())
         return box
 
     @property
@@ -79,14 +70,19 @@ class _Wrapper(QgsAbstractProcessingParameterWidgetWrapper):
         self._box.setCurrentText(typed)
 
 
+def _wrapper(parameter: Any, dialog_type: Any) -> LiveWrapper:
+    lists = parameter.metadata()["widget_wrapper"]["lists"]
+    return (class_table if lists == "roles" else _Wrapper)(parameter, dialog_type)
+
+
 class ModelListFactory(QgsProcessingParameterWidgetFactoryInterface):
     """For QGIS's registry of widgets, which owns it from then on."""
 
     def parameterType(self) -> str:
         return MODEL_LIST_TYPE
 
-    def createWidgetWrapper(self, parameter: Any, dialog_type: Any) -> _Wrapper:
-        wrapper = _Wrapper(parameter, dialog_type)
+    def createWidgetWrapper(self, parameter: Any, dialog_type: Any) -> LiveWrapper:
+        wrapper = _wrapper(parameter, dialog_type)
         # sip would free this small object while QGIS still calls its methods, even after the plugin is unloaded.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(wrapper))
         return wrapper
@@ -101,6 +97,6 @@ class ModelList:
             registry = QgsGui.processingGuiRegistry()
             wrapper = registry.createModelerParameterWidget(dialog.model, dialog.childId, parameter, dialog.context)
         else:
-            wrapper = _Wrapper(parameter, kinds.Batch if kind == "BatchAlgorithmDialog" else kinds.Standard)
+            wrapper = _wrapper(parameter, kinds.Batch if kind == "BatchAlgorithmDialog" else kinds.Standard)
         wrapper.setDialog(dialog)
         return wrapper

@@ -11,7 +11,7 @@ from typing import Any
 from qgis import core as qgs
 from qgis.PyQt.QtCore import QUrl, QUrlQuery
 
-from ..core.cover.assembly.polygons import BATCH, Batch, PolygonSource, field_named, open_polygons
+from ..core.cover.assembly.polygons import BATCH, Batch, PolygonSource, fields_named, open_polygons
 from ..core.scenarios.records import Features, require_sound_csv
 from ..core.tables.layers import VectorTable
 from ..core.tables.opening import is_read_directly, open_table, open_tables
@@ -22,22 +22,25 @@ from .sources import crs_wkt, given, source_of
 
 
 def polygon_source(
-    features: qgs.QgsProcessingFeatureSource, layer: qgs.QgsVectorLayer | None, whole: bool, class_field: str
+    features: qgs.QgsProcessingFeatureSource, layer: qgs.QgsVectorLayer | None, whole: bool, wanted: Sequence[str]
 ) -> PolygonSource:
-    """`whole` says that `features` are all those of `layer`."""
-    field, crs = class_field and field_named(features.fields().names(), class_field), features.sourceCrs()
+    """`whole` says that `features` are all those of `layer`. `wanted` are the fields of the class and the width."""
+    fields, crs = fields_named(features.fields().names(), *wanted), features.sourceCrs()
     wkt = crs_wkt(crs)
     rights = layer.metadata().rights() if layer else []
-    if layer and whole and (file := _saved_file(layer, field)):
-        source = open_polygons(file, field)
+    if layer and whole and (file := _saved_file(layer, fields)):
+        source = open_polygons(file, *fields)
         return source._replace(wkt=wkt, credits=[*source.credits, *rights])
-    return PolygonSource(_batches(features, SavedLayer.of(layer or ""), field), wkt, features.featureCount(), rights)
+    return PolygonSource(_batches(features, SavedLayer.of(layer or ""), fields), wkt, features.featureCount(), rights)
 
 
-def held_source(features: Features, class_field: str) -> PolygonSource:
+def held_source(features: Features, wanted: Sequence[str]) -> PolygonSource:
     """For a table whose polygons were text, and have all been read."""
-    index = features.names.index(field_named(features.names, class_field)) if class_field else -1
-    batch = [each.wkb or b"" for each in features.records], _as_text(features.column(index))
+    indices = [features.names.index(field) if field else -1 for field in fields_named(features.names, *wanted)]
+    batch: Batch = (
+        [each.wkb or b"" for each in features.records],
+        *(_as_text(features.column(index)) for index in indices),
+    )
     return PolygonSource([batch], features.wkt, len(features.records))
 
 
@@ -45,12 +48,12 @@ def _as_text(values: list[object]) -> list[str | None]:
     return [None if each is None else str(each) for each in values]
 
 
-def _saved_file(layer: qgs.QgsVectorLayer, field: str) -> str:
+def _saved_file(layer: qgs.QgsVectorLayer, fields: Sequence[str]) -> str:
     """What GDAL can open, much faster, to get the same features as QGIS; else empty."""
     if layer.providerType() != "ogr" or layer.storageType() not in ("GPKG", "FlatGeobuf"):
         return ""
     stored = [each for each in layer.dataProvider().fields().names() if each != "fid"]
-    if layer.isEditable() or layer.subsetString() or (field and field not in stored):
+    if layer.isEditable() or layer.subsetString() or not set(fields) <= {"", *stored}:
         return ""
     parts = {
         key: value
@@ -71,16 +74,16 @@ def _unsaved_last(features: Iterator[qgs.QgsFeature]) -> Iterator[list[qgs.QgsFe
     yield in_drawing_order(unsaved)
 
 
-def _batches(source: qgs.QgsProcessingFeatureSource, saved: SavedLayer, field: str) -> Iterator[Batch]:
-    index = source.fields().indexOf(field)
-    request = qgs.QgsFeatureRequest().setSubsetOfAttributes([index] if field else [])
+def _batches(source: qgs.QgsProcessingFeatureSource, saved: SavedLayer, fields: Sequence[str]) -> Iterator[Batch]:
+    indices = [source.fields().indexOf(field) if field else -1 for field in fields]
+    request = qgs.QgsFeatureRequest().setSubsetOfAttributes([index for index in indices if index >= 0])
     features = source.getFeatures(request, qgs.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
     require_sound_csv(saved.file, source.fields().names(), ())
-    mixed = bool(field) and source.fields()[index].typeName().upper() == "JSON"
+    mixed = any(source.fields()[index].typeName().upper() == "JSON" for index in indices if index >= 0)
     for batch in _unsaved_last(features):
         batch = saved.with_json_as_text(batch) if mixed else batch
-        values = [value_of(feature, index) for feature in batch]
-        yield [feature.geometry().asWkb().data() for feature in batch], _as_text(values)
+        columns = (_as_text([value_of(feature, index) for feature in batch]) for index in indices)
+        yield ([feature.geometry().asWkb().data() for feature in batch], *columns)
 
 
 class FeatureTable(Table):

@@ -66,6 +66,7 @@ TOOL = spec.Tool(
         cover.BAND.but(raster="MAP"),
         cover.VARIABLE.but(name="MAP_VARIABLE", label=tr("Land-cover variable")),
         cover.ROLES,
+        *cover.LEGEND_DETAILS,
         cover.NO_DATA,
         cover.MIN_MAPPED,
         temperature.YEARS,

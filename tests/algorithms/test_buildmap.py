@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from helpers import LEFT, TOP, box, read_raster, write_polygons, write_raster
@@ -11,6 +13,7 @@ from qgis.core import (
 )
 
 from lc_temperature_plugin.core.cover.maps import open_baseline
+from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.sample.contents import LEGEND
 from lc_temperature_plugin.qgis_layers.styles import in_class_colours
 
@@ -51,6 +54,9 @@ def test_selections_filters_and_unsaved_edits_count(run, plots):
 def test_it_is_drawn_in_class_colours_with_their_names(run, plots, tmp_path):
     canopy = write_raster(tmp_path / "canopy.tif", np.array([[80, 0, 10]], "u1"))
     parameters = {"POLYGONS": plots, "CLASS_FIELD": "use", "PERCENT_LAYERS": [canopy], "PERCENT_NAMES": "Trees"}
+    with pytest.raises(QgsProcessingException, match="no role: Grün"):
+        run("buildmap", **parameters, OUTPUT=".tif")
+    parameters["ROLES"] = ["Grün", "green"]
     layer = QgsRasterLayer(run("buildmap", **parameters, OUTPUT=".tif")["OUTPUT"])
     colours = {label: colour.rgb() for label, colour in layer.renderer().legendSymbologyItems()}
     block = layer.renderer().block(1, layer.extent(), 3, 1)
@@ -70,7 +76,11 @@ def test_a_model_learns_from_it_and_takes_it_as_a_baseline(run, tmp_path):
     classes = np.kron(random.integers(1, 3, (10, 10)), np.ones((8, 8))).astype("u1")
     canopy = np.kron(random.integers(0, 101, (16, 16)), np.ones((5, 5))).astype("u1")
     surface = 30 - 0.05 * canopy + random.normal(0, 0.1, canopy.shape)
-    layers = {"INPUT": write_raster(tmp_path / "map.tif", classes), "PERCENT_NAMES": "Canopy"}
+    layers = {
+        "INPUT": write_raster(tmp_path / "map.tif", classes),
+        "PERCENT_NAMES": "Canopy",
+        "ROLES": "1=built; 2=green",
+    }
     built = run("buildmap", **layers, PERCENT_LAYERS=[write_raster(tmp_path / "c.tif", canopy)], OUTPUT=".tif")[
         "OUTPUT"
     ]
@@ -79,6 +89,41 @@ def test_a_model_learns_from_it_and_takes_it_as_a_baseline(run, tmp_path):
     plan = write_polygons(tmp_path / "plan.gpkg", [(box(LEFT, TOP - 8000, LEFT + 8000, TOP), {})])
     effect = run("scenario", MODEL=model, BASELINE=built, SCENARIO=plan, TO_CLASS="Canopy", OUTPUT=".tif")["OUTPUT"]
     assert read_raster(effect).values[0].mean() == pytest.approx(-5 * (1 - canopy.mean() / 100), rel=0.02)
+
+
+def test_a_layer_of_trees_gets_its_crowns(run):
+    layer = QgsVectorLayer("Point?crs=EPSG:3035&field=use:string&field=crown:double", "trees", "memory")
+    for east, crown in (50, 20), (150, None):
+        feature = QgsFeature(layer.fields())
+        feature.setAttributes(["Trees", crown])
+        feature.setGeometry(QgsGeometry.fromWkt(f"POINT({LEFT + east} {TOP})"))
+        layer.dataProvider().addFeature(feature)
+    assert hectares(run, layer, WIDTH_FIELD="crown", WIDTH=10)["Trees"] == round(125 * np.pi / 1e4, 3)
+
+
+def test_a_lever_reaches_the_model_its_report_and_the_range(run, tmp_path):
+    random = np.random.default_rng(0)
+    classes = np.kron(random.integers(1, 3, (10, 10)), np.ones((8, 8))).astype("u1")
+    albedo = np.kron(random.uniform(0.1, 0.3, (16, 16)), np.ones((5, 5))).astype("f4")
+    surface = 30 + (classes == 1) * (8 - 20 * albedo) + random.normal(0, 0.05, albedo.shape)
+    split = {"SPLIT_CLASS": "1", "SPLIT_NAMES": "Dark, Bright", "SPLIT_LOW": 0.1, "SPLIT_HIGH": 0.3}
+    layers = {
+        "INPUT": write_raster(tmp_path / "map.tif", classes),
+        "SPLIT_LAYER": write_raster(tmp_path / "albedo.tif", albedo),
+    }
+    built = run("buildmap", **layers, **split, ROLES=["1", "homes"], OUTPUT=".tif")["OUTPUT"]
+    temperature = write_raster(tmp_path / "t.tif", surface.astype("f4"))
+    trained = run("train", COVER=built, TEMPERATURE=temperature, UNITS=2, OUTPUT=".lctm", REPORT=".html")
+    assert [each.role for each in load_model(trained["OUTPUT"]).legend.classes] == ["", "homes", "homes"]
+    report = Path(trained["REPORT"]).read_text("utf-8")
+    assert "Bright: 1 where albedo.tif is 0.3 or more" in report
+    assert f">{np.sum(classes == 2):,}<" in report  # hectares
+
+    plan = write_polygons(tmp_path / "plan.gpkg", [(box(LEFT, TOP - 8000, LEFT + 8000, TOP), {})])
+    inputs = {"MODEL": trained["OUTPUT"], "BASELINE": built, "SCENARIO": plan, "FROM_CLASS": "Dark", "OUTPUT": ".tif"}
+    lever, other = (run("scenario", **inputs, TO_CLASS=name) for name in ("Bright", "2"))
+    assert lever["MEAN_DT"] == pytest.approx(-20 * np.mean((classes == 1) * (0.3 - albedo)), rel=0.05)
+    assert lever["MEAN_LOWER"] < 2 * lever["MEAN_DT"] and other["MEAN_LOWER"] > 1.6 * other["MEAN_DT"]
 
 
 def test_polygons_given_as_a_map_are_pointed_to_it(run, plots, project):

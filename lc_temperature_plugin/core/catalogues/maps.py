@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 from osgeo import gdal
 
-from ..cover.legend import builtin_legend, default_colour
+from ..cover.legend import default_colour
+from ..cover.legend_files import builtin_legend
 from ..cover.naming import labels_of
-from ..cover.roles import water_classes
+from ..cover.roles import has_role
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import Progress
@@ -180,7 +181,9 @@ def write_land_cover(
         raster.dataset.SetMetadataItem("legend", "\n".join(f"{code} {name}" for code, (name, _) in labels.items()))
     _report_coverage(counts[1:].sum() * np.prod(grid.cell_size) / 1e6 / order.area.km2, source.title, progress)
     progress.info(tr("Land cover: {source} of {year}.").format(source=source.title, year=year))
-    water = [code for each, wet in zip(table.legend.classes, water_classes(table.legend)) if wet for code in each.codes]
+    water = [
+        code for each, wet in zip(table.legend.classes, has_role(table.legend, "water")) if wet for code in each.codes
+    ]
     return fetched, Land((~np.isin(sample, [0, *water])).astype("u1"), coarse)
 
 

@@ -27,7 +27,8 @@ from . import shares
 from .builtin import LEAST_MAPPED
 from .classes import checked_by_samples, found_classes, in_same_codes, refuse_renumbered, require_product
 from .layer import create_cover
-from .legend import Legend, LegendTable, builtin_legend, parse_code, read_legend
+from .legend import MAX_CLASSES, Legend, LegendTable, parse_code
+from .legend_files import builtin_legend, read_legend
 from .maps import CoverMap, open_map, with_same_sign
 from .naming import years_of
 from .provenance import provenance_of_cover
@@ -107,7 +108,7 @@ class CoverOptions:
 
     Attributes:
         legend: A key of `builtin_legends`. Empty: the names in the file.
-        legend_file: A CSV table of code, name and colour. It outranks `legend`.
+        legend_file: A table of codes and names, a style or a colour map. It outranks `legend`.
         grid: A raster whose cells and CRS the result takes. It outranks `cell_size`.
         cell_size: In metres. Without it or `grid`, the result is about 300 cells across.
         variable: The land cover's name in a NetCDF or HDF file.
@@ -115,6 +116,7 @@ class CoverOptions:
         least_mapped: From 0 to 1. Cells with a smaller mapped part are nodata.
         same_codes: Vouches that no class was renumbered between the dates.
         roles: Roles by class name or code. They outrank the legend's.
+        legend_columns, legend_encoding: As for `read_legend`.
     """
 
     legend: str = ""
@@ -126,11 +128,13 @@ class CoverOptions:
     least_mapped: float = LEAST_MAPPED
     same_codes: bool = False
     roles: Mapping[str, str] = field(default_factory=dict)
+    legend_columns: Sequence[str] = ()
+    legend_encoding: str = ""
 
     def legend_table(self) -> LegendTable | None:
         """None if the names are to come from the map."""
         if self.legend_file:
-            return read_legend(self.legend_file)
+            return read_legend(self.legend_file, self.legend_columns, self.legend_encoding)
         return builtin_legend(self.legend) if self.legend else None
 
 
@@ -143,6 +147,16 @@ def parse_codes(text: str) -> list[int]:
     if None in codes:
         raise UserError(tr('NO_DATA takes whole numbers such as "0, 255", not "{text}".').format(text=text))
     return [code for code in codes if code is not None]
+
+
+def classes_in(given: MapInput) -> Legend:
+    """At a glance, for a dialog: the classes that a map names, and the other codes in samples of it."""
+    found = open_map(given.source, given.band, style=given.style)
+    codes = found.named | found.class_codes(found.sampled_codes()[0].tolist()[:MAX_CLASSES])
+    labels = {code: found.labels.get(code, ("", "")) for code in codes - found.no_data}
+    return Legend.of((code, name or str(code), colour) for code, (name, colour) in labels.items()).informed_by(
+        found.stored
+    )
 
 
 def land_cover_shares(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..text import tr
 
 LEAST_MAPPED = 0.5  # by default, a cell with a smaller mapped part is nodata
+LEAST_HEIGHT = 3.0  # metres: by default, what is lower is hedges and shrubs
 
 
 def role_titles() -> dict[str, str]:

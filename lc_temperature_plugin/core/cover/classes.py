@@ -18,7 +18,7 @@ from ..text import tr
 from .codes import NO_CODE, PERCENT_FILLS, buildmap_advice, looks_interpolated, looks_measured, not_classes
 from .cover_map import CoverMap
 from .legend import MAX_CLASSES, Legend, name_key
-from .matching import contradictions, product_names
+from .matching import contradictions, product_names, require_same_ends
 from .naming import labels_of, merged, names_in
 from .roles import with_roles
 
@@ -143,6 +143,7 @@ def _check_count(cover_map: CoverMap, unnamed: Collection[int]) -> None:
 
 def in_same_codes(before: CoverMap, after: CoverMap) -> CoverMap:
     """The later map, once it is clear that a code means the same at both dates."""
+    require_same_ends("AFTER", after.stored, before.stored)
     earlier, later = _names(before), _names(after)
     code_of = {name: code for code, name in earlier.items()}
     clashes = [code for code, name in later.items() if name in code_of and earlier.get(code, name) != name]
@@ -154,8 +155,8 @@ def in_same_codes(before: CoverMap, after: CoverMap) -> CoverMap:
         spare = max(*earlier, *later) + 1
         codes = tuple(code_of.get(later[code], code + spare * (code in earlier)) for code in after.stack.codes)
         labels = {new: after.labels[old] for new, old in zip(codes, after.stack.codes)}
-        roles = {new: after.roles.get(old, "") for new, old in zip(codes, after.stack.codes)}
-        return replace(after, stack=replace(after.stack, codes=codes), labels=labels, roles=roles)
+        stored = (replace(each, codes=(code,)) for code, each in zip(codes, after.stored.classes))
+        return replace(after, stack=replace(after.stack, codes=codes), labels=labels, stored=Legend(tuple(stored)))
     names = evident_names(before), evident_names(after)
     clashes = [code for code in clashes if code in names[0] and code in names[1]] or contradictions(*names)
     if not clashes:
@@ -202,7 +203,9 @@ def found_classes(
         labels = merged(*(each.labels for each in maps), dict.fromkeys(present, ("", "")))
         no_data = frozenset.union(*(each.no_data for each in maps)) - present
         entries = [(code, name or str(code), colour) for code, (name, colour) in labels.items() if code not in no_data]
-        legend = Legend.of(entries, {code: role for each in maps[::-1] for code, role in each.roles.items() if role})
+        legend = Legend.of(entries)
+        for each in reversed(maps):
+            legend = legend.informed_by(each.stored)
     legend = Legend(tuple(entry for entry in with_roles(legend, roles).classes if present.intersection(entry.codes)))
     if len(legend) > MAX_CLASSES:
         message = tr("There are {count} classes, and the limit is {limit}. Group them by name in a LEGEND_FILE.")

@@ -178,7 +178,7 @@ class CoverMap:
     products: tuple[str, ...]  # built-in legends that its colours or its title point to
     year_clues: YearClues
     credits: tuple[str, ...] = ()
-    roles: Mapping[int, str] = field(default_factory=dict)  # by code, as a cover layer stores them
+    stored: Legend = field(default_factory=lambda: Legend(()))  # a cover layer's own, with its roles
     recoded: Mapping[int, int] = field(default_factory=dict)  # stored codes that are read as others
     held: tuple[Window, np.ndarray] | None = None  # see `holding`
 

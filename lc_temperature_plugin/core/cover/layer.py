@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from ..rasters.grid import Grid, Window
 from ..rasters.resample import average_onto
 from ..text import tr
 from .codes import buildmap_advice
-from .legend import LandClass, Legend, default_colour, parse_role
+from .legend import EndMember, LandClass, Legend, default_colour, parse_role
 from .roles import role_of
 
 FORMAT_KEY = "LCTEMP_FORMAT"
@@ -110,7 +111,18 @@ def _land_class(tags: Mapping[str, str]) -> LandClass:
     colour = tags.get("COLOUR", "")
     if not re.fullmatch(r"#[0-9a-fA-F]{6}", colour):
         colour = default_colour(codes[0])
-    return LandClass(tags.get("NAME") or str(codes[0]), codes, colour, parse_role(tags.get("CLASS_ROLE", "")) or "")
+    try:
+        end_member = EndMember.from_json(json.loads(tags.get("END_MEMBER", "null")))
+    except (LookupError, TypeError, ValueError) as error:
+        raise UserError(tr("A cover layer's metadata is damaged. Make it again from the maps.")) from error
+    role = parse_role(tags.get("CLASS_ROLE", "")) or ""
+    return LandClass(tags.get("NAME") or str(codes[0]), codes, colour, role, end_member)
+
+
+def _class_tags(entry: LandClass) -> dict[str, str]:
+    tags = {"NAME": entry.name, "COLOUR": entry.colour, "CODES": ",".join(map(str, entry.codes))}
+    tags |= {"CLASS_ROLE": role} if (role := role_of(entry)) else {}
+    return tags | ({"END_MEMBER": json.dumps(asdict(entry.end_member))} if entry.end_member else {})
 
 
 class CoverWriter(NamedTuple):
@@ -141,11 +153,7 @@ def create_cover(
     titles = {"change": tr("{name}: change"), "before": tr("{name}: share before"), "share": tr("{name}: share")}
     bands = [(role, land_class) for role in _roles(two_dates) for land_class in legend.classes]
     descriptions = [titles[role].format(name=land_class.name) for role, land_class in bands] + [tr("Mapped part")]
-    tags = [
-        {"ROLE": role, "NAME": entry.name, "COLOUR": entry.colour, "CODES": ",".join(map(str, entry.codes))}
-        | {"CLASS_ROLE": role_of(entry)}
-        for role, entry in bands
-    ]
+    tags = [{"ROLE": role, **_class_tags(entry)} for role, entry in bands]
     tags.append({"ROLE": "mapped"})
     if with_shown:
         descriptions.append(tr("Main class"))

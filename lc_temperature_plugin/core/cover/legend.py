@@ -1,45 +1,34 @@
-"""Land-cover classes, and legends from tables of `code,name[,colour]` as spreadsheets save them."""
+"""Land-cover classes and their legends."""
 
 from __future__ import annotations
 
 import colorsys
-import csv
-import io
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
+from typing import Any
 
-from ..about import RESOURCES
 from ..errors import UserError
-from ..outputs import PathLike
 from ..text import tr
 from .builtin import role_titles
+from .words import kinds_of
 
 MAX_CLASSES = 150
-_FITTING_COLOURS = {
-    r"wetland|marsh|swamp|bog|peat|mangrove|flooded": "#4fa7a0",
-    r"water|lake|river|seas?\b|ocean": "#3f7fc4",
-    r"snow|ice\b|glacier": "#cfe3ee",
-    r"urban|built|building|settlement|developed|artificial|impervious|sealed|residential|industr|city|town"
-    r"|road": "#c8463c",
-    r"crop|agricultur|arable|farm|cultivat|orchard|vineyard": "#e6c84f",
-    r"forest|canopy|trees?\b|wood(s|land)|conifer": "#2b7a3b",
-    r"shrub|scrub|heath|savanna|range": "#a89445",
-    r"grass|pasture|meadow|herbaceous|park": "#a6cf6a",
-    r"bare|barren|sparse|desert|rock|sand": "#b8aa98",
+_USUAL_COLOURS = {  # by kind of land: the first that a name hints at counts
+    "wetland": "#4fa7a0",
+    "built": "#c8463c",
+    "crops": "#e6c84f",
+    "shrub": "#a89445",
+    "grass": "#a6cf6a",
+    "forest": "#2b7a3b",
+    "water": "#3f7fc4",
+    "snow": "#cfe3ee",
+    "bare": "#b8aa98",
 }
 _SHADES = (0, 0.12, -0.1, 0.22, 0.06, -0.16, 0.17, -0.05)
-MAX_BYTES = 2_000_000
-_HEADINGS = {
-    "code": ("code", "value", "class code", "pixel value", "gridcode", "grid code", "class id", "id", "class"),
-    "name": ("name", "class name", "classname", "label", "class", "description", "land cover", "category"),
-    "colour": ("colour", "color", "hex", "rgb"),
-    "role": ("role",),
-}
 _NO_DATA = re.compile(
     r"(\d+\W+)?"  # CORINE's styles put a code before each name
     r"(no ?data( \(.*\))?|clouds?|unclassified( land surface| water bodies)?|background|fill( value)?"
@@ -48,11 +37,42 @@ _NO_DATA = re.compile(
 
 
 @dataclass(frozen=True)
+class EndMember:
+    """What one of the two classes stands for into which a class was split."""
+
+    parent: str  # that class's name
+    quantity: str  # what it was split by
+    unit: str
+    low: float  # in that unit: the land is all of the one class up to here
+    high: float  # and all of the other from here
+    is_high: bool
+
+    @classmethod
+    def from_json(cls, stored: Any) -> EndMember | None:
+        """Raises LookupError, TypeError or ValueError if it is damaged."""
+        if stored is None:
+            return None
+        parent, quantity, unit = (str(stored[key]) for key in ("parent", "quantity", "unit"))
+        return cls(parent, quantity, unit, float(stored["low"]), float(stored["high"]), stored["is_high"] is True)
+
+    @property
+    def meaning(self) -> str:
+        text = (
+            tr("{parent} where {quantity} is {value} or more")
+            if self.is_high
+            else tr("{parent} where {quantity} is {value} or less")
+        )
+        value = f"{self.high if self.is_high else self.low:g} {self.unit}".strip()
+        return text.format(parent=self.parent, quantity=self.quantity, value=value)
+
+
+@dataclass(frozen=True)
 class LandClass:
     name: str
     codes: tuple[int, ...]  # ascending; the first identifies the class in tables
     colour: str  # "#rrggbb"
     role: str = ""  # as declared: ask `roles.role_of`, which also knows plain names
+    end_member: EndMember | None = None
 
 
 @dataclass(frozen=True)
@@ -88,10 +108,20 @@ class Legend:
         """Each code's class index."""
         return {code: index for index, land_class in enumerate(self.classes) for code in land_class.codes}
 
-    @property
-    def declared_roles(self) -> dict[int, str]:
-        """By code."""
-        return {code: each.role for each in self.classes for code in each.codes if each.role}
+    def informed_by(self, other: Legend) -> Legend:
+        """With the roles and end members that `other` has for the same codes."""
+
+        def informed(own: LandClass) -> LandClass:
+            for index in sorted({other.by_code[code] for code in own.codes if code in other.by_code}, reverse=True):
+                known = other.classes[index]
+                own = replace(own, role=known.role or own.role, end_member=known.end_member or own.end_member)
+            return own
+
+        return Legend(tuple(map(informed, self.classes)))
+
+    def end_members(self) -> list[str]:
+        """What each stands for, in words."""
+        return [f"{each.name}: {each.end_member.meaning}" for each in self.classes if each.end_member]
 
     @cached_property
     def _by_name(self) -> dict[str, int]:
@@ -144,17 +174,19 @@ def hex_colour(channels: Iterable[float]) -> str:
 
 
 def _fitting_colour(name: str, used: Counter[str]) -> str:
-    """The usual colour of the first kind of land that a name mentions, in a new shade each time; else empty."""
-    found = (
-        (re.search(rf"(?<!non.)\b(?:{words})", name_key(name)), usual) for words, usual in _FITTING_COLOURS.items()
-    )
-    _, colour = min(((match.start(), usual) for match, usual in found if match), default=(0, ""))
+    """The usual colour of the land that a name hints at, in a new shade each time; else empty."""
+    colour = next((usual for kind, usual in _USUAL_COLOURS.items() if kind in kinds_of(name)), "")
     if not colour:
         return ""
-    hue, lightness, saturation = colorsys.rgb_to_hls(*(channel / 255 for channel in bytes.fromhex(colour[1:])))
     rounds, shade = divmod(used[colour], len(_SHADES))
     used[colour] += 1
-    channels = colorsys.hls_to_rgb(hue + 0.03 * rounds, min(lightness + _SHADES[shade], 0.95), saturation)
+    return shaded(colour, _SHADES[shade], 0.03 * rounds)
+
+
+def shaded(colour: str, lighter: float, turn: float = 0) -> str:
+    """With more lightness and another hue, both on a scale from 0 to 1."""
+    hue, lightness, saturation = colorsys.rgb_to_hls(*(channel / 255 for channel in bytes.fromhex(colour[1:])))
+    channels = colorsys.hls_to_rgb(hue + turn, min(lightness + lighter, 0.95), saturation)
     return hex_colour(255 * channel for channel in channels)
 
 
@@ -178,126 +210,5 @@ class LegendTable:
         return cls(Legend.of((entry for entry in entries if entry[0] not in no_data), roles), no_data)
 
 
-def builtin_legend(key: str) -> LegendTable:
-    return read_legend(RESOURCES / "legends" / f"{key}.csv")
-
-
-def read_legend(path: PathLike) -> LegendTable:
-    text = _read_text(Path(path))
-    try:
-        # The separator is the one under which most lines have a code in a cell of its own.
-        rows = max((_rows(text, separator) for separator in ",;\t|"), key=_coded_rows)
-    except csv.Error as error:
-        raise _unusable(path, str(error)) from error
-    columns, rows = _find_columns(path, rows)
-    entries: dict[int, tuple[int, str, str]] = {}
-    roles: dict[int, str] = {}
-    for line, cells in rows:
-        code_text, name, colour, role = (cells[at] if at is not None and at < len(cells) else "" for at in columns)
-        code = parse_code(code_text)
-        if code is None:
-            if (sum(map(bool, cells)) == 1 and not re.match(r"\d", code_text)) or _heading_columns(cells):
-                continue  # a subheading, a footnote or a repeated header
-            cause = tr('line {line} has "{value}" where a whole-number code belongs')
-            raise _unusable(path, cause.format(line=line, value=code_text))
-        if not name:
-            raise _unusable(path, tr("line {line} gives code {code} no name").format(line=line, code=code))
-        entry = entries.setdefault(code, (code, name, _colour(path, line, colour)))
-        if name_key(entry[1]) != name_key(name):
-            cause = tr('line {line} names code {code} "{name}", but it is already "{earlier}"')
-            raise _unusable(path, cause.format(line=line, code=code, name=name, earlier=entry[1]))
-        if (parsed := parse_role(role)) is None:
-            cause = tr('line {line} has "{value}" where one of these roles belongs: {roles}')
-            raise _unusable(path, cause.format(line=line, value=role, roles=", ".join(role_titles())))
-        roles[code] = parsed
-    table = LegendTable.of(entries.values(), roles)
-    if not len(table.legend):
-        raise _unusable(path, tr("it lists no class"))
-    return table
-
-
-def _unusable(path: PathLike, cause: str) -> UserError:
-    message = tr(
-        "The legend {path} cannot be used: {cause}. LEGEND_FILE takes a table saved as CSV UTF-8, with the "
-        "columns code, name and, if you like, colour."
-    )
-    return UserError(message.format(path=path, cause=cause))
-
-
-def _read_text(path: Path) -> str:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise _unusable(path, tr("it is larger than {size} MB").format(size=MAX_BYTES // 10**6))
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise _unusable(path, tr("it is not UTF-8 text")) from error
-    except OSError as error:
-        raise _unusable(path, error.strerror or str(error)) from error
-
-
-Rows = list[tuple[int, list[str]]]
-
-
-def _rows(text: str, separator: str) -> Rows:
-    """The rows that hold anything, with their line numbers."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-    rows = [(reader.line_num, [tidy(cell) for cell in cells]) for cells in reader]
-    return [row for row in rows if any(row[1])]
-
-
-def _coded_rows(rows: Rows) -> tuple[bool, int]:
-    headed = any(_heading_columns(cells) for _, cells in rows)
-    return headed, sum(len(cells) > 1 and any(parse_code(cell) is not None for cell in cells) for _, cells in rows)
-
-
 def _words(text: str) -> str:
-    return name_key(re.sub(r"[_-]", " ", text))
-
-
-def _heading_columns(cells: Sequence[str]) -> list[int | None] | None:
-    """Where the code, name and colour are, if this row is a header."""
-    words = list(map(_words, cells))
-    columns: list[int | None] = []
-    for headings in _HEADINGS.values():
-        found = (words.index(heading) for heading in headings if heading in words)
-        columns.append(next((at for at in found if at not in columns), None))
-    return None if None in columns[:2] else columns
-
-
-def _find_columns(path: PathLike, rows: Rows) -> tuple[list[int | None], Rows]:
-    """The columns of code, name and colour, and the rows below the header."""
-    for index, (_, cells) in enumerate(rows):
-        if columns := _heading_columns(cells):
-            for line, later in rows[index + 1 :]:
-                if any(later[len(cells) :]) and parse_code(later[columns[0] or 0]) is not None:
-                    cause = tr("line {line} has more cells than the header (put a name with a comma in quotes)")
-                    raise _unusable(path, cause.format(line=line))
-            return columns, rows[index + 1 :]
-    # No header that we know: it is enough that only one column holds numbers and only one holds names.
-    for index, (_, cells) in enumerate(rows):
-        codes = [at for at, cell in enumerate(cells) if parse_code(cell) is not None]
-        colours = [at for at, cell in enumerate(cells) if cell.startswith("#")]
-        names = [at for at, cell in enumerate(cells) if cell and at not in codes + colours]
-        if len(codes) == len(names) == 1:
-            if any(len(list(filter(None, later))) > 2 + len(colours) for _, later in rows[index:]):
-                break
-            return [codes[0], names[0], next(iter(colours), None), None], rows[index:]
-        if codes and names:
-            break
-    raise _unusable(path, tr('it has no header row with "code" and "name"'))
-
-
-def _colour(path: PathLike, line: int, text: str) -> str:
-    """A colour as "#rrggbb", from hex digits, red, green and blue, or a CSS name. Empty stays empty."""
-    if not text:
-        return ""
-    if digits := re.fullmatch(r"#?([0-9a-f]{6})(?:[0-9a-f]{2})?", text.lower()):
-        return f"#{digits[1]}"
-    if channels := re.fullmatch(r"(?:rgba?)?\(?(\d+)[,; ]+(\d+)[,; ]+(\d+)(?:[,; ]+[\d.]+)?\)?", text.lower()):
-        return hex_colour(map(int, channels.groups()))
-    from matplotlib import colors
-
-    if not colors.is_color_like(text.lower()):
-        cause = tr('line {line} has "{value}" where a colour such as #1a9850 belongs')
-        raise _unusable(path, cause.format(line=line, value=text))
-    return colors.to_hex(text.lower())
+    return name_key(text.replace("-", " "))

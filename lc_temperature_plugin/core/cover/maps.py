@@ -69,10 +69,10 @@ def open_map(
     if is_cover_layer(dataset):
         layer = open_cover(raster.source)
         stack: ShareStack | None = ShareStack.of(layer)
-        band, labels, roles = 1, labels_of(layer.legend), layer.legend.declared_roles
+        band, labels, own = 1, labels_of(layer.legend), layer.legend
     else:
         band, stack = _choose_band(raster, band, dataset.RasterCount - bool(alpha), legend, name)
-        labels, roles = file_labels(raster, dataset.GetRasterBand(band)), {}
+        labels, own = file_labels(raster, dataset.GetRasterBand(band)), Legend(())
         if stack and not any(labels.get(code, ("", ""))[0] for code in stack.codes):
             titles = [dataset.GetRasterBand(index).GetDescription() for index in stack.bands]
             if len(set(titles)) == len(titles):
@@ -112,7 +112,7 @@ def open_map(
         products=products,
         year_clues=year_clues(raster, stored),
         credits=tuple(credits_in([dataset.GetMetadata()])),
-        roles=roles,
+        stored=own,
     )
 
 
@@ -229,7 +229,7 @@ def _in_codes_of(legend: Legend, baseline: CoverMap, window: Window, progress: P
     stack, labels = baseline.stack, baseline.labels
     matches: dict[int, int | None]
     if stack and stack.mapped_band:
-        indices = match_classes(baseline.name, open_cover(baseline.source).legend, legend)
+        indices = match_classes(baseline.name, baseline.stored, legend)
         matches = {
             code: None if index is None else legend.classes[index].codes[0]
             for code, index in zip(stack.codes, indices)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, lru_cache
-from itertools import chain, product
+from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -15,29 +14,11 @@ from ..errors import UserError
 from ..progress import Progress
 from ..text import tr
 from .builtin import builtin_legends
-from .legend import Legend, builtin_legend, name_key, parse_code
+from .legend import Legend, name_key, parse_code
+from .legend_files import builtin_legend
 from .naming import ClassLabels, labels_of, names_in
+from .words import kinds_of, plain
 
-# Beginnings of words, without accents. A name may be of several kinds, and an unknown name is of none.
-_WORDS = {
-    "water": r"water(?!front|side|shed)|lakes?\b|river(?!side|front)|seas?\b|ocean|lagoon|estuar|reservoir"
-    r"|\w*wasser|eaux?\b|agua|acqu[ae]|vann\b|wod[ay]",
-    "wetland": r"wetland|marsh|swamp|bogs?\b|peat|mangrov|manglar|flooded|salines|intertidal|moors?\b|sumpf|feucht"
-    r"|marais|\w*h?umid|humedal|myr\b",
-    "snow": r"snow|ice\b|glaci|schnee|gletscher|neige|nieve|neve\b",
-    "built": r"urba[ni]|built|building|settlement|developed|artificial|impervious|sealed|paved|residential|industr"
-    r"|commercial|city|town|roads?\b|siedlung|bebau|stadt|versiegel|bati|ville|construi|edifica|bebouw|bebygg|zabudow",
-    "crops": r"crop|agri[ck]|agro|arable|farm|culti[vw]|cultures?\b|orchard|vineyard|fruit|olive|rice|padd(y|ies)"
-    r"|hay\b|fields?\b|plantation|acker|akker|landwirt|landbouw|feld|coltiv|seminativ|lavoura|jordbruk",
-    "forest": r"forest|trees?\b|wood|conifer|broad ?lea|needle ?lea|mangrov|savann|canopy|canopee|plantation|orchard"
-    r"|parks?\b|green urban|\w*wald|baum|foret|arbres?\b|bosque|arbol|bosc[oh]|florest|bos\b|\w*skog|lasy?\b"
-    r"|alber[io]\b|copertura arborea|bomen|boomkro|\w*geholz|arvore|drzew|trær|trader\b|(high|tall) vegetation",
-    "shrub": r"shrub|scrub|bush|heath|savann|range|tundra|moors?\b|strauch|\w*busch|heide|arbust|matorral|landes\b",
-    "grass": r"pastur|meadow|herb|lawn|parks?\b|green urban|savann|range|tundra|steppe|fields?\b|moss|lichen|gras"
-    r"|open space|wiese|weide|grunland|prairie|pelouse|pasto|pastizal|pastagem|prader|prat[io]\b",
-    "bare": r"bare|barren|sparse|desert|rock|sand|soil|dunes?\b|beach|tundra"
-    r"|fels|\w*boden\b|sols? nus?\b|desnudo|nudo",
-}
 # Kinds that legends often put in one class.
 _RELATED = {
     "wetland": {"water", "forest", "shrub", "grass"},
@@ -47,12 +28,6 @@ _RELATED = {
     "snow": {"water"},
 }
 _OPPOSITES = (("needle|conifer|nadel", "broad ?lea|laub|feuillu"), ("evergreen", "deciduous"))
-_URBAN_GREEN = (  # at a name's beginning
-    r"urban green(?!house)|green ?space|(stadt|siedlungs)grun|grun\b|\w*grun(flache|anlage)|verde\b"
-    r"|(aree|areas?|zonas?) verd|espaces? vert|groen(\b|voorz)|artificial +vegetated"
-)
-_BUILDING = r"\b(buildings?\b|roof|footprint|gebaude|batiment|edifici)|^(houses?|apartments|garages?)$"
-_NEGATED = re.compile(r"\b(non|not|no|without|nicht|kein\w*|sans|sin) \w+")
 _TITLES = {
     "worldcover": r"world.?cover",
     "esa_cci": r"esa.?cci|c3s.?lc|lccs",
@@ -65,26 +40,6 @@ _RECODED = re.compile(r"recl|recod|remap|group|merg|simpl")
 _COLOUR_SLACK = 4  # of 255: editions of NLCD round their colours differently
 _LEAST_CODES = 4  # fewer codes or colours fit a product by chance
 _LEAST_ALIKE = 0.8  # of the colours
-
-
-@lru_cache(maxsize=1024)
-def plain(name: str) -> str:
-    """A name's words, without accents, punctuation or a code in front."""
-    letters = "".join(each for each in unicodedata.normalize("NFKD", name_key(name)) if not unicodedata.combining(each))
-    return " ".join(re.findall(r"\w+|[<>]", re.sub(r"^\d+[ .:)=–-]+(?=[^\W\d])", "", letters))) or letters
-
-
-def affirmed(name: str) -> str:
-    """Its plain words, without what it says the land is not."""
-    return _NEGATED.sub("", plain(name))
-
-
-@lru_cache(maxsize=1024)
-def kinds_of(name: str) -> frozenset[str]:
-    words = re.sub(r"\b(urban|city) (?=forest|trees?\b|wood)", "", affirmed(name))
-    if re.match(rf"((public|offentlich|stadtisch|stedelijk|openba)\w* )?({_URBAN_GREEN})", words):
-        return frozenset({"grass"})
-    return frozenset(kind for kind, pattern in _WORDS.items() if re.search(rf"\b(?:{pattern})", words))
 
 
 def agree(first: str, second: str) -> bool:
@@ -104,22 +59,6 @@ def contradict(first: str, second: str, merged: bool) -> bool:
     if merged and any(a == b or a in _RELATED.get(b, ()) or b in _RELATED.get(a, ()) for a, b in pairs):
         return False
     return bool(pairs) and not agree(first, second)
-
-
-def is_canopy(name: str) -> bool:
-    """Whether a name means trees of every sort."""
-    words = affirmed(name)
-    trees = kinds_of(name) == {"forest"} or re.search(r"\b(canopy|trees?\b|tcd\b|tcc\b|kronen)", words)
-    return bool(trees) and not re.search("|".join(["street|fruit|mixed", *chain(*_OPPOSITES)]), words)
-
-
-def is_sealing(name: str) -> bool:
-    """Whether a name means all sealed ground."""
-    return bool(re.search(r"\b(impervious|imperme|seal(ed|ing)|versiegel|imd\b)", affirmed(name)))
-
-
-def is_building(name: str) -> bool:
-    return bool(re.search(_BUILDING, affirmed(name)))
 
 
 @cache
@@ -249,8 +188,23 @@ def _namesakes(names: Mapping[int, str], known: Mapping[int, str]) -> dict[int, 
     return found
 
 
+def require_same_ends(name: str, given: Legend, known: Legend) -> None:
+    """Refuse end members that have the same names and stand for other values."""
+    ends = {name_key(each.name): each.end_member for each in known.classes}
+    for each in given.classes:
+        own, other = each.end_member, ends.get(name_key(each.name))
+        if own and other and (own.low, own.high, own.is_high) != (other.low, other.high, other.is_high):
+            message = tr(
+                '"{name}" means other land in {parameter}: it was split from {own[0]:g} to {own[1]:g}, and not from '
+                "{other[0]:g} to {other[1]:g}. Build that map with the same SPLIT_NAMES, SPLIT_LOW and SPLIT_HIGH."
+            )
+            ranges = {"own": (own.low, own.high), "other": (other.low, other.high)}
+            raise UserError(message.format(name=each.name, parameter=name, **ranges))
+
+
 def match_classes(name: str, given: Legend, known: Legend) -> list[int | None]:
     """For each class of a cover layer, the index of the model's class that it belongs to, if any."""
+    require_same_ends(name, given, known)
     labels = labels_of(given)
     recoded = match_codes(name, labels, given.by_code, known, by_colours(labels))
     indices = []

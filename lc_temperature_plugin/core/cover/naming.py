@@ -18,7 +18,8 @@ from ..errors import UserError
 from ..rasters.access import gdal_errors
 from ..rasters.georeference import Raster, file_of
 from ..text import tr
-from .legend import Legend, LegendTable, builtin_legend, hex_colour, parse_code, tidy
+from .legend import Legend, LegendTable, hex_colour, parse_code, tidy
+from .legend_files import builtin_legend
 
 ClassLabels = dict[int, tuple[str, str]]  # name and colour by code; either may be empty
 _CODE_COLUMNS = ("value", "code", "class_code", "gridcode")

@@ -5,7 +5,6 @@ A role is declared, or is the plain meaning of a whole name. Any other name only
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -15,14 +14,15 @@ import numpy as np
 from ..errors import UserError
 from ..text import tr
 from .builtin import builtin_legends, role_titles
-from .legend import LandClass, Legend, builtin_legend, parse_code, parse_role
-from .matching import is_building, kinds_of, plain
+from .legend import LandClass, Legend, parse_code, parse_role
+from .legend_files import builtin_legend
+from .words import plain, suggested_role
 
 BUILT_ON = ("built", "homes", "buildings", "paved")
 INHABITED = ("built", "homes", "buildings")
 _PLAIN_NAMES = {
     "water": "water, lake, lakes, river, rivers, sea, ocean, pond, canal",
-    "trees": "trees, tree, forest, forests, wood, woods, woodland, canopy, tree canopy",
+    "trees": "trees, tree, forest, forests, wood, woods, woodland, canopy, tree canopy, tree cover",
     "green": "green, field, fields, grass, meadow, lawn, pasture, crop, farmland, agriculture, shrub, shrubs, scrub",
     "bare": "bare, bare soil, bare land, sand, rock, snow, ice",
     "built": "built, built up area, built up land, urban, urban area, developed, settlement, impervious, sealed",
@@ -30,7 +30,6 @@ _PLAIN_NAMES = {
     "buildings": "buildings, building, roofs",
     "paved": "paved, road, roads, streets, parking, railway, industry, industrial, commercial, retail",
 }
-_ROLE_OF_KIND = {"water": "water", "built": "built", "forest": "trees", "bare": "bare", "snow": "bare"}
 
 
 @cache
@@ -57,10 +56,9 @@ def has_role(legend: Legend, *roles: str) -> np.ndarray:
     return np.isin(roles_of(legend), roles)
 
 
-def suggested_role(name: str) -> str:
-    """For the user to confirm. Empty if the name's words point to no role, or to several."""
-    roles = {"buildings"} if is_building(name) else {_ROLE_OF_KIND.get(kind, "green") for kind in kinds_of(name)}
-    return roles.pop() if len(roles) == 1 else ""
+def is_role_name(name: str) -> bool:
+    """Whether it is a plain name for all the land of a role, as "Forest" is and "Mixed forest" is not."""
+    return any(plain(name) in names.split(", ") for names in _PLAIN_NAMES.values())
 
 
 def require_roles(legend: Legend, why: str, among: np.ndarray | None = None, otherwise: str = "") -> None:
@@ -101,32 +99,3 @@ def with_roles(legend: Legend, given: Mapping[str, str]) -> Legend:
             message = tr('ROLES lists "{name}", which is not one of the classes: {classes}.')
             raise UserError(message.format(name=name, classes=legend.listing()))
     return Legend(tuple(replace(each, role=role) for each, role in zip(legend.classes, roles)))
-
-
-def untold_classes(legend: Legend) -> np.ndarray:
-    return has_role(legend, "")
-
-
-def water_classes(legend: Legend) -> np.ndarray:
-    return has_role(legend, "water")
-
-
-def built_classes(legend: Legend) -> np.ndarray:
-    return has_role(legend, *BUILT_ON)
-
-
-def inhabited_classes(legend: Legend) -> np.ndarray:
-    homes = has_role(legend, *INHABITED)
-    return homes if homes.any() else built_classes(legend)
-
-
-def water_warning(legend: Legend, taken: np.ndarray) -> str:
-    """Says which of the classes that are `taken` (class,) as dry land may be the map's water."""
-    doubtful = [name for name, each in zip(legend.names, taken & untold_classes(legend)) if each]
-    if not doubtful or water_classes(legend).any():
-        return ""
-    message = tr(
-        "No class is named as water, so any water in these is converted too: {classes}. Choose the class to convert, "
-        "or give the map a class named Water."
-    )
-    return message.format(classes=textwrap.shorten(", ".join(doubtful), 120, placeholder="…"))

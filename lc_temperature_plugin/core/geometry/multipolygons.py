@@ -15,6 +15,7 @@ from ..text import tr
 POLYGONAL = ogr.wkbPolygon, ogr.wkbMultiPolygon
 ARC_STEP = 0.5  # degrees between the points that replace a curve
 SLIVER = 1e-6  # of a polygon: less is rounding
+LEAST_POINTS = 4  # of a closed ring with an area
 OUTLINE_TILE = 2048  # cells along a side, to outline at once
 _MEMORY = "MEM" if int(gdal.VersionInfo()) >= 3110000 else "Memory"
 
@@ -45,7 +46,17 @@ def flattened(geometry: ogr.Geometry) -> ogr.Geometry:
 def repair(geometry: ogr.Geometry) -> ogr.Geometry:
     """A valid multipolygon. By structure, parts that overlap are merged; by default they would cancel."""
     geometry.CloseRings()
-    return polygons_in(geometry.MakeValid(["METHOD=STRUCTURE"]))
+    return polygons_in(polygons_in(*_without_stumps(geometry)).MakeValid(["METHOD=STRUCTURE"]))
+
+
+def _without_stumps(geometry: ogr.Geometry) -> Iterator[ogr.Geometry]:
+    """Its polygons without the rings of too few points to have an area, which GEOS refuses."""
+    for polygon in polygons_of(geometry):
+        rings, kept = list(map(polygon.GetGeometryRef, range(polygon.GetGeometryCount()))), ogr.Geometry(ogr.wkbPolygon)
+        for ring in rings:
+            if min(ring.GetPointCount(), rings[0].GetPointCount()) >= LEAST_POINTS:
+                kept.AddGeometry(ring)
+        yield kept
 
 
 def polygon_through(x: np.ndarray, y: np.ndarray) -> ogr.Geometry:

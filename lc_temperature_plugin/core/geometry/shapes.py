@@ -22,7 +22,7 @@ from ..rasters.grid import Grid
 from ..text import tr
 from .edges import LONGEST_EDGE, Edges, expanded, index_groups, onto_grid
 from .intersections import uncovered
-from .multipolygons import POLYGONAL, SLIVER, flattened, polygons_in, polygons_of, rectangle, repair
+from .multipolygons import LEAST_POINTS, POLYGONAL, SLIVER, flattened, polygons_in, polygons_of, rectangle, repair
 
 AT_ONCE, BYTES_AT_ONCE = 256, 2**21  # polygons to transform, and WKB to read, between two looks at Cancel
 _HEADER = 9  # bytes: the byte order, the type, and the number of parts or rings
@@ -243,7 +243,9 @@ def _rings(wkbs: list[bytes]) -> _Rings:
     ring, step = expanded(sizes)
     points = _at_each_byte(data, "<c16")[first[ring] + step * stride[feature][ring]]
     if not np.isfinite(points).all():
-        raise UserError(_unreadable())
+        for index in set(feature[ring[~np.isfinite(points)]].tolist()):
+            wkbs[index] = _NOTHING
+        return _rings(wkbs)
     return _Rings(points, sizes, outer.astype(bool), feature)
 
 
@@ -284,7 +286,7 @@ def _sides(rings: _Rings) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _invalid(wkbs: list[bytes], rings: _Rings, start: np.ndarray, end: np.ndarray, ring: np.ndarray) -> list[int]:
     """Features to repair. OGR is asked only about those with holes, or with lobes that cancel."""
     count = len(rings.sizes)
-    twisted = set(rings.feature[_twisted(end - start, ring, count)].tolist())
+    twisted = set(rings.feature[_twisted(end - start, ring, count) | (rings.sizes < LEAST_POINTS)].tolist())
     origin = rings.points[(np.cumsum(rings.sizes) - rings.sizes)[ring]]
     areas = np.bincount(ring, ((start - origin).conj() * (end - origin)).imag, count)
     flat = np.abs(areas) <= SLIVER * np.bincount(ring, np.abs(end - start), count) ** 2

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..cover.builtin import role_titles
-from ..cover.legend import MAX_CLASSES, LandClass, Legend
+from ..cover.legend import MAX_CLASSES, EndMember, LandClass, Legend
 from ..errors import UserError
 from ..outputs import PathLike, staged_outputs
 from ..rasters.access import gdal_errors
@@ -181,7 +181,14 @@ def _class_entry(land_class: LandClass) -> dict[str, Any]:
 
 def _legend(entries: list[dict[str, Any]]) -> Legend:
     classes = tuple(
-        LandClass(entry["name"], tuple(entry["codes"]), entry["colour"], entry.get("role", "")) for entry in entries
+        LandClass(
+            each["name"],
+            tuple(each["codes"]),
+            each["colour"],
+            each.get("role", ""),
+            EndMember.from_json(each.get("end_member")),
+        )
+        for each in entries
     )
     codes = [code for land_class in classes for code in land_class.codes]
     _require(0 < len(classes) <= MAX_CLASSES and len(set(codes)) == len(codes), "the legend")

@@ -66,6 +66,12 @@ class Model:
         """(period, from, to): conversions that left no trace in the temperatures, though their classes differ."""
         return np.array([support.missing_effects > 0 for support in self.supports])
 
+    @cached_property
+    def levers(self) -> np.ndarray:
+        """(from, to): conversions between the two end members of a class, unless it has seen them happen."""
+        parents = np.array([each.end_member.parent if each.end_member else "" for each in self.legend.classes])
+        return (parents[:, None] == parents) & (parents != "") & (not self.two_dates)
+
     @property
     def blur(self) -> np.ndarray:
         """The footprint that amounts are judged over: see `Support`."""
@@ -125,7 +131,7 @@ class Model:
         if errors:
             added = [self.supports[period].extrapolation_error(change, effect)]
             if site_loads:
-                added += [*sites.loads(change, effect)] if sites else [0 * lost] * SITE_LOADS
+                added += [*sites.loads(change, effect, self.levers)] if sites else [0 * lost] * SITE_LOADS
             leaving, anomaly_error = 0.0, [ANOMALY_ERROR * lost] if sites else []
             if spillover is not None:
                 leaving = np.abs(spillover[0]).sum() / max(np.abs([spillover[0], direct[0]]).sum(), 1e-30)

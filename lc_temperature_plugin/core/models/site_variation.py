@@ -15,6 +15,7 @@ NEW_LAND_ERROR = (
     0.15  # of an effect: new greenery cooled 0.74 of what established greenery does, new building warmed 1.21
 )
 MAP_ERROR = 0.1  # of an effect: two maps of the same land differ on about this much of it
+LEVER_ERROR = 0.5  # of an effect between end members: brightening cooled up to twice what one date predicts
 ANOMALY_ERROR = 0.5  # of an anomaly: it may belong to the land next door, or to the scenes' weather
 LEFT_BY_ANOMALY = 0.5  # of the old land's variance, where its anomaly is known
 WHOLE = 255  # a stored share of 1
@@ -54,10 +55,11 @@ class SiteVariation:
         measured = self._measured_shares(change)
         return anomaly[:, None] * (np.minimum(change.after, measured) - np.minimum(change.before, measured))
 
-    def loads(self, change: Change, effect: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def loads(self, change: Change, effect: np.ndarray, levers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Standard deviations in °C of each cell's `effect`: the scatter before any `decay`, and the relative error.
 
         New land tends to be warmer whichever way it changes, so the second does not cancel between gains and losses.
+        It is larger for the conversions that are `levers` (from, to).
         """
         cell, old, new, amount = change.conversions
         left: np.ndarray | float = 1.0
@@ -66,7 +68,11 @@ class SiteVariation:
             measured = measured * np.minimum(change.before, self._measured_shares(change)).sum(1)
             left = 1 - (1 - LEFT_BY_ANOMALY) * measured[cell]
         scatter = np.sqrt(self.scatter[new] ** 2 + left * self.scatter[old] ** 2)
-        return change.per_cell(amount * (old != new) * scatter), self.relative_error * np.abs(effect)
+        moved, relative_error = amount * (old != new), self.relative_error
+        if levers.any():
+            part = change.per_cell(moved * levers[old, new]) / np.maximum(change.per_cell(moved), 1e-30)
+            relative_error = np.hypot(relative_error, LEVER_ERROR * part)
+        return change.per_cell(moved * scatter), relative_error * np.abs(effect)
 
     @cached_property
     def _maps(self) -> tuple[np.ndarray, np.ndarray]:

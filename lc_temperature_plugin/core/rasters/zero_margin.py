@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 from osgeo import gdal
-from scipy import spatial
+from scipy import ndimage, spatial
 
 from ..errors import UserError
 from ..text import tr
@@ -18,6 +18,7 @@ _MOST_PIXELS = 10**8  # a larger raster is a whole product, and takes seconds to
 _LEAST_CORNER = 0.002  # of the raster, in each corner: a turn of a quarter of a degree cuts off so much
 _LEAST_VALUED = 0.15  # of the pixels inside the margin: among fewer, empty corners are chance
 _BARE_RIM = 0.3  # times the part that has values inside: the most that the outermost pixels have
+_ABRUPT = 0.5  # times that part too: the least just inside a cut. A town in a cropped raster thins out.
 _NEAR = 0.03  # of a side: such a raster spans just its content, which therefore nears every side
 
 
@@ -55,4 +56,7 @@ def margin_of(valued: np.ndarray) -> np.ndarray:
     quarters = (each for half in np.array_split(outside, 2) for each in np.array_split(half, 2, 1))
     inside, rim = valued[~outside].mean(), np.concatenate([each[0] for each in sides]).mean()
     cut = all(quarter.sum() >= _LEAST_CORNER * valued.size for quarter in quarters)
-    return outside & (cut and inside >= _LEAST_VALUED and rim <= _BARE_RIM * inside)
+    if not (cut and inside >= _LEAST_VALUED and rim <= _BARE_RIM * inside):
+        return np.zeros_like(outside)
+    border = ndimage.binary_dilation(outside, iterations=max(2, min(height, width) // 100)) & ~outside
+    return outside & (valued[border].mean() >= _ABRUPT * inside)

@@ -17,6 +17,8 @@ from ..analysis.marginal_effects import (
     permutation_importance,
 )
 from ..analysis.method_comparison import NO_EFFECT, MethodComparison
+from ..cover.roles import roles_of
+from ..models.data import TrainingData
 from ..models.footprint import in_fitted_cells, sensor_blur
 from ..models.methods.registry import FREQUENT_EVENTS, LOCAL_EFFECTS, method_label
 from ..models.model import Model
@@ -102,7 +104,31 @@ def training_sections(trained: Trained, progress: Progress) -> tuple[str, list[H
         parts.append(kernel_figure(model, part_leaving(model, cells, interventions[: effect_figures.LEADING])))
     else:
         parts.append(page.paragraph(tr("This model has no spill-over: each effect stays in its own cell.")))
-    return finding, [*parts, *about_section(model, data.subdivision)]
+    return finding, [*inputs_section(data), *parts, *about_section(model, data.subdivision)]
+
+
+def inputs_section(data: TrainingData) -> list[Html]:
+    """How the map was read: each class's area and role."""
+    maps, known = data.predictors, data.observed.known
+    rows, columns = (np.arange(size) for size in data.grid.whole[2:])
+    km2 = data.grid.areas_at(rows, columns[len(columns) // 2, None])[maps.rows[known], 0]
+    km2 = km2 if maps.mapped is None else km2 * maps.mapped[known]
+    dates = [maps.shares[known]] + ([] if maps.change is None else [maps.shares[known] + maps.change[known]])
+    hectares = np.maximum([100 * km2 @ shares for shares in dates], 0).T
+    table = [
+        [each.name, role or tr("none given"), *(page.Number(f"{area:,.{int(area < 100)}f}") for area in areas)]
+        for each, role, areas in zip(data.legend.classes, roles_of(data.legend), hectares)
+    ]
+    text = (
+        tr("The land that has temperatures.") if data.tiles is None else tr("The sample of the land that was fitted.")
+    )
+    header = [tr("Hectares")] if maps.change is None else [tr("Hectares before"), tr("Hectares after")]
+    return [
+        page.heading(tr("How the map was read")),
+        page.paragraph(text, " ", tr("Roles decide where people live, and which land is converted only when asked.")),
+        page.table([tr("Class"), tr("Role"), *header], table),
+        *map(page.paragraph, data.legend.end_members()),
+    ]
 
 
 def _effect_section(

@@ -152,6 +152,7 @@ def describe_model(model: Model, subdivision: int = 1) -> list[tuple[str, str]]:
         (tr("Temperature"), tr("kind not stated") if model.quantity in _UNSTATED else _quantity(model)),
         (tr("Periods"), ", ".join(model.periods)),
         (tr("Classes"), model.legend.listing()),
+        *([(tr("End members"), "; ".join(ends))] if (ends := model.legend.end_members()) else []),
         (tr("Grid"), size),
         (tr("Area"), grid.extent_text),
         (tr("Centre"), tr("latitude {y}°, longitude {x}°").format(x=number(longitude, 3), y=number(latitude, 3))),

@@ -12,8 +12,8 @@ import numpy as np
 from ..climate.quantities import unit_of
 from ..cover.layer import is_cover_layer
 from ..cover.maps import CoverMap
-from ..cover.matching import kinds_of
 from ..cover.naming import file_labels, names_in
+from ..cover.words import kinds_of
 from ..errors import UserError
 from ..geometry.edges import Edges, between_grids, coverage, inside
 from ..geometry.grid_overlap import area_sums

@@ -143,11 +143,11 @@ class Job:
 
         return read_features(self[name], self.progress)
 
-    def class_polygons(self, name: str, class_field: str) -> Any:
+    def class_polygons(self, name: str, *fields: str) -> Any:
         """A `Polygons` input as `MapSources` takes it, since there may be too many to hold."""
         from ...core.scenarios.records import require_sound_csv
 
-        require_sound_csv(self[name], ["WKT", class_field], ())
+        require_sound_csv(self[name], ["WKT", *fields], ())
         return self[name]
 
     def table(self, name: str, expected: Sequence[str], encoding_parameter: str = "") -> Any:

@@ -153,7 +153,7 @@ class Matrix(Input):
     """A table of two columns. Its value is a dict of texts, from the first column to the second."""
 
     headers: Sequence[str] = ()
-    widget: str = ""  # the module and class, within `gui`, that dialogs show in place of QGIS's own table
+    offers: str = ""  # dialogs list the classes with their "roles", in place of QGIS's own table
     kind = tr("table of two columns")
     empty: ClassVar[Any] = MappingProxyType({})
 

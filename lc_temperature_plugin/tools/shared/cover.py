@@ -35,10 +35,18 @@ LEGEND_FILE = spec.File(
     "LEGEND_FILE",
     tr("Your own legend"),
     tr(
-        "A CSV table with the columns code, name and, if you like, colour. Codes that share a name form one "
-        "class. A code named “No data” is left out."
+        "A table or workbook with each class's code and name and, if you like, its colour and role; a QGIS style; or "
+        "a colour map. Codes that share a name form one class. A code named “No data” is left out."
     ),
-    filter=tr("Tables") + " (*.csv *.txt *.tsv)",
+    filter=tr("Legends") + " (*.csv *.txt *.tsv *.xlsx *.xls *.ods *.qml *.sld *.clr)",
+)
+LEGEND_DETAILS = (
+    spec.Names(
+        "LEGEND_COLUMNS",
+        tr("Columns of your legend"),
+        tr("If they are not clear: the headings or numbers of the code and the name, such as “Wert, Klasse”."),
+    ),
+    spec.Text("LEGEND_ENCODING", tr("Encoding of your legend"), tr("Such as windows-1252. Empty: UTF-8.")),
 )
 ROLES = spec.Matrix(
     "ROLES",
@@ -48,6 +56,7 @@ ROLES = spec.Matrix(
         "role column or a plain name such as Water gives a role too, and a role given here outranks it."
     ).format(roles=", ".join(f"{role} ({title})" for role, title in role_titles().items())),
     headers=(tr("Class"), tr("Role")),
+    offers="roles",
 )
 GRID = spec.Raster(
     "GRID", tr("Grid to match"), tr("A raster whose cells and CRS the result takes: normally your temperature layer.")
@@ -78,7 +87,7 @@ VARIABLE = spec.Text(
     tr("Variable"),
     tr("For a NetCDF or HDF file with several variables: the one with the land cover, such as LANDUSEF."),
 )
-INPUTS, ADVANCED = (LEGEND, LEGEND_FILE, GRID, CELL_SIZE), (NO_DATA, MIN_MAPPED, VARIABLE)
+INPUTS, ADVANCED = (LEGEND, LEGEND_FILE, GRID, CELL_SIZE), (NO_DATA, MIN_MAPPED, VARIABLE, *LEGEND_DETAILS)
 
 
 def _as_percent(part: float, _: Mapping[str, Any]) -> dict[str, float]:
@@ -103,6 +112,8 @@ def options(job: Job) -> CoverOptions:
         least_mapped=job.get("MIN_MAPPED", MIN_MAPPED.default) / 100,
         same_codes=job.get("SAME_CODES", False),
         roles=job.get("ROLES", {}),
+        legend_columns=job.get("LEGEND_COLUMNS") or (),
+        legend_encoding=job.get("LEGEND_ENCODING", ""),
     )
 
 

@@ -1,11 +1,15 @@
 """Maps built from percent rasters, polygons and a class raster, against plain numpy and OGR."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import CRS, LEFT, TOP, box, read_raster, write_polygons, write_raster
 from osgeo import gdal, ogr
 
 from lc_temperature_plugin.core.cover.assembly.build import MapSources, build_map
+from lc_temperature_plugin.core.cover.assembly.splitting import Split
+from lc_temperature_plugin.core.cover.assembly.widths import Widths
 from lc_temperature_plugin.core.cover.build import (
     DEFAULTS,
     CoverOptions,
@@ -77,7 +81,7 @@ def test_a_percent_layer_alone_gets_a_rest_and_keeps_its_gaps(build, values):
     close(result[REST], [1, 0.7, 0, np.nan, np.nan])
 
 
-@pytest.mark.parametrize("name", ["forest", "3", "Canopy", "Tree cover", "Alberi", "Bomen", "Canopée", "Urban forest"])
+@pytest.mark.parametrize("name", ["forest", "3", "Canopy", "Tree cover"])
 def test_canopy_takes_the_place_of_the_maps_trees(build, name):
     result = build(row(1, 2, 3, 4), percents={name: row(30, 30, 30, 0)})
     trees = result["legend"].names[result["legend"].by_code[3]]
@@ -87,29 +91,163 @@ def test_canopy_takes_the_place_of_the_maps_trees(build, name):
     close(result[REST], [0, 0, 0.7, 0])
 
 
-def test_canopy_over_unnamed_classes_is_warned_of(build):
-    assert "counted twice" in build(row(1, 3), percents={"Trees": row(30, 30)}, names={})["warnings"][0]
+def test_roles_and_not_names_say_what_gives_way(build):
+    names = {1: ("Hooned", ""), 2: ("Forest Hills", ""), 3: ("Mets", "")}
+    given = {"classes": row(1, 2, 3), "percents": {"Puud": row(30, 30, 30)}, "names": names}
+    with pytest.raises(UserError, match=r"no role: Puud.*ROLES"):
+        build(**given)
+    with pytest.raises(UserError, match="no role: Hooned; Forest Hills; Mets"):
+        build(**given, options=CoverOptions(roles={"Puud": "trees"}))
+    roles = {"Puud": "trees", "1": "buildings", "Forest Hills": "homes", "Mets": "trees"}
+    result = build(**given, options=CoverOptions(roles=roles))
+    found = {each.name: each.role for each in result["legend"].classes}
+    assert found == {"Hooned": "buildings", "Forest Hills": "homes", "Puud": "trees", REST: "green"}
+    close(result[REST], [0, 0, 0.7])
+    with pytest.raises(UserError, match='lists "Metz"'):
+        build(**given, options=CoverOptions(roles={**roles, "Metz": "trees"}))
 
 
-@pytest.mark.parametrize(("name", "warned"), [("Green cover", True), ("Built-up", True), ("Snow", False)])
-def test_a_percent_layer_that_may_repeat_a_class_is_warned_of(build, name, warned):
-    found = build(row(1, 3), percents={name: row(30, 30)})
-    assert any("counted twice" in warning for warning in found["warnings"]) == warned
+def test_one_of_a_legends_classes_takes_the_place_of_no_other(build):
+    result = build(row(41, 42), percents={"41": row(30, 0)}, names={}, options=CoverOptions("nlcd"))
+    close([result["Deciduous forest"], result["Evergreen forest"]], [0.3, 0, 0, 1])
+
+
+def test_a_percent_layer_that_may_repeat_a_class_is_warned_of(build):
+    assert "counted twice" in build(row(1, 2), percents={"Lawn": row(30, 30)})["warnings"][0]
+    assert not build(row(1, 2), percents={"Snow": row(30, 30)})["warnings"]
+
+
+WOOD = np.random.default_rng(0).random((40, 40)) < 0.3
+HEIGHTS = np.where(WOOD, np.random.default_rng(1).uniform(4, 25, WOOD.shape), 0).astype("f4")
 
 
 @pytest.mark.parametrize(
-    ("name", "layer", "kept"),
+    ("values", "nodata", "question", "answer"),
     [
-        ("Laubwald, sommergrün", "Trees", False),
-        ("Bosque siempre verde", "Trees", False),
-        ("Colture arboree", "Trees", True),
-        ("Residential (detached houses)", "Impervious", False),
-        ("Urban green", "Impervious", True),
-        ("Houses", "Impervious", True),
+        (WOOD * 255, None, "PERCENT_WHOLE", {"percent_wholes": ["255"]}),
+        (WOOD * 255, 255, "PERCENT_WHOLE", {"percent_wholes": ["255"]}),
+        (WOOD * 255, 0, "PERCENT_WHOLE", {"percent_wholes": ["255"], "gaps": "none"}),
+        (2 - WOOD, None, "PERCENT_WHOLE", {"percent_wholes": ["1"]}),
+        (np.where(WOOD, 1, 255), None, "GAPS", {"gaps": "none"}),
+        (WOOD * 100, 0, "GAPS", {"gaps": "none"}),
+        (np.stack([WOOD * 0, WOOD * 100]), None, "PERCENT_BANDS", {"percent_bands": ["2"]}),
     ],
 )
-def test_which_classes_give_way_to_a_percent_layer(build, name, layer, kept):
-    assert (name in build(row(1, 2), percents={layer: row(30, 30)}, names={1: (name, ""), 2: ("Grass", "")})) == kept
+def test_a_mask_is_asked_about_and_the_answer_settles_it(build, tmp_path, values, nodata, question, answer):
+    path = write_raster(tmp_path / "mask.tif", values.astype("u1"), 10, nodata=nodata)
+    with pytest.raises(UserError, match=question):
+        build(percents={"Trees": path})
+    close(build(percents={"Trees": path}, **answer)["Trees"], WOOD)
+
+
+@pytest.mark.parametrize(("name", "pixel", "unit"), [("a", 1, ""), ("city_CHM", 30, ""), ("a", 30, "m")])
+def test_heights_are_not_taken_for_percent(build, tmp_path, name, pixel, unit):
+    path = write_raster(tmp_path / f"{name}.tif", HEIGHTS, pixel)
+    dataset = gdal.Open(path, gdal.GA_Update)
+    dataset.GetRasterBand(1).SetUnitType(unit)
+    del dataset
+    with pytest.raises(UserError, match=r"HEIGHTS.*PERCENT_WHOLE"):
+        build(percents={"Trees": path})
+    close(build(percents={"Trees": path}, percent_wholes=["100"])["Trees"], HEIGHTS / 100)
+    close(build(heights=path, least_height=10)["Trees"], HEIGHTS >= 10)
+
+
+def test_heights_in_other_units_with_gaps_or_with_the_terrain(build, tmp_path):
+    feet = write_raster(tmp_path / "feet.tif", HEIGHTS / 0.3048, 1)
+    dataset = gdal.Open(feet, gdal.GA_Update)
+    dataset.GetRasterBand(1).SetUnitType("ft")
+    del dataset
+    close(build(heights=feet, least_height=10)["Trees"], HEIGHTS >= 10)
+    centimetres = write_raster(tmp_path / "cm.tif", (100 * HEIGHTS).astype("u2"), 1)
+    for path in centimetres, write_raster(tmp_path / "surface.tif", HEIGHTS + 60, 1):
+        with pytest.raises(UserError, match="no heights above the ground"):
+            build(heights=path)
+    close(build(heights=centimetres, least_height=300)["Trees"], WOOD)
+    crowns = write_raster(tmp_path / "crowns.tif", np.where(WOOD, HEIGHTS, -9999), 1, nodata=-9999)
+    with pytest.raises(UserError, match="GAPS"):
+        build(heights=crowns)
+    close(build(heights=crowns, gaps="none")["Trees"], WOOD)
+
+
+def test_high_buildings_are_no_trees(build, tmp_path):
+    result = build(
+        polygons=[(at(0, 0, 10, 10), "Buildings")], heights=write_raster(tmp_path / "h.tif", row(9, 9, 0), 10)
+    )
+    close([result["Buildings"], result["Trees"]], [1, 0, 0, 0, 1, 0])
+
+
+@pytest.mark.parametrize("crs", [CRS, "EPSG:4326", "EPSG:3857"])
+def test_trees_as_points_and_roads_as_lines(build, tmp_path, crs):
+    wkts = [spatial_reference(each).ExportToWkt() for each in (CRS, crs)]
+
+    def feature(wkt, kind, size):
+        wkb = transform_wkb(*wkts, bytes(ogr.CreateGeometryFromWkt(wkt).ExportToWkb()))
+        return ogr.CreateGeometryFromWkb(wkb).ExportToWkt(), {"kind": kind, "size": size, "radius": size}
+
+    features = [
+        feature(f"POINT({LEFT + 20} {TOP - 20})", "Trees", "8,0"),
+        feature(f"POINT({LEFT + 20} {TOP - 20})", "Trees", "6 m"),
+        feature(f"POINT Z({LEFT + 60} {TOP - 20} 5)", "Trees", ""),
+        feature(f"LINESTRING({LEFT + 20} {TOP - 60},{LEFT + 120} {TOP - 60})", "Roads", "6"),
+        feature(at(150, 10, 20, 20), "Buildings", "9"),
+    ]
+    sources = MapSources(polygons=write_polygons(tmp_path / "p.gpkg", features, crs), class_field="kind")
+
+    def m2(widths):
+        areas = build_map(replace(sources, widths=widths), tmp_path / "out.tif")
+        return [1e6 * areas[name] for name in ("Trees", "Roads", "Buildings")]
+
+    assert m2(Widths("size", 4)) == pytest.approx([20 * np.pi, 600 + 9 * np.pi, 400], 0.02)
+    with pytest.raises(UserError, match="WIDTH_FACTOR"):
+        m2(Widths("radius"))
+    assert m2(Widths("radius", factor=2)) == pytest.approx([64 * np.pi, 1200 + 36 * np.pi, 400], 0.02)
+
+
+def test_later_polygons_lie_on_top_but_hide_none_inside_them(build):
+    pond, lawn, estate = at(2540, 40, 40, 20), at(2400, 20, 300, 60), at(0, 0, 2800, 100)
+    result = build(polygons=[(pond, "Pond"), (lawn, "Lawn"), (at(2750, 0, 100, 100), "Wood"), (estate, "Homes")])
+    assert [result["m2"][name] for name in ("Pond", "Lawn", "Wood")] == pytest.approx([800, 17200, 5000], 1e-3)
+
+
+@pytest.mark.parametrize("drawn", [True, False])
+def test_a_lake_under_parcels_is_asked_about(build, drawn):
+    ground = np.full((20, 20), 2, "u1")
+    ground[5:15, 5:15] = 2 if drawn else 4
+    lake = [(at(50, 50, 100, 100), "Water")] * drawn
+    parcels = [(at(x, y, 50, 100), "Homes") for x in range(0, 200, 50) for y in (0, 100)]
+    with pytest.raises(UserError, match="Say in WATER"):
+        build(ground, lake + parcels)
+    on_top = build(ground, lake + parcels, water="water")["m2"]
+    assert (on_top["Water"], on_top["Homes"]) == pytest.approx((1e4, 3e4), 1e-3)
+    assert build(ground, lake + parcels, water="polygons")["m2"]["Water"] == 0
+    assert build(ground, [*lake, (at(0, 90, 200, 20), "Roads")])["m2"]["Water"] == pytest.approx(8000, 1e-3)
+
+
+def test_a_class_is_split_into_end_members(build, tmp_path):
+    albedo = write_raster(tmp_path / "albedo.tif", row(0.05, 0.15, 0.4, np.nan, np.nan, dtype="f4"), 10)
+    split = Split("built", albedo, ["Dark", "Bright"], 0.1, 0.3, quantity="albedo")
+    result = build(row(1, 1, 1, 1, 2), split=split)
+    close([result["Dark"], result["Bright"]], [1, 0.75, 0, np.nan, 0, 0, 0.25, 1, np.nan, 0])
+    assert "no value on 25%" in result["warnings"][0]
+    land_cover_shares(MapInput(result["path"]), tmp_path / "shares.tif")
+    legend = open_cover(tmp_path / "shares.tif").legend
+    assert legend == result["legend"]
+    assert {each.name: each.role for each in legend.classes} == {"Grass": "green", "Dark": "built", "Bright": "built"}
+    assert "Bright: Built where albedo is 0.3 or more" in legend.end_members()
+    other = build(row(1, 1, 1, 1, 2), split=replace(split, high=0.2))["path"]
+    with pytest.raises(UserError, match="same SPLIT_NAMES, SPLIT_LOW"):
+        open_baseline(other, legend)
+    with pytest.raises(UserError, match="same SPLIT_NAMES, SPLIT_LOW"):
+        land_cover_change(MapInput(result["path"]), MapInput(other), tmp_path / "change.tif")
+    for wrong, words in ({"low": 10, "high": 30}, "unit of SPLIT_LAYER"), ({"names": ["Grass", "Bright"]}, "two names"):
+        with pytest.raises(UserError, match=words):
+            build(row(1, 1, 1, 1, 2), split=replace(split, **wrong))
+
+
+def test_the_ends_default_to_percentiles_of_the_classs_own_land(build, tmp_path):
+    values = write_raster(tmp_path / "ndvi.tif", row(*range(1, 101), *[200] * 100), 10)
+    result = build(row(*[1] * 100, *[2] * 100), split=Split("Built", values))
+    close(result["Built (high)"][0, :100], np.clip((np.arange(1, 101) - 5) / 90, 0, 1))
 
 
 def test_a_fill_value_just_over_100_is_no_canopy(build):
@@ -210,7 +348,8 @@ def test_overlapping_polygons_against_ogr(build):
     random = np.random.default_rng(1)
     centres = [f"POINT({LEFT + x} {TOP - y})" for x, y in random.uniform(0, 300, (60, 2))]
     discs = [ogr.CreateGeometryFromWkt(each).Buffer(random.uniform(3, 45), 3) for each in centres]
-    kinds = random.choice(["Built", "Forest", "Water"], len(discs)).tolist()
+    discs.sort(key=lambda disc: -disc.GetArea())
+    kinds = random.choice(["Built", "Forest", "Sand"], len(discs)).tolist()
     result = build(np.full((30, 30), 2, "u1"), [(disc.ExportToWkt(), kind) for disc, kind in zip(discs, kinds)])
     expected, above = {kind: np.zeros((30, 30)) for kind in kinds}, ogr.Geometry(ogr.wkbMultiPolygon)
     pixels = {(i, j): ogr.CreateGeometryFromWkt(at(10 * j, 10 * i, 10, 10)) for i, j in np.ndindex(30, 30)}
@@ -241,6 +380,7 @@ def test_neighbours_and_repeats_are_exact_across_tiles(build):
         ("MULTIPOLYGON(((0 0,30 0,30 30,0 30,0 0)),((20 20,50 20,50 50,20 50,20 20)))", 1700),
         ("POLYGON Z((0 0 5,13 0 5,13 7 6,0 0 5))", 45.5),
         ("MULTIPOLYGON ZM(((0 0 5 1,13 0 5 1,13 7 6 1,0 0 5 1)))", 45.5),
+        ("MULTIPOLYGON(((0 0,13 0,13 7,0 0),(9 1,9 1)),((20 20,30 30,20 20)),((5 5)))", 45.5),
         ("CURVEPOLYGON(CIRCULARSTRING(0 20,40 20,0 20))", 400 * np.pi),
         ("GEOMETRYCOLLECTION(POINT(1 1),POLYGON((0 0,13 0,13 7,0 0)))", 45.5),
         ("POLYGON((-1e6 -1e6,1e6 -1e6,1e6 25,-1e6 25,-1e6 -1e6))", 1500),
@@ -248,9 +388,9 @@ def test_neighbours_and_repeats_are_exact_across_tiles(build):
 )
 def test_odd_geometries(build, tmp_path, wkt, area):
     ground = write_raster(tmp_path / "g.tif", np.full((6, 6), 2, "u1"), transform=(0, 10, 0, 60, 0, -10))
-    result = build(ground, [(wkt, "Built"), (None, "Built"), ("POLYGON EMPTY", "Built")])
+    result = build(ground, [(wkt, "Built"), (None, "Built"), ("POLYGON EMPTY", "Built"), ("POLYGON((1 1,1 1))", None)])
     assert 100 * result["Built"].sum() == pytest.approx(area, 1e-4)
-    assert "2 features" in result["warnings"][0]
+    assert "3 features" in result["warnings"][0]
 
 
 def test_a_geometry_that_is_cut_short_is_refused():
@@ -291,13 +431,13 @@ def test_credits_are_carried(build, tmp_path):
         ({"percents": {"Trees": row(0, 180)}}, "from 0 to 180"),
         ({"percents": {"Trees": row(255, 254)}}, "no values"),
         ({"percents": {"Trees, Grass": row(5)}}, "1 rasters and PERCENT_NAMES has 2"),
-        ({"percents": {"Trees": row(5), "trees": row(5)}}, "twice"),
-        ({"percents": {"Trees": np.ones((2, 2, 2), "u1")}}, "2 bands"),
+        ({"percents": {"Trees": row(5), "trees": row(5)}}, "Two rasters"),
+        ({"percents": {"Trees": np.ones((2, 2, 2), "u1")}}, "PERCENT_BANDS"),
         ({"percents": {"Trees": row(5)}, "rest_name": "trees"}, "Change REST_NAME"),
         ({"percents": {"Trees": row(5)}, "rest_name": "Unclassified"}, "count as a gap"),
         ({"polygons": [(at(0, 0, 9, 9), 12.5)]}, "such as 12.5"),
         ({"polygons": [(at(0, 0, 9, 9), " ")]}, "No polygon has a class"),
-        ({"polygons": [("LINESTRING(0 0,1 1)", "road")]}, "buffer"),
+        ({"polygons": [("LINESTRING(0 0,1 1)", "road")]}, "WIDTH"),
         ({"polygons": [(at(0, 0, 9, 9), 7)], "options": CoverOptions("worldcover")}, "missing from the legend: 7"),
         ({"polygons": [(at(900, 0, 9, 9), "a")], "classes": row(1, 2)}, "do not overlap"),
         ({"polygons": [(at(0, 0, 9e5, 9e5), "a")]}, "larger PIXEL_SIZE"),

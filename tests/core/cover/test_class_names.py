@@ -6,7 +6,8 @@ from cover_maps import AFTER, BEFORE, build, counted, named_map
 from helpers import write_raster
 from osgeo import gdal
 
-from lc_temperature_plugin.core.cover.legend import Legend, builtin_legend
+from lc_temperature_plugin.core.cover.legend import Legend
+from lc_temperature_plugin.core.cover.legend_files import builtin_legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.cover.matching import match_codes
 from lc_temperature_plugin.core.cover.naming import labels_of

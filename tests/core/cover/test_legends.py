@@ -5,7 +5,8 @@ from helpers import write_raster
 from osgeo import gdal
 
 from lc_temperature_plugin.core.cover.builtin import builtin_legends
-from lc_temperature_plugin.core.cover.legend import LandClass, Legend, builtin_legend, default_colour, read_legend
+from lc_temperature_plugin.core.cover.legend import LandClass, Legend, default_colour
+from lc_temperature_plugin.core.cover.legend_files import builtin_legend, read_legend
 from lc_temperature_plugin.core.errors import UserError
 
 LEGEND = Legend((LandClass("Forêt, dense", (10, 20), "#006400"), LandClass("Prés", (130,), "#ffb432")))
@@ -19,6 +20,13 @@ SAVED = {
     "semicolons": "sep=;\ncode;name;colour\n10,0;Forêt, dense;#006400\n20;FORÊT,  dense ;\n130.0;Prés;FFB432\n",
     "tabs and other columns": "id\tRGB\tClass_name\tValue\n1\t0,100,0\tForêt, dense\t10\n2\t\tforêt, dense\t20\n"
     "3\t255 180 50\tPrés\t130\n",
+    "Finnish, with a title": "Selite;;\nväri;luokka;arvo\n"
+    "#006400;Forêt, dense;10\n;Forêt, dense;20\n#ffb432;Prés;130\n",
+    "three channels": "Wert;Rot;Grün;Blau;Klasse\n"
+    "10;0;100;0;Forêt, dense\n20;0;100;0;Forêt, dense\n130;255;180;50;Prés\n",
+    "QGIS colour map": "# QGIS Generated Color Map Export File\nINTERPOLATION:EXACT\n10,0,100,0,255,Forêt, dense\n"
+    "20,0,100,0,255,Forêt, dense\n130,255,180,50,255,Prés\n",
+    "clr": "10 0 100 0 255 Forêt, dense\n20 0 100 0 255 Forêt, dense\n130 255 180 50 255 Prés\n",
     "repeated rows": "code,name,colour\n" + ROWS + "code,name,colour\n130,prés,\n",
 }
 
@@ -43,17 +51,59 @@ def test_tables_as_spreadsheets_save_them(tmp_path, form):
         ("code,name\n1,\n", "no name"),
         ("code,name\n1,Forest, dense\n2,Forest, open\n", "line 2 has more cells"),
         ("code,name,colour\n1,Forest,greeen\n", '"greeen"'),
-        ("old,new,what\n10,1,Forest\n", "no header row"),
+        ("old,new,what\n10,1,Forest\n", "LEGEND_COLUMNS"),
         ("code,name\n", "no class"),
-        ("", "no header row"),
+        ("", "is empty"),
+        ("code,name,role\n1,Wald,wooded\n", "one of these roles"),
+        ("code,name,role\n1,A,trees\n2,A,green\n", "second role"),
         ("code,name\n1,Forêt\n".encode("cp1252"), "CSV UTF-8"),
         ("1,a\n" * 600_000, "larger than 2 MB"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_unclear_tables_are_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         read_legend(legend_file(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    ("suffix", "entry"),
+    [
+        ("qml", '<paletteEntry value="{}" label="{}" color="{}" alpha="255"/>'),
+        ("qml", '<item value="{}.000000" label="{}" color="{}"/>'),
+        ("sld", '<sld:ColorMapEntry quantity="{}" label="{}" color="{}"/>'),
+    ],
+)
+def test_a_style_is_a_legend(tmp_path, suffix, entry):
+    entries = "".join(entry.format(code, each.name, each.colour) for each in LEGEND.classes for code in each.codes)
+    path = tmp_path / f"style.{suffix}"
+    path.write_text(f"<!DOCTYPE qgis PUBLIC 'qgis.dtd' 'SYSTEM'>\n<qgis><pipe>{entries}</pipe></qgis>", "utf-8")
+    assert read_legend(path).legend == LEGEND
+
+
+def test_a_workbook_with_a_sheet_of_notes(tmp_path):
+    book = gdal.GetDriverByName("XLSX").Create(str(tmp_path / "legend.xlsx"), 0, 0, 0, gdal.GDT_Unknown)
+    for name, text in ("Notes", "about,by\nour map,us\n"), ("Classes", "valeur,nom,couleur\n" + ROWS):
+        table = gdal.OpenEx(str(legend_file(tmp_path, text)), open_options=["HEADERS=YES"])
+        book.CopyLayer(table.GetLayer(0), name)
+    del book, table
+    assert read_legend(tmp_path / "legend.xlsx").legend == LEGEND
+
+
+def test_parameters_settle_unclear_columns_and_encodings(tmp_path):
+    path = legend_file(
+        tmp_path, "Nr;Wert;Klasse;Notiz;Rolle\n1;10;Grün;alt;Green\n2;20;See;neu;water\n".encode("cp1252")
+    )
+    with pytest.raises(UserError, match="LEGEND_COLUMNS"):
+        read_legend(path)
+    with pytest.raises(UserError, match="LEGEND_ENCODING"):
+        read_legend(path, ["wert", "klasse"])
+    for columns in ["wert", "klasse"], ["2", "3"]:
+        classes = read_legend(path, columns, "windows-1252").legend.classes
+        assert [(each.codes, each.name, each.role) for each in classes] == [
+            ((10,), "Grün", "green"),
+            ((20,), "See", "water"),
+        ]
 
 
 @pytest.mark.parametrize("given", ["prés", " PRÉS ", "Pre\u0301s", 130, 130.0, "130", "130,0"])

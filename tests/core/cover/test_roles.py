@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from lc_temperature_plugin.core.cover.builtin import builtin_legends
-from lc_temperature_plugin.core.cover.legend import Legend, builtin_legend
+from lc_temperature_plugin.core.cover.legend import Legend
+from lc_temperature_plugin.core.cover.legend_files import builtin_legend
 from lc_temperature_plugin.core.cover.roles import INHABITED, has_role, require_roles, roles_of, with_roles
 from lc_temperature_plugin.core.errors import UserError
 

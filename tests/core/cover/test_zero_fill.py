@@ -6,7 +6,7 @@ from cover_maps import build
 from helpers import write_raster
 from scipy import ndimage
 
-from lc_temperature_plugin.core.cover.legend import builtin_legend
+from lc_temperature_plugin.core.cover.legend_files import builtin_legend
 from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.errors import UserError
 

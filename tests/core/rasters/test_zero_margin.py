@@ -24,6 +24,11 @@ def test_a_raster_clipped_to_an_outline_has_one():
     assert has_margin(woods(0) & (np.hypot(*(np.indices((300, 300)) - 149.5)) < 150))
 
 
+def test_a_town_that_thins_out_towards_the_edges_of_a_crop_has_none():
+    distance = np.hypot(*(np.indices((300, 300)) - 149.5)) / 150
+    assert not has_margin(np.random.default_rng(0).random((300, 300)) < 1.5 * (1 - distance))
+
+
 def test_woods_a_coast_and_a_lone_park_have_none():
     rows, columns = np.indices((300, 300))
     assert not any(has_margin(woods(seed)) for seed in range(20))

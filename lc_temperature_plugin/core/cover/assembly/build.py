@@ -15,118 +15,36 @@ from ...errors import UserError
 from ...executor import THREADS
 from ...outputs import PathLike, staged_outputs
 from ...progress import SILENT, Progress
-from ...rasters.earth import LON_LAT, describe_crs, spatial_reference, transform_points, wkt_of
-from ...rasters.grid import Grid, no_overlap, require_overlap
+from ...rasters.earth import describe_crs
+from ...rasters.grid import Grid, no_overlap
 from ...rasters.provenance import record_provenance
+from ...tables.table import number_in
 from ...text import tr
-from ..build import DEFAULTS, MAX_CELLS, CoverOptions, MapInput, grid_over, open_grid, shares_onto
-from ..classes import evident_names
+from ..build import DEFAULTS, CoverOptions, MapInput, open_grid, shares_onto
+from ..builtin import LEAST_HEIGHT
 from ..layer import create_cover, open_cover
 from ..legend import Legend, LegendTable, tidy
 from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
 from ..provenance import provenance_of_cover
-from ..roles import with_roles
-from .compositing import (
-    REST_COLOUR,
-    TILE_SIDE,
-    Classes,
-    Layers,
-    PercentLayer,
-    composite,
-    from_the_top,
-    open_percent,
-    with_scale,
-)
+from ..roles import has_role, require_roles
+from ..words import suggested_role
+from .class_list import Classes
+from .compositing import TILE_SIDE, Layers, composite, from_the_top, unsplit_parts
+from .layout import are_footprints, check_size, choose_grid, extent_of, leading, subdivision
+from .percents import Measure, PercentLayer, checked, open_heights, open_measure, open_percent
 from .polygons import EdgeStore, Polygons, PolygonSource, PolygonTiles, open_polygons, read_polygons
+from .splitting import Split, split_legend
+from .widths import Widths, widened
 
-POLYGON_PIXEL = 10  # metres, where no raster sets the size: finer than any thermal sensor
-_TRUE_SCALE = 0.02  # polygons in a CRS further than this from true scale get a UTM grid
-_MOST_PARTS = 10  # of a pixel's side: from the 10 m of the usual maps to the 100 m of a thermal sensor
-# Footprints fill less than this part of the squares, of so many metres, that they lie in. Land-use maps fill them all.
-_FOOTPRINT_FILL, _FOOTPRINT_SQUARE = 0.6, 50
 _CACHED_TILES = 16  # written tiles that GDAL may hold in memory
-
-
-def extent_of(polygons: Polygons) -> Grid:
-    """One cell that holds them all."""
-    left, bottom, right, top = polygons.bounds
-    crs = describe_crs(polygons.wkt)
-    if crs.geographic and max(abs(bottom), abs(top)) * crs.unit > math.pi / 2 + 1e-6:
-        message = tr("The coordinates of POLYGONS are no degrees, but its CRS is {crs}. Assign it its right CRS.")
-        raise UserError(message.format(crs=crs.name))
-    return Grid((left, right - left, 0, top, 0, bottom - top), 1, 1, polygons.wkt)
-
-
-def are_footprints(polygons: Polygons) -> bool:
-    """Whether they are small and stand apart, as buildings do."""
-    extent = extent_of(polygons)
-    metres = np.divide(extent.cell_size, (-extent.transform[5], extent.transform[1]))
-    row, column = np.floor(polygons.corners * (metres / _FOOTPRINT_SQUARE)[:, None])
-    squares = np.count_nonzero(np.diff(np.sort(row * 2**24 + column))) + 1
-    return bool(polygons.areas.sum() * metres.prod() < _FOOTPRINT_FILL * squares * _FOOTPRINT_SQUARE**2)
-
-
-def leading(classes: Grid | None, percents: Sequence[Grid]) -> Grid | None:
-    """The pixels on which the inputs are laid over each other.
-
-    They are a percent raster's, which does not say where in a pixel its trees stand: on a finer class raster, it would
-    thin the woods and plant the roofs beside them.
-    """
-    return min(percents, key=lambda each: round(math.log(math.prod(each.cell_size)) * 100), default=classes)
-
-
-def choose_grid(
-    lead: Grid | None, rasters: Sequence[tuple[str, Grid]], limit: Grid | None, pixel_size: float | None
-) -> Grid:
-    """The pixels of `lead`, one of the named `rasters`, where all of them and `limit` overlap."""
-    if pixel_size is not None and not 0 < pixel_size < math.inf:
-        raise UserError(tr("PIXEL_SIZE must be a length in metres, above zero."))
-    if limit and not rasters:
-        return _grid_around(limit, pixel_size or POLYGON_PIXEL)
-    name, grid = next(each for each in rasters if each[1] is lead)
-    for other_name, other in [*rasters, *([("POLYGONS", limit)] if limit else [])]:
-        grid = grid.part(require_overlap(grid, other, name, other_name))
-    return grid_over(grid, pixel_size) if pixel_size else grid
-
-
-def _grid_around(extent: Grid, pixel_size: float) -> Grid:
-    """On whole multiples of the size, so that the maps of two dates have the same pixels."""
-    crs, wkt = describe_crs(extent.wkt), extent.wkt
-    x, y = extent.to_map(*np.meshgrid(np.linspace(0, 1, 17), np.linspace(0, 1, 17)))
-    scale = math.sqrt(math.prod(extent.cell_size) / math.prod(extent.nominal_cell_size))
-    if crs.geographic or abs(scale - 1) > _TRUE_SCALE:
-        longitude, latitude = transform_points(wkt, wkt_of(spatial_reference(LON_LAT)), *extent.to_map(0.5, 0.5))
-        if np.isfinite(longitude) and np.isfinite(latitude):
-            zone = (32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6 % 60)
-            wkt = wkt_of(spatial_reference(f"EPSG:{zone}"))
-            x, y = transform_points(extent.wkt, wkt, x, y)
-    if not np.isfinite([x, y]).all():
-        raise UserError(tr("POLYGONS spans too much of the globe for one map. Clip it to your area, or give a GRID."))
-    step = pixel_size / describe_crs(wkt).unit
-    left, bottom = (math.floor(each.min() / step + 1e-6) for each in (x, y))
-    right, top = (math.ceil(each.max() / step - 1e-6) for each in (x, y))
-    return Grid((left * step, step, 0, top * step, 0, -step), max(top - bottom, 1), max(right - left, 1), wkt)
-
-
-def subdivision(grid: Grid, lead: Grid) -> int:
-    """Into how many parts to divide a pixel's side, so that what lies on what is settled on pixels like `lead`'s."""
-    affordable = math.isqrt(MAX_CELLS // (grid.height * grid.width))
-    return max(min(round(math.sqrt(math.prod(grid.cell_size) / math.prod(lead.cell_size))), _MOST_PARTS, affordable), 1)
-
-
-def check_size(grid: Grid) -> None:
-    if grid.height * grid.width > MAX_CELLS:
-        message = tr(
-            "The map would have {width:,} by {height:,} pixels, and the limit is {limit:,}. Give a larger PIXEL_SIZE, "
-            "or a GRID of your area."
-        )
-        raise UserError(message.format(width=grid.width, height=grid.height, limit=MAX_CELLS))
+_SAMPLED_TILES = 25  # in which a split's raster is looked at beforehand
+_REST_COLOUR = "#e4dcc8"
 
 
 @dataclass(frozen=True)
 class MapSources:
-    """What a map is built from, from the bottom up. Give at least one of the three.
+    """What a map is built from, from the bottom up. Give at least one layer.
 
     Attributes:
         classes: A map of class codes, or a stack of shares.
@@ -136,6 +54,13 @@ class MapSources:
         percent_layers: Rasters from 0 to 100, or from 0 to 1.
         percent_names: The class of each, as a list or separated by commas.
         rest_name: The class of the land that nothing else accounts for.
+        widths: Of the lines and points among `polygons`.
+        water: "water" or "polygons", whichever lies on top. Empty: polygons that hide open water are refused.
+        percent_bands: For each percent layer, its band. Needed if there are several.
+        percent_wholes: For each, the value of a fully covered pixel. Empty: 100 or 1, unless that is in doubt.
+        heights: A canopy height model. Land that is `least_height` metres or more in its `heights_band` is "Trees".
+        gaps: What nodata in those rasters is: "none" of the class, or "unknown". Empty: unknown, unless in doubt.
+        split: Last of all, one class becomes two.
     """
 
     classes: MapInput | None = None
@@ -145,6 +70,22 @@ class MapSources:
     percent_layers: Sequence[PathLike] = ()
     percent_names: str | Sequence[str] = ()
     rest_name: str = ""
+    widths: Widths | None = None
+    water: str = ""
+    percent_bands: Sequence[str] = ()
+    percent_wholes: Sequence[str] = ()
+    heights: PathLike = ""
+    heights_band: int | None = None
+    least_height: float = LEAST_HEIGHT
+    gaps: str = ""
+    split: Split | None = None
+
+
+def split_class(
+    cover_map: MapInput, split: Split, output: PathLike, options: CoverOptions = DEFAULTS, progress: Progress = SILENT
+) -> dict[str, float]:
+    """`build_map` for a map of which one class becomes two end members, on the map's own pixels."""
+    return build_map(MapSources(cover_map, split=split), output, options, progress)
 
 
 def build_map(
@@ -162,12 +103,16 @@ def build_map(
     percents, source = _percent_layers(sources, options), _polygon_source(sources)
     given, known = sources.classes, table.legend if table else None
     base = given and open_map(given.source, given.band, known, "INPUT", options.variable, options.no_data, given.style)
-    inputs = [each for each in (base, source, *percents) if each]
+    inputs = [each for each in (base, source, *(each.measure for each in percents)) if each]
     if not inputs:
-        raise UserError(tr("Give at least one of INPUT, POLYGONS and PERCENT_LAYERS."))
+        raise UserError(tr("Give at least one of INPUT, POLYGONS, PERCENT_LAYERS and HEIGHTS."))
+    split, measure = sources.split, None
+    if split:
+        measure = open_measure(split.source, split.band, options.no_data, tr("the raster to split by"), "SPLIT_BAND")
+        inputs.append(measure)
     rasters = [("INPUT", base.grid)] if base else []
-    rasters += [(f'"{each.name}"', each.grid) for each in percents]
-    lead = leading(base.grid if base else None, [each.grid for each in percents])
+    rasters += [(f'"{each.name}"', each.measure.grid) for each in percents]
+    lead = leading(base.grid if base else None, [each.measure.grid for each in percents])
     wanted = open_grid(options.grid) if options.grid else None
     files = [options.legend_file, *(file for each in (*inputs, wanted) if each for file in each.files)]
     with staged_outputs(filter(None, files)) as outputs:
@@ -176,21 +121,22 @@ def build_map(
             polygons = None
             if source:
                 source = source._replace(wkt=source.wkt or _assumed_crs(rasters, progress))
+                source = widened(source, sources.widths, progress) if sources.widths else source
                 polygons = read_polygons(source, EdgeStore(spool), progress.part(0, 0.25))
             on_rest = not base and (bool(tidy(sources.rest_name)) or not polygons or _need_rest(polygons))
             limit = extent_of(polygons) if polygons and not (rasters and (base or on_rest)) else None
             grid = wanted.grid if wanted else choose_grid(lead, rasters, limit, options.cell_size)
             check_size(grid)
-            split = subdivision(grid, lead) if lead and len(inputs) > 1 else 1
-            job = _Assembly(sources, options, table, grid.subdivided(split), progress)
+            parts = subdivision(grid, lead) if lead and len(inputs) > 1 else 1
+            job = _Assembly(sources, options, table, grid.subdivided(parts), progress)
             if base and given:
                 job.add_base(given, base, outputs.scratch(output))
             if polygons:
                 job.add_polygons(polygons)
-            legend, layers = job.finish(percents, on_rest, split)
-            declared = {**(base.roles if base else {}), **(known.declared_roles if known else {})}
-            stored = {str(code): role for code, role in declared.items() if code in legend.by_code}
-            legend = with_roles(with_roles(legend, stored), options.roles)
+            legend, layers = job.finish(percents, on_rest, parts)
+            if split and measure:
+                legend, layers = job.split(split, measure, layers)
+            job.classes.require_roles_used()
             credits = [credit for each in inputs for credit in each.credits]
             areas = _write(path, grid, layers, legend, credits, progress.part(0.6, 1))
         _report(grid, legend, areas, progress)
@@ -208,7 +154,27 @@ def _percent_layers(sources: MapSources, options: CoverOptions) -> list[PercentL
             'the same order and separated by commas, as in "Trees, Impervious".'
         )
         raise UserError(message.format(layers=len(sources.percent_layers), names=len(names)))
-    return [open_percent(source, name, options.no_data) for source, name in zip(sources.percent_layers, names)]
+    bands = _one_for_each(sources.percent_bands, len(names), "PERCENT_BANDS")
+    wholes = _one_for_each(sources.percent_wholes, len(names), "PERCENT_WHOLE")
+    layers = [
+        open_percent(source, name, None if band is None else int(band), whole, options.no_data)
+        for source, name, band, whole in zip(sources.percent_layers, names, bands, wholes)
+    ]
+    if sources.heights:
+        if not sources.least_height > 0:
+            raise UserError(tr("LEAST_HEIGHT must be a height in metres, above zero."))
+        layers.insert(0, open_heights(sources.heights, sources.heights_band, sources.least_height, options.no_data))
+    return layers
+
+
+def _one_for_each(texts: Sequence[str], count: int, parameter: str) -> Sequence[float | None]:
+    numbers = list(map(number_in, texts))
+    if len(numbers) not in (0, 1, count) or not all(0 < number < math.inf for number in numbers):
+        message = tr(
+            "{parameter} takes one number above zero for all percent rasters, or one for each, in their order."
+        )
+        raise UserError(message.format(parameter=parameter))
+    return numbers * (count // len(numbers)) if numbers else [None] * count
 
 
 def _polygon_source(sources: MapSources) -> PolygonSource | None:
@@ -220,8 +186,8 @@ def _polygon_source(sources: MapSources) -> PolygonSource | None:
             "such as Buildings, type that in POLYGON_CLASS."
         )
         raise UserError(message)
-    given = sources.polygons
-    return given if isinstance(given, PolygonSource) else open_polygons(given, sources.class_field)
+    given, width_field = sources.polygons, sources.widths.field if sources.widths else ""
+    return given if isinstance(given, PolygonSource) else open_polygons(given, sources.class_field, width_field)
 
 
 def _assumed_crs(rasters: Sequence[tuple[str, Grid]], progress: Progress) -> str:
@@ -244,12 +210,13 @@ class _Assembly:
         self, sources: MapSources, options: CoverOptions, table: LegendTable | None, grid: Grid, progress: Progress
     ) -> None:
         self._sources, self._options, self._table, self._grid, self._progress = sources, options, table, grid, progress
-        self._classes = Classes(labels_of(table.legend) if table else {}, progress)
+        self.classes = Classes(
+            labels_of(table.legend) if table else {}, [table.legend] if table else [], options.roles, progress
+        )
         self._base = ""
         self._tiles: PolygonTiles | None = None
         self._base_codes: list[int] = []
         self._polygon_codes: list[int | None] = []
-        self._evident: dict[int, str] = {}
 
     def add_base(self, given: MapInput, base: CoverMap, scratch: str) -> None:
         """Its shares on the grid go to `scratch`, with all the checks that any map gets."""
@@ -257,10 +224,11 @@ class _Assembly:
         shares_onto(given, scratch, self._grid, options, self._progress.part(0.25, 0.45), "INPUT")
         found = open_cover(scratch).legend
         named = {code: label for code, label in base.labels.items() if label[0] and code not in base.unmapped}
+        stored = [found, *([self._table.legend] if self._table else [])]
         known = labels_of(self._table.legend) if self._table else named
-        self._classes = Classes(merged(known, labels_of(found)), self._progress)
-        self._base, self._evident = scratch, evident_names(base)
-        self._base_codes = [self._classes.code_of(str(each.codes[0])) for each in found.classes]
+        self.classes = Classes(merged(known, labels_of(found)), stored, self._options.roles, self._progress)
+        self._base = scratch
+        self._base_codes = [self.classes.code_of(str(each.codes[0])) for each in found.classes]
 
     def add_polygons(self, polygons: Polygons) -> None:
         self._tiles = PolygonTiles(polygons, self._grid, TILE_SIDE, self._progress.part(0.45, 0.55))
@@ -270,7 +238,7 @@ class _Assembly:
         values = [value or tidy(self._sources.polygon_class) for value in polygons.values]
         no_data = {*self._options.no_data, *(self._table.no_data if self._table else ())}
         present = {value for value, count in zip(values, counts) if count}
-        codes = self._classes.polygon_codes(present, no_data, strict=bool(self._table))
+        codes = self.classes.polygon_codes(present, no_data, strict=bool(self._table))
         if not codes:
             raise UserError(tr("No polygon has a class in CLASS_FIELD. Choose another field, or set POLYGON_CLASS."))
         if blank := sum(count for value, count in zip(values, counts) if not value):
@@ -278,22 +246,29 @@ class _Assembly:
             self._progress.warn(message.format(count=blank))
         self._polygon_codes = [codes.get(value) for value in values]
 
-    def finish(self, percents: Sequence[PercentLayer], on_rest: bool, split: int) -> tuple[Legend, Layers]:
-        progress, below = self._progress.part(0.55, 0.6), set(self._classes.used)
-        percents = [with_scale(each, self._grid, progress.step(at, len(percents))) for at, each in enumerate(percents)]
-        codes = self._classes.percent_codes([each.name for each in percents], self._evident)
-        index = self._classes.indices()
+    def finish(self, percents: Sequence[PercentLayer], on_rest: bool, parts: int) -> tuple[Legend, Layers]:
+        progress, below = self._progress.part(0.55, 0.6), set(self.classes.used)
+        percents = [
+            checked(each, self._grid, self._sources.gaps, progress.step(at, len(percents)))
+            for at, each in enumerate(percents)
+        ]
+        codes = self.classes.percent_codes([each.name for each in percents])
+        legend, index = self.classes.legend(), self.classes.indices()
         rest = None
         if on_rest or {index[code] for code in codes} & {index[code] for code in below}:
             # Not translated: it must be the same class for everyone who uses the model.
-            rest = self._classes.code_of(tidy(self._sources.rest_name) or "Other land", REST_COLOUR)
-        legend, index = self._classes.legend(), self._classes.indices()
+            rest = self.classes.code_of(tidy(self._sources.rest_name) or "Other land", _REST_COLOUR)
+            # What canopy leaves of a wood, and imperviousness of a town, is their green.
+            measured = has_role(legend, "trees", "built")[[index[code] for code in codes]]
+            if not (on_rest or tidy(self._sources.rest_name) or rest in below) and measured.all():
+                self.classes.declare(rest, role="green")
+        legend, index = self.classes.legend(), self.classes.indices()
         if rest is not None and index[rest] in {index[code] for code in codes}:
             message = tr('"{name}" is a percent layer, so it cannot be the remaining land too. Change REST_NAME.')
             raise UserError(message.format(name=legend.names[index[rest]]))
         return legend, Layers(
             grid=self._grid,
-            split=split,
+            subdivision=parts,
             count=len(legend),
             rest=None if rest is None else index[rest],
             rest_is_ground=on_rest,
@@ -302,8 +277,29 @@ class _Assembly:
             polygons=self._tiles,
             polygon_classes=np.array([len(legend) if code is None else index[code] for code in self._polygon_codes]),
             percent_layers=list(percents),
-            percent_classes=from_the_top(codes, legend),
+            percent_classes=from_the_top(percents, codes, legend),
+            water=self._water(legend),
+            water_on_top=self._sources.water == "water",
         )
+
+    def _water(self, legend: Legend) -> tuple[int, ...]:
+        """The classes that polygons must not hide. A name is enough to raise the question, but not to answer it."""
+        if not self._tiles or self._sources.water == "polygons":
+            return ()
+        water = has_role(legend, "water")
+        suspected = has_role(legend, "") & [suggested_role(name) == "water" for name in legend.names]
+        if self._sources.water:
+            require_roles(legend, tr("WATER puts the water on top."), suspected if water.any() else None)
+        return tuple(np.flatnonzero(water | suspected).tolist())
+
+    def split(self, split: Split, measure: Measure, layers: Layers) -> tuple[Legend, Layers]:
+        tiles = list(self._grid.whole.tiles(TILE_SIDE, TILE_SIDE))
+        chosen = np.random.default_rng(0).permutation(len(tiles))[:_SAMPLED_TILES].tolist()
+        samples = (
+            (unsplit_parts(layers, tiles[at]), self._grid.part(tiles[at])) for at in self._progress.watching(chosen)
+        )
+        legend, splitter = split_legend(split, measure, self.classes, samples, self._progress)
+        return legend, replace(layers, splitter=splitter)
 
 
 def _write(
@@ -332,6 +328,8 @@ def _report(grid: Grid, legend: Legend, areas: np.ndarray, progress: Progress) -
     message = tr("The map has {columns} by {rows} pixels of about {size:.3g} m, and {part:.0%} of it is mapped.")
     part = min(areas.sum() * 1e6 / (grid.height * height * grid.width * width), 1)
     progress.info(message.format(columns=grid.width, rows=grid.height, size=(height * width) ** 0.5, part=part))
-    for name, area in zip(legend.names, areas):
-        message = tr("{name}: {area:,.2f} ha ({part:.1%})")
-        progress.info(message.format(name=name, area=100 * area, part=area / areas.sum()))
+    for each, area in zip(legend.classes, areas):
+        message = tr("{name}: {area:,.2f} ha ({part:.1%}), {role}")
+        progress.info(
+            message.format(name=each.name, role=each.role or tr("no role"), area=100 * area, part=area / areas.sum())
+        )

@@ -30,6 +30,7 @@ from ...geometry.edges import (
     onto_grid,
     sorted_with,
 )
+from ...geometry.nesting import acting_order
 from ...geometry.shapes import polygon_edges
 from ...outputs import PathLike
 from ...progress import Progress
@@ -42,7 +43,7 @@ from ..legend import tidy
 BATCH = 8192  # features: their arrays then stay in the processor's cache
 _BULK_READING = 3_080_000  # the GDAL from which whole columns are read reliably, several times faster than rows
 
-Batch = tuple[Sequence[Any], Sequence[Any]]  # each feature's WKB or None, and its value in the class field
+Batch = tuple[Sequence[Any], ...]  # each feature's WKB or None, and its values in the fields of the class and the width
 _FULL = 1 - 1e-9
 _RUNS_AT_ONCE = 4096  # bounds the memory, however many shapes are stacked
 # The samples are 8 rows of 8, one bit each. Each row is shifted, so that all 64 lie in different columns.
@@ -53,7 +54,6 @@ _BIT_COUNTS = np.unpackbits(np.arange(256, dtype="u1")[:, None], axis=1).sum(1).
 MAX_POLYGONS = 20_000_000  # about 50 bytes of each stay in memory
 _MOST_VALUES = 1000  # in the class field, before a legend groups them
 _TILE_METRES = 4000  # at most, so that a tile of a dense city holds no more than some 100,000 polygons
-_SAME_AREA = 1e-5  # relative
 
 
 class PolygonSource(NamedTuple):
@@ -64,16 +64,22 @@ class PolygonSource(NamedTuple):
     files: Sequence[str] = ()
 
 
-def field_named(names: Sequence[str], wanted: str) -> str:
-    """The class field's exact name. Letter case and spare spaces do not count."""
+def fields_named(names: Sequence[str], class_field: str, width_field: str) -> list[str]:
+    """Their exact names, or "" for one that is not given."""
+    wanted = {"CLASS_FIELD": class_field, "WIDTH_FIELD": width_field}
+    return [name and _field_named(names, name, parameter) for parameter, name in wanted.items()]
+
+
+def _field_named(names: Sequence[str], wanted: str, parameter: str) -> str:
+    """Letter case and spare spaces do not count."""
     matches = [name for name in names if name.strip().casefold() == wanted.strip().casefold()]
     if not matches:
-        message = tr('POLYGONS has no field "{name}". Set CLASS_FIELD to one of: {names}.')
-        raise UserError(message.format(name=wanted, names=", ".join(names)))
+        message = tr('POLYGONS has no field "{name}". Set {parameter} to one of: {names}.')
+        raise UserError(message.format(name=wanted, parameter=parameter, names=", ".join(names)))
     return wanted if wanted in matches else matches[0]
 
 
-def open_polygons(source: PathLike, class_field: str = "") -> PolygonSource:
+def open_polygons(source: PathLike, class_field: str = "", width_field: str = "") -> PolygonSource:
     """`source` may end in "|layername=name"."""
     path, _, name = os.fspath(source).partition("|layername=")
     failure = tr("{path} cannot be read as one layer of polygons. Check it, or name one: {path}|layername=name")
@@ -85,13 +91,13 @@ def open_polygons(source: PathLike, class_field: str = "") -> PolygonSource:
         if len(found) != 1:
             raise UserError(failure)
         layer, names = found[0], [each.name for each in found[0].schema]
-        field = class_field and field_named(names, class_field)
+        fields = fields_named(names, class_field, width_field)
         crs, credits = layer.GetSpatialRef(), credits_in([dataset.GetMetadata(), layer.GetMetadata()])
         files, size = dataset.GetFileList() or [path], layer.GetFeatureCount()
         in_bulk = int(gdal.VersionInfo()) >= _BULK_READING and layer.TestCapability("FastGetArrowStream")
         if dataset.GetDriver().ShortName != "CSV":  # there, the geometry is one of the fields
-            layer.SetIgnoredFields([each for each in names if each != field])
-    batches = _guarded(dataset, (_columns if in_bulk else _rows)(layer, field), failure)
+            layer.SetIgnoredFields([each for each in names if each not in fields])
+    batches = _guarded(dataset, (_columns if in_bulk else _rows)(layer, fields), failure)
     return PolygonSource(batches, wkt_of(crs) if crs else "", size, credits, files)
 
 
@@ -105,23 +111,22 @@ def _guarded(dataset: gdal.Dataset, batches: Iterator[Batch], failure: str) -> I
         yield batch
 
 
-def _columns(layer: ogr.Layer, field: str) -> Iterator[Batch]:
+def _columns(layer: ogr.Layer, fields: Sequence[str]) -> Iterator[Batch]:
     for columns in layer.GetArrowStreamAsNumPy(["INCLUDE_FID=NO", f"MAX_FEATURES_IN_BATCH={BATCH}"]):
         geometries = columns[layer.GetGeometryColumn() or "wkb_geometry"].tolist()
-        yield geometries, columns[field].tolist() if field else [None] * len(geometries)
+        yield (geometries, *(columns[field].tolist() if field else [None] * len(geometries) for field in fields))
 
 
-def _rows(layer: ogr.Layer, field: str) -> Iterator[Batch]:
-    index, features = layer.GetLayerDefn().GetFieldIndex(field), iter(layer.GetNextFeature, None)
-    while True:
-        geometries, values = [], []
-        for feature in islice(features, BATCH):
-            geometry = feature.GetGeometryRef()
-            geometries.append(None if geometry is None else geometry.ExportToIsoWkb(ogr.wkbNDR))
-            values.append(feature.GetFieldAsString(index) if field else None)
-        if not geometries:
-            return
-        yield geometries, values
+def _rows(layer: ogr.Layer, fields: Sequence[str]) -> Iterator[Batch]:
+    indices = [layer.GetLayerDefn().GetFieldIndex(field) if field else -1 for field in fields]
+    features = iter(layer.GetNextFeature, None)
+    while batch := list(islice(features, BATCH)):
+        geometries = (feature.GetGeometryRef() for feature in batch)
+        wkbs = [None if each is None else each.ExportToIsoWkb(ogr.wkbNDR) for each in geometries]
+        yield (
+            wkbs,
+            *([each.GetFieldAsString(at) for each in batch] if at >= 0 else [None] * len(batch) for at in indices),
+        )
 
 
 def rasterize(edges: Edges, classes: np.ndarray, count: int, window: Window) -> np.ndarray:
@@ -280,18 +285,36 @@ def read_polygons(source: PolygonSource, store: EdgeStore, progress: Progress) -
             message = tr("POLYGONS has over {limit:,} polygons, which is the limit. Clip it to your area.")
             raise UserError(message.format(limit=MAX_POLYGONS))
         progress.update(features / max(source.size, features))
+    advice = tr("Points and lines get an area from WIDTH or WIDTH_FIELD.")
     if not shapes:
-        raise UserError(tr("POLYGONS has no polygon with an area. Check its selection and filter; buffer any lines."))
+        raise UserError(f"{tr('POLYGONS has no polygon with an area. Check its selection and filter.')} {advice}")
     if flat:
-        progress.warn(tr("{count:,} features of POLYGONS have no area, and are left out.").format(count=flat))
+        message = tr("{count:,} features of POLYGONS have no area, and are left out.")
+        progress.warn(f"{message.format(count=flat)} {advice}")
     areas, corners, bounds = zip(*parts)
     (bottom, left), (top, right) = np.min(bounds, 0)[0].tolist(), np.max(bounds, 0)[1].tolist()
     by_shape = np.concatenate(value), np.concatenate(areas), np.concatenate(corners, 1)
     return Polygons(source.wkt, store, batches, list(values), *by_shape, (left, bottom, right, top))
 
 
+def _ranks(polygons: Polygons, present: np.ndarray, progress: Progress) -> np.ndarray:
+    """(shape,): the place from the bottom of each that is `present`."""
+    ranks, shapes = np.arange(len(present)), np.flatnonzero(present)
+    if len(np.unique(polygons.value[shapes])) > 1:
+        stored = ((first, polygons.store.get(place)) for first, place in progress.watching(polygons.batches))
+        parts = (
+            each._replace(shape=each.shape + first).take(np.flatnonzero(present[each.shape + first]))
+            for first, each in stored
+        )
+        edges = Edges.joined(parts)
+        edges = edges._replace(shape=(np.cumsum(present) - 1)[edges.shape])
+        edges = edges.turned(edges.areas()[edges.shape] < 0)
+        ranks[shapes[acting_order(edges, np.ones(len(shapes), bool), progress, polygons.value[shapes])]] = shapes
+    return ranks
+
+
 class PolygonTiles:
-    """Where polygons overlap, the smaller lies on top, as a pond does in a park; of two alike, the later."""
+    """Later polygons lie on top, but none hides one that is wholly inside it, such as a pond in a park."""
 
     def __init__(self, polygons: Polygons, grid: Grid, largest_side: int, progress: Progress) -> None:
         self._polygons, self._grid = polygons, grid
@@ -302,6 +325,7 @@ class PolygonTiles:
             progress.update(index / len(polygons.batches))
             for corner, place in tiles:
                 self._places[corner].append(place)
+        self._ranks = _ranks(polygons, self.present, progress.unreported)
 
     def _sort(self, batch: tuple[int, tuple[int, int]]) -> list[tuple[tuple[int, int], tuple[int, int]]]:
         (first, place), store, tiles = batch, self._polygons.store, []
@@ -333,14 +357,18 @@ class PolygonTiles:
                 yield Window(down * side, across * side, side, side), edges.take(index)
 
     def shares(self, window: Window, class_of_value: np.ndarray, count: int) -> np.ndarray:
-        """(class, row, column) of one of the grid's tiles. Class `count`, which stands for none, lies lowest."""
+        """(class, row, column) of a tile. Class `count` stands for none and lies lowest, and -1 is left out."""
         shares = np.zeros((count + 1, window.height, window.width), "f4")
         for tile in window.tiles(self._side, self._side):
             if places := self._places.get((tile.row, tile.column)):
                 edges = Edges.joined(map(self._polygons.store.get, places))
+                if (class_of_value < 0).any():
+                    edges = edges.take(np.flatnonzero(class_of_value[self._polygons.value[edges.shape]] >= 0))
+                if not len(edges.shape):
+                    continue
                 shapes, shape = np.unique(edges.shape, return_inverse=True)
                 classes = class_of_value[self._polygons.value[shapes]]
-                order = np.lexsort((-np.round(np.log(self._polygons.areas[shapes]) / _SAME_AREA), classes < count))
+                order = np.lexsort((self._ranks[shapes], classes < count))
                 edges = edges._replace(shape=np.argsort(order)[shape])
                 shares[(slice(None), *tile.within(window).slices)] = rasterize(edges, classes[order], count + 1, tile)
         return shares
