@@ -8,9 +8,11 @@ from typing import Any
 from ..analysis.heat.measures import MOST_TAKEN
 from ..analysis.heat.today import ENDS, MOST_MEASURES, Heat
 from ..areas import area_text
+from ..climate.hottest import HOTTEST
 from ..cover.maps import CoverMap
 from ..models.verdicts import Verdict, verdict_name
 from ..outputs import PathLike
+from ..rasters.provenance import Provenance
 from ..scenarios.columns import Row
 from ..text import rounded_count, tr
 from . import page
@@ -29,13 +31,20 @@ def write_heat_report(path: PathLike, heat: Heat, baseline: CoverMap, raised: Se
     listed = (heat.ranked + [at for at, row in enumerate(heat.rows) if not row["rank"]])[:MOST_MEASURES]
     named = [(heat.zones.polygons[at].title, heat.rows[at]) for at in listed]
     sure = not heat.warnings and named[0][1]["verdict"] == verdict_name(Verdict.DEPENDABLE)
-    sentences = heat.people_text, _first_measure(named[0][1]), *heat.warnings, surface_note(model)
+    sentences = heat.people_text, _first_measure(named[0][1]), *heat.warnings, *_on_hottest(heat), surface_note(model)
     parts = [finding(model, sure, heat.conclusion, *sentences), *_maps(heat), *_zones(heat, named)]
     parts += _measures(heat, named)
     asked = [(tr("Period"), model.periods[period]), (tr("Compared with"), model.legend.names[reference])]
     asked += [(tr("Population"), heat.question.population.reading)] if heat.question.population else []
     parts += methods_appendix(model, baseline, asked, raised)
     page.write_page(path, tr("Where it is hot today, and why"), parts, [*model.credits, *baseline.credits])
+
+
+def _on_hottest(heat: Heat) -> list[str]:
+    """What was said of such a period when it was made, such as that its days are few."""
+    stored, name = heat.subject.model.provenance, heat.subject.model.periods[heat.subject.period]
+    said = *Provenance.from_json(stored.get("temperature")).warnings, *stored.get("notes", ())
+    return [text for text in dict.fromkeys(said) if HOTTEST.lower() in name.lower() and name in text]
 
 
 def _maps(heat: Heat) -> list[page.Html]:

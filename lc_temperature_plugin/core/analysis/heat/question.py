@@ -79,7 +79,8 @@ def reference_class(model: Model, period: int, name: str) -> int:
     support, legend = model.supports[period], model.legend
     partners = support.known.sum(0) - 1
     if name:
-        if not partners[reference := legend.index(name)]:
+        reference = legend.index(name)
+        if not partners[reference]:
             message = tr("The model has no evidence for how {name} differs from any class. Choose another REFERENCE.")
             raise UserError(message.format(name=legend.names[reference]))
         return reference
