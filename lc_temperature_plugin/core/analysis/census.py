@@ -83,7 +83,10 @@ def read_census(table: Table, options: CensusOptions, grid: Grid, progress: Prog
     is_polygon = np.array(list(map(bool, wkbs)) or np.zeros(len(spots)), bool)
     placed = (is_polygon | np.isfinite(spots))[place]
     if not placed.any():
-        message = tr("No row of {name} has a polygon or a point. Check its geometry, or set PEOPLE_XY.")
+        message = tr(
+            "No row of {name} has a polygon or a point. Coordinates must be plain numbers, with no mark for thousands. "
+            "Check them, or set PEOPLE_XY."
+        )
         raise UserError(message.format(name=table.name))
     if unit.km2 and not is_polygon.any():
         raise UserError(tr("PEOPLE holds points, which have no area. Set PEOPLE_UNIT to people in each."))

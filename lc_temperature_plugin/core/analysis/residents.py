@@ -32,7 +32,7 @@ from ..geometry.intersections import intersections
 from ..geometry.multipolygons import SLIVER, polygon_through
 from ..geometry.shapes import edges_on, in_crs, stacked, valid_shapes
 from ..models.model import Model
-from ..progress import SILENT, Progress
+from ..progress import Progress
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid, Window
 from ..scenarios.notes import NOTICEABLE
@@ -170,7 +170,7 @@ def residents_of(
     if population.polygons.polygons:
         yield from _from_polygons(population, zones, model, baseline, progress)
     elif population.points.size:
-        yield from _about_points(population, zones, model.grid)
+        yield from _about_points(population, zones, model.grid, progress)
     else:
         raise _off_the_map()
     yield from _from_points(population.points, zones, progress.unreported)
@@ -230,7 +230,7 @@ def _from_raster(population: Weights, zones: Zones, progress: Progress) -> Itera
             yield _residents(zones, window, _Pieces(shape, rows, columns, people), uncounted, doubt)
 
 
-def _about_points(census: Census, zones: Zones, grid: Grid) -> Iterator[Residents]:
+def _about_points(census: Census, zones: Zones, grid: Grid, progress: Progress) -> Iterator[Residents]:
     places, people = census.points[:2].T, census.points[2]
     window, size = window_around(*places.T), math.sqrt(math.prod(grid.cell_size))
     yield _remark(zones, crowding(people.sum(), window.height * window.width * size**2 / 1e6, census.unit))
@@ -243,8 +243,9 @@ def _about_points(census: Census, zones: Zones, grid: Grid) -> Iterator[Resident
         )
         yield _remark(zones, message.format(size=spacing * size))
     # Between the points nobody lives, but beyond them the table may have been cut.
-    around, count = window.grown(math.ceil(spacing)), len(zones.shapes)
-    beyond = inside_part(zones.edges, around, count, SILENT) < SLIVER
+    count, windows = len(zones.shapes), (grid.whole, window.grown(math.ceil(spacing)).clipped(grid.whole))
+    modelled, covered = (inside_part(zones.edges, each, count, progress) for each in windows)
+    beyond = np.where(covered > SLIVER, modelled - covered, 1)
     yield _remark(zones, "", zones.edges.areas(count) * beyond)
 
 

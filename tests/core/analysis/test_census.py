@@ -156,6 +156,7 @@ def test_a_point_on_a_border_counts_once(tmp_path):
     rows = [(LEFT + 500 * i, TOP - 500 * j, 1) for i in range(1, 20) for j in range(1, 20)]
     result = counted(tmp_path, census(tmp_path, "x;y;n", rows), [cells(0, 0, 4.5, 24), cells(4.5, 0, 24, 24)])
     assert sum(row["people"] for row in result.rows) == result.whole["people"] == 19 * 19
+    assert "does not cover" in result.whole["note"]
 
 
 def test_more_people_do_not_move_a_town_into_its_fields(tmp_path):

@@ -52,6 +52,7 @@ def test_a_scene_gives_the_layer_of_the_well_named_file(tmp_path, name, layer, f
     found = prepared(tmp_path, Scene(file, product=product, quality={layer: quality}, **packing, **stated))
     assert_close(found.values, [30, 31, 32, np.nan], 0.011)
     np.testing.assert_array_equal(found.values, expected.values)
+    found.metadata["PROVENANCE"] = expected.metadata["PROVENANCE"]  # which names the files
     assert (found.names, found.metadata) == (expected.names, expected.metadata)
 
 
