@@ -71,7 +71,7 @@ def longest_gap(tool: str, parameters: dict[str, Any], inputs: Inputs) -> float:
 
 APPLIED = {"MODEL": "model", "BASELINE": "after"}
 EXPOSED = {**APPLIED, "SCENARIO": "polygons", "OUTPUT": ".gpkg"}
-CENSUS = {**EXPOSED, "PEOPLE": "tracts", "PEOPLE_FIELD": "to_class"}
+CENSUS = {**EXPOSED, "PEOPLE": "tracts", "PEOPLE_FIELD": "to_class", "ADD_OVERLAPS": True}
 SITES = {**APPLIED, "TO_CLASS": str(town.FOREST), "BUDGET_KM2": 5, "OUTPUT": ".tif", "SITES": ".gpkg"}
 PAGES = {**APPLIED, "OUTPUT": ".tif", "SUMMARY": ".gpkg", "REPORT": ".html", "LAND_COVER": ".tif"}
 PLANS = {**APPLIED, "GROUP_FIELD": "to_class", "OUTPUT": ".gpkg"}

@@ -19,6 +19,7 @@ from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
 from lc_temperature_plugin.core.rasters.grid import Grid
 
 PLOTS, ZONES = {"small": 1000, "large": 10_000}, {"small": 500, "large": 5000}
+ADDRESSES = {"small": 20_000, "large": 200_000}
 PLOT_SIDE, PEOPLE_PIXEL = 100, 100  # metres
 ZONE_STEP = 50  # metres between the corners of a zone's outline
 
@@ -74,6 +75,15 @@ def prepare_zones(folder: Path, size: str) -> Inputs:
     }
 
 
+def prepare_addresses(folder: Path, size: str) -> Inputs:
+    points = [ogr.CreateGeometryFromWkt(f"POINT ({x} {y})") for x, y in scattered(ADDRESSES[size], 4, 1)]
+    path, rows = folder / f"addresses-{size}.gpkg", [(each, {"residents": 2}) for each in points]
+    return {
+        **prepare_zones(folder, "small"),
+        "addresses": town.write_polygons(path, rows, town.UTM, ogr.wkbPoint, ogr.OFTInteger),
+    }
+
+
 def given(inputs: Inputs) -> dict[str, str]:
     return {"MODEL": inputs["model"], "BASELINE": inputs["after"], "SCENARIO": inputs["polygons"]}
 
@@ -90,6 +100,16 @@ def class_fractions(inputs: Inputs) -> None:
 
 def exposure(inputs: Inputs, call: Callable[..., Any] = run) -> None:
     call("exposure", **given(inputs), POPULATION=inputs["people"], ZONES=inputs["zones"], OUTPUT=".gpkg")
+
+
+def exposure_at_points(inputs: Inputs) -> None:
+    people = {"PEOPLE": inputs["addresses"], "PEOPLE_FIELD": "residents"}
+    run("exposure", **given(inputs), **people, ZONES=inputs["zones"], OUTPUT=".gpkg")
+
+
+def points_in_polygons(inputs: Inputs) -> None:
+    points = {"POINTS": inputs["addresses"], "WEIGHT": "residents"}
+    run("native:countpointsinpolygon", POLYGONS=inputs["zones"], **points, OUTPUT=".gpkg")
 
 
 def script(inputs: Inputs) -> None:
@@ -136,5 +156,13 @@ CASES = [
             **other_ways(exposure, script),
         },
         "2x",
+    ),
+    Case(
+        "exposure-points",
+        {size: f"{count:,} addresses in {ZONES['small']} zones" for size, count in ADDRESSES.items()},
+        prepare_addresses,
+        exposure_at_points,
+        {"QGIS's count of points in polygons alone": points_in_polygons},
+        target="2x",
     ),
 ]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -150,8 +150,10 @@ def _valid(polygon: Feature) -> tuple[ogr.Geometry, float, bool]:
     geometry.CloseRings()
     if not math.isfinite(area := geometry.GetArea()):
         raise UserError(_unusable(polygon))
-    if geometry.IsValid():
-        return geometry, area, False
+    with suppress(RuntimeError):  # GEOS fails on a ring of too few points
+        if geometry.IsValid():
+            return geometry, area, False
+    gdal.ErrorReset()
     geometry = repair(geometry)
     return geometry, geometry.GetArea(), True
 

@@ -204,6 +204,12 @@ def test_a_map_cropped_to_the_site_does_not_pass_for_the_whole_cell(tmp_path):
     assert "mostly unmapped" in result.rows[0]["note"]
 
 
+def test_a_polygon_of_two_points_stops_nothing(tmp_path):
+    stump = f"POLYGON(({LEFT} {TOP},{LEFT} {TOP}))"
+    rows = applied(tmp_path, uniform(CROPS), [(cells(1, 1, 3, 3), "Forest"), (stump, "Forest")])[0].rows
+    assert rows[0]["converted_km2"] == pytest.approx(4, 1e-3) and not rows[1]["converted_km2"]
+
+
 @pytest.mark.parametrize(
     ("polygons", "message"),
     [
