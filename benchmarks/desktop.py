@@ -9,10 +9,12 @@ from functools import partial
 from pathlib import Path
 
 import council
+import numpy as np
 import scenarios
 import town
 from callers import installed
 from harness import Case, Inputs, run
+from helpers import box, write_polygons
 from points_worlds import World, write_stations
 from profiles import PLUGIN, Profile
 
@@ -103,6 +105,17 @@ def prepare_town(folder: Path, size: str) -> Inputs:
     return {**inputs, **prepare_profiles(folder, size)}
 
 
+def prepare_site_plan(folder: Path, size: str) -> Inputs:
+    """An estate of 500 gardens with a house in each, in the middle of the town."""
+    inputs, (x, y) = prepare_town(folder, "surface"), town.MAP_GRID.to_map(*np.divide(town.MAP_GRID.whole[2:], 2))
+    corners, polygons = [(x + 21 * column, y + 31 * row) for row in range(20) for column in range(25)], []
+    for left, bottom in corners:
+        polygons.append((box(left, bottom, left + 21, bottom + 31), {"to_class": str(town.FOREST)}))
+        polygons.append((box(left + 4, bottom + 9, left + 16, bottom + 21), {"to_class": str(town.BUILT)}))
+    (path := folder / "estate.gpkg").unlink(missing_ok=True)
+    return {**inputs, "polygons": write_polygons(path, polygons, town.MAP_GRID.wkt)}
+
+
 def start(inputs: Inputs, state: str) -> float:
     return in_desktop(Profile(inputs[state]), _LOAD, inputs)
 
@@ -125,6 +138,13 @@ CASES = [
         prepare_town,
         edit,
         target="0.1 s",
+    ),
+    Case(
+        "panel-site-plan",
+        {"small": f"1 of 1,000 polygons of an estate moved on {town.NAME}, until the map is redrawn"},
+        prepare_site_plan,
+        edit,
+        target="0.2 s",
     ),
     Case(
         "loading",

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import checkout
-from qgis.core import QgsLayoutExporter, QgsProject, QgsReferencedRectangle
+from qgis.core import QgsLayoutExporter, QgsProject, QgsRasterLayer, QgsReferencedRectangle, QgsVectorLayer
 
 from lc_temperature_plugin.gui import running
 
@@ -25,7 +25,10 @@ def main(folder: Path) -> None:
     outputs = {key: str(folder / name) for key, name in {**files, "BRIEF": "brief.pdf"}.items()}
     inputs = {"MODEL": str(data / running.MODEL), "BASELINE": baseline, "SCENARIO": plans, "PERIOD": PERIOD}
     importlib.import_module("processing").run("lctemp:scenario", {**inputs, **outputs, "ADD_LAYOUT": True})
-    (summary,), (layout,) = project.mapLayersByName("Summary"), project.layoutManager().layouts()
+    (layout,), summary = project.layoutManager().layouts(), QgsVectorLayer(outputs["SUMMARY"], "Summary")
+    hatching = QgsVectorLayer(outputs["HATCHING"], "Beyond the evidence")
+    for layer in QgsRasterLayer(outputs["OUTPUT"], "Effect"), hatching, summary:
+        project.layerTreeRoot().insertLayer(0, project.addMapLayer(layer, False))
     project.setCrs(baseline.crs())
     project.viewSettings().setDefaultViewExtent(QgsReferencedRectangle(baseline.extent(), baseline.crs()))
     page = QgsLayoutExporter(layout).renderPageToImage(0, dpi=110)

@@ -4,6 +4,7 @@ import datetime
 from pathlib import Path
 
 import numpy as np
+from catalogue_worlds import CLEAR, CLOUD, Publisher, landsat_numbers
 from scipy import ndimage
 
 from lc_temperature_plugin.core.rasters.access import create_raster
@@ -15,6 +16,7 @@ CRS, LEFT, TOP, CELL = "EPSG:32632", 400_020, 5_760_000, 30
 FOREST, CROPS, URBAN, WATER = 10, 20, 30, 40  # the codes of `known_model.LEGEND`
 WARMTH = {FOREST: -3.0, CROPS: 0.0, URBAN: 4.0, WATER: -6.0}  # °C on a usual day
 BLUR = 2.0  # cells
+SATELLITES = {"LT05": range(2008, 2012), "LE07": range(2012, 2013), "LC08": range(2013, 2016)}
 
 
 class Town:
@@ -100,3 +102,17 @@ class Town:
             with create_raster(path, self.grid, [""], dtype="u1", nodata=0) as raster:
                 raster.write(codes[None])
         return dict(zip(("BEFORE", "AFTER"), paths))
+
+
+def publish(stac, town, place="188024"):
+    """Its scenes, on the loopback catalogue. `place` is their path and row."""
+    publisher = Publisher(stac)
+    for number, (day, celsius) in enumerate(town.scenes()):
+        satellite = next(name for name, years in SATELLITES.items() if day.year in years)
+        cloudy = np.full(town.shape, number == 1)
+        layers = {"qa_pixel": np.where(cloudy, CLOUD, CLEAR).astype("u2")}
+        layers["lwir11" if satellite == "LC08" else "lwir"] = landsat_numbers(np.where(cloudy, -5, celsius))
+        publisher.add(
+            "landsat-c2-l2", f"{satellite}_L2SP_{place}_{day:%Y%m%d}_02_T1", f"{day}T09:30:00Z", town.grid, layers
+        )
+    publisher.publish()

@@ -15,9 +15,11 @@ from lc_temperature_plugin.core.models.scores import Scores
 from lc_temperature_plugin.core.models.sensor import Sensor
 from lc_temperature_plugin.core.models.site_variation import SiteVariation
 from lc_temperature_plugin.core.models.support import NeighbourhoodSupport
-from lc_temperature_plugin.core.progress import Progress
+from lc_temperature_plugin.core.progress import SILENT, Progress
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
+from lc_temperature_plugin.core.reports.findings import findings_of
 from lc_temperature_plugin.core.reports.scenario import write_scenario_report
+from lc_temperature_plugin.core.scenarios.answer import answer_of
 from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
 from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 
@@ -159,5 +161,5 @@ def applied(
     baseline = baseline_of(folder, codes, model, **dict(raster))
     result = apply_scenario(model, baseline, scenario_of(polygons, crs), files, weights, as_measured=as_measured)
     if report:
-        write_scenario_report(report, result, baseline, scenario_of(polygons, crs), files.effect)
+        write_scenario_report(report, findings_of(result, baseline, files.effect, 0, answer_of(result, 0), SILENT))
     return result, on_grid(files.effect, model.grid), files

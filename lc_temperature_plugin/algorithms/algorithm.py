@@ -34,16 +34,16 @@ from ..tools.framework.job import Job
 from ..tools.framework.naming import dialog_names
 from ..tools.framework.spec import Choice, Number, Tool
 from . import parameters
-from .parameters import RESULTS, definition_of, load_now
+from .parameters import RESULTS, definition_of
 from .settings import group_icon, group_title, setting_for
 
 if TYPE_CHECKING:
     from ..core.catalogues.network import Network
-    from ..core.cover.maps import CoverMap
     from ..core.reports.brief import Brief
+    from ..core.reports.site import SiteMap
 
 # What dialogs start from, by parameter: the panel's choices. Scripts and models never see them.
-dialog_defaults: dict[str, str] = {}
+dialog_defaults: dict[str, Any] = {}
 
 
 class ProcessingJob(Job):
@@ -65,7 +65,7 @@ class ProcessingJob(Job):
         )
         super().__init__(algorithm.tool, given, progress, names)
         self.algorithm, self.parameters, self.context = algorithm, given, context
-        self.layout: tuple[Brief, CoverMap] | None = None
+        self.layout: tuple[Brief, SiteMap] | None = None
         self._styles: dict[str, Style | None] = {}  # of the files to load, from the bottom up
 
     def complete(self) -> dict[str, Any]:
@@ -191,8 +191,8 @@ class ProcessingJob(Job):
             )
             self._styles[path] = named_style(style, settings)
 
-    def add_layout(self, brief: Brief, baseline: CoverMap) -> None:
-        self.layout = brief, baseline
+    def add_layout(self, brief: Brief, site: SiteMap) -> None:
+        self.layout = brief, site
 
 
 @contextmanager
@@ -290,7 +290,7 @@ class Algorithm(Entry, QgsProcessingAlgorithm):
 
     def initAlgorithm(self, config: dict[str, Any] | None = None) -> None:
         inputs = self.tool.all_inputs("qgis")
-        applies_model = any(each.name == "MODEL" for each in inputs)
+        applies_model = any(each.name == "MODEL" and each.required for each in inputs)
         for each in inputs:
             definition = definition_of(each, each in self.tool.advanced)
             if applies_model and each.name in dialog_defaults:
@@ -305,8 +305,6 @@ class Algorithm(Entry, QgsProcessingAlgorithm):
         self, parameters: dict[str, Any], context: QgsProcessingContext, feedback: QgsProcessingFeedback | None
     ) -> dict[str, Any]:
         feedback = feedback or QgsProcessingFeedback()
-        if self.parameterAsBoolean(parameters, "ADD_LAYOUT", context) and not parameters.get("HATCHING"):
-            parameters = {**parameters, "HATCHING": "TEMPORARY_OUTPUT"}
         job = ProcessingJob(self, parameters, context, feedback, dialog_names(self.tool) if in_dialog(feedback) else {})
         with clean_errors():
             self._results, self._layout = job.complete(), job.layout
@@ -320,6 +318,6 @@ class Algorithm(Entry, QgsProcessingAlgorithm):
         elif self._layout:
             from ..qgis_layers.layout import add_scenario_layout
 
-            layers = [load_now(self, context, name, self._results[name]) for name in ("OUTPUT", "HATCHING", "SUMMARY")]
-            add_scenario_layout(project, *layers, *self._layout)
+            with clean_errors():
+                add_scenario_layout(project, *self._layout)
         return self._results

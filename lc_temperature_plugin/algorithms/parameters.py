@@ -189,16 +189,6 @@ def announce_change(path: str, layer: str) -> None:
             os.utime(file)
 
 
-def load_now(
-    algorithm: qgs.QgsProcessingAlgorithm, context: qgs.QgsProcessingContext, name: str, source: str
-) -> qgs.QgsMapLayer:
-    """Add an output to the project at once, in the style stored with it, and keep Processing from doing so again."""
-    definition = algorithm.parameterDefinition(name)
-    kind = qgs.QgsRasterLayer if definition.type() == "rasterDestination" else qgs.QgsVectorLayer
-    load_instead(context, source, None)
-    return context.project().addMapLayer(kind(source, definition.description()))
-
-
 def load_instead(context: qgs.QgsProcessingContext, old: str, new: str | None) -> None:
     """Change or, with None, drop a source that Processing is to add to the project."""
     if not context.willLoadLayerOnCompletion(old):
@@ -230,6 +220,7 @@ class _Styler(qgs.QgsProcessingLayerPostProcessorInterface):
     ) -> None:
         layer.reload()  # Processing reuses a layer that shows the earlier file
         self._style(layer)
+        layer.setCustomProperty(styles.OF_TOOL, True)
         if context.project():
             styles.share_scale(layer, context.project())
             if not _SORTS_LAYERS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -13,6 +14,7 @@ from qgis.PyQt.QtWidgets import QAction, QDialog, QDialogButtonBox, QTextBrowser
 from ..algorithms.settings import ICON
 from ..core.about import RESOURCES
 from ..core.text import tr
+from .project_files import Gathering
 
 if TYPE_CHECKING:
     from .panel.dock import ScenarioPanel
@@ -39,6 +41,7 @@ class Desktop:
         iface.addPluginToMenu(self._menu, self.help_action)
         iface.pluginHelpMenu().addAction(self._plugin_help_action)
         iface.projectRead.connect(self._restore)
+        QgsProject.instance().writeProject.connect(self._gather)  # before the panel notes where its model is
         self._restore()
 
     def _action(self, icon: QIcon, text: str, slot: Callable[[bool], None]) -> QAction:
@@ -68,8 +71,18 @@ class Desktop:
         if self.panel is not None:
             self.panel.restore()
 
+    def _gather(self, *_: object) -> None:
+        gathering, bar = Gathering(QgsProject.instance()), self.iface.messageBar()
+        gathering.layers(self.panel.gather(gathering) if self.panel else [])
+        if gathering.copied:
+            text = tr("Results that were in temporary folders are now in {folder}. Keep it beside the project.")
+            bar.pushSuccess(self._menu, html.escape(text.format(folder=gathering.folder)))
+        if gathering.problems:
+            bar.pushWarning(self._menu, html.escape(" ".join(gathering.problems)))
+
     def close(self) -> None:
         self.iface.projectRead.disconnect(self._restore)
+        QgsProject.instance().writeProject.disconnect(self._gather)
         if self.panel is not None:
             self.panel.shut_down()
             self.iface.removeDockWidget(self.panel)

@@ -18,7 +18,16 @@ from qgis.PyQt.QtCore import QByteArray, QDate, QDateTime, QMetaType, Qt, QTime
 
 from ..core.progress import SILENT, Progress
 from ..core.scenarios.polygons import NO_DEFAULTS, Defaults, Scenario
-from ..core.scenarios.records import Features, Record, drawing_rank, is_blank_row, require_sound_csv, unquoted
+from ..core.scenarios.records import (
+    USUAL_FIELDS,
+    ConversionFields,
+    Features,
+    Record,
+    drawing_rank,
+    is_blank_row,
+    require_sound_csv,
+    unquoted,
+)
 from ..core.text import tr
 from .sources import crs_wkt
 
@@ -81,10 +90,13 @@ def features_of(
 
 
 def scenario_from_features(
-    features: Sequence[qgs.QgsFeature], crs: qgs.QgsCoordinateReferenceSystem, defaults: Defaults = NO_DEFAULTS
+    features: Sequence[qgs.QgsFeature],
+    crs: qgs.QgsCoordinateReferenceSystem,
+    defaults: Defaults = NO_DEFAULTS,
+    fields: ConversionFields = USUAL_FIELDS,
 ) -> Scenario:
     """Polygons in the order of `in_drawing_order`."""
-    return features_of(features, features[0].fields() if features else qgs.QgsFields(), crs).scenario(defaults=defaults)
+    return features_of(features, features[0].fields() if features else qgs.QgsFields(), crs).scenario(fields, defaults)
 
 
 def _wkb(feature: qgs.QgsFeature) -> bytes | None:

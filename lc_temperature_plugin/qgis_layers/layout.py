@@ -1,8 +1,8 @@
-"""A scenario's brief as a print layout: its own text, around a map that QGIS draws."""
+"""A scenario's brief as a print layout: its own text, around maps that QGIS draws."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import html
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -12,65 +12,79 @@ from qgis.PyQt.QtGui import QColor, QTextDocument
 
 from ..core.rasters.access import open_raster
 from ..core.rasters.grid import Grid
-from ..core.reports.brief import Brief, above_map, below_map, styled
+from ..core.reports.brief import LOGO_HEIGHT, Brief, above_map, below_map, styled, titles
 from ..core.text import tr
-from . import styles
-from .scenario_layer import haloed_labels
-from .styles import in_class_colours, subdue
+from .layout_layers import SiteLayers, add_site_layers
 
 if TYPE_CHECKING:
-    from ..core.cover.maps import CoverMap
+    from ..core.reports.site import SiteMap
 
 Box = tuple[float, float, float, float]  # left, top, width and height in millimetres on an upright A4 page
 LEFT, WIDTH, TOP, BOTTOM, GAP = 12, 186, 10, 291, 2
-MAP_WIDTH, LOWEST_MAP, HIGHEST_MAP = 142, 60, 120  # its height is what the text leaves
+MAPS_WIDTH, CAPTION = 153, 6  # of a small and the large map together, and the height of a map's title
+LOWEST_MAP = 55  # the large one is lower than its width allows if the text needs the room
 PIXEL = 25.4 / 96  # of HTML
-CONTEXT = 1.15  # the map's size, as a multiple of the effect's
 MOST_CLASSES = 11  # in the legend
+_NORTH_ARROW = ":/images/north_arrows/layout_default_north_arrow.svg"
 
 
-def add_scenario_layout(
-    project: qgs.QgsProject,
-    effect: qgs.QgsRasterLayer,
-    hatching: qgs.QgsVectorLayer,
-    summary: qgs.QgsVectorLayer,
-    brief: Brief,
-    baseline: CoverMap,
-) -> qgs.QgsPrintLayout:
-    """The layers must be in the project. The layout keeps its period, whatever the map canvas shows later."""
+def add_scenario_layout(project: qgs.QgsProject, brief: Brief, site: SiteMap) -> qgs.QgsPrintLayout:
+    """The layout has layers of its own, so it stays as it is whatever becomes of the run's files."""
     layout = qgs.QgsPrintLayout(project)
     layout.initializeDefaults()
     layout.pageCollection().page(0).setPageSize("A4")
-    titles = (brief.title if number == 1 else f"{brief.title} ({number})" for number in count(1))
-    layout.setName(next(title for title in titles if not project.layoutManager().layoutByName(title)))
+    names = (brief.title if number == 1 else f"{brief.title} ({number})" for number in count(1))
+    layout.setName(next(name for name in names if not project.layoutManager().layoutByName(name)))
+    top = _add_letterhead(layout, brief)
     above, below = styled(above_map(brief)), styled(below_map(brief))
-    top = TOP + _height_of(above) + GAP
-    height = min(max(BOTTOM - top - GAP - _height_of(below), LOWEST_MAP), HIGHEST_MAP)
-    _add_text(layout, above, (LEFT, TOP, WIDTH, top - TOP))
-    _add_text(layout, below, (LEFT, top + height + GAP, WIDTH, BOTTOM - top - height - GAP))
-    layers = [summary, hatching, effect, _baseline_layer(project, baseline)]
-    map_item = _add_map(layout, layers, brief.period, brief.names, (LEFT, top, MAP_WIDTH, height))
-    _add_legend(
-        layout,
-        map_item,
-        {tr("Effect"): effect, tr("Beyond the evidence"): hatching, tr("Land cover today"): layers[-1]},
-        (LEFT + MAP_WIDTH + GAP, top - GAP, WIDTH - MAP_WIDTH - GAP, height),
-    )
-    _add_scale_bar(layout, map_item, (LEFT + 3, top + height - 12, 60, 11))
+    _add_text(layout, above, (LEFT, top, WIDTH, _height_of(above) + GAP))
+    top += _height_of(above) + GAP + CAPTION
+    highest = (2 * (MAPS_WIDTH - GAP) * site.shape + CAPTION) / 3
+    height = min(max(BOTTOM - top - 2 * GAP - _height_of(below), LOWEST_MAP), highest)
+    _add_text(layout, below, (LEFT, top + height + 2 * GAP, WIDTH, BOTTOM - top - height - 2 * GAP))
+    _add_maps(layout, add_site_layers(project, site, layout.name()), site, top, height)
     project.layoutManager().addLayout(layout)
     return layout
 
 
-def _baseline_layer(project: qgs.QgsProject, baseline: CoverMap) -> qgs.QgsRasterLayer:
-    """One of the layout's own, outside the Layers panel: the user's may be grey, like land without evidence."""
-    layer = qgs.QgsRasterLayer(baseline.source, tr("Land cover today"), "gdal")
-    layer.setCrs(qgs.QgsCoordinateReferenceSystem.fromWkt(baseline.grid.wkt))
-    if in_class_colours(layer, baseline):
-        subdue(layer)
-        layer.dataProvider().setUseSourceNoDataValue(baseline.band, False)  # it may be a class, such as water
-    else:
-        styles.paletted(layer, [])
-    return project.addMapLayer(layer, False)
+def _add_letterhead(layout: qgs.QgsPrintLayout, brief: Brief) -> float:
+    """Returns where it ends."""
+    logo, text = brief.letterhead.logo, styled(titles(brief))
+    width, height = logo.size(LOGO_HEIGHT * PIXEL) if logo else (0, 0)
+    if logo:
+        _add_picture(layout, "base64:" + logo.base64, (LEFT + WIDTH - width, TOP, width, height))
+    height = max(height, _height_of(text, WIDTH - width - GAP)) + GAP
+    _add_text(layout, text, (LEFT, TOP, WIDTH - width - GAP, height))
+    return TOP + height
+
+
+def _add_maps(layout: qgs.QgsPrintLayout, layers: SiteLayers, site: SiteMap, top: float, height: float) -> None:
+    root, small, width = layout.project().layerTreeRoot(), (height - CAPTION) / 2, height / site.shape
+    left = LEFT + small / site.shape + GAP
+    checked = root.checkedLayers()
+    # Only base maps: other layers would pass for an effect.
+    background = [
+        layer for layer in root.layerOrder() if layer in checked and layer.providerType() in ("wms", "xyzvectortiles")
+    ]
+    crs = _true_to_scale(layers.effect)
+    to_map = qgs.QgsCoordinateTransform(layers.effect.crs(), crs, layout.project())
+    view = crs, to_map.transformBoundingBox(qgs.QgsRectangle(*site.pixels.bounds))
+    for land, above in zip(layers.land, (top, top + small + CAPTION)):
+        _add_map(layout, land.name(), [layers.boundary, land], *view, (LEFT, above, small / site.shape, small))
+    shown = [layers.names, layers.boundary, layers.hatching, layers.effect, *background]
+    map_item = _add_map(layout, site.title, shown, *view, (left, top, width, height))
+    explained = {
+        tr("Change in °C"): layers.effect,
+        tr("Beyond the evidence"): layers.hatching,
+        tr("Site boundary"): layers.boundary,
+        tr("Land cover"): layers.land[0] if layers.land else None,
+    }
+    legend_box = left + width + 1, top - GAP, LEFT + WIDTH - left - width - 1, height
+    _add_legend(layout, map_item, {title: layer for title, layer in explained.items() if layer is not None}, legend_box)
+    _add_scale_bar(layout, map_item, (left + 1, top + height - 9, 50, 8))
+    arrow = _add_picture(layout, _NORTH_ARROW, (left + width - 10, top + 2, 8, 10))
+    arrow.setLinkedMap(map_item)
+    arrow.setNorthMode(qgs.QgsLayoutItemPicture.NorthMode.TrueNorth)
 
 
 def _place(layout: qgs.QgsPrintLayout, item: Any, box: Box) -> None:
@@ -85,10 +99,10 @@ def _text_format(size: float) -> qgs.QgsTextFormat:
     return text
 
 
-def _height_of(html: str) -> float:
+def _height_of(html: str, width: float = WIDTH) -> float:
     document = QTextDocument()
     document.setHtml(html)
-    document.setTextWidth(WIDTH / PIXEL)
+    document.setTextWidth(width / PIXEL)
     return float(document.size().height()) * PIXEL
 
 
@@ -99,36 +113,32 @@ def _add_text(layout: qgs.QgsPrintLayout, html: str, box: Box) -> None:
     _place(layout, label, box)
 
 
+def _add_picture(layout: qgs.QgsPrintLayout, path: str, box: Box) -> qgs.QgsLayoutItemPicture:
+    picture, formats = qgs.QgsLayoutItemPicture(layout), qgs.QgsLayoutItemPicture.Format
+    _place(layout, picture, box)
+    picture.setPicturePath(path, formats.FormatSVG if path.endswith(".svg") else formats.FormatRaster)
+    return picture
+
+
 def _add_map(
-    layout: qgs.QgsPrintLayout, layers: list[qgs.QgsMapLayer], period: str, names: Sequence[str], box: Box
+    layout: qgs.QgsPrintLayout,
+    title: str,
+    layers: list[qgs.QgsMapLayer | None],
+    crs: qgs.QgsCoordinateReferenceSystem,
+    view: qgs.QgsRectangle,
+    box: Box,
 ) -> qgs.QgsLayoutItemMap:
-    project, (summary, _, effect, _) = layout.project(), layers
-    root = project.layerTreeRoot()
-    checked = root.checkedLayers()
-    # Only base maps: other layers would show through the land cover, or pass for an effect.
-    background = [
-        layer for layer in root.layerOrder() if layer in checked and layer.providerType() in ("wms", "xyzvectortiles")
-    ]
+    left, top, width, _ = box
+    _add_text(layout, styled(f"<p>{html.escape(title)}</p>"), (left, top - CAPTION, width, CAPTION))
     item = qgs.QgsLayoutItemMap(layout)
+    item.setId(title)
     item.setFrameEnabled(True)
+    item.setFrameStrokeWidth(qgs.QgsLayoutMeasurement(0.2))
     _place(layout, item, box)
-    item.setCrs(_true_to_scale(effect))
-    item.setLayers([*layers, *background])
+    item.setCrs(crs)
+    item.setLayers([layer for layer in layers if layer is not None])
     item.setKeepLayerSet(True)
-    shown, outlined = effect.clone(), summary.clone()
-    dataset = open_raster(effect.source())
-    periods = [dataset.GetRasterBand(band + 1).GetDescription() for band in range(dataset.RasterCount)]
-    styles.effect(shown, periods.index(period) + 1)
-    styles.outline(outlined)
-    numbered = zip(sorted(summary.allFeatureIds()), names)
-    named = (f"{number}, {qgs.QgsExpression.quotedString(name)}" for number, name in numbered if name)
-    outlined.setLabeling(haloed_labels(f"map_get(map({', '.join(named)}), $id)"))
-    outlined.setLabelsEnabled(True)
-    item.setKeepLayerStyles(True)
-    item.setLayerStyleOverrides({effect.id(): _style_of(shown), summary.id(): _style_of(outlined)})
-    extent = qgs.QgsCoordinateTransform(effect.crs(), item.crs(), project).transformBoundingBox(effect.extent())
-    width = CONTEXT * max(extent.width(), extent.height() * box[2] / box[3])
-    item.setExtent(qgs.QgsRectangle.fromCenterAndSize(extent.center(), width, width * box[3] / box[2]))
+    item.zoomToExtent(view)
     return item
 
 
@@ -147,23 +157,23 @@ def _true_to_scale(layer: qgs.QgsRasterLayer) -> qgs.QgsCoordinateReferenceSyste
     )
 
 
-def _style_of(layer: qgs.QgsMapLayer) -> str:
-    style = qgs.QgsMapLayerStyle()
-    style.readFromLayer(layer)
-    return str(style.xmlData())
-
-
 def _add_legend(
     layout: qgs.QgsPrintLayout, map_item: qgs.QgsLayoutItemMap, layers: dict[str, qgs.QgsMapLayer], box: Box
 ) -> None:
     legend = qgs.QgsLayoutItemLegend(layout)
     legend.setLinkedMap(map_item)
-    legend.setAutoUpdateModel(False)
+    if hasattr(legend, "setSyncMode"):  # QGIS 4
+        legend.setSyncMode(qgs.Qgis.LegendSyncMode.Manual)
+    else:
+        legend.setAutoUpdateModel(False)
     root = legend.model().rootGroup()
+    if root is layout.project().layerTreeRoot():  # it still follows the project, whose layers must stay
+        _place(layout, legend, box)
+        return
     root.removeAllChildren()
     legend.setSymbolWidth(5)
     legend.setSymbolHeight(3)
-    for component, size in (qgs.QgsLegendStyle.Subgroup, 9), (qgs.QgsLegendStyle.SymbolLabel, 7):
+    for component, size in (qgs.QgsLegendStyle.Style.Subgroup, 8), (qgs.QgsLegendStyle.Style.SymbolLabel, 7):
         style = legend.style(component)
         if hasattr(style, "setTextFormat"):  # QGIS 3.30
             style.setTextFormat(_text_format(size))
@@ -205,9 +215,10 @@ def _add_scale_bar(layout: qgs.QgsPrintLayout, map_item: qgs.QgsLayoutItemMap, b
     bar.setLinkedMap(map_item)
     bar.applyDefaultSize(bar.guessUnits())
     bar.setNumberOfSegmentsLeft(0)
-    bar.setHeight(1.5)
+    bar.setHeight(1.2)
+    bar.setBoxContentSpace(0.5)
     bar.setLabelBarSpace(1)
-    bar.setTextFormat(_text_format(9))
+    bar.setTextFormat(_text_format(8))
     bar.setBackgroundEnabled(True)
     bar.setBackgroundColor(QColor(255, 255, 255, 200))
     _place(layout, bar, box)

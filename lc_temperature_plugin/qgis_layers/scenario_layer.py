@@ -9,14 +9,22 @@ from ..core.cover.legend import Legend
 from ..core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, TO_FIELD
 from ..core.text import tr
 
+MOST_POLYGONS = 40  # more are the parts of a drawing
+HAIRLINE = 0.1  # mm
+
 
 def set_up_scenario_layer(layer: qgs.QgsVectorLayer, legend: Legend, labels: bool = True) -> None:
     if not layer.isSpatial():
         return
     _set_form(layer, legend)
     _set_colours(layer, legend)
-    _set_labels(layer, labels)
+    _set_labels(layer, labels and not is_drawing(layer))
     layer.triggerRepaint()
+
+
+def is_drawing(layer: qgs.QgsVectorLayer) -> bool:
+    """Whether it has so many polygons that bold outlines and labels would hide the map."""
+    return bool(layer.featureCount() > MOST_POLYGONS)
 
 
 def measure_names() -> dict[str, str]:
@@ -70,17 +78,18 @@ def _set_form(layer: qgs.QgsVectorLayer, legend: Legend) -> None:
             layer.setDefaultValueDefinition(index, qgs.QgsDefaultValue("100"))
 
 
-def _symbol(colour: str) -> qgs.QgsFillSymbol:
+def _symbol(colour: str, millimetres: float) -> qgs.QgsFillSymbol:
     """An outline alone: over the effect, a red or blue fill would read as warming or cooling."""
-    symbol = qgs.QgsFillSymbol.createSimple({"outline_width": "0.8", "style": "no"})
+    symbol = qgs.QgsFillSymbol.createSimple({"outline_width": str(millimetres), "style": "no"})
     symbol.setColor(QColor(colour))
     symbol.symbolLayer(0).setStrokeColor(QColor(colour).darker(130))
     return symbol
 
 
 def _set_colours(layer: qgs.QgsVectorLayer, legend: Legend) -> None:
-    categories = [qgs.QgsRendererCategory(each.name, _symbol(each.colour), each.name) for each in legend.classes]
-    categories.append(qgs.QgsRendererCategory("", _symbol("#808080"), tr("Other")))
+    width = HAIRLINE if is_drawing(layer) else 0.8
+    categories = [qgs.QgsRendererCategory(each.name, _symbol(each.colour, width), each.name) for each in legend.classes]
+    categories.append(qgs.QgsRendererCategory("", _symbol("#808080", width), tr("Other")))
     layer.setRenderer(qgs.QgsCategorizedSymbolRenderer(TO_FIELD, categories))
 
 

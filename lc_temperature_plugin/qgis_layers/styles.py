@@ -16,7 +16,7 @@ from ..core import palette
 from ..core.palette import EFFECT_COLOURS
 from ..core.saving.containers import MARK, OWNER
 from ..core.text import tr
-from .scenario_layer import set_up_scenario_layer
+from .scenario_layer import HAIRLINE, is_drawing, set_up_scenario_layer
 
 if TYPE_CHECKING:
     from osgeo import gdal
@@ -30,6 +30,7 @@ _NO_INPUT = None
 _SAMPLED_TILES = 16
 _INK = "#202020"
 _SHARED_LIMIT = "lctemp/shared_limit"
+OF_LAYOUT, OF_TOOL = "lctemp/layout", "lctemp/output"  # custom properties of the layers that the plugin adds
 CLOSE = 0.3  # °C: about a logger's own accuracy
 
 
@@ -302,10 +303,12 @@ def cover(layer: qgs.QgsRasterLayer) -> None:
         _ramp(layer, band.GetBand(), 0, 1, [QColor("#ffffff"), QColor(band.GetMetadataItem("COLOUR"))], unit, name)
 
 
-def outline(layer: qgs.QgsVectorLayer) -> None:
+def outline(layer: qgs.QgsVectorLayer, millimetres: float = 0.5) -> None:
     """Polygons that leave the map below them visible."""
     if layer.isSpatial():
-        symbol = qgs.QgsFillSymbol.createSimple({"style": "no", "outline_color": _INK, "outline_width": "0.5"})
+        symbol = qgs.QgsFillSymbol.createSimple(
+            {"style": "no", "outline_color": _INK, "outline_width": str(HAIRLINE if is_drawing(layer) else millimetres)}
+        )
         layer.setRenderer(qgs.QgsSingleSymbolRenderer(symbol))
 
 

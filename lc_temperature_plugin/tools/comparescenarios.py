@@ -5,14 +5,14 @@ from typing import Any
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import people, scenarios
+from .shared import documents, people, scenarios
 
 
 def run(job: Job) -> list[dict[str, Any]]:
     from ..core.analysis.plan_comparison import DIFFERENCE_COLUMNS, compare_scenarios
     from ..core.scenarios.summary import column_types
 
-    layer = scenarios.polygon_layer(job, "SCENARIO")
+    letterhead, layer = documents.letterhead(job), scenarios.polygon_layer(job, "SCENARIO")
     groups, scenario = (
         layer.column(scenarios.field_index(job, layer, "GROUP_FIELD")),
         scenarios.read_scenario(job, layer),
@@ -25,7 +25,8 @@ def run(job: Job) -> list[dict[str, Any]]:
     if report := job.output("REPORT"):
         from ..core.reports.plan_comparison import write_comparison_report
 
-        write_comparison_report(report, comparison, job.progress.part(0.9, 1), weights.reading if weights else "")
+        about = weights.reading if weights else "", baseline, letterhead, documents.files(job)
+        write_comparison_report(report, comparison, job.progress.part(0.9, 1), *about)
     return list(comparison.rows)
 
 
@@ -53,7 +54,7 @@ TOOL = spec.Tool(
         *people.WEIGHTS,
         scenarios.period(tr("Plans are ranked by it. Empty: the first.")),
     ),
-    advanced=(people.WEIGHTS_BANDS, *scenarios.CHANGE, *scenarios.ADVANCED),
+    advanced=(people.WEIGHTS_BANDS, *scenarios.CHANGE, *scenarios.ADVANCED, *documents.LETTERHEAD),
     outputs=(
         spec.TableOutput(
             "OUTPUT",

@@ -13,13 +13,13 @@ from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
 from .framework.naming import renamed
-from .shared import scenarios
+from .shared import documents, scenarios
 
 
 def run(job: Job) -> list[dict[str, Any]]:
     from ..core.analysis.mitigation import Request, mitigate
 
-    layer = scenarios.polygon_layer(job, "SCENARIO")
+    letterhead, layer = documents.letterhead(job), scenarios.polygon_layer(job, "SCENARIO")
     scenario = scenarios.read_scenario(job, layer)
     model, baseline = scenarios.model_and_baseline(job)
     where = scenarios.polygon_layer(job, "WHERE").scenario() if job["WHERE"] else None
@@ -38,7 +38,9 @@ def run(job: Job) -> list[dict[str, Any]]:
     if report := job.output("REPORT"):
         from ..core.reports.mitigation import write_mitigation_report
 
-        write_mitigation_report(report, found, baseline, conclusion, job.progress.part(0.9, 1))
+        write_mitigation_report(
+            report, found, baseline, conclusion, job.progress.part(0.9, 1), letterhead, documents.files(job)
+        )
     return [each._asdict() for each in found.curve]
 
 
@@ -85,7 +87,7 @@ TOOL = spec.Tool(
         ),
         scenarios.period(tr("The target holds for it. Empty: the first.")),
     ),
-    advanced=(*scenarios.CHANGE, *scenarios.ADVANCED),
+    advanced=(*scenarios.CHANGE, *scenarios.ADVANCED, *documents.LETTERHEAD),
     outputs=(
         spec.PolygonOutput(
             "OUTPUT",

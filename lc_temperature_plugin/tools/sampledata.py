@@ -13,7 +13,13 @@ _SHOWN = {  # from the bottom up
     "COVER_AFTER": "classes",
     "PLANS": "scenario",
 }
-_OTHERS = {"COVER_FUTURE": "classes", "DISTRICTS": "outline", "LOGGERS": "stations", "POPULATION": "population"}
+_OTHERS = {
+    "COVER_FUTURE": "classes",
+    "DISTRICTS": "outline",
+    "SITE_PLAN": "outline",
+    "LOGGERS": "stations",
+    "POPULATION": "population",
+}
 
 
 def run(job: Job) -> dict[str, str]:
@@ -45,7 +51,7 @@ TOOL = spec.Tool(
         "real.\n"
         "It has all that the other tools need: land-cover maps for 2005 and 2020 and a projected one for 2035, "
         "monthly temperatures for 2005 and 2020, a legend, elevation, population, two districts, a week of air "
-        "temperatures from loggers, and three plans to try as scenarios.\n"
+        "temperatures from loggers, a site plan, and three plans to try as scenarios.\n"
         "The temperatures hold a known effect of each class, listed in the folder's README, so that you can see "
         "how well a model finds it."
     ),

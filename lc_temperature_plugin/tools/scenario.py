@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import UserError
-from ..core.scenarios.polygons import Scenario, period_index
+from ..core.scenarios.polygons import period_index
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import people, scenarios
+from .shared import documents, people, scenarios
 
 if TYPE_CHECKING:
-    from ..core.cover.maps import CoverMap
+    from ..core.reports.findings import Findings
+    from ..core.reports.letterhead import Letterhead
     from ..core.scenarios.answer import Answer
-    from ..core.scenarios.apply import ScenarioResult
 
 
 def run(job: Job) -> list[dict[str, Any]]:
@@ -26,8 +25,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     model, baseline = scenarios.model_and_baseline(job)
     period = period_index(model.periods, job["PERIOD"])
     job.style_settings |= {name: {"band": period + 1} for name in ("OUTPUT", "LOWER", "UPPER", "SUPPORT")}
-    if job.get("ADD_LAYOUT") and not job.output("SUMMARY"):
-        raise UserError(tr("The print layout needs the summary. Do not skip SUMMARY, or untick ADD_LAYOUT."))
+    letterhead = documents.letterhead(job)
     pages = bool(job.output("REPORT") or job.output("BRIEF") or job.get("ADD_LAYOUT"))
     effect, lower, upper, support = scenarios.paths(job)
     effect = effect or (job.scratch("effect.tif") if pages else None)
@@ -37,11 +35,16 @@ def run(job: Job) -> list[dict[str, Any]]:
     result = apply_scenario(
         model, baseline, scenario, files, weights, job.progress, with_rows, job["AS_MEASURED"], period
     )
-    _tell(job, answer_of(result, period, job.progress.unreported, neighbours=with_rows), model.periods[period])
+    answer = answer_of(result, period, job.progress.unreported, neighbours=with_rows)
+    _tell(job, answer, model.periods[period])
     scenarios.write_hatching(job, support, model.grid.wkt, model.periods[period])
     scenarios.write_with_results(job, "SUMMARY", layer, result.rows)
     if pages and effect:
-        _write_pages(job, result, scenario, baseline, effect, period)
+        from ..core.reports.findings import findings_of
+
+        asked = documents.files(job) + ([(tr("Weights"), weights.reading)] if weights else [])
+        findings = findings_of(result, baseline, effect, period, answer, job.progress)
+        _write_pages(job, findings, letterhead, asked)
     return list(result.rows)
 
 
@@ -55,31 +58,27 @@ def _tell(job: Job, answer: Answer, period: str) -> None:
     job.write_table("OVERVIEW", OVERVIEW_COLUMNS, answer.rows(period))
 
 
-def _write_pages(
-    job: Job, result: ScenarioResult, scenario: Scenario, baseline: CoverMap, effect: str, period: int
-) -> None:
-    """Those that are wanted of REPORT, BRIEF and the print layout."""
-    from ..core.reports.brief import brief_of
-    from ..core.scenarios.summary import conversion_results
+def _write_pages(job: Job, findings: Findings, letterhead: Letterhead, asked: list[tuple[str, object]]) -> None:
+    """Those that are wanted of REPORT, BRIEF and the print layout. `asked` is for the report's appendix."""
+    from ..core.reports.brief import brief_of, brief_page
 
-    conversions = conversion_results(result.overlay, job.progress.unreported)
-    brief = brief_of(result, conversions, scenario, baseline, period)
+    brief = brief_of(findings, letterhead)
     job.progress.check()
     if report := job.output("REPORT"):
         from ..core.reports.scenario import write_scenario_report
 
-        write_scenario_report(report, result, baseline, scenario, effect, period, conversions, job.progress)
+        write_scenario_report(report, findings, job.progress, letterhead, asked)
     job.progress.check()
     if path := job.output("BRIEF"):
-        from ..core.reports.brief import brief_page
-        from ..core.reports.scenario import brief_map
+        from ..core.reports.figures import picture
+        from ..core.reports.scenario_maps import site_figure
         from .framework.pdf import save_page
 
-        page = brief_page(brief, brief_map(result, baseline, brief.names, effect, period))
+        page = brief_page(brief, picture(site_figure(findings.site)))
         job.progress.check()
         save_page(path, page)
     if job.get("ADD_LAYOUT"):
-        job.add_layout(brief, baseline)
+        job.add_layout(brief, findings.site)
 
 
 TOOL = spec.Tool(
@@ -110,6 +109,7 @@ TOOL = spec.Tool(
         ),
         *scenarios.ADVANCED,
         scenarios.AS_MEASURED,
+        *documents.LETTERHEAD,
     ),
     outputs=(
         scenarios.EFFECT,
@@ -150,13 +150,13 @@ TOOL = spec.Tool(
             style="cover",
             by_default=False,
         ),
-        spec.report(tr("The result in plain words, with maps and the table of polygons.")),
+        spec.report(tr("The answer in plain words, with maps, tables and a methods appendix.")),
         spec.PageOutput(
             "BRIEF",
             tr("Brief"),
             tr(
-                "One page, as PDF or HTML: the conclusion, the map, the polygons, the verdict on each conversion, and "
-                "the sources."
+                "One page, as PDF or HTML: the answer, the land before and after beside the effect, the categories, "
+                "the neighbours and the sources."
             ),
             filter="PDF (*.pdf)",
             needs="matplotlib",

@@ -1,8 +1,5 @@
-"""Canopy targets, people, sites and the brief, through Processing on the simulated sample."""
+"""Canopy targets, people and sites, through Processing on the simulated sample."""
 
-import re
-import shutil
-import subprocess
 import warnings
 from pathlib import Path
 
@@ -95,26 +92,6 @@ def test_sites_for_twenty_hectares_have_a_report(run, given):
     assert sum(row["site_km2"] for row in read_rows(done["SITES"])) == pytest.approx(0.2, 1e-4)
     page = Path(done["REPORT"]).read_text("utf-8")
     assert "converting 20 ha to Forest" in page and "Cooling against budget" in page
-
-
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
-def test_the_brief_says_it_all_on_one_page(run, given, sample, tmp_path):
-    left, _, _, top, _, _ = (land := read_raster(sample["COVER_AFTER"])).transform
-    squares = [box(left + 2000 * n + 6000, top - 18_000, left + 2000 * n + 7500, top - 16_500) for n in range(12)]
-    names = ["<b>Parco</b> [% 1 %]", *(f"Site {number}" for number in range(11))]
-    changes = [{"name": name, "from_class": "Cropland", "to_class": "Forest"} for name in names]
-    changes[0]["to_class"] = next(
-        each["to_class"] for each in read_rows(sample["PLANS"]) if each["plan"] == "New suburb"
-    )
-    plans = write_polygons(tmp_path / "plans.gpkg", list(zip(squares, changes)), land.wkt)
-    done = run("scenario", **given, SCENARIO=plans, OUTPUT=".tif", BRIEF=".pdf", SUMMARY=".gpkg")
-    pages = subprocess.run(["pdftotext", "-layout", done["BRIEF"], "-"], capture_output=True, encoding="utf-8").stdout
-    text = " ".join(pages.split())
-    assert pages.count("\f") == 1 and re.match(r"E\w+ect on simulated .*temperature", text)
-    assert re.search(r"cooler on average, and <b>Parco</b> \[% 1 %\] \(2.25 km²\) would be [\d.]+ °C warmer", text)
-    assert all(each in text for each in ("4 more", "Cropland → Forest", "dependable", "Learned from", "is simulated"))
-    total = float(re.search(r"Cropland → Forest [\d.]+ km² −([\d.]+) −[\d.]+ to", text)[1])
-    assert -total == pytest.approx(sum(row["total_JJA"] for row in read_rows(done["SUMMARY"])[1:]), 0.01)
 
 
 def test_a_districts_own_percent_can_be_ignored(run, canopy, sample, tmp_path):

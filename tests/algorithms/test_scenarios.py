@@ -2,34 +2,23 @@
 
 import json
 import shutil
-import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import box, read_raster, read_rows, write_polygons, write_raster
-from osgeo import gdal, ogr
+from osgeo import ogr
 from qgis.core import (
     QgsFeature,
     QgsGeometry,
-    QgsLayoutExporter,
-    QgsLayoutItemLabel,
-    QgsLayoutItemLegend,
-    QgsLayoutItemScaleBar,
     QgsProcessingException,
     QgsProcessingFeatureSourceDefinition,
     QgsProcessingFeedback,
     QgsRasterLayer,
-    QgsRenderContext,
     QgsVectorLayer,
 )
-from qgis.PyQt.QtCore import QSize
 
-from lc_temperature_plugin.core.cover.legend import Legend
-from lc_temperature_plugin.core.models.file import load_model, save_model
 from lc_temperature_plugin.core.sample.simulation import CROPS, FOREST, PIXEL, SEASONS, cover_effect
-from lc_temperature_plugin.core.text import degrees
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"
 
@@ -258,26 +247,6 @@ def test_a_refusal_leaves_the_earlier_file(run, given, km, tmp_path, attributes,
     assert earlier.read_text() == "earlier"
 
 
-def test_the_print_layout_shows_the_map_and_the_table(given, sample, project):
-    import processing
-
-    outputs = dict.fromkeys(("OUTPUT", "SUPPORT", "SUMMARY"), "TEMPORARY_OUTPUT")
-    files = processing.runAndLoadResults(
-        "lctemp:scenario", {**given, "SCENARIO": sample["PLANS"], "ADD_LAYOUT": True, **outputs}
-    )
-    (layout,) = project.layoutManager().layouts()
-    assert {QgsLayoutItemLegend, QgsLayoutItemScaleBar} <= {type(item) for item in layout.items()}
-    (tables,) = (
-        item.text() for item in layout.items() if isinstance(item, QgsLayoutItemLabel) and "<table" in item.text()
-    )
-    assert all(degrees(row["dt_JJA"]) in tables for row in read_rows(files["SUMMARY"])) and "dependable" in tables
-    assert layout.name().startswith("Effect on simulated") and layout.pageCollection().pageCount() == 1
-    picture = QgsLayoutExporter(layout).renderPageToImage(0, QSize(210, 297))
-    colours = [picture.pixelColor(x, y) for x in range(15, 150, 2) for y in range(52, 154, 2)]
-    assert sum(colour.blue() > colour.red() + 60 for colour in colours) > 10
-    assert sum(colour.red() > colour.blue() + 60 for colour in colours) > 10
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -389,35 +358,6 @@ def test_a_csv_scenario_is_read_whole_or_refused(run, given, km, tmp_path, cells
             run("scenario", **parameters)
     else:
         assert [row["name"] for row in read_rows(run("scenario", **parameters)["SUMMARY"])] == ["Münster, Nord"]
-
-
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
-def test_the_print_layout_evaluates_no_name(given, km, project, tmp_path):
-    import processing
-
-    name, model = "[% 40+2 %]", load_model(given["MODEL"])
-    classes = [replace(each, name=name) if each.name == "Forest" else each for each in model.legend.classes]
-    save_model(replace(model, legend=Legend(tuple(classes))), tmp_path / "model.lctm")
-    today, original = str(tmp_path / "today.tif"), gdal.Open(given["BASELINE"])
-    unnamed = gdal.GetDriverByName("GTiff").Create(today, original.RasterXSize, original.RasterYSize)
-    unnamed.SetGeoTransform(original.GetGeoTransform())
-    unnamed.SetProjection(original.GetProjection())
-    unnamed.GetRasterBand(1).WriteArray(original.ReadAsArray())
-    del unnamed
-    plan = {"to_class": name, "name": "[%6*7%]$CURRENT_DATE"}
-    values = {"MODEL": str(tmp_path / "model.lctm"), "BASELINE": today, "ADD_LAYOUT": True}
-    values["SCENARIO"] = write_polygons(tmp_path / "plan.gpkg", [(km(18, 12, 22, 17), plan)], "EPSG:3035")
-    processing.runAndLoadResults("lctemp:scenario", values | dict.fromkeys(("OUTPUT", "SUMMARY"), "TEMPORARY_OUTPUT"))
-    (layout,) = project.layoutManager().layouts()
-    settings = QgsLayoutExporter.PdfExportSettings()
-    settings.textRenderFormat = QgsRenderContext.TextFormatAlwaysText
-    for item in layout.items():
-        if isinstance(item, QgsLayoutItemLabel):
-            assert item.currentText() == item.text()
-            item.setVisibility(False)
-    QgsLayoutExporter(layout).exportToPdf(str(tmp_path / "page.pdf"), settings)
-    text = "".join(subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True).split())
-    assert "[%40+2%]" in text and "42" not in text
 
 
 def test_a_site_plan_is_read_answered_and_mitigated(run, given, km, tmp_path):

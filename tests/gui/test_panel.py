@@ -23,10 +23,11 @@ from qgis.PyQt.QtWidgets import QMainWindow
 
 from lc_temperature_plugin.core.sample.contents import FILES
 from lc_temperature_plugin.gui import running
+from lc_temperature_plugin.gui.panel.categories import Categories, CategoryDialog, values_of
 from lc_temperature_plugin.gui.panel.dock import ScenarioPanel
 from lc_temperature_plugin.gui.panel.layers import Pen, ResultLayers
 from lc_temperature_plugin.gui.panel.live import LiveScenario, Setup, Task
-from lc_temperature_plugin.gui.panel.widgets import EffectTable
+from lc_temperature_plugin.gui.panel.table import EffectTable
 
 
 @pytest.fixture(scope="module")
@@ -163,3 +164,24 @@ def test_the_pen_fills_in_new_polygons_until_editing_stops(plans):
     plans.rollBack()
     assert plans.editFormConfig().suppress() == form
     assert QgsVectorLayerUtils.createFeature(plans)["percent"] == 100
+
+
+def test_the_effect_is_never_hidden_under_a_filled_plan(live, plans, trained, project):
+    filled = QgsVectorLayer(str(trained / FILES["SITE_PLAN"]), "filled", "ogr", QgsVectorLayer.LayerOptions(False))
+    layers, outcome = ResultLayers(project), latest(live)
+    project.addMapLayers([plans, filled])
+    for scenario, offset in (plans, 1), (filled, -2):
+        layers.show(outcome, 0, scenario)
+        order = project.layerTreeRoot().layerOrder()
+        assert order[order.index(scenario) + offset :][:2] == [layers.find("hatching"), layers.find("effect")]
+
+
+def test_the_table_of_categories_takes_a_class_by_its_name_and_never_by_its_code(live, plans):
+    legend, known = latest(live).model.legend, Categories("plan", (("town PARKS", "Forest 30%"),))
+    for feature_id, value in (1, " forest"), (2, "2"), (3, None):
+        change(plans, feature_id, "plan", value)
+    dialog = CategoryDialog(None, values_of(plans, "plan"), known, legend)
+    offered = dict(dialog.class_map())
+    assert [offered[each] for each in ("", "2", "forest", "Town parks")] == ["", "", "Forest", "Forest 30%"]
+    known._replace(class_map=dialog.class_map()).store(plans)
+    assert dict(Categories.of(plans).class_map) == offered

@@ -6,6 +6,7 @@ What it sees goes to seen.json. Pictures go to the folder LCTEMP_SCREENSHOTS, if
 import faulthandler
 import json
 import os
+import shutil
 import sys
 import time
 import traceback
@@ -24,6 +25,7 @@ from qgis.core import (
     QgsGeometry,
     QgsPointXY,
     QgsProcessingModelAlgorithm,
+    QgsProcessingUtils,
     QgsProject,
     QgsRectangle,
     QgsSettings,
@@ -255,12 +257,6 @@ def answer_a_council():
     ]
     project.removeMapLayers([layer.id() for layer in added.values()])
 
-    QFileDialog.getSaveFileName = lambda *_: (str(here / "brief.pdf"), "")  # the system's own dialog cannot be driven
-    opened = Opener()
-    QDesktopServices.setUrlHandler("file", opened, "open")
-    click(ui.brief)
-    QDesktopServices.unsetUrlHandler("file")
-    seen["brief"] = opened.paths
     dialog = processing.createAlgorithmDialog("lctemp:predict")
     seen["dialog's model"] = dialog.mainWidget().wrappers["MODEL"].parameterValue() == given["MODEL"]
     dialog.deleteLater()
@@ -279,6 +275,163 @@ def answer_a_council():
     ui.scenario.setLayer(given["SCENARIO"])
     project.removeMapLayers(unwanted)
     rows()
+
+
+def in_modal(act, use):
+    """`act` opens a dialog of the panel's own, and `use` answers it."""
+
+    def answer():
+        dialog = QApplication.activeModalWidget()
+        try:
+            use(dialog)
+        finally:
+            if dialog.isVisible():
+                dialog.reject()
+
+    QTimer.singleShot(300, answer)
+    act()
+    assert not seen["exceptions"], "".join(seen["exceptions"])
+
+
+def table_of(ui):
+    return [[ui.effects.index(row, column).data() for column in range(5)] for row in range(ui.effects.rowCount())]
+
+
+def make_document(name, file="", **texts):
+    """Returns the files that were opened."""
+
+    def use(dialog):
+        for key, text in texts.items():
+            dialog.logo.setFilePath(text) if key == "LOGO" else dialog.texts[key].setText(text)
+        picture("documents", dialog) if os.environ.get("LCTEMP_ALL_PICTURES") else None
+        click(dialog.buttons[name])
+
+    QFileDialog.getSaveFileName = lambda *_: (str(here / file), "")  # the system's own dialog cannot be driven
+    opened = Opener()
+    QDesktopServices.setUrlHandler("file", opened, "open")
+    in_modal(lambda: click(desktop().panel.controls.documents), use)
+    QDesktopServices.unsetUrlHandler("file")
+    return list(opened.paths)
+
+
+def assess_a_site_plan():
+    """From a developer's drawing to a folder that is handed in. It starts with a new sample, in the profile."""
+    panel, ui = desktop().panel, desktop().panel.controls
+    iface.newProject(False)
+    rows()
+    click(ui.sample)
+    wait_until(lambda: panel.outcome.rows or ui.sample.isEnabled())
+    sample = Path(ui.model.filePath()).parent
+    project.layerTreeRoot().findLayer(ui.scenario.currentLayer()).setItemVisibilityChecked(False)
+    plan = project.addMapLayer(QgsVectorLayer(str(sample / "simulated_site_plan.gpkg"), "Site plan (simulated)"), False)
+    project.layerTreeRoot().insertLayer(0, plan)
+    ui.scenario.setLayer(plan)
+    rows()
+    QTest.qWait(300)  # QGIS zooms to a project's first layers
+    canvas.setExtent(plan.extent().buffered(700))
+    canvas.refresh()
+
+    def say_what_they_become(dialog):
+        seen["categories offered"] = {value: box.currentText() for value, box in dialog.boxes.items()}
+        for value, meaning in (
+            ("House", "Built-up"),
+            ("Street", "Built-up"),
+            ("Garden", "Grassland"),
+            ("Park", "Forest"),
+        ):
+            dialog.boxes[value].setCurrentText(meaning)
+        picture("categories", dialog) if os.environ.get("LCTEMP_ALL_PICTURES") else None
+        dialog.accept()
+
+    ui.field.setCurrentIndex(ui.field.findData("use"))
+    in_modal(lambda: ui.field.activated.emit(ui.field.currentIndex()), say_what_they_become)
+    rows()
+    seen["site plan"] = [ui.headline.text(), ui.detail.text(), table_of(ui)]
+    ui.from_class.setCurrentText("Grassland")
+    ui.to_class.setCurrentText("Forest")
+    picture("site-plan")
+    ui.table.selectRow(next(at for at, row in enumerate(table_of(ui)) if row[0].startswith("Street")))
+    seen["streets selected"] = [each["use"] for each in plan.selectedFeatures()]
+    plan.removeSelection()
+
+    added = in_dialog(ui.mitigate, "mitigate", lambda wrappers: choose(wrappers["TARGET"], 0.5))
+    seen["mitigation"] = ui.status.text()
+    (mitigated,) = added.values()
+    ui.scenario.setLayer(mitigated)
+    rows()
+    seen["mitigated"] = panel.outcome.answer("JJA").site.dt
+    project.layerTreeRoot().findLayer(mitigated).setItemVisibilityChecked(False)
+    ui.scenario.setLayer(plan)
+    rows()
+
+    ui.percent.setValue(50)
+    click(ui.draw)
+    area = plan.extent().buffered(-10)
+    draw_polygon((point.x(), point.y()) for point in QgsGeometry.fromRect(area).asPolygon()[0][:4])
+    rows()
+    seen["trees drawn over it"] = [ui.headline.text(), table_of(ui)]
+    plan.rollBack()
+    rows()
+
+    window.grab().scaledToWidth(200).save(logo := str(here / "logo.png"))
+    seen["brief"] = make_document("BRIEF", "brief.pdf", TITLE="Lakeside quarter", AUTHOR="An office", LOGO=logo)
+    Path(logo).unlink()
+    seen["report"] = make_document("REPORT", "report.html")
+    make_document("ADD_LAYOUT")
+    for designer in iface.openLayoutDesigners():
+        designer.close()
+    seen["heat"] = [*in_dialog(ui.heat, "heat", lambda wrappers: None), ui.status.text()]
+    move_the_project(sample)
+
+
+def move_the_project(sample):
+    ui = desktop().panel.controls
+    (here / "office").mkdir()
+    assert project.write(str(here / "office" / "quarter.qgz"))
+    names = sorted(layer.name() for layer in project.mapLayers().values())
+    iface.newProject(False)
+    rows()
+    for folder in sample, *Path(QgsProcessingUtils.tempFolder()).iterdir():
+        shutil.rmtree(folder, ignore_errors=True)
+    moved = (here / "office").rename(here / "authority")
+    iface.addProject(str(moved / "quarter.qgz"))
+    rows()
+    layers = project.mapLayers().values()
+    seen["moved"] = {
+        "lost": [*{*names} - {each.name() for each in layers}, *(each.name() for each in layers if not each.isValid())],
+        "model inside": moved in Path(ui.model.filePath()).parents,
+        "answer": [ui.headline.text(), ui.detail.text(), table_of(ui)],
+        "layouts": [layout.name() for layout in project.layoutManager().layouts()],
+        "report": make_document("REPORT", "again.html"),
+    }
+
+
+def measure_a_finished_site():
+    """With the catalogue if there is one, and with scenes on disk."""
+    panel, page = desktop().panel, desktop().panel.finished
+    given = json.loads(os.environ["LCTEMP_FINISHED"])
+    iface.newProject(False)
+    rows()
+    click(panel.pages.tabBar(), at=panel.pages.tabBar().tabRect(1).center())
+    background = iface.addRasterLayer(given["scenes"][-1], "A simulated town")
+    QTest.qWait(300)
+    site = QgsGeometry.fromWkt(given["site"])
+    project.setCrs(background.crs())
+    canvas.setExtent(site.boundingBox().buffered(500))
+    click(page.measure)
+    seen["nothing to measure"] = page.answer.text()
+    click(page.draw)
+    draw_polygon((point.x(), point.y()) for point in site.asPolygon()[0][:4])
+    page.first_year.setValue(2012)
+    if "LCTEMP_BACKGROUND" in os.environ:
+        click(page.measure)
+        wait_until(page.measure.isEnabled)
+        seen["finished, fetched"] = [page.answer.text(), page.report.isVisible()]
+        picture("finished") if os.environ.get("LCTEMP_ALL_PICTURES") else None
+    added = in_dialog(page.own_scenes, "evaluate", lambda wrappers: choose(wrappers["INPUT"], given["scenes"]))
+    (row,) = added["Measured change"].getFeatures()
+    seen["finished"] = [page.answer.text(), row["lower"], row["upper"]]
+    page.sites.currentLayer().rollBack()
 
 
 class Opener(QObject):
@@ -439,6 +592,8 @@ def main():
         show_the_toolbox()
         unload_and_reload()
         use_my_own_files()
+        assess_a_site_plan()
+        measure_a_finished_site()
         (here / "seen.json").write_text(json.dumps(seen))
     except BaseException:
         os.write(2, traceback.format_exc().encode())

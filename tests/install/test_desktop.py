@@ -2,12 +2,16 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
 import pytest
+from finished_worlds import CRS, Town, publish
 from profiles import Profile, program
 from servers import Front
+
+from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("xvfb-run") and program("qgis")), reason="needs Xvfb and the QGIS desktop"
@@ -15,11 +19,22 @@ pytestmark = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module")
-def seen(plugin_zip, tmp_path_factory, request):
+def finished():
+    """A simulated town, and the outline of a park that was built there in 2012."""
+    grid = Grid((600_000, 30, 0, 5_500_020, 0, -30), 240, 240, spatial_reference(CRS).ExportToWkt())
+    town = Town(years=range(2008, 2016), per_year=2, grid=grid)
+    return town, town.build(114, 114, 12, 12, -3, 2012)
+
+
+@pytest.fixture(scope="module")
+def seen(plugin_zip, finished, tmp_path_factory, request):
     profile = Profile(tmp_path_factory.mktemp("desktop"))
     variables = {"LCTEMP_ZIP": str(plugin_zip), "LCTEMP_CATALOGUE": "none"}
+    scenes = finished[0].write_scenes(tmp_path_factory.mktemp("scenes"))
+    variables["LCTEMP_FINISHED"] = json.dumps({"scenes": list(map(str, scenes)), "site": finished[1]})
     if os.environ.get("LCTEMP_STAC_SERVERS"):
         stac, _ = map(request.getfixturevalue, ("stac", "town"))
+        publish(stac, finished[0], "191025")
         variables["LCTEMP_CATALOGUE"] = stac.enter_context(Front(stac, latency=0.05)).root
         variables["LCTEMP_BACKGROUND"] = str(stac.folder / "last_day_lwir11.tif")
     done = profile.desktop(Path(__file__).with_name("desktop_user.py"), **variables)
@@ -89,9 +104,53 @@ def test_twenty_hectares_get_sites_on_dry_land(seen):
     assert all(name != "Water" and (name != "Built-up" or percent <= 25) for name, percent, _ in seen["sites"])
 
 
-def test_the_brief_is_saved_and_opened(seen):
-    (path,) = seen["brief"]
-    assert Path(path).read_bytes().count(b"/Type /Page\n") == 1
+def warming_in(headline):
+    return float(re.search(r"the site \(.*\) would be ([\d.]+) °C warmer", headline)[1])
+
+
+def test_a_site_plan_gets_one_answer_and_a_row_for_each_of_its_categories(seen):
+    headline, detail, table = seen["site plan"]
+    assert seen["categories offered"] == dict.fromkeys(("Garden", "House", "Park", "Street"), "")
+    assert 0.3 < warming_in(headline) < 3 and "95% range" in detail
+    assert sorted(row[0].split()[0] for row in table) == [*seen["categories offered"]]
+    assert seen["streets selected"] == ["Street"] * 6
+
+
+def test_trees_drawn_over_a_site_plan_add_to_it(seen):
+    headline, table = seen["trees drawn over it"]
+    assert 0 < warming_in(headline) < warming_in(seen["site plan"][0]) - 0.1 and len(table) == 5
+
+
+def test_the_mitigation_meets_its_target(seen):
+    assert seen["mitigated"] == pytest.approx(0.5, abs=0.03) and "%" in seen["mitigation"]
+
+
+def test_the_documents_are_saved_and_opened(seen):
+    (brief,), (report,) = seen["brief"], seen["report"]
+    assert Path(brief).read_bytes().count(b"/Type /Page\n") == 1
+    page = Path(report).read_text("utf-8")
+    assert all(each in page for each in ("Lakeside quarter", "An office", 'class="logo"', seen["site plan"][0]))
+
+
+def test_the_projects_folder_opens_whole_elsewhere(seen):
+    moved = seen["moved"]
+    assert moved["lost"] == [] and moved["model inside"] and moved["layouts"] == ["Lakeside quarter"]
+    assert moved["answer"] == seen["site plan"] and 'class="logo"' in Path(*moved["report"]).read_text("utf-8")
+
+
+def test_one_button_maps_the_heat_of_today(seen):
+    assert "What land cover adds" in seen["heat"] and "°C" in seen["heat"][-1]
+
+
+def test_a_drawn_finished_site_is_measured(seen, finished):
+    answer, lower, upper = seen["finished"]
+    assert lower < finished[0].truth()[0] < upper < -1 and re.search(r"became 2\.\d+ °C cooler", answer)
+    assert "give the years" in seen["nothing to measure"]
+
+
+def test_a_finished_site_needs_no_files(stac, seen):
+    answer, has_report = seen["finished, fetched"]
+    assert re.search(r"became 2\.\d+ °C cooler", answer) and has_report
 
 
 def test_dialogs_start_from_the_panels_model_and_list_its_classes(seen):

@@ -49,6 +49,7 @@ class PlanComparison:
     overlays: dict[str, Overlay]  # by name
     differences: list[Row]  # of the mean over the ground: each plan's from the status quo, and from those ranked above
     same_site: bool  # the plans are variants for one site
+    headline: str  # what `conclusion` begins with
 
 
 @one_thread_for_algebra()
@@ -202,7 +203,8 @@ def _compare(
         differences += [(names[plan], names[other], *ends[:, plan, other].tolist()) for other in coolest[:place]]
     pairs = [dict(zip(DIFFERENCE_COLUMNS, (*each[:2], period, *each[2:]))) for each in differences]
     same_site = bool(coolest) and bool((areas["area_km2"][coolest] >= SAME_SITE * ground_km2).all())
-    conclusion, clear = _conclusion(rows, period)
+    headline, clear = _conclusion(rows, period)
+    conclusion = headline
     if same_site and coolest[1:]:
         conclusion += " " + _in_degrees(pairs[0], pairs[len(coolest)], ground_km2, model)
     if sum(map(bool, ranks.get("rank_weighted", ()))) > 1:
@@ -211,9 +213,8 @@ def _compare(
     if off_map:
         message = tr("These plans lie too far off the map to be ranked, and might do better: {plans}.")
         conclusion += " " + message.format(plans=listed(off_map))
-    return PlanComparison(
-        rows, period, tuple(measured), conclusion, clear and not off_map, dict(zip(names, overlays)), pairs, same_site
-    )
+    by_name, clear = dict(zip(names, overlays)), clear and not off_map
+    return PlanComparison(rows, period, tuple(measured), conclusion, clear, by_name, pairs, same_site, headline)
 
 
 def _in_degrees(first: Row, second: Row, ground_km2: float, model: Model) -> str:

@@ -13,7 +13,6 @@ from ..models.model import Model
 from ..rasters.earth import describe_crs
 from ..rasters.provenance import Provenance, Source
 from ..text import tr
-from .model import skill_table
 from .page import MISSING, Html, bullets, element, facts, heading, paragraph, table
 from .trust import describe_model, model_verdict, quantity_name, range_note, scope_note
 
@@ -59,7 +58,7 @@ def methods_appendix(
         steps += [(tr("Training"), [*(raised or ()), *model.diagnostics.warnings], raised is not None)]
     for name, each in (tr("Preparing the land cover today"), today), (tr("Preparing the temperatures"), temperature):
         steps += [(name, each.warnings, each.complete)] if each and (each.warnings or not each.complete) else []
-    steps.append((tr("This run"), warnings or (), warnings is not None))
+    steps += [] if warnings is None else [(tr("This run"), warnings, True)]
     return [*parts, _title(tr("Warnings raised on the way")), facts(_warnings(steps))]
 
 
@@ -70,9 +69,15 @@ def learned_from(model: Model) -> str:
     temperatures = str(inputs.get("POINTS") or inputs.get("TEMPERATURE") or inputs.get("TEMPERATURES") or "")
     if any(each.first for each in learned.sources):
         temperatures = tr("temperature maps ({facts})").format(facts="; ".join([_span(learned), *learned.details]))
-    maps = _names(cover.sources[:2]) or str(inputs.get("MAP") or inputs.get("COVER") or "")
+    maps = _names(cover.sources[: 1 + model.two_dates]) or str(inputs.get("MAP") or inputs.get("COVER") or "")
     text = tr("The model learned from {temperatures} and the land cover {maps}.")
     return text.format(temperatures=temperatures, maps=maps) if temperatures and maps else ""
+
+
+def earlier_warnings(model: Model) -> list[str]:
+    """Those that were raised while its data was read and it was trained."""
+    layers = (Provenance.from_json(model.provenance.get(key)).warnings for key in ("temperature", "cover"))
+    return list(dict.fromkeys(each for step in (*layers, model.provenance.get("warnings", ())) for each in step))
 
 
 def _title(text: str) -> Html:
@@ -165,6 +170,8 @@ def _model(model: Model) -> list[Html]:
 
 
 def _validation(model: Model) -> list[Html]:
+    from .model import skill_table  # which needs matplotlib, as a print layout does not
+
     parts = [model_verdict(model), *(skill_table(model) if model.scores else ())]
     transplant = model.scores.transplant if model.scores else None
     if transplant is not None:

@@ -14,18 +14,26 @@ from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.notes import overlay_warnings
 from ..text import degrees, tr
-from .appendix import methods_appendix
+from .appendix import Facts, methods_appendix
 from .figures import embedded, label, new_figure
+from .letterhead import NO_LETTERHEAD, Letterhead
 from .page import heading, interval, number, paragraph, table, write_page
-from .scenario import area_cell, finding
-from .scenario_maps import effect_figure, mapped_effect
+from .scenario import area_cell, changes_of, finding
+from .scenario_maps import site_figure
+from .site import mapped_effect, site_map
 from .trust import range_note
 
 
 def write_mitigation_report(
-    path: PathLike, found: Mitigation, baseline: CoverMap, conclusion: list[str], progress: Progress = SILENT
+    path: PathLike,
+    found: Mitigation,
+    baseline: CoverMap,
+    conclusion: list[str],
+    progress: Progress = SILENT,
+    letterhead: Letterhead = NO_LETTERHEAD,
+    asked: Facts = (),
 ) -> None:
-    """`conclusion` is the mitigation's, with parameters as the reader knows them."""
+    """`conclusion` is the mitigation's, with parameters as the reader knows them. `asked` is for the appendix."""
     overlay, model, period = found.overlay, found.overlay.model, found.request.period
     name, warnings = model.periods[period], overlay_warnings(overlay)
     unit = area_unit(found.curve[-1].converted_km2)
@@ -41,7 +49,7 @@ def write_mitigation_report(
     )
     header = [tr("Measure"), tr("Converted ({unit})").format(unit=unit.name), tr("Mean effect (°C)"), ""]
     curve = tr("The site's mean effect in {period}, with its {kind}. The dashed line is the target.")
-    effect = tr("The expected change in each cell, with the measure at {percent:g}%.").format(
+    effect = tr("With the measure at {percent:g}%, which the picture of the land after scatters evenly.").format(
         percent=found.chosen.percent
     )
     method = tr(
@@ -50,7 +58,8 @@ def write_mitigation_report(
         "cool as established ones do."
     )
     facts = [
-        (tr("Polygons"), f"{overlay.polygon_count - 1:,}"),
+        *asked,
+        (tr("Changes"), changes_of(overlay, progress)),
         (tr("Measure"), overlay.instructions[-1].describe(model.legend)),
         (tr("Target"), f"{degrees(found.request.target)} °C"),
     ]
@@ -60,10 +69,11 @@ def write_mitigation_report(
         paragraph(method, " ", range_note(model)),
         heading(tr("Each amount")),
         table(header, rows),
-        embedded(effect_figure([mapped_effect(name, overlay, period, progress)], baseline), effect),
+        heading(tr("The site with the measure")),
+        embedded(site_figure(site_map(mapped_effect("", overlay, period, progress), baseline, progress)), effect),
         *methods_appendix(model, baseline, facts, progress.raised),
     ]
-    write_page(path, tr("How much is enough?"), parts, [*model.credits, *baseline.credits])
+    write_page(path, tr("How much is enough?"), parts, [*model.credits, *baseline.credits], letterhead)
 
 
 def _curve_figure(found: Mitigation) -> Any:

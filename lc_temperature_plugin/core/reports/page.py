@@ -12,9 +12,11 @@ from typing import Literal
 from ..about import VERSION
 from ..outputs import PathLike
 from ..text import tr
+from .letterhead import NO_LETTERHEAD, Letterhead
 
 Tone = Literal["good", "caution", "bad"]
 MISSING = "–"
+LOGO_HEIGHT = 64  # pixels
 
 _STYLE = """
 body { font: 16px/1.5 system-ui, "Segoe UI", sans-serif; color: #1d2329; background: #fff;
@@ -25,7 +27,9 @@ h3 { font-size: 1.05rem; margin: 1.6rem 0 .2rem; }
 h2, h3 { break-after: avoid; }
 tr, .verdict { break-inside: avoid; }
 td ul { margin: 0; padding-left: 1.1rem; }
-.verdict { border-left: .4rem solid; padding: .5rem 1.1rem; margin: 1rem 0; }
+.logo { float: right; margin: 0 0 .5rem 1.5rem; }
+.byline { color: #525c66; margin-top: 0; }
+.verdict { clear: right; border-left: .4rem solid; padding: .5rem 1.1rem; margin: 1rem 0; }
 .verdict p { margin: .4rem 0; }
 .verdict .headline { font-size: 1.2rem; font-weight: 600; }
 .tag { padding: 0 .35rem; border-radius: .2rem; white-space: nowrap; }
@@ -135,16 +139,26 @@ def source_lines(credits: Iterable[str]) -> list[str]:
     return [*lines, tr("Made with Land Cover Temperature {version}.").format(version=VERSION)]
 
 
-def write_page(path: PathLike, title: str, parts: Iterable[Html], credits: Iterable[str] = ()) -> None:
+def write_page(
+    path: PathLike,
+    title: str,
+    parts: Iterable[Html],
+    credits: Iterable[str] = (),
+    letterhead: Letterhead = NO_LETTERHEAD,
+) -> None:
     """Write a page that fetches and runs nothing. Give it a staged path (see `outputs`)."""
     footer = element("footer", *map(paragraph, source_lines(credits)))
+    byline = " · ".join(filter(None, [title if letterhead.title else "", letterhead.byline]))
+    title = letterhead.title or title
     lines = [
         '<!DOCTYPE html>\n<html><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; """
         """style-src 'unsafe-inline'">""",
         f"{element('title', title)}<style>{_STYLE}</style></head><body>",
+        letterhead.logo.tag(LOGO_HEIGHT, 'class="logo"') if letterhead.logo else "",
         element("h1", title),
+        element("p", byline, style="byline") if byline else "",
         *map(escaped, parts),
         f"{footer}</body></html>\n",
     ]

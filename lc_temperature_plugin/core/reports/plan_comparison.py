@@ -9,37 +9,46 @@ import numpy as np
 from .. import palette
 from ..analysis.plan_comparison import PlanComparison
 from ..areas import AreaUnit, area_text, area_unit
+from ..cover.maps import CoverMap
 from ..models.model import Model
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.columns import with_range
-from ..scenarios.summary import conversion_results, undependable
+from ..scenarios.summary import conversion_results
 from ..text import tr
+from .appendix import Facts, methods_appendix
 from .figures import embedded, label, name_ticks, new_figure
+from .letterhead import NO_LETTERHEAD, Letterhead
+from .means import weak_conversions
 from .page import Html, facts, heading, interval, number, paragraph, percent, table, write_page
-from .scenario import MOST_ROWS, about_model, area_cell, finding, measure_titles, range_cell
-from .scenario_maps import EffectMap, effect_figure, mapped_effect
+from .scenario import MOST_ROWS, area_cell, changes_of, finding, measure_titles, range_cell
+from .scenario_maps import effect_figure, shared_limit, site_figure
+from .site import EffectMap, frame, mapped_effect, site_map
 from .trust import range_note
 
 MOST_BARS, MOST_MAPS, MOST_COMPARED = 25, 6, 4
 
 
 def write_comparison_report(
-    path: PathLike, comparison: PlanComparison, progress: Progress = SILENT, weights: str = ""
+    path: PathLike,
+    comparison: PlanComparison,
+    progress: Progress = SILENT,
+    weights: str = "",
+    baseline: CoverMap | None = None,
+    letterhead: Letterhead = NO_LETTERHEAD,
+    asked: Facts = (),
 ) -> None:
-    """`weights` says how those were read."""
+    """`weights` says how those were read. `asked` are further inputs, for the appendix."""
     model, maps = next(iter(comparison.overlays.values())).model, _maps(comparison, progress)
     period, measures, rows = comparison.period, comparison.measures, comparison.rows[:MOST_ROWS]
     unit = area_unit(max(row["converted_km2"] for row in rows))
     supported = f"supported_{period}"
     within = all(row[supported] > 0.95 and not row["unsupported_km2"] for row in rows)
     caveats = [] if within else [tr("Some plans go beyond the model's evidence: see their notes.")]
-    first = comparison.overlays[rows[0]["plan"]]
-    if not model.diagnostics.veto and undependable(
-        conversion_results(first, progress.unreported), model.periods.index(period)
-    ):
-        caveats.append(tr("The first plan has changes without a dependable number: run it as a scenario to see which."))
-    parts = [finding(model, comparison.clear and not caveats, comparison.conclusion, *caveats)]
+    first = conversion_results(comparison.overlays[rows[0]["plan"]], progress.unreported)
+    caveats += [f"{rows[0]['plan']}. {each}" for each in weak_conversions(model, first, model.periods.index(period))]
+    detail = comparison.conclusion.removeprefix(comparison.headline).strip()
+    parts = [finding(model, comparison.clear and not caveats, comparison.headline, detail, *caveats)]
     if weights:
         parts.append(facts([(tr("Weights"), weights)]))
     parts += _same_ground(comparison, model) if maps and comparison.same_site else []
@@ -75,10 +84,19 @@ def write_comparison_report(
             heading(tr("Totals in every period (°C·{unit})").format(unit=unit.name)),
             table([tr("Plan"), *model.periods], totals),
         ]
-    if maps:
+    if baseline and comparison.same_site and 0 < len(maps) <= MOST_COMPARED:
+        caption = tr("{plan}: the land before and after, and the effect in {period}. All plans share one colour scale.")
+        parts.append(heading(tr("Maps")))
+        for each in progress.unreported.each(maps):
+            figure = site_figure(site_map(each, baseline, progress, view=frame(maps)), shared_limit(maps))
+            parts.append(embedded(figure, caption.format(plan=each.title, period=period)))
+    elif maps:
         caption = tr("The highest-ranked plans in {period}, on one colour scale.").format(period=period)
         parts += [heading(tr("Maps")), embedded(effect_figure(maps), caption)]
-    write_page(path, tr("Which plan cools most?"), [*parts, *about_model(model)], model.credits)
+    plans = [(row["plan"], changes_of(comparison.overlays[row["plan"]], progress)) for row in rows[:MOST_BARS]]
+    parts += methods_appendix(model, baseline, [*asked, *plans, (tr("Period"), period)], progress.raised)
+    credits = [*model.credits, *(baseline.credits if baseline else ())]
+    write_page(path, tr("The plans compared"), parts, credits, letterhead)
 
 
 def _same_ground(comparison: PlanComparison, model: Model) -> list[Html]:

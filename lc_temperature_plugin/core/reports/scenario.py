@@ -1,104 +1,168 @@
-"""The report of one scenario: what it does in plain words, its maps, and its polygons."""
+"""The report of one scenario: its answer and map, its categories and neighbours, and how it was worked out."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from ..areas import AreaUnit, area_unit
-from ..cover.maps import CoverMap
+from ..climate.periods import Period
 from ..models.model import Model
-from ..models.verdicts import Verdict, verdict_name, verdicts_explained
+from ..models.verdicts import verdicts_explained
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..scenarios.apply import ScenarioResult, conclude
+from ..scenarios.answer import Answer, Mean
+from ..scenarios.apply import ScenarioResult
 from ..scenarios.columns import Row, with_range
 from ..scenarios.notes import overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
-from ..scenarios.polygons import Scenario
-from ..scenarios.summary import (
-    MOST_CONVERSIONS,
-    ConversionResult,
-    Ledger,
-    conversion_results,
-    lacks_weights,
-    polygon_verdicts,
-    summary_rows,
-    undependable,
-)
+from ..scenarios.summary import MOST_CONVERSIONS, ConversionResult, lacks_weights, summary_rows
 from ..text import tr
-from .brief import names_on_map
+from .appendix import Facts, methods_appendix
+from .brief import subject_of
 from .effect_figures import judged
-from .figures import embedded, picture
-from .page import Html, Tone, facts, heading, interval, number, paragraph, percent, table, verdict, write_page
-from .scenario_maps import EffectMap, baseline_figure, effect_figure, name_polygons, read_effect, shared_limit
-from .trust import describe_model, judgement, model_verdict, quantity_note, range_note, scope_note
+from .figures import embedded
+from .findings import Findings
+from .letterhead import NO_LETTERHEAD, Letterhead
+from .means import (
+    area_cell,
+    digits_for,
+    largest,
+    mean_cells,
+    mean_header,
+    shared_cells_note,
+    uneven_note,
+    weak_conversions,
+)
+from .page import (
+    Html,
+    Tone,
+    bullets,
+    facts,
+    heading,
+    interval,
+    number,
+    paragraph,
+    percent,
+    table,
+    verdict,
+    write_page,
+)
+from .scenario_maps import effect_figure, shared_limit, site_figure
+from .site import read_effect, site_map, with_context
+from .trust import (
+    centre_text,
+    describe_model,
+    judgement,
+    model_verdict,
+    quantity_note,
+    range_note,
+    scope_note,
+    surface_note,
+)
 
 MOST_ROWS = 200
-MOST_MAPS = 12
+MOST_POLYGONS = 40  # more are the parts of a drawing, which nobody reads one by one
+MOST_MAPS, MOST_CLOSE_UPS = 12, 4
+SMALL_PROJECT = 1 / 10  # of the frame's width: it gets a map of its own
 
 
 def write_scenario_report(
     path: PathLike,
-    result: ScenarioResult,
-    baseline: CoverMap,
-    scenario: Scenario,
-    effect: PathLike,
-    period: int = 0,
-    conversions: list[ConversionResult] | None = None,
+    findings: Findings,
     progress: Progress = SILENT,
+    letterhead: Letterhead = NO_LETTERHEAD,
+    asked: Facts = (),
 ) -> None:
-    """`result` has a summary, `effect` is its raster, and `period` is the one to lead with.
-
-    `conversions` are the result's, if they are at hand.
-    """
-    overlay, rows, sums = result.overlay, result.rows, result.sums
-    model, (whole,) = overlay.model, summary_rows(overlay, sums, whole=True)
+    """`asked` are further inputs, for the appendix."""
+    result, baseline, effect, period, answer, conversions, site = findings
+    overlay, rows, sums, model = result.overlay, result.rows, result.sums, result.overlay.model
+    (whole,) = summary_rows(overlay, sums, whole=True)
     name, unit = model.periods[period], area_unit(whole["converted_km2"] or whole["area_km2"])
-    order = [period, *(index for index in range(len(model.periods)) if index != period)][:MOST_MAPS]
-    maps = [read_effect(model.periods[index], overlay, effect, index) for index in order]
-    limit = shared_limit(maps)
+    others = [index for index in range(len(model.periods)) if index != period][: MOST_MAPS - 1]
+    maps = [read_effect(model.periods[index], overlay, effect, index) for index in others]
+    limit = shared_limit([site.effect, *maps])
+    cautions = [*weak_conversions(model, conversions, period), *overlay_warnings(overlay)]
+    cautions += weights_warnings(lacks_weights(sums))
     progress.check()
-    main_map = named_map(maps[0], limit, names_on_map(result, scenario, maps[0].period), baseline)
-    caption = tr("The expected change in each cell, spill-over included. Blue is cooler and red is warmer.")
-    conversions = conversion_results(overlay) if conversions is None else conversions
-    cautions = _verdict_cautions(overlay, sums, conversions, period)
-    parts = [_finding(result, scenario, period, cautions), embedded(main_map, f"{caption} {_view_note(result)}")]
-    parts += [
+    caption = tr(
+        "The land before and after, and the expected change in each cell with its spill-over. Blue is cooler and red "
+        "is warmer. Where only a part of the land changes, the picture scatters it evenly."
+    )
+    parts = [
+        finding(model, answer.clear and not cautions, answer.headline, answer.detail, *cautions),
+        embedded(site_figure(site, limit), f"{caption} {uneven_note(model)} {_view_note(result)}"),
+        *_mean_sections(answer, model, unit),
+        *_close_ups(findings, limit, progress),
         heading(tr("All the polygons together")),
         _whole_table(model, whole, list(sums), unit),
         _reading_help(model, "weighted" in sums),
+        *_conversion_section(model, conversions, unit),
     ]
     progress.check()
-    parts += _conversion_section(model, conversions, unit)
-    parts += [
-        heading(tr("Each polygon in {period}").format(period=name)),
-        *_polygon_tables(overlay, scenario, rows, name, unit),
-    ]
-    progress.check()
-    if maps[1:]:
+    if len(rows) <= MOST_POLYGONS:
+        parts += [heading(tr("Each polygon in {period}").format(period=name))]
+        parts += _polygon_tables(overlay, rows, name, unit)
+    if maps:
         caption = tr("The colour scale is that of the first map.")
-        parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps[1:], limit=limit), caption)]
+        parts += [heading(tr("Maps of the other periods")), embedded(effect_figure(maps, limit=limit), caption)]
     progress.check()
-    if figure := baseline_figure(overlay, baseline, maps[0].extent):
-        parts += [heading(tr("The land today")), embedded(figure, tr("The land cover today under the polygons."))]
-    write_page(
-        path,
-        tr("What this scenario would do to temperature"),
-        [*parts, *about_model(model)],
-        [*model.credits, *baseline.credits],
+    asked = [*asked, (tr("Changes"), changes_of(overlay, progress)), (tr("Period"), Period(name).label)]
+    asked.append((tr("Middle of the map"), centre_text(site.pixels)))
+    parts += methods_appendix(model, baseline, asked, result.warnings if progress.raised is None else progress.raised)
+    write_page(path, subject_of(model, period), parts, [*model.credits, *baseline.credits], letterhead)
+
+
+def _mean_sections(answer: Answer, model: Model, unit: AreaUnit) -> Iterable[Html]:
+    categories = tr(
+        "The mean effect over each kind of land in the plan. It includes what spills over from the others, so a "
+        "garden between houses may warm though it stays green."
     )
+    categories += " " + shared_cells_note(model)
+    neighbours = tr("The mean effect over the land outside the site, up to each distance from its boundary.")
+    for title, column, text, means in (
+        (tr("Each project"), tr("Project"), "", answer.projects),
+        (tr("By category"), tr("Category"), categories, answer.categories if len(answer.categories) > 1 else []),
+        (tr("The neighbours"), tr("Land"), neighbours, answer.neighbours),
+    ):
+        if means:
+            yield from (heading(title), *([paragraph(text)] if text else []), *mean_table(column, means, model, unit))
 
 
-def named_map(effect: EffectMap, limit: float | None, names: list[str], baseline: CoverMap) -> Any:
-    figure = effect_figure([effect], baseline, limit)
-    name_polygons(figure.axes[0], effect.overlay.edges, names)
-    return figure
+def mean_table(column: str, means: Sequence[Mean], model: Model, unit: AreaUnit) -> list[Html]:
+    """`column` says what the rows are."""
+    rows = [mean_cells(means[at], unit) for at in largest(means, MOST_ROWS)]
+    more = tr("These are the {shown} of {count:,} with the largest effects.").format(shown=len(rows), count=len(means))
+    return [table(mean_header(column, model, unit), rows), *([paragraph(more)] if len(rows) < len(means) else [])]
 
 
-def brief_map(result: ScenarioResult, baseline: CoverMap, names: list[str], effect: PathLike, period: int) -> bytes:
-    """A PNG."""
-    return picture(named_map(read_effect("", result.overlay, effect, period), None, names, baseline))
+def _close_ups(findings: Findings, limit: float, progress: Progress) -> Iterable[Html]:
+    """Of projects that lie too far apart to be seen on one map."""
+    answer, site = findings.answer, findings.site
+    edges = site.effect.overlay.edges
+    for at in largest(answer.projects, MOST_CLOSE_UPS):
+        own = edges.take(np.flatnonzero(answer.project[edges.shape] == at)).window()
+        own = own.clipped(site.view)
+        if not own.empty and max(own[2:]) < SMALL_PROJECT * site.view.width:
+            close_up = site_map(
+                site.effect, findings.baseline, progress, view=with_context(own, site.effect.overlay.model.grid)
+            )
+            yield embedded(site_figure(close_up, limit), answer.projects[at].name)
+
+
+def changes_of(overlay: Overlay, progress: Progress) -> Html:
+    """For the methods appendix: how a plan's polygons were read."""
+    counts = Counter(zip((each.category for each in overlay.polygons), progress.unreported.each(overlay.instructions)))
+    lines = []
+    for (category, instruction), count in counts.most_common(MOST_POLYGONS):
+        change = ": ".join(filter(None, [category, instruction.describe(overlay.model.legend)]))
+        form = tr("{change}, in one polygon") if count == 1 else tr("{change}, in {count:,} polygons")
+        lines.append(form.format(change=change, count=count))
+    if len(counts) > len(lines):
+        lines.append(tr("{count:,} more").format(count=len(counts) - len(lines)))
+    return bullets(lines)
 
 
 def _view_note(result: ScenarioResult) -> str:
@@ -129,14 +193,14 @@ def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:
         return verdict(tone, diagnostics.veto, headline, *sentences, *diagnostics.format_warnings)
     own: Tone = "good" if sure and tone == "good" else "caution"
     about = [model_headline if tone != "good" else "", *diagnostics.warnings, quantity_note(model)]
-    return verdict(own, headline, *sentences, *about)
+    return verdict(own, headline, *dict.fromkeys([*sentences, *about, surface_note(model)]))
 
 
 def range_cell(row: Row, measure: str, period: str, unit: AreaUnit) -> Html:
     """A measure above its range, with enough decimals to show a small one."""
     scale = 1 / unit.km2 if measure == "total" else 1
     value, lower, upper = (each and each * scale for each in with_range(row, measure, period))
-    return interval(value, lower, upper, _digits(value or 0, lower or 0, upper or 0))
+    return interval(value, lower, upper, digits_for(value or 0, lower or 0, upper or 0))
 
 
 def measure_titles(unit: AreaUnit) -> dict[str, str]:
@@ -146,38 +210,6 @@ def measure_titles(unit: AreaUnit) -> dict[str, str]:
         "per_km2": tr("Per {unit} converted (°C·{unit})").format(unit=unit.name),
         "weighted": tr("Weighted (°C × weight)"),
     }
-
-
-def area_cell(km2: float, unit: AreaUnit) -> Html:
-    return number(km2 / unit.km2, _digits(km2 / unit.km2))
-
-
-def _digits(*values: float) -> int:
-    size = max(map(abs, values))
-    return next(
-        (digits for least, digits in ((100, 0), (10, 1), (0.1, 2), (0.01, 3)) if size >= least), 4 if size else 2
-    )
-
-
-def weak_conversions(model: Model, results: list[ConversionResult], period: int) -> list[str]:
-    """A sentence that names those without a dependable number, if there are any."""
-    names = [
-        f"{each.name(model.legend)} ({verdict_name(each.verdicts[period])})" for each in undependable(results, period)
-    ]
-    message = tr("These changes have no dependable number: {changes}.")
-    return [message.format(changes="; ".join(names))] if names and not model.diagnostics.veto else []
-
-
-def _verdict_cautions(
-    overlay: Overlay, sums: dict[str, Ledger], results: list[ConversionResult], period: int
-) -> list[str]:
-    """Which of the scenario's own conversions, or else how many of its polygons, are not dependable."""
-    if overlay.model.diagnostics.veto:
-        return []
-    if weak := weak_conversions(overlay.model, results, period):
-        return weak
-    count = (polygon_verdicts(overlay, sums)[:, period] < Verdict.DEPENDABLE).sum()
-    return [tr("Polygons that have no dependable number: {count:,}.").format(count=count)] if count else []
 
 
 def _conversion_section(model: Model, results: list[ConversionResult], unit: AreaUnit) -> list[Html]:
@@ -197,12 +229,6 @@ def _conversion_section(model: Model, results: list[ConversionResult], unit: Are
     return [heading(tr("Each change")), paragraph(text, " ", verdicts_explained()), listing] if rows else []
 
 
-def _finding(result: ScenarioResult, scenario: Scenario, period: int, cautions: list[str]) -> Html:
-    headline, detail, clear = conclude(result, scenario.polygons, period)
-    warnings = [*cautions, *overlay_warnings(result.overlay), *weights_warnings(lacks_weights(result.sums))]
-    return finding(result.overlay.model, clear and not warnings, headline, detail, *warnings)
-
-
 def _whole_table(model: Model, whole: Row, measures: Sequence[str], unit: AreaUnit) -> Html:
     titles = measure_titles(unit)
     rows = ([titles[each], *(range_cell(whole, each, period, unit) for period in model.periods)] for each in measures)
@@ -220,11 +246,8 @@ def _reading_help(model: Model, weighted: bool) -> Html:
     )
 
 
-def _polygon_tables(
-    overlay: Overlay, scenario: Scenario, rows: Sequence[Row], period: str, unit: AreaUnit
-) -> list[Html]:
-    largest = sorted(range(len(rows)), key=lambda index: -abs(rows[index][f"total_{period}"] or 0))
-    shown = sorted(largest[:MOST_ROWS])
+def _polygon_tables(overlay: Overlay, rows: Sequence[Row], period: str, unit: AreaUnit) -> list[Html]:
+    shown = range(len(rows))
     header = [
         tr("Polygon"),
         tr("Change"),
@@ -235,7 +258,7 @@ def _polygon_tables(
     header += [measure_titles(unit)[measure] for measure in ("dt", "total")]
     lines, notes = [], []
     for index in shown:
-        row, name = rows[index], scenario.polygons[index].title
+        row, name = rows[index], overlay.polygons[index].title
         lines.append(
             [
                 *(name, overlay.instructions[index].describe(overlay.model.legend)),
@@ -250,14 +273,11 @@ def _polygon_tables(
         if note := row["note"].removeprefix(overlay.model.diagnostics.veto).strip():
             notes.append((name, note))
     parts = [table(header, lines)]
-    if len(shown) < len(rows):
-        message = tr("These are the {shown} of {count:,} polygons with the largest totals. The summary layer has all.")
-        parts.append(paragraph(message.format(shown=len(shown), count=len(rows))))
     parts += [facts(notes)] if notes else []
     periods = overlay.model.periods
     if len(periods) > 1:
         means = (
-            [scenario.polygons[index].title, *(range_cell(rows[index], "dt", each, unit) for each in periods)]
+            [overlay.polygons[index].title, *(range_cell(rows[index], "dt", each, unit) for each in periods)]
             for index in shown
         )
         parts += [heading(tr("Mean effects in every period (°C)")), table([tr("Polygon"), *periods], means)]

@@ -1,45 +1,46 @@
-"""Maps of what plans do, with their polygons, a legend and a scale bar."""
+"""Maps of what plans do, with the site's boundary, a legend, a scale bar and a north arrow."""
 
 from __future__ import annotations
 
 import math
-import tempfile
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_rgba, to_rgba_array
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, PathPatch, Rectangle
+from matplotlib.patches import Patch, PathPatch, Polygon, Rectangle
 from matplotlib.path import Path
 from matplotlib.patheffects import withStroke
 
 from .. import palette
+from ..cover.legend import Legend
 from ..cover.maps import CoverMap
 from ..geometry.edges import Edges
-from ..models.model import Model
 from ..models.support import EXTRAPOLATED, NO_EVIDENCE
-from ..outputs import PathLike
-from ..progress import Progress
-from ..rasters.access import open_raster
 from ..rasters.grid import Grid, Window
-from ..rasters.resample import nearest_onto
-from ..scenarios.apply import map_overlay
-from ..scenarios.overlay import Overlay
-from ..scenarios.rasters import EffectFiles, largest_class
-from ..scenarios.regions import cell_support
 from ..text import tr
-from .brief import MOST_NAMES
 from .figures import DIVERGING, NO_DATA, WIDTH, label, new_figure, symmetric_limit
+from .site import (
+    EffectMap,
+    Name,
+    SiteMap,
+    classes_in,
+    frame,
+    mapped_effect,
+    north_in,
+    pixels_of,
+    placed_names,
+    shape_of,
+    site_pixels,
+)
 
-LARGEST_PICTURE = 900  # values along a side
-MOST_PIXELS = 40_000_000  # of a baseline that is shown
-MOST_CLASSES, MOST_PALE_CLASSES = 24, 9  # in a legend
+__all__ = ["EffectMap", "effect_figure", "mapped_effect", "name_polygons", "shared_limit", "site_figure"]
+
+MOST_CLASSES, MOST_PALE_CLASSES = 20, 9  # in a legend
 PALE, DULL = 0.3, 0.35  # the strength and saturation of the classes' colours beneath an effect
-CONTEXT = 0.12  # the margin around it, as a part of the view
-MOST_OUTLINES = 1000  # of polygons: more would hide the map
-LARGE_POLYGON = 0.12  # of the map's height
 LEGEND_COLUMNS = 4
+ONE_LINE = 100  # characters of a legend
 TALLEST, GAP, TITLE_ROOM, BAR_ROOM = 5.6, 0.15, 0.35, 1.2  # inches
 OUTLINE = "#202020"
 HATCH = "////"
@@ -48,32 +49,7 @@ FADING_RAMP = LinearSegmentedColormap.from_list(
     [to_rgba(colour, alpha / 255) for colour, alpha in zip(palette.EFFECT_COLOURS, palette.EFFECT_OPACITY)],
     255,
 )
-
-
-class EffectMap(NamedTuple):
-    title: str
-    overlay: Overlay
-    extent: Window  # of the model's grid
-    values: np.ndarray  # (row, column), perhaps thinned
-    period: int
-
-
-def read_effect(title: str, overlay: Overlay, path: PathLike, period: int) -> EffectMap:
-    """One band of the raster that was written for `overlay`, in °C."""
-    dataset = open_raster(path)
-    grid = Grid.of(dataset)
-    step = -(-max(grid.height, grid.width) // LARGEST_PICTURE)
-    band = dataset.GetRasterBand(period + 1)
-    values = band.ReadAsArray(buf_xsize=-(-grid.width // step), buf_ysize=-(-grid.height // step))
-    row, column = (round(float(at)) for at in overlay.model.grid.to_cells(*grid.to_map(0, 0)))
-    return EffectMap(title, overlay, Window(row, column, grid.height, grid.width), values, period)
-
-
-def mapped_effect(title: str, overlay: Overlay, period: int, progress: Progress) -> EffectMap:
-    """Of an overlay whose raster is not among the outputs."""
-    with tempfile.TemporaryDirectory() as folder:
-        map_overlay(overlay, EffectFiles(path := f"{folder}/effect.tif"), False, None, progress)
-        return read_effect(title, overlay, path, period)
+_HALO = [withStroke(linewidth=2.5, foreground="white")]
 
 
 def shared_limit(maps: Sequence[EffectMap]) -> float:
@@ -81,92 +57,77 @@ def shared_limit(maps: Sequence[EffectMap]) -> float:
     return palette.scale_limit(symmetric_limit(np.concatenate([each.values.ravel() for each in maps])))
 
 
+def site_figure(site: SiteMap, limit: float | None = None) -> Any:
+    """The land before and after, one above the other, beside a larger map of the effect."""
+    effect, view, model = site.effect, site.view, site.effect.overlay.model
+    shape = shape_of(model.grid, view)
+    # The two small maps and the title between them are as high as the large one.
+    small = min((WIDTH - BAR_ROOM - GAP - TITLE_ROOM / shape) / 3, (TALLEST - TITLE_ROOM) / 2 / shape)
+    height, classes = 2 * small * shape + TITLE_ROOM, sorted(site.classes[:MOST_CLASSES])
+    below = _legend_height(len(classes) + 2)
+    figure = new_figure(below + height + TITLE_ROOM, constrained=False)
+    size = np.tile(figure.get_size_inches(), 2)
+    main = figure.add_axes((small + GAP if site.land else small / 2, below, height / shape, height) / size)
+    image, marks = _draw_effect(main, effect, limit or shared_limit([effect]), DIVERGING)
+    marks |= _finish(main, view, site.boundary, site.title, DIVERGING(0.5))
+    _orient(main, model.grid, view)
+    _write_names(main, site.names)
+    colours = _class_colours(model.legend)
+    for title, land, bottom in zip((tr("Land before"), tr("Land after")), site.land, (height - small * shape, 0)):
+        axes = figure.add_axes((0.02, below + bottom, small, small * shape) / size)
+        axes.imshow(colours[land], extent=_sides(view), interpolation="antialiased")
+        _finish(axes, view, site.boundary, title, "white")
+    _colour_bar(figure, main, image, model.quantity)
+    _legend_below(figure, [*_class_entries(model.legend, colours, classes), *marks.values()])
+    return figure
+
+
 def effect_figure(maps: Sequence[EffectMap], baseline: CoverMap | None = None, limit: float | None = None) -> Any:
     """Panels on one colour scale, which all show the same area. A `baseline` lies pale beneath the effect."""
     limit, columns = limit or shared_limit(maps), min(len(maps), 2)
-    model, view = maps[0].overlay.model, _union([each.extent for each in maps])
-    view = view.grown(round(CONTEXT * max(view[2:]))).clipped(model.grid.whole.grown(1)) if baseline else view
-    land = _land_picture(baseline, model, view) if baseline else None
-    below = 0.2 + 0.22 * -(-(3 + len(land[1]) if land else 1) // LEGEND_COLUMNS)
-    figure, panels = _panels(model.grid, view, len(maps), columns, BAR_ROOM, below)
+    model, view = maps[0].overlay.model, frame(maps)
+    land = classes_in(baseline, model.grid, view) if baseline else None
+    counts = np.zeros(0) if land is None else np.bincount(land[land >= 0])
+    classes = sorted(np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_PALE_CLASSES)])
+    colours = _class_colours(model.legend)
+    # Dull, or red roofs would pass for warming.
+    colours = 1 - PALE * (1 - DULL * colours - (1 - DULL) * colours.mean(1, keepdims=True))
+    figure, panels = _panels(model.grid, view, len(maps), columns, BAR_ROOM, _legend_height(len(classes) + 3))
     marks: dict[str, Any] = {}
     for axes, each in zip(panels, maps):
-        if land:
-            axes.imshow(land[0], extent=_sides(view), interpolation="nearest")
-        image = axes.imshow(
-            each.values,
-            FADING_RAMP if land else DIVERGING,
-            vmin=-limit,
-            vmax=limit,
-            extent=_sides(each.extent),
-            interpolation="nearest",
-        )
-        marks.update(_mark_support(axes, each))
-        _finish(axes, model.grid, view, each.overlay.edges, each.title, DIVERGING(0.5))
-    corner = panels[columns - 1].get_position()
-    bar = figure.colorbar(image, figure.add_axes([corner.x1 + 0.015, corner.y0, 0.018, corner.height]))
-    bar.set_label(tr("Change in °C") + (f"\n({label(model.quantity, 60)})" if model.quantity else ""))
-    if any(_outlined(each.overlay.edges) for each in maps):
-        marks = {tr("Polygons"): Line2D([], [], color=OUTLINE, label=tr("Polygons")), **marks}
-    _legend_below(figure, [*marks.values(), *(land[1] if land else [])])
+        if land is not None:
+            axes.imshow(colours[land], extent=_sides(view), interpolation="nearest")
+        image, own = _draw_effect(axes, each, limit, DIVERGING if land is None else FADING_RAMP)
+        boundary = site_pixels(each.overlay.edges, view, pixels_of(model.grid, view))
+        marks |= _finish(axes, view, boundary, each.title, DIVERGING(0.5)) | own
+        _orient(axes, model.grid, view)
+    _colour_bar(figure, panels[columns - 1], image, model.quantity)
+    _legend_below(figure, [*marks.values(), *_class_entries(model.legend, colours, classes)])
     return figure
 
 
 def name_polygons(axes: Any, edges: Edges, names: Sequence[str]) -> None:
-    """Write each polygon's name in its middle or, if it is small, above it. Only the first few can be read."""
-    style = {
-        "textcoords": "offset points",
-        "ha": "center",
-        "fontsize": 9,
-        "path_effects": [withStroke(linewidth=2.5, foreground="white")],
-    }
-    view = abs(np.subtract(*axes.get_ylim()))
-    for shape, name in [each for each in enumerate(names) if each[1]][:MOST_NAMES]:
-        if (corners := edges.start[:, edges.shape == shape]).size:
-            (top, left), (bottom, right) = corners.min(1), corners.max(1)
-            row = (top + bottom) / 2 if bottom - top > LARGE_POLYGON * view else top
-            axes.annotate(label(name), ((left + right) / 2, row), (0, 3), zorder=6, **style)
+    _write_names(axes, placed_names(edges, names, abs(np.subtract(*axes.get_ylim()))))
 
 
-def _land_picture(
-    baseline: CoverMap, model: Model, view: Window, pale: bool = True
-) -> tuple[np.ndarray, list[Any]] | None:
-    """The baseline in its class colours on a view of the model's grid, and its legend. None for a very large map."""
-    classes, shown = model.legend.classes, model.grid.part(view)
-    window = baseline.grid.covering(shown)
-    if window.empty or window.height * window.width * (len(classes) if baseline.is_stack else 1) > MOST_PIXELS:
-        return None
-    step = -(-max(window.height, window.width) // LARGEST_PICTURE)
-    found = np.vstack(
-        [largest_class(baseline, strip)[::step, ::step] for strip in window.tiles(step * 128, window.width)]
-    )
-    scale = LARGEST_PICTURE / max(view[2:])
-    pixels = shown.resized(*(max(round(side * scale), 1) for side in view[2:]))
-    found = nearest_onto(found.astype("i2"), baseline.grid.part(window).resized(*found.shape), pixels, -1)
-    counts = np.bincount(found[found >= 0], minlength=len(classes))
-    listed = np.sort(np.argsort(-counts)[: min(np.count_nonzero(counts), MOST_PALE_CLASSES if pale else MOST_CLASSES)])
-    colours = to_rgba_array([*(each.colour for each in classes), "white"])[:, :3].astype("f4")
-    if pale:  # and dull, or red roofs would pass for warming
-        colours = 1 - PALE * (1 - DULL * colours - (1 - DULL) * colours.mean(1, keepdims=True))
-    return colours[found], [Patch(facecolor=colours[index], label=label(classes[index].name)) for index in listed]
+def _write_names(axes: Any, names: Iterable[Name]) -> None:
+    style = {"textcoords": "offset points", "ha": "center", "fontsize": 9, "path_effects": _HALO, "zorder": 6}
+    for text, row, column in names:
+        axes.annotate(label(text), (column, row), (0, 3), **style)
 
 
-def baseline_figure(overlay: Overlay, baseline: CoverMap, extent: Window) -> Any:
-    """Today's land cover under the polygons; None if that would mean reading a very large map."""
-    grid, view = overlay.model.grid, _union([extent])
-    if not (land := _land_picture(baseline, overlay.model, view, pale=False)):
-        return None
-    figure, (axes,) = _panels(grid, view, 1, 1, 0, 0.2 + 0.22 * -(-len(land[1]) // LEGEND_COLUMNS))
-    axes.imshow(land[0], extent=_sides(view), interpolation="nearest")
-    _finish(axes, grid, view, overlay.edges, tr("Land cover today"), "white")
-    _legend_below(figure, land[1])
-    return figure
+def _class_colours(legend: Legend) -> np.ndarray:
+    """(class, 3), and last that of unmapped land."""
+    return np.asarray(to_rgba_array([*(each.colour for each in legend.classes), "white"])[:, :3], "f4")
+
+
+def _class_entries(legend: Legend, colours: np.ndarray, classes: Iterable[int]) -> list[Any]:
+    return [Patch(facecolor=colours[index], label=label(legend.names[index])) for index in classes]
 
 
 def _panels(grid: Grid, view: Window, count: int, columns: int, right: float, below: float) -> tuple[Any, list[Any]]:
     """A figure with centred panels in the view's true shape, and so many inches free to the right and below."""
-    cell_height, cell_width = grid.part(view).cell_size
-    shape = view.height * cell_height / (view.width * cell_width)
+    shape = shape_of(grid, view)
     width = min((WIDTH - right) / columns - GAP, TALLEST / (columns**0.5 * shape))
     height, rows = width * shape, -(-count // columns)
     figure = new_figure(rows * (height + TITLE_ROOM) + below, constrained=False)
@@ -178,35 +139,46 @@ def _panels(grid: Grid, view: Window, count: int, columns: int, right: float, be
     return figure, [figure.add_axes((*corner, width, height) / size) for corner in corners]
 
 
+def _colour_bar(figure: Any, beside: Any, image: Any, quantity: str) -> None:
+    corner = beside.get_position()
+    bar = figure.colorbar(image, figure.add_axes([corner.x1 + 0.015, corner.y0, 0.018, corner.height]))
+    bar.set_label(tr("Change in °C") + (f"\n({label(quantity, 60)})" if quantity else ""))
+
+
+def _legend_height(entries: int) -> float:
+    return 0.2 + 0.22 * -(-entries // LEGEND_COLUMNS)
+
+
 def _legend_below(figure: Any, handles: list[Any]) -> None:
     if handles:
-        figure.legend(handles=handles, loc="lower center", ncol=LEGEND_COLUMNS, frameon=False, fontsize=9)
-
-
-def _outlined(edges: Edges) -> bool:
-    return bool(np.count_nonzero(np.bincount(edges.shape)) <= MOST_OUTLINES)
-
-
-def _union(windows: Sequence[Window]) -> Window:
-    """A view of all the windows that is not too narrow to read."""
-    top, left, height, width = Window.enclosing(windows)
-    down, across = max(width // 3 - height, 0) // 2, max(height // 2 - width, 0) // 2
-    return Window(top - down, left - across, height + 2 * down, width + 2 * across)
+        columns = len(handles) if sum(len(each.get_label()) + 8 for each in handles) < ONE_LINE else LEGEND_COLUMNS
+        figure.legend(handles=handles, loc="lower center", ncol=columns, frameon=False, fontsize=10)
 
 
 def _sides(window: Window) -> tuple[int, int, int, int]:
     return window.column, window.column + window.width, window.row + window.height, window.row
 
 
-def _finish(axes: Any, grid: Grid, view: Window, edges: Edges, title: str, background: Any) -> None:
-    if _outlined(edges):
-        gaps = np.full_like(edges.start, np.nan)
-        axes.plot(*np.stack([edges.start, edges.end, gaps], -1).reshape(2, -1)[::-1], color=OUTLINE, linewidth=0.9)
+def _finish(axes: Any, view: Window, site: np.ndarray, title: str, background: Any) -> dict[str, Any]:
+    """Outline the `site`, and frame the view. Returns the legend's entries."""
     left, right, bottom, top = _sides(view)
+    if outlined := site.any() and not site.all():
+        axes.contour(site, [0.5], colors=OUTLINE, linewidths=1.1, origin="upper", extent=_sides(view))
     axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], aspect="auto")
     axes.set_facecolor(background)
     axes.set_title(label(title, 48), fontsize=11)
+    return {"boundary": Line2D([], [], color=OUTLINE, label=tr("Site boundary"))} if outlined else {}
+
+
+def _orient(axes: Any, grid: Grid, view: Window) -> None:
     _scale_bar(axes, view.width * grid.part(view).cell_size[1])
+    if math.isfinite(angle := north_in(grid, view)):
+        # Its outline and, last, the place of its letter, in parts of the map's width.
+        points = np.array([0.035j, 0.015 - 0.025j, -0.012j, -0.015 - 0.025j, 0.058j]) * np.exp(-1j * angle)
+        x, y = 0.925 + points.real, 1 + (points.imag - 0.09) / shape_of(grid, view)
+        style = {"transform": axes.transAxes, "zorder": 5, "path_effects": _HALO}
+        axes.add_patch(Polygon(np.transpose([x[:-1], y[:-1]]), color="black", **style))
+        axes.text(x[-1], y[-1], tr("N"), ha="center", va="center", fontsize=10, weight="bold", **style)
 
 
 def _scale_bar(axes: Any, width: float) -> None:
@@ -222,30 +194,22 @@ def _scale_bar(axes: Any, width: float) -> None:
     axes.text(0.04 + length / width / 2, 0.055, text, ha="center", va="bottom", fontsize=9, bbox=box, **style)
 
 
-def _mark_support(axes: Any, effect: EffectMap) -> dict[str, Any]:
-    """Hatch extrapolated cells, and fill those without a number. Returns the legend's entries."""
-    change, extent, shape = effect.overlay.change, effect.extent, effect.values.shape
-    levels = cell_support(change, effect.overlay.support_levels[effect.period])
-    rows = (change.rows - extent.row) * shape[0] // extent.height
-    columns = (change.columns - extent.column) * shape[1] // extent.width
-
-    def cells(level: int) -> np.ndarray:
-        chosen = np.zeros(shape, bool)
-        chosen[rows[levels == level], columns[levels == level]] = True
-        return chosen
-
-    thinned = shape != (extent.height, extent.width)  # mostly far-apart polygons, with nodata between them
+def _draw_effect(axes: Any, effect: EffectMap, limit: float, ramp: Any) -> tuple[Any, dict[str, Any]]:
+    """Extrapolated cells are hatched, and those without a number filled. Returns the image and the legend's entries."""
+    extent, marked = effect.extent, effect.beyond_evidence()
+    image = axes.imshow(effect.values, ramp, vmin=-limit, vmax=limit, extent=_sides(extent), interpolation="nearest")
+    thinned = effect.values.shape != extent[2:]  # mostly far-apart polygons, with nodata between them
     marks = {
         tr("No number"): (np.isnan(effect.values) & (not thinned), {"facecolor": NO_DATA}),
-        tr("No evidence"): (cells(NO_EVIDENCE), {"facecolor": palette.NO_EVIDENCE_COLOUR}),
-        tr("Extrapolated"): (cells(EXTRAPOLATED), {"facecolor": "none", "edgecolor": OUTLINE, "hatch": HATCH}),
+        tr("No evidence"): (marked[NO_EVIDENCE], {"facecolor": palette.NO_EVIDENCE_COLOUR}),
+        tr("Extrapolated"): (marked[EXTRAPOLATED], {"facecolor": "none", "edgecolor": OUTLINE, "hatch": HATCH}),
     }
     entries = {}
     for name, (chosen, style) in marks.items():
         if chosen.any():
             axes.add_artist(PathPatch(_cell_path(chosen, extent), linewidth=0, **style))
             entries[name] = Patch(linewidth=0, label=name, **style)
-    return entries
+    return image, entries
 
 
 def _cell_path(chosen: np.ndarray, extent: Window) -> Path:

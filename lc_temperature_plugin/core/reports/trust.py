@@ -7,7 +7,7 @@ from ..climate.quantities import Quantity
 from ..models.methods.registry import POINTS, method_label
 from ..models.model import Model
 from ..rasters.earth import transform_points
-from ..rasters.grid import spatial_reference
+from ..rasters.grid import Grid, spatial_reference
 from ..text import tr
 from .page import Html, Tone, number, paragraph, percent, verdict
 
@@ -136,8 +136,6 @@ def describe_model(model: Model, subdivision: int = 1) -> list[tuple[str, str]]:
     dates = tr("changes between two dates") if model.two_dates else tr("differences between nearby cells at one date")
     if model.method == POINTS:
         dates = tr("differences between stations, or along rides")
-    centre = grid.to_map(grid.height / 2, grid.width / 2)
-    longitude, latitude = map(float, transform_points(grid.wkt, spatial_reference("EPSG:4326").ExportToWkt(), *centre))
     size = tr("{columns} × {rows} cells of {width} × {height} m").format(
         columns=grid.width, rows=grid.height, width=width, height=height
     )
@@ -155,5 +153,11 @@ def describe_model(model: Model, subdivision: int = 1) -> list[tuple[str, str]]:
         *([(tr("End members"), "; ".join(ends))] if (ends := model.legend.end_members()) else []),
         (tr("Grid"), size),
         (tr("Area"), grid.extent_text),
-        (tr("Centre"), tr("latitude {y}°, longitude {x}°").format(x=number(longitude, 3), y=number(latitude, 3))),
+        (tr("Centre"), centre_text(grid)),
     ]
+
+
+def centre_text(grid: Grid) -> str:
+    centre = grid.to_map(grid.height / 2, grid.width / 2)
+    longitude, latitude = map(float, transform_points(grid.wkt, spatial_reference("EPSG:4326").ExportToWkt(), *centre))
+    return tr("latitude {y}°, longitude {x}°").format(x=number(longitude, 3), y=number(latitude, 3))

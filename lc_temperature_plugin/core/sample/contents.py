@@ -12,6 +12,7 @@ FILES = {
     "ELEVATION": "simulated_elevation.tif",
     "POPULATION": "simulated_population.tif",
     "PLANS": "simulated_plans.gpkg",
+    "SITE_PLAN": "simulated_site_plan.gpkg",
     "DISTRICTS": "simulated_districts.gpkg",
     "LOGGERS": "simulated_loggers.gpkg",
     "LEGEND": "simulated_legend.csv",

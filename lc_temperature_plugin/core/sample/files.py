@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -42,6 +43,7 @@ _PLANS = (
     (("New suburb", None, "Built-up", 60), ((34, 14.5), (37.5, 13.5), (38.5, 17), (35, 18))),
     (("Town parks", "Built-up", "Grassland", 30), ((26, 16.5), (29.5, 16.2), (30, 18.5), (26.5, 19))),
 )
+_QUARTER = 14, 18  # the north-west corner of the site plan
 _DISTRICTS = (
     (("West",), ((0, 0), (22, 0), (18, 18), (23, 36), (0, 36))),
     (("East",), ((22, 0), (48, 0), (48, 36), (23, 36), (18, 18))),
@@ -73,11 +75,27 @@ def write_sample(paths: Mapping[str, str], seed: int = 0, progress: Progress = S
         with create_raster(paths[key], cells, [name], unit=unit) as raster:
             raster.write(values[None])
     _write_polygons(paths["PLANS"], wkt, ("plan", "from_class", "to_class", "percent"), _PLANS)
+    _write_polygons(paths["SITE_PLAN"], wkt, ("use",), _site_plan())
     _write_polygons(paths["DISTRICTS"], wkt, ("name",), _DISTRICTS)
     _write_loggers(paths["LOGGERS"], pixels, logger_readings(np.random.default_rng([seed, 1]), land))
     with Path(paths["LEGEND"]).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("code", "name", "colour"), *_entries()])
     Path(paths["README"]).write_text(_readme(seed), encoding="utf-8")
+
+
+def _site_plan() -> list[tuple[tuple, tuple]]:
+    """A new quarter in its developer's own words: rows of plots along streets, each with a house, and a park."""
+
+    def part(use: str, east: float, south: float, width: float, height: float) -> tuple[tuple, tuple]:
+        west, north = _QUARTER[0] + east, _QUARTER[1] + south
+        return (use,), ((west, north), (west + width, north), (west + width, north + height), (west, north + height))
+
+    parts = [part("Street", 0, 0.25 * row + 0.11, 2, 0.03) for row in range(6)]
+    for row, side, column in itertools.product(range(6), (0, 0.14), range(20)):
+        east, south = column / 10, row / 4 + side
+        if not (row == 2 and 6 <= column < 11):
+            parts += [part("Garden", east, south, 0.1, 0.11), part("House", east + 0.015, south + 0.02, 0.07, 0.07)]
+    return [*parts, *(part("Park", 0.6, 0.5 + side, 0.5, 0.11) for side in (0, 0.14))]
 
 
 def _entries() -> list[tuple[int, str, str]]:

@@ -11,15 +11,19 @@ from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
-from qgis.PyQt.QtWidgets import QFileDialog, QFrame
+from qgis.PyQt.QtWidgets import QFileDialog, QFrame, QTabWidget, QWidget
 
 from ...core.errors import UserError
 from ...core.outputs import also_an_input, same_file
-from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, NO_DEFAULTS, PERCENT_FIELD, TO_FIELD, find_field
+from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, PERCENT_FIELD, TO_FIELD, Defaults
+from ...core.scenarios.records import ConversionFields
 from ...core.text import tr
 from ...qgis_layers.sources import raster_source, style_classes
-from ...qgis_layers.styles import in_class_colours
+from ...qgis_layers.styles import OF_LAYOUT, in_class_colours
+from ..project_files import Gathering
 from ..running import run_tool
+from .categories import Categories, CategoryDialog, values_of
+from .finished import FinishedPage
 from .layers import Pen, ResultLayers
 from .live import LiveScenario, Outcome, Setup
 from .tools import Starter, Tools
@@ -34,20 +38,21 @@ class ScenarioPanel(QgsDockWidget):
         self._iface, self._scope, self._project = iface, scope, QgsProject.instance()
         self.controls, self.live, self.layers = Controls(), LiveScenario(self), ResultLayers(self._project)
         self.outcome = Outcome()
-        self._pen, self._tools = Pen(), Tools(iface, self.controls, self.live)
+        self._pen, self._tools = Pen(), Tools(iface, self.controls, self.live, scope)
         self._starter = Starter(iface, self.controls, self._open_model)
         self._wanted_period, self._first_picks = "", self.controls.picks()
         self._wanted_picks: list[str] = []  # until the model's classes are listed
-        scroller = QgsScrollArea()
-        scroller.setFrameShape(QFrame.Shape.NoFrame)
-        scroller.setWidgetResizable(True)
-        scroller.setVerticalOnly(True)
-        scroller.setWidget(self.controls)
-        self.setWidget(scroller)
+        self.finished, self.pages = FinishedPage(iface), QTabWidget()
+        self.pages.setDocumentMode(True)
+        self.pages.addTab(_scrolling(self.controls), tr("A plan"))
+        self.pages.addTab(_scrolling(self.finished), tr("A finished project"))
+        self.setWidget(self.pages)
         self._styled: Any = None
+        self._not_offered: set[str] = set()
         self._outside = (
             (self._project.writeProject, self._save),
             (self._project.cleared, self._forget),
+            (self._project.layersAdded, self._offer_layers),
             (iface.mapCanvas().extentsChanged, self._describe_area),
             (iface.mapCanvas().layersChanged, self._describe_area),
         )
@@ -80,6 +85,8 @@ class ScenarioPanel(QgsDockWidget):
             (ui.own_files.clicked, self._starter.use_own_files),
             (ui.cancel.clicked, self._starter.cancel),
             (ui.report.clicked, lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report)))),
+            (ui.field.activated, self._choose_field),
+            (ui.categories.clicked, self._edit_categories),
             (ui.new.clicked, self._ask_for_layer),
             (ui.draw.clicked, self._draw),
             (ui.apply.clicked, self._apply),
@@ -96,6 +103,7 @@ class ScenarioPanel(QgsDockWidget):
         self._tools.offer_choices(False)
         self.live.close()
         self._starter.abandon()
+        self.finished.abandon()
 
     def choose(self, model: str, baseline: Any, scenario: Any, band: int = -1, period: str = "") -> None:
         ui = self.controls
@@ -138,7 +146,26 @@ class ScenarioPanel(QgsDockWidget):
             self._project.writeEntry(self._scope, key, value)
         self._project.writeEntry(self._scope, "picks", self._wanted_picks or ui.picks())
 
+    def gather(self, gathering: Gathering) -> list[Any]:
+        """Take the model along into a project's folder. Returns the layers that must follow."""
+        ui = self.controls
+        if (model := gathering.path(ui.model.filePath())) != ui.model.filePath():
+            ui.model.setFilePath(model)
+        return [ui.baseline.currentLayer(), ui.scenario.currentLayer(), self.finished.sites.currentLayer()]
+
+    def _offer_layers(self, *_: object) -> None:
+        """Not those that only show results."""
+        shown = [
+            *self.layers.all(),
+            *(each for each in self._project.mapLayers().values() if each.customProperty(OF_LAYOUT)),
+        ]
+        if (ids := {each.id() for each in shown}) != self._not_offered:  # the boxes' own lists keep deleted layers
+            self._not_offered = ids
+            for box in self.controls.baseline, self.controls.scenario, self.finished.sites:
+                box.setExceptedLayerList(shown)
+
     def _forget(self) -> None:
+        self.finished.abandon()
         self._starter.abandon()
         self.choose("", None, None)
         self.controls.set_picks(self._first_picks)
@@ -159,8 +186,11 @@ class ScenarioPanel(QgsDockWidget):
     def _set_up(self, *_: object) -> None:
         ui = self.controls
         baseline, scenario = ui.baseline.currentLayer(), ui.scenario.currentLayer()
-        if scenario is not self.live.setup.scenario:
+        field, class_map = Categories.of(scenario)
+        if scenario is not self.live.setup.scenario or field != self._pen.to_field:
             self._pen.release()
+        self._pen.to_field = field
+        ui.list_fields([] if scenario is None else scenario.fields().names(), field)
         band = ui.band.currentBand() if ui.band.currentBand() > 0 else None
         try:
             source, problem = raster_source(baseline) if baseline else "", ""
@@ -168,14 +198,47 @@ class ScenarioPanel(QgsDockWidget):
             source, problem = "", str(error)
         # A layer without conversions of its own gets the picked one, as soon as the model's classes are listed.
         plain, listed = self._is_plain(scenario), self.outcome.model is not None
-        defaults = ui.change()._replace(ignore_fields=True) if plain else NO_DEFAULTS
+        defaults = ui.change()._replace(ignore_fields=True) if plain else Defaults(class_map=class_map)
         polygons = None if plain and not listed else scenario
         style, selected = style_classes(baseline), ui.selected_only.isChecked()
-        self.live.set_up(Setup(ui.model.filePath(), source, band, polygons, problem, style, defaults, selected))
+        fields = ConversionFields(field or TO_FIELD)
+        self.live.set_up(Setup(ui.model.filePath(), source, band, polygons, problem, style, defaults, selected, fields))
 
     @staticmethod
     def _is_plain(layer: QgsVectorLayer | None) -> bool:
-        return layer is not None and find_field(layer.fields().names(), TO_FIELD) < 0
+        return layer is not None and not Categories.of(layer).field
+
+    def _choose_field(self, *_: object) -> None:
+        layer, field = self.controls.scenario.currentLayer(), self.controls.field.currentData()
+        if layer is None or field == Categories.of(layer).field:
+            return
+        if field in ("", TO_FIELD):
+            self._keep(layer, Categories(field))
+        else:
+            self._ask_for_categories(layer, Categories(field))
+
+    def _edit_categories(self) -> None:
+        layer = self.controls.scenario.currentLayer()
+        self._ask_for_categories(layer, Categories.of(layer))
+
+    def _ask_for_categories(self, layer: QgsVectorLayer, known: Categories) -> None:
+        """Without an answer the field is not taken, or a plan's numbers would pass for the map's codes."""
+        self.controls.list_fields(layer.fields().names(), Categories.of(layer).field)
+        if self.outcome.model is None:
+            return
+        try:
+            dialog = CategoryDialog(self, values_of(layer, known.field), known, self.outcome.model.legend)
+        except UserError as error:
+            self.controls.say(str(error), problem=True)
+            return
+        if dialog.exec():
+            self._keep(layer, known._replace(class_map=dialog.class_map()))
+        dialog.deleteLater()
+
+    def _keep(self, layer: QgsVectorLayer, categories: Categories) -> None:
+        categories.store(layer)
+        self._project.setDirty(True)
+        self._set_up()
 
     def _show(self, outcome: Outcome) -> None:
         ui = self.controls
@@ -188,23 +251,32 @@ class ScenarioPanel(QgsDockWidget):
         self.layers.show(outcome, ui.period.currentIndex(), ui.scenario.currentLayer())
         if not outcome.rows:
             self._iface.mapCanvas().refresh()
-        ui.baseline.setExceptedLayerList(self.layers.all())
-        ui.scenario.setExceptedLayerList(self.layers.all())
+        self._offer_layers()
         baseline = ui.baseline.currentLayer()
         if outcome.baseline and baseline and isinstance(baseline.renderer(), QgsSingleBandGrayRenderer):
             in_class_colours(baseline, outcome.baseline)
-        ui.effects.show(outcome, ui.period.currentData())
-        ui.table.setEnabled(True)
+        self._show_numbers()
+
+    def _show_numbers(self) -> None:
+        ui, model = self.controls, self.outcome.model
+        self.live.period = period = ui.period.currentData() or ""
+        ui.effects.show(self.outcome, period)
+        quotable = (
+            model is not None and period in model.periods and model.diagnostics.quotable[ui.period.currentIndex()]
+        )
+        ui.show_answer(self.outcome.answer(period), bool(quotable))
+        for widget in ui.headline, ui.detail, ui.table:
+            widget.setEnabled(True)
         self._describe()
 
     def _show_lag(self) -> None:
-        self.controls.table.setEnabled(False)
+        for widget in self.controls.headline, self.controls.detail, self.controls.table:
+            widget.setEnabled(False)
         self.controls.say(tr("Updating…"))
 
     def _show_period(self, period: int) -> None:
         self.layers.show_period(self.outcome, period)
-        self.controls.effects.show(self.outcome, self.controls.period.currentData())
-        self._describe()
+        self._show_numbers()
 
     @property
     def _report(self) -> Path:
@@ -217,8 +289,9 @@ class ScenarioPanel(QgsDockWidget):
     def _describe(self) -> None:
         ui, outcome = self.controls, self.outcome
         ready = outcome.model is not None
-        for widget in ui.welcome, ui.sample:
+        for widget in ui.welcome, ui.area, ui.own_files, ui.sample:
             widget.setVisible(not ready)
+        ui.new_model.setVisible(ready)
         ui.area_size.setVisible(not ready and ui.work.isHidden())
         self._describe_area()
         ui.report.setVisible(ready and self._report.is_file())
@@ -228,8 +301,11 @@ class ScenarioPanel(QgsDockWidget):
         ui.apply.setEnabled(ready and not plain)
         ui.selected_only.setVisible(plain or ui.selected_only.isChecked())
         ui.second_percent.setEnabled(bool(ui.second_class.currentData()))
-        ui.sites.setEnabled(outcome.baseline is not None)
-        for widget in ui.export, ui.print_layout, ui.people, ui.brief:
+        ui.field.setEnabled(ready and ui.scenario.currentLayer() is not None)
+        ui.categories.setEnabled(ui.field.isEnabled() and not plain)
+        for widget in ui.sites, ui.heat:
+            widget.setEnabled(outcome.baseline is not None)
+        for widget in ui.export, ui.mitigate, ui.people, ui.documents:
             widget.setEnabled(bool(outcome.rows))
         self._tools.offer_choices(ready)
         ui.band.setVisible(ui.band.count() > 2)
@@ -249,7 +325,8 @@ class ScenarioPanel(QgsDockWidget):
 
     def _select(self, *_: object) -> None:
         layer = self.controls.scenario.currentLayer()
-        rows = [index.row() for index in self.controls.table.selectionModel().selectedRows()]
+        selected = self.controls.table.selectionModel().selectedRows()
+        rows = self.controls.effects.polygons_in([index.row() for index in selected])
         if layer is not None and not self.controls.selected_only.isChecked():
             layer.selectByIds([self.outcome.feature_ids[row] for row in rows])
         if len(rows) == 1 and self.outcome.rows[rows[0]]["note"]:
@@ -271,6 +348,9 @@ class ScenarioPanel(QgsDockWidget):
             self._ask_for_layer()
         layer = ui.scenario.currentLayer()
         if layer is None:
+            return None
+        if (field := Categories.of(layer).field) and layer.fields().field(field).isNumeric():
+            ui.say(tr("The field {name} holds numbers, and cannot take a class's name.").format(name=field), True)
             return None
         if not (layer.isEditable() or layer.startEditing()):
             ui.say(tr("The layer cannot be edited. Press New for one that can."), problem=True)
@@ -311,3 +391,12 @@ class ScenarioPanel(QgsDockWidget):
         layer = self._project.addMapLayer(QgsVectorLayer(str(path), path.stem), False)
         self._project.layerTreeRoot().insertLayer(0, layer)
         self.controls.scenario.setLayer(layer)
+
+
+def _scrolling(page: QWidget) -> QgsScrollArea:
+    scroller = QgsScrollArea()
+    scroller.setFrameShape(QFrame.Shape.NoFrame)
+    scroller.setWidgetResizable(True)
+    scroller.setVerticalOnly(True)
+    scroller.setWidget(page)
+    return scroller

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from qgis import core as qgs
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QTimer
+from qgis.PyQt.QtCore import Qt, QTimer
 
 from ...core.scenarios.polygons import MEASURES, TO_FIELD, find_field
 from ...core.scenarios.records import SCENARIO_FIELDS
@@ -30,6 +30,7 @@ _ROLE = "lctemp/live"
 class ResultLayers:
     def __init__(self, project: qgs.QgsProject) -> None:
         self._project = project
+        self._placed_by = ""  # the id of the scenario layer
 
     def all(self) -> list[qgs.QgsMapLayer]:
         return [layer for layer in self._project.mapLayers().values() if layer.customProperty(_ROLE)]
@@ -38,11 +39,14 @@ class ResultLayers:
         return next((layer for layer in self.all() if layer.customProperty(_ROLE) == role), None)
 
     def show(self, outcome: Outcome, period: int, scenario: qgs.QgsMapLayer | None) -> None:
-        """Put an outcome's maps just below the scenario layer, or take away those that no longer hold."""
+        """Put an outcome's maps next to the scenario layer, or take away those that no longer hold."""
         if outcome.model is None or outcome.effect is None or outcome.hatching is None:
             self._remove(self.all())
             return
-        self._remove([layer for layer in self.all() if layer.customProperty(_ROLE) not in ("effect", "hatching")])
+        key = "" if scenario is None else scenario.id()
+        kept = ("effect", "hatching") if self._placed_by in ("", key) else ()
+        self._remove([layer for layer in self.all() if layer.customProperty(_ROLE) not in kept])
+        self._placed_by = key
         crs = qgs.QgsCoordinateReferenceSystem.fromWkt(outcome.model.grid.wkt)
         first = self.find("effect") is None
         effect = self._load_effect(outcome.effect, crs, scenario)
@@ -70,7 +74,11 @@ class ResultLayers:
         self._project.addMapLayer(layer, False)
         root = self._project.layerTreeRoot()
         node = None if above is None else root.findLayer(above)
-        group, place = (root, 0) if node is None else (node.parent(), node.parent().children().index(node) + 1)
+        group, place = (root, 0) if node is None else (node.parent(), node.parent().children().index(node))
+        if node is not None and _is_filled(above):  # it would hide them
+            place -= role == "hatching" and place > 0
+        else:
+            place += node is not None
         group.insertLayer(place, layer)
         return layer
 
@@ -110,6 +118,12 @@ class ResultLayers:
         layer.dataProvider().addFeatures(features)
 
 
+def _is_filled(layer: qgs.QgsVectorLayer) -> bool:
+    symbols = layer.renderer().symbols(qgs.QgsRenderContext()) if layer.renderer() else []
+    fills = (fill for each in symbols for fill in each.symbolLayers() if isinstance(fill, qgs.QgsSimpleFillSymbolLayer))
+    return any(fill.brushStyle() == Qt.BrushStyle.SolidPattern and fill.color().alpha() for fill in fills)
+
+
 def _without_crs_prompt() -> qgs.QgsRasterLayer.LayerOptions:
     options = qgs.QgsRasterLayer.LayerOptions(False)
     options.skipCrsValidation = True
@@ -124,16 +138,19 @@ class Pen:
         self._values: Mapping[str, Any] = {}
         self._own_defaults: dict[str, qgs.QgsDefaultValue] = {}
         self._own_suppression: Any = None
+        self.to_field = TO_FIELD  # takes the new class; empty if the layer names no changes
 
     def pick(self, values: Mapping[str, Any]) -> None:
-        """The fields' values from now on."""
+        """The fields' values from now on, by their usual names."""
         self._values = values
         if self._layer is None or sip.isdeleted(self._layer):
             return
         if TO_FIELD in self._fields(self._layer):
             self.add_missing_fields(self._layer)
         for name, index in self._fields(self._layer).items():
-            self._own_defaults.setdefault(name, self._layer.defaultValueDefinition(index))
+            self._own_defaults.setdefault(
+                self._layer.fields().at(index).name(), self._layer.defaultValueDefinition(index)
+            )
             self._layer.setDefaultValueDefinition(
                 index, qgs.QgsDefaultValue(qgs.QgsExpression.quotedValue(values[name]))
             )
@@ -185,8 +202,9 @@ class Pen:
 
     def _fields(self, layer: qgs.QgsVectorLayer) -> dict[str, int]:
         """None of a layer that names no conversions: its percent or measure is something else."""
-        found = {name: index for name in self._values if (index := find_field(layer.fields().names(), name)) >= 0}
-        return found if TO_FIELD in found else {}
+        own = {name: self.to_field if name == TO_FIELD else name for name in self._values}
+        found = {name: index for name in own if (index := find_field(layer.fields().names(), own[name])) >= 0}
+        return found if self.to_field and TO_FIELD in found else {}
 
 
 def _suppress(layer: qgs.QgsVectorLayer, suppression: Any) -> None:

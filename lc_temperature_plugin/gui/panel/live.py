@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
@@ -19,12 +19,15 @@ from ...core.errors import Cancelled, UserError
 from ...core.libraries import missing_libraries_explained
 from ...core.progress import Progress
 from ...core.scenarios.polygons import NO_DEFAULTS, Defaults, Polygon
+from ...core.scenarios.records import USUAL_FIELDS, ConversionFields
 from ...core.text import tr
 from ...qgis_layers.features import SavedLayer
 
 if TYPE_CHECKING:
     from ...core.cover.maps import CoverMap
     from ...core.models.model import Model
+    from ...core.scenarios.answer import Answer
+    from ...core.scenarios.apply import ScenarioResult
     from ...core.scenarios.instructions import Instruction
     from ...core.scenarios.rasters import Hatching
 
@@ -95,8 +98,9 @@ class Setup(NamedTuple):
     scenario: qgs.QgsVectorLayer | None = None
     problem: str = ""  # why the chosen baseline cannot be used
     style: Mapping[int, tuple[str, str]] | None = None  # the names and colours in the baseline's style
-    defaults: Defaults = NO_DEFAULTS  # the change, for a layer that names none
+    defaults: Defaults = NO_DEFAULTS  # the class map, or the change for a layer that names none
     selected_only: bool = False
+    fields: ConversionFields = USUAL_FIELDS
 
     def signals(self) -> list[Any]:
         """Those after which the result is out of date."""
@@ -119,6 +123,16 @@ class Outcome:
     hatching: Hatching | None = None
     baseline: CoverMap | None = None
     changes: Sequence[Instruction] = ()
+    result: ScenarioResult | None = None
+    _answers: dict[str, Answer] = field(default_factory=dict)
+
+    def answer(self, period: str) -> Answer | None:
+        """Without the neighbours, which would slow the panel."""
+        if self.result is not None and self.model and period in self.model.periods and period not in self._answers:
+            from ...core.scenarios.answer import answer_of
+
+            self._answers[period] = answer_of(self.result, self.model.periods.index(period), neighbours=False)
+        return self._answers.get(period)
 
 
 class _Snapshot(NamedTuple):
@@ -173,7 +187,7 @@ class LiveScenario(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.setup = Setup()
+        self.setup, self.period = Setup(), ""  # whose answer is worked out behind the canvas
         self._opened = _Opened()
         self._folder = Path(tempfile.mkdtemp(prefix="lctemp-"))
         self._task: Task | None = None
@@ -254,11 +268,13 @@ class LiveScenario(QObject):
             )
             if snapshot is None or not features:
                 return Outcome(model, baseline=baseline)
-            scenario = scenario_from_features(features, snapshot.crs, defaults=setup.defaults)
+            scenario = scenario_from_features(features, snapshot.crs, setup.defaults, setup.fields)
             files = ScenarioFiles(effect=effect, support=support)
             result = apply_scenario(model, baseline, scenario, files, progress=progress)
         except UserError as error:
             return Outcome(model, str(error))
         ids = [feature.id() for feature in features]
         found = result.rows, [*warnings, *result.warnings], effect, hatching_of(support, progress.unreported)
-        return Outcome(model, "", ids, scenario.polygons, *found, baseline, result.overlay.instructions)
+        outcome = Outcome(model, "", ids, scenario.polygons, *found, baseline, result.overlay.instructions, result)
+        outcome.answer(self.period)
+        return outcome

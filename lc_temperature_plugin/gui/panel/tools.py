@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -19,12 +20,15 @@ from ...algorithms.algorithm import dialog_defaults
 from ...algorithms.settings import profile_folder
 from ...core.errors import UserError
 from ...core.progress import Progress
-from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, find_field
+from ...core.scenarios.polygons import FROM_FIELD, MEASURE_FIELD, MEASURES, PERCENT_FIELD, TO_FIELD, find_field
+from ...core.scenarios.records import USUAL_FIELDS
 from ...core.text import tr
 from ...qgis_layers.sources import area_of
 from ...qgis_layers.styles import subdue
 from .. import running
+from ..project_files import home_folder, new_folder
 from ..running import run_tool
+from .documents import DocumentDialog, stored_letterhead
 from .live import LiveScenario, Task
 from .widgets import Controls
 
@@ -33,13 +37,14 @@ _REPORT = "model.html"  # named after the model, which is how the panel finds it
 
 
 class Tools:
-    def __init__(self, iface: Any, controls: Controls, live: LiveScenario) -> None:
-        self._iface, self._controls, self._live = iface, controls, live
-        controls.export.clicked.connect(lambda: self._open("scenario", self._scenario()))
-        controls.print_layout.clicked.connect(lambda: self._open("scenario", {**self._scenario(), "ADD_LAYOUT": True}))
+    def __init__(self, iface: Any, controls: Controls, live: LiveScenario, scope: str) -> None:
+        self._iface, self._controls, self._live, self._scope = iface, controls, live, scope
+        controls.export.clicked.connect(lambda: self._open("scenario", self._scenario() | stored_letterhead(scope)))
+        controls.heat.clicked.connect(lambda: self._open("heattoday", self._model()))
+        controls.mitigate.clicked.connect(self._mitigate)
         controls.people.clicked.connect(lambda: self._open("exposure", self._scenario()))
         controls.sites.clicked.connect(self._find_sites)
-        controls.brief.clicked.connect(self._save_brief)
+        controls.documents.clicked.connect(self._make_document)
 
     def offer_choices(self, offered: bool) -> None:
         """Have the toolbox's dialogs start from the panel's model, or no longer."""
@@ -48,19 +53,29 @@ class Tools:
         if offered:
             layers = {"BASELINE": ui.baseline.currentLayer(), "SCENARIO": ui.scenario.currentLayer()}
             dialog_defaults.update({name: layer.id() for name, layer in layers.items() if layer is not None})
-            dialog_defaults.update(MODEL=ui.model.filePath(), PERIOD=ui.period.currentData())
+            dialog_defaults.update(MODEL=ui.model.filePath(), PERIOD=ui.period.currentData(), **self._categories())
 
     def _model(self) -> dict[str, Any]:
         ui, setup = self._controls, self._live.setup
         baseline = ui.baseline.currentLayer()
         return {"MODEL": setup.model, "BASELINE": baseline, "BAND": setup.band, "PERIOD": ui.period.currentData()}
 
+    def _categories(self) -> dict[str, Any]:
+        setup = self._live.setup
+        cells = [cell for row in setup.defaults.class_map for cell in row]
+        field = {} if setup.fields == USUAL_FIELDS else {"TO_FIELD": setup.fields.to_field}
+        return {**field, "CLASS_MAP": cells} if cells else field
+
     def _scenario(self) -> dict[str, Any]:
         setup, layer = self._live.setup, self._controls.scenario.currentLayer()
         polygons = qgs.QgsProcessingFeatureSourceDefinition(layer.id(), setup.selected_only)
         values = {name.upper(): value for name, value in setup.defaults._asdict().items() if value}
+        values |= self._categories()
         # The tick is out of sight, and would stay if another layer were chosen in the dialog.
-        if all(find_field(layer.fields().names(), name) < 0 for name in (FROM_FIELD, PERCENT_FIELD, MEASURE_FIELD)):
+        if all(
+            find_field(layer.fields().names(), name) < 0
+            for name in (TO_FIELD, FROM_FIELD, PERCENT_FIELD, MEASURE_FIELD)
+        ):
             values.pop("IGNORE_FIELDS", None)
         measure = MEASURES.index(str(values.get("MEASURE", MEASURES[0])))
         return {**self._model(), **values, "MEASURE": measure, "SCENARIO": polygons}
@@ -72,35 +87,61 @@ class Tools:
         }
         self._open("opportunity", {**self._model(), **classes})
 
+    def _mitigate(self) -> None:
+        ui = self._controls
+        classes = {"ADD_CLASS": ui.to_class.currentData(), "TAKE_CLASS": ui.from_class.currentData()}
+        self._open("mitigate", self._scenario() | classes | stored_letterhead(self._scope))
+
     def _open(self, name: str, parameters: dict[str, Any]) -> None:
         import processing
 
-        root, layouts = qgs.QgsProject.instance().layerTreeRoot(), qgs.QgsProject.instance().layoutManager()
-        old_layers, old_layouts = set(root.findLayerIds()), layouts.layouts()
-        processing.execAlgorithmDialog("lctemp:" + name, parameters)
+        root = qgs.QgsProject.instance().layerTreeRoot()
+        old_layers = set(root.findLayerIds())
+        with self._opening_new_layouts():
+            results = processing.execAlgorithmDialog("lctemp:" + name, parameters)
+        if results.get("CONCLUSION"):
+            self._controls.say(results["CONCLUSION"], tone="answer")
         # A scenario's saved layers would cover the live ones, and stay as they are after the next edit.
         for layer_id in set(root.findLayerIds()) - old_layers if name == "scenario" else ():
             root.findLayer(layer_id).setItemVisibilityChecked(False)
+
+    @contextmanager
+    def _opening_new_layouts(self) -> Iterator[None]:
+        layouts = qgs.QgsProject.instance().layoutManager()
+        earlier = layouts.layouts()
+        yield
         for added in layouts.layouts():
-            if added not in old_layouts:
+            if added not in earlier:
                 self._iface.openLayoutDesigner(added)
 
-    def _save_brief(self) -> None:
+    def _make_document(self) -> None:
         import processing
 
-        suggestion = str(Path(qgs.QgsProject.instance().homePath() or Path.home()) / "brief.pdf")
-        path, _ = QFileDialog.getSaveFileName(self._controls, tr("Save the brief"), suggestion, "PDF (*.pdf)")
-        if not path:
+        dialog = DocumentDialog(self._controls, self._scope)
+        dialog.exec()
+        dialog.deleteLater()
+        name, wanted = dialog.chosen, dialog.chosen == "ADD_LAYOUT" or self._ask_for_file(dialog.chosen)
+        if not wanted:
             return
-        QApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
-        try:
-            parameters = {**self._scenario(), "OUTPUT": "TEMPORARY_OUTPUT", "BRIEF": path}
-            done = processing.run("lctemp:scenario", parameters, feedback=running.PanelFeedback(Progress()))
-            QDesktopServices.openUrl(QUrl.fromLocalFile(done["BRIEF"]))
-        except qgs.QgsProcessingException as error:
-            self._controls.say(str(error), problem=True)
-        finally:
-            QApplication.restoreOverrideCursor()
+        parameters = {**self._scenario(), **stored_letterhead(self._scope), "OUTPUT": "TEMPORARY_OUTPUT", name: wanted}
+        with self._opening_new_layouts():
+            QApplication.setOverrideCursor(Qt.CursorShape.WaitCursor)
+            try:
+                done = processing.run("lctemp:scenario", parameters, feedback=running.PanelFeedback(Progress()))
+                if name in done:
+                    QDesktopServices.openUrl(QUrl.fromLocalFile(done[name]))
+            except qgs.QgsProcessingException as error:
+                self._controls.say(str(error), problem=True)
+            finally:
+                QApplication.restoreOverrideCursor()
+
+    def _ask_for_file(self, output: str) -> str:
+        """Empty if no `output` or no file was chosen."""
+        if not output:
+            return ""
+        name, kinds = {"BRIEF": ("brief.pdf", "PDF (*.pdf)"), "REPORT": ("report.html", "HTML (*.html)")}[output]
+        suggestion = str(Path(qgs.QgsProject.instance().homePath() or Path.home()) / name)
+        return str(QFileDialog.getSaveFileName(self._controls, tr("Save the document"), suggestion, kinds)[0])
 
 
 class Starter:
@@ -159,18 +200,14 @@ class Starter:
             return
         canvas = self._iface.mapCanvas()
         extent = qgs.QgsReferencedRectangle(canvas.extent(), canvas.mapSettings().destinationCrs())
-        self._start(size, self._home / "area", partial(_train_area, extent), self._show_area)
-
-    @property
-    def _home(self) -> Path:
-        return Path(self._project.homePath()) if self._project.homePath() else profile_folder()
+        self._start(size, home_folder(self._project) / "area", partial(_train_area, extent), self._show_area)
 
     def use_own_files(self) -> None:
         """The tool's own dialog, which has all that a refusal may ask for. It stays open, with its log."""
         import processing
 
         self.abandon()
-        folder = _new_folder(self._home / "model")
+        folder = new_folder(home_folder(self._project) / "model")
         outputs = {"OUTPUT": str(folder / _MODEL), "REPORT": str(folder / _REPORT)}
         self._dialog = processing.createAlgorithmDialog("lctemp:filemodel", outputs)
         self._dialog.algorithmFinished.connect(self._show_own)
@@ -204,7 +241,7 @@ class Starter:
         return layer
 
     def _start(self, text: str, stem: Path, work: Callable[..., Any], show: Callable[[Path, Any], None]) -> None:
-        folder = _new_folder(stem)
+        folder = new_folder(stem)
 
         def finish(task: Task) -> None:
             self._task = None
@@ -245,11 +282,6 @@ class Starter:
         bar.pushSuccess(title, tr("The model, its report and its layers are in {folder}.").format(folder=folder))
         if warnings:
             bar.pushWarning(title, " ".join(warnings))
-
-
-def _new_folder(stem: Path) -> Path:
-    """A new one each time, so that polygons drawn on an earlier model are kept."""
-    return next(each for number in itertools.count(1) if not (each := Path(f"{stem}-{number}")).exists())
 
 
 def _train_area(extent: qgs.QgsReferencedRectangle, folder: Path, progress: Progress) -> list[str]:

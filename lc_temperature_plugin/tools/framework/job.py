@@ -19,8 +19,8 @@ from .spec import FolderOutput, PointOutput, Raster, Rasters, Source, Tool, list
 
 if TYPE_CHECKING:
     from ...core.catalogues.network import Network
-    from ...core.cover.maps import CoverMap
     from ...core.reports.brief import Brief
+    from ...core.reports.site import SiteMap
     from ...core.scenarios.records import Features
 
 
@@ -168,8 +168,8 @@ class Job:
     def show(self, path: str, style: str, **settings: Any) -> None:
         """Add such a file to the project, above those that were shown before."""
 
-    def add_layout(self, brief: Brief, baseline: CoverMap) -> None:
-        """Add a print layout of OUTPUT, HATCHING and SUMMARY to the project."""
+    def add_layout(self, brief: Brief, site: SiteMap) -> None:
+        """Add the brief to the project as a print layout."""
 
     def finish(self, saver: Saver) -> None:
         """Called when the drafts are written, before they are saved."""

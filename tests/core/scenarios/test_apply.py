@@ -30,8 +30,10 @@ from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.progress import Progress
 from lc_temperature_plugin.core.rasters.access import create_raster, open_raster
 from lc_temperature_plugin.core.rasters.grid import Grid
+from lc_temperature_plugin.core.reports.findings import findings_of
 from lc_temperature_plugin.core.reports.scenario import write_scenario_report
 from lc_temperature_plugin.core.scenarios import regions
+from lc_temperature_plugin.core.scenarios.answer import answer_of
 from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
 
 TWO = [(cells(5, 5, 7.5, 8), "Urban", "Crops", 50), (cells(7.5, 5, 10, 8), "Forest")]
@@ -199,10 +201,11 @@ def test_the_report_keeps_text_as_text(tmp_path):
     object.__setattr__(scenario.polygons[0], "label", "<script>$x^$")
     baseline, files = baseline_of(tmp_path, uniform(CROPS), model), ScenarioFiles(tmp_path / "effect.tif")
     result = apply_scenario(model, baseline, scenario, files)
-    write_scenario_report(tmp_path / "report.html", result, baseline, scenario, files.effect, period=1)
+    findings = findings_of(result, baseline, files.effect, 1, answer_of(result, 1), Progress())
+    write_scenario_report(tmp_path / "report.html", findings)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<script>" not in page and "&lt;script&gt;" in page and "simulated" in page
-    assert f"{result.rows[0]['dt_DJF']:+.2f}" in page and page.count("<img") == 3
+    assert f"{result.rows[0]['dt_DJF']:+.2f}" in page and page.count("<img") == 2
 
 
 def test_it_can_be_cancelled(tmp_path):

@@ -20,12 +20,14 @@ from ....climate.readings.options import PointOptions
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
 from ....cover.legend import Legend, parse_code
 from ....cover.maps import open_map
+from ....cover.provenance import provenance_of_map
 from ....cover.roles import has_role, require_roles, roles_of
 from ....errors import UserError
 from ....outputs import PathLike
 from ....progress import SILENT, Progress
 from ....rasters.georeference import file_of
 from ....rasters.grid import Grid
+from ....rasters.provenance import MOST_WARNINGS
 from ....tables.opening import open_table, open_tables
 from ....tables.table import Table
 from ....text import tr
@@ -284,6 +286,8 @@ def train_points(
         "inputs": {key: value for key, value in inputs.items() if value},
         "notes": [*warnings, *notes],
         "credits": land.credits,
+        "cover": provenance_of_map(opened).as_json(),
+        **({} if progress.raised is None else {"warnings": list(dict.fromkeys(progress.raised))[:MOST_WARNINGS]}),
         "seed": seed,
         "settings": [_settings(fit, each) for fit, each in zip(fits.values(), factors)],
     }
