@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from harness import Case, Inputs, run, scratch
 from finished_worlds import CROPS, CRS, URBAN, Town
+from harness import Case, Inputs, run, scratch
 from helpers import box, read_raster, write_polygons
 from scipy import ndimage
 
@@ -103,7 +103,16 @@ def real(folder: Path) -> None:
         corners = ((left + cell * column, top - cell * row) for row, column in places)
         outlines = [box(x, y - cell * height, x + cell * width, y) for x, y in corners]
         year = 1992 + 2 * seed
-        score(f"{folder.name}: {name}", outlines, before.wkt, 0, inputs=scenes, start_year=year, end_year=year + 2, **options)
+        score(
+            f"{folder.name}: {name}",
+            outlines,
+            before.wkt,
+            0,
+            inputs=scenes,
+            start_year=year,
+            end_year=year + 2,
+            **options,
+        )
 
 
 if __name__ == "__main__":

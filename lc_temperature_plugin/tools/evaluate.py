@@ -59,8 +59,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     )
     pooled = evaluation.pooled()[:3] if evaluation.measured else (None,) * 3
     job.results |= dict(zip(("MEAN_DT", "MEAN_LOWER", "MEAN_UPPER"), pooled))
-    note = rows[0]["note"] if len(rows) == 1 else evaluation.tally
-    job.results["CONCLUSION"] = " ".join(filter(None, [evaluation.headline, note, evaluation.hindcast]))
+    job.results["CONCLUSION"] = " ".join([evaluation.headline, *evaluation.details, evaluation.hindcast]).strip()
     job.results["WITHIN_RANGE"] = sum(evaluation.held) if evaluation.held else None
     if report := job.output("REPORT"):
         from ..core.reports.evaluation import write_evaluation_report
@@ -68,9 +67,7 @@ def run(job: Job) -> list[dict[str, Any]]:
         write_evaluation_report(report, evaluation, progress.part(0.9, 1))
     if scenes.is_landsat:
         progress.info(emissivity_note())
-    if len(rows) > 1 and (count := sum(any(evaluation.cautions(site)) for site in sites)):
-        progress.warn(tr("Sites with a caution in their note: {count:,}.").format(count=count))
-    (progress.warn if len(rows) == 1 and note else progress.info)(job.results["CONCLUSION"])
+    (progress.warn if evaluation.doubted else progress.info)(job.results["CONCLUSION"])
     return rows
 
 

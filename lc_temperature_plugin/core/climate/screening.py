@@ -175,7 +175,7 @@ class ScreenedSeries:
         for reader in self._readers:
             for position, scene in enumerate(sample.scenes[reader.part][reader.part.used]):
                 tiles[scene].append((reader, position))
-        for done, scene in enumerate(self._by_date([n for n in range(len(tiles)) if self.cloud_cover.get(n) != 1])):
+        for done, scene in enumerate(self.scene_numbers()):
             progress.update(done / len(tiles))
             celsius = np.full((window.height, window.width), np.nan, "f4")
             for reader, position in tiles[scene]:
@@ -183,6 +183,10 @@ class ScreenedSeries:
                     (values,) = self._without_clouds(batch).celsius()
                     np.copyto(celsius[batch.window.within(window).slices], values, where=np.isfinite(values))
             yield DatedMap(sample.steps[scene], celsius)
+
+    def scene_numbers(self) -> list[int]:
+        """Once surveyed: the places in `sample` of those that `scenes` yields."""
+        return self._by_date([scene for scene in range(len(self.sample.steps)) if self.cloud_cover.get(scene) != 1])
 
     def blocks(self) -> list[Window]:
         """Windows that cover the grid, and suit the way in which the longest file is stored."""

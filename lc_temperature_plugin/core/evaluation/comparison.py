@@ -18,7 +18,7 @@ from ..climate.temperature_file import SCENE_SPREAD
 from ..models.response import INTERVAL_WIDTH
 from ..rasters.grid import Window
 from .projects import Outline, Works
-from .record import SEEN, Record
+from .record import Record
 
 # Lengths are in footprints of the sensor. benchmarks/evaluation.py measures what these numbers give.
 BLUR = 0.6  # the standard deviation of a sensor's blur
@@ -29,9 +29,10 @@ EVIDENT_CHANGE = 4  # robust standard deviations: land that moved more has chang
 ON_CONTROLS = 0.6  # of a placebo's area, at least
 PLACEBOS, FEWEST_PLACEBOS = 200, 5  # the most alike are used; fewer separate ones give no interval
 GAIN_ERROR = 0.05  # of the contrast between a site and its placebos, which may not fade and grow as theirs do
-DRIFTING = 1.5  # times the trend that 95% of placebos keep within
+DRIFTING = 1.25  # times the trend that 95% of placebos keep within
 FEWEST_TREND_YEARS = 4
-_CANDIDATES, _SAMPLED_CELLS, _PAIRS = 1500, 200, 4000  # larger samples change no result by a tenth of its interval
+_CANDIDATES, _SAMPLED_CELLS, _PAIRS = 1200, 150, 3000  # far more than there are separate places
+_SHARE_SPREADS, _ALIKE = 2, 2  # spreads of temperature that a whole class counts as, and that leave a quarter's weight
 _RIDGE = 0.02  # of a predictor's usual variance
 _LEAST_SPREAD = 0.01  # °C
 _SHOWN_CELLS = 120  # along the side of a site's map
@@ -83,6 +84,7 @@ class Comparison:
     drift: float  # °C a year before the works; 0 unless that stands out among the placebos
     drifted: float  # °C of `dt` that would be due to that drift, had it gon as long againe on as long again
     placebos: float  # about how many of them do not overlap
+    covered: float  # the part of the site that was seen before and after the works
     course: Course
     map: ChangeMap
 
@@ -128,71 +130,90 @@ def seen_part(outline: Outline, footprint: float) -> float:
     return float(np.vdot(covered, blurred) / max(covered.sum(), 1e-9))
 
 
+class _Neighbourhood(NamedTuple):
+    """A site and the land around it, as maps (row, column) of a window of the record."""
+
+    window: Window
+    known: np.ndarray  # seen before and after the works
+    site: np.ndarray  # the part of each such cell that the site covers
+    controls: np.ndarray
+    kinds: np.ndarray  # (row, column, feature): like land is near in these
+    likeness: np.ndarray  # of each control to the site, up to 1
+    ring: np.ndarray  # the weights of the controls around the site
+    layers: np.ndarray  # (row, column, layer): the years' maps, whose gaps take their period's mean, and the shares
+    scarcity: float  # the variance that clouds leave in the site's means, over that in the controls'; at least 1
+
+    @classmethod
+    def of(cls, record: Record, land: Land, outline: Outline, works: Works, reach: Reach) -> _Neighbourhood | None:
+        window = outline.edges.window().grown(math.ceil(reach.search)).clipped(Window(0, 0, *land.controls.shape))
+        weights, maps, shares = (each[window.slices] for each in (record.weights, record.maps, land.shares))
+        periods = np.transpose([record.years < works.start, record.years > works.end]).astype("f4")
+        counts = weights @ periods
+        means = (maps * weights) @ periods / np.maximum(counts, np.float32(1e-9))
+        earlier, known = means[..., 0], np.minimum(counts[..., 0], counts[..., 1]) > 0
+        site, controls = outline.covered(window) * known, land.controls[window.slices] & known
+        if not (site.any() and controls.any()):
+            return None
+        controls &= ~_evident_change(means[..., 1] - earlier, controls, reach.footprint)
+        kinds = np.dstack(
+            [earlier / np.float32(_robust_spread(earlier[controls])), shares * np.float32(_SHARE_SPREADS)]
+        )
+        apart = kinds - _mean(site, kinds).astype("f4")
+        likeness = controls / np.square(1 + np.einsum("rcf,rcf->rc", apart, apart) / np.float32(_ALIKE**2))
+        near = outline.edges.window().grown(math.ceil(reach.spillover + FARTHEST * reach.footprint)).clipped(window)
+        cells, ring = near.within(window).slices, np.zeros_like(likeness)
+        beyond = (ndimage.distance_transform_edt(site[cells] == 0) - reach.spillover) / reach.footprint
+        ring[cells] = likeness[cells] * (beyond < FARTHEST) / (1 + np.square(beyond / RING)) ** 3
+        if not ring.any():
+            return None
+        layers = np.dstack([maps, shares])
+        np.copyto(layers[..., : len(periods)], means @ np.array([periods[:, 0], 1 - periods[:, 0]]), where=weights == 0)
+        scarcity = np.sum(1 / _mean(site, counts)) / np.sum(1 / _mean(ring, counts))
+        return cls(window, known, site, controls, kinds, likeness, ring, layers, max(float(scarcity), 1))
+
+
+def _mean(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(layer,) of `values` (row, column, layer), with `weights` (row, column) that are mostly zero."""
+    cells = np.nonzero(weights)
+    return np.asarray(_normalised(weights[cells].astype("f8")) @ values[cells])
+
+
 def compare(
     record: Record, land: Land, outline: Outline, works: Works, reach: Reach, shows: np.ndarray
 ) -> Comparison | None:
     """`shows` (scene,) are those that show the site, some before the works and some after. None without controls."""
-    window = outline.edges.window().grown(math.ceil(reach.search)).clipped(Window(0, 0, *land.controls.shape))
-    before, after = record.years < works.start, record.years > works.end
-    weights, maps = record.weights[window.slices], record.maps[window.slices]
-    (earlier, later), known = _period_means(maps, weights, before, after)
-    site = outline.covered(window) * known
-    controls = land.controls[window.slices] & known
-    if not (site.any() and controls.any()):
+    if not (place := _Neighbourhood.of(record, land, outline, works, reach)):
         return None
-    controls &= ~_evident_change(later - earlier, controls, reach.footprint)
-    shares = land.shares[window.slices]
-    # What makes land alike: its temperature before the works, by the spread of that, and its cover.
-    kinds = np.dstack([earlier / np.float32(_robust_spread(earlier[controls])), 2 * shares])
-    own_kind = np.tensordot(site, kinds, 2) / site.sum()
-    likeness = controls / (1 + np.square(kinds - own_kind).sum(-1) / 4) ** 2
-    beyond = (ndimage.distance_transform_edt(site == 0) - reach.spillover) / reach.footprint
-    around = likeness * (beyond < FARTHEST) / (1 + np.square(beyond / RING)) ** 3
-    if not around.any():
-        return None
+    years, weights = record.years, record.weights[place.window.slices]
+    ring_mean = _mean(place.ring, place.layers)
+    contrast = _mean(place.site, place.layers) - ring_mean
+    placebos, separate = _placebos(place, reach)
+    year_weights, before, after = _mean(place.site, weights), years < works.start, years > works.end
+    shown = np.isin(years, record.scene_years[shows]) & (year_weights > 0)
 
-    # Layers are the years' maps, whose gaps take their period's mean, and then the shares.
-    layers = np.dstack([np.where(weights > 0, maps, np.where(before, earlier[..., None], later[..., None])), shares])
-    layers = layers.reshape(site.size, -1)
-    own, ring = Sample.of(site), Sample.of(around, 2 * _SAMPLED_CELLS)
-    ring_mean = around.ravel().astype("f4") @ layers / around.sum()
-    contrast = site.ravel() @ layers / site.sum() - ring_mean
-    placebos, separate = _placebos(own, ring, controls, likeness, kinds, reach, site.sum())
-    placebos = placebos @ layers
-
-    year_weights = np.tensordot(site, weights, 2) / site.sum()
-    shown = (np.tensordot(site, weights > 0, 2) >= SEEN * site.sum()) & (year_weights > 0)
-    gain, gain_error = record.gain(shows & (record.scene_years > works.end))
+    # The change is that on the days after the works, whose contrasts may be stronger than the earlier ones.
+    later_scenes = shows & (record.scene_years > works.end)
+    gain, gain_error = record.gain(later_scenes)
     gain_error = math.hypot(gain_error, record.gain(shows & (record.scene_years < works.start))[1], GAIN_ERROR)
-    gaps, level = _gap_operators(_gram(layers, likeness, reach), year_weights, before)
+    gaps, level = _gap_operators(_gram(place, reach), year_weights, before)
     gaps *= gain
     change = gaps @ _normalised(year_weights * after)
-
-    def half_width(operators: np.ndarray) -> np.ndarray:
-        return _half_width(placebos @ operators, separate)
-
-    # Clouds may have left the site fewer scenes than its placebos have.
-    usual = weights[controls].mean(0)
-    scarcity = sum(1 / year_weights[each].sum() for each in (before, after))
-    scarcity = max(scarcity / sum(1 / usual[each].sum() for each in (before, after)), 1)
-    unlike = (contrast - placebos.mean(0)) @ level if len(placebos) else 0
-    dt, half = contrast @ change, math.hypot(half_width(change) * scarcity**0.5, INTERVAL_WIDTH * gain_error * unlike)
-    weather = INTERVAL_WIDTH * SCENE_SPREAD * abs(dt) / math.sqrt(np.sum(shows & (record.scene_years > works.end)))
+    dt, by_year = float(contrast @ change), change[: len(years)] / gain
 
     early = shown & before
-    history = _history(
-        np.vstack([contrast, placebos]) @ gaps[:, early], record.years[early], year_weights[early], separate
-    )
+    history = _history(np.vstack([contrast, placebos]) @ gaps[:, early], years[early], year_weights[early], separate)
+    unlike = (contrast - placebos.mean(0)) @ level if len(placebos) else 0
+    own_errors = math.hypot(gain_error * unlike, history.unsteadiness * np.linalg.norm(by_year))
+    half = math.hypot(_half_width(placebos @ change, separate) * place.scarcity**0.5, INTERVAL_WIDTH * own_errors)
+    weather = INTERVAL_WIDTH * SCENE_SPREAD * abs(dt / gain) / math.sqrt(later_scenes.sum())
     # A drift is taken to go on for no longer than it was seen to.
-    by_year = change[: len(record.years)] / gain
-    drifted = history.drift * min(record.years @ by_year, np.ptp(record.years[early])) if history.drift else 0
-    half = math.hypot(half, INTERVAL_WIDTH * history.unsteadiness * np.linalg.norm(by_year))
+    drifted = history.drift * float(min(years @ by_year, np.ptp(years[early]))) if history.drift else 0
 
-    measured = np.where(shown, gain * contrast[: len(by_year)], np.nan)
-    course = Course(record.years, measured, measured - contrast @ gaps, half_width(gaps))
-    everywhere = np.where(known, (layers @ change.astype("f4") - ring_mean @ change).reshape(site.shape), np.nan)
-    change_map = _change_map(everywhere, around > 0, outline.edges.window(), window, reach)
-    return Comparison(float(dt), half, float(weather), history.drift, float(drifted), separate, course, change_map)
+    measured = np.where(shown, gain * contrast[: len(years)], np.nan)
+    course = Course(years, measured, measured - contrast @ gaps, _half_width(placebos @ gaps, separate))
+    change_map = _change_map(place, change, ring_mean @ change, outline, reach)
+    covered = float(place.site.sum() * outline.near / outline.cells)
+    return Comparison(dt, half, weather, history.drift, drifted, separate, covered, course, change_map)
 
 
 class _History(NamedTuple):
@@ -225,13 +246,6 @@ def _robust_spread(values: np.ndarray) -> float:
     return max(1.4826 * float(np.median(np.abs(some - np.median(some)))), _LEAST_SPREAD)
 
 
-def _period_means(maps: np.ndarray, weights: np.ndarray, *periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(period, row, column) over the years that each period chooses, and the cells that have them all."""
-    chosen = np.array(periods, "f4")
-    totals, counts = (np.tensordot(chosen, each, (1, 2)) for each in (maps * weights, weights))
-    return totals / np.maximum(counts, np.float32(1e-9)), np.asarray((counts > 0).all(0))
-
-
 def _evident_change(change: np.ndarray, controls: np.ndarray, footprint: float) -> np.ndarray:
     """The cells in and beside patches whose `change` stands out from that of the controls around them."""
     total, count = (
@@ -243,29 +257,28 @@ def _evident_change(change: np.ndarray, controls: np.ndarray, footprint: float) 
     return ndimage.maximum_filter(evident, 2 * round(footprint) + 1)
 
 
-def _placebos(
-    site: Sample, ring: Sample, controls: np.ndarray, likeness: np.ndarray, kinds: np.ndarray, reach: Reach, area: float
-) -> tuple[sparse.csr_matrix, float]:
-    """The matrix (placebo, cell) of their contrasts, and about how many of them do not overlap."""
+def _placebos(place: _Neighbourhood, reach: Reach) -> tuple[np.ndarray, float]:
+    """Their contrasts (placebo, layer), and about how many of them do not overlap."""
+    site, ring, controls = Sample.of(place.site), Sample.of(place.ring, 2 * _SAMPLED_CELLS), place.controls
     first, last = -site.cells.min(1), controls.shape - site.cells.max(1)
     spacing = max(math.sqrt(np.prod(last - first) / _CANDIDATES), 1)
     shifts = np.reshape(np.meshgrid(*map(np.arange, first, last, (spacing, spacing))), (2, -1)).astype(int)
     means, usable = site.moved(shifts, controls)
-    kinds = kinds.reshape(controls.size, -1)
-    own_kind = site.weights @ kinds[np.ravel_multi_index(tuple(site.cells), controls.shape)]
-    unlike = np.square(means @ kinds - own_kind).sum(1)
+    kinds, layers = (each.reshape(controls.size, -1) for each in (place.kinds, place.layers))
+    unlike = np.square(means @ kinds - _mean(place.site, place.kinds)).sum(1)
     # Large sites have room for few placebos, so they cannot be as choosy.
-    patch = area + (2 * reach.footprint) ** 2
+    patch = place.site.sum() + (2 * reach.footprint) ** 2
     wanted = max(PLACEBOS, round(PLACEBOS * patch / spacing**2 / 4))
     chosen = np.flatnonzero(usable >= ON_CONTROLS)
     chosen = chosen[np.argsort(unlike[chosen], kind="stable")[:wanted]]
-    rings, ringed = ring.moved(shifts[:, chosen], likeness)
-    means, rings = means[chosen[ringed > 0]], rings[np.flatnonzero(ringed > 0)]
-    return means - rings, min(means.shape[0] * spacing**2 / patch, means.shape[0])
+    rings, ringed = ring.moved(shifts[:, chosen], place.likeness)
+    contrasts = (means[chosen] @ layers - rings @ layers)[ringed > 0]
+    return contrasts, float(len(contrasts) * min(spacing**2 / patch, 1))
 
 
-def _gram(layers: np.ndarray, likeness: np.ndarray, reach: Reach) -> np.ndarray:
+def _gram(place: _Neighbourhood, reach: Reach) -> np.ndarray:
     """(layer, layer): the mean products of the contrasts between like controls, about as far apart as a ring is."""
+    likeness, layers = place.likeness, place.layers.reshape(place.site.size, -1)
     random = np.random.default_rng(0)
     first = Sample.of(likeness, _PAIRS)
     distance = reach.spillover + RING * reach.footprint
@@ -306,7 +319,10 @@ def _half_width(placebos: np.ndarray, separate: float) -> np.ndarray:
     return np.asarray(widest * special.stdtrit(separate - 1, 0.975) / INTERVAL_WIDTH)
 
 
-def _change_map(values: np.ndarray, controls: np.ndarray, site: Window, window: Window, reach: Reach) -> ChangeMap:
-    shown = site.grown(round(reach.spillover + 2 * RING * reach.footprint)).clipped(window)
-    step, cells = max(shown.height, shown.width) // _SHOWN_CELLS + 1, shown.within(window).slices
-    return ChangeMap(values[cells][::step, ::step].astype("f2"), controls[cells][::step, ::step].copy(), shown, step)
+def _change_map(place: _Neighbourhood, change: np.ndarray, of_ring: float, outline: Outline, reach: Reach) -> ChangeMap:
+    """`change` (layer,) turns layers into °C, of which the ring has `of_ring`."""
+    shown = outline.edges.window().grown(round(reach.spillover + 2 * RING * reach.footprint)).clipped(place.window)
+    step = max(shown.height, shown.width) // _SHOWN_CELLS + 1
+    cells = tuple(slice(each.start, each.stop, step) for each in shown.within(place.window).slices)
+    values = np.where(place.known[cells], place.layers[cells] @ change - of_ring, np.nan)
+    return ChangeMap(values.astype("f2"), place.ring[cells] > 0, shown, step)

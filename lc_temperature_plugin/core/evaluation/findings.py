@@ -21,6 +21,7 @@ from .prediction import LEAST_CHANGED, Predictor
 
 FEW_SCENES, FEW_YEARS = 5, 2  # on either side of the works, at least
 TOO_SMALL = 0.3  # of a change, which the sensor shows on a square of its own footprint
+MOSTLY_SEEN = 0.9  # of a site: with less, its mean may not be that of the whole
 SHARED_ERROR = 0.02  # the correlation of far-apart sites' errors, since they share the scenes and their controls
 BY_CHANCE = 0.1  # of many sites: so few may seem to have gone the other way
 _LONGEST_NAME = 40
@@ -103,7 +104,7 @@ class Evaluation:
             yield tr("It has no area, or lies outside the scenes.")
             return
         if not all(counts.values()):
-            yield tr("Too few scenes: {before} show it before the works, and {after} after.").format(**counts)
+            yield tr("Too few scenes show most of it: {before} before the works, and {after} after.").format(**counts)
         elif not has_interval(site):
             yield tr("Too little unchanged land lies around it to tell its change from chance. Give larger scenes.")
         elif has_few_scenes(site):
@@ -112,10 +113,10 @@ class Evaluation:
                 "{years} years or more."
             )
             yield text.format(scenes=FEW_SCENES, years=FEW_YEARS, **counts)
+        if found and found.covered < MOSTLY_SEEN:
+            yield tr("Only {part:.0%} of it was seen. The rest lies in a gap of the scenes.").format(part=found.covered)
         if is_too_small(site):
-            text = tr(
-                "Too small for the sensor, which shows about {part:.0%} of its change, mixed with its neighbours'."
-            )
+            text = tr("Too small for the sensor, which shows {part:.0%} of its change, mixed with its neighbours'.")
             yield text.format(part=site.seen)
         if found and found.drift:
             text = tr(
@@ -212,25 +213,28 @@ class Evaluation:
         return int(np.sum(upper < 0)), int(np.sum(lower > 0))
 
     @property
+    def _both_ways(self) -> bool:
+        return min(self._clear_counts) > BY_CHANCE * len(self.measured)
+
+    @property
     def headline(self) -> str:
         """Sites that clearly cooled and those that clearly warmed are not averaged together."""
         if not self.measured:
             return tr("The change cannot be measured.")
-        mean, (site, _) = self.pooled(), self.measured[0]
-        cooler, warmer = self._clear_counts
-        if min(cooler, warmer) > BY_CHANCE * mean.sites:
+        if self._both_ways:
             text = tr(
                 "After the works, {cooler:,} of the {count:,} sites were clearly cooler, and {warmer:,} clearly warmer."
             )
-            return text.format(cooler=cooler, warmer=warmer, count=mean.sites)
+            cooler, warmer = self._clear_counts
+            return text.format(cooler=cooler, warmer=warmer, count=len(self.measured))
+        mean, (site, _) = self.pooled(), self.measured[0]
         if mean.sites > 1:
             land = tr("the {count:,} sites ({area})").format(count=mean.sites, area=area_text(mean.km2))
         else:
-            land = f"{shortened(site.project.polygon.name, _LONGEST_NAME) or tr('the site')} ({area_text(mean.km2)})"
+            name = site.project.polygon.name if len(self.sites) == 1 else site.project.polygon.title
+            land = f"{shortened(name, _LONGEST_NAME) or tr('the site')} ({area_text(mean.km2)})"
         if mean.lower <= 0 <= mean.upper:
-            text = tr(
-                "After the works, {land} showed no clear change on average: {dt} °C (95% interval {lower} to {upper})."
-            )
+            text = tr("After the works, {land} showed no clear change: {dt} °C (95% interval {lower} to {upper}).")
         elif mean.dt < 0:
             text = tr("After the works, {land} became {size} °C cooler on average (95% interval {lower} to {upper}).")
         else:
@@ -239,14 +243,23 @@ class Evaluation:
         return text.format(land=land, size=numbers["dt"].lstrip("+−"), **numbers)
 
     @property
-    def tally(self) -> str:
-        """Empty for one site."""
-        if len(self.sites) < 2:
-            return ""
-        (cooler, warmer), lost = self._clear_counts, len(self.sites) - len(self.measured)
-        text = tr("Clearly cooler: {cooler:,}. Clearly warmer: {warmer:,}. No clear change: {unclear:,}.")
-        text = text.format(cooler=cooler, warmer=warmer, unclear=len(self.measured) - cooler - warmer)
-        return text + (" " + tr("Not measured: {count:,}.").format(count=lost) if lost else "")
+    def details(self) -> list[str]:
+        """What must be read with the headline: one site's note, or the tally of several."""
+        if len(self.sites) == 1:
+            return [*filter(None, [self.note(self.sites[0])])]
+        cooler, warmer = (0, 0) if self._both_ways else self._clear_counts
+        counts = {
+            tr("Clearly cooler: {count:,}."): cooler,
+            tr("Clearly warmer: {count:,}."): warmer,
+            tr("No clear change: {count:,}."): len(self.measured) - sum(self._clear_counts),
+            tr("Not measured: {count:,}."): len(self.sites) - len(self.measured),
+            tr("Sites with a caution in their note: {count:,}."): len(self.doubted),
+        }
+        return [text.format(count=count) for text, count in counts.items() if count]
+
+    @cached_property
+    def doubted(self) -> list[Site]:
+        return [site for site in self.sites if any(self.cautions(site))]
 
     @property
     def held(self) -> list[bool]:

@@ -34,6 +34,7 @@ TROPICS = 23.5  # degrees
 CHANGED_NEARBY = 0.1  # of the footprint around a cell: with more, it is no control
 MOST_VALUES = 2**24  # cells times years that are held at once: about 150 MB
 _CELLS_TO_A_FOOTPRINT = 3  # finer ones tell nothing more
+_WIDTHS_FETCHED = 2.5  # around a large site: room for some 25 placebos
 _BACKDROP_CELLS = 300  # along a side
 _MOST_CLASSES = 8  # the commonest, by which land is matched
 
@@ -113,7 +114,9 @@ def surroundings(projects: Sequence[Project], wkt: str, spillover: float) -> Are
     if not (left < right and bottom < top):
         raise no_area()
     area = Area.of(left, bottom, right, top, wkt)
-    margin = spillover + (SPILLOVER + SEARCH) * LANDSAT.footprint
+    boxes = np.array([extent_of([each.polygon]) for each in projects])
+    widest = np.min(np.diff(boxes)[:, ::2] / (right - left, top - bottom) * area.sides[::-1], 1).max()
+    margin = spillover + max((SPILLOVER + SEARCH) * LANDSAT.footprint, _WIDTHS_FETCHED * widest)
     down, across = (margin / side for side in area.sides)
     x, y = (right - left) * across, (top - bottom) * down
     return Area.of(left - x, bottom - y, right + x, top + y, wkt)

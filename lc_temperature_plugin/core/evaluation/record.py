@@ -14,11 +14,12 @@ from ..climate.screening import ScreenedSeries
 from ..climate.temperature_file import SCENE_SPREAD
 from ..progress import Progress
 
-SEEN = 0.5  # of a site, for a scene or a year to show it
+SEEN = 0.5  # of a site, for a scene to show it
 _FITTED_PAIRS, _FEWEST_FITTED = 6000, 30  # of cells, for a scene's level and gain
 _LAG = 4  # footprints between the two: beyond any sensor's blur, and within the same weather
 _ROUNDS = 3  # of fitting the pattern and the scenes in turn
 _WARM = 0.9  # a quantile that is land also where most is sea
+_LEAST_NOISE = 0.01  # °C, so that land which is all alike tells nothing of the gain
 _LEAST_GAIN = 0.3  # of the usual contrast: a scene with less shows haze or snow, not the ground
 
 
@@ -93,50 +94,50 @@ def _gains(contrasts: np.ndarray, separate_part: float) -> tuple[np.ndarray, np.
     others = (contrasts.sum(0) - contrasts) / np.maximum(known.sum(0) - 1, 1) * known
     squares = np.square(others).sum(1) + 1e-9
     slopes = (others * contrasts).sum(1) / squares
-    noise = np.square(contrasts - slopes[:, None] * others).sum(1) / squares
-    variance = noise / np.maximum(known.sum(1) * separate_part, 1) + 1e-9
+    noise = (np.square(contrasts - slopes[:, None] * others) + _LEAST_NOISE**2).sum(1) / squares
+    variance = noise / np.maximum(known.sum(1) * separate_part, 1)
     usual = max(float(np.average(slopes, weights=known.sum(1) + 1e-9)), 1e-3)
     trust = 1 / (1 + variance / (usual * SCENE_SPREAD) ** 2)
     return 1 + trust * (slopes / usual - 1), SCENE_SPREAD * np.sqrt(1 - trust)
 
 
 def _pairs(controls: np.ndarray, lag: float) -> np.ndarray:
-    """(2, pair): the flat indices of some controls, and of one about `lag` cells from each."""
+    """(2, pair): the flat indices of some of `controls` (row, column), and of another about `lag` from each."""
     random = np.random.default_rng(0)
     first = np.sort(random.permutation(np.flatnonzero(controls))[:_FITTED_PAIRS])
     turn = random.uniform(0, 2 * np.pi, len(first))
     places = np.unravel_index(first, controls.shape) + np.rint(lag * np.array([np.cos(turn), np.sin(turn)])).astype(int)
     second = np.ravel_multi_index(tuple(places), controls.shape, "clip")
-    return np.array([first, second])[:, controls.take(second)]
+    return np.array([first, second])[:, controls.take(second) & (first != second)]
 
 
 def read_record(
     scenes: ScreenedSeries, controls: np.ndarray, sites: sparse.csr_matrix, footprint: float, progress: Progress
 ) -> Record:
-    """Go over the scenes twice: to fit them, and to add them up.
+    """The scenes are fitted on the sample that their survey took, and then added up.
 
     Parameters:
         controls: (row, column), true for land that did not change.
         sites: (site, cell), the part of each site that lies in each cell.
         footprint: The sensor's, in cells.
     """
-    scenes.survey(progress.part(0, 0.4))
-    cells = _pairs(controls, _LAG * footprint)
-    separate = min(np.count_nonzero(controls) / (_LAG * footprint) ** 2, cells.shape[1])
-    dates, samples, seen = [], [], []
-    for step, celsius in scenes.scenes(progress=progress.part(0.4, 0.65)):
-        dates.append(step.year or 0)
-        samples.append(celsius.take(cells))
-        seen.append(sites @ np.isfinite(celsius).ravel())
-    fits, years = fit_scenes(np.array(samples), separate), np.unique(dates)
-    maps, weights = np.zeros((2, *controls.shape, len(years)), "f4")
-    fitted = zip(scenes.scenes(progress=progress.part(0.65, 1)), fits.level, fits.gain, fits.weight)
+    scenes.survey(progress.part(0, 0.6))
+    sample, numbers = scenes.sample, scenes.scene_numbers()
+    sampled = controls[sample.lattice.within(scenes.grid.whole)[0]]
+    points = _pairs(sampled, max(_LAG * footprint / sample.lattice.spacing, 1))
+    separate = min(np.count_nonzero(controls) / (_LAG * footprint) ** 2, points.shape[1])
+    fits = fit_scenes(np.array([sample.maps[number].take(points) for number in numbers]), separate)
+    dates, seen = np.array([sample.steps[number].year for number in numbers]), []
+    maps, weights = np.zeros((2, *controls.shape, len(np.unique(dates))), "f4")
+    fitted = zip(scenes.scenes(progress=progress.part(0.6, 1)), fits.level, fits.gain, fits.weight)
     for index, (_, of_year) in enumerate(groupby(fitted, lambda each: each[0].step.year)):
         total, gains = np.zeros((2, *controls.shape), "f4")
         for (_, celsius), level, gain, weight in of_year:
             known = np.isfinite(celsius)
+            seen.append(sites @ known.ravel())
             total += np.where(known, (celsius - np.float32(level)) * np.float32(weight), np.float32(0))
             gains += known * np.float32(gain * weight)
         # A ratio of sums, since dividing each scene by its gain would magnify the noise of the faint ones.
         maps[..., index], weights[..., index] = total / np.maximum(gains, np.float32(1e-9)), gains
-    return Record(years, maps, weights, np.array(dates), fits, (np.transpose(seen) >= SEEN) & (fits.weight > 0))
+    unusable = (fits.weight == 0) & fits.weight.any()  # if all are, it is controls that lack and not scenes
+    return Record(np.unique(dates), maps, weights, dates, fits, (np.transpose(seen) >= SEEN) & ~unusable)

@@ -21,10 +21,10 @@ from ..rasters.provenance import stored_provenance
 from ..text import degrees, tr
 from . import page
 from .appendix import methods_appendix
-from .evaluation_figures import course_figure, hindcast_figure, overview_figure, site_figure
+from .evaluation_figures import course_figure, hindcast_figure, overview_figure, site_figure, sparkline
 from .figures import embedded
 
-MOST_PLOTS, MOST_ROWS, MOST_CONVERSIONS, MOST_COURSES = 12, 300, 15, 5  # the largest
+MOST_PLOTS, MOST_ROWS, MOST_CONVERSIONS, MOST_COURSES = 8, 500, 15, 5
 
 
 def write_evaluation_report(path: PathLike, evaluation: Evaluation, progress: Progress) -> None:
@@ -40,7 +40,9 @@ def write_evaluation_report(path: PathLike, evaluation: Evaluation, progress: Pr
     if plotted:
         parts += [page.heading(tr("Year by year")), page.paragraph(_reading_help())]
     if len(measured) > MOST_PLOTS:
-        text = tr("These are the {count} largest sites. To plot others, select them and run the tool again.")
+        text = tr(
+            "These are the {count} largest sites. For another's large plot and map, select it and run the tool again."
+        )
         parts.append(page.paragraph(text.format(count=MOST_PLOTS)))
     for number, (site, found) in enumerate(progress.each(plotted), 1):
         title = f"{number}. {site.project.polygon.title}" if len(measured) > 1 else ""
@@ -58,12 +60,7 @@ def _tags_of_maps(evaluation: Evaluation) -> dict[str, str]:
 
 
 def _opening(evaluation: Evaluation) -> page.Html:
-    sites, series = evaluation.sites, evaluation.scenes.series
-    doubted = [site for site in sites if any(evaluation.cautions(site))]
-    if len(sites) == 1:
-        cautions = [evaluation.note(sites[0])]
-    else:
-        cautions = [tr("Sites with a caution in their note: {count:,}.").format(count=len(doubted)) if doubted else ""]
+    series, doubted = evaluation.scenes.series, evaluation.doubted
     quantity = common_quantity([part.file for part in series.parts])
     scope = tr("Measured: {quantity}, {period}, against like land that did not change.")
     notes = [scope.format(quantity=describe_quantity(quantity), period=evaluation.period.label)]
@@ -74,7 +71,7 @@ def _opening(evaluation: Evaluation) -> page.Html:
         pooled = evaluation.pooled()
         firm = pooled.lower * pooled.upper > 0 and sum(np.nan_to_num(site.km2) for site in doubted) < pooled.km2 / 2
         tone = "good" if firm else "caution"
-    return page.verdict(tone, evaluation.headline, evaluation.tally, evaluation.hindcast, *cautions, " ".join(notes))
+    return page.verdict(tone, evaluation.headline, " ".join(evaluation.details), evaluation.hindcast, " ".join(notes))
 
 
 def _together(evaluation: Evaluation, numbered: Sequence[Site]) -> Iterator[page.Html]:
@@ -124,6 +121,7 @@ def _sites(evaluation: Evaluation) -> Iterator[page.Html]:
         "conversion": tr("Main conversion") if evaluation.classes else "",
         "area": tr("Area"),
         "works": tr("Works"),
+        "course": tr("Site (blue) and like land"),
         "dt": tr("Measured (°C)"),
         "predicted": tr("Predicted (°C)") if evaluation.predictor else "",
         "held": tr("Within the range") if evaluation.predictor else "",
@@ -136,6 +134,7 @@ def _sites(evaluation: Evaluation) -> Iterator[page.Html]:
             "site": site.project.polygon.title,
             "area": page.Number(area_text(site.km2)) if site.outline else None,
             "works": site.project.works.text,
+            "course": sparkline(site, site.comparison) if site.comparison and has_interval(site) else None,
             "dt": page.interval(row["dt"], row["lower"], row["upper"]),
             "predicted": page.interval(row["predicted"], row["predicted_lower"], row["predicted_upper"]),
             "held": {True: tr("yes"), False: tr("no"), None: None}[within_range(site)],

@@ -16,8 +16,10 @@ from ..palette import scale_limit
 from ..rasters.grid import Window
 from ..text import tr
 from .figures import DIVERGING, SERIES, WIDTH, draw_map, label, new_figure
+from .page import Html
 
 _GREY, _WORKS, _INK = "#6b747d", "#f5d98b", "#202020"
+_SPARKLINE = 130, 40  # pixels
 _LEAST_SPAN = 1.0  # °C: a narrower scale would make noise look like change
 
 
@@ -27,6 +29,21 @@ def site_figure(site: Site, found: Comparison) -> Any:
     _draw_years(figure.add_axes((0.075, 0.09, 0.53, 0.8)), site, found)
     _draw_change(figure.add_axes((0.63, 0.04, 0.285, 0.92)), figure.add_axes((0.925, 0.15, 0.012, 0.7)), site, found)
     return figure
+
+
+def sparkline(site: Site, found: Comparison) -> Html:
+    """The plot of `site_figure` for a table's cell. It holds only numbers, and costs a thousandth of a figure."""
+    years, measured, expected, _ = (each[np.isfinite(found.course.site)] for each in found.course)
+    (width, height), (start, end) = _SPARKLINE, site.project.works
+    both = np.concatenate([measured, expected])
+    middle, span = (both.min() + both.max()) / 2, max(np.ptp(both), 2 * _LEAST_SPAN)
+    *x, left, right = np.interp([*years, start - 0.5, end + 0.5], (years[0], years[-1]), (0, width))
+    marks = [f'<rect x="{left:.0f}" width="{right - left:.0f}" height="{height}" fill="{_WORKS}" opacity=".6"/>']
+    for values, colour in (expected, _GREY), (measured, SERIES[1]):
+        y = height / 2 - (values - middle) / span * (height - 4)
+        points = " ".join(f"{across:.0f},{down:.1f}" for across, down in zip(x, y))
+        marks.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.3"/>')
+    return Html(f'<svg width="{width}" height="{height}">{"".join(marks)}</svg>')
 
 
 def _draw_years(axes: Any, site: Site, found: Comparison) -> None:

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from finished_worlds import CROPS, CRS, FOREST, URBAN, WATER, Town
-from helpers import box, read_rows, write_polygons
+from helpers import box, read_rows, write_polygons, write_raster
 from known_model import known_model, listening
 
 from lc_temperature_plugin import api
@@ -92,7 +92,7 @@ def test_the_report_opens_with_one_sentence_and_plots_every_site(found):
     page, text = found.report.read_text("utf-8"), text_of(found.report)
     assert found.results["CONCLUSION"].startswith(re.search(r'class="headline">([^<]*)', page)[1])
     assert "of the 6 sites were clearly cooler, and " in text
-    assert page.count("<img") == 2 + 6 and "<b>" not in page and "park <b>$x$" in text
+    assert page.count("<img") == 2 + 6 and page.count("<svg") == 6 and "<b>" not in page and "park <b>$x$" in text
     assert "The data is simulated" in text and "Unmarked clouds left out" in text and "emissivity" not in text
 
 
@@ -154,6 +154,17 @@ def test_winter_scenes_do_not_dilute_a_summers_change(tmp_path):
     scenes = world.write_scenes(tmp_path, months=(7, 8, 1))
     (row,) = evaluate(tmp_path, [park], scenes, start_year=2006, progress=listening(messages))
     assert (row["scenes_before"], row["scenes_after"]) == (6, 6) and "7 scenes outside May-Sep" in " ".join(messages)
+
+
+def test_scenes_without_any_noise_or_pattern_give_the_exact_change(tmp_path):
+    world, scenes = Town(100), []
+    park = world.build(40, 40, 10, 10, -2)
+    for year in 2004, 2005, 2007, 2008:
+        celsius = np.full(world.shape, year - 1980, "f4")
+        celsius[40:50, 40:50], celsius[40:50, 47:50] = celsius[0, 0] - 2 * (year > 2006), np.nan
+        scenes.append(write_raster(tmp_path / f"{year}-07-01.tif", celsius, crs=CRS, transform=world.grid.transform))
+    (row,) = evaluate(tmp_path, [park], scenes, start_year=2006, units="C")
+    assert row["dt"] == pytest.approx(-2, abs=0.01) and "Only 70% of it was seen" in row["note"]
 
 
 def test_scenes_cut_to_the_site_give_no_number(tmp_path):
