@@ -14,9 +14,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import harness  # first, since it puts the tests' simulators on the path
 import numpy as np
 from finished_worlds import CROPS, CRS, URBAN, Town
-from harness import Case, Inputs, run, scratch
+from harness import Case, Inputs, scratch
 from helpers import box, read_raster, write_polygons
 from scipy import ndimage
 
@@ -43,8 +44,8 @@ CASES = [
         "evaluate",
         {"small": "1 site, 100 scenes of 6 × 6 km, two maps", "large": "100 sites, 100 scenes of 18 × 18 km, two maps"},
         prepare,
-        lambda inputs: run("evaluate", **inputs, OUTPUT=".gpkg", REPORT=".html"),
-        references={"Without the report": lambda inputs: run("evaluate", **inputs, OUTPUT=".gpkg")},
+        lambda inputs: harness.run("evaluate", **inputs, OUTPUT=".gpkg", REPORT=".html"),
+        references={"Without the report": lambda inputs: harness.run("evaluate", **inputs, OUTPUT=".gpkg")},
         target="10 s, 1 GB",
     )
 ]

@@ -54,9 +54,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     evaluation = Evaluation(scenes, sites, clouds, backdrops, maps, predictor)
 
     rows = [evaluation.row(site) for site in progress.watching(sites)]
-    scenarios.write_with_results(
-        job, "OUTPUT", layer, [{key: row[key] for key in COLUMNS if key != "conversion"} for row in rows]
-    )
+    scenarios.write_with_results(job, "OUTPUT", layer, rows, COLUMNS)
     pooled = evaluation.pooled()[:3] if evaluation.measured else (None,) * 3
     job.results |= dict(zip(("MEAN_DT", "MEAN_LOWER", "MEAN_UPPER"), pooled))
     job.results["CONCLUSION"] = " ".join([evaluation.headline, *evaluation.details, evaluation.hindcast]).strip()
@@ -178,7 +176,7 @@ TOOL = spec.Tool(
     tr(
         "Did it work? Measures how much warmer or cooler each site really became, from the satellite's scenes before "
         "and after the works. An outline and a year are enough: without scenes, Landsat's are fetched, from 1984 on.\n"
-        "Each site is compared with like land nearby that did not change. Its 95% interval comes from the same "
+        "Each site is compared with similar land nearby that did not change. Its 95% interval comes from the same "
         "outline placed where nothing was done. A note says if a site was already drifting, has too few scenes, or is "
         "too small for the sensor.\n"
         "With a model and both maps, the prediction is set beside the measurement. Without sites, the patches that "
@@ -217,7 +215,7 @@ TOOL = spec.Tool(
         spec.Raster(
             "BEFORE",
             tr("Earlier map"),
-            tr("The land cover before the works. With the later map, it helps to find like land that did not change."),
+            tr("The land cover before the works. Both maps help to find similar land that did not change."),
         ),
         spec.Raster("AFTER", tr("Later map"), tr("The land cover after the works, with the same class codes.")),
         scenarios.MODEL.but(
@@ -260,7 +258,7 @@ TOOL = spec.Tool(
         spec.Number(
             "SPILLOVER",
             tr("Least distance of the controls"),
-            tr("For an effect that reaches far. They always keep 1.8 footprints and half the site's width away."),
+            tr("For an effect that reaches far. They always keep 1.2 footprints and half the site's width away."),
             "m",
             minimum=0,
             maximum=10_000,
@@ -279,7 +277,11 @@ TOOL = spec.Tool(
         cover.BAND.but(name="BEFORE_BAND", label=tr("Band of the earlier map"), raster="BEFORE"),
         cover.BAND.but(name="AFTER_BAND", label=tr("Band of the later map"), raster="AFTER"),
         cover.NO_DATA,
-        spec.Boolean("SAME_CODES", tr("Whole classes really were replaced"), tr("As in “Land-cover change”.")),
+        spec.Boolean(
+            "SAME_CODES",
+            tr("Whole classes really were replaced"),
+            tr("Accept maps in which one class takes another's place everywhere, which looks like renumbered codes."),
+        ),
         *(each.but(required=False) for each in area.ADVANCED if each.name in ("CATALOGUE", "CACHE")),
     ),
     outputs=(
@@ -305,5 +307,5 @@ TOOL = spec.Tool(
         "evaluate", "output", "sites start_year end_year inputs report", tr("Returns a row for each site.")
     ),
     run=run,
-    aliases={"GRID": "INPUT", "COVER": "BEFORE", "EXTENT": "SITES"},
+    aliases={"GRID": "INPUT", "COVER": "BEFORE", "EXTENT": "SITES", "TEMPERATURE_SOURCE": "INPUT"},
 )

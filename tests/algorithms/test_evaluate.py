@@ -35,7 +35,7 @@ def test_an_outline_and_a_year_are_enough(run, stac, front, tmp_path):
     done = run("evaluate", SITES=sites, START_YEAR=2012, CATALOGUE=front.root, OUTPUT=".gpkg", REPORT=".html")
     (row,) = read_rows(done["OUTPUT"])
     assert row["lower"] < town.truth()[0] < row["upper"] < -1 and row["dt"] == pytest.approx(done["MEAN_DT"])
-    assert (row["scenes_before"], row["scenes_after"]) == (7, 6)
+    assert (row["scenes_before"], row["scenes_after"]) == (7, 6) and isinstance(row["works_start"], int)
     assert "Park (13 ha) became 2." in done["CONCLUSION"] and "°C cooler" in done["CONCLUSION"]
     report = Path(done["REPORT"]).read_text("utf-8")
     assert all(text in report for text in ("2000 to 2008", "U.S. Geological Survey", "LT05_L2SP", "LC08_L2SP"))

@@ -2,7 +2,7 @@
 
 A *contrast* is the site's mean less that of the controls around it. The controls show how a contrast of later years
 follows from those of the earlier years and from the land cover. What the site has beyond that is its change. The same
-outline, moved onto like land, shows how large that gets where nothing was done.
+outline, moved onto similar land, shows how large that gets where nothing was done.
 """
 
 from __future__ import annotations
@@ -22,8 +22,8 @@ from .record import Record
 
 # Lengths are in footprints of the sensor. benchmarks/evaluation.py measures what these numbers give.
 BLUR = 0.6  # the standard deviation of a sensor's blur
-SPILLOVER, SPILLOVER_OF_WIDTH = 1.8, 0.5  # no controls lie this near a site, or within this part of its width
-RING, FARTHEST = 3, 12  # beyond that, controls count less over about the first, and not at all after the second
+SPILLOVER, SPILLOVER_OF_WIDTH = 1.2, 0.5  # no controls lie this near a site, or within this part of its width
+RING, FARTHEST = 3, 12  # beyond that, most of the controls' weight lies within the first, and all within the second
 SEARCH, SEARCH_OF_WIDTH = 30, 4  # how far from a site its placebos may lie
 EVIDENT_CHANGE = 4  # robust standard deviations: land that moved more has changed, whether or not a map shows it
 ON_CONTROLS = 0.6  # of a placebo's area, at least
@@ -35,6 +35,7 @@ _CANDIDATES, _SAMPLED_CELLS, _PAIRS = 1200, 150, 3000  # far more than there are
 _SHARE_SPREADS, _ALIKE = 2, 2  # spreads of temperature that a whole class counts as, and that leave a quarter's weight
 _RIDGE = 0.02  # of a predictor's usual variance
 _LEAST_SPREAD = 0.01  # °C
+_SHOWN_WEIGHT = 0.002  # of the heaviest control's: lighter ones are not marked
 _SHOWN_CELLS = 120  # along the side of a site's map
 
 
@@ -137,7 +138,7 @@ class _Neighbourhood(NamedTuple):
     known: np.ndarray  # seen before and after the works
     site: np.ndarray  # the part of each such cell that the site covers
     controls: np.ndarray
-    kinds: np.ndarray  # (row, column, feature): like land is near in these
+    kinds: np.ndarray  # (row, column, feature): similar land is near in these
     likeness: np.ndarray  # of each control to the site, up to 1
     ring: np.ndarray  # the weights of the controls around the site
     layers: np.ndarray  # (row, column, layer): the years' maps, whose gaps take their period's mean, and the shares
@@ -163,7 +164,7 @@ class _Neighbourhood(NamedTuple):
         near = outline.edges.window().grown(math.ceil(reach.spillover + FARTHEST * reach.footprint)).clipped(window)
         cells, ring = near.within(window).slices, np.zeros_like(likeness)
         beyond = (ndimage.distance_transform_edt(site[cells] == 0) - reach.spillover) / reach.footprint
-        ring[cells] = likeness[cells] * (beyond < FARTHEST) / (1 + np.square(beyond / RING)) ** 3
+        ring[cells] = likeness[cells] * (beyond < FARTHEST) / (1 + np.square(beyond)) ** 2
         if not ring.any():
             return None
         layers = np.dstack([maps, shares])
@@ -277,7 +278,7 @@ def _placebos(place: _Neighbourhood, reach: Reach) -> tuple[np.ndarray, float]:
 
 
 def _gram(place: _Neighbourhood, reach: Reach) -> np.ndarray:
-    """(layer, layer): the mean products of the contrasts between like controls, about as far apart as a ring is."""
+    """(layer, layer): the mean products of the contrasts between similar controls, about as far apart as a ring is."""
     likeness, layers = place.likeness, place.layers.reshape(place.site.size, -1)
     random = np.random.default_rng(0)
     first = Sample.of(likeness, _PAIRS)
@@ -325,4 +326,4 @@ def _change_map(place: _Neighbourhood, change: np.ndarray, of_ring: float, outli
     step = max(shown.height, shown.width) // _SHOWN_CELLS + 1
     cells = tuple(slice(each.start, each.stop, step) for each in shown.within(place.window).slices)
     values = np.where(place.known[cells], place.layers[cells] @ change - of_ring, np.nan)
-    return ChangeMap(values.astype("f2"), place.ring[cells] > 0, shown, step)
+    return ChangeMap(values.astype("f2"), place.ring[cells] > _SHOWN_WEIGHT * place.ring.max(), shown, step)

@@ -213,7 +213,7 @@ class Evaluation:
         return int(np.sum(upper < 0)), int(np.sum(lower > 0))
 
     @property
-    def _both_ways(self) -> bool:
+    def both_ways(self) -> bool:
         return min(self._clear_counts) > BY_CHANCE * len(self.measured)
 
     @property
@@ -221,9 +221,9 @@ class Evaluation:
         """Sites that clearly cooled and those that clearly warmed are not averaged together."""
         if not self.measured:
             return tr("The change cannot be measured.")
-        if self._both_ways:
+        if self.both_ways:
             text = tr(
-                "After the works, {cooler:,} of the {count:,} sites were clearly cooler, and {warmer:,} clearly warmer."
+                "After the works, {cooler:,} of the {count:,} sites had clearly cooled, and {warmer:,} had warmed."
             )
             cooler, warmer = self._clear_counts
             return text.format(cooler=cooler, warmer=warmer, count=len(self.measured))
@@ -247,7 +247,7 @@ class Evaluation:
         """What must be read with the headline: one site's note, or the tally of several."""
         if len(self.sites) == 1:
             return [*filter(None, [self.note(self.sites[0])])]
-        cooler, warmer = (0, 0) if self._both_ways else self._clear_counts
+        cooler, warmer = (0, 0) if self.both_ways else self._clear_counts
         counts = {
             tr("Clearly cooler: {count:,}."): cooler,
             tr("Clearly warmer: {count:,}."): warmer,

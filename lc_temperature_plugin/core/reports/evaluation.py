@@ -62,14 +62,15 @@ def _tags_of_maps(evaluation: Evaluation) -> dict[str, str]:
 def _opening(evaluation: Evaluation) -> page.Html:
     series, doubted = evaluation.scenes.series, evaluation.doubted
     quantity = common_quantity([part.file for part in series.parts])
-    scope = tr("Measured: {quantity}, {period}, against like land that did not change.")
+    scope = tr("Measured: {quantity}, {period}, against similar land that did not change.")
     notes = [scope.format(quantity=describe_quantity(quantity), period=evaluation.period.label)]
     if "simulated" in quantity.lower():
         notes.append(tr("The data is simulated: these numbers are not measurements of any real place."))
     tone: page.Tone = "bad"
     if evaluation.measured:
         pooled = evaluation.pooled()
-        firm = pooled.lower * pooled.upper > 0 and sum(np.nan_to_num(site.km2) for site in doubted) < pooled.km2 / 2
+        clear = evaluation.both_ways or pooled.lower * pooled.upper > 0
+        firm = clear and sum(np.nan_to_num(site.km2) for site in doubted) < pooled.km2 / 2
         tone = "good" if firm else "caution"
     return page.verdict(tone, evaluation.headline, " ".join(evaluation.details), evaluation.hindcast, " ".join(notes))
 
@@ -121,7 +122,7 @@ def _sites(evaluation: Evaluation) -> Iterator[page.Html]:
         "conversion": tr("Main conversion") if evaluation.classes else "",
         "area": tr("Area"),
         "works": tr("Works"),
-        "course": tr("Site (blue) and like land"),
+        "course": tr("Site (blue) and similar land"),
         "dt": tr("Measured (°C)"),
         "predicted": tr("Predicted (°C)") if evaluation.predictor else "",
         "held": tr("Within the range") if evaluation.predictor else "",
@@ -156,7 +157,7 @@ def _sites(evaluation: Evaluation) -> Iterator[page.Html]:
 
 def _reading_help() -> str:
     return tr(
-        "The dashed line is what like land did, and so what the site would have done without the works. In any one "
+        "The dashed line is what similar land did, and so what the site would have done without the works. In any one "
         "year, 19 of 20 unchanged places keep within the grey band. The gap after the works is the change. The map "
         "shows it for the land around too: blue is cooler, red is warmer, and dots mark the controls."
     )
@@ -183,13 +184,13 @@ def _caption(evaluation: Evaluation, site: Site, found: Comparison) -> str:
 def _limits(evaluation: Evaluation) -> Iterator[str]:
     scenes = evaluation.scenes
     yield tr(
-        "Each change is the mean over the site and over the clear days after the works. The interval comes from "
-        "placebos: the same outline, measured in the same way on like land where nothing was done. It holds all that "
-        "changed on the site in those years, whether or not that was part of the project."
+        "Each change is the mean over the site and over the clear days after the works. It includes all that changed "
+        "there in those years, whether or not that was part of the project. Its interval comes from placebos: the same "
+        "outline, measured in the same way on similar land where nothing was done."
     )
     text = tr(
         "The sensor resolves about {metres:,.0f} m, and blurs part of each change onto the land next door. The change "
-        "on the ground is thus larger than the one measured, most of all on small and narrow sites."
+        "on the ground is usually larger than the one measured, most of all on small and narrow sites."
     )
     yield text.format(metres=scenes.footprint)
     if not common_quantity([part.file for part in scenes.series.parts]).is_air:

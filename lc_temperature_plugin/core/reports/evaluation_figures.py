@@ -54,7 +54,7 @@ def _draw_years(axes: Any, site: Site, found: Comparison) -> None:
         axes.fill_between(years, expected - half, expected + half, color=_GREY, alpha=0.2, linewidth=0)
     else:
         axes.errorbar(years, expected, half, fmt="none", color=_GREY, alpha=0.4)
-    axes.plot(years, expected, ".--", color=_GREY, linewidth=1.2, label=tr("Like land that did not change"))
+    axes.plot(years, expected, ".--", color=_GREY, linewidth=1.2, label=tr("Similar land that did not change"))
     axes.plot(years, measured, "o-", color=SERIES[1], markersize=3.5, linewidth=1.5, label=tr("The site"))
     axes.set_ylabel(tr("°C above the controls around it"), fontsize=9)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncol=3, frameon=False, fontsize=9)

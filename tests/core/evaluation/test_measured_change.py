@@ -91,7 +91,7 @@ def test_sites_off_the_scenes_keep_their_rows(found):
 def test_the_report_opens_with_one_sentence_and_plots_every_site(found):
     page, text = found.report.read_text("utf-8"), text_of(found.report)
     assert found.results["CONCLUSION"].startswith(re.search(r'class="headline">([^<]*)', page)[1])
-    assert "of the 6 sites were clearly cooler, and " in text
+    assert "of the 6 sites had clearly cooled, and " in text
     assert page.count("<img") == 2 + 6 and page.count("<svg") == 6 and "<b>" not in page and "park <b>$x$" in text
     assert "The data is simulated" in text and "Unmarked clouds left out" in text and "emissivity" not in text
 
