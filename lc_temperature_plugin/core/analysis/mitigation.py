@@ -28,7 +28,7 @@ from ..scenarios.notes import overlay_warnings
 from ..scenarios.overlay import Overlay, common_window, lay_out, require_on_map
 from ..scenarios.polygons import DRY_LAND, MEASURES, Polygon, Scenario
 from ..scenarios.regions import LEAST_SUPPORTED
-from ..scenarios.summary import area_columns, judged_faces
+from ..scenarios.summary import area_columns
 from ..text import degrees, tr
 
 STEPS = 1000  # from none of the measure to all of it: answers are in tenths of a percent
@@ -143,7 +143,7 @@ def mitigate(
         [replace(plan, pieces=plan.pieces._replace(area=plan.pieces.area * own[plan.pieces.face]))], baseline, scenario
     )
     _require_evidence(plan, overlay_at(STEPS), period)
-    ground = site_ground(plan, own & judged_faces(plan))
+    ground = site_ground(plan, own & plan.judged_faces)
 
     @cache
     def trial(step: int) -> Trial:

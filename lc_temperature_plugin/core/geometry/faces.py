@@ -99,7 +99,7 @@ def faces_of(
     terms = []  # an outline, a face, and whether it is taken from that face
     for outline, own in progress.watching(parts):
         outer = around[own[0]]
-        below, here = rule.stack(outer), rule.stack((*outer, *own))
+        below, here = (rule.stack(outer), rule.stack((*outer, *own))) if outer or own[1:] else ((), own)
         if here != below:
             terms.append((outline, numbers.setdefault(here, len(numbers)), False))
             terms += [(outline, numbers.setdefault(below, len(numbers)), True)] if below else []

@@ -94,7 +94,7 @@ def union(shapes: Sequence[ogr.Geometry], progress: Progress) -> ogr.Geometry:
 
 
 def _overlap(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    (left, right, bottom, top), other = np.moveaxis(first, -1, 0), second.T
+    (left, right, bottom, top), other = np.moveaxis(first, -1, 0), second.T.copy()
     return (left < other[1]) & (right > other[0]) & (bottom < other[3]) & (top > other[2])
 
 

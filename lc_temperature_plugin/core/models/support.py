@@ -77,6 +77,11 @@ class Support(SeenConversions, ABC):
     def extrapolation_error(self, change: Change, effect: np.ndarray) -> np.ndarray:
         """The standard error in °C that extrapolating adds to each cell's `effect`."""
 
+    def judges_like(self, other: Support) -> bool:
+        """Whether both give the same `extrapolations`, as periods do that have temperatures in the same places."""
+        names = {field.name for field in fields(self)} - {"effect_scale", "noise"}
+        return type(self) is type(other) and all(np.array_equal(getattr(self, n), getattr(other, n)) for n in names)
+
     def levels(self, change: Change, extrapolations: np.ndarray | None = None) -> np.ndarray:
         """NO_EVIDENCE, EXTRAPOLATED or SUPPORTED for each conversion. Its `extrapolations` may be at hand."""
         _, old, new, _ = change.conversions

@@ -59,7 +59,7 @@ def left_out_texts(model: Model, areas: np.ndarray) -> list[str]:
 def left_out(overlay: Overlay, owner: np.ndarray, progress: Progress = SILENT) -> dict[int, list[str]]:
     """For each `owner` of conversions without evidence, the sentences that list them."""
     _, old, new, _ = overlay.change.conversions
-    lacking = np.flatnonzero(~overlay.known | overlay.hidden.any(0) | overlay.model.untraced[:, old, new].any(0))
+    lacking = np.flatnonzero(~overlay.known | overlay.hidden.any(0) | overlay.untraced.any(0))
     found, classes = {}, len(overlay.model.legend)
     for own in map(lacking.take, progress.each(index_groups(owner[lacking]))):
         areas = np.bincount(old[own] * classes + new[own], overlay.converted[own], classes**2)

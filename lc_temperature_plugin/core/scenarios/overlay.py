@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -159,15 +159,18 @@ def _class_areas(job: _Tabulation, pieces: Edges, piece_areas: np.ndarray) -> np
     baseline, edges = job.baseline, between_grids(pieces, job.grid, job.baseline.grid)
     areas = np.zeros((len(piece_areas), len(baseline.legend or ())))
     coarse = math.prod(baseline.grid.nominal_cell_size) >= math.prod(job.grid.nominal_cell_size)
+    if (extent := edges.window().clipped(baseline.grid.whole)).empty:
+        return areas
+    pixel_areas = None if coarse else _pixel_areas(baseline.grid, extent)
     for batch in edges.batches():
         if (window := batch.window().clipped(baseline.grid.whole)).empty:
             continue
         runs = coverage(batch, window)
         # The finer grid tells true areas better.
-        if coarse:
+        if pixel_areas is None:
             weights = runs.coverage * piece_areas[runs.shape] / batch.areas()[runs.shape]
         else:
-            weights = runs.coverage * _pixel_areas(baseline.grid, window, runs)
+            weights = runs.coverage * pixel_areas(runs.row + window.row, runs.column + window.column + (runs.length - 1) / 2)
         depth = areas.shape[1] if baseline.is_stack else 1
         for block in window.tiles(max(BLOCK_VALUES // (window.width * depth), 1), window.width):
             job.progress.check()
@@ -179,15 +182,21 @@ def _class_areas(job: _Tabulation, pieces: Edges, piece_areas: np.ndarray) -> np
     return areas
 
 
-def _pixel_areas(grid: Grid, window: Window, runs: Runs) -> np.ndarray:
-    """The true km² of a pixel in the middle of each run."""
+def _pixel_areas(grid: Grid, window: Window) -> Callable[[np.ndarray, np.ndarray], np.ndarray]:
+    """A function from rows and columns of `grid`, within `window`, to the true km² of the pixels there."""
     step = -(-window.width // (AREA_NODES - 1))
     rows = np.arange(window.row, window.row + window.height)
     nodes = grid.areas_at(rows, window.column + step * np.arange(AREA_NODES))
-    position = (runs.column + (runs.length - 1) / 2) / step
-    node = position.astype(np.intp)
-    at = runs.row * AREA_NODES + node
-    return nodes.take(at) + (nodes.take(at + 1) - nodes.take(at)) * (position - node)
+    if np.ptp(nodes) <= SLIVER * nodes.mean():  # as on equal-area maps
+        return lambda rows, columns: nodes.mean()
+
+    def at(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        position = (columns - window.column) / step
+        node = position.astype(np.intp)
+        place = (rows - window.row) * AREA_NODES + node
+        return nodes.take(place) + (nodes.take(place + 1) - nodes.take(place)) * (position - node)
+
+    return at
 
 
 def _tally(
@@ -259,6 +268,27 @@ class Overlay:
         return np.bincount(self.pieces.face, self.pieces.area, len(self.faces)).astype(float)
 
     @cached_property
+    def judged_faces(self) -> np.ndarray:
+        """(face,): false where land is converted, and none of it with evidence. Means leave those out."""
+        known, unknown = (self.km2_of(each, self.face, len(self.faces)) for each in (self.known, ~self.known))
+        return (known > 0) | (unknown == 0)
+
+    @cached_property
+    def converted_in_cells(self) -> np.ndarray:
+        """(cell,): the km² that have evidence."""
+        return self.km2_of(self.known, self.change.conversions.cell, len(self.change))
+
+    @cached_property
+    def untraced(self) -> np.ndarray:
+        """(period, conversion): those that left no trace in the data."""
+        return self._of_conversions(self.model.untraced)
+
+    def _of_conversions(self, table: np.ndarray) -> np.ndarray:
+        """(..., conversion) from (..., from, to)."""
+        _, old, new, _ = self.change.conversions
+        return table.reshape(*table.shape[:-2], -1).take(old * table.shape[-1] + new, -1)
+
+    @cached_property
     def missing(self) -> float:
         """The part that is off the baseline, on its nodata or off the model. Polygons count by percent."""
         shapes, weight = self.shapes, self.amounts.asked
@@ -270,17 +300,22 @@ class Overlay:
     @cached_property
     def known(self) -> np.ndarray:
         """Which conversions have evidence in some period."""
-        return self.model.support.known[self.change.conversions.old, self.change.conversions.new]
+        return self._of_conversions(self.model.support.known)
 
     @cached_property
     def hidden(self) -> np.ndarray:
         """(period, conversion): those that have evidence only in other periods."""
-        return self.model.hidden[:, self.change.conversions.old, self.change.conversions.new]
+        return self._of_conversions(self.model.hidden)
 
     @cached_property
     def extrapolations(self) -> np.ndarray:
         """(period, reason, conversion): see `Support.extrapolations`."""
-        return np.array([support.extrapolations(self.change) for support in self.model.supports])
+        found: list[np.ndarray] = []
+        for support in self.model.supports:
+            alike = (known for known, other in zip(found, self.model.supports) if support.judges_like(other))
+            same = next(alike, None)
+            found.append(support.extrapolations(self.change) if same is None else same)
+        return np.array(found)
 
     @cached_property
     def support_levels(self) -> np.ndarray:
@@ -300,9 +335,12 @@ class Overlay:
 
     def has_number(self, owner: np.ndarray, count: int) -> np.ndarray:
         """(period, owner): whether the period has evidence for nearly all of the land that is counted as converted."""
-        counted = np.bincount(owner, self.converted * self.known, count)
-        hidden = np.array([np.bincount(owner, self.converted * each, count) for each in self.hidden])
-        return hidden <= (1 - LEAST_SUPPORTED) * counted
+        hidden = np.array([self.km2_of(each, owner, count) for each in self.hidden])
+        return hidden <= (1 - LEAST_SUPPORTED) * (self.km2_of(self.known, owner, count) if hidden.any() else 0)
+
+    def km2_of(self, chosen: np.ndarray, owner: np.ndarray, count: int) -> np.ndarray:
+        """(owner,): the km² of the `chosen` conversions. Most kinds that are asked for have none."""
+        return np.bincount(owner, self.converted * chosen, count).astype(float) if chosen.any() else np.zeros(count)
 
     def per_polygon(self, values: np.ndarray) -> np.ndarray:
         """The sum for each polygon of one value for each conversion."""

@@ -212,23 +212,17 @@ def _faces_of(overlay: Overlay, whole: bool) -> sparse.csr_matrix:
     return sparse.csr_matrix(np.ones((1, len(overlay.faces)))) if whole else overlay.faces.members
 
 
-def judged_faces(overlay: Overlay) -> np.ndarray:
-    """(face,): false where land is converted, and none of it with evidence. Means leave those out."""
-    known, asked = (np.bincount(overlay.face, each, len(overlay.faces)) for each in (overlay.known, None))
-    return (known > 0) | (asked == 0)
-
-
 def mean_effects(overlay: Overlay, by_face: Ledger, faces: sparse.csr_matrix) -> tuple[Ledger, np.ndarray, np.ndarray]:
     """The mean over each group of `faces` (group, face), the size of its site, and whether it has land to average.
 
     A mean comes from whole cells. So its site is all the km² that are converted in the group's cells, by any polygon:
     a plan of a thousand plots is one large site, and not a thousand small ones that err independently.
     """
-    judged, pieces = judged_faces(overlay), overlay.pieces
+    judged, pieces = overlay.judged_faces, overlay.pieces
     area = faces @ (overlay.face_areas * judged)
     weights = sparse.diags(1 / np.maximum(area, 1e-300)) @ faces @ sparse.diags(judged.astype(float))
     cells = sparse.csr_matrix((np.ones(len(pieces.cell)), (pieces.face, pieces.cell)), (len(judged), len(overlay.land)))
-    km2 = (faces @ cells).sign() @ overlay.change.per_cell(overlay.converted * overlay.known)
+    km2 = (faces @ cells).sign() @ overlay.converted_in_cells
     return by_face.grouped(weights), km2, area > 0
 
 
@@ -254,14 +248,11 @@ def owner_verdicts(overlay: Overlay, owner: np.ndarray, totals: Ledger, km2: np.
     """
     wanted = totals.estimates[0].shape[1]
     count, owner = wanted + 1, np.minimum(owner, wanted)
-    model, (_, old, new, _) = overlay.model, overlay.change.conversions
-    asked, counted = (
-        np.bincount(owner, each, count) for each in (overlay.converted, overlay.converted * overlay.known)
-    )
+    model, asked = overlay.model, np.bincount(owner, overlay.converted, count)
+    counted = overlay.km2_of(overlay.known, owner, count)
     supported, untraced = (
-        np.array([np.bincount(owner, overlay.converted * kind, count) for kind in kinds]).T
-        / asked.clip(1e-300)[:, None]
-        for kinds in (overlay.supported, model.untraced[:, old, new])
+        np.array([overlay.km2_of(kind, owner, count) for kind in kinds]).T / asked.clip(1e-300)[:, None]
+        for kinds in (overlay.supported, overlay.untraced)
     )
     effect, *widths = with_widths(model, totals, counted[:-1] if km2 is None else km2)
     effect = np.where((overlay.has_number(owner, count) & (counted > 0)).T[:-1], effect, np.nan)

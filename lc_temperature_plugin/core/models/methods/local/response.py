@@ -99,14 +99,20 @@ class LocalResponse(Response):
             classes, changed = np.nonzero((before != after).T)
             steps = share_basis(after[changed, classes]) - share_basis(before[changed, classes].astype("f8"))
             steps, bounds = steps.T.astype("f4"), classes.searchsorted(np.arange(before.shape[1] + 1))
+            # For the value alone, all classes' slopes cost less than picking each one's cells from the patterns.
+            slopes = self.slopes[0] @ patterns.T if components == 1 else None
+            middle, broad = (before + after) / 2, patterns[:, : self.curves.shape[-1]].copy()
             for index in np.flatnonzero(np.diff(bounds)).tolist():
                 cells, moved = (each[bounds[index] : bounds[index + 1]] for each in (changed, steps))
-                here = patterns if len(cells) == len(patterns) else patterns[cells]
-                own = here @ self.slopes[:components, index].T
+                if slopes is None:
+                    here = patterns if len(cells) == len(patterns) else patterns.take(cells, 0)
+                    own = here @ self.slopes[:components, index].T
+                else:
+                    own = slopes[index].take(cells)[:, None]
                 own *= moved[:, :1]
                 # The other terms have few regressors each, and share one product.
                 terms = [
-                    (moved[:, 1:2] * here[:, : self.curves.shape[-1]], self.curves[:, index]),
+                    (moved[:, 1:2] * broad.take(cells, 0), self.curves[:, index]),
                     (moved[:, 2:], self.fine_curves[:, index]),
                 ]
                 if self.detail[1, index, 0, 0]:
@@ -118,8 +124,8 @@ class LocalResponse(Response):
                 # The change in a product is each factor's change times the mean of the other.
                 pair, side = np.nonzero(self.pairs == index)
                 if len(pair):
-                    others = np.ix_(cells, self.pairs[pair, 1 - side])
-                    terms.append((moved[:, :1] * (before[others] + after[others]) / 2, self.interactions[:, pair]))
+                    others = middle.take(cells, 0).take(self.pairs[pair, 1 - side], 1)
+                    terms.append((moved[:, :1] * others, self.interactions[:, pair]))
                 regressors, coefficients = (np.concatenate(each, 1, dtype="f4") for each in zip(*terms))
                 own += regressors @ coefficients[:components].T
                 for front, side in enumerate(sides):
