@@ -14,7 +14,7 @@ from ..areas import area_text
 from ..models.model import Model
 from ..models.verdicts import Verdict, by_width, verdict_name
 from ..progress import SILENT, Progress
-from ..text import degrees, tr
+from ..text import degrees, shortened, tr
 from .columns import Row
 from .ground import ground_around, means_over
 from .overlay import Overlay
@@ -183,11 +183,12 @@ def _projects(overlay: Overlay) -> tuple[np.ndarray, list[str]]:
     _, first, same, counts = np.unique(label[placed], return_index=True, return_inverse=True, return_counts=True)
     order, project = np.argsort(-np.bincount(same, areas[placed]), kind="stable"), np.full(len(polygons), -1)
     project[placed] = np.argsort(order)[same]
-    names, several = [], tr("{polygon} and {count:,} more")
+    names: list[str] = []
     for largest, count in zip(placed[first[order]].tolist(), counts[order].tolist()):
-        title = polygons[largest].title
-        alone = title if count == 1 else several.format(polygon=title, count=count - 1)
-        names.append(polygons[largest].plan if named[largest] else alone)
+        polygon = polygons[largest]
+        form = tr("{polygon} and {more:,} more") if polygon.name else tr("Site {number} of {count:,} polygons")
+        several = form.format(polygon=polygon.name, more=count - 1, number=len(names) + 1, count=count)
+        names.append(polygon.plan if named[largest] else polygon.title if count == 1 else several)
     return project, names
 
 
@@ -262,6 +263,9 @@ def _conclusion(
             means = [site._replace(name=_sites(len(projects)))]
         if unclear := sum(not each.is_clear for each in changing):
             sentences.append(tr("Sites that may warm or cool: {count:,}.").format(count=unclear))
+    if means[1:] and site.dt is not None:
+        together = tr("Over all of their land, the mean is {value} °C ({range}).")
+        sentences.insert(0, together.format(value=degrees(site.dt), range=site.range_text))
     headline = f"{name}: {tr(', and ').join(map(_clause, means))}."
     return headline, " ".join([_ranges(means, model), *sentences]), all(each.is_clear for each in [*means, *changing])
 
@@ -278,7 +282,11 @@ def _clause(mean: Mean) -> str:
         form = tr("{land} would be {size} °C cooler on average")
     else:
         form = tr("{land} would be {size} °C warmer on average")
-    return form.format(land=f"{mean.name} ({area_text(mean.area_km2)})", size=degrees(value)[1:], value=degrees(value))
+    return form.format(
+        land=f"{shortened(mean.name, 2 * LONGEST_NAME)} ({area_text(mean.area_km2)})",
+        size=degrees(value)[1:],
+        value=degrees(value),
+    )
 
 
 def _ranges(means: Sequence[Mean], model: Model) -> str:

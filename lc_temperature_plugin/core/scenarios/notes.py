@@ -11,16 +11,20 @@ from ..areas import area_text
 from ..cover.builtin import LEAST_MAPPED
 from ..cover.legend import Legend
 from ..geometry.edges import centres_inside, index_groups
+from ..geometry.intersections import overlapping_boxes
+from ..geometry.nesting import WITHIN, edge_boxes, shared_areas
 from ..models.model import Model
 from ..models.verdicts import verdict_note
 from ..progress import SILENT, Progress
 from ..rasters.grid import Window
 from ..text import tr
+from .instructions import kinds_of
 from .overlay import Overlay
 from .polygons import value_key
 
 NOTICEABLE = 0.02  # of a polygon: less missing land is within the error of areas in coarse cells
 LISTED = 5  # conversions or plans in one message
+MOST_EXAMINED = 1000  # polygons that lost land: a warning names only a few
 SAMPLED_SIDE = 200  # points across a scenario, at which plans are looked for
 
 
@@ -74,6 +78,12 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
     if lost:
         message = tr("Polygons that are empty or off the map, and so have no result: {count}.")
         warnings.append(message.format(count=lost))
+    if erased := _erased(overlay):
+        message = tr(
+            "These lose most of their land to a later polygon that replaces all land: {polygons}. To keep them, "
+            "store them after it, or draw them wholly inside it."
+        )
+        warnings.append(message.format(polygons=listed(erased)))
     if plans := _overlapping_plans(overlay):
         message = tr(
             "These plans lie on the same land, and are worked out as one: {plans}. If they are alternatives, select "
@@ -102,6 +112,22 @@ def overlay_warnings(overlay: Overlay) -> list[str]:
         converted = overlay.converted[overlay.known].sum()
         warnings.append(message.format(converted=area_text(converted), area=area_text(extrapolated)))
     return warnings
+
+
+def _erased(overlay: Overlay) -> list[str]:
+    """Some polygons that lie mostly under one as large, as a street that leaves the site. A plot's house is smaller."""
+    if not len(losing := np.flatnonzero(overlay.shapes.overlapped > 0.5)):
+        return []
+    edges, count, kinds = overlay.edges, overlay.polygon_count, np.array(kinds_of(overlay.instructions))
+    areas, boxes, rank = edges.areas(count), edge_boxes(edges, count), np.argsort(overlay.faces.order)
+    covers = np.flatnonzero([each.replaces_all for each in overlay.instructions])
+    losing = losing[np.argsort(-overlay.shapes.overlapped[losing], kind="stable")[:MOST_EXAMINED]]
+    first, second = overlapping_boxes(boxes[losing], boxes[covers], SILENT)
+    own, other = pairs = np.stack([losing[first], covers[second]])
+    pairs = pairs[:, (rank[other] > rank[own]) & (areas[other] > WITHIN * areas[own]) & (kinds[other] != kinds[own])]
+    pairs = pairs[:, : LISTED * MOST_EXAMINED]
+    found = np.unique(pairs[0, shared_areas(edges, pairs, SILENT) > areas[pairs[0]] / 2])
+    return [overlay.polygons[number].title for number in found.tolist()]
 
 
 def _overlapping_plans(overlay: Overlay) -> list[str]:

@@ -17,7 +17,7 @@ from ..cover.maps import CoverMap
 from ..cover.shares import shares_on
 from ..errors import UserError
 from ..executor import THREADS, Executor
-from ..geometry.edges import Edges, Runs, between_grids, coverage, cut_into_cells, cut_into_tiles, inside, window_around
+from ..geometry.edges import Edges, between_grids, coverage, cut_into_cells, cut_into_tiles, inside, window_around
 from ..geometry.faces import Faces, faces_of
 from ..geometry.multipolygons import SLIVER
 from ..geometry.shapes import Shapes, edges_on, extent_of, valid_shapes
@@ -170,7 +170,9 @@ def _class_areas(job: _Tabulation, pieces: Edges, piece_areas: np.ndarray) -> np
         if pixel_areas is None:
             weights = runs.coverage * piece_areas[runs.shape] / batch.areas()[runs.shape]
         else:
-            weights = runs.coverage * pixel_areas(runs.row + window.row, runs.column + window.column + (runs.length - 1) / 2)
+            weights = runs.coverage * pixel_areas(
+                runs.row + window.row, runs.column + window.column + (runs.length - 1) / 2
+            )
         depth = areas.shape[1] if baseline.is_stack else 1
         for block in window.tiles(max(BLOCK_VALUES // (window.width * depth), 1), window.width):
             job.progress.check()

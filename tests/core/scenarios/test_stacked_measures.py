@@ -180,3 +180,11 @@ def test_each_polygon_has_the_land_that_it_converts_last(tmp_path):
 def test_a_design_may_name_the_class_that_is_there(tmp_path, design, old, measure, forest):
     (row,) = applied(tmp_path, uniform(CROPS), [(cells(4, 4, 6, 6), design, old, None, measure)])[0].rows
     assert (row["converted_km2"], row["total_JJA"]) == pytest.approx((4 * forest, -4 * forest), 1e-5)
+
+
+@pytest.mark.parametrize(("east", "kept"), [(8.02, True), (9, False)])
+def test_a_street_that_leaves_a_boundary_stored_last_is_named(tmp_path, east, kept):
+    plan = [(cells(4, 5, east, 6), "Urban"), (cells(4, 7, 5, 8), "Forest"), (cells(4.1, 7.1, 4.9, 7.9), "Urban")]
+    result = applied(tmp_path, uniform(CROPS), [*plan, (cells(4, 4, 8, 8), "Crops")])[0]
+    assert result.rows[0]["converted_km2"] == pytest.approx(4.02 if kept else 1, 1e-5)
+    assert ["all land: Feature 1. To keep" in each for each in result.warnings] == [True] * (not kept)
