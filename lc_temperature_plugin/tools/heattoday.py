@@ -41,7 +41,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     if report:
         from ..core.reports.heat import write_heat_report
 
-        write_heat_report(report, heat, baseline, job.progress.raised)
+        write_heat_report(report, heat, baseline, job.progress)
     if layer:
         scenarios.write_with_results(job, "TABLE", layer, heat.rows, heat.columns)
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from ..analysis.heat.measures import MOST_TAKEN
@@ -12,6 +12,7 @@ from ..climate.hottest import HOTTEST
 from ..cover.maps import CoverMap
 from ..models.verdicts import Verdict, verdict_name
 from ..outputs import PathLike
+from ..progress import SILENT, Progress
 from ..rasters.provenance import Provenance
 from ..scenarios.columns import Row
 from ..text import rounded_count, tr
@@ -25,18 +26,17 @@ from .trust import quantity_name, range_note, surface_note
 MOST_BARS = 25
 
 
-def write_heat_report(path: PathLike, heat: Heat, baseline: CoverMap, raised: Sequence[str] | None = None) -> None:
-    """`raised` are the run's warnings, for the appendix."""
+def write_heat_report(path: PathLike, heat: Heat, baseline: CoverMap, progress: Progress = SILENT) -> None:
     model, period, reference, _ = heat.subject
     listed = (heat.ranked + [at for at, row in enumerate(heat.rows) if not row["rank"]])[:MOST_MEASURES]
     named = [(heat.zones.polygons[at].title, heat.rows[at]) for at in listed]
     sure = not heat.warnings and named[0][1]["verdict"] == verdict_name(Verdict.DEPENDABLE)
     sentences = heat.people_text, _first_measure(named[0][1]), *heat.warnings, *_on_hottest(heat), surface_note(model)
-    parts = [finding(model, sure, heat.conclusion, *sentences), *_maps(heat), *_zones(heat, named)]
+    parts = [finding(model, sure, heat.conclusion, *sentences), *progress.watching(_maps(heat)), *_zones(heat, named)]
     parts += _measures(heat, named)
     asked = [(tr("Period"), model.periods[period]), (tr("Compared with"), model.legend.names[reference])]
     asked += [(tr("Population"), heat.question.population.reading)] if heat.question.population else []
-    parts += methods_appendix(model, baseline, asked, raised)
+    parts += methods_appendix(model, baseline, asked, progress.raised)
     page.write_page(path, tr("Where it is hot today, and why"), parts, [*model.credits, *baseline.credits])
 
 
@@ -47,26 +47,27 @@ def _on_hottest(heat: Heat) -> list[str]:
     return [text for text in dict.fromkeys(said) if HOTTEST.lower() in name.lower() and name in text]
 
 
-def _maps(heat: Heat) -> list[page.Html]:
-    (model, _, reference, counts), pictures = heat.subject, heat.survey.pictures
-    parts, ranks = [page.heading(tr("The maps"))], tr("The numbers are the zones' ranks.") if len(heat.rows) > 1 else ""
+def _maps(heat: Heat) -> Iterator[page.Html]:
+    model, _, reference, counts = heat.subject
+    ranks = tr("The numbers are the zones' ranks.") if len(heat.rows) > 1 else ""
+    yield page.heading(tr("The maps"))
     if heat.question.temperature:
         caption = tr("The mean {quantity}, as measured.").format(quantity=quantity_name(model))
-        parts.append(embedded(temperature_map(heat), f"{caption} {ranks}"))
-    if "air" in pictures:
+        yield embedded(temperature_map(heat), f"{caption} {ranks}")
+    if "air" in heat.survey.pictures:
         caption = tr(
             "The mean {quantity} during the campaign, from the readings and the land cover between them. Grey land is "
             "not mapped, or too far from every reading."
         )
         air, doubt = air_maps(heat)
-        parts.append(embedded(air, f"{caption.format(quantity=quantity_name(model))} {ranks}"))
-        parts.append(embedded(doubt, tr("One spot is within so many degrees of the map above, 19 times in 20.")))
-        parts += [embedded(count_map(heat, place), count.explanation) for place, count in enumerate(counts)]
+        yield embedded(air, f"{caption.format(quantity=quantity_name(model))} {ranks}")
+        yield embedded(doubt, tr("One spot is within so many degrees of the map above, 19 times in 20."))
+        yield from (embedded(count_map(heat, place), count.explanation) for place, count in enumerate(counts))
     caption = tr(
         "How much warmer (red) or cooler (blue) each place is than it would be if all the mapped land were "
         "{reference}. Grey land is not mapped, or has no evidence."
     )
-    return [*parts, embedded(added_map(heat), f"{caption.format(reference=model.legend.names[reference])} {ranks}")]
+    yield embedded(added_map(heat), f"{caption.format(reference=model.legend.names[reference])} {ranks}")
 
 
 def _with_ends(row: Row, name: str, as_text: Any) -> page.Html | None:
