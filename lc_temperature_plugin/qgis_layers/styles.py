@@ -267,6 +267,22 @@ def _fill_by_rules(layer: qgs.QgsVectorLayer, *rules: tuple[str, str, str]) -> N
         layer.setRenderer(qgs.QgsRuleBasedRenderer(root))
 
 
+def heat_rank(layer: qgs.QgsVectorLayer) -> None:
+    """Clear zones, which show the heat beneath, with their ranks."""
+    if not layer.isSpatial():
+        return
+    symbol = qgs.QgsFillSymbol.createSimple({"style": "no", "outline_color": _INK, "outline_width": "0.4"})
+    layer.setRenderer(qgs.QgsSingleSymbolRenderer(symbol))
+    halo, text, labels = qgs.QgsTextBufferSettings(), qgs.QgsTextFormat(), qgs.QgsPalLayerSettings()
+    halo.setEnabled(True)
+    text.setBuffer(halo)
+    text.setSize(12)
+    labels.fieldName = "rank"
+    labels.setFormat(text)
+    layer.setLabeling(qgs.QgsVectorLayerSimpleLabeling(labels))
+    layer.setLabelsEnabled(True)
+
+
 def classes(layer: qgs.QgsRasterLayer) -> None:
     """A map of classes or transitions. Its metadata CLASSES is a JSON list of [value, name, colour]."""
     entries = json.loads(_open(layer).GetMetadataItem("CLASSES"))
@@ -381,6 +397,7 @@ STYLES: dict[str, Callable[..., object]] = {
     "land_cover": land_cover,
     "measured_change": measured_change,
     "new_sites": new_sites,
+    "heat_rank": heat_rank,
     "outline": outline,
     "people_affected": people_affected,
     "population": population,

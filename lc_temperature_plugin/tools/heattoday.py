@@ -8,7 +8,7 @@ from ..core.errors import UserError
 from ..core.text import tr
 from .framework import spec
 from .framework.job import Job
-from .shared import cover, people, scenarios, temperature, today
+from .shared import cover, documents, people, scenarios, temperature, today
 
 if TYPE_CHECKING:
     from ..core.analysis.heat.question import Vulnerable
@@ -20,6 +20,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     from ..core.analysis.heat.survey import HeatFiles
     from ..core.analysis.heat.today import heat_today
 
+    letterhead = documents.letterhead(job)
     model, baseline = scenarios.model_and_baseline(job)
     layer, zones = people.zones(job) or (None, None)
     question = HeatQuestion(
@@ -41,7 +42,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     if report:
         from ..core.reports.heat import write_heat_report
 
-        write_heat_report(report, heat, baseline, job.progress)
+        write_heat_report(report, heat, baseline, job.progress, letterhead, documents.files(job))
     if layer:
         scenarios.write_with_results(job, "TABLE", layer, heat.rows, heat.columns)
     else:
@@ -138,6 +139,7 @@ TOOL = spec.Tool(
         temperature.SCALE,
         temperature.OFFSET,
         temperature.VARIABLE,
+        *documents.LETTERHEAD,
     ),
     outputs=(
         scenarios.EFFECT.but(
@@ -151,7 +153,7 @@ TOOL = spec.Tool(
                 "The zones with their own fields, and: temperature; from_ and each class, which with unexplained add "
                 "up to it; people_above; rank; and the conversion that cools most, in the columns measure_."
             ),
-            style="outline",
+            style="heat_rank",
         ),
         spec.report(tr("The maps, a bar and a row for each zone, and what would cool it most.")),
         spec.RasterOutput(

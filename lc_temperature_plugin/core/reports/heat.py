@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..analysis.heat.measures import MOST_TAKEN
@@ -20,13 +20,22 @@ from . import page
 from .appendix import methods_appendix
 from .figures import embedded
 from .heat_figures import added_map, air_maps, count_map, parts_chart, ranked_title, temperature_map
+from .letterhead import NO_LETTERHEAD, Letterhead
 from .scenario import finding
 from .trust import quantity_name, range_note, surface_note
 
 MOST_BARS = 25
 
 
-def write_heat_report(path: PathLike, heat: Heat, baseline: CoverMap, progress: Progress = SILENT) -> None:
+def write_heat_report(
+    path: PathLike,
+    heat: Heat,
+    baseline: CoverMap,
+    progress: Progress = SILENT,
+    letterhead: Letterhead = NO_LETTERHEAD,
+    files: Iterable[tuple[str, object]] = (),
+) -> None:
+    """`files` name the layers, for the appendix."""
     model, period, reference, _ = heat.subject
     listed = (heat.ranked + [at for at, row in enumerate(heat.rows) if not row["rank"]])[:MOST_MEASURES]
     named = [(heat.zones.polygons[at].title, heat.rows[at]) for at in listed]
@@ -36,8 +45,8 @@ def write_heat_report(path: PathLike, heat: Heat, baseline: CoverMap, progress: 
     parts += _measures(heat, named)
     asked = [(tr("Period"), model.periods[period]), (tr("Compared with"), model.legend.names[reference])]
     asked += [(tr("Population"), heat.question.population.reading)] if heat.question.population else []
-    parts += methods_appendix(model, baseline, asked, progress.raised)
-    page.write_page(path, tr("Where it is hot today, and why"), parts, [*model.credits, *baseline.credits])
+    parts += methods_appendix(model, baseline, [*files, *asked], progress.raised)
+    page.write_page(path, tr("Where it is hot today, and why"), parts, [*model.credits, *baseline.credits], letterhead)
 
 
 def _on_hottest(heat: Heat) -> list[str]:

@@ -15,7 +15,7 @@ from ..models.support import EXTRAPOLATED
 from ..scenarios.columns import Row
 from ..text import tr
 from .figures import DIVERGING, NO_DATA, label, name_ticks, new_figure, symmetric_limit
-from .scenario_maps import BAR_ROOM, HATCH, OUTLINE, _cell_path, _panels, _scale_bar, _sides
+from .scenario_maps import BAR_ROOM, HATCH, OUTLINE, cell_path, map_panels, orient, sides_of
 
 MOST_OUTLINES, MOST_RANKS = 1000, 25  # of zones on a map: more would hide it
 MOST_CLASSES = 9  # in a bar; the rest are one
@@ -30,8 +30,10 @@ def _map(
     grid, view = heat.subject.model.grid, heat.survey.view
     known = values[np.isfinite(values)]
     low, high = ends or (np.quantile(known, [1 - SHOWN, SHOWN]) if known.size else (0, 1))
-    figure, (axes,) = _panels(grid, view, 1, 1, BAR_ROOM, below)
-    image = axes.imshow(values, ramp, vmin=low, vmax=max(high, low + 0.1), extent=_sides(view), interpolation="nearest")
+    figure, (axes,) = map_panels(grid, view, 1, 1, BAR_ROOM, below)
+    image = axes.imshow(
+        values, ramp, vmin=low, vmax=max(high, low + 0.1), extent=sides_of(view), interpolation="nearest"
+    )
     corner = axes.get_position()
     figure.colorbar(image, figure.add_axes([corner.x1 + 0.015, corner.y0, 0.018, corner.height])).set_label(unit)
     if 1 < len(heat.rows) <= MOST_OUTLINES:
@@ -48,10 +50,10 @@ def _map(
         km2, row, column, _ = heat.survey.sums["land"][zone]
         if km2:
             axes.text(column / km2 + 0.5, row / km2 + 0.5, str(rank), **style)
-    left, right, bottom, top = _sides(view)
+    left, right, bottom, top = sides_of(view)
     axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], aspect="auto", facecolor=NO_DATA)
     axes.set_title(label(title, 64), fontsize=11)
-    _scale_bar(axes, view.width * grid.part(view).cell_size[1])
+    orient(axes, grid, view)
     return figure
 
 
@@ -79,7 +81,7 @@ def added_map(heat: Heat) -> Any:
     figure = _map(heat, pictures["added"], title, "°C", DIVERGING, (-limit, limit), 0.15 + 0.3 * extrapolated.any())
     if extrapolated.any():
         style: dict[str, Any] = {"facecolor": "none", "edgecolor": OUTLINE + "60", "hatch": HATCH, "linewidth": 0}
-        figure.axes[0].add_artist(PathPatch(_cell_path(extrapolated, heat.survey.view), **style))
+        figure.axes[0].add_artist(PathPatch(cell_path(extrapolated, heat.survey.view), **style))
         figure.legend(handles=[Patch(label=tr("Extrapolated"), **style)], loc="lower center", frameon=False)
     return figure
 

@@ -70,12 +70,12 @@ def site_figure(site: SiteMap, limit: float | None = None) -> Any:
     main = figure.add_axes((small + GAP if site.land else small / 2, below, height / shape, height) / size)
     image, marks = _draw_effect(main, effect, limit or shared_limit([effect]), DIVERGING)
     marks |= _finish(main, view, site.boundary, site.title, DIVERGING(0.5))
-    _orient(main, model.grid, view)
+    orient(main, model.grid, view)
     _write_names(main, site.names)
     colours = _class_colours(model.legend)
     for title, land, bottom in zip((tr("Land before"), tr("Land after")), site.land, (height - small * shape, 0)):
         axes = figure.add_axes((0.02, below + bottom, small, small * shape) / size)
-        axes.imshow(colours[land], extent=_sides(view), interpolation="antialiased")
+        axes.imshow(colours[land], extent=sides_of(view), interpolation="antialiased")
         _finish(axes, view, site.boundary, title, "white")
     _colour_bar(figure, main, image, model.quantity)
     _legend_below(figure, [*_class_entries(model.legend, colours, classes), *marks.values()])
@@ -92,15 +92,15 @@ def effect_figure(maps: Sequence[EffectMap], baseline: CoverMap | None = None, l
     colours = _class_colours(model.legend)
     # Dull, or red roofs would pass for warming.
     colours = 1 - PALE * (1 - DULL * colours - (1 - DULL) * colours.mean(1, keepdims=True))
-    figure, panels = _panels(model.grid, view, len(maps), columns, BAR_ROOM, _legend_height(len(classes) + 3))
+    figure, panels = map_panels(model.grid, view, len(maps), columns, BAR_ROOM, _legend_height(len(classes) + 3))
     marks: dict[str, Any] = {}
     for axes, each in zip(panels, maps):
         if land is not None:
-            axes.imshow(colours[land], extent=_sides(view), interpolation="nearest")
+            axes.imshow(colours[land], extent=sides_of(view), interpolation="nearest")
         image, own = _draw_effect(axes, each, limit, DIVERGING if land is None else FADING_RAMP)
         boundary = site_pixels(each.overlay.edges, view, pixels_of(model.grid, view))
         marks |= _finish(axes, view, boundary, each.title, DIVERGING(0.5)) | own
-        _orient(axes, model.grid, view)
+        orient(axes, model.grid, view)
     _colour_bar(figure, panels[columns - 1], image, model.quantity)
     _legend_below(figure, [*marks.values(), *_class_entries(model.legend, colours, classes)])
     return figure
@@ -125,7 +125,7 @@ def _class_entries(legend: Legend, colours: np.ndarray, classes: Iterable[int]) 
     return [Patch(facecolor=colours[index], label=label(legend.names[index])) for index in classes]
 
 
-def _panels(grid: Grid, view: Window, count: int, columns: int, right: float, below: float) -> tuple[Any, list[Any]]:
+def map_panels(grid: Grid, view: Window, count: int, columns: int, right: float, below: float) -> tuple[Any, list[Any]]:
     """A figure with centred panels in the view's true shape, and so many inches free to the right and below."""
     shape = shape_of(grid, view)
     width = min((WIDTH - right) / columns - GAP, TALLEST / (columns**0.5 * shape))
@@ -155,22 +155,22 @@ def _legend_below(figure: Any, handles: list[Any]) -> None:
         figure.legend(handles=handles, loc="lower center", ncol=columns, frameon=False, fontsize=10)
 
 
-def _sides(window: Window) -> tuple[int, int, int, int]:
+def sides_of(window: Window) -> tuple[int, int, int, int]:
     return window.column, window.column + window.width, window.row + window.height, window.row
 
 
 def _finish(axes: Any, view: Window, site: np.ndarray, title: str, background: Any) -> dict[str, Any]:
     """Outline the `site`, and frame the view. Returns the legend's entries."""
-    left, right, bottom, top = _sides(view)
+    left, right, bottom, top = sides_of(view)
     if outlined := site.any() and not site.all():
-        axes.contour(site, [0.5], colors=OUTLINE, linewidths=1.1, origin="upper", extent=_sides(view))
+        axes.contour(site, [0.5], colors=OUTLINE, linewidths=1.1, origin="upper", extent=sides_of(view))
     axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], aspect="auto")
     axes.set_facecolor(background)
     axes.set_title(label(title, 48), fontsize=11)
     return {"boundary": Line2D([], [], color=OUTLINE, label=tr("Site boundary"))} if outlined else {}
 
 
-def _orient(axes: Any, grid: Grid, view: Window) -> None:
+def orient(axes: Any, grid: Grid, view: Window) -> None:
     _scale_bar(axes, view.width * grid.part(view).cell_size[1])
     if math.isfinite(angle := north_in(grid, view)):
         # Its outline and, last, the place of its letter, in parts of the map's width.
@@ -197,7 +197,7 @@ def _scale_bar(axes: Any, width: float) -> None:
 def _draw_effect(axes: Any, effect: EffectMap, limit: float, ramp: Any) -> tuple[Any, dict[str, Any]]:
     """Extrapolated cells are hatched, and those without a number filled. Returns the image and the legend's entries."""
     extent, marked = effect.extent, effect.beyond_evidence()
-    image = axes.imshow(effect.values, ramp, vmin=-limit, vmax=limit, extent=_sides(extent), interpolation="nearest")
+    image = axes.imshow(effect.values, ramp, vmin=-limit, vmax=limit, extent=sides_of(extent), interpolation="nearest")
     thinned = effect.values.shape != extent[2:]  # mostly far-apart polygons, with nodata between them
     marks = {
         tr("No number"): (np.isnan(effect.values) & (not thinned), {"facecolor": NO_DATA}),
@@ -207,12 +207,12 @@ def _draw_effect(axes: Any, effect: EffectMap, limit: float, ramp: Any) -> tuple
     entries = {}
     for name, (chosen, style) in marks.items():
         if chosen.any():
-            axes.add_artist(PathPatch(_cell_path(chosen, extent), linewidth=0, **style))
+            axes.add_artist(PathPatch(cell_path(chosen, extent), linewidth=0, **style))
             entries[name] = Patch(linewidth=0, label=name, **style)
     return image, entries
 
 
-def _cell_path(chosen: np.ndarray, extent: Window) -> Path:
+def cell_path(chosen: np.ndarray, extent: Window) -> Path:
     """One rectangle for each stretch of chosen cells in a row."""
     row, column = np.nonzero(np.diff(chosen, axis=1, prepend=False, append=False))
     top, left, right = row[::2], column[::2], column[1::2]
