@@ -143,6 +143,11 @@ def compare(inputs: Inputs) -> None:
     run("comparescenarios", **given(inputs), SCENARIO=inputs["polygons"], GROUP_FIELD="plan", OUTPUT=".gpkg")
 
 
+def mitigate(inputs: Inputs) -> None:
+    measure = {"ADD_CLASS": "1", "TAKE_CLASS": "2", "TARGET": -0.05}
+    run("mitigate", **given(inputs), SCENARIO=inputs["polygons"], **measure, OUTPUT=".gpkg")
+
+
 def opportunity(inputs: Inputs) -> None:
     run("opportunity", **given(inputs), TO_CLASS="1", PERIOD="JJA", OUTPUT=".tif", SITES=".gpkg")
 
@@ -184,6 +189,7 @@ CASES = [
         *(scenario, PEERS, IN_FULL, "2x"),
     ),
     Case("comparescenarios", {"small": "10 plans of 10 polygons", "large": "10 plans of 100"}, scaled, compare),
+    Case("mitigate", {"small": "100 polygons", "large": "1,000 polygons"}, scaled, mitigate),
     Case("opportunity", described("every cell"), prepare_model, opportunity),
     Case("predict", described("every cell, with bounds,"), prepare_model, predict),
 ]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,11 +17,10 @@ from ..models.response import half_width
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import Window
-from .answer import answer_of
 from .columns import Row
 from .notes import overlay_warnings, weights_warnings
 from .overlay import Overlay, overlay_scenario, require_on_map
-from .polygons import Polygon, Scenario
+from .polygons import Scenario
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters, write_cover_change, write_land_cover
 from .regions import MARGIN, UNCHANGED, Patch, Region, entries_of, find_regions, in_cells
 from .summary import (
@@ -175,8 +174,3 @@ def map_overlay(
         owners |= dict.fromkeys(measures(bool(weights)) if summary else (), overlay.polygon_count)
         sums = added_up(written(), owners, periods)
     return writer.limit, sums
-
-
-def conclude(result: ScenarioResult, polygons: Sequence[Polygon], period: int) -> tuple[str, str, bool]:
-    answer = answer_of(result, period, neighbours=False)
-    return answer.headline, answer.detail, answer.clear
