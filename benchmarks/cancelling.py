@@ -69,7 +69,8 @@ def longest_gap(tool: str, parameters: dict[str, Any], inputs: Inputs) -> float:
     return float(np.diff(checks).max())
 
 
-APPLIED = {"MODEL": "model", "BASELINE": "after"}
+ROLES = f"{town.BUILT}=built; {town.WATER}=water; {town.FOREST}=trees; {town.FIELDS}=green"
+APPLIED = {"MODEL": "model", "BASELINE": "after", "ROLES": ROLES}
 EXPOSED = {**APPLIED, "SCENARIO": "polygons", "OUTPUT": ".gpkg"}
 CENSUS = {**EXPOSED, "PEOPLE": "tracts", "PEOPLE_FIELD": "to_class", "ADD_OVERLAPS": True}
 SITES = {**APPLIED, "TO_CLASS": str(town.FOREST), "BUDGET_KM2": 5, "OUTPUT": ".tif", "SITES": ".gpkg"}
