@@ -189,6 +189,11 @@ def elevation(layer: qgs.QgsRasterLayer) -> None:
     _ramp(layer, 1, low // 1, high // 1 + 1, [QColor(name) for name in palette.ELEVATION_COLOURS], "m")
 
 
+def albedo(layer: qgs.QgsRasterLayer) -> None:
+    """Few towns have much land that reflects more than 0.4."""
+    _ramp(layer, 1, 0, 0.4, [QColor("black"), QColor("white")], "")
+
+
 def population(layer: qgs.QgsRasterLayer) -> None:
     """Clear where nobody lives."""
     clear, *others = palette.POPULATION_COLOURS
@@ -370,6 +375,11 @@ def land_cover(layer: qgs.QgsRasterLayer) -> None:
         cover(layer)
 
 
+def baseline(layer: qgs.QgsRasterLayer) -> None:
+    """A fetched map: of classes, or of shares if a class was split."""
+    (classes if _open(layer).GetMetadataItem("CLASSES") else land_cover)(layer)
+
+
 def in_class_colours(layer: qgs.QgsRasterLayer, baseline: CoverMap) -> bool:
     """A baseline in its model's colours. False for a stack of shares from elsewhere, which cannot be drawn so."""
     if baseline.stack is None:
@@ -389,6 +399,8 @@ def subdue(layer: qgs.QgsRasterLayer) -> None:
 
 
 STYLES: dict[str, Callable[..., object]] = {
+    "albedo": albedo,
+    "baseline": baseline,
     "classes": classes,
     "cover": cover,
     "effect": effect,

@@ -41,7 +41,7 @@ TOOL = spec.Tool(
             style="temperature",
         ),
         spec.RasterOutput(
-            "BASELINE", tr("Land cover today"), tr("The map that scenarios start from."), style="classes"
+            "BASELINE", tr("Land cover today"), tr("The map that scenarios start from."), style="baseline"
         ),
         spec.report(tr("Whether to trust the model, what it found, and the data's sources.")),
     ),

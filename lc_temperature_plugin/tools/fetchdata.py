@@ -7,7 +7,7 @@ from .shared import area, running
 
 _STYLES = {  # from the bottom up
     "ELEVATION": "elevation",
-    "ALBEDO": "elevation",
+    "ALBEDO": "albedo",
     "TEMPERATURE_CHANGE": "temperature",
     "TEMPERATURE": "temperature",
     "MAP_BEFORE": "classes",

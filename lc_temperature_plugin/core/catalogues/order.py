@@ -150,7 +150,7 @@ def make_order(
     albedo: bool = False,
 ) -> Order:
     """The sources are keys of TEMPERATURE_SOURCES and COVER_SOURCES. `before_years` asks for two dates."""
-    temperature = TEMPERATURE_SOURCES[temperature_source] or (LANDSAT if _fits(area, TOWN_KM2) else MODIS_DAY)
+    temperature = TEMPERATURE_SOURCES[temperature_source] or (LANDSAT if albedo or _fits(area, TOWN_KM2) else MODIS_DAY)
     cover = COVER_SOURCES[cover_source]
     _refuse_large(area, temperature, cover)
     season = parse_months(months) or warm_season((area.degrees[1] + area.degrees[3]) / 2)
@@ -170,7 +170,7 @@ def make_order(
             message = tr("{parameter} is for one date. Switch it off, or leave BEFORE_YEARS empty.")
             raise UserError(message.format(parameter="HOTTEST" if hottest else "WITH_ALBEDO"))
     if albedo and temperature is not LANDSAT:
-        raise UserError(tr("WITH_ALBEDO needs Landsat. Choose it as TEMPERATURE_SOURCE, or a smaller area."))
+        raise UserError(tr("WITH_ALBEDO needs Landsat. Choose it as TEMPERATURE_SOURCE."))
     return Order(area, temperature, cover, season, tuple(dates), hottest, albedo)
 
 

@@ -14,6 +14,10 @@ from ..catalogues.fetch import fetch_area, file_names
 from ..catalogues.order import Order
 from ..catalogues.stac import Catalogue
 from ..cover import build
+from ..cover.assembly.build import split_class
+from ..cover.assembly.splitting import Split
+from ..cover.legend_files import builtin_legend
+from ..cover.roles import has_role
 from ..progress import Progress
 from ..rasters.access import open_raster, read_values
 from ..rasters.grid import Grid
@@ -49,8 +53,17 @@ def area_training_data(
     progress = replace(progress, warn=warn_and_keep)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         files = {key: str(Path(scratch) / name) for key, name in file_names(order).items()}
-        files |= {key: path for key, path in (("MAP", baseline), ("TEMPERATURE", temperature)) if path}
-        fetched = fetch_area(order, files, catalogue, progress.part(0, 0.85))
+        kept = {"MAP": None if order.albedo else baseline, "TEMPERATURE": temperature}
+        files |= {key: path for key, path in kept.items() if path}
+        fetched = fetch_area(order, files, catalogue, progress.part(0, 0.8))
+        if order.albedo:
+            whole, files["MAP"] = files["MAP"], baseline or str(Path(scratch) / "split.tif")
+            split_class(
+                build.MapInput(whole),
+                _by_albedo(order, files["ALBEDO"]),
+                files["MAP"],
+                progress=progress.part(0.8, 0.85),
+            )
         cover, measured = str(Path(scratch) / "cover.tif"), files.get("TEMPERATURE_CHANGE", files["TEMPERATURE"])
         coarse_map = order.cover.pixel > order.temperature.pixel
         options = build.CoverOptions(cell_size=order.cover.pixel) if coarse_map else build.CoverOptions(grid=measured)
@@ -70,6 +83,12 @@ def area_training_data(
             "SCENES": ", ".join(row.id for row in fetched),
         }
         yield replace(data, inputs=inputs, notes=(*warnings, *data.notes))
+
+
+def _by_albedo(order: Order, albedo: str) -> Split:
+    legend = builtin_legend(order.cover.legend).legend
+    built = legend.names[int(has_role(legend, "built").argmax())]
+    return Split(built, albedo, ["Dark built-up", "Bright built-up"], quantity="albedo")
 
 
 def _covers(elevation: str, temperature: str, area: Grid) -> bool:

@@ -82,6 +82,7 @@ class ScenarioPanel(QgsDockWidget):
             (ui.table.selectionModel().selectionChanged, self._select),
             (ui.sample.clicked, self._starter.open_sample),
             (ui.area.clicked, self._starter.use_area),
+            (ui.cool_roofs.toggled, self._describe_area),
             (ui.own_files.clicked, self._starter.use_own_files),
             (ui.cancel.clicked, self._starter.cancel),
             (ui.report.clicked, lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report)))),
@@ -289,7 +290,7 @@ class ScenarioPanel(QgsDockWidget):
     def _describe(self) -> None:
         ui, outcome = self.controls, self.outcome
         ready = outcome.model is not None
-        for widget in ui.welcome, ui.area, ui.own_files, ui.sample:
+        for widget in ui.welcome, ui.area, ui.cool_roofs, ui.own_files, ui.sample:
             widget.setVisible(not ready)
         ui.new_model.setVisible(ready)
         ui.area_size.setVisible(not ready and ui.work.isHidden())

@@ -184,12 +184,15 @@ class Starter:
                 tr("Add a map, such as OpenStreetMap under XYZ Tiles in the Browser, and zoom to your town.")
             )
         area = area_of(canvas.extent(), canvas.mapSettings().destinationCrs())
+        albedo = self._controls.cool_roofs.isChecked()
         try:
-            return make_order(area).large_enough_to_learn().size_text
+            return make_order(area, albedo=albedo).large_enough_to_learn().size_text
         except UserError:
             message = tr(
                 "The map shows {size}, which cannot be fetched. Zoom in to a town, or a region of up to 300 km."
             )
+            if albedo:
+                message = tr("The map shows {size}. For cool roofs, zoom in to a town of up to 100 km.")
             raise UserError(message.format(size=area.size_text)) from None
 
     def use_area(self) -> None:
@@ -200,7 +203,8 @@ class Starter:
             return
         canvas = self._iface.mapCanvas()
         extent = qgs.QgsReferencedRectangle(canvas.extent(), canvas.mapSettings().destinationCrs())
-        self._start(size, home_folder(self._project) / "area", partial(_train_area, extent), self._show_area)
+        train = partial(_train_area, extent, self._controls.cool_roofs.isChecked())
+        self._start(size, home_folder(self._project) / "area", train, self._show_area)
 
     def use_own_files(self) -> None:
         """The tool's own dialog, which has all that a refusal may ask for. It stays open, with its log."""
@@ -284,11 +288,11 @@ class Starter:
             bar.pushWarning(title, " ".join(warnings))
 
 
-def _train_area(extent: qgs.QgsReferencedRectangle, folder: Path, progress: Progress) -> list[str]:
+def _train_area(extent: qgs.QgsReferencedRectangle, albedo: bool, folder: Path, progress: Progress) -> list[str]:
     """Returns the warnings."""
     warnings: list[str] = []
     outputs = {"OUTPUT": _MODEL, "BASELINE": _BASELINE, "TEMPERATURE": _TEMPERATURE, "REPORT": _REPORT}
     paths = {key: folder / name for key, name in outputs.items()}
-    run_tool("areamodel", replace(progress, warn=warnings.append), EXTENT=extent, **paths)
+    run_tool("areamodel", replace(progress, warn=warnings.append), EXTENT=extent, WITH_ALBEDO=albedo, **paths)
     run_tool("newscenario", MODEL=folder / _MODEL, OUTPUT=folder / _SCENARIO)
     return warnings

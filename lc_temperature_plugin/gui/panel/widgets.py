@@ -41,6 +41,7 @@ class Controls(QtWidgets.QWidget):
         )
         self.area = button(tr("Use this area"), "mActionMapIdentification", f"<p>{html.escape(WHAT_IS_SENT)}</p>")
         self.area_size = plain_label()
+        self.cool_roofs = QtWidgets.QCheckBox(tr("With dark and bright built land, to try cool roofs"))
         self.own_files = button(tr("Use my own files…"), "mActionAddRasterLayer", tr("A map and temperatures"))
         self.sample = button(tr("Open the sample (simulated)"), "mActionFileOpen", tr("A region with a trained model"))
         self.new_model = button(tr("New"), "mActionFileNew", tr("Make another model"))
@@ -114,6 +115,7 @@ class Controls(QtWidgets.QWidget):
         layout.addWidget(self.welcome)
         layout.addLayout(row_of(self.area, self.own_files))
         layout.addWidget(self.area_size)
+        layout.addWidget(self.cool_roofs)
         layout.addWidget(self.sample)
         layout.addWidget(self.work)
         layout.addLayout(row_of(self.progress, self.cancel))
@@ -135,7 +137,7 @@ class Controls(QtWidgets.QWidget):
         self.area_size.setVisible(not text and not self.welcome.isHidden())
         for widget in self.progress, self.cancel:
             widget.setVisible(bool(text))
-        for widget in self.area, self.own_files, self.sample:
+        for widget in self.area, self.cool_roofs, self.own_files, self.sample:
             widget.setEnabled(not text)
         if text:
             self.say("")

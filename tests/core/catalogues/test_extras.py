@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from catalogue_worlds import BUILT, CLEAR, LAST_YEAR, Publisher, World, add_tiles, landsat_numbers
-from helpers import read_raster
+from helpers import box, read_raster, write_polygons
 from scipy import ndimage
 
 from lc_temperature_plugin import api
@@ -43,6 +43,15 @@ def test_the_albedo_and_the_hottest_days_are_fetched(roofs, stac, tmp_path):
     np.testing.assert_allclose(read_raster(files["ALBEDO"]).values[0], roofs.albedo[window.slices], atol=1e-4)
     layer = read_raster(files["TEMPERATURE"])
     assert layer.names[1] == "Hottest" and np.mean(layer.values[1] - layer.values[0]) == pytest.approx(8, abs=0.5)
+
+
+def test_an_area_alone_gives_the_effect_of_brighter_roofs(roofs, stac, tmp_path):
+    model, baseline = tmp_path / "model.lctm", tmp_path / "map.tif"
+    api.area_model(roofs.extent, model, baseline, tmp_path, catalogue=stac.root, months="7", with_albedo=True)
+    change = {"from_class": "Dark built-up", "to_class": "Bright built-up", "percent": 30}
+    plan = write_polygons(tmp_path / "plan.gpkg", [(box(*roofs.world.extent(3)), change)], "EPSG:4326")
+    (row,) = api.scenario(model, baseline, plan, tmp_path / "effect.tif")
+    assert row["total_Jul"] / row["converted_km2"] == pytest.approx(-0.15 * COOLING, rel=0.15)
 
 
 def test_scenes_without_reflectance_are_named(town, stac, tmp_path):
