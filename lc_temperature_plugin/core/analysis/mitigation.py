@@ -24,7 +24,7 @@ from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..scenarios.ground import means_over, site_ground
 from ..scenarios.instructions import kinds_of
-from ..scenarios.notes import overlay_warnings
+from ..scenarios.notes import NOTICEABLE, overlay_warnings
 from ..scenarios.overlay import Overlay, common_window, lay_out, require_on_map
 from ..scenarios.polygons import DRY_LAND, MEASURES, Polygon, Scenario
 from ..scenarios.regions import LEAST_SUPPORTED
@@ -68,6 +68,7 @@ class Mitigation:
     measure: Polygon  # at that percent, in the scenario's CRS
     overlay: Overlay  # of the scenario with that measure
     area_km2: float  # of the site
+    beyond_km2: float  # under the measure, outside the site
 
     def conclusion(self) -> list[str]:
         """A headline, and the sentences that follow it."""
@@ -103,6 +104,10 @@ class Mitigation:
                 "{period}: turning {percent}% of the {old} ({area}) into {new} brings the site to {target} °C."
             )
             sentences = [said(headline, chosen), said(alone, plan), said(then, chosen)]
+            wider = tr(
+                "The measure reaches beyond the site. Run as a scenario, the result's mean is over that land too."
+            )
+            sentences += [wider] if self.beyond_km2 > NOTICEABLE * self.area_km2 else []
         else:
             headline = tr("{period}: the site is expected to stay at or below {target} °C without the measure.")
             sentences = [said(headline, plan), said(alone, plan)]
@@ -174,7 +179,17 @@ def mitigate(
         progress.warn(warning)
     name = tr("Mitigation") if needed else tr("Mitigation (not enough)")
     measure = replace(measure, percent=chosen.percent, name=name)
-    return Mitigation(request, curve, needed, likely, chosen, measure, overlay, float(ground.km2.sum()))
+    return Mitigation(
+        request,
+        curve,
+        needed,
+        likely,
+        chosen,
+        measure,
+        overlay,
+        float(ground.km2.sum()),
+        float(plan.face_areas[~own].sum()),
+    )
 
 
 def _first(holds: Callable[[int], bool]) -> int | None:

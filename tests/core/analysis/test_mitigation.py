@@ -54,6 +54,8 @@ def test_land_beside_the_site_counts_only_by_what_reaches_the_site(tmp_path):
     local[5:11, 5:11], local[5:11, 2:5] = 0.4, -1
     assert found.area_km2 == pytest.approx(36, 1e-5) and found.needed is None
     assert found.curve[-1].dt == pytest.approx(landed(local)[5:11, 5:11].mean(), 1e-4)
+    enough, _ = mitigated(tmp_path, Request("Forest", where=where, target=found.curve[5].dt))
+    assert enough.needed.percent == 50 and "reaches beyond the site" in " ".join(enough.conclusion())
 
 
 def test_the_measure_never_repeats_a_polygon_that_it_would_hide(tmp_path):
