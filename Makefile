@@ -76,4 +76,3 @@ generated:
 # The tutorial's pictures, taken by the test that drives the QGIS desktop.
 screenshots:
 	@LCTEMP_SCREENSHOTS="$(CURDIR)/docs/images" $(MAKE) -s test ARGS=tests/install/test_desktop.py
-	@$(MAKE) -s demo && cp demo/map.png docs/images/layout.png

@@ -2,30 +2,15 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
-from catalogue_worlds import CLEAR, CLOUD, Publisher, landsat_numbers, wkt
-from finished_worlds import Town
+from catalogue_worlds import wkt
+from finished_worlds import Town, publish
 from helpers import box, read_rows, write_polygons
 from qgis.core import QgsProcessingException, QgsVectorLayer
 
 from lc_temperature_plugin.core.rasters.grid import Grid
 
 CRS = "EPSG:32634"  # far from the other simulated places
-SATELLITES = {"LT05": range(2008, 2012), "LE07": range(2012, 2013), "LC08": range(2013, 2016)}
-
-
-def publish(stac, town):
-    publisher = Publisher(stac)
-    for number, (day, celsius) in enumerate(town.scenes()):
-        satellite = next(name for name, years in SATELLITES.items() if day.year in years)
-        cloudy = np.full(town.shape, number == 1)
-        layers = {"qa_pixel": np.where(cloudy, CLOUD, CLEAR).astype("u2")}
-        layers["lwir11" if satellite == "LC08" else "lwir"] = landsat_numbers(np.where(cloudy, -5, celsius))
-        publisher.add(
-            "landsat-c2-l2", f"{satellite}_L2SP_188024_{day:%Y%m%d}_02_T1", f"{day}T09:30:00Z", town.grid, layers
-        )
-    publisher.publish()
 
 
 def test_an_outline_and_a_year_are_enough(run, stac, front, tmp_path):

@@ -23,6 +23,7 @@ from qgis.core import (
     QgsApplication,
     QgsFeature,
     QgsGeometry,
+    QgsLayoutExporter,
     QgsPointXY,
     QgsProcessingModelAlgorithm,
     QgsProcessingUtils,
@@ -373,12 +374,14 @@ def assess_a_site_plan():
     plan.rollBack()
     rows()
 
-    window.grab().scaledToWidth(200).save(logo := str(here / "logo.png"))
+    desktop().panel_action.icon().pixmap(200).save(logo := str(here / "logo.png"))
     seen["brief"] = make_document("BRIEF", "brief.pdf", TITLE="Lakeside quarter", AUTHOR="An office", LOGO=logo)
     Path(logo).unlink()
     seen["report"] = make_document("REPORT", "report.html")
     make_document("ADD_LAYOUT")
     for designer in iface.openLayoutDesigners():
+        if folder := os.environ.get("LCTEMP_SCREENSHOTS"):
+            QgsLayoutExporter(designer.layout()).renderPageToImage(0, dpi=100).save(str(Path(folder) / "layout.png"))
         designer.close()
     seen["heat"] = [*in_dialog(ui.heat, "heat", lambda wrappers: None), ui.status.text()]
     move_the_project(sample)

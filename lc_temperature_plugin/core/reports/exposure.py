@@ -17,10 +17,13 @@ from ..scenarios.columns import Row
 from ..scenarios.summary import conversion_results
 from ..text import rounded_count, tr
 from . import page
+from .appendix import methods_appendix
 from .figures import embedded, label, name_ticks, new_figure
 from .heat import before_and_after
-from .scenario import MOST_ROWS, about_model, finding, weak_conversions
-from .scenario_maps import effect_figure, mapped_effect
+from .means import weak_conversions
+from .scenario import MOST_ROWS, finding
+from .scenario_maps import effect_figure
+from .site import mapped_effect
 from .trust import range_note, surface_note
 
 MOST_BARS = 20
@@ -68,7 +71,7 @@ def write_exposure_report(path: PathLike, result: Exposure, baseline: CoverMap, 
         embedded(figure, tr("Blue is cooler and red is warmer.")),
     ]
     title, credits = tr("Who would be cooler or warmer?"), [*model.credits, *baseline.credits]
-    page.write_page(path, title, [*parts, *about_model(model)], credits)
+    page.write_page(path, title, [*parts, *methods_appendix(model, baseline, warnings=progress.raised)], credits)
 
 
 def _people(row: Row, side: str) -> page.Html | None:

@@ -43,7 +43,6 @@ from .page import (
     facts,
     heading,
     interval,
-    number,
     paragraph,
     percent,
     table,
@@ -54,12 +53,9 @@ from .scenario_maps import effect_figure, shared_limit, site_figure
 from .site import read_effect, site_map, with_context
 from .trust import (
     centre_text,
-    describe_model,
     judgement,
-    model_verdict,
     quantity_note,
     range_note,
-    scope_note,
     surface_note,
 )
 
@@ -174,15 +170,6 @@ def _view_note(result: ScenarioResult) -> str:
         "Maps and mean effects are as the sensor would measure them, blurred and shifted. Totals are those on the "
         "ground."
     )
-
-
-def about_model(model: Model) -> list[Html]:
-    height, width = model.grid.cell_size
-    details = [
-        *describe_model(model)[:2],
-        (tr("Cell size"), tr("{width} m by {height} m").format(width=number(width, 0), height=number(height, 0))),
-    ]
-    return [heading(tr("The model behind these numbers")), model_verdict(model), scope_note(model), facts(details)]
 
 
 def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:

@@ -27,15 +27,12 @@ from .site import (
     SiteMap,
     classes_in,
     frame,
-    mapped_effect,
     north_in,
     pixels_of,
     placed_names,
     shape_of,
     site_pixels,
 )
-
-__all__ = ["EffectMap", "effect_figure", "mapped_effect", "name_polygons", "shared_limit", "site_figure"]
 
 MOST_CLASSES, MOST_PALE_CLASSES = 20, 9  # in a legend
 PALE, DULL = 0.3, 0.35  # the strength and saturation of the classes' colours beneath an effect

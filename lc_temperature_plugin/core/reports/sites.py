@@ -20,9 +20,12 @@ from ..scenarios.polygons import FROM_FIELD, PERCENT_FIELD
 from ..scenarios.summary import conversion_results
 from ..text import tr
 from . import page
+from .appendix import methods_appendix
 from .figures import embedded, new_figure
-from .scenario import MOST_ROWS, about_model, area_cell, finding, measure_titles, range_cell, weak_conversions
-from .scenario_maps import effect_figure, mapped_effect, name_polygons
+from .means import weak_conversions
+from .scenario import MOST_ROWS, area_cell, finding, measure_titles, range_cell
+from .scenario_maps import effect_figure, name_polygons
+from .site import mapped_effect
 from .trust import range_note, surface_note
 
 
@@ -57,7 +60,12 @@ def write_sites_report(
             parts.append(page.paragraph(message.format(shown=MOST_ROWS, count=len(sites.rows))))
     parts.insert(1, page.facts(sites.readings))
     credits = [*model.credits, *baseline.credits]
-    page.write_page(path, tr("Where would it cool most?"), [*parts, *about_model(model)], credits)
+    page.write_page(
+        path,
+        tr("Where would it cool most?"),
+        [*parts, *methods_appendix(model, baseline, warnings=progress.raised)],
+        credits,
+    )
 
 
 def _curve_caption() -> str:
