@@ -43,6 +43,7 @@ def main():
 # The median over ten moves of the polygon, from the edit until the table and the map are both up to date.
 _EDIT = f"""
 from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QEventLoop
 from qgis.PyQt.QtTest import QTest
 
 def main():
@@ -55,16 +56,14 @@ def main():
     layer.startEditing()
     QTest.qWait(500)
     canvas.setExtent(layer.extent().buffered(5 * layer.extent().width()))
-    current, drawn, seconds = [], [], []
+    current, loop, seconds = [], QEventLoop(), []
     canvas.renderStarting.connect(lambda: current.append(not desktop.panel.live.busy))
-    canvas.mapCanvasRefreshed.connect(lambda: drawn.append(any(current)))
+    canvas.mapCanvasRefreshed.connect(lambda: any(current) and loop.quit())
     for _ in range(11):
         began = time.perf_counter()
         layer.translateFeature(1, 50, 50)
         current.clear()
-        drawn.clear()
-        while not any(drawn):
-            QTest.qWait(1)
+        loop.exec()
         seconds.append(time.perf_counter() - began)
         desktop.panel.outcome.rows or os._exit(1)
         QTest.qWait(300)

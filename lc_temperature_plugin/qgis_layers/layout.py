@@ -128,7 +128,7 @@ def _add_map(
     view: qgs.QgsRectangle,
     box: Box,
 ) -> qgs.QgsLayoutItemMap:
-    left, top, width, _ = box
+    left, top, width, height = box
     _add_text(layout, styled(f"<p>{html.escape(title)}</p>"), (left, top - CAPTION, width, CAPTION))
     item = qgs.QgsLayoutItemMap(layout)
     item.setId(title)
@@ -138,7 +138,8 @@ def _add_map(
     item.setCrs(crs)
     item.setLayers([layer for layer in layers if layer is not None])
     item.setKeepLayerSet(True)
-    item.zoomToExtent(view)
+    across = max(view.width(), view.height() * width / height)
+    item.setExtent(qgs.QgsRectangle.fromCenterAndSize(view.center(), across, across * height / width))
     return item
 
 

@@ -3,10 +3,11 @@
 import shutil
 import threading
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from helpers import box
+from helpers import box, read_raster, write_raster
 from qgis.core import (
     QgsGeometry,
     QgsPalettedRasterRenderer,
@@ -16,17 +17,20 @@ from qgis.core import (
     QgsVectorLayerUtils,
 )
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt.QtCore import QObject, Qt
+from qgis.PyQt.QtCore import QObject, Qt, QTimer
 from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QMainWindow
 
+from lc_temperature_plugin.core.cover.legend import Legend
+from lc_temperature_plugin.core.models.file import load_model, save_model
 from lc_temperature_plugin.core.sample.contents import FILES
 from lc_temperature_plugin.gui import running
 from lc_temperature_plugin.gui.panel.categories import Categories, CategoryDialog, values_of
 from lc_temperature_plugin.gui.panel.dock import ScenarioPanel
 from lc_temperature_plugin.gui.panel.layers import Pen, ResultLayers
 from lc_temperature_plugin.gui.panel.live import LiveScenario, Setup, Task
+from lc_temperature_plugin.gui.panel.roles import RoleDialog
 from lc_temperature_plugin.gui.panel.table import EffectTable
 
 
@@ -185,3 +189,35 @@ def test_the_table_of_categories_takes_a_class_by_its_name_and_never_by_its_code
     assert [offered[each] for each in ("", "2", "forest", "Town parks")] == ["", "", "Forest", "Forest 30%"]
     known._replace(class_map=dialog.class_map()).store(plans)
     assert dict(Categories.of(plans).class_map) == offered
+
+
+def test_roles_that_a_model_lacks_are_given_in_the_panel(trained, project, tmp_path):
+    model = load_model(trained / running.MODEL)
+    classes = [replace(each, name=f"Kind {each.name[0]}", role="") for each in model.legend.classes]
+    save_model(replace(model, legend=Legend(tuple(classes))), path := tmp_path / "model.lctm")
+    land = read_raster(trained / FILES["COVER_AFTER"])
+    unnamed = write_raster(tmp_path / "map.tif", land.values.astype("u1"), crs=land.wkt, transform=land.transform)
+    window = QMainWindow()
+    canvas = QgsMapCanvas(window)
+    panel = ScenarioPanel(SimpleNamespace(mainWindow=lambda: window, mapCanvas=lambda: canvas), "test")
+    panel.live.outcomes, ui = [], panel.controls
+    panel.live.updated.connect(panel.live.outcomes.append)
+    layers = project.addMapLayers([QgsRasterLayer(unnamed), QgsVectorLayer(str(trained / FILES["DISTRICTS"]))])
+    ui.percent.setValue(10)
+    ui.measure.setCurrentIndex(1)
+    panel.choose(str(path), *layers)
+    latest(panel.live)
+    asked, offered = ui.status.text(), not ui.roles.isHidden()
+
+    def answer():
+        dialog = panel.findChild(RoleDialog)
+        for choice, role in zip(dialog.boxes.values(), ("trees", "green", "green", "built", "water")):
+            choice.setCurrentIndex(choice.findData(role))
+        dialog.accept()
+
+    QTimer.singleShot(0, answer)
+    ui.roles.click()
+    rows = latest(panel.live).rows
+    panel.shut_down()
+    assert offered and "“Roles…”" in asked
+    assert [row["share_after"] - row["share_before"] for row in rows] == pytest.approx([0.1, 0.1])

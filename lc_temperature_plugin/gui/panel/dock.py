@@ -26,6 +26,7 @@ from .categories import Categories, CategoryDialog, values_of
 from .finished import FinishedPage
 from .layers import Pen, ResultLayers
 from .live import LiveScenario, Outcome, Setup
+from .roles import RoleDialog, stored_roles
 from .tools import Starter, Tools
 from .widgets import Controls
 
@@ -88,6 +89,7 @@ class ScenarioPanel(QgsDockWidget):
             (ui.report.clicked, lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._report)))),
             (ui.field.activated, self._choose_field),
             (ui.categories.clicked, self._edit_categories),
+            (ui.roles.clicked, self._ask_for_roles),
             (ui.new.clicked, self._ask_for_layer),
             (ui.draw.clicked, self._draw),
             (ui.apply.clicked, self._apply),
@@ -202,8 +204,10 @@ class ScenarioPanel(QgsDockWidget):
         defaults = ui.change()._replace(ignore_fields=True) if plain else Defaults(class_map=class_map)
         polygons = None if plain and not listed else scenario
         style, selected = style_classes(baseline), ui.selected_only.isChecked()
-        fields = ConversionFields(field or TO_FIELD)
-        self.live.set_up(Setup(ui.model.filePath(), source, band, polygons, problem, style, defaults, selected, fields))
+        declared = ConversionFields(field or TO_FIELD), tuple(stored_roles(baseline).items())
+        self.live.set_up(
+            Setup(ui.model.filePath(), source, band, polygons, problem, style, defaults, selected, *declared)
+        )
 
     @staticmethod
     def _is_plain(layer: QgsVectorLayer | None) -> bool:
@@ -234,6 +238,22 @@ class ScenarioPanel(QgsDockWidget):
             return
         if dialog.exec():
             self._keep(layer, known._replace(class_map=dialog.class_map()))
+        dialog.deleteLater()
+
+    def _roles(self) -> dict[str, str]:
+        """By class name, those that the model does not settle."""
+        if self.outcome.model is None or (baseline := self.controls.baseline.currentLayer()) is None:
+            return {}
+        from ...core.cover.roles import roles_of
+
+        legend, given = self.outcome.model.legend, stored_roles(baseline)
+        return {name: role for name, role in zip(legend.names, roles_of(legend)) if not role or name in given}
+
+    def _ask_for_roles(self) -> None:
+        dialog = RoleDialog(self, self.controls.baseline.currentLayer(), self._roles())
+        if dialog.exec():
+            self._project.setDirty(True)
+            self._set_up()
         dialog.deleteLater()
 
     def _keep(self, layer: QgsVectorLayer, categories: Categories) -> None:
@@ -309,6 +329,7 @@ class ScenarioPanel(QgsDockWidget):
         for widget in ui.export, ui.mitigate, ui.people, ui.documents:
             widget.setEnabled(bool(outcome.rows))
         self._tools.offer_choices(ready)
+        ui.roles.setVisible(bool(self._roles()))
         ui.band.setVisible(ui.band.count() > 2)
         ui.show_verdict(outcome.model, ui.period.currentIndex())
         if outcome.error or not ready:

@@ -101,6 +101,7 @@ class Setup(NamedTuple):
     defaults: Defaults = NO_DEFAULTS  # the class map, or the change for a layer that names none
     selected_only: bool = False
     fields: ConversionFields = USUAL_FIELDS
+    roles: tuple[tuple[str, str], ...] = ()  # by class name, where the model lacks them
 
     def signals(self) -> list[Any]:
         """Those after which the result is out of date."""
@@ -151,12 +152,15 @@ class _Opened:
         self._model: tuple[object, Model] | None = None
         self._baseline: tuple[object, CoverMap, list[str]] | None = None
 
-    def model(self, path: str) -> Model:
+    def model(self, setup: Setup) -> Model:
+        from ...core.cover.roles import with_roles
         from ...core.models.file import load_model
 
-        key = _version(path)
+        key = _version(setup.model), setup.roles
         if self._model is None or self._model[0] != key:
-            self._model = key, load_model(path)
+            model = load_model(setup.model)
+            roles = {name: role for name, role in setup.roles if name in model.legend.names}
+            self._model = key, replace(model, legend=with_roles(model.legend, roles))
         return self._model[1]
 
     def baseline(self, setup: Setup, model: Model, progress: Progress) -> tuple[CoverMap, list[str]]:
@@ -255,7 +259,7 @@ class LiveScenario(QObject):
         from ...core.scenarios.rasters import hatching_of
         from ...qgis_layers.features import plain_features, scenario_from_features
 
-        model = self._opened.model(setup.model)
+        model = self._opened.model(setup)
         if not setup.baseline:
             return Outcome(model, setup.problem)
         effect, support = self._folder / "effect.tif", self._folder / "support.tif"

@@ -58,7 +58,9 @@ class Tools:
     def _model(self) -> dict[str, Any]:
         ui, setup = self._controls, self._live.setup
         baseline = ui.baseline.currentLayer()
-        return {"MODEL": setup.model, "BASELINE": baseline, "BAND": setup.band, "PERIOD": ui.period.currentData()}
+        given = {"MODEL": setup.model, "BASELINE": baseline, "BAND": setup.band, "PERIOD": ui.period.currentData()}
+        roles = [cell for name, role in setup.roles if ui.to_class.findData(name) >= 0 for cell in (name, role)]
+        return {**given, "ROLES": roles} if roles else given
 
     def _categories(self) -> dict[str, Any]:
         setup = self._live.setup

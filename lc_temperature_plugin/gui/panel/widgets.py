@@ -35,6 +35,7 @@ class Controls(QtWidgets.QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._names = dialog_names(all_tools()["scenario"])
+        self._names |= {"ROLES": f"“{tr('Roles…')}”"}
         self._names |= {"CLASS_MAP": f"“{tr('Categories…')}”", "TO_FIELD": f"“{tr('Changes are in')}”"}
         self.welcome = plain_label(
             tr("Start from the area on the screen, from your own files, from the sample, or from a model.")
@@ -64,6 +65,7 @@ class Controls(QtWidgets.QWidget):
         self.band.setShowNotSetOption(True, tr("Band…"))
         self.scenario = layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer, tr("Any polygons, such as districts"))
         self.heat = button(tr("Heat…"), "mIconRaster", tr("Where it is hot today, and why"))
+        self.roles = button(tr("Roles…"), "mActionOptions", tr("Say which classes are water, buildings and so on"))
         self.field = _narrow(QtWidgets.QComboBox(), tr("What says what each polygon's land becomes"))
         self.categories = button(tr("Categories…"), "mActionOpenTable", tr("Say what each value of the field becomes"))
         self.selected_only = QtWidgets.QCheckBox(tr("Only the selected polygons"))
@@ -103,7 +105,7 @@ class Controls(QtWidgets.QWidget):
             (3, tr("Period"), [self.period]),
             (4, tr("Scenario"), [self.scenario, self.new]),
             (5, tr("Changes are in"), [self.field, self.categories]),
-            (7, tr("Change"), [self.from_class]),
+            (7, tr("Change"), [self.from_class, self.roles]),
             (8, tr("into"), [self.to_class, self.percent, self.measure]),
             (9, tr("and"), [self.second_class, self.second_percent]),
             (10, "", [self.draw, self.apply]),
