@@ -259,7 +259,7 @@ class _Reader:
                 codes, written = read_columns(table, [], [index], self.progress, legible=False)[1][index]
                 part.columns[UNIT] = Labels(codes, list(map(cell_unit, written)))
             else:
-                unit = "".join(units) or ("" if is_name else stated_unit(heading))
+                unit = "".join(units) or ("" if is_name else stated_unit(heading.replace(f"({values[index]})", "")))
                 if not (unit or of_rows or self.options.units):
                     refuse_hinted_unit(heading if name is None else name, heading)
                 part.columns[UNIT] = of_rows or _all(part, unit)

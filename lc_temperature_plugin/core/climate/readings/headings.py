@@ -61,12 +61,12 @@ def _plain(word: str) -> str:
     return word.lstrip("0") or "0" if word.isdecimal() else word.casefold()
 
 
-def _stations_in(text: str, stations: Mapping[Words, str]) -> Iterator[tuple[Words, str, Words]]:
-    """Each station's name in a text, between the other words, the longest first. L1 is not in "L1b"."""
+def _stations_in(text: str, stations: Mapping[Words, str], glued: bool = False) -> Iterator[tuple[Words, str, Words]]:
+    """Each station's name in a text, between the other words, the longest first. "L1b" has L1 only if `glued`."""
     text = unicodedata.normalize("NFC", text)
     spans, words = list(_WORD.finditer(text)), words_of(text)
     for end in range(len(words), 0, -1):
-        if not text[spans[end - 1].end() :][:1].isalnum():
+        if glued or not text[spans[end - 1].end() :][:1].isalnum():
             for start in range(end):
                 if words[start:end] in stations:
                     yield words[:start], stations[words[start:end]], words[end:]
@@ -82,7 +82,8 @@ def heading_patterns(heading: str, stations: Mapping[Words, str]) -> dict[Patter
         return {((), ()): stations[words_of(heading)]}
     return {
         (_masked(before, _SERIAL_NUMBER), _masked(after, _SERIAL_NUMBER)): station
-        for before, station, after in _stations_in(_UNIT.sub(" ", heading), stations)
+        for text in (heading, _UNIT.sub(" ", heading))
+        for before, station, after in _stations_in(text, stations, glued=True)
     }
 
 

@@ -89,8 +89,8 @@ def _coordinate(cell: object) -> float:
 
 def _from_minutes(numbers: np.ndarray) -> np.ndarray:
     """4712.5 is 47° 12.5'."""
-    degrees, minutes = np.divmod(np.abs(numbers), 100)
-    return np.copysign(np.where(minutes < 60, degrees + minutes / 60, np.nan), numbers)
+    degrees, minutes = np.divmod(np.abs(np.nan_to_num(numbers)), 100)
+    return np.copysign(np.where(np.isfinite(numbers) & (minutes < 60), degrees + minutes / 60, np.nan), numbers)
 
 
 def locate(table: Table, fields: list[int], labels: Mapping[int, Labels], grid: Grid, progress: Progress) -> Positions:

@@ -23,7 +23,7 @@ _EPOCH = datetime(1970, 1, 1)
 _STAMP = re.compile(
     r"(?:[a-z]{3,9},?\s(?=\d+[-/. ]\w+[-/. ]\d{4}))?"  # a weekday
     r"(?P<date>\d{8}|\d{5,6}(?=\s|$)|\w{1,9}[-/. ]+\w{1,9}[-/., ]+(?:\d{4}|\d\d?)(?![\d:]))?"
-    r"[t_,\s]*(?P<clock>\d\d?[:.h]?\d\d.*|\d\d? ?[ap]m)?"
+    r"[t_,\s]*(?P<clock>\d\d?[:.h]?\d\d.*|\d\d? ?[ap]m|(?<=[t\s])\d\d?)?"
 )
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([ap]\.?m\.?)?\s*(.*)")
 _OFFSET = re.compile(r"(?:z|utc|gmt)?\s*(?:([-+])(\d\d?)(?::?(\d\d))?)?")

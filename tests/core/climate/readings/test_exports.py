@@ -188,11 +188,18 @@ def test_stations_inside_headings(write, heading, name):
     assert readings.warnings[0].startswith("10 columns") and f": {headings[9]}, RH" in readings.warnings[0]
 
 
-@pytest.mark.parametrize("heading", ["Site {}", "Site {} T"])
+@pytest.mark.parametrize("heading", ["Site {}", "Site {} T", "Site {}0", "T ({})"])
 def test_a_stations_letter_is_no_unit(write, heading):
     lines = [",".join(map(str, [at, *values])) for at, values in zip(TIMES, VALUES.T)]
     files = [write("t.csv", [",".join(["time", *map(heading.format, "CDEFGHIJK")]), *lines])]
-    assert_as_planted(load(files, stations(write, lambda n: "Site " + chr(66 + n)), heading.format("F"), "time"))
+    assert_as_planted(
+        load(
+            files,
+            stations(write, lambda n: "Site " * heading.startswith("Site") + chr(66 + n)),
+            heading.format("F"),
+            "time",
+        )
+    )
 
 
 @pytest.mark.parametrize(("field", "later"), [("Größe", 0), ("parameter", 5)])

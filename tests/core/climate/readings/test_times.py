@@ -44,6 +44,11 @@ def test_a_time_is_read_however_it_is_written(cell):
     assert shown(read_times([cell], "time").instants) == ["2024-07-31T14:30"]
 
 
+def test_an_hour_without_minutes():
+    for cell in "2024073114", "2024-07-31 14", "2024-07-31T14":
+        assert shown(read_times([cell], "time").written) == ["2024-07-31T14:00"]
+
+
 def test_the_order_of_day_and_month_is_never_guessed():
     doubtful = ["01/02/2024", "02/02/2024"]
     with pytest.raises(UserError, match=r"01/02/2024.*DATE_ORDER"):

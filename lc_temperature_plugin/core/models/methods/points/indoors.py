@@ -13,6 +13,7 @@ from .screening import empty_means_nan, runs_of
 BLOCK = 6  # hours, which are compared with the same hours of the other days
 LEAST_STATIONS, LEAST_READINGS = 5, 3  # in a block
 LIVELY = 0.75  # the quantile that counts as usual, since many days may be a room's
+FAULTY = 0.1  # of the stations, which may be broken or elsewhere
 RESOLUTION = 0.01  # °C below which no difference means anything
 # Parts of the usual disagreement: at either end of a campaign, and in its middle, where wind is likelier than a room.
 QUIET, QUIET_BETWEEN = 1 / 3, 1 / 6
@@ -20,6 +21,7 @@ QUIET, QUIET_BETWEEN = 1 / 3, 1 / 6
 OUTDOOR_SCORE, OUTDOOR_CORRELATION = 2.2, 0.2
 FAINTEST = 0.1  # of the usual contrasts: fainter ones correlate with them by chance
 EVEN = 0.4  # of a logger's usual part of the network's daily range
+WHOLE = 0.75  # of a day
 DAILY_READINGS = 4  # to show a day's range
 
 
@@ -32,29 +34,17 @@ def ask_about_indoor_days(table: np.ndarray, hours: np.ndarray | None, days: np.
     if options.first_day and options.last_day:
         return
     parts = np.zeros(len(days), int) if hours is None else hours // BLOCK
-    starts, lengths = runs_of(days * 24 + parts)
-    present = np.isfinite(table)
-    judged = (np.add.reduceat(present, starts, axis=1, dtype=int) > 0).sum(0) >= LEAST_STATIONS
-    if len(np.unique(days[starts[judged]])) < 2:
+    starts, measures, means = _disagreement(table, days, parts)
+    if len(np.unique(days[starts])) < 2:
         return
-    level = np.nanmedian(table, 0)
-    anomalies = table - level
-
-    def block_means(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(np.nan_to_num(values), starts, axis=1) / np.add.reduceat(
-            present, starts, axis=1, dtype=int
-        )
-
-    means = block_means(anomalies)
-    # Calibration errors hide the first of these, but neither how contrasts vary nor the day's own swing.
-    apart = np.nanmedian(block_means(np.abs(anomalies)), 0)
-    varying = np.nanmedian(block_means(np.abs(anomalies - np.repeat(means, lengths, axis=1))), 0)
-    swing = np.fmax.reduceat(level, starts) - np.fmin.reduceat(level, starts)
-    long_enough = np.where(lengths >= LEAST_READINGS, 1, np.nan)
-    measures = (np.array([apart, varying * long_enough, swing * long_enough]) + RESOLUTION)[:, judged]
-    means, parts, days = means[:, judged], parts[starts[judged]], days[starts[judged]]
-    for part in np.unique(parts):
-        measures[:, parts == part] /= np.nanquantile(measures[:, parts == part], LIVELY, axis=1, keepdims=True)
+    if hours is not None:
+        # Outdoors too, contrasts can be faint for some hours, in which a room would not stand out.
+        day_starts, of_days, _ = _disagreement(table, days, 0 * parts)
+        lengths = np.array([len(np.unique(hours[days == day])) for day in days[day_starts]])
+        whole = lengths >= WHOLE * lengths.max()
+        for day, own in zip(days[day_starts][whole], of_days.T[whole]):
+            measures[:, days[starts] == day] = np.fmin(measures[:, days[starts] == day], own[:, None])
+    days = days[starts]
 
     def spells(quiet: np.ndarray, least: int) -> list[tuple[int, int]]:
         found = [
@@ -77,6 +67,40 @@ def ask_about_indoor_days(table: np.ndarray, hours: np.ndarray | None, days: np.
             raise UserError(message.format(first=day_text(days[start - 1]), last=day_text(days[end])))
 
 
+def _disagreement(table: np.ndarray, days: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the blocks of time that share a day and a part of it, and have enough stations.
+
+    Returns:
+        Each block's first time; three measures (3, block) as parts of those that are usual at that part of the day; and
+        the mean anomalies (station, block).
+    """
+    starts, lengths = runs_of(days * 24 + parts)
+    counts = np.add.reduceat(np.isfinite(table), starts, axis=1, dtype=int)
+    level = np.nanmedian(table, 0)
+    anomalies = table - level
+
+    def block_means(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(np.nan_to_num(values), starts, axis=1) / counts
+
+    def over_stations(values: np.ndarray) -> np.ndarray:
+        """No median, since most stations may be alike outdoors too."""
+        sums = np.sort(block_means(values**2), axis=0).cumsum(0)  # NaN come last
+        kept = ((counts > 0).sum(0) * (1 - FAULTY)).astype(int).clip(1)
+        return np.sqrt(sums[kept - 1, np.arange(len(kept))] / kept)
+
+    means = block_means(anomalies)
+    # Calibration errors hide the first of these, but neither how contrasts vary nor the day's own swing.
+    apart = over_stations(anomalies)
+    varying = over_stations(anomalies - np.repeat(means, lengths, axis=1))
+    swing = np.fmax.reduceat(level, starts) - np.fmin.reduceat(level, starts)
+    long_enough, judged = np.where(lengths >= LEAST_READINGS, 1, np.nan), (counts > 0).sum(0) >= LEAST_STATIONS
+    measures = (np.array([apart, varying * long_enough, swing * long_enough]) + RESOLUTION)[:, judged]
+    parts = parts[starts[judged]]
+    for part in np.unique(parts):
+        measures[:, parts == part] /= np.nanquantile(measures[:, parts == part], LIVELY, axis=1, keepdims=True)
+    return starts[judged], measures, means[:, judged]
+
+
 def _question(first: float, last: float, parameter: str, without: float, with_them: float) -> UserError:
     message = tr(
         "From {first} to {last}, all loggers agree far better than usual, as they do indoors. Set {parameter} to a "
@@ -91,7 +115,7 @@ def _keeps_contrasts(means: np.ndarray, start: int, end: int, quiet: np.ndarray)
 
     A logger's calibration error is the same on every day, so only what the other days add is compared.
     """
-    own = np.nanmean(means[:, start:end], 1)
+    own = np.nanmedian(means[:, start:end], 1)
     added = np.nanmean(means[:, ~quiet], 1) - own
     both = np.isfinite(added)
     least = max(OUTDOOR_SCORE / max(both.sum(), 1) ** 0.5, OUTDOOR_CORRELATION)
@@ -107,7 +131,7 @@ def blank_indoors(table: np.ndarray, days: np.ndarray) -> int:
     ranges = np.fmax.reduceat(table, starts, axis=1) - np.fmin.reduceat(table, starts, axis=1)
     counts = np.add.reduceat(np.isfinite(table), starts, axis=1, dtype=int)
     # A few hours are even outdoors too.
-    whole = counts >= np.maximum(0.75 * counts.max(1, keepdims=True), DAILY_READINGS)
+    whole = counts >= np.maximum(WHOLE * counts.max(1, keepdims=True), DAILY_READINGS)
     parts = np.where(whole, ranges, np.nan)
     parts /= np.nanquantile(parts, LIVELY, axis=0)
     even = parts < EVEN * np.nanquantile(parts, LIVELY, axis=1, keepdims=True)

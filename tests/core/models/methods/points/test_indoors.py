@@ -35,6 +35,14 @@ def test_a_room_is_found_whatever_its_temperature(count, calibration, warmth, sw
     ask(values, first_day="1970-01-01")
 
 
+def test_a_room_is_found_where_the_days_contrasts_are_as_faint_as_its_own():
+    own, _, room = campaign(14)
+    values = 20 - 5 * np.cos(HOURS * np.pi / 12) + room
+    values[:, 24:] += np.outer(own, np.isin(HOURS % 24, [*range(6), *range(18, 24)]))[:, 24:]
+    with pytest.raises(UserError, match="FIRST_DAY"):
+        ask(values)
+
+
 def test_days_in_between():
     _, values, room = campaign()
     values[:, 105:135] = 22 + room[:, 105:135]
