@@ -206,8 +206,9 @@ def station_spots(readings: Readings, cell_size: np.ndarray, hottest: bool = Fal
     del entry
     indoors = 0
     if readings.times and readings.times.dated:
-        ask_about_indoor_days(table, hours, days, readings.options)
+        # First, or the gap between room and street would pass for the usual disagreement.
         indoors = 0 if hours is None else blank_indoors(table, days)
+        ask_about_indoor_days(table, hours, days, readings.options)
     note = tr("At {count:,} stations, the first or last days are as even as a room, and are left out.")
     judged, drift = screen(table, hours)
     sound = np.array([status is Status.USED for status in judged])

@@ -62,6 +62,6 @@ def test_rainy_first_days_are_no_office(calibration):
 def test_loggers_that_go_out_late_lose_only_their_own_days():
     _, values, room = campaign()
     values[:20, :58] = 33 + room[:20, :58]
-    ask(values)
     assert blank_indoors(values, DAYS) == 20
+    ask(values)
     assert np.isnan(values[:20, :72]).all() and np.isnan(values).sum() == 20 * 72
