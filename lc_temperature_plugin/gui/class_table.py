@@ -163,7 +163,7 @@ class _Table(LiveWrapper):
         table.setRowCount(len(names))
         for row, name in enumerate(names):
             box = QComboBox()
-            box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            box.wheelEvent = lambda event: event.ignore()  # scrolling the dialog must change no role
             box.addItem(tr("Not given"), "")
             for role, title in role_titles().items():
                 box.addItem(f"{role}: {title}", role)
