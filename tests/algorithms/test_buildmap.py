@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -117,13 +118,14 @@ def test_a_lever_reaches_the_model_its_report_and_the_range(run, tmp_path):
     assert [each.role for each in load_model(trained["OUTPUT"]).legend.classes] == ["", "homes", "homes"]
     report = Path(trained["REPORT"]).read_text("utf-8")
     assert "Bright: 1 where albedo.tif is 0.3 or more" in report
+    assert re.search("Dark → Bright.*?(dependable|rough)", report[report.index("<h2>What each") :], re.S)[1] == "rough"
     assert f">{np.sum(classes == 2):,}<" in report  # hectares
 
     plan = write_polygons(tmp_path / "plan.gpkg", [(box(LEFT, TOP - 8000, LEFT + 8000, TOP), {})])
     inputs = {"MODEL": trained["OUTPUT"], "BASELINE": built, "SCENARIO": plan, "FROM_CLASS": "Dark", "OUTPUT": ".tif"}
     lever, other = (run("scenario", **inputs, TO_CLASS=name) for name in ("Bright", "2"))
     assert lever["MEAN_DT"] == pytest.approx(-20 * np.mean((classes == 1) * (0.3 - albedo)), rel=0.05)
-    assert lever["MEAN_LOWER"] < 2 * lever["MEAN_DT"] and other["MEAN_LOWER"] > 1.6 * other["MEAN_DT"]
+    assert lever["MEAN_LOWER"] < 1.9 * lever["MEAN_DT"] and other["MEAN_LOWER"] > 1.6 * other["MEAN_DT"]
 
 
 def test_polygons_given_as_a_map_are_pointed_to_it(run, plots, project):

@@ -12,7 +12,7 @@ from ..models.data import TrainingData
 from ..models.model import Model
 from ..models.response import INTERVAL_WIDTH, half_width
 from ..models.support import SUPPORTED, SeenConversions
-from ..models.verdicts import by_width, judge
+from ..models.verdicts import Verdict, by_width, judge
 from ..progress import SILENT, Progress
 
 LEAST_CELLS = 20  # that a change is tried in
@@ -92,6 +92,8 @@ def average_marginal_effects(
         effect[index, hidden] = confidence[index, hidden] = np.nan
     untraced = np.array([model.untraced[:, entry.old, entry.new] for entry in interventions]).reshape(effect.shape)
     verdicts = judge(model.diagnostics, by_width(effect, confidence, confidence), supported, untraced)
+    levers = np.array([model.levers[entry.old, entry.new] for entry in interventions], bool)
+    verdicts[levers] = np.minimum(verdicts[levers], Verdict.ROUGH)  # its interval leaves out `LEVER_ERROR`
     prediction = INTERVAL_WIDTH * np.sqrt(scatter.clip(0) + model.diagnostics.residual_error**2)
     return MarginalEffects(effect, confidence, np.maximum(prediction, confidence), supported, verdicts)
 

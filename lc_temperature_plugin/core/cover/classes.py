@@ -101,6 +101,12 @@ def checked_by_samples(cover_map: CoverMap) -> CoverMap:
         refuse_percent(cover_map, samples)
     codes = set(np.unique(np.concatenate([sample.ravel() for sample in samples])).tolist()) - cover_map.unmapped
     unnamed = codes - cover_map.named
+    if unnamed == codes == {0} and 255 not in cover_map.no_data and any((sample == 255).any() for sample in samples):
+        message = tr(
+            "{parameter} holds only 0 and 255, as a mask does. If 255 is a class, name both in a LEGEND_FILE. If it "
+            "marks gaps, put it in NO_DATA."
+        )
+        raise UserError(message.format(parameter=cover_map.name))
     _check_count(cover_map, unnamed)
     if len(unnamed) > len(codes) / 3 and looks_interpolated(samples, cover_map.unmapped):
         raise not_classes(cover_map.name, tr("in-between values line the borders of its classes"))

@@ -35,13 +35,8 @@ _MAIN_LAYERS = {
 
 
 def _preference(name: str, attributes: Mapping[str, object]) -> float:
-    """Which of a file's variables is the land cover."""
-    name = name.rpartition("/")[2].lower()
-    if name in _MAIN_LAYERS:
-        return 3
-    if re.search(r"land_?(cover|use)|lulc|class", name) and not re.search(r"qc|qa|quality|assess|conf", name):
-        return 2
-    return "flag_meanings" in attributes
+    """Which of a file's variables is the land cover: a product's own, or else one that declares its classes."""
+    return 2 if name.rpartition("/")[2].lower() in _MAIN_LAYERS else "flag_meanings" in attributes
 
 
 def _open_raster(source: PathLike, variable: str, name: str) -> Raster:

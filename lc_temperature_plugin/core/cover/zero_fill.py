@@ -50,7 +50,10 @@ class _Overview(NamedTuple):
 
 def refuse_zero_fill(maps: Sequence[CoverMap], area: Grid | None, progress: Progress) -> None:
     """Check one map, or two dates, where they cover `area`."""
-    suspects = [not (each.stack or each.marks_gaps) and 0 in each.class_codes({0}) for each in maps]
+    masks = [each.legend and len(each.legend.by_code) == 2 for each in maps]  # in which 0 is all other land
+    suspects = [
+        not (each.stack or each.marks_gaps or mask) and 0 in each.class_codes({0}) for each, mask in zip(maps, masks)
+    ]
     windows = [each.grid.covering(area) if area else each.grid.whole for each in maps]
     if not any(suspects) or any(window.empty for window in windows):
         return

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..progress import Progress
 from .edges import COLUMN, ROW, Edges, expanded, index_groups
-from .intersections import box_pairs
 
 WITHIN = 0.98  # of a shape that lies wholly inside another: drawings stray a little over their boundary
 OVERHANG = 0.25  # of its own width or height, by which the box of such a shape may then stick out
@@ -31,7 +30,7 @@ def acting_order(
     cores = boxes + OVERHANG * (boxes[:, [1, 0, 3, 2]] - boxes)
     drawn, covers = np.flatnonzero(areas > 0), np.flatnonzero((areas > 0) & replacing)
     found = [np.zeros((2, 0), np.intp)]
-    for first, second in box_pairs(cores[drawn], boxes[covers], progress):
+    for first, second in _middles_in(cores[drawn], boxes[covers], progress):
         inner, outer = drawn[first], covers[second]
         fits = areas[inner] < areas[outer] * np.where(replacing[inner], WITHIN, 1 / WITHIN)
         fits &= (kinds[inner] != kinds[outer]) & ((cores[inner] - boxes[outer]) * [1, -1, 1, -1] >= 0).all(1)
@@ -49,6 +48,30 @@ def acting_order(
         chain = places[outer] if outer > inner else places[outer][:-1]
         places[inner] = max(places[inner], (*chain, inner))
     return np.array(sorted(range(count), key=places.__getitem__))
+
+
+def _middles_in(inner: np.ndarray, outer: np.ndarray, progress: Progress) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """In batches, the indices of boxes of which the `inner` has its middle in the `outer`, and of a few more.
+
+    The middles are sorted along strips as high as a box, so that each box finds its own in two runs.
+    """
+    if not (len(inner) and len(outer)):
+        return
+    least = outer[:, ::2].min(0)
+    scale = (_LEVELS - 1) / (outer[:, 1::2].max(0) - least)
+    middles, low, high = (
+        ((each - least) * scale).clip(0, _LEVELS - 1).astype("i8").T
+        for each in ((inner[:, ::2] + inner[:, 1::2]) / 2, outer[:, ::2], outer[:, 1::2])
+    )
+    bits = 2 * np.ceil(np.log2(high[1] - low[1] + 1) / 2).astype("i8")  # heights in steps of four, for few sorts
+    for boxes in index_groups(bits):
+        shift = bits[boxes[0]]
+        keys = (middles[1] >> shift) * _LEVELS + middles[0]
+        order, first, last = np.argsort(keys), low[1, boxes] >> shift, high[1, boxes] >> shift
+        boxes, strips = np.append(boxes, boxes[last > first]), np.append(first, last[last > first])
+        spans = strips * _LEVELS + np.stack([low[0, boxes], high[0, boxes]])
+        for span, at in _starting_within(spans, keys[order], "left", progress):
+            yield order[at], boxes[span]
 
 
 def edge_boxes(edges: Edges, count: int) -> np.ndarray:

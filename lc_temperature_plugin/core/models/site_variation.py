@@ -15,7 +15,7 @@ NEW_LAND_ERROR = (
     0.15  # of an effect: new greenery cooled 0.74 of what established greenery does, new building warmed 1.21
 )
 MAP_ERROR = 0.1  # of an effect: two maps of the same land differ on about this much of it
-LEVER_ERROR = 0.5  # of an effect between end members: brightening cooled up to twice what one date predicts
+LEVER_ERROR = 0.45  # of an effect between end members: brightening cooled up to twice what one date predicts
 ANOMALY_ERROR = 0.5  # of an anomaly: it may belong to the land next door, or to the scenes' weather
 LEFT_BY_ANOMALY = 0.5  # of the old land's variance, where its anomaly is known
 WHOLE = 255  # a stored share of 1

@@ -169,6 +169,26 @@ def test_a_products_background_is_left_out_and_no_legend_is_guessed(tmp_path):
     assert "put 0 in NO_DATA" in unnamed.said
 
 
+def test_a_mask_is_asked_about(tmp_path):
+    source = write_raster(tmp_path / "map.tif", (GAP * 255).astype("u1"))
+    with pytest.raises(UserError, match="only 0 and 255"):
+        build(tmp_path, source)
+    named = build(tmp_path, source, legend_file=legend_file(tmp_path, "0,Open\n255,Trees\n"))
+    assert named.legend.names == ["Open", "Trees"]
+
+
+def test_of_several_layers_none_is_chosen_for_its_name(tmp_path):
+    for name, values in ("land_use_2010", BEFORE), ("map_2020", AFTER):
+        options = [f"RASTER_TABLE={name}", "APPEND_SUBDATASET=YES"]
+        source = write_raster(tmp_path / f"{name}.tif", values.astype("f4"))
+        gdal.Translate(str(tmp_path / "maps.gpkg"), source, format="GPKG", creationOptions=options).FlushCache()
+    with pytest.raises(UserError, match="VARIABLE"):
+        build(tmp_path, str(tmp_path / "maps.gpkg"))
+    np.testing.assert_allclose(
+        build(tmp_path, str(tmp_path / "maps.gpkg"), variable="map_2020").shares, counted(AFTER), atol=1e-6
+    )
+
+
 def test_a_frame_of_zeros(tmp_path):
     classes = np.where(GAP, np.uint8(40), np.maximum(BEFORE, AFTER // 130 * 30))
     source = write_raster(tmp_path / "map.tif", np.pad(classes, 5))
