@@ -147,7 +147,9 @@ class _Neighbourhood(NamedTuple):
     @classmethod
     def of(cls, record: Record, land: Land, outline: Outline, works: Works, reach: Reach) -> _Neighbourhood | None:
         window = outline.edges.window().grown(math.ceil(reach.search)).clipped(Window(0, 0, *land.controls.shape))
-        weights, maps, shares = (each[window.slices] for each in (record.weights, record.maps, land.shares))
+        weights, maps = record.weights[window.slices], record.maps[window.slices]
+        # The lag tells water from land, also without maps, and counts as one more share.
+        shares = np.dstack([land.shares[window.slices], record.lag[window.slices]])
         periods = np.transpose([record.years < works.start, record.years > works.end]).astype("f4")
         counts = weights @ periods
         means = (maps * weights) @ periods / np.maximum(counts, np.float32(1e-9))

@@ -183,6 +183,7 @@ def measure_sites(
     """`maps` is the change of land cover, if known. Sites that lie near each other share one reading of the scenes."""
     sites, clouds = [Site(each) for each in projects], dict[str, str]()
     backdrops, most_cells = [], MOST_VALUES // len(scenes.series.years)
+    first = min(scenes.series.years)
     groups = list(_neighbours(list(placed), most_cells * least_step(scenes) ** 2))
     for done, (window, group) in enumerate(groups):
         part = progress.step(done, len(groups))
@@ -195,8 +196,11 @@ def measure_sites(
         own = [local[each.number] for each in group]
         # Every tile would repeat the same warnings.
         reading = replace(part, warn=lambda text: None) if done else part
+        start = min(
+            (projects[each.number].works.start for each in own if projects[each.number].works.start > first), default=0
+        )
         record = read_record(
-            screened, tile.land.controls, tile.parts(own), own[0].reach.footprint, reading.part(0, 0.5)
+            screened, tile.land.controls, tile.parts(own), own[0].reach.footprint, start, reading.part(0, 0.5)
         )
         backdrops.append(Backdrop(record.overview(_BACKDROP_CELLS), window))
         clouds |= {text.partition(" ")[0]: text for text in screened.left_out}

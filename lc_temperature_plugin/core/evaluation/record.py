@@ -19,6 +19,7 @@ _FITTED_PAIRS, _FEWEST_FITTED = 6000, 30  # of cells, for a scene's level and ga
 _LAG = 4  # footprints between the two: beyond any sensor's blur, and within the same weather
 _ROUNDS = 3  # of fitting the pattern and the scenes in turn
 _WARM = 0.9  # a quantile that is land also where most is sea
+_LEAST_WARMTH = 2  # °C by which days must differ to show which cells lag behind them
 _LEAST_NOISE = 0.01  # °C, so that land which is all alike tells nothing of the gain
 _LEAST_GAIN = 0.3  # of the usual contrast: a scene with less shows haze or snow, not the ground
 
@@ -37,6 +38,7 @@ class Record:
     years: np.ndarray  # (year,), ascending
     maps: np.ndarray  # (row, column, year): °C above the level, at a gain of 1; 0 where unseen
     weights: np.ndarray  # like `maps`: about the number of scenes in each
+    lag: np.ndarray  # (row, column): what it gains on the land for each °C that a day is warmer; about -0.7 for water
     scene_years: np.ndarray  # (scene,)
     fits: SceneFits
     shows: np.ndarray  # (site, scene): whether it is used, and clear over the site
@@ -111,8 +113,32 @@ def _pairs(controls: np.ndarray, lag: float) -> np.ndarray:
     return np.array([first, second])[:, controls.take(second) & (first != second)]
 
 
+class _Lag:
+    """Each cell's regression on the scenes' levels, beside its share in the pattern."""
+
+    def __init__(self, shape: tuple[int, ...], usual_level: float) -> None:
+        self._usual_level, self._sums = usual_level, np.zeros((5, *shape), "f4")
+
+    def add(self, above: np.ndarray, known: np.ndarray, level: float, gain: float, weight: float) -> None:
+        """`above` (row, column) is °C above the level times the weight, and 0 in gaps."""
+        warmth, weights = level - self._usual_level, known * np.float32(weight)
+        terms = (above, warmth), (above, gain), (weights, warmth**2), (weights, warmth * gain), (weights, gain**2)
+        for total, (values, factor) in zip(self._sums, terms):
+            total += values * np.float32(factor)
+
+    def slopes(self) -> np.ndarray:
+        by_warmth, by_gain, warmths, mixed, gains = self._sums
+        overlap = mixed / np.maximum(gains, np.float32(1e-9))
+        return np.asarray((by_warmth - overlap * by_gain) / (warmths - overlap * mixed + np.float32(_LEAST_WARMTH**2)))
+
+
 def read_record(
-    scenes: ScreenedSeries, controls: np.ndarray, sites: sparse.csr_matrix, footprint: float, progress: Progress
+    scenes: ScreenedSeries,
+    controls: np.ndarray,
+    sites: sparse.csr_matrix,
+    footprint: float,
+    start: int,
+    progress: Progress,
 ) -> Record:
     """The scenes are fitted on the sample that their survey took, and then added up.
 
@@ -120,6 +146,7 @@ def read_record(
         controls: (row, column), true for land that did not change.
         sites: (site, cell), the part of each site that lies in each cell.
         footprint: The sensor's, in cells.
+        start: The first year in which any of the sites changed.
     """
     scenes.survey(progress.part(0, 0.6))
     sample, numbers = scenes.sample, scenes.scene_numbers()
@@ -129,15 +156,19 @@ def read_record(
     fits = fit_scenes(np.array([sample.maps[number].take(points) for number in numbers]), separate)
     dates, seen = np.array([sample.steps[number].year for number in numbers]), []
     maps, weights = np.zeros((2, *controls.shape, len(np.unique(dates))), "f4")
+    lag = _Lag(controls.shape, float(np.median(fits.level)))
     fitted = zip(scenes.scenes(progress=progress.part(0.6, 1)), fits.level, fits.gain, fits.weight)
-    for index, (_, of_year) in enumerate(groupby(fitted, lambda each: each[0].step.year)):
+    for index, (year, of_year) in enumerate(groupby(fitted, lambda each: each[0].step.year or 0)):
         total, gains = np.zeros((2, *controls.shape), "f4")
         for (_, celsius), level, gain, weight in of_year:
             known = np.isfinite(celsius)
             seen.append(sites @ known.ravel())
-            total += np.where(known, (celsius - np.float32(level)) * np.float32(weight), np.float32(0))
+            above = np.where(known, (celsius - np.float32(level)) * np.float32(weight), np.float32(0))
+            if year < start:
+                lag.add(above, known, level, gain, weight)
+            total += above
             gains += known * np.float32(gain * weight)
         # A ratio of sums, since dividing each scene by its gain would magnify the noise of the faint ones.
         maps[..., index], weights[..., index] = total / np.maximum(gains, np.float32(1e-9)), gains
     unusable = (fits.weight == 0) & fits.weight.any()  # if all are, it is controls that lack and not scenes
-    return Record(np.unique(dates), maps, weights, dates, fits, (np.transpose(seen) >= SEEN) & ~unusable)
+    return Record(np.unique(dates), maps, weights, lag.slopes(), dates, fits, (np.transpose(seen) >= SEEN) & ~unusable)

@@ -17,6 +17,7 @@ from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.evaluation import measure
 from lc_temperature_plugin.core.evaluation.projects import works_of
 from lc_temperature_plugin.core.models import file
+from lc_temperature_plugin.core.reports import evaluation
 
 
 def text_of(report):
@@ -105,6 +106,21 @@ def test_intervals_hold_although_unchanged_land_drifts(tmp_path):
     assert np.mean((lower < 0) & (upper > 0)) > 0.87 and np.mean(upper - lower) / 2 < 3 * dt.std() < 1
     mean = np.average(world.truth(), weights=column(rows, "area_km2"))
     assert rows.results["MEAN_LOWER"] < mean < rows.results["MEAN_UPPER"] < rows.results["MEAN_LOWER"] + 0.5
+
+
+def test_the_course_by_years_since_the_works_shows_trees_growing_in(tmp_path, monkeypatch):
+    world, drawn, draw = Town(140, range(2000, 2011), 2, seed=5, noise=0.2), {}, evaluation.course_figure
+    monkeypatch.setattr(evaluation, "course_figure", lambda courses: drawn.update(courses) or draw(courses))
+    world.before[world.before == WATER] = CROPS
+    woods = [
+        (world.build(at, at, 12, 12, lambda now, year=year: -0.5 * max(now - year, 0)), {"start_year": year})
+        for at, year in ((30, 2003), (90, 2006))
+    ]
+    rows = evaluate(tmp_path, woods, world.write_scenes(tmp_path), report=tmp_path / "report.html")
+    course = drawn["All sites"]
+    assert [course[time].sites for time in (-6, -3, 4, 7)] == [1, 2, 2, 1] and 0 not in course
+    for time in -2, 1, 4, 7:
+        assert course[time].dt == pytest.approx(-0.5 * max(time, 0) * rows[0]["seen"], abs=0.5)
 
 
 def test_a_site_unlike_all_around_it_is_not_pulled_towards_them(tmp_path):
