@@ -34,7 +34,7 @@ def shared_cells_note(model: Model) -> str:
 
 
 def uneven_note(model: Model) -> str:
-    text = tr("Like land need not change alike: a spot that is cool for its class today has more warming to come.")
+    text = tr("Like land need not change alike: where land is converted, its own warmth or coolness goes too.")
     return text if any(each.anomaly.size for each in model.sites) else ""
 
 

@@ -31,7 +31,7 @@ SHAPES = 0.7, 1.0  # a frame's least and greatest height, as a part of its width
 CONTEXT = 0.2  # the margin around a site, as a part of its size
 NOTICEABLE = 1 / 3  # of the largest effect: land that gets more is in the frame
 WIDEST_GAP = 5  # pixels: narrower gaps between polygons are inside the site
-MOST_OUTLINED = 0.04  # of the pixels: a longer boundary would hide the map
+MOST_OUTLINED, MOST_PARTS = 0.04, 300  # a boundary over more of the pixels, or in more parts, would hide the map
 MOST_NAMES = 20
 LARGE_SITE = 0.25  # of the frame's height: it can hold its name
 _NO_CLASS = -(2**31)
@@ -154,7 +154,7 @@ def pixels_of(grid: Grid, view: Window) -> Grid:
 
 
 def site_pixels(edges: Edges, view: Window, pixels: Grid) -> np.ndarray:
-    """(row, column): the land inside the polygons, whose edge is the site's boundary. None, if that is too long."""
+    """(row, column): the polygons' land, whose edge is the boundary. All false if that is too dense."""
     scale = np.array([[pixels.height / view.height], [pixels.width / view.width]])
     edges = edges.moved(-np.array([[view.row], [view.column]])).scaled(scale)
     site = np.zeros((pixels.height, pixels.width), bool)
@@ -164,7 +164,8 @@ def site_pixels(edges: Edges, view: Window, pixels: Grid) -> np.ndarray:
     small = ~ndimage.maximum_filter(site, 3)[tuple(corners)]  # polygons that hold no pixel's centre
     site[tuple(corners[:, small])] = True
     site = ndimage.minimum_filter(ndimage.maximum_filter(site, WIDEST_GAP), WIDEST_GAP)
-    return site & (np.mean(site & ~ndimage.minimum_filter(site, 3)) <= MOST_OUTLINED)
+    length, parts = np.mean(site & ~ndimage.minimum_filter(site, 3)), ndimage.label(site)[1]
+    return site & (length <= MOST_OUTLINED and parts <= MOST_PARTS)
 
 
 def classes_in(baseline: CoverMap, grid: Grid, view: Window) -> np.ndarray | None:

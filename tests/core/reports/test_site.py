@@ -8,7 +8,7 @@ from known_model import CROPS, applied, baseline_of, cells, known_model, uniform
 from scipy import ndimage
 
 from lc_temperature_plugin.core.rasters.grid import Grid, Window, spatial_reference
-from lc_temperature_plugin.core.reports.site import north_in, read_effect, site_map
+from lc_temperature_plugin.core.reports.site import frame, north_in, pixels_of, read_effect, site_map, site_pixels
 
 
 def test_a_drawing_is_framed_with_one_boundary_and_shows_what_is_smaller_than_a_pixel(tmp_path):
@@ -26,6 +26,15 @@ def test_a_drawing_is_framed_with_one_boundary_and_shows_what_is_smaller_than_a_
     assert (before == names.index("Crops")).all() and (after[~site.boundary] == names.index("Crops")).all()
     assert ndimage.label(after == names.index("Urban"))[1] == 64
     assert np.mean(after[site.boundary] == names.index("Forest")) > 0.96
+
+
+def test_scattered_trees_are_not_blacked_out_by_their_outlines(tmp_path):
+    trees = [(cells(x, y, x + 0.02, y + 0.02), "Forest") for x, y in np.random.default_rng(0).uniform(2, 22, (400, 2))]
+    for count in 20, 400:
+        result, _, files = applied(tmp_path, uniform(CROPS), trees[:count])
+        view = frame([read_effect("", result.overlay, files.effect, 0)])
+        boundary = site_pixels(result.overlay.edges, view, pixels_of(result.overlay.model.grid, view))
+        assert ndimage.label(boundary)[1] == (20 if count == 20 else 0)
 
 
 @pytest.mark.parametrize(
