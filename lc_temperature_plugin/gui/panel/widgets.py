@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from qgis.core import QgsApplication, QgsMapLayerProxyModel, QgsProviderRegistry
 from qgis.gui import QgsFileWidget, QgsMapLayerComboBox, QgsRasterBandComboBox
 from qgis.PyQt import QtWidgets
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtGui import QColor, QIcon, QPixmap
 
 from ...core.climate.periods import Period
@@ -274,8 +274,15 @@ def layer_box(kind: QgsMapLayerProxyModel.Filter, tip: str) -> QgsMapLayerComboB
     return box
 
 
+class _LowTable(QtWidgets.QTableView):
+    """It takes the room that is left, but asks for only three rows before the panel scrolls."""
+
+    def sizeHint(self) -> QSize:
+        return QSize(self.minimumWidth(), round(8.5 * self.fontMetrics().height()))
+
+
 def _table(model: EffectTable) -> QtWidgets.QTableView:
-    table = QtWidgets.QTableView()
+    table = _LowTable()
     table.setModel(model)
     table.setSelectionBehavior(QtWidgets.QAbstractItemView.SelectionBehavior.SelectRows)
     table.verticalHeader().hide()
@@ -284,8 +291,6 @@ def _table(model: EffectTable) -> QtWidgets.QTableView:
     header.setResizeContentsPrecision(50)
     header.setSectionResizeMode(QtWidgets.QHeaderView.ResizeMode.ResizeToContents)
     header.setSectionResizeMode(0, QtWidgets.QHeaderView.ResizeMode.Stretch)
-    table.setMinimumHeight(9 * table.fontMetrics().height())
-    table.setSizePolicy(QtWidgets.QSizePolicy.Policy.Expanding, QtWidgets.QSizePolicy.Policy.Ignored)
     table.setMinimumWidth(TABLE_WIDTH * table.fontMetrics().averageCharWidth())
     return table
 
