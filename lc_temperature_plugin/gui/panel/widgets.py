@@ -278,7 +278,7 @@ class _LowTable(QtWidgets.QTableView):
     """It takes the room that is left, but asks for only three rows before the panel scrolls."""
 
     def sizeHint(self) -> QSize:
-        return QSize(self.minimumWidth(), round(8.5 * self.fontMetrics().height()))
+        return QSize(TABLE_WIDTH * self.fontMetrics().averageCharWidth(), round(8.5 * self.fontMetrics().height()))
 
 
 def _table(model: EffectTable) -> QtWidgets.QTableView:
@@ -291,7 +291,6 @@ def _table(model: EffectTable) -> QtWidgets.QTableView:
     header.setResizeContentsPrecision(50)
     header.setSectionResizeMode(QtWidgets.QHeaderView.ResizeMode.ResizeToContents)
     header.setSectionResizeMode(0, QtWidgets.QHeaderView.ResizeMode.Stretch)
-    table.setMinimumWidth(TABLE_WIDTH * table.fontMetrics().averageCharWidth())
     return table
 
 
