@@ -7,6 +7,7 @@ import numpy as np
 from osgeo import gdal, gdal_array
 from scipy import ndimage
 
+from lc_temperature_plugin.core.catalogues.data_sets import LANDSAT
 from lc_temperature_plugin.core.rasters.earth import spatial_reference, transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid
 from lc_temperature_plugin.core.sample.simulation import smooth_noise
@@ -208,3 +209,22 @@ def southern_region(stac):
                     publisher.add("modis-11A2-061", name, f"{start}T00:00:00Z", grid.part(half), halved, end)
     publisher.publish()
     return SimpleNamespace(world=world, extent=world.extent(80))
+
+
+def bright_roofs(stac, cooling=30):
+    """A town whose built land is cooler by `cooling` °C for an albedo of 1."""
+    world, publisher = World(14, 43, "EPSG:32633", 10, 720), Publisher(stac)
+    add_tiles(publisher, world, "roofs", 7)
+    grid, built = world.lattice("EPSG:32633", 30, 7200), world.classes == BUILT
+    ground = np.where(built, np.where(world.noise(15) > 0, 0.25, 0.1), 0.15).astype("f4")
+    cooler = ndimage.gaussian_filter(cooling * (ground - 0.1) * built, 6).astype("f4")
+    pattern, albedo = world.measured(grid, 60) - world.on(grid, cooler, "average"), world.on(grid, ground, "average")
+    for day in range(1, 11):
+        grey = (albedo + 0.0018) / 1.016  # the same in each band
+        grey[100:120] += 0.5 * (day == 1)  # a cloud that the flags miss
+        layers = dict.fromkeys(LANDSAT.colours, np.round((grey + 0.2) / 0.0000275).astype("u2"))
+        layers |= {"lwir11": landsat_numbers(world.scene(pattern, 20 + 2 * day))}
+        layers |= {"qa_pixel": np.full(grey.shape, CLEAR, "u2")}
+        publisher.add("landsat-c2-l2", f"roofs_{day}", f"{LAST_YEAR}-07-{day:02}T09:45:00Z", grid, layers)
+    publisher.publish()
+    return SimpleNamespace(world=world, extent=world.extent(6), grid=grid, albedo=albedo, cooling=cooling)

@@ -37,6 +37,14 @@ def town(stac):
     return catalogue_worlds.awkward_town(stac)
 
 
+@pytest.fixture(scope="session")
+def roofs(stac):
+    """Another, with Landsat's reflectance."""
+    import catalogue_worlds
+
+    return catalogue_worlds.bright_roofs(stac)
+
+
 @pytest.fixture
 def front(stac):
     """The catalogue and its files behind tokens, with a log of requests and faults on demand."""

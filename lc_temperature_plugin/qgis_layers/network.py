@@ -63,7 +63,8 @@ class QgisNetwork(Network):
             return {}
         file = Path(QgsProcessingUtils.generateTempFilename("certificates.pem"))
         file.write_bytes(trusted)
-        return dict.fromkeys(("GDAL_CURL_CA_BUNDLE", "CURL_CA_BUNDLE"), str(file))
+        # Any of them may be set in the environment, and GDAL's versions rank them differently.
+        return dict.fromkeys(("GDAL_CURL_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"), str(file))
 
     @staticmethod
     def _proxy(address: str) -> dict[str, str]:

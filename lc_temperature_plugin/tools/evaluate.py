@@ -307,5 +307,5 @@ TOOL = spec.Tool(
         "evaluate", "output", "sites start_year end_year inputs report", tr("Returns a row for each site.")
     ),
     run=run,
-    aliases={"GRID": "INPUT", "COVER": "BEFORE", "EXTENT": "SITES", "TEMPERATURE_SOURCE": "INPUT"},
+    aliases={"GRID": "INPUT", "COVER": "BEFORE", "EXTENT": "SITES"},
 )

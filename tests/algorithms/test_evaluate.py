@@ -36,3 +36,11 @@ def test_what_landsat_cannot_show_is_refused_before_any_request(run, front, tmp_
     with pytest.raises(QgsProcessingException, match=message):
         run("evaluate", SITES=sites, START_YEAR=year, CATALOGUE=front.root, OUTPUT=".gpkg")
     assert not front.file_requests()
+
+
+def test_a_place_without_scenes_is_told_of_this_tools_own_inputs(run, front, tmp_path):
+    sites = write_polygons(tmp_path / "sites.gpkg", [(box(500_000, 7_000_000, 500_300, 7_000_300), {})], CRS)
+    with pytest.raises(
+        QgsProcessingException, match=r"no Landsat .* other MONTHS, or give scenes of your own as INPUT"
+    ):
+        run("evaluate", SITES=sites, START_YEAR=1987, CATALOGUE=front.root, OUTPUT=".gpkg")

@@ -1,5 +1,6 @@
 """The fetching tools through Processing and QGIS's network stack."""
 
+import itertools
 import os
 import shutil
 import threading
@@ -105,6 +106,7 @@ def test_the_proxy_of_qgis_carries_searches_and_files(run, town, front, tmp_path
 def test_files_trust_the_authorities_that_qgis_trusts(run, town, front, tmp_path, monkeypatch):
     manager, asked = QgsApplication.authManager(), {"EXTENT": as_text(town.world.extent(1)), "MONTHS": "8"}
     (authority,) = QgsAuthCertUtils.certsFromFile(front.use_tls(tmp_path))
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "other.pem"))
     assert manager.storeCertAuthority(authority) and manager.rebuildCaCertsCache()
     assert manager.rebuildTrustedCaCertsCache()
     try:
@@ -120,12 +122,15 @@ def test_files_trust_the_authorities_that_qgis_trusts(run, town, front, tmp_path
 
 
 def test_a_search_that_hangs_gets_another_beside_it(run, town, front, tmp_path, monkeypatch):
-    monkeypatch.setattr(network, "HEDGE", 0.2)
+    monkeypatch.setattr(network, "HEDGE", 0.5)
+    monkeypatch.setattr(network, "TIMEOUT", 1000)  # only another search beside it can help
     released, asked = threading.Event(), {"EXTENT": as_text(town.world.extent(1)), "MONTHS": "8"}
-    front.fault = lambda _: released.wait(60) and 504 if len(front.requests) < 4 else None
-    assert run("fetchdata", **asked, CATALOGUE=front.root, OUTPUT=str(tmp_path))["TEMPERATURE"]
-    assert not any(each.bytes for each in front.requests[:3])
-    released.set()
+    turns = itertools.count()
+    front.fault = lambda _: released.wait() and 504 if next(turns) < 3 else None
+    try:
+        assert run("fetchdata", **asked, CATALOGUE=front.root, OUTPUT=str(tmp_path))["TEMPERATURE"]
+    finally:
+        released.set()
 
 
 def test_a_search_that_hangs_can_be_cancelled(run, town, front, tmp_path):

@@ -6,12 +6,13 @@ import shutil
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import MagicMock
 
 import PyQt6
 import pytest
-from PyQt6 import QtCore, QtNetwork, QtWidgets
+from PyQt6 import QtCore, QtNetwork, QtTest, QtWidgets
 
 SOURCE = Path(__file__).parents[2] / "lc_temperature_plugin"
 
@@ -80,3 +81,39 @@ def test_the_help_window_follows_a_link():
     window.show()
     window.pages.anchorClicked.emit(QtCore.QUrl("development.md#releasing"))
     assert "Releasing" in window.pages.toPlainText() and window.pages.verticalScrollBar().value() > 0
+
+
+def test_the_panels_table_shows_polygons_and_categories(tmp_path):
+    from lc_temperature_plugin import api
+    from lc_temperature_plugin.core.cover.maps import open_baseline
+    from lc_temperature_plugin.core.models.file import load_model
+    from lc_temperature_plugin.core.progress import SILENT
+    from lc_temperature_plugin.core.scenarios.apply import ScenarioFiles, apply_scenario
+    from lc_temperature_plugin.core.scenarios.records import USUAL_FIELDS, read_features
+    from lc_temperature_plugin.core.text import degrees
+    from lc_temperature_plugin.gui.panel.live import Outcome
+    from lc_temperature_plugin.gui.panel.table import EffectTable
+
+    sample, role = api.sample_data(tmp_path), QtCore.Qt.ItemDataRole
+    api.file_model(sample["COVER_AFTER"], sample["TEMPERATURE_AFTER"], tmp_path / "own.lctm", months="JJA")
+    model, plans = load_model(tmp_path / "own.lctm"), read_features(sample["PLANS"], SILENT).scenario(USUAL_FIELDS)
+    baseline = open_baseline(sample["COVER_AFTER"], model.legend)
+    result = apply_scenario(model, baseline, plans, ScenarioFiles(effect=tmp_path / "effect.tif"))
+    outcome = Outcome(model, "", (), plans.polygons, result.rows, changes=result.overlay.instructions, result=result)
+    table, view, complaints = EffectTable(), QtWidgets.QTableView(), []
+    view.setModel(table)
+    QtCore.qInstallMessageHandler(lambda kind, _, text: complaints.append(text))
+    tester = QtTest.QAbstractItemModelTester(table, QtTest.QAbstractItemModelTester.FailureReportingMode.Warning)
+    means = [each.dt for each in outcome.answer("JJA").categories]
+    for category, title, effects in ("", "Polygon", [row["dt_JJA"] for row in result.rows]), ("x", "Category", means):
+        outcome.polygons = [replace(each, category=category) for each in plans.polygons]
+        table.show(outcome, "JJA")
+        assert not view.grab().isNull() and table.headerData(0, QtCore.Qt.Orientation.Horizontal) == title
+        shown = [table.index(row, 2).data() for row in range(table.rowCount())]
+        assert len(shown) > 1 and shown == ["–" if each is None else degrees(each) for each in effects]
+        assert table.index(0, 2).data(role.BackgroundRole).alpha() == 70
+        option = QtWidgets.QStyleOptionViewItem()
+        QtWidgets.QStyledItemDelegate().initStyleOption(option, table.index(0, 2))
+        assert option.displayAlignment == QtCore.Qt.AlignmentFlag.AlignCenter
+    QtCore.qInstallMessageHandler(None)
+    assert tester.model() is table and not [each for each in complaints if "FAIL" in each]

@@ -16,19 +16,28 @@ from .data_sets import LANDSAT, LANDSAT_ALBEDO
 from .download import Downloader, placed
 from .maps import Fetched, tags_of
 from .order import ALBEDO_VIEWS
-from .selection import View, is_clear, no_flags
+from .selection import LEAST_GAP, View, is_clear, no_flags
 
 # Of blue, red, near infrared and the two shortwave infrareds: Liang 2001, doi:10.1016/S0034-4257(00)00205-4.
 _WEIGHTS, _INTERCEPT = (0.356, 0.130, 0.373, 0.085, 0.072), -0.0018
 _SCALE, _OFFSET = 0.0000275, -0.2  # from Collection 2's stored numbers to reflectance
 
 
+def _clearest(views: Sequence[View]) -> list[View]:
+    """Until all the land has enough: a pass may show only a part of the area."""
+    chosen, seen = [], np.zeros(1, int)
+    for view in sorted(views, key=lambda view: -view.clear_land.mean()):
+        if np.mean(view.clear_land & (seen < ALBEDO_VIEWS)) > LEAST_GAP:
+            chosen.append(view)
+            seen = seen + view.clear_land
+    return chosen
+
+
 def write_albedo(
     path: PathLike, views: Sequence[View], grid: Grid, downloader: Downloader, progress: Progress
 ) -> list[Fetched]:
-    """The median of the clearest views, as a fraction."""
-    coloured = [view for view in views if all(item.colours for item in view.scenes.items)]
-    chosen = sorted(coloured, key=lambda view: -view.clear_land.mean())[:ALBEDO_VIEWS]
+    """The median of each place's clearest views, as a fraction."""
+    chosen = _clearest([view for view in views if all(item.colours for item in view.scenes.items)])
     if not chosen:
         raise UserError(tr("The catalogue has no reflectance for these scenes. Switch WITH_ALBEDO off."))
     assets = [asset for view in chosen for item in view.scenes.items for asset in item.colours]

@@ -118,7 +118,7 @@ def _report_unseen(views: Sequence[View], source: DataSet, progress: Progress) -
 def _permanent_holes(part: float) -> str:
     return tr(
         "{part:.0%} of the land has no temperature: it lies in a permanent hole in Landsat's, where the map of "
-        "emissivity that they need has a gap. No other year fills it. MODIS, as TEMPERATURE_SOURCE, has no such holes."
+        "emissivity that they need has a gap. No other year fills it. MODIS has no such holes."
     ).format(part=part)
 
 
@@ -177,11 +177,9 @@ def _months_seen(chosen: Sequence[Mapping[int, Sequence[View]]], order: Order) -
         least = min(MONTH_COVERS * np.any(list(seen.values()), 0).sum(), max(map(np.sum, seen.values()), default=0))
         months &= {month for month, cells in seen.items() if cells.sum() >= least}
         if not months:
-            message = tr(
-                "{source} has no clear view of this area in {period}. Choose more YEARS or MONTHS, or another "
-                "TEMPERATURE_SOURCE."
-            )
-            raise UserError(message.format(source=order.temperature.title, period=order.period_text(date)))
+            message = tr("{source} has no clear view of this area in {period}.")
+            cause = message.format(source=order.temperature.title, period=order.period_text(date))
+            raise UserError(f"{cause} {order.remedy}")
     return tuple(sorted(months))
 
 

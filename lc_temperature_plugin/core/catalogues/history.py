@@ -37,6 +37,10 @@ class _History(Order):
         years = max(len(self.years(date)) for date in (0, 1))
         return -(-VIEWS_A_YEAR * years // len(self.months))
 
+    @property
+    def remedy(self) -> str:
+        return tr("Choose other MONTHS, or give scenes of your own as INPUT.")
+
 
 def fetch_history(
     area: Area,

@@ -43,7 +43,7 @@ def at_one_hour(items: Sequence[Item], order: Order, progress: Progress) -> list
     if abs(nearest) > MOST_MINUTES:
         message = tr(
             "{source} passed {minutes:.0f} minutes or more from its usual hour in these years, so its temperatures "
-            "cannot be compared with those of others. Choose other YEARS for the usual hour."
+            "cannot be compared with those of other years."
         )
         progress.warn(message.format(source=order.temperature.title, minutes=abs(nearest)))
     return kept

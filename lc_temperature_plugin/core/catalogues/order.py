@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..climate import hottest as hottest_days
 from ..climate.periods import SEASONS, Months, parse_months, parse_years, period_name, years_text
 from ..errors import UserError
 from ..rasters.earth import describe_crs, spatial_reference, transform_points
@@ -104,7 +105,13 @@ class Order:
 
     @property
     def views_a_month(self) -> int:
-        return max(math.ceil(VIEWS / len(self.months)), LEAST_VIEWS_A_MONTH)
+        views = max(VIEWS, hottest_days.FEW_DAYS / hottest_days.PART * self.hottest)
+        return max(math.ceil(views / len(self.months)), LEAST_VIEWS_A_MONTH)
+
+    @property
+    def remedy(self) -> str:
+        """For a period without scenes."""
+        return tr("Choose other YEARS or MONTHS, or another TEMPERATURE_SOURCE.")
 
     def years(self, date: int = -1) -> set[int]:
         return {year for year, _ in self.dates[date]}
@@ -150,8 +157,15 @@ def make_order(
     albedo: bool = False,
 ) -> Order:
     """The sources are keys of TEMPERATURE_SOURCES and COVER_SOURCES. `before_years` asks for two dates."""
-    temperature = TEMPERATURE_SOURCES[temperature_source] or (LANDSAT if albedo or _fits(area, TOWN_KM2) else MODIS_DAY)
+    extra = "HOTTEST" if hottest else "WITH_ALBEDO" if albedo else ""
+    temperature = TEMPERATURE_SOURCES[temperature_source] or (LANDSAT if extra or _fits(area, TOWN_KM2) else MODIS_DAY)
     cover = COVER_SOURCES[cover_source]
+    if extra and (temperature is not LANDSAT or not _fits(area, LANDSAT.most_km2)):  # MODIS's are means of eight days
+        message = tr(
+            "{parameter} needs Landsat's single scenes, of an area of up to {km2:,} km². Switch it off, or choose "
+            "Landsat as TEMPERATURE_SOURCE and such an area."
+        )
+        raise UserError(message.format(parameter=extra, km2=LANDSAT.most_km2))
     _refuse_large(area, temperature, cover)
     season = parse_months(months) or warm_season((area.degrees[1] + area.degrees[3]) / 2)
     dates = [_in_years(years, "YEARS", season) or _recent(season, today or datetime.date.today())]
@@ -166,11 +180,9 @@ def make_order(
             message = tr("BEFORE_YEARS must end before YEARS begin, in {year}.")
             raise UserError(message.format(year=min(dates[0])[0]))
         dates.insert(0, earlier)
-        if hottest or albedo:
+        if extra:
             message = tr("{parameter} is for one date. Switch it off, or leave BEFORE_YEARS empty.")
-            raise UserError(message.format(parameter="HOTTEST" if hottest else "WITH_ALBEDO"))
-    if albedo and temperature is not LANDSAT:
-        raise UserError(tr("WITH_ALBEDO needs Landsat. Choose it as TEMPERATURE_SOURCE."))
+            raise UserError(message.format(parameter=extra))
     return Order(area, temperature, cover, season, tuple(dates), hottest, albedo)
 
 

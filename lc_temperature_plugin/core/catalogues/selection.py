@@ -61,11 +61,9 @@ def find_passes(catalogue: Catalogue, order: Order, progress: Progress) -> list[
     found = found if order.temperature is LANDSAT else _of_one_satellite(found)
     for date, each in enumerate(found):
         if not each:
-            message = tr(
-                "The catalogue has no {source} temperatures of this area in {period}. Choose other YEARS or MONTHS, "
-                "or another TEMPERATURE_SOURCE."
-            )
-            raise UserError(message.format(source=order.temperature.title, period=order.period_text(date)))
+            message = tr("The catalogue has no {source} temperatures of this area in {period}.")
+            cause = message.format(source=order.temperature.title, period=order.period_text(date))
+            raise UserError(f"{cause} {order.remedy}")
     return [_in_turn(at_one_hour(each, order, progress), order) for each in found]
 
 

@@ -122,10 +122,10 @@ class Catalogue:
                 pages += 1
                 if pages > MOST_PAGES:
                     message = tr(
-                        "{catalogue} has too many scenes for this search. Choose fewer YEARS or a smaller area."
+                        "{catalogue} has too many scenes for this search. Choose fewer years or a smaller area."
                     )
                     raise UserError(message.format(catalogue=self.name))
-            if len({str(each.get("id")) for each in features}) == PAGE_SIZE:
+            if len(page) == PAGE_SIZE:
                 searches += _halves(degrees, period)
 
     def _pages(self, search: dict[str, Any], progress: Progress, patience: float) -> Iterator[list[Any]]:

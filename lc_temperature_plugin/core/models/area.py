@@ -18,6 +18,7 @@ from ..cover.assembly.build import split_class
 from ..cover.assembly.splitting import Split
 from ..cover.legend_files import builtin_legend
 from ..cover.roles import has_role
+from ..errors import UserError
 from ..progress import Progress
 from ..rasters.access import open_raster, read_values
 from ..rasters.grid import Grid
@@ -58,12 +59,7 @@ def area_training_data(
         fetched = fetch_area(order, files, catalogue, progress.part(0, 0.8))
         if order.albedo:
             whole, files["MAP"] = files["MAP"], baseline or str(Path(scratch) / "split.tif")
-            split_class(
-                build.MapInput(whole),
-                _by_albedo(order, files["ALBEDO"]),
-                files["MAP"],
-                progress=progress.part(0.8, 0.85),
-            )
+            _split_by_albedo(order, whole, files["ALBEDO"], files["MAP"], progress.part(0.8, 0.85))
         cover, measured = str(Path(scratch) / "cover.tif"), files.get("TEMPERATURE_CHANGE", files["TEMPERATURE"])
         coarse_map = order.cover.pixel > order.temperature.pixel
         options = build.CoverOptions(cell_size=order.cover.pixel) if coarse_map else build.CoverOptions(grid=measured)
@@ -85,10 +81,18 @@ def area_training_data(
         yield replace(data, inputs=inputs, notes=(*warnings, *data.notes))
 
 
-def _by_albedo(order: Order, albedo: str) -> Split:
+def _split_by_albedo(order: Order, whole: str, albedo: str, output: str, progress: Progress) -> None:
     legend = builtin_legend(order.cover.legend).legend
     built = legend.names[int(has_role(legend, "built").argmax())]
-    return Split(built, albedo, ["Dark built-up", "Bright built-up"], quantity="albedo")
+    split = Split(built, albedo, ["Dark built-up", "Bright built-up"], quantity="albedo")
+    try:
+        split_class(build.MapInput(whole), split, output, progress=progress)
+    except UserError as error:  # which names the inputs of another tool
+        message = tr(
+            "The area has too little built land with an albedo to tell dark from bright. Choose an area with a town, "
+            "or switch WITH_ALBEDO off."
+        )
+        raise UserError(message) from error
 
 
 def _covers(elevation: str, temperature: str, area: Grid) -> bool:

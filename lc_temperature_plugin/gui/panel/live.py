@@ -48,6 +48,8 @@ _EDITS = (
 class Task(qgs.QgsTask):
     """Runs `work(progress)` in a thread, then calls `done(task)` in the main one."""
 
+    said = pyqtSignal(str)  # a line of the work's log
+
     def __init__(self, title: str, work: Callable[[Progress], Any], done: Callable[[Task], None]) -> None:
         flags = qgs.QgsTask.Flag.CanCancel | qgs.QgsTask.Flag.CancelWithoutPrompt
         if hasattr(qgs.QgsTask.Flag, "Silent"):  # QGIS 3.26
@@ -69,7 +71,7 @@ class Task(qgs.QgsTask):
 
     def run(self) -> bool:
         # Warnings come back with the result.
-        progress = Progress(lambda part: self.setProgress(100 * part), self.isCanceled, warn=lambda text: None)
+        progress = Progress(lambda part: self.setProgress(100 * part), self.isCanceled, self.said.emit, lambda _: None)
         try:
             with missing_libraries_explained():
                 self.result = self._work(progress)

@@ -47,10 +47,10 @@ class EffectTable(QAbstractTableModel):
         return [at for at, name in enumerate(names) if value_key(name) in chosen]
 
     def rowCount(self, parent: QModelIndex = _NO_PARENT) -> int:
-        return len(self.categories or self.outcome.rows)
+        return 0 if parent.isValid() else len(self.categories or self.outcome.rows)
 
     def columnCount(self, parent: QModelIndex = _NO_PARENT) -> int:
-        return 5
+        return 0 if parent.isValid() else 5
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> str | None:
         if orientation != Qt.Orientation.Horizontal:
@@ -82,6 +82,8 @@ class EffectTable(QAbstractTableModel):
         return {_Role.DisplayRole: title, _Role.ToolTipRole: tip}.get(role)
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        if not index.isValid():
+            return None
         if role == _Role.TextAlignmentRole and index.column():
             return Qt.AlignmentFlag.AlignCenter
         if self.categories:

@@ -261,6 +261,7 @@ class Starter:
         self._controls.show_work(text)
         self._task = Task(tr("Making a model"), lambda progress: work(folder, progress=progress), finish)
         self._task.progressChanged.connect(self._controls.show_progress)
+        self._task.said.connect(self._controls.show_step)
         self._task.start()
 
     def _show_sample(self, folder: Path, _: object) -> None:

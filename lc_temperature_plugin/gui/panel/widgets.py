@@ -134,8 +134,8 @@ class Controls(QtWidgets.QWidget):
 
     def show_work(self, text: str) -> None:
         """What is being made in the background; empty when nothing is."""
-        show_text(self.work, text, "")
-        self.progress.setValue(0)
+        self._work_text = text
+        self.show_progress(0)
         self.area_size.setVisible(not text and not self.welcome.isHidden())
         for widget in self.progress, self.cancel:
             widget.setVisible(bool(text))
@@ -146,6 +146,12 @@ class Controls(QtWidgets.QWidget):
 
     def show_progress(self, percent: float) -> None:
         self.progress.setValue(round(percent))
+        show_text(self.work, self._work_text, "")
+
+    def show_step(self, text: str) -> None:
+        """Why the bar stands still, such as a busy service. It goes when the bar moves."""
+        if self._work_text:
+            show_text(self.work, f"{self._work_text}\n{text}", "")
 
     def change(self) -> Defaults:
         """What is picked."""

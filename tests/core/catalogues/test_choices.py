@@ -10,6 +10,7 @@ from catalogue_worlds import CLEAR, CLOUD, FILL, GRASS, SINUSOIDAL, WATER, Publi
 from helpers import read_raster
 
 from lc_temperature_plugin import api
+from lc_temperature_plugin.core.catalogues.data_sets import LANDSAT
 from lc_temperature_plugin.core.catalogues.download import CachedFile, Header
 from lc_temperature_plugin.core.catalogues.items import Asset
 from lc_temperature_plugin.core.errors import UserError
@@ -202,3 +203,20 @@ def test_the_blocks_of_a_file_that_was_cut_anew_are_dropped(place):
         file = CachedFile(place.folder, asset, 0)
         file.begin(Header(now, -1, (SIDE, SIDE), "uint8", np.nan))
         assert len(file.missing(grid)) == missing
+
+
+def test_land_under_another_path_has_an_albedo_and_grass_is_not_split(place):
+    place.map()
+    for day in range(1, 7):
+        seen = ~EAST if day == 6 else EAST
+        layers = dict.fromkeys(LANDSAT.colours, (seen * round(0.4 / 0.0000275)).astype("u2"))
+        layers["lwir11"] = (seen * landsat_numbers(np.full(seen.shape, 30.0))).astype("u2")
+        layers["qa_pixel"] = np.where(seen, CLEAR, FILL).astype("u2")
+        time = f"2021-07-{day:02}T09:00:00Z"
+        place.publisher.add("landsat-c2-l2", f"path_{place.number}_{day}", time, place.world.grid, layers)
+    choices = {"years": 2021, "months": "7", "with_albedo": True}
+    place.fetch(**choices)
+    assert read_raster(place.folder / "out" / "albedo.tif").values == pytest.approx(0.2 * 1.016 - 0.0018, abs=1e-4)
+    files = place.folder / "model.lctm", place.folder / "map.tif", place.folder
+    with pytest.raises(UserError, match=r"too little built land.*with_albedo"):
+        api.area_model(place.world.extent(2), *files, catalogue=place.publisher.stac.root, **choices)

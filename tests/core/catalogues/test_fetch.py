@@ -29,7 +29,6 @@ from lc_temperature_plugin.core.rasters.grid import Grid
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(network, "WAITS", (0.01,) * 5)
-    monkeypatch.setattr(network, "PATIENCE", 3)
 
 
 @pytest.fixture
@@ -183,7 +182,9 @@ def test_an_outage_keeps_what_is_done(fetch, front, direct, tmp_path, fault):
     assert not front.file_requests("june")
 
 
-def test_a_catalogue_that_is_down_gets_a_plain_message(fetch, front):
+def test_a_catalogue_that_is_down_gets_a_plain_message(fetch, front, monkeypatch):
+    monkeypatch.setattr(network, "PATIENCE", 0)
+    monkeypatch.setattr(network, "HEDGE", 60)  # however late the first answer comes
     front.fault = lambda _: 502
     with pytest.raises(UserError, match=r"127.0.0.1 is down or cannot be reached \(error 502\)"):
         fetch()

@@ -56,3 +56,15 @@ def test_only_an_area_that_is_too_small_to_learn_from_is_widened():
 def test_a_refusal_names_the_remedy(area, choices, remedy):
     with pytest.raises(UserError, match=remedy):
         make_order(area, **choices)
+
+
+def test_hot_days_are_single_scenes_and_enough_of_them():
+    order = make_order(square(60), hottest=True)
+    assert order.temperature is data_sets.LANDSAT and order.views_a_month * len(order.months) >= 25
+
+
+@pytest.mark.parametrize("extra", ["hottest", "albedo"])
+@pytest.mark.parametrize(("km", "source"), [(20, "modis_day"), (200, "")])
+def test_hot_days_and_albedo_are_not_sent_to_modis(extra, km, source):
+    with pytest.raises(UserError, match="needs Landsat's single scenes"):
+        make_order(square(km), temperature_source=source, **{extra: True})

@@ -22,8 +22,8 @@ DAYS = range(1, 13)
 
 @pytest.fixture(autouse=True)
 def quick_clock(monkeypatch):
-    for name, value in {"WAITS": (0.01,) * 5, "POLL": 0.01, "HEDGE": 0.3, "_REMINDER": 0.3}.items():
-        monkeypatch.setattr(network, name, value)
+    monkeypatch.setattr(network, "WAITS", (0.01,) * 5)
+    monkeypatch.setattr(network, "POLL", 0.01)
 
 
 @pytest.fixture
@@ -32,7 +32,7 @@ def impatient(monkeypatch):
     ask = network.ask
 
     def asked(connection, address, body, progress, patience):
-        return ask(connection, address, body, progress, 0.3 if down(address, body) else 60)
+        return ask(connection, address, body, progress, 0 if down(address, body) else patience)
 
     down = lambda address, body: any(part in f"{address}{body}" for part in parts)  # noqa: E731
     parts = []
@@ -118,10 +118,12 @@ def test_a_kept_search_holds_no_token_and_a_damaged_one_is_ignored(fetch, front,
         fetch()
 
 
-def test_a_press_succeeds_where_seven_searches_in_ten_hang(fetch, front, said):
+def test_a_press_succeeds_where_seven_searches_in_ten_hang(fetch, front, said, monkeypatch):
+    for name, seconds in {"HEDGE": 0.3, "TIMEOUT": 1000}.items():  # only another search beside it can help
+        monkeypatch.setattr(network, name, seconds)
     turns, released = itertools.count(), threading.Event()
     front.fault = lambda request: (
-        (request.kind == "search" and next(turns) % 10 < 7 and released.wait(60) and (504, {}, b"")) or None
+        (request.kind == "search" and next(turns) % 10 < 7 and released.wait() and (504, {}, b"")) or None
     )
     try:
         assert scenes(fetch()) == len(DAYS)
@@ -149,9 +151,15 @@ def test_a_rate_limit_passes_under_any_status(fetch, front, status):
     assert scenes(fetch()) == len(DAYS)
 
 
-def test_a_full_page_without_a_link_is_not_the_last(fetch, front, monkeypatch):
+@pytest.mark.parametrize("repeats", [False, True])
+def test_a_full_page_without_a_link_is_not_the_last(fetch, front, monkeypatch, repeats):
+    def edit(page):
+        page["links"] = []
+        if repeats and len(page["features"]) == 5:
+            page["features"][-1] = page["features"][0]
+
     monkeypatch.setattr(client, "PAGE_SIZE", 5)
-    front.edit = lambda page: page.update(links=[])
+    front.edit = edit
     assert scenes(fetch()) == len(DAYS)
 
 

@@ -106,8 +106,8 @@ def _ends(
 ) -> tuple[float, float]:
     known, given = np.isfinite(values), split.low is not None and split.high is not None
     unknown = weights[~known].sum() / max(weights.sum(), 1e-30)
-    message = tr('SPLIT_LAYER has no value on {part:.0%} of "{name}", and that land is left unmapped.')
-    message = message.format(part=unknown, name=parent.name)
+    message = tr('{parameter} has no value on {part:.0%} of "{name}", and that land is left unmapped.')
+    message = message.format(parameter=split.quantity or "SPLIT_LAYER", part=unknown, name=parent.name)
     if unknown > _MOST_UNKNOWN:
         raise UserError(f"{message} {tr('Check its CRS and its nodata value, or set GRID to its area.')}")
     if unknown > _NOTABLE:
