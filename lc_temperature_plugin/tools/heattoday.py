@@ -151,7 +151,8 @@ TOOL = spec.Tool(
             tr("Heat in each zone"),
             tr(
                 "The zones with their own fields, and: temperature; from_ and each class, which with unexplained add "
-                "up to it; people_above; rank; and the conversion that cools most, in the columns measure_."
+                "up to it; people_above; rank; and the conversion that cools most, in the columns measure_. "
+                "Unexplained is mostly the weather: unexplained_local says how a zone differs from the others."
             ),
             style="heat_rank",
         ),

@@ -72,3 +72,9 @@ def describe_quantity(quantity: str) -> str:
     if quantity in QUANTITIES[1:]:
         return quantity_labels()[QUANTITIES.index(quantity)].lower()
     return quantity or tr("temperature")
+
+
+def temperature_name(quantity: str) -> str:
+    """The same, with the word "temperature" in it."""
+    text = describe_quantity(quantity)
+    return text if text != quantity or "temp" in text.lower() else tr("{kind} temperature").format(kind=text)

@@ -88,7 +88,8 @@ def _with_ends(row: Row, name: str, as_text: Any) -> page.Html | None:
 
 def _zones(heat: Heat, named: list[tuple[str, Row]]) -> list[page.Html]:
     model, _, reference, counts = heat.subject
-    rows = [*named, (tr("All zones"), heat.whole)] if len(named) > 1 else named
+    several = len(named) > 1
+    rows = [*named, (tr("All zones"), heat.whole | {"unexplained_local": None})] if several else named
 
     def tenths(value: float) -> str:
         return page.number(value, 1)
@@ -99,7 +100,7 @@ def _zones(heat: Heat, named: list[tuple[str, Row]]) -> list[page.Html]:
     columns = {
         "temperature": (tr("Temperature (°C)"), tenths),
         "land_cover": (tr("From land cover (°C)"), signed),
-        "unexplained_local": (tr("Unexplained (°C)"), signed),
+        **({"unexplained_local": (tr("Unexplained difference (°C)"), signed)} if several else {}),
         **{count.kind: (count.title, lambda value: page.number(value, 0)) for count in counts},
         "people": (tr("People"), rounded_count),
         "people_above": (tr("Above {limit:g} °C").format(limit=heat.limit or 0), rounded_count),
@@ -152,18 +153,21 @@ def _ranking(heat: Heat) -> str:
 
 
 def _reading(heat: Heat) -> str:
-    model, _, reference, _ = heat.subject
     sentences = [tr("Under what land cover adds is its 95% interval, and the verdict is on that number.")]
     if heat.whole["unexplained"] is not None:
         message = tr(
-            "As {reference}, all zones together would have {common} °C. A zone's temperature is that, plus what its "
-            "land cover adds, plus what is unexplained: terrain, waste heat, and whatever the map does not show."
+            "Less what land cover adds, {common} °C are left on the whole. That is a remainder, and no forecast: it "
+            "holds the weather and all else that the land shares, such as a city's own warmth."
         )
-        common = page.number(heat.whole["unexplained"], 1)
-        sentences.append(message.format(reference=model.legend.names[reference], common=common))
+        sentences.append(message.format(common=page.number(heat.whole["unexplained"], 1)))
+        difference = tr(
+            "The unexplained difference is how much more or less is left in a zone. It may be terrain, waste heat or "
+            "the model's own error, and does not say which."
+        )
+        sentences += [difference] * (len(heat.rows) > 1)
     if "air" in heat.survey.pictures:
         sentences.append(tr("Under the air's temperature and its counts is the 95% range for one spot in the zone."))
-    return " ".join(sentences)
+    return " ".join([*sentences, heat.counts_text]).strip()
 
 
 def _measure_text(row: Row) -> str:
@@ -196,8 +200,10 @@ def _measures(heat: Heat, named: list[tuple[str, Row]]) -> list[page.Html]:
         if row["rank"]
     ]
     explanation = tr(
-        "Every conversion with evidence was tried on {percent:g}% of the zone, and on at most {most:.0%} of a class. "
-        "This one cools most, if it is made there alone and spread evenly. Cost and ownership are not considered."
+        "Each allowed conversion with evidence was tried on {percent:g}% of the zone, and on at most {most:.0%} of a "
+        "class. One that clearly cools comes before one that only may. The effect is the mean over all the zone's "
+        "land, with or without homes, if it is made there alone and spread evenly. Cost and ownership are not "
+        "considered."
     )
     return [
         page.heading(tr("What would cool each zone most")),

@@ -105,7 +105,7 @@ def parts_chart(heat: Heat, named: list[tuple[str, Row]]) -> Any:
     if rest := order[MOST_CLASSES:]:
         bars.append((tr("Other classes"), np.sum([parts[index] for index in rest], 0), {"color": NO_DATA}))
     if len(heat.rows) > 1 and np.isfinite(local := column("unexplained_local")).any():
-        bars.append((tr("Unexplained"), np.nan_to_num(local), {"color": "white", "hatch": "...."}))
+        bars.append((tr("Unexplained difference"), np.nan_to_num(local), {"color": "white", "hatch": "...."}))
     figure, at = new_figure(max(1.0 + 0.3 * len(named), 0.6 + 0.25 * len(bars))), np.arange(len(named))
     axes, reached = figure.subplots(), np.zeros((2, len(named)))
     for name, values, style in bars:

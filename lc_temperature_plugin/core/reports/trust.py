@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..climate.options import describe_quantity
+from ..climate.options import temperature_name
 from ..climate.quantities import Quantity
 from ..models.methods.registry import POINTS, method_label
 from ..models.model import Model
@@ -80,13 +80,16 @@ def model_verdict(model: Model, *findings: str) -> Html:
 def quantity_note(model: Model) -> str:
     if model.quantity in _UNSTATED:
         return tr("All effects are in °C. The input did not say whether they are of the air or of the surface.")
-    return (
-        f"{tr('Effects are in °C of {quantity}.').format(quantity=_quantity(model))} {simulation_note(model)}".strip()
-    )
+    note = tr("Effects are in °C of {quantity}.").format(quantity=temperature_name(model.quantity))
+    return f"{note} {simulation_note(model)}".strip()
 
 
 def quantity_name(model: Model) -> str:
-    return tr("temperature (air or surface not stated)") if model.quantity in _UNSTATED else _quantity(model)
+    return (
+        tr("temperature (air or surface not stated)")
+        if model.quantity in _UNSTATED
+        else temperature_name(model.quantity)
+    )
 
 
 def simulation_note(model: Model) -> str:
@@ -97,11 +100,6 @@ def simulation_note(model: Model) -> str:
 def surface_note(model: Model) -> str:
     surface = Quantity(model.quantity).is_surface
     return tr("Surface temperature is not air temperature, which usually changes much less.") if surface else ""
-
-
-def _quantity(model: Model) -> str:
-    text = describe_quantity(model.quantity)
-    return text if text != model.quantity or "temp" in text.lower() else tr("{kind} temperature").format(kind=text)
 
 
 def range_note(model: Model) -> str:
@@ -147,7 +145,7 @@ def describe_model(model: Model, subdivision: int = 1) -> list[tuple[str, str]]:
     return [
         (tr("Method"), method_label(model.method)),
         (tr("Learned from"), tr("{dates}, in {cells:,} cells").format(dates=dates, cells=cells) if cells else dates),
-        (tr("Temperature"), tr("kind not stated") if model.quantity in _UNSTATED else _quantity(model)),
+        (tr("Temperature"), tr("kind not stated") if model.quantity in _UNSTATED else temperature_name(model.quantity)),
         (tr("Periods"), ", ".join(model.periods)),
         (tr("Classes"), model.legend.listing()),
         *([(tr("End members"), "; ".join(ends))] if (ends := model.legend.end_members()) else []),

@@ -21,11 +21,11 @@ TEMPERATURE = spec.Raster(
 )
 _LIMIT = spec.Number("NIGHT_LIMIT", tr("A tropical night stays above"), unit="°C", default=20, minimum=-50, maximum=60)
 DAY_LIMITS = (
-    _LIMIT.but(help=tr("For a model from stations with daily minima, or with readings through the night.")),
+    _LIMIT.but(help=tr("For a model from stations with daily minima, or a period of the night.")),
     _LIMIT.but(
         name="DAY_LIMIT",
         label=tr("A hot day reaches"),
-        help=tr("For a model from stations with daily maxima, or with readings through the afternoon."),
+        help=tr("For a model from stations with daily maxima, or a period of the day."),
         default=30,
     ),
 )

@@ -64,6 +64,11 @@ def test_the_hottest_nights_have_an_effect_of_their_own(campaign):
     assert model.periods == ("Mean", "Hottest") and hottest / usual == pytest.approx(INTENSITIES[hot].mean(), 0.08)
 
 
+def test_the_hottest_period_counts_all_the_nights_too(campaign, tmp_path):
+    usual, hottest = (api.heat_today(*campaign, tmp_path / "added.tif", period=name)[0] for name in ("Mean", "Hottest"))
+    assert hottest[NIGHTS] == pytest.approx(usual[NIGHTS], abs=0.7) and usual[NIGHTS] > COUNT / 5 + 2
+
+
 def test_a_scenario_changes_the_residents_nights(campaign, tmp_path):
     people = write_raster(tmp_path / "people.tif", (town() == 1).astype("f4"), PIXEL)
     plan = write_polygons(tmp_path / "plan.gpkg", [(box(LEFT, TOP - SIDE * PIXEL, LEFT + SIDE * PIXEL, TOP), {})], CRS)
@@ -96,7 +101,8 @@ def test_a_night_is_not_cut_at_midnight(step):
     diary, dark = Diary(table, hours, times // 24), (hours >= 21) | (hours < 7)
     lowest = 15 + np.arange(10) + np.arange(6)[:, None]
     assert list(found := diary.during(dark).extremes("21-6 h")) == [NIGHTS] and found[NIGHTS] == pytest.approx(lowest)
-    found = diary.extremes("Mean")
-    assert found[NIGHTS][:, np.isfinite(found[NIGHTS][0])] == pytest.approx(lowest) and DAYS in found
+    # The whole day's mean hides that trees cool the day and warm the night. A summer's day begins before six.
+    assert not diary.extremes("Mean") and list(diary.during((hours >= 5) & (hours < 21)).extremes("JJA Day")) == [DAYS]
+    assert not diary.during(~dark).extremes("JJA Night")  # on a distant clock
     periods, _ = with_hottest({"Night": dark, "Day": ~dark}, diary)
     assert (periods["Night hottest"] == dark & (night >= 8)).all() and "Day hottest" in periods

@@ -157,6 +157,13 @@ def test_the_best_conversion_is_what_its_scenario_gives(tmp_path):
     assert asked(tmp_path, add=["Urban"])[0].rows[0]["measure_dt"] is None
 
 
+def test_a_lone_zone_is_not_said_to_have_nothing_unexplained(tmp_path):
+    heat, _, baseline = asked(tmp_path, zones=None)
+    write_heat_report(tmp_path / "report.html", heat, baseline)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Unexplained" not in page and f"{MEASURED.mean() - heat.whole['land_cover']:.1f} °C are left" in page
+
+
 def test_the_report_keeps_names_as_text_and_leads_with_a_failed_model(tmp_path):
     zones = scenario_of([(cells(*SIDES[0]),), (cells(40, 40, 50, 50),)])
     zones = replace(zones, polygons=[replace(each, name=f"<b>${at}$") for at, each in enumerate(zones.polygons)])
@@ -166,4 +173,5 @@ def test_the_report_keeps_names_as_text_and_leads_with_a_failed_model(tmp_path):
     write_heat_report(tmp_path / "report.html", heat, baseline)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "<b>" not in page and "&lt;b&gt;$0$" in page and "would cool it most" not in page
+    assert "Do not quote" in heat.conclusion and "Unexplained difference" in page
     assert page.index("verdict bad") < page.index("ranks first") and page.count("<img") >= 3

@@ -11,11 +11,12 @@ from typing import Any, Callable
 import numpy as np
 
 from ...algebra import one_thread_for_algebra
+from ...climate.options import temperature_name
 from ...cover.maps import CoverMap
 from ...errors import UserError
 from ...models.model import Model
 from ...models.response import half_width
-from ...models.verdicts import by_width, judge, verdict_name
+from ...models.verdicts import Verdict, by_width, judge, verdict_name, verdict_note
 from ...progress import SILENT, Progress
 from ...rasters.grid import Window
 from ...rasters.resample import average_onto
@@ -76,18 +77,28 @@ class Heat:
         if row["land_cover_lower"] is None:
             message = tr("Against {reference}, its land cover makes a difference of {value} °C, with no interval.")
         value, lower, upper = (degrees(np.float64(row[f"land_cover{end}"])) for end in ENDS)
-        return (
-            f"{first} {message.format(reference=model.legend.names[reference], value=value, lower=lower, upper=upper)}"
-        )
+        found = message.format(reference=model.legend.names[reference], value=value, lower=lower, upper=upper)
+        verdict = [each for each in Verdict if verdict_name(each) == row["verdict"]]
+        return f"{first} {found} {verdict_note([model.periods[period]], verdict)}".strip()
 
     @property
     def people_text(self) -> str:
         if self.whole["people_above"] is None:
             return ""
-        message = tr("Of {people} people, about {above} live where the period's mean is above {limit:g} °C.")
+        message = tr("Of {people} people, about {above} live where the mean {quantity} is above {limit:g} °C.")
         people, above = (rounded_count(self.whole[name]) for name in ("people", "people_above"))
         chosen = tr("That is the limit of the hottest fifth of the land.") if self.question.limit is None else ""
-        return f"{message.format(people=people, above=above, limit=self.limit)} {chosen}".strip()
+        quantity = temperature_name(self.subject.model.quantity)
+        return f"{message.format(people=people, above=above, quantity=quantity, limit=self.limit)} {chosen}".strip()
+
+    @property
+    def counts_text(self) -> str:
+        """What the counts of days are, or why a model of the air gives none."""
+        none = tr(
+            "Tropical nights and hot days are counted only from stations' daily minima or maxima, or in a period of "
+            "the night or of the day. To get them, train with QUANTITY, or with HOURS such as 22-5, 12-17."
+        )
+        return " ".join(each.explanation for each in self.subject.counts) or none * bool(self.subject.model.campaigns)
 
 
 @one_thread_for_algebra()
@@ -131,7 +142,7 @@ def heat_today(
     _add_measures(result, baseline, allowed, progress.part(0.7, 1))
     for warning in model.diagnostics.warnings + warnings:
         progress.warn(warning)
-    progress.info(f"{result.conclusion} {result.people_text}".strip())
+    progress.info(f"{result.conclusion} {result.people_text} {result.counts_text}".strip())
     return result
 
 

@@ -15,6 +15,9 @@ from .screening import empty_means_nan
 ONE_A_DAY = "daily"  # in place of a kind: the model's quantity says whether the values are lowest or highest ones
 _KIND_OF = {"daily minimum air": NIGHTS, "daily maximum air": DAYS}
 _HOURS_OF = {NIGHTS: (3, 4, 5), DAYS: (14, 15, 16)}  # a period without any of them misses that extreme
+_HALF_OF = {NIGHTS: (*range(20, 24), *range(8)), DAYS: tuple(range(8, 20))}  # hours
+# Of a period's times, in that half. Trees cool the day and may warm the night, so a mean of both shows neither.
+LEAST_IN_HALF = 2 / 3
 LEAST_STATIONS = 5  # on a day, to give it a level and an intensity
 LEAST_SCATTER = 0.05  # °C: a logger's resolution
 
@@ -47,7 +50,8 @@ class Diary(NamedTuple):
             return {ONE_A_DAY: self.table} if single_days else {}
         found = {}
         for kind, other, extreme in (NIGHTS, DAYTIME, np.fmin), (DAYS, NIGHT, np.fmax):
-            if np.isin(_HOURS_OF[kind], self.hours).any() and not period.startswith(other):
+            in_half = np.isin(self.hours, _HALF_OF[kind]).mean() >= LEAST_IN_HALF
+            if in_half and np.isin(_HOURS_OF[kind], self.hours).any() and other not in period.split():
                 day = self.day_of(kind)
                 order = np.argsort(day, kind="stable")
                 table, starts = self.table[:, order], np.flatnonzero(np.diff(day[order], prepend=-1))
@@ -80,6 +84,11 @@ def with_hottest(periods: dict[str, np.ndarray], diary: Diary | None) -> tuple[d
                 found[name][chosen] = hot[day]
         notes.append(hottest_note(name, int(hot.sum()), int(np.isfinite(levels).sum())))
     return found, notes
+
+
+def whole_period(name: str, periods: dict[str, np.ndarray]) -> str:
+    """That which a period of `with_hottest` was taken from, or else itself."""
+    return next(iter(periods)) if name == HOTTEST else name.removesuffix(f" {HOTTEST.lower()}")
 
 
 def learn_days(extremes: dict[str, np.ndarray], means: np.ndarray, used: np.ndarray, quantity: str) -> dict[str, Days]:

@@ -14,7 +14,7 @@ from ....errors import UserError
 from ....tables.columns import Labels
 from ....text import tr
 from . import tuning
-from .days import Diary, with_hottest
+from .days import Diary, whole_period, with_hottest
 from .indoors import ask_about_indoor_days, blank_indoors
 from .screening import LEAST_READINGS, empty_means_nan, screen
 from .spots import DENSE, Spots, Status, averaging, indicator
@@ -215,6 +215,8 @@ def station_spots(readings: Readings, cell_size: np.ndarray, hottest: bool = Fal
 
     notes, found = [note.format(count=indoors)] if indoors else [], {}
     diary = Diary(table, hours, days) if readings.times and readings.times.dated else None
+    # Days are counted over the whole campaign, whichever of them a period's means are of.
+    extremes = {name: diary.during(own).extremes(name) for name, own in periods.items() if diary and own.any()}
     if hottest:
         periods, on_days = with_hottest(periods, diary and diary._replace(table=table[sound]))
         notes += on_days
@@ -243,7 +245,7 @@ def station_spots(readings: Readings, cell_size: np.ndarray, hottest: bool = Fal
             membership=None if group_of is None else indicator(group_of),
             groups=group_of,
             notes=notes,
-            extremes=diary.during(chosen).extremes(name) if diary and chosen.any() else {},
+            extremes=extremes.get(whole_period(name, periods), {}),
         )
     return found
 
