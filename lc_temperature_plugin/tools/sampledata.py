@@ -1,5 +1,7 @@
 """Create the sample data."""
 
+from pathlib import Path
+
 from ..core.outputs import staged_outputs
 from ..core.text import tr
 from .framework import spec
@@ -25,6 +27,7 @@ _OTHERS = {
 def run(job: Job) -> dict[str, str]:
     from ..core.sample.contents import FILES, LEGEND
     from ..core.sample.files import write_sample
+    from ..core.saving import seals
     from ..core.saving.containers import protect_other_layers
 
     paths, settings = (
@@ -33,11 +36,14 @@ def run(job: Job) -> dict[str, str]:
     )
     for path in paths.values():
         protect_other_layers(path)
+        seals.require_unchanged(Path(path))
     with staged_outputs() as outputs:
         drafts = {key: outputs.stage(path) for key, path in paths.items()}
         write_sample(drafts, job["SEED"], job.progress)
         for key, style in {**_SHOWN, **_OTHERS}.items():
             job.store_style(drafts[key], style, **settings.get(key, {}))
+        for draft in drafts.values():
+            seals.seal(Path(draft))
         job.progress.check()
     for key, style in _SHOWN.items() if job.get("LOAD") else ():
         job.show(paths[key], style, **settings.get(key, {}))

@@ -1,6 +1,7 @@
 """A result that was changed after it was saved is never replaced."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +19,8 @@ def save(path, value):
     with saving({"OUTPUT": Target(str(path))}, []) as saver:
         if path.suffix == ".tif":
             write_raster(saver.drafts["OUTPUT"], np.full((9, 9), value, "f4"))
+        elif path.suffix == ".html":
+            Path(saver.drafts["OUTPUT"]).write_text(f"<p>{value}</p>")
         else:
             shapes = Geometries(
                 [ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()], spatial_reference(CRS).ExportToWkt()
@@ -41,6 +44,29 @@ def test_a_changed_map_is_kept_also_in_another_folder(tmp_path, change):
     assert path.read_bytes() == edited
     path.unlink()
     save(path, 4)
+
+
+def test_statistics_and_pyramids_are_no_change_but_cropping_is(tmp_path):
+    save(path := tmp_path / "map.tif", 1)
+    (dataset := gdal.Open(str(path), gdal.GA_Update)).GetRasterBand(1).ComputeStatistics(False)
+    dataset.BuildOverviews("NEAREST", [2])
+    del dataset
+    save(path, 2)
+    assert (read_raster(path).values == 2).all()
+    gdal.Translate(str(tmp_path / "part.tif"), str(path), srcWin=[0, 0, 4, 4])
+    (tmp_path / "part.tif").replace(path)
+    with pytest.raises(UserError, match="has been edited"):
+        save(path, 3)
+
+
+@pytest.mark.parametrize("edit", [lambda page: page.replace("<p>", "<p>About "), lambda page: page + "Checked."])
+def test_a_report_that_is_changed_even_during_a_run_is_kept(tmp_path, edit):
+    for value in 1, 2:
+        save(path := tmp_path / "report.html", value)
+    with pytest.raises(UserError, match="has been edited"), saving({"OUTPUT": Target(str(path))}, []) as saver:
+        path.write_text(edited := edit(path.read_text()))
+        Path(saver.drafts["OUTPUT"]).write_text("new")
+    assert path.read_text() == edited
 
 
 @pytest.mark.parametrize("extension", ["csv", "geojson", "shp", "xlsx"])

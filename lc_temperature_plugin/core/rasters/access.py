@@ -147,15 +147,28 @@ def _writing() -> Iterator[None]:
         yield
 
 
-def _block_ends(dataset: gdal.Dataset) -> list[int]:
-    """Where in its file each block of a GeoTIFF ends; 0 if it was never written."""
+def block_spans(dataset: gdal.Dataset) -> list[tuple[int, int]]:
+    """Where in its file each block of a GeoTIFF starts, and its size; zeros if it was never written."""
     width, height = dataset.GetRasterBand(1).GetBlockSize()
     bands = [dataset.GetRasterBand(index + 1) for index in range(dataset.RasterCount)]
     columns, rows = range(-(-dataset.RasterXSize // width)), range(-(-dataset.RasterYSize // height))
-    return [
-        sum(int(band.GetMetadataItem(f"BLOCK_{item}_{column}_{row}", "TIFF") or 0) for item in ("OFFSET", "SIZE"))
-        for band, column, row in itertools.product(bands, columns, rows)
-    ]
+    starts, sizes = (
+        [
+            int(band.GetMetadataItem(f"BLOCK_{item}_{column}_{row}", "TIFF") or 0)
+            for band, column, row in itertools.product(bands, columns, rows)
+        ]
+        for item in ("OFFSET", "SIZE")
+    )
+    return list(zip(starts, sizes))
+
+
+def store_item(path: PathLike, key: str, value: str) -> None:
+    """Add to the metadata of a finished GeoTIFF."""
+    with _writing():
+        writer = RasterWriter(gdal.Open(os.fspath(path), gdal.GA_Update))
+    with _writing():
+        writer.dataset.SetMetadataItem(key, value)
+    _close_whole(writer, os.fspath(path))
 
 
 def _close_whole(writer: RasterWriter, path: str) -> None:
@@ -163,11 +176,11 @@ def _close_whole(writer: RasterWriter, path: str) -> None:
     with _writing():
         writer.dataset.FlushCache()
     with _writing():
-        written = _block_ends(writer.dataset)
+        written = block_spans(writer.dataset)
         writer.close()
     with _writing():
         stored = gdal.Open(path)
-        if stored is None or _block_ends(stored) != written or max(written) > gdal.VSIStatL(path).size:
+        if stored is None or block_spans(stored) != written or sum(max(written)) > gdal.VSIStatL(path).size:
             raise UserError(_write_failure())
 
 

@@ -16,6 +16,7 @@ from ..errors import UserError
 from ..progress import SILENT, Progress
 from ..scenarios.polygons import TO_FIELD
 from ..text import tr
+from .seals import edited_error
 
 if TYPE_CHECKING:
     from osgeo import gdal, ogr
@@ -113,11 +114,6 @@ def protect_drawing(path: str, name: str = "", results_too: bool = False) -> Non
         raise UserError(message.format(path=source))
     if any(table.edited for table in tables_in(file) if name.lower() in ("", table.name.lower())):
         raise edited_error(source)
-
-
-def edited_error(source: str) -> UserError:
-    message = tr("The layer {path} has been edited, and those edits would be lost. Choose another name, or delete it.")
-    return UserError(message.format(path=source))
 
 
 def quoted(name: str) -> str:

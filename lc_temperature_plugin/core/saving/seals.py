@@ -1,57 +1,97 @@
-"""Checksums that show whether a saved map or table has been changed since. A GeoPackage notes that by itself.
+"""Checksums that show whether a saved file has been changed since. A GeoPackage notes that by itself.
 
-A GeoTIFF carries its own after its last byte, where no reader looks. Other formats get a side file.
+A GeoTIFF holds its own as a metadata item, and a page as a last comment. Tables get a side file.
 """
 
 from __future__ import annotations
 
 import hashlib
-import mmap
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ..errors import UserError
 from ..outputs import CHECKSUM_SUFFIX
 from ..progress import SILENT, Progress
+from ..text import tr
 
-_MARK = b"\nlctemp-sha256:"
-_SEALED_INSIDE = (".tif", ".tiff")
+if TYPE_CHECKING:
+    from osgeo import gdal
+
+_MAPS, _PAGES, _TABLES = (".tif", ".tiff"), (".html", ".htm"), (".csv", ".xlsx", ".geojson", ".fgb", ".shp")
+_ITEM, _COMMENT = "LCTEMP_CHECKSUM", b"<!-- lctemp-checksum "
 _CHUNK = 2**26  # bytes between two looks at Cancel
 
 
 def seal(file: Path, progress: Progress = SILENT) -> None:
-    """Call it on a finished draft."""
-    if file.suffix.lower() in _SEALED_INSIDE:
-        checksum = _checksum(file, file.stat().st_size, progress)
-        with file.open("ab") as stream:
-            stream.write(_MARK + checksum)
-    else:
-        _side_file(file).write_bytes(_with_attributes(file, progress))
+    """Call it on a finished draft. Other formats stay as they are."""
+    if file.suffix.lower() in _MAPS:
+        from ..rasters.access import open_raster, store_item
+
+        store_item(file, _ITEM, _of_map(file, open_raster(file), progress))
+    elif file.suffix.lower() in _PAGES:
+        file.write_bytes(_sealed_page(file.read_bytes()))
+    elif file.suffix.lower() in _TABLES:
+        _side_file(file).write_bytes(_of_table(file, progress))
 
 
-def is_changed(file: Path, progress: Progress = SILENT) -> bool:
-    """False for a file that was never sealed."""
-    if not (file.is_file() and file.stat().st_size):
+def require_unchanged(file: Path, progress: Progress = SILENT) -> None:
+    """A file that was never sealed passes."""
+    if file.is_file() and file.stat().st_size and _is_changed(file, progress):
+        raise edited_error(str(file))
+
+
+def edited_error(source: str) -> UserError:
+    message = tr("{path} has been edited, and those edits would be lost. Choose another name, or delete it.")
+    return UserError(message.format(path=source))
+
+
+def _is_changed(file: Path, progress: Progress) -> bool:
+    if file.suffix.lower() in _MAPS:
+        from ..rasters.access import open_raster
+
+        with suppress(UserError):  # What cannot be opened holds no work.
+            dataset = open_raster(file)
+            stored = dataset.GetMetadataItem(_ITEM)
+            return bool(stored and stored != _of_map(file, dataset, progress))
         return False
-    if file.suffix.lower() not in _SEALED_INSIDE:
-        return _side_file(file).is_file() and _side_file(file).read_bytes() != _with_attributes(file, progress)
-    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        end = content.rfind(_MARK)
-        return end >= 0 and content[end + len(_MARK) :] != _checksum(file, end, progress)
+    if file.suffix.lower() in _PAGES:
+        return _COMMENT in (page := file.read_bytes()) and page != _sealed_page(page)
+    return _side_file(file).is_file() and _side_file(file).read_bytes() != _of_table(file, progress)
+
+
+def _sealed_page(page: bytes) -> bytes:
+    text = page.partition(_COMMENT)[0]
+    return text + _COMMENT + hashlib.sha256(text).hexdigest().encode() + b" -->\n"
+
+
+def _of_map(file: Path, dataset: gdal.Dataset, progress: Progress) -> str:
+    """Of its pixels and what gives them their meaning. Statistics and pyramids may be added."""
+    from ..rasters.access import block_spans
+
+    bands, crs = map(dataset.GetRasterBand, range(1, dataset.RasterCount + 1)), dataset.GetSpatialRef()
+    meaning = [(each.GetDescription(), each.GetNoDataValue(), each.GetScale() or 1.0) for each in bands]
+    place = dataset.GetGeoTransform(), crs and crs.GetAuthorityCode(None)
+    return _checksum(file, block_spans(dataset), progress, repr((meaning, place)))
 
 
 def _side_file(file: Path) -> Path:
     return file.with_name(file.name + CHECKSUM_SUFFIX)
 
 
-def _with_attributes(file: Path, progress: Progress) -> bytes:
-    """A shapefile keeps them in another file."""
-    parts = [file, file.with_suffix(".dbf")] if file.suffix.lower() == ".shp" else [file]
-    return b"".join(_checksum(part, part.stat().st_size, progress) for part in parts if part.is_file())
+def _of_table(file: Path, progress: Progress) -> bytes:
+    """A shapefile keeps its attributes in another file."""
+    parts = filter(Path.is_file, [file, file.with_suffix(".dbf")] if file.suffix.lower() == ".shp" else [file])
+    chunks = {part: [(start, _CHUNK) for start in range(0, part.stat().st_size, _CHUNK)] for part in parts}
+    return "".join(_checksum(part, spans, progress) for part, spans in chunks.items()).encode()
 
 
-def _checksum(file: Path, size: int, progress: Progress) -> bytes:
-    """Of its first `size` bytes."""
-    digest = hashlib.sha256()
+def _checksum(file: Path, spans: Iterable[tuple[int, int]], progress: Progress, more: str = "") -> str:
+    """Each span is a start and a size, in bytes."""
+    digest = hashlib.sha256(more.encode(errors="replace"))
     with file.open("rb") as stream:
-        for start in progress.watching(range(0, size, _CHUNK)):
-            digest.update(stream.read(min(_CHUNK, size - start)))
-    return digest.hexdigest().encode()
+        for start, size in progress.watching(spans):
+            stream.seek(start)
+            digest.update(stream.read(size))
+    return digest.hexdigest()

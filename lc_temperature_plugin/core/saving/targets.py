@@ -125,8 +125,7 @@ class Saver:
             self._unmarked[target] = tables[0]  # perhaps from version 0.1.0: its columns will tell
         else:
             containers.protect_other_layers(str(file))
-        if seals.is_changed(file):
-            raise containers.edited_error(target.path)
+        seals.require_unchanged(file)
         return self._draft_layer(target, tables[0].name) if tables else self.outputs.stage(file)
 
     def _require_free(self, target: Target, tables: list[containers.Table]) -> None:
@@ -163,8 +162,8 @@ class Saver:
         for target, draft in drafts.items():
             if target not in self._layers:
                 yield_to_others(Path(draft), target.file, claimed)
-                if target.file.suffix[1:].lower() in {*RASTER_EXTENSIONS, *TABLE_DRIVERS} - {"gpkg"}:
-                    seals.seal(Path(draft), progress)
+                seals.require_unchanged(target.file, progress)  # a run takes long enough for an edit
+                seals.seal(Path(draft), progress)
             elif target in self._unmarked:
                 new = [table.columns for table in containers.tables_in(Path(draft))]
                 if new != [self._unmarked[target].columns]:
