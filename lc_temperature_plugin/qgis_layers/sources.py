@@ -57,17 +57,20 @@ def source_of(item: qgs.QgsMapLayer | str) -> str:
 def leaves_layer_open(value: Any, item: qgs.QgsMapLayer | str, context: qgs.QgsProcessingContext) -> bool:
     """Whether a parameter's `value`, which gave `item`, is a file of several layers, of which QGIS takes the first.
 
-    A layer that the user sees is their choice, unless it is a whole KML file.
+    A layer that the user sees is their choice. A whole KML file is always left to GDAL, unless it has unsaved edits:
+    QGIS also drops its polygons that are grouped with a pin.
     """
     from ..core.scenarios.records import IN_FOLDERS, has_several_layers
 
     path = source_of(item)
     if "|" in path or isinstance(value, qgs.QgsProcessingFeatureSourceDefinition) or not os.path.exists(path):  # noqa: PTH110
         return False
+    if path.lower().endswith(IN_FOLDERS):
+        return isinstance(item, str) or not item.isModified()
     shown = not isinstance(item, str) and (
         value is item or bool(context.project() and context.project().mapLayer(item.id()))
     )
-    return (not shown or path.lower().endswith(IN_FOLDERS)) and has_several_layers(path)
+    return not shown and has_several_layers(path)
 
 
 def all_sources(

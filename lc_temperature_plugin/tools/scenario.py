@@ -42,9 +42,8 @@ def run(job: Job) -> list[dict[str, Any]]:
     if pages and effect:
         from ..core.reports.findings import findings_of
 
-        asked = documents.files(job) + ([(tr("Weights"), weights.reading)] if weights else [])
         findings = findings_of(result, baseline, effect, period, answer, job.progress)
-        _write_pages(job, findings, letterhead, asked)
+        _write_pages(job, findings, letterhead, weights.reading if weights else "")
     return list(result.rows)
 
 
@@ -58,8 +57,8 @@ def _tell(job: Job, answer: Answer, period: str) -> None:
     job.write_table("OVERVIEW", OVERVIEW_COLUMNS, answer.rows(period))
 
 
-def _write_pages(job: Job, findings: Findings, letterhead: Letterhead, asked: list[tuple[str, object]]) -> None:
-    """Those that are wanted of REPORT, BRIEF and the print layout. `asked` is for the report's appendix."""
+def _write_pages(job: Job, findings: Findings, letterhead: Letterhead, weights: str) -> None:
+    """Those that are wanted of REPORT, BRIEF and the print layout. `weights` says how those were read."""
     from ..core.reports.brief import brief_of, brief_page
 
     brief = brief_of(findings, letterhead)
@@ -67,7 +66,7 @@ def _write_pages(job: Job, findings: Findings, letterhead: Letterhead, asked: li
     if report := job.output("REPORT"):
         from ..core.reports.scenario import write_scenario_report
 
-        write_scenario_report(report, findings, job.progress, letterhead, asked)
+        write_scenario_report(report, findings, job.progress, letterhead, documents.files(job), weights)
     job.progress.check()
     if path := job.output("BRIEF"):
         from ..core.reports.figures import picture

@@ -149,3 +149,9 @@ def test_a_figure_finds_a_font_for_other_scripts():
             warnings.filterwarnings("error", ".*[Gg]lyph")
             pictures.append(np.frombuffer(figures.picture(figure), "u1"))
     assert not np.array_equal(*pictures)
+
+
+def test_the_report_says_how_the_weights_were_read(run, canopy, sample):
+    report = run("scenario", **canopy, WEIGHTS=sample["POPULATION"], OUTPUT=".tif", REPORT=".html")["REPORT"]
+    answer = Path(report).read_text("utf-8").partition("Appendix: methods")[0]
+    assert "simulated_population.tif: read in each pixel of" in answer

@@ -52,6 +52,7 @@ def test_a_drawings_closed_lines_are_its_polygons(tmp_path, read):
         polyline("YARD", [*SQUARE, (0, 0.3)], False),
         f"0\nCIRCLE\n8\nPOND\n10\n{LEFT}\n20\n{TOP}\n40\n10\n",
         polyline("FENCE", SQUARE, False),
+        polyline("FRAME\n67\n1", SQUARE, True),
     ]
     (tmp_path / "plan.dxf").write_text(f"0\nSECTION\n2\nENTITIES\n{''.join(entities)}0\nENDSEC\n0\nEOF\n")
     layer, areas, warnings = read(tmp_path / "plan.dxf")
@@ -78,6 +79,16 @@ def test_all_folders_of_a_kml_file_are_read_and_its_pins_left_out(tmp_path, read
     assert [each.name for each in layer.scenario().polygons] == ["Wood", "Pond"] and areas == [1, 1]
     assert "left out: 2" in warnings and "WGS 84" in layer.wkt
     assert not folders or layer.column(layer.names.index("folder")) == ["Phase 1", "Phase 2"]
+
+
+def test_a_traced_picture_is_no_land_and_a_polygon_with_its_pin_is(tmp_path, read):
+    pin = "<Point><coordinates>7,50,0</coordinates></Point>"
+    wood = placemark("Wood", 7).replace("<Polygon>", f"<MultiGeometry>{pin}<Polygon>")
+    wood = wood.replace("</Polygon>", "</Polygon></MultiGeometry>")
+    corners = "<LatLonBox><north>52</north><south>49</south><east>11</east><west>6</west></LatLonBox>"
+    body = f"{placemark('Pond', 9)}{wood}<GroundOverlay><Icon><href>scan.png</href></Icon>{corners}</GroundOverlay>"
+    (tmp_path / "plan.kml").write_text(f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{body}</Document></kml>')
+    assert read(tmp_path / "plan.kml")[1] == [1, 1]
 
 
 @pytest.mark.parametrize("file", ["city.gpkg", "city.zip"])

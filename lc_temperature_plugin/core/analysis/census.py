@@ -19,6 +19,7 @@ from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
 from ..rasters.earth import spatial_reference
 from ..rasters.grid import Grid
+from ..scenarios.notes import NOTICEABLE
 from ..scenarios.polygons import Polygon, Scenario, is_blank
 from ..scenarios.records import CONTINUED, CRS, stated_crs, unquoted
 from ..scenarios.value_units import EACH, Unit, unit_for
@@ -75,11 +76,12 @@ def read_census(table: Table, options: CensusOptions, grid: Grid, progress: Prog
         chosen = chosen[_rows_with(labels[key].of(chosen), wanted)]
     counts, marks = _counts(labels[counted].of(chosen), options.decimal_mark)
     wkbs: list[bytes] = []
+    spread = 0
     if axes:
         spots, place = np.unique(numbers[0][chosen] + 1j * numbers[1][chosen], return_inverse=True)
     else:
         place, outlines = _outlines([labels[each] for each in (GEOMETRY, *continued)]).of(chosen)
-        wkbs, spots = _places(outlines, progress)
+        wkbs, spots, spread = _places(outlines, progress)
     is_polygon = np.array(list(map(bool, wkbs)) or np.zeros(len(spots)), bool)
     placed = (is_polygon | np.isfinite(spots))[place]
     if not placed.any():
@@ -91,9 +93,13 @@ def read_census(table: Table, options: CensusOptions, grid: Grid, progress: Prog
     if unit.km2 and not is_polygon.any():
         raise UserError(tr("PEOPLE holds points, which have no area. Set PEOPLE_UNIT to people in each."))
     cautions = _cautions(counts, marks, placed)
+    if spread:
+        message = tr("Lines or groups of points in the population, whose people all count at their middle: {count:,}.")
+        cautions.append(message.format(count=spread))
     counts = np.nan_to_num(counts) * placed
     if not options.add_overlaps:
-        _refuse_repeats(table, chosen[counts > 0], place[counts > 0], is_polygon, counted, progress)
+        lived = counts > 0
+        _refuse_repeats(table, chosen[lived], place[lived], counts[lived], is_polygon, counted, progress)
     sums = np.bincount(place, counts, len(spots))
     wkt = _crs(table, options, labels[system].cells if system is not None else [], spots, grid, progress)
     first = np.zeros(len(spots), np.intp)
@@ -158,9 +164,12 @@ def _outlines(parts: Sequence[Labels]) -> Labels:
     return joined
 
 
-def _places(cells: Sequence[Any], progress: Progress) -> tuple[list[bytes], np.ndarray]:
-    """Each cell as a polygon's WKB or else as x + iy, which is NaN for a polygon and for no geometry."""
-    wkbs, spots = [b""] * len(cells), np.full(len(cells), np.nan, complex)
+def _places(cells: Sequence[Any], progress: Progress) -> tuple[list[bytes], np.ndarray, int]:
+    """Each cell as a polygon's WKB or else as x + iy, which is NaN for a polygon and for no geometry.
+
+    Last comes the number of those that are more than the point that stands for them.
+    """
+    wkbs, spots, spread = [b""] * len(cells), np.full(len(cells), np.nan, complex), 0
     unreadable = tr("PEOPLE has a geometry that cannot be read. Check that each WKT is whole and in quotes.")
     with gdal_errors(unreadable):
         for index, cell in enumerate(progress.watching(cells)):
@@ -177,7 +186,8 @@ def _places(cells: Sequence[Any], progress: Progress) -> tuple[list[bytes], np.n
                     wkbs[index] = cell if isinstance(cell, bytes) else bytes(geometry.ExportToIsoWkb())
                 elif not geometry.IsEmpty():  # a polygon that has collapsed keeps its people
                     spots[index] = complex(left + right, bottom + top) / 2
-    return wkbs, spots
+                    spread += geometry.GetDimension() < 2 and (left, bottom) != (right, top)
+    return wkbs, spots, spread
 
 
 def _has_area(geometry: ogr.Geometry) -> bool:
@@ -228,11 +238,20 @@ def _cautions(counts: np.ndarray, marks: Sequence[str], placed: np.ndarray) -> l
 
 
 def _refuse_repeats(
-    table: Table, rows: np.ndarray, place: np.ndarray, is_polygon: np.ndarray, counted: int, progress: Progress
+    table: Table,
+    rows: np.ndarray,
+    place: np.ndarray,
+    counts: np.ndarray,
+    is_polygon: np.ndarray,
+    counted: int,
+    progress: Progress,
 ) -> None:
-    """A census in long form has each place once for each variable. Some households share a point in any register."""
-    repeats = np.bincount(place, minlength=len(is_polygon))
-    twice = np.flatnonzero((repeats > 1) & (is_polygon | (2 * np.sum(repeats > 1) > np.sum(repeats > 0))))
+    """A census in long form has a place once for each variable. A few households share a point in any register."""
+    repeats, most = np.bincount(place, minlength=len(is_polygon)), np.zeros(len(is_polygon))
+    shared = repeats[place] > 1
+    np.maximum.at(most, place[shared], counts[shared])
+    matters = counts[shared].sum() - most.sum() > NOTICEABLE * counts.sum()
+    twice = np.flatnonzero((repeats > 1) & (is_polygon | matters))
     if not len(twice):
         return
     first, second = rows[place == twice[0]][:2].tolist()

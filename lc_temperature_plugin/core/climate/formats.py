@@ -81,7 +81,7 @@ def _choose_bands(
         scores = {(prefer or temperature_preference)(name, own) for name, own in variables.items()}
         dates = [read_label(label)[0] for label in labels]
         is_series = len(set(dates)) == len(dates) and all(each.months or each.year for each in dates)
-        flagged = any(names_quality(name) or re.search("cloud|mask", name.lower()) for name in names)
+        flagged = any(names_quality(name) or re.search("cloud|mask|std|count(?!r|y)", name.lower()) for name in names)
         if is_series or (not prefer and not flagged and len({score > 0 for score in scores}) == 1):
             return everything
         if not prefer or "" in names or scores == {0}:

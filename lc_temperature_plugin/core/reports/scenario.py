@@ -71,8 +71,9 @@ def write_scenario_report(
     progress: Progress = SILENT,
     letterhead: Letterhead = NO_LETTERHEAD,
     asked: Facts = (),
+    weights: str = "",
 ) -> None:
-    """`asked` are further inputs, for the appendix."""
+    """`asked` are further inputs, for the appendix. `weights` says how those were read."""
     result, baseline, effect, period, answer, conversions, site = findings
     overlay, rows, sums, model = result.overlay, result.rows, result.sums, result.overlay.model
     (whole,) = summary_rows(overlay, sums, whole=True)
@@ -93,6 +94,7 @@ def write_scenario_report(
         *_mean_sections(answer, model, unit),
         *_close_ups(findings, limit, progress),
         heading(tr("All the polygons together")),
+        *([facts([(tr("Weights"), weights)])] if weights else []),
         _whole_table(model, whole, list(sums), unit),
         _reading_help(model, "weighted" in sums),
         *_conversion_section(model, conversions, unit),

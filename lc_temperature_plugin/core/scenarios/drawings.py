@@ -16,6 +16,8 @@ from .polygons import TO_FIELD, find_field, is_blank
 from .records import Features, Record
 
 WIDEST_GAP = 0.01  # of an outline's length: its ends were meant to meet, and were not snapped
+# In KML and in DXF: the field that GDAL fills for what is no land, and another that tells the format.
+_PAPER = ("icon", "drawOrder"), ("PaperSpace", "EntityHandle")
 _POLYGON_STARTS = {b"\1\3\0\0\0", b"\1\6\0\0\0"}  # of the WKB of a flat polygon and multipolygon
 
 
@@ -24,6 +26,7 @@ def with_areas(layer: Features, parameter: str, progress: Progress) -> Features:
 
     Those stay, to be refused, if they have a class of their own or if nothing has an area.
     """
+    layer = _without_paper(layer, parameter, progress)
     changes, marks, records = find_field(layer.names, TO_FIELD), [], []
     with gdal_errors(tr("{parameter} has a geometry that cannot be read. Redraw it.").format(parameter=parameter)):
         for record in progress.watching(layer.records):
@@ -44,6 +47,16 @@ def with_areas(layer: Features, parameter: str, progress: Progress) -> Features:
         message = tr("{parameter} has pins or labels, which have no area and are left out: {count:,}.")
         progress.warn(message.format(parameter=parameter, count=points))
     return replace(layer, records=records)
+
+
+def _without_paper(layer: Features, parameter: str, progress: Progress) -> Features:
+    """GDAL gives an outline to a picture that a plan was traced from, and to the frame of a drawing's sheet."""
+    flags = [layer.names.index(field) for field, beside in _PAPER if {field, beside} <= set(layer.names)]
+    land = [record for record in layer.records if not any(map(record.value, flags))] if flags else layer.records
+    if count := len(layer.records) - len(land):
+        message = tr("{parameter} has image overlays or parts of a print sheet, which are left out: {count:,}.")
+        progress.warn(message.format(parameter=parameter, count=count))
+    return replace(layer, records=land)
 
 
 def _area_of(record: Record) -> Record | None:

@@ -19,8 +19,8 @@ KM2 = {"km2": 1.0, "ha": 0.01, "m2": 1e-6, "acre": 0.00404686, "mi2": 2.589988, 
 DENSEST_KM2, CROWDING_EXPONENT = 200_000, 0.7
 _SQUARE = r"(?:square|sq) ?(?:{0})|(?:{0}) ?(?:-?2|squared|sq)"
 _SPELLINGS = {
-    "km2": _SQUARE.format("km|kilomet(?:er|re)s?") + "|qkm|kmq",
-    "ha": "ha(?:-1)?|hectares?|hektar",
+    "km2": _SQUARE.format("km|kilomet(?:er|re)s?") + r"|qkm|kmq|\w+km2",
+    "ha": r"ha(?:-1)?|\w*he[ck]tare?s?",
     "m2": _SQUARE.format("m|met(?:er|re)s?") + "|qm|mq",
     "acre": "acres?",
     "mi2": _SQUARE.format("mi|miles?"),

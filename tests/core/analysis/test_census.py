@@ -72,7 +72,7 @@ def test_marks_for_missing_numbers_count_as_nobody_and_are_named(tmp_path):
     assert any("nobody: 5. (-666666666, –, <5, 99999999)" in each for each in result.warnings)
 
 
-@pytest.mark.parametrize("field", ["pop_per_km2", "Einwohner pro ha", "POP20_SQMI", "POP_DENS"])
+@pytest.mark.parametrize("field", ["pop_per_km2", "Einwohner pro ha", "POP20_SQMI", "POP_DENS", "popkm2", "perhectare"])
 def test_a_fields_name_does_not_give_its_unit(tmp_path, field):
     with pytest.raises(UserError, match="Set PEOPLE_UNIT"):
         tracts(tmp_path, [50], field)
@@ -104,6 +104,19 @@ def test_a_census_in_long_form_is_asked_about(tmp_path, places):
     ):
         found = census(tmp_path, "WKT;variable;n", rows, **options)
         assert counted(tmp_path, found).whole["people"] == pytest.approx(people)
+
+
+def test_a_variable_that_few_cells_have_is_asked_about_but_a_shared_address_is_not(tmp_path):
+    totals = [(LEFT + 100 * n, TOP - 900, "total", 10) for n in range(20)]
+    with pytest.raises(UserError, match="variable = total"):
+        census(tmp_path, "x;y;variable;n", totals + [(*each[:2], "over 65", 4) for each in totals[:8]])
+    assert census(tmp_path, "x;y;variable;n", [*totals, (*totals[0][:3], 2)]).points[2].sum() == 202
+
+
+def test_people_along_a_line_get_a_caution(tmp_path):
+    x, y = LEFT + 500, TOP - 500
+    found = census(tmp_path, "WKT;n", [(f"LINESTRING ({x} {y},{x + 4000} {y})", 7), (f"MULTIPOINT (({x} {y}))", 1)])
+    assert found.points[2].sum() == 8 and found.cautions[0].endswith("at their middle: 1.")
 
 
 def test_a_district_over_its_tracts_is_asked_about_but_a_sliver_is_not(tmp_path):

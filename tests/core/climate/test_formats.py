@@ -167,6 +167,7 @@ def test_geotiffs_dated_by_name_or_band(tmp_path):
         (["ST_B10", "QA_PIXEL"], "st_b10"),
         (["b1", "b2"], "1"),
         (["", "cloud"], "1"),
+        (["LST_mean", "LST_count"], "lst_mean"),
         (["", ""], "1"),
         (["LC08_197024_20190701_ST_B10", "LC08_197024_20190701_QA_PIXEL"], "ST_B10"),
     ],
