@@ -79,6 +79,22 @@ def test_only_the_latest_edit_is_shown_and_the_model_stays_loaded(live, plans):
     assert last.rows[0]["converted_km2"] == pytest.approx(first.rows[0]["converted_km2"] / 2)
 
 
+def test_a_drawings_closed_lines_count_as_its_polygons(live, plans):
+    expected = latest(live).rows[0]["converted_km2"]
+    lines = QgsVectorLayer("LineString", "drawing", "memory")
+    lines.setCrs(plans.crs())
+    lines.dataProvider().addAttributes(plans.fields())
+    lines.updateFields()
+    closed, fence = plans.getFeature(1), QgsVectorLayerUtils.createFeature(lines)
+    closed.setGeometry(QgsGeometry(next(closed.geometry().constParts()).exteriorRing().clone()))
+    fence.setGeometry(QgsGeometry.fromWkt("LINESTRING (0 0, 9 9)"))
+    lines.dataProvider().addFeatures([fence, closed])
+    live.set_up(live.setup._replace(scenario=lines))
+    outcome = latest(live)
+    assert [row["converted_km2"] for row in outcome.rows] == pytest.approx([expected])
+    assert outcome.feature_ids == [2] and any("not closed" in each for each in outcome.warnings)
+
+
 def test_the_baselines_style_is_checked_in_the_panel_and_in_processing(trained, plans, project, run):
     window, model = QMainWindow(), str(trained / running.MODEL)
     canvas = QgsMapCanvas(window)

@@ -258,8 +258,9 @@ class LiveScenario(QObject):
 
     def _compute(self, setup: Setup, snapshot: _Snapshot | None, progress: Progress) -> Outcome:
         from ...core.scenarios.apply import ScenarioFiles, apply_scenario
+        from ...core.scenarios.drawings import with_areas
         from ...core.scenarios.rasters import hatching_of
-        from ...qgis_layers.features import plain_features, scenario_from_features
+        from ...qgis_layers.features import features_of, plain_features
 
         model = self._opened.model(setup)
         if not setup.baseline:
@@ -274,12 +275,15 @@ class LiveScenario(QObject):
             )
             if snapshot is None or not features:
                 return Outcome(model, baseline=baseline)
-            scenario = scenario_from_features(features, snapshot.crs, setup.defaults, setup.fields)
+            warnings = list(warnings)
+            layer = features_of(features, features[0].fields(), snapshot.crs)
+            layer = with_areas(layer, tr("The scenario"), replace(progress, warn=warnings.append))
+            scenario = layer.scenario(setup.fields, setup.defaults)
             files = ScenarioFiles(effect=effect, support=support)
             result = apply_scenario(model, baseline, scenario, files, progress=progress)
         except UserError as error:
             return Outcome(model, str(error))
-        ids = [feature.id() for feature in features]
+        ids = [record.id for record in layer.records]
         found = result.rows, [*warnings, *result.warnings], effect, hatching_of(support, progress.unreported)
         outcome = Outcome(model, "", ids, scenario.polygons, *found, baseline, result.overlay.instructions, result)
         outcome.answer(self.period)

@@ -63,7 +63,8 @@ class Controls(QtWidgets.QWidget):
         )
         self.band = _narrow(QgsRasterBandComboBox(), tr("The band that holds the map"))
         self.band.setShowNotSetOption(True, tr("Band…"))
-        self.scenario = layer_box(QgsMapLayerProxyModel.Filter.PolygonLayer, tr("Any polygons, such as districts"))
+        outlines = QgsMapLayerProxyModel.Filter.PolygonLayer | QgsMapLayerProxyModel.Filter.LineLayer
+        self.scenario = layer_box(outlines, tr("Any polygons, such as districts, or a drawing's closed lines"))
         self.heat = button(tr("Heat…"), "mIconRaster", tr("Where it is hot today, and why"))
         self.roles = button(tr("Roles…"), "mActionOptions", tr("Say which classes are water, buildings and so on"))
         self.field = _narrow(QtWidgets.QComboBox(), tr("What says what each polygon's land becomes"))
