@@ -38,7 +38,7 @@ from ..scenarios.summary import as_rows, with_interval
 from ..scenarios.weights import WeightSource
 from ..text import degrees, rounded_count, tr
 from .census import Census
-from .heat.air_map import Count, air_map, counts_of
+from .heat.air_map import AFTER, Count, air_map, counts_of
 from .residents import Residents, Zones, homes_text, open_population, place_zones, residents_of, whole_area
 from .sites import merge_neighbours
 
@@ -48,7 +48,7 @@ _IN_DOUBT = 2  # half-widths from the threshold: no draw moves a cell further
 _CHUNK = 20_000  # cells that are drawn at once
 _SIDES = {"cooler": -1, "warmer": 1}
 _KINDS = ("", "_site")  # in columns' names: the interval of the expected effect, and the range for these sites
-_COUNTED = ("_before", "_after", "_after_site_lower", "_after_site_upper")  # in the names of the counts of days
+_COUNTED = "_before", *AFTER
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ def _table(named: list[tuple[str, Row]], threshold: float, counts: Sequence[Coun
         [
             *(name, page.number(row["people"], 0), _people(row, "cooler"), _people(row, "warmer")),
             page.interval(*zone_range(row, "mean_dt")),
-            *(before_and_after(row[f"{count.kind}_before"], row[f"{count.kind}_after"]) for count in counts),
+            *(before_and_after(row[f"{count.kind}_before"], row, count.kind) for count in counts),
             *(page.number(row[key], 1) for key in temperatures),
         ]
         for name, row in named

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..analysis.heat.air_map import AFTER
 from ..analysis.heat.measures import MOST_TAKEN
 from ..analysis.heat.today import ENDS, MOST_MEASURES, Heat
 from ..areas import area_text
@@ -70,7 +71,7 @@ def _maps(heat: Heat) -> Iterator[page.Html]:
         )
         air, doubt = air_maps(heat)
         yield embedded(air, f"{caption.format(quantity=quantity_name(model))} {ranks}")
-        yield embedded(doubt, tr("One spot is within so many degrees of the map above, 19 times in 20."))
+        yield embedded(doubt, tr("Half the 95% range for one spot. With few stations, it is somewhat too narrow."))
         yield from (embedded(count_map(heat, place), count.explanation) for place, count in enumerate(counts))
     caption = tr(
         "How much warmer (red) or cooler (blue) each place is than it would be if all the mapped land were "
@@ -194,7 +195,7 @@ def _measures(heat: Heat, named: list[tuple[str, Row]]) -> list[page.Html]:
             _measure_text(row) if row["measure_to"] else tr("No conversion with evidence cools it"),
             page.interval(row["measure_dt"], row["measure_site_lower"], row["measure_site_upper"]),
             row["measure_verdict"],
-            *(before_and_after(row[count.kind], row[f"{count.kind}_after"]) for count in counts),
+            *(before_and_after(row[count.kind], row, count.kind) for count in counts),
         ]
         for title, row in named
         if row["rank"]
@@ -212,5 +213,8 @@ def _measures(heat: Heat, named: list[tuple[str, Row]]) -> list[page.Html]:
     ]
 
 
-def before_and_after(before: float | None, after: float | None) -> page.Html:
-    return page.Number(f"{page.number(before, 1)} → {page.number(after, 1)}")
+def before_and_after(before: float | None, row: Row, kind: str) -> page.Html:
+    """A count of days, above the range of the count after."""
+    after, lower, upper = (page.number(row[kind + end], 1) for end in AFTER)
+    ends = page.element("small", tr("{lower} to {upper}").format(lower=lower, upper=upper))
+    return page.Number(f"{page.number(before, 1)} → {after}<br>{ends}")

@@ -112,7 +112,9 @@ def range_note(model: Model) -> str:
     )
     new_land = tr("It also allows for new land being unlike established land: young greenery cools less.")
     anomaly = tr("What the site measures today, above or below its class, is taken to go with the land converted.")
+    lever = tr("Between two end members it is wider: brightening has cooled up to twice what one date predicted.")
     notes = [(note, True), (new_land, not model.two_dates), (anomaly, any(each.anomaly.size for each in model.sites))]
+    notes.append((lever, bool(model.levers.any())))
     return " ".join(text for text, applies in notes if applies)
 
 

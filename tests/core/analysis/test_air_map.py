@@ -12,6 +12,7 @@ from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.models.air import DAYS, NIGHTS
 from lc_temperature_plugin.core.models.file import load_model
 from lc_temperature_plugin.core.models.methods.points.days import Diary, with_hottest
+from lc_temperature_plugin.core.text import rounded_count
 
 COUNT = 60  # nights
 LEVELS = np.random.default_rng(3).normal(18, 2.5, COUNT)
@@ -55,7 +56,8 @@ def test_the_map_finds_each_places_mean_and_nights_within_its_range(campaign, tm
     assert np.abs(count - true_nights)[known].mean() < 1 and true_nights.std() > 4
     assert ((fewest <= true_nights) & (true_nights <= most))[known].mean() > 0.93
     assert whole[NIGHTS] == pytest.approx(true_nights[known].mean(), abs=0.5) and DAYS not in whole
-    assert whole[f"{NIGHTS}_after"] < whole[NIGHTS] and whole["measure_from"] == "Built-up"
+    fewest, after, most = (whole[f"{NIGHTS}_after{end}"] for end in ("_site_lower", "", "_site_upper"))
+    assert fewest < after < most < whole[NIGHTS] and whole["measure_from"] == "Built-up"
 
 
 def test_the_hottest_nights_have_an_effect_of_their_own(campaign):
@@ -83,6 +85,13 @@ def test_a_scenario_changes_the_residents_nights(campaign, tmp_path):
     assert api.exposure(*campaign, plan, people, night_limit=0, to_class="Forest", percent=1)[-1][
         f"{NIGHTS}_after"
     ] == pytest.approx(COUNT)
+
+
+def test_the_people_above_a_limit_are_quoted_with_their_range(campaign, tmp_path):
+    people, report = write_raster(tmp_path / "people.tif", (town() == 1).astype("f4"), PIXEL), tmp_path / "report.html"
+    *_, whole = api.heat_today(*campaign, tmp_path / "added.tif", report=report, population=people, limit=19.5)
+    above, fewest, most = (rounded_count(whole[f"people_above{end}"]) for end in ("", "_lower", "_upper"))
+    assert f"{above} ({fewest} to {most}) live where the mean daily minimum air" in report.read_text("utf-8")
 
 
 def test_a_damaged_campaign_is_refused(campaign, tmp_path):

@@ -29,8 +29,11 @@ from lc_temperature_plugin.core.analysis.heat.survey import HeatFiles
 from lc_temperature_plugin.core.analysis.heat.today import heat_today
 from lc_temperature_plugin.core.analysis.residents import open_population
 from lc_temperature_plugin.core.climate.layer import open_temperature
+from lc_temperature_plugin.core.cover.legend import EndMember, Legend
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.models.site_variation import SiteVariation
 from lc_temperature_plugin.core.reports.heat import write_heat_report
+from lc_temperature_plugin.core.reports.trust import range_note
 
 CODES = mixed()
 CODES[:100, :80][mixed(1)[:100, :80] != FOREST] = URBAN
@@ -162,6 +165,14 @@ def test_a_lone_zone_is_not_said_to_have_nothing_unexplained(tmp_path):
     write_heat_report(tmp_path / "report.html", heat, baseline)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert "Unexplained" not in page and f"{MEASURED.mean() - heat.whole['land_cover']:.1f} °C are left" in page
+
+
+def test_reports_say_why_a_levers_range_is_wider():
+    model = replace(known_model(), two_dates=False)
+    model = replace(model, sites=(SiteVariation.of_scatter(np.ones(4), np.ones(1), np.ones(1), False),))
+    end = EndMember("Built", "albedo", "", 0.1, 0.3, True)
+    split = Legend(tuple(replace(each, end_member=end) for each in model.legend.classes))
+    assert "up to twice" in range_note(replace(model, legend=split)) and "twice" not in range_note(model)
 
 
 def test_the_report_keeps_names_as_text_and_leads_with_a_failed_model(tmp_path):

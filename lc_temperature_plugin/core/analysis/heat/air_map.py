@@ -19,6 +19,7 @@ from ...rasters.convolution import convolve
 from ...rasters.grid import Window
 from ...text import tr
 
+AFTER = "_after", "_after_site_lower", "_after_site_upper"  # in the names of the counts of days
 LEAST_MAPPED = 0.5  # of the land that shapes the air of a cell
 
 

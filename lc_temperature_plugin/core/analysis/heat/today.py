@@ -27,7 +27,7 @@ from ...scenarios.summary import as_rows
 from ...text import degrees, rounded_count, tr
 from ..exposure import band_of
 from ..residents import Residents, Zones, place_zones, residents_of, whole_area
-from .air_map import Temperatures, air_map, counts_of
+from .air_map import AFTER, Temperatures, air_map, counts_of
 from .measures import best_conversion, of_one_period, try_measure
 from .parts import MOST_UNKNOWN
 from .question import HeatQuestion, allowed_measures, reference_class
@@ -87,6 +87,9 @@ class Heat:
             return ""
         message = tr("Of {people} people, about {above} live where the mean {quantity} is above {limit:g} °C.")
         people, above = (rounded_count(self.whole[name]) for name in ("people", "people_above"))
+        if self.whole.get("people_above_lower") is not None:
+            lower, upper = (rounded_count(self.whole[f"people_above{end}"]) for end in ENDS[1:])
+            above = tr("{value} ({lower} to {upper})").format(value=above, lower=lower, upper=upper)
         chosen = tr("That is the limit of the hottest fifth of the land.") if self.question.limit is None else ""
         quantity = temperature_name(self.subject.model.quantity)
         return f"{message.format(people=people, above=above, quantity=quantity, limit=self.limit)} {chosen}".strip()
@@ -313,7 +316,9 @@ def _add_measures(heat: Heat, baseline: CoverMap, allowed: np.ndarray, progress:
         "measure_verdict",
     ]
     for row in (*heat.rows, heat.whole):
-        row |= dict.fromkeys([*columns, *(f"{count.kind}_after" for count in counts)]) | {"note": row.pop("note")}
+        row |= dict.fromkeys([*columns, *(count.kind + end for count in counts for end in AFTER)]) | {
+            "note": row.pop("note")
+        }
     single = of_one_period(model, period)
     for zone in progress.each(heat.ranked[:MOST_MEASURES]):
         row, land = heat.rows[zone], sums["land"][zone]
@@ -327,5 +332,7 @@ def _add_measures(heat: Heat, baseline: CoverMap, allowed: np.ndarray, progress:
             row |= dict(zip(columns, [*(model.legend.names[index] for index in measure[:2]), *measure[2:]]))
             for count in counts:
                 if row[count.kind] is not None:
-                    before, after = count.at(sums["air"][zone, 1] / sums["air"][zone, 0] + np.array([0, measure.dt]))
-                    row[f"{count.kind}_after"] = max(row[count.kind] + float(after - before), 0)
+                    effects = np.array([0, measure.dt, measure.lower, measure.upper], float)
+                    days = count.at(sums["air"][zone, 1] / sums["air"][zone, 0] + effects)
+                    for end, after in zip(AFTER, (row[count.kind] + days[1:] - days[0]).clip(0).tolist()):
+                        row[count.kind + end] = after if np.isfinite(after) else None
