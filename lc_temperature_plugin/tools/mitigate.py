@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any
 
 from ..core.areas import KM2_PER_HECTARE
@@ -34,7 +35,7 @@ def run(job: Job) -> list[dict[str, Any]]:
         "PERCENT_LIKELY": found.likely and found.likely.percent,
         "CONCLUSION": " ".join(conclusion),
     }
-    _write_scenario(job, layer, [*scenario.polygons, found.measure], model.legend, layer.wkt or model.grid.wkt)
+    _write_scenario(job, layer, [*scenario.polygons, *found.measures], model.legend, layer.wkt or model.grid.wkt)
     if report := job.output("REPORT"):
         from ..core.reports.mitigation import write_mitigation_report
 
@@ -45,13 +46,13 @@ def run(job: Job) -> list[dict[str, Any]]:
 
 
 def _write_scenario(job: Job, layer: Features, polygons: Sequence[Polygon], legend: Legend, crs: str) -> None:
-    """With each polygon's change written out, so that it needs none of this run's settings. The last is new."""
+    """With each polygon's change written out, so that it needs none of this run's settings. Measures come last."""
     from ..core.scenarios.instructions import written_out
 
     rows = written_out(polygons, legend)
     ours = {find_field(layer.names, name) for name in (*SCENARIO_FIELDS, WKT, CRS)}
     kept = {at: name for at, name in enumerate(layer.names) if at not in ours and not name.startswith(CONTINUED)}
-    for row, record in zip(job.progress.unreported.each(rows), [*layer.records, None]):
+    for row, record in zip(job.progress.unreported.each(rows), chain(layer.records, repeat(None))):
         row |= {name: record and record.value(at) for at, name in kept.items()}
     types = {**SCENARIO_FIELDS, **{name: layer.types[at] for at, name in kept.items()}}
     job.write_table("OUTPUT", types, rows, [each.wkb for each in polygons], crs)

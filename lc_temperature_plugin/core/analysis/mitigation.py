@@ -15,6 +15,7 @@ from ..areas import area_text
 from ..cover.legend import name_key
 from ..cover.maps import CoverMap
 from ..errors import UserError
+from ..geometry.edges import index_groups
 from ..geometry.intersections import union
 from ..geometry.multipolygons import polygons_in
 from ..geometry.shapes import in_crs, valid_shapes
@@ -22,10 +23,11 @@ from ..models.model import Model
 from ..models.response import INTERVAL_WIDTH, half_width
 from ..progress import SILENT, Progress
 from ..rasters.access import gdal_errors
-from ..scenarios.ground import means_over, site_ground
+from ..scenarios.answer import projects_of
+from ..scenarios.ground import Ground, means_over, site_ground
 from ..scenarios.instructions import kinds_of
-from ..scenarios.notes import NOTICEABLE, overlay_warnings
-from ..scenarios.overlay import Overlay, common_window, lay_out, require_on_map
+from ..scenarios.notes import NOTICEABLE, listed, overlay_warnings
+from ..scenarios.overlay import Overlay, common_window, lay_out, overlay_scenario, require_on_map
 from ..scenarios.polygons import DRY_LAND, MEASURES, Polygon, Scenario
 from ..scenarios.regions import LEAST_SUPPORTED
 from ..scenarios.summary import area_columns
@@ -33,6 +35,8 @@ from ..text import degrees, tr
 
 STEPS = 1000  # from none of the measure to all of it: answers are in tenths of a percent
 STRIDE = 100  # steps between the points of the curve
+MOST_APART = 50  # projects: more are one programme, such as street trees, whose mean is what counts
+SHOWN = 0.005  # °C: a smaller excess over the target is lost in rounding
 _UNUSUAL_PERCENT = 100 / np.pi  # lays the measure out as unlike every polygon of the scenario
 
 
@@ -65,13 +69,38 @@ class Mitigation:
     needed: Trial | None  # the least at which the expected mean is at most the target; None: there is none
     likely: Trial | None  # the least at which all of its range is
     chosen: Trial  # `needed` or, without it, the coolest
-    measure: Polygon  # at that percent, in the scenario's CRS
+    measures: list[Polygon]  # at that percent, in the scenario's CRS: one for WHERE, or one for each project
     overlay: Overlay  # of the scenario with that measure
     area_km2: float  # of the site
     beyond_km2: float  # under the measure, outside the site
+    projects: list[tuple[str, float]]  # each one's name and its mean with the measure; none if the site is one
+    taken: dict[str, float]  # the km² of each class that gives way
+
+    @property
+    def measure(self) -> Polygon:
+        return self.measures[0]
+
+    @property
+    def above(self) -> list[str]:
+        """The projects that miss the target."""
+        return [f"{name} ({degrees(dt)} °C)" for name, dt in self.projects if dt > self.request.target + SHOWN]
 
     def conclusion(self) -> list[str]:
         """A headline, and the sentences that follow it."""
+        headline, *sentences = self._on_the_mean()
+        if self.above:
+            apart = tr(
+                "That is the mean over {count:,} separate sites, and these stay above the target: {sites}. To find "
+                "enough for one, select its polygons."
+            )
+            headline += " " + apart.format(count=len(self.projects), sites=listed(self.above))
+        if len(self.taken) > 1:
+            taken = listed([f"{name} ({area_text(km2)})" for name, km2 in self.taken.items()])
+            message = tr("It takes from what the plan leaves as {classes}. To spare some, set TAKE_CLASS.")
+            sentences.append(message.format(classes=taken))
+        return [headline, *sentences]
+
+    def _on_the_mean(self) -> list[str]:
         model, (plan, *_, most), chosen = self.overlay.model, self.curve, self.chosen
         words: dict[str, object] = {
             "period": model.periods[self.request.period],
@@ -121,6 +150,7 @@ class Mitigation:
         sure = tr(
             "For confidence, with all of the {kind} at or below the target, take {percent}%: {area}, or {more} more."
         )
+        sure = sure if chosen.percent else tr("For confidence, with all of the {kind} there, take {percent}%: {area}.")
         return [*sentences, said(sure, self.likely)] if self.likely != chosen else sentences
 
 
@@ -128,26 +158,25 @@ class Mitigation:
 def mitigate(
     model: Model, baseline: CoverMap, scenario: Scenario, request: Request, progress: Progress = SILENT
 ) -> Mitigation:
-    """The measure is one more polygon, which converts a part of the land that the scenario leaves.
+    """The measure comes last, and converts a part of the land that the scenario leaves.
 
     The site is the land under the scenario's own polygons, wherever the measure lies.
     """
-    measure, period = _measure(model, baseline, scenario, request, progress.part(0, 0.1)), request.period
-    whole = replace(scenario, polygons=[*scenario.polygons, measure])
+    alone = overlay_scenario(model, baseline, scenario, progress.part(0, 0.1))
+    require_on_map([alone], baseline, scenario)
+    (project, names), period = projects_of(alone), request.period
+    measures = _measures(alone, project, baseline, scenario, request, progress.unreported)
+    whole, count = replace(scenario, polygons=[*scenario.polygons, *measures]), len(scenario.polygons)
     layout = lay_out(model, baseline, whole, progress.part(0.1, 0.3))
-    *planned, added = layout.instructions
+    planned, added = layout.instructions[:count], layout.instructions[-1]
 
     def overlay_at(step: int) -> Overlay:
-        return replace(layout, instructions=[*planned, added._replace(amounts=(step / STEPS,))]).overlay(
-            progress.unreported
-        )
+        tried = [added._replace(amounts=(step / STEPS,))] * len(measures)
+        return replace(layout, instructions=[*planned, *tried]).overlay(progress.unreported)
 
     plan = overlay_at(0)
-    own = np.array([stack != (len(planned),) for stack in layout.faces.stacks], bool)
-    require_on_map(
-        [replace(plan, pieces=plan.pieces._replace(area=plan.pieces.area * own[plan.pieces.face]))], baseline, scenario
-    )
-    _require_evidence(plan, overlay_at(STEPS), period)
+    own = np.array([min(stack) < count for stack in layout.faces.stacks], bool)
+    _require_evidence(plan, overlay_at(STEPS), count, period)
     ground = site_ground(plan, own & plan.judged_faces)
 
     @cache
@@ -156,7 +185,9 @@ def mitigate(
         means = means_over(overlay, ground, range(period, period + 1), progress)
         estimate = means.of_sites(model, overlay.converted[overlay.known].sum())[period][:, 0]
         value, width = float(estimate[0]), float(half_width(estimate))
-        return Trial(100 * step / STEPS, float(overlay.amounts.moved[-1]), value, value - width, value + width)
+        return Trial(
+            100 * step / STEPS, float(overlay.amounts.moved[count:].sum()), value, value - width, value + width
+        )
 
     def least(enough: Callable[[Trial], bool]) -> Trial | None:
         step = _first(lambda each: enough(trial(each)))
@@ -177,19 +208,44 @@ def mitigate(
     overlay = overlay_at(round(chosen.percent * STEPS / 100))
     for warning in [*model.diagnostics.warnings, *overlay_warnings(overlay)]:
         progress.warn(warning)
+    projects = []
+    if 1 < len(names) <= MOST_APART:
+        means = means_over(overlay, _grounds(alone, project), range(period, period + 1), progress)
+        projects = list(zip(names, means.estimates[period][0].tolist()))
     name = tr("Mitigation") if needed else tr("Mitigation (not enough)")
-    measure = replace(measure, percent=chosen.percent, name=name)
     return Mitigation(
         request,
         curve,
         needed,
         likely,
         chosen,
-        measure,
+        [replace(each, percent=chosen.percent, name=name) for each in measures],
         overlay,
         float(ground.km2.sum()),
         float(plan.face_areas[~own].sum()),
+        projects,
+        _taken(plan, overlay),
     )
+
+
+def _grounds(plan: Overlay, project: np.ndarray) -> Ground:
+    """The land of each project."""
+    pieces, members = plan.pieces, plan.faces.members.T
+    lands = ((members @ (project == number) > 0) & plan.judged_faces for number in range(project.max() + 1))
+    km2 = [np.bincount(pieces.cell, pieces.area * each[pieces.face], len(plan.change)) for each in lands]
+    return Ground(plan.change.rows, plan.change.columns, np.array(km2))
+
+
+def _taken(plan: Overlay, mitigated: Overlay) -> dict[str, float]:
+    """The km² that each class has less with the measure."""
+    names = plan.model.legend.names
+
+    def gained(overlay: Overlay) -> np.ndarray:
+        _, old, new, _ = overlay.change.conversions
+        return np.bincount(new, overlay.converted, len(names)) - np.bincount(old, overlay.converted, len(names))
+
+    lost = (gained(plan) - gained(mitigated)).clip(0)
+    return {names[each]: float(lost[each]) for each in np.argsort(-lost) if lost[each] > NOTICEABLE * lost.sum()}
 
 
 def _first(holds: Callable[[int], bool]) -> int | None:
@@ -202,8 +258,11 @@ def _first(holds: Callable[[int], bool]) -> int | None:
     return high
 
 
-def _measure(model: Model, baseline: CoverMap, scenario: Scenario, request: Request, progress: Progress) -> Polygon:
-    legend, where = model.legend, request.where or scenario
+def _measures(
+    plan: Overlay, project: np.ndarray, baseline: CoverMap, scenario: Scenario, request: Request, progress: Progress
+) -> list[Polygon]:
+    """One polygon over several projects would join them."""
+    model, legend = plan.model, plan.model.legend
 
     def class_name(given: str, parameter: str) -> str:
         if (index := legend.find(given)) is None:
@@ -215,22 +274,33 @@ def _measure(model: Model, baseline: CoverMap, scenario: Scenario, request: Requ
     old = DRY_LAND if name_key(request.take_class) in ("", DRY_LAND) else class_name(request.take_class, "TAKE_CLASS")
     if old == new:
         raise UserError(tr("ADD_CLASS and TAKE_CLASS are the same class. Change one of them."))
-    shapes = valid_shapes(where.polygons, where.wkt, model.grid.part(common_window(model, baseline)), progress)
+    shapes, lands = plan.shapes, []
+    if where := request.where:
+        shapes = valid_shapes(where.polygons, where.wkt, model.grid.part(common_window(model, baseline)), progress)
+        project = np.zeros(len(where.polygons), int)
+    elif not 0 < project.max() < MOST_APART:
+        project = np.zeros_like(project)
+    else:
+        project = np.where(plan.sizes > 0, project, -2)  # those that others cover add no land
     with gdal_errors(tr("The polygons cannot be merged. Run Fix geometries on them.")):
-        drawn = [each for each in shapes.geometries if not each.IsEmpty()]
-        land = polygons_in(union(in_crs(drawn, shapes.wkt, scenario.wkt or model.grid.wkt, progress), progress))
-    if request.where and land.IsEmpty():
+        for group in index_groups(project):
+            drawn = [shapes.geometries[each] for each in group.tolist() if project[each] > -2]
+            drawn = in_crs(
+                [each for each in drawn if not each.IsEmpty()], shapes.wkt, scenario.wkt or model.grid.wkt, progress
+            )
+            lands.append(polygons_in(union(drawn, progress)))
+    if not (wkbs := [bytes(each.ExportToWkb()) for each in lands if not each.IsEmpty()]):
         raise UserError(tr("WHERE has no polygon on the map. Check its CRS, or leave it empty."))
-    return Polygon(tr("Mitigation"), bytes(land.ExportToWkb()), new, old, _UNUSUAL_PERCENT, MEASURES[0])
+    return [Polygon(tr("Mitigation"), wkb, new, old, _UNUSUAL_PERCENT, MEASURES[0]) for wkb in wkbs]
 
 
-def _require_evidence(plan: Overlay, most: Overlay, period: int) -> None:
+def _require_evidence(plan: Overlay, most: Overlay, planned: int, period: int) -> None:
     """Land without evidence counts as unchanged, so converting the plan's land into it would pass for cooling."""
     model, (_, old, new, _) = plan.model, most.change.conversions
     if not area_columns(plan, whole=True)[1][period, 0]:
         message = tr("The model has no evidence for this scenario in {period}, so there is no number to bring down.")
         raise UserError(message.format(period=model.periods[period]))
-    own = most.owner == most.polygon_count - 1
+    own = most.owner >= planned
     lacking = own & (~most.known | most.hidden[period])
     if most.converted[lacking].sum() > (1 - LEAST_SUPPORTED) * most.converted[own].sum():
         message = tr(

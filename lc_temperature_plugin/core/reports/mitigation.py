@@ -64,7 +64,7 @@ def write_mitigation_report(
         (tr("Target"), f"{degrees(found.request.target)} °C"),
     ]
     parts = [
-        finding(model, found.likely is not None and not warnings, *conclusion, *warnings),
+        finding(model, found.likely is not None and not (warnings or found.above), *conclusion, *warnings),
         embedded(_curve_figure(found), curve.format(period=name, kind=model.range_name)),
         paragraph(method, " ", range_note(model)),
         heading(tr("Each amount")),

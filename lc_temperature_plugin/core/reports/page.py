@@ -51,6 +51,7 @@ figure { margin: 1.4rem 0; break-inside: avoid; }
 img { max-width: 100%; height: auto; }
 figcaption, footer, small { color: #525c66; font-size: .85rem; }
 footer { margin-top: 3rem; }
+@media print { html { font-size: 80%; } body { font-size: 1rem; } }
 """
 
 

@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..algebra import one_thread_for_algebra
 from ..areas import area_text
+from ..geometry.nesting import MEASURE_WITHIN
 from ..models.model import Model
 from ..models.verdicts import Verdict, by_width, verdict_name
 from ..progress import SILENT, Progress
@@ -73,7 +74,7 @@ class Answer(NamedTuple):
     headline: str
     detail: str
     clear: bool  # each number in the headline excludes zero
-    project: np.ndarray  # (polygon,): its place in `projects`, or 0 if there are none; -1 without land
+    project: np.ndarray  # (polygon,): its place in `projects`, or 0 if there are none; -1 without land, or over several
 
     def _parts(self) -> dict[str, list[Mean]]:
         return {
@@ -112,7 +113,7 @@ def answer_of(result: Result, period: int, progress: Progress = SILENT, neighbou
     """For a result of `apply_scenario`. The `neighbours` take one more evaluation of the model."""
     overlay = result.overlay
     (site,) = _means(result, period, np.zeros(overlay.polygon_count, np.intp), [tr("Whole site")])
-    project, names = _projects(overlay)
+    project, names = projects_of(overlay)
     projects = _means(result, period, project, names, site.verdict) if names[1:] else []
     progress.check()
     categories = _means(result, period, *_categories(overlay), site.verdict)
@@ -172,23 +173,34 @@ def _numbered(texts: Sequence[str]) -> tuple[np.ndarray, list[str]]:
     return np.array([numbers[text] for text in texts], np.intp), [text for _, text in firsts.values()]
 
 
-def _projects(overlay: Overlay) -> tuple[np.ndarray, list[str]]:
+def projects_of(overlay: Overlay) -> tuple[np.ndarray, list[str]]:
     """Each polygon's project, the largest first, and their names. Plans with names are projects, if there are two."""
     polygons, areas = overlay.polygons, overlay.under_polygons(overlay.pieces.area)
     plan, plans = _numbered([each.plan for each in polygons])
     named = np.array([bool(each.plan) for each in polygons]) & (sum(map(bool, plans)) > 1)
     label = np.where(named, plan, len(plans) + _patches(overlay))
-    placed = np.flatnonzero(areas > 0)
+    counted = areas > 0
+    if named.any() and not named.all():
+        # A measure drawn over a plan is part of it. Drawn over several, it acts on each and is no project of its own.
+        members, others = overlay.faces.members, np.flatnonzero(~named)
+        lands = (sparse.csr_matrix((named * 1.0, (plan, np.arange(len(plan))))) @ members).sign()
+        shared = members[others] @ sparse.diags(overlay.face_areas) @ lands.T
+        most, total = shared.max(1).toarray().ravel(), np.asarray(shared.sum(1)).ravel()
+        over = total > areas[others] / 2
+        label[others[over]] = np.asarray(shared.argmax(1)).ravel()[over]
+        counted[others[over & (most < MEASURE_WITHIN * total)]] = False
+    placed = np.flatnonzero(counted)
     placed = placed[np.argsort(-areas[placed], kind="stable")]
     _, first, same, counts = np.unique(label[placed], return_index=True, return_inverse=True, return_counts=True)
     order, project = np.argsort(-np.bincount(same, areas[placed]), kind="stable"), np.full(len(polygons), -1)
     project[placed] = np.argsort(order)[same]
     names: list[str] = []
-    for largest, count in zip(placed[first[order]].tolist(), counts[order].tolist()):
-        polygon = polygons[largest]
-        form = tr("{polygon} and {more:,} more") if polygon.name else tr("Site {number} of {count:,} polygons")
-        several = form.format(polygon=polygon.name, more=count - 1, number=len(names) + 1, count=count)
-        names.append(polygon.plan if named[largest] else polygon.title if count == 1 else several)
+    with_names = np.bincount(same, [bool(polygons[each].name) for each in placed.tolist()]) > counts / 2
+    for largest, count, has_names in zip(*(each[order].tolist() for each in (placed[first], counts, with_names))):
+        polygon, is_plan = polygons[largest], label[largest] < len(plans)
+        form = tr("{polygon} and {more:,} more") if has_names and polygon.name else tr("Site {number}")
+        several = form.format(polygon=polygon.name, more=count - 1, number=len(names) + 1)
+        names.append(plans[label[largest]] if is_plan else polygon.title if count == 1 else several)
     return project, names
 
 

@@ -120,11 +120,12 @@ def _erased(overlay: Overlay) -> list[str]:
         return []
     edges, count, kinds = overlay.edges, overlay.polygon_count, np.array(kinds_of(overlay.instructions))
     areas, boxes, rank = edges.areas(count), edge_boxes(edges, count), np.argsort(overlay.faces.order)
-    covers = np.flatnonzero([each.replaces_all for each in overlay.instructions])
+    replacing = np.array([each.replaces_all for each in overlay.instructions])
+    covers, least = np.flatnonzero(replacing), areas * np.where(replacing, WITHIN, 0.5)
     losing = losing[np.argsort(-overlay.shapes.overlapped[losing], kind="stable")[:MOST_EXAMINED]]
     first, second = overlapping_boxes(boxes[losing], boxes[covers], SILENT)
     own, other = pairs = np.stack([losing[first], covers[second]])
-    pairs = pairs[:, (rank[other] > rank[own]) & (areas[other] > WITHIN * areas[own]) & (kinds[other] != kinds[own])]
+    pairs = pairs[:, (rank[other] > rank[own]) & (areas[other] > least[own]) & (kinds[other] != kinds[own])]
     pairs = pairs[:, : LISTED * MOST_EXAMINED]
     found = np.unique(pairs[0, shared_areas(edges, pairs, SILENT) > areas[pairs[0]] / 2])
     return [overlay.polygons[number].title for number in found.tolist()]

@@ -8,7 +8,7 @@ from planted import page_text
 from lc_temperature_plugin.core.analysis.mitigation import Request, mitigate
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.reports.mitigation import write_mitigation_report
-from lc_temperature_plugin.core.scenarios.answer import answer_of
+from lc_temperature_plugin.core.scenarios.answer import answer_of, projects_of
 
 SITE = cells(5, 5, 11, 11)
 PLAN = [(SITE, "Urban", None, 20)]  # +0.4 °C in each cell; all its other crops into forest give −0.8 °C
@@ -76,3 +76,17 @@ def test_the_measure_never_repeats_a_polygon_that_it_would_hide(tmp_path):
 def test_refusals(tmp_path, request_, message):
     with pytest.raises(UserError, match=message):
         mitigated(tmp_path, request_)
+
+
+def test_a_park_far_away_does_not_hide_a_site_that_stays_warm(tmp_path):
+    found, _ = mitigated(tmp_path, Request("Forest", "Crops"), [*PLAN, (cells(17, 17, 22, 22), "Forest")])
+    assert found.needed.percent == 0 and found.projects[0][1] == pytest.approx(0.4 * kept(), 1e-4)
+    assert f"stay above the target: Feature 1 (+{0.4 * kept():.2f} °C)." in found.conclusion()[0]
+    assert projects_of(found.overlay)[0].tolist() == [0, 1, 0, 1]
+
+
+def test_it_says_when_the_plans_own_built_land_gives_way(tmp_path):
+    found, _ = mitigated(tmp_path, Request("Forest"))
+    km2 = found.needed.converted_km2
+    assert found.taken == pytest.approx({"Crops": 0.8 * km2, "Urban": 0.2 * km2}, 1e-4)
+    assert "Urban" in found.conclusion()[-1]

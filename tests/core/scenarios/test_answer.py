@@ -100,3 +100,12 @@ def test_neighbours_are_the_land_around_the_site(tmp_path):
         belt = (apart > 0) & (apart <= distance)
         assert (mean.area_km2, mean.dt) == pytest.approx((belt.sum() / 1e4, effect[belt].mean()), 0.05)
         assert mean.lower < mean.dt < mean.upper
+
+
+@pytest.mark.parametrize(("east", "project"), [(9, 0), (12, -1)])
+def test_a_measure_over_named_projects_is_no_project(tmp_path, east, project):
+    rows = [(cells(5, 5, 9, 9), "Urban", 50, "West"), (cells(9, 5, 12, 9), "Urban", 50, "East")]
+    rows.append((cells(5, 5, east, 9), "Forest", 10, None))
+    answer = answer_of(layer(tmp_path, ["to_class", "percent", "plan"], rows), 0)
+    assert [(each.name, round(each.area_km2)) for each in answer.projects] == [("West", 16), ("East", 12)]
+    assert answer.project.tolist() == [0, 1, project]

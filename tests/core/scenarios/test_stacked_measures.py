@@ -1,5 +1,7 @@
 """Polygons that overlap, against acting them out on a fine raster."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 from helpers import LEFT, TOP, read_raster
@@ -62,15 +64,29 @@ def acted_out(polygons):
     whole = [
         old is None and measure == "part" and sum(design.values()) in (0, 100) for _, (design, old, measure) in polygons
     ]
-    order = []
-    for number, own in enumerate(masks):
-        within = [
+    shapes, order = [ogr.CreateGeometryFromWkt(wkt) for wkt, _ in polygons], []
+    areas = [each.GetArea() for each in shapes]
+    widths = [each.GetArea() / each.Boundary().Length() for each in shapes]
+
+    def is_held(detail, number):
+        """By the later, wider polygons with the same change as that one."""
+        around = [
             each
-            for each in order
-            if whole[number]
-            and (masks[each] & own).sum() >= 0.98 * masks[each].sum()
-            and not (whole[each] and masks[each].sum() >= 0.98 * own.sum())
+            for each in range(detail + 1, len(shapes))
+            if polygons[each][1] == polygons[number][1] != polygons[detail][1]
+            and widths[each] > 1.5 * widths[detail]
+            and shapes[each].Intersection(shapes[detail]).GetArea() > 0.02 * min(areas[each], areas[detail])
         ]
+        land = reduce(ogr.Geometry.Union, [shapes[each] for each in around], shapes[number])
+        outside = shapes[detail].Difference(land).GetArea()
+        return number in around and outside <= min(0.3 * areas[detail], 0.02 * land.GetArea())
+
+    def is_inside(each, number):
+        shared = (masks[each] & masks[number]).sum() / masks[each].sum()
+        return shared >= 0.98 and areas[each] < 0.98 * areas[number] if whole[each] else shared >= 0.9
+
+    for number in range(len(masks)):
+        within = [each for each in order if whole[number] and (is_inside(each, number) or is_held(each, number))]
         order = [*(each for each in order if each not in within), number, *within]
     today = np.eye(4)[np.kron(CODES[: SIDE * 10, : SIDE * 10] // 10 - 1, np.ones((FINE // 10,) * 2, int))]
     land = today.copy()
@@ -188,3 +204,36 @@ def test_a_street_that_leaves_a_boundary_stored_last_is_named(tmp_path, east, ke
     result = applied(tmp_path, uniform(CROPS), [*plan, (cells(4, 4, 8, 8), "Crops")])[0]
     assert result.rows[0]["converted_km2"] == pytest.approx(4.02 if kept else 1, 1e-5)
     assert ["all land: Feature 1. To keep" in each for each in result.warnings] == [True] * (not kept)
+
+
+def together(*wkts):
+    return "MULTIPOLYGON(" + ",".join(each[len("POLYGON") :] for each in wkts) + ")"
+
+
+PLOTS = [(cells(x, 4, x + 2, 7), "Crops") for x in (4, 6, 8)]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "km2"),
+    [
+        (cells(3.9, 5, 4.9, 6), [(cells(4, 4, 8, 8), "Crops")], 1),  # a boundary that is too tight
+        (cells(4, 5, 10, 5.2), [(cells(x, 4, x + 3, 8), "Crops") for x in (4, 7)], 1.2),  # in two phases
+        (cells(5.5, 5, 6.5, 6), PLOTS * 2, 1),  # a house on two plots, which are drawn twice
+        (together(cells(4.5, 5, 5.5, 6), cells(8.5, 5, 9.5, 6)), PLOTS[::2], 2),
+        (together(cells(4.5, 5, 5.5, 6), cells(8.5, 5, 9.5, 6)), [*PLOTS, (cells(3, 3, 11, 8), "no change")], 2),
+        (cells(3.5, 5, 4.5, 6), PLOTS * 2, 0.5),  # only half of it is covered, however often
+        (cells(5, 4, 7, 7), PLOTS, 0),  # a plot of an older layout
+        (cells(4, 4, 10, 7), PLOTS, 0),  # a boundary that is stored first
+    ],
+)
+def test_a_detail_stays_on_the_wider_polygons_that_hold_it(tmp_path, first, later, km2):
+    row = applied(tmp_path, uniform(CROPS), [(first, "Urban"), *later])[0].rows[0]
+    assert row["converted_km2"] == pytest.approx(km2, abs=1e-4)
+
+
+@pytest.mark.parametrize(("margin", "km2", "warned"), [(0.05, 4.1**2 / 2, False), (0.5, 4.5, True)])
+def test_a_measure_that_is_drawn_loosely_around_a_later_boundary(tmp_path, margin, km2, warned):
+    measure = cells(4 - margin, 4 - margin, 8 + margin, 8 + margin), "Forest", "Crops", 50
+    result = applied(tmp_path, uniform(CROPS), [measure, (cells(4, 4, 8, 8), "Crops")])[0]
+    assert result.rows[0]["converted_km2"] == pytest.approx(km2, 1e-4)
+    assert any("lose most" in each for each in result.warnings) == warned
