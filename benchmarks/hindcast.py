@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 from harness import scratch
-from helpers import read_raster, write_polygons, write_raster
+from helpers import box, read_raster, write_polygons, write_raster
 from osgeo import gdal, ogr
 from places import SURFACE, Place, block_means, print_table, rms, summer
 from scipy import ndimage
 
 from lc_temperature_plugin import api
-from lc_temperature_plugin.core.models import false_change
+from lc_temperature_plugin.core.cover.layer import open_cover
+from lc_temperature_plugin.core.models import false_change, site_variation
 from lc_temperature_plugin.core.models.file import load_model, save_model
 from lc_temperature_plugin.core.models.methods.contrasts import local_mean
 
@@ -171,6 +173,55 @@ def hindcast(folder: Path) -> None:
     print_table("Errors on changed blocks, °C", header, rows)
     header = ["", "Sites", "Error", "Noise", "Interval holds", "Range holds", "With the noise", "Half-width ÷ error"]
     print_table("Real sites", header, [[name, *each.sites()] for name, each in boroughs.items()])
+
+
+def levers(folder: Path) -> None:
+    """Brooklyn's built land, split by its reflectance. The blocks that brightened are a scenario on the map of 1988."""
+    borough, dark, bright = Borough(folder / "brooklyn"), 0.08, 0.25
+    legend = Path(scratch("legend.csv"))
+    legend.write_text((borough.folder / "legend.csv").read_text().replace("Bare or bright", "Dense built"))
+    split = {"split_class": "Dense built", "split_names": "Dark, Bright", "split_low": dark, "split_high": bright}
+    before, after = scratch("before.tif"), scratch("after.tif")
+    for path, year in (before, 1988), (after, 2010):
+        cover, reflectance = (borough.folder / f"{name}_{year}.tif" for name in ("cover", "brightness"))
+        api.build_map(path, classes=cover, legend_file=legend, split_layer=reflectance, **split)
+    place = Place(before, borough.place.temperature)
+
+    def share(path: str, name: str) -> np.ndarray:
+        return block_means(np.nan_to_num(place.read(path)[open_cover(path).legend.index(name)]), BLOCK)
+
+    room, gain = share(before, "Dark"), share(after, "Bright") - share(before, "Bright")
+    effect = place.predicted(place.model, place.change(after))
+    happened, predicted = (block_means(each, BLOCK) for each in (borough.happened, borough.relative(effect)))
+    built = block_means(np.isin(borough.old, (5, 6)) & np.isin(borough.new, (5, 6)), BLOCK) > 0.8
+    built &= np.isfinite(happened)
+    # The land that blocks are compared with brightened too.
+    slope = np.polyfit(predicted[built], happened[built], 1)[0]
+    whole = happened + slope * block_means(local_mean(effect, borough.stable, SURROUNDINGS), BLOCK)
+    rows = []
+    for least, error in product((0.1, 0.2, 0.3), (site_variation.LEVER_ERROR, 0)):
+        chosen = built & (gain > least) & (gain < room)
+        corners = (
+            place.grid.to_map(BLOCK * (row + np.array([1, 0])), BLOCK * (column + np.array([0, 1])))
+            for row, column in np.argwhere(chosen)
+        )
+        blocks = [
+            (box(x[0], y[0], x[1], y[1]), {"from_class": "Dark", "to_class": "Bright", "percent": percent})
+            for (x, y), percent in zip(corners, (100 * gain[chosen] / room[chosen]).tolist())
+        ]
+        plan = write_polygons(scratch("plan.gpkg"), blocks, place.grid.wkt)
+        with mock.patch.object(site_variation, "LEVER_ERROR", error):
+            found = api.scenario(place.model, before, plan, dt := scratch("dt.tif"), as_measured=True)
+        period = read_raster(dt).names[0]
+        value, upper = (
+            np.array([row[f"{column}_{period}"] for row in found], float) for column in ("dt", "site_upper")
+        )
+        held = (
+            np.mean(np.abs(miss) <= upper - value) for miss in ((happened - predicted)[chosen], whole[chosen] - value)
+        )
+        rows.append([f"{least * (bright - dark):.3f}", error, chosen.sum(), value.mean(), whole[chosen].mean(), *held])
+    header = ["Reflectance rose", "Lever's error", "Blocks", "Predicted", "Happened", "Differences held", "Whole held"]
+    print_table(f"Blocks that brightened, °C (slope between all built blocks: {slope:.2f})", header, rows)
 
 
 def fall_back(folder: Path) -> None:

@@ -17,7 +17,7 @@ import clouds_real
 import numpy as np
 from harness import scratch
 from helpers import box, read_raster, write_polygons, write_raster
-from hindcast import BOROUGHS, Borough, fall_back, hindcast
+from hindcast import BOROUGHS, Borough, fall_back, hindcast, levers
 from osgeo import gdal
 from places import SURFACE, Place, block_means, buffalo, buffalo_files, muenster, print_table, rms, rome, summer
 from refits import refitted_skill
@@ -182,7 +182,19 @@ def clouds(folder: Path) -> None:
     clouds_real.main(folder / "staten-island/scenes")
 
 
-TABLES = hindcast, transplants, whole_conversions, cell_sizes, two_maps, fall_back, traces, scene_means, skills, clouds
+TABLES = (
+    hindcast,
+    levers,
+    transplants,
+    whole_conversions,
+    cell_sizes,
+    two_maps,
+    fall_back,
+    traces,
+    scene_means,
+    skills,
+    clouds,
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -79,11 +79,11 @@ def _new_names(values: dict[str, Any], context: qgs.QgsProcessingContext) -> lis
 def listed_roles(values: dict[str, Any], context: qgs.QgsProcessingContext) -> dict[str, str]:
     """By class name, the role that it has without the table. `values` are the dialog's."""
     from ..core.cover.legend import LandClass, name_key
-    from ..core.cover.roles import role_of
+    from ..core.cover.roles import role_of, with_roles
 
     classes = []
     with suppress(UserError):  # running the tool tells the cause
-        classes += [each for legend in _legends(values, context) for each in legend.classes]
+        classes += [each for legend in _legends(values, context) for each in with_roles(legend, {}).classes]
     with suppress(UserError):
         classes += [LandClass(name, (), "") for name in _new_names(values, context)]
     first = {name_key(each.name): each for each in reversed(classes)}

@@ -108,6 +108,7 @@ TOOL = spec.Tool(
         ),
         scenarios.BAND,
         cover.ROLES,
+        scenarios.SAME_CODES,
     ),
     outputs=(
         scenarios.EFFECT.but(

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cover_maps import named_map
 from helpers import LEFT, TOP, box, read_raster, write_polygons, write_raster
 from qgis.core import (
     QgsFeature,
@@ -100,6 +101,21 @@ def test_a_layer_of_trees_gets_its_crowns(run):
         feature.setGeometry(QgsGeometry.fromWkt(f"POINT({LEFT + east} {TOP})"))
         layer.dataProvider().addFeature(feature)
     assert hectares(run, layer, WIDTH_FIELD="crown", WIDTH=10)["Trees"] == round(125 * np.pi / 1e4, 3)
+
+
+def test_same_codes_settles_a_baseline_whose_names_contradict_the_models(run, tmp_path):
+    classes = np.kron(np.random.default_rng(0).integers(1, 3, (10, 10)), np.ones((4, 4))).astype("u1")
+    baseline = named_map(tmp_path / "map.tif", classes, {1: "Mobile home park", 2: "Grass"})
+    (legend := tmp_path / "legend.csv").write_text("code,name\n1,Built-up\n2,Grass\n")
+    noise = np.random.default_rng(1).normal(0, 0.05, classes.shape)
+    temperature = write_raster(tmp_path / "t.tif", (30 + 4 * (classes == 1) + noise).astype("f4"))
+    cover = run("landcovershares", INPUT=baseline, LEGEND_FILE=str(legend), GRID=temperature, OUTPUT=".tif")["OUTPUT"]
+    model = run("train", COVER=cover, TEMPERATURE=temperature, UNITS=2, OUTPUT=".lctm")["OUTPUT"]
+    plan = write_polygons(tmp_path / "plan.gpkg", [(box(LEFT, TOP - 4000, LEFT + 4000, TOP), {"to_class": "Grass"})])
+    inputs = {"MODEL": model, "BASELINE": baseline, "SCENARIO": plan, "OUTPUT": ".tif"}
+    with pytest.raises(QgsProcessingException, match="SAME_CODES"):
+        run("scenario", **inputs)
+    assert run("scenario", **inputs, SAME_CODES=True)["MEAN_DT"] == pytest.approx(-4 * np.mean(classes == 1), rel=0.1)
 
 
 def test_a_lever_reaches_the_model_its_report_and_the_range(run, tmp_path):

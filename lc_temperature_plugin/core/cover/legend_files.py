@@ -143,6 +143,9 @@ def _table_entries(lines: Sequence[Line], columns: Sequence[str]) -> list[_Entry
     first = next((at for at, line in enumerate(lines) if at > named and any(map(_NUMBER.fullmatch, line.cells))), None)
     if first is None:
         raise _UnusableError(tr("it lists no class"))
+    if named < 0 and first + 2 < len(lines) and (below := lines[first + 1].cells):
+        is_title = sum(map(bool, below)) > 1 and not any(map(_NUMBER.fullmatch, below))  # such as "Legend", 2021
+        first += 2 * (is_title and is_class(lines[first + 2]) and parse_code(lines[first].cells[0]) is None)
     above = [line for line in lines[:first] if sum(map(bool, line.cells)) > 1]
     header = lines[named].cells if named >= 0 else above[-1].cells if above else []
     # A lone word is a subheading or a footnote.
@@ -176,8 +179,11 @@ def _columns(header: Sequence[str], cells: Sequence[Sequence[str]], given: Seque
         }
         return [at for at, column in filled.items() if 2 * sum(bool(test(cell)) for cell in column) > len(column)]
 
+    numbers = free(_NUMBER.fullmatch)
     for kind, headings in enumerate(_HEADINGS.values()):
-        headed = (keys.index(heading) for heading in headings if heading in keys)
+        headed = [keys.index(heading) for heading in headings if heading in keys]
+        if kind == 0 and numbers:  # a "code" may be an abbreviation, and a "value" the name
+            headed = [at for at in headed if at in numbers]
         found[kind] = found[kind] or [at for at in headed if not any(at in each for each in found)][:1]
     codes, names, colours, roles = found
     colours += (
@@ -190,7 +196,10 @@ def _columns(header: Sequence[str], cells: Sequence[Sequence[str]], given: Seque
     if not colours and (channels := re.search("r[gv][ba]", initials)) and {*range(*channels.span())} <= {*levels}:
         colours += range(*channels.span())
     codes += [] if codes else list({tuple(cells[at]): at for at in free(_NUMBER.fullmatch)}.values())
-    words, role_words = free(lambda cell: any(map(str.isalpha, cell))), free(parse_role)
+    words = free(lambda cell: any(map(str.isalpha, cell)))
+    if not colours and len(words) > (not names):  # "green" among colours is no role
+        colours += [at for at in words if all(map(_is_colour_name, filter(None, cells[at])))][-1:]
+    words, role_words = [at for at in words if at not in colours], free(parse_role)
     names += [] if names else [at for at in words if at not in role_words] or words[:1]
     roles += [] if roles else free(parse_role)[:1]
     if len(codes) != 1 or len(names) != 1:
@@ -226,6 +235,12 @@ def _checked(entries: Iterable[_Entry]) -> LegendTable:
     if not len(table.legend):
         raise _UnusableError(tr("it lists no class"))
     return table
+
+
+def _is_colour_name(text: str) -> bool:
+    from matplotlib import colors
+
+    return text.lower() in colors.CSS4_COLORS
 
 
 def _colour(line: int, text: str) -> str:

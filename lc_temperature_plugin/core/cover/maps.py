@@ -22,7 +22,7 @@ from .codes import NAMED_CODES, NO_CODE, PERCENT_UNITS, buildmap_advice, nodata_
 from .cover_map import STRAY_PART, CoverMap, Mask, ShareStack, alpha_band, find_stack, mosaic_tiles, sample_windows
 from .layer import is_cover_layer, open_cover
 from .legend import Legend, parse_code
-from .matching import by_colours, by_title, match_classes, match_codes
+from .matching import by_colours, by_title, match_classes, match_codes, require_same_ends
 from .naming import file_labels, labels_of, merged, named_no_data, names_in, year_clues
 from .zero_fill import refuse_zero_fill
 
@@ -178,6 +178,7 @@ def open_baseline(
     progress: Progress = SILENT,
     within: Grid | None = None,
     style: Mapping[int, tuple[str, str]] | None = None,
+    same_codes: bool = False,
 ) -> CoverMap:
     """A map read in a model's codes, and refused if a sample of it does not fit.
 
@@ -188,6 +189,7 @@ def open_baseline(
         progress: Takes warnings, and may cancel.
         within: The model's grid. Only land on it is checked.
         style: Name and "#rrggbb" colour by code, from the layer's style.
+        same_codes: The map has the model's codes, whatever it calls them.
     """
     baseline = open_map(source, band, legend, style=style)
     window = baseline.grid.covering(within) if within else baseline.grid.whole
@@ -197,7 +199,10 @@ def open_baseline(
         refuse_percent(baseline, baseline.samples(window))
     elif baseline.stack.change_bands:
         progress.warn(tr("BASELINE is a change between two maps, so the land is taken as it is at the later date."))
-    baseline = _in_codes_of(legend, baseline, window, progress)
+    if same_codes:
+        require_same_ends(baseline.name, baseline.stored, legend)
+    else:
+        baseline = _in_codes_of(legend, baseline, window, progress)
     # Beyond the model's area, other classes are to be expected.
     codes, amounts = baseline.sampled_codes(window)
     try:

@@ -162,6 +162,8 @@ def match_codes(
             "Use a map of the product that the model was trained on, or give its classes the model's names or codes: "
             "{classes}."
         )
+        if name == "BASELINE":
+            message += " " + tr("If the codes do mean the same, switch on SAME_CODES.")
         raise UserError(
             message.format(
                 parameter=name,

@@ -14,10 +14,12 @@ import numpy as np
 from ..errors import UserError
 from ..text import tr
 from .builtin import builtin_legends, role_titles
+from .codes import NAMED_CODES
 from .legend import LandClass, Legend, parse_code, parse_role
 from .legend_files import builtin_legend
 from .words import plain, suggested_role
 
+REST = "Other land"  # not translated: it must be the same class for everyone who uses the model
 BUILT_ON = ("built", "homes", "buildings", "paved")
 INHABITED = ("built", "homes", "buildings")
 _PLAIN_NAMES = {
@@ -37,7 +39,7 @@ def _plain_roles() -> dict[str, str]:
     """By whole name. The products' own names count too, since their files and styles bear them."""
     products = [builtin_legend(key).legend for key in (*filter(None, builtin_legends()), "urban_atlas")]
     roles = {plain(each.name): each.role for legend in products for each in legend.classes}
-    del roles["other land"]  # which says nothing outside its own legend
+    del roles[plain(REST)]  # which says nothing by itself
     return roles | {name: role for role, names in _PLAIN_NAMES.items() for name in names.split(", ")}
 
 
@@ -48,7 +50,17 @@ def role_of(land_class: LandClass) -> str:
 
 def roles_of(legend: Legend) -> list[str]:
     """Each class's role, which is empty if nobody gave one."""
-    return list(map(role_of, legend.classes))
+    return [role_of(each) or (_role_of_rest(each, legend) if each.name == REST else "") for each in legend.classes]
+
+
+def _role_of_rest(rest: LandClass, legend: Legend) -> str:
+    """Files of 0.2.0 store no roles, but their codes tell where the class came from."""
+    if rest.codes in [each.codes for each in builtin_legend("esa_cci_7").legend.classes if each.name == REST]:
+        return "bare"
+    # Where canopy or imperviousness took the place of a map's classes, it bears their codes beside its own.
+    merged = (each for each in legend.classes if each.codes[0] not in NAMED_CODES and each.codes[-1] in NAMED_CODES)
+    left_over = rest.codes[0] in NAMED_CODES and any(role_of(each) in ("trees", "built") for each in merged)
+    return "green" if left_over else ""
 
 
 def has_role(legend: Legend, *roles: str) -> np.ndarray:

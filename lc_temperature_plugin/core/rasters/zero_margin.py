@@ -19,6 +19,8 @@ _LEAST_CORNER = 0.002  # of the raster, in each corner: a turn of a quarter of a
 _LEAST_VALUED = 0.15  # of the pixels inside the margin: among fewer, empty corners are chance
 _BARE_RIM = 0.3  # times the part that has values inside: the most that the outermost pixels have
 _ABRUPT = 0.5  # times that part too: the least just inside a cut. A town in a cropped raster thins out.
+_STRAYS = 0.01  # of the values: with more beyond their outline, those are a town's farms and roads
+_GAP = 0.02  # of a side: zeros twice as wide part a winding outline
 _NEAR = 0.03  # of a side: such a raster spans just its content, which therefore nears every side
 
 
@@ -59,4 +61,18 @@ def margin_of(valued: np.ndarray) -> np.ndarray:
     if not (cut and inside >= _LEAST_VALUED and rim <= _BARE_RIM * inside):
         return np.zeros_like(outside)
     border = ndimage.binary_dilation(outside, iterations=max(2, min(height, width) // 100)) & ~outside
-    return outside & (valued[border].mean() >= _ABRUPT * inside)
+    return outside & (valued[border].mean() >= _ABRUPT * inside or _has_winding_cut(valued))
+
+
+def _has_winding_cut(valued: np.ndarray) -> bool:
+    """Whether the values form one patch that ends abruptly, with nothing beyond it."""
+    side = 2 * max(2, int(_GAP * min(valued.shape))) + 1
+    valued = np.pad(valued, side)
+    filled = ndimage.binary_fill_holes(ndimage.grey_closing(valued, side))
+    patches, count = ndimage.label(ndimage.grey_opening(filled, side))
+    if not count:
+        return False
+    patch = patches == np.bincount(patches[patches > 0]).argmax()
+    beyond, border = ~ndimage.grey_dilation(patch, side), patch & ~ndimage.grey_erosion(patch, side)
+    alone = valued[beyond].sum() <= _STRAYS * valued.sum()
+    return bool(alone and valued[border].mean() >= _ABRUPT * valued[patch].mean())

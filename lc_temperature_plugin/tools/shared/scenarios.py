@@ -39,6 +39,11 @@ BAND = spec.Band(
     tr("The band of the date to start from, if the map holds several."),
     raster="BASELINE",
 )
+SAME_CODES = spec.Boolean(
+    "SAME_CODES",
+    tr("The land cover has the model's codes"),
+    tr("Match its classes by code, even if their names seem to contradict the model's."),
+)
 SCENARIO = spec.Polygons(
     "SCENARIO",
     tr("Scenario"),
@@ -150,6 +155,7 @@ ADVANCED = (
     ),
     BAND,
     ROLES,
+    SAME_CODES,
 )
 
 
@@ -167,7 +173,8 @@ def model_and_baseline(job: Job) -> tuple[Model, CoverMap]:
 
     model, style = load_model(job["MODEL"]), job.styled_classes("BASELINE")
     model = replace(model, legend=with_roles(model.legend, job.get("ROLES", {})))
-    return model, open_baseline(job["BASELINE"], model.legend, job["BAND"], job.progress, model.grid, style)
+    same_codes = job.get("SAME_CODES", False)
+    return model, open_baseline(job["BASELINE"], model.legend, job["BAND"], job.progress, model.grid, style, same_codes)
 
 
 def field_index(job: Job, layer: Features, parameter: str, layer_name: str = "SCENARIO") -> int:

@@ -169,6 +169,61 @@ def test_heights_in_other_units_with_gaps_or_with_the_terrain(build, tmp_path):
     close(build(heights=crowns, gaps="none")["Trees"], WOOD)
 
 
+def test_a_mast_does_not_make_heights_percentages(build, tmp_path):
+    values = HEIGHTS.copy()
+    values[0, 0] = 80
+    with pytest.raises(UserError, match="Give heights as HEIGHTS"):
+        build(percents={"Trees": write_raster(tmp_path / "a.tif", values, 1)})
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "question", "answer"),
+    [
+        ("chm_ft", HEIGHTS / 0.3048, "LEAST_HEIGHT", {"least_height": 10}),
+        ("mask", 1.0 * WOOD, "a mask", {"least_height": 1}),
+        (
+            "water as 101",
+            np.where(WOOD, HEIGHTS, 101),
+            "NO_DATA",
+            {"options": CoverOptions(no_data=[101]), "gaps": "none"},
+        ),
+    ],
+)
+def test_what_is_no_height_in_metres_is_asked_about(build, tmp_path, name, values, question, answer):
+    path = write_raster(tmp_path / f"{name}.tif", values.astype("f4"), 1)
+    with pytest.raises(UserError, match=question):
+        build(heights=path)
+    close(build(heights=path, **answer)["Trees"], WOOD)
+
+
+def test_heights_ask_which_classes_are_buildings(build, tmp_path):
+    inputs = {"classes": row(1, 2), "names": {1: ("Trees", ""), 2: ("Hooned", "")}}
+    inputs["heights"] = write_raster(tmp_path / "h.tif", row(9, 9), 10)
+    with pytest.raises(UserError, match="no role: Hooned"):
+        build(**inputs)
+    close(build(**inputs, options=CoverOptions(roles={"Hooned": "buildings"}))["Trees"], [1, 0])
+
+
+def test_the_remaining_land_of_an_earlier_result_needs_no_role(build, tmp_path):
+    first = str(build(polygons=[(at(0, 0, 10, 10), "Buildings"), (at(30, 0, 10, 10), "Buildings")])["path"])
+    second = build(first, names={}, heights=write_raster(tmp_path / "h.tif", row(9, 9, 0, 9), 10))
+    assert (second["m2"]["Trees"], second["m2"]["Buildings"]) == pytest.approx((100, 200), 1e-2)
+
+
+def test_a_lake_in_another_language_is_asked_about(build):
+    ground = np.ones((20, 20), "u1")
+    ground[5:15, 5:15] = 2
+    inputs = {
+        "classes": ground,
+        "polygons": [(at(0, 0, 200, 200), "Homes")],
+        "names": {1: ("Wald", ""), 2: ("See", "")},
+    }
+    with pytest.raises(UserError, match="Say in WATER"):
+        build(**inputs)
+    areas = build(**inputs, water="water", options=CoverOptions(roles={"See": "water"}))["m2"]
+    assert areas["See"] == pytest.approx(1e4, 1e-3)
+
+
 def test_high_buildings_are_no_trees(build, tmp_path):
     result = build(
         polygons=[(at(0, 0, 10, 10), "Buildings")], heights=write_raster(tmp_path / "h.tif", row(9, 9, 0), 10)

@@ -22,6 +22,9 @@ SAVED = {
     "3\t255 180 50\tPrés\t130\n",
     "Finnish, with a title": "Selite;;\nväri;luokka;arvo\n"
     "#006400;Forêt, dense;10\n;Forêt, dense;20\n#ffb432;Prés;130\n",
+    "a year in the title": "Legende,2021\nWert,Klasse,Farbe\n" + ROWS,
+    "letters as codes": "code;value;name;hex\nF;10;Forêt, dense;#006400\nG;20;Forêt, dense;\nP;130;Prés;#ffb432\n",
+    "names as values": "id,value,hex\n" + ROWS,
     "three channels": "Wert;Rot;Grün;Blau;Klasse\n"
     "10;0;100;0;Forêt, dense\n20;0;100;0;Forêt, dense\n130;255;180;50;Prés\n",
     "QGIS colour map": "# QGIS Generated Color Map Export File\nINTERPOLATION:EXACT\n10,0,100,0,255,Forêt, dense\n"
@@ -79,6 +82,12 @@ def test_a_style_is_a_legend(tmp_path, suffix, entry):
     path = tmp_path / f"style.{suffix}"
     path.write_text(f"<!DOCTYPE qgis PUBLIC 'qgis.dtd' 'SYSTEM'>\n<qgis><pipe>{entries}</pipe></qgis>", "utf-8")
     assert read_legend(path).legend == LEGEND
+
+
+@pytest.mark.parametrize("second", ["", "yellow"])
+def test_green_among_colours_is_no_role(tmp_path, second):
+    wood, _ = read_legend(legend_file(tmp_path, f"Wert,Klasse,Farbe\n1,Wald,green\n2,Acker,{second}\n")).legend.classes
+    assert (wood.name, wood.colour, wood.role) == ("Wald", "#008000", "")
 
 
 def test_a_workbook_with_a_sheet_of_notes(tmp_path):

@@ -1,5 +1,7 @@
 """A role is declared, or is the meaning of a plain whole name."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -25,6 +27,21 @@ def test_a_built_in_legend_gives_every_role(key):
     legend = builtin_legend(key).legend
     assert all(each.role for each in legend.classes)
     assert has_role(legend, "water").any() and has_role(legend, *INHABITED).any()
+
+
+@pytest.mark.parametrize("key", [*filter(None, builtin_legends()), "urban_atlas"])
+def test_a_built_in_legend_that_was_stored_without_roles_has_the_same(key):
+    legend = builtin_legend(key).legend
+    stored = Legend(tuple(replace(each, role="") for each in legend.classes))
+    assert roles_of(stored) == roles_of(legend)
+
+
+@pytest.mark.parametrize(("woods", "role"), [(10, "green"), (200_000, "")])
+def test_the_rest_of_an_older_built_map_is_green_if_canopy_left_it_over(woods, role):
+    assert roles_of(Legend.of([(woods, "Trees", ""), (300_000, "Trees", ""), (500_000, "Other land", "")])) == [
+        "trees",
+        role,
+    ]
 
 
 def test_the_question_lists_the_classes_that_matter_and_its_answer_settles_it():

@@ -24,6 +24,14 @@ def test_a_raster_clipped_to_an_outline_has_one():
     assert has_margin(woods(0) & (np.hypot(*(np.indices((300, 300)) - 149.5)) < 150))
 
 
+@pytest.mark.parametrize("lobes", [3, 5, 8])
+def test_so_has_one_clipped_to_a_winding_boundary(lobes):
+    rows, columns = np.indices((300, 300)) - 149.5
+    city = np.hypot(rows, columns) < 115 + 30 * np.cos(lobes * np.arctan2(rows, columns) + 0.5)
+    sealed = city & (np.random.default_rng(0).random(city.shape) < 0.6)
+    assert has_margin(sealed[ndimage.find_objects(1 * city)[0]])
+
+
 def test_a_town_that_thins_out_towards_the_edges_of_a_crop_has_none():
     distance = np.hypot(*(np.indices((300, 300)) - 149.5)) / 150
     assert not has_margin(np.random.default_rng(0).random((300, 300)) < 1.5 * (1 - distance))

@@ -23,11 +23,11 @@ from ...text import tr
 from ..build import DEFAULTS, CoverOptions, MapInput, open_grid, shares_onto
 from ..builtin import LEAST_HEIGHT
 from ..layer import create_cover, open_cover
-from ..legend import Legend, LegendTable, tidy
+from ..legend import Legend, LegendTable, parse_code, tidy
 from ..maps import CoverMap, open_map
 from ..naming import labels_of, merged
 from ..provenance import provenance_of_cover
-from ..roles import has_role, require_roles
+from ..roles import REST, has_role, require_roles
 from ..words import suggested_role
 from .class_list import Classes
 from .compositing import TILE_SIDE, Layers, composite, from_the_top, unsplit_parts
@@ -254,10 +254,12 @@ class _Assembly:
         ]
         codes = self.classes.percent_codes([each.name for each in percents])
         legend, index = self.classes.legend(), self.classes.indices()
+        if self._sources.heights:
+            why = tr("What is high becomes trees, unless it is a building.")
+            require_roles(legend, why, np.not_equal(legend.names, REST))
         rest = None
         if on_rest or {index[code] for code in codes} & {index[code] for code in below}:
-            # Not translated: it must be the same class for everyone who uses the model.
-            rest = self.classes.code_of(tidy(self._sources.rest_name) or "Other land", _REST_COLOUR)
+            rest = self.classes.code_of(tidy(self._sources.rest_name) or REST, _REST_COLOUR)
             # What canopy leaves of a wood, and imperviousness of a town, is their green.
             measured = has_role(legend, "trees", "built")[[index[code] for code in codes]]
             if not (on_rest or tidy(self._sources.rest_name) or rest in below) and measured.all():
@@ -287,7 +289,13 @@ class _Assembly:
         if not self._tiles or self._sources.water == "polygons":
             return ()
         water = has_role(legend, "water")
-        suspected = has_role(legend, "") & [suggested_role(name) == "water" for name in legend.names]
+        hints = np.array(list(map(suggested_role, legend.names)))
+        suspected = has_role(legend, "") & (hints == "water")
+        if not (water | suspected).any():  # then it may be any class of INPUT whose name says nothing to us
+            unread = [parse_code(each.name) is None and each.name != REST for each in legend.classes]
+            drawn = [not set(each.codes).isdisjoint(self._polygon_codes) for each in legend.classes]
+            below = [not set(each.codes).isdisjoint(self._base_codes) for each in legend.classes]
+            suspected = has_role(legend, "") & (hints == "") & unread & below & ~np.array(drawn)
         if self._sources.water:
             require_roles(legend, tr("WATER puts the water on top."), suspected if water.any() else None)
         return tuple(np.flatnonzero(water | suspected).tolist())

@@ -16,7 +16,7 @@ from ..codes import FILL_CODES, NAMED_CODES
 from ..legend import MAX_CLASSES, LandClass, Legend, name_key, parse_code
 from ..legend_files import builtin_legend
 from ..naming import ClassLabels, labels_of, merged, named_no_data
-from ..roles import is_role_name, require_roles, with_roles
+from ..roles import REST, is_role_name, require_roles, with_roles
 from ..words import plain
 
 # Canopy measures all trees, and imperviousness all sealed land. Footprints are more exact, so they stay.
@@ -105,6 +105,7 @@ class Classes:
         roles = [known.classes[index].role for index in indices]
         below = np.array([bool(earlier.intersection(each.codes)) for each in known.classes])
         below[indices] = False
+        below &= np.not_equal(known.names, REST)  # which fills what any raster leaves
         for code, index, role in zip(codes, indices, roles):
             name = known.names[index]
             if indices.count(index) > 1:

@@ -156,8 +156,8 @@ def _with_water(layers: Layers, shares: np.ndarray, water: np.ndarray, window: W
         if len(inside := np.argwhere(ndimage.minimum_filter(hidden, side, mode="constant"))):
             x, y = layers.grid.part(window).to_map(*inside[len(inside) // 2] + 0.5)
             message = tr(
-                "Polygons of other classes cover open water, as at {x:.7g}, {y:.7g} in the map's CRS. Parcels and "
-                "districts often run on under a lake. Say in WATER which lies on top."
+                "Polygons cover open water, or a class without a role that may be, as at {x:.7g}, {y:.7g} in the map's "
+                "CRS. Parcels and districts often run on under a lake. Say in WATER which lies on top, or give ROLES."
             )
             raise UserError(message.format(x=float(x), y=float(y)))
     return shares

@@ -20,6 +20,7 @@ from ...rasters.grid import Grid, Window
 from ...rasters.resample import average_onto
 from ...rasters.zero_margin import refuse_zero_margin
 from ...text import tr
+from ..builtin import LEAST_HEIGHT
 from ..codes import FILL_CODES, PERCENT_FILLS, PERCENT_UNITS
 from ..cover_map import Mask, alpha_band, mosaic_tiles, sample_windows
 from ..matching import by_colours
@@ -31,7 +32,7 @@ _HUGE = 1e9  # fill values of floats, such as -3.4e38
 _READ_SIDE = 2048
 _ENOUGH_PIXELS = 1000  # for the values that are absent to say anything
 _MOST_CODES = 10  # whole numbers that end below this are likelier classes than percentages
-_TALL_TREE, _TALLEST_TREE = 50, 120  # metres: most towns have none taller, and the world has none
+_TALL_TREE, _TALLEST_TREE = 50, 99  # metres: most towns have none taller, and no wood has many
 _CROWN = 10  # metres: among so small pixels, some are all canopy
 _STRAYS = 0.01  # of a height model: masts, cranes and birds
 _METRES = {
@@ -45,6 +46,7 @@ _METRES = {
     "foot": 0.3048,
     "feet": 0.3048,
 }
+_FEET_TITLE = re.compile(r"(?<![a-z\d])(ft|feet)(?![a-z])", re.I)  # "3ft" is a pixel's size
 _HEIGHT_TITLE = re.compile(r"height|h(ö|oe)he|hauteur|(?<![a-z])(chm|nd[os]m|vhm)(?![a-z])", re.I)
 
 
@@ -171,12 +173,13 @@ class _Survey(NamedTuple):
     whole_numbers: bool
     over: int  # pixels over the limit
     least_over: float
+    tall: float  # of the values above 0: the part that is too great for a town's trees in metres
 
 
 def _survey(measure: Measure, area: Grid, limit: float, progress: Progress) -> _Survey:
     """Of all values in `area`, and samples of the others."""
     raster, ends, least_over = open_georeferenced(measure.source), set(), np.inf
-    pixels = gaps = over = 0
+    pixels = gaps = over = positive = tall = 0
     between, whole_numbers = False, True
     windows = [*measure.grid.covering(area).tiles(_READ_SIDE, _READ_SIDE), *sample_windows(measure.grid.whole)]
     for window in progress.each(windows):
@@ -191,8 +194,9 @@ def _survey(measure: Measure, area: Grid, limit: float, progress: Progress) -> _
             whole_numbers = whole_numbers and max(ends) <= _MOST_CODES and not (read % 1 > 0).any()
             beyond = read[read > limit]
             least_over, over = beyond.min(initial=least_over), over + beyond.size
+            positive, tall = positive + np.count_nonzero(read > 0), tall + np.count_nonzero(read >= _TALL_TREE)
     low, high = min(ends, default=math.inf), max(ends, default=-math.inf)
-    return _Survey(low, high, pixels, gaps, between, whole_numbers, over, least_over)
+    return _Survey(low, high, pixels, gaps, between, whole_numbers, over, least_over, tall / max(positive, 1))
 
 
 def checked(layer: PercentLayer, area: Grid, gaps: str, progress: Progress) -> PercentLayer:
@@ -218,13 +222,20 @@ def checked(layer: PercentLayer, area: Grid, gaps: str, progress: Progress) -> P
 def _require_heights(layer: PercentLayer, found: _Survey) -> None:
     least = layer.least_height or 0
     too_tall = found.over > _STRAYS * found.pixels and (least < _TALL_TREE or bool(_metres_in(layer.measure.unit)))
-    if too_tall or (found.low >= least and not found.gaps and found.pixels >= _ENOUGH_PIXELS):
+    one_sided = (found.low >= least and not found.gaps) or 0 < found.high <= 1 < least
+    if too_tall or (one_sided and found.pixels >= _ENOUGH_PIXELS):
         message = tr(
             "HEIGHTS runs from {low:g} to {high:g}, which are no heights above the ground in metres. From a surface "
             "model, subtract the terrain first. If it has another unit, give LEAST_HEIGHT in that, such as 300 for "
-            "centimetres. Put fill values in NO_DATA."
+            "centimetres. Put fill values in NO_DATA, and a mask or percentages in PERCENT_LAYERS."
         )
         raise UserError(message.format(low=found.low, high=found.high))
+    if least == LEAST_HEIGHT and not _metres_in(layer.measure.unit) and _FEET_TITLE.search(layer.measure.title):
+        message = tr(
+            "HEIGHTS is called {file}, and states no unit. Give LEAST_HEIGHT in the raster's own unit: 10 for feet, or "
+            "3.01 for metres."
+        )
+        raise UserError(message.format(file=layer.measure.title))
 
 
 def _with_whole(layer: PercentLayer, found: _Survey, progress: Progress) -> PercentLayer:
@@ -264,7 +275,8 @@ def _require_percentages(layer: PercentLayer, found: _Survey) -> None:
     stunted = (
         many
         and found.between
-        and 1 + _OVERSHOOT < found.high < _TALL_TREE
+        and found.high > 1 + _OVERSHOOT
+        and found.tall < _STRAYS
         and max(measure.grid.cell_size) < 1.1 * _CROWN
     )
     named = _HEIGHT_TITLE.search(measure.title) and (found.between or found.high > 1)
