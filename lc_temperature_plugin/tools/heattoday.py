@@ -135,6 +135,7 @@ TOOL = spec.Tool(
         ),
         scenarios.BAND,
         cover.ROLES,
+        scenarios.SAME_CODES,
         temperature.UNITS,
         temperature.SCALE,
         temperature.OFFSET,

@@ -27,7 +27,8 @@ _PLAIN_NAMES = {
     "trees": "trees, tree, forest, forests, wood, woods, woodland, canopy, tree canopy, tree cover",
     "green": "green, field, fields, grass, meadow, lawn, pasture, crop, farmland, agriculture, shrub, shrubs, scrub",
     "bare": "bare, bare soil, bare land, sand, rock, snow, ice",
-    "built": "built, built up area, built up land, urban, urban area, developed, settlement, impervious, sealed",
+    "built": "built, built up area, built up land, urban, urban area, town, city, village, developed, settlement, "
+    "impervious, sealed",
     "homes": "homes, housing, residential",
     "buildings": "buildings, building, roofs",
     "paved": "paved, road, roads, streets, parking, railway, industry, industrial, commercial, retail",

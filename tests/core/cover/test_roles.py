@@ -1,6 +1,7 @@
 """A role is declared, or is the meaning of a plain whole name."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.cover.legend_files import builtin_legend
 from lc_temperature_plugin.core.cover.roles import INHABITED, has_role, require_roles, roles_of, with_roles
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.models.file import load_model
 
 
 def legend_of(*names):
@@ -42,6 +44,11 @@ def test_the_rest_of_an_older_built_map_is_green_if_canopy_left_it_over(woods, r
         "trees",
         role,
     ]
+
+
+def test_every_stored_model_has_its_roles():
+    paths = list((Path(__file__).parents[1] / "models/fixtures").glob("*.lctm"))
+    assert paths and all(all(roles_of(load_model(path).legend)) for path in paths)
 
 
 def test_the_question_lists_the_classes_that_matter_and_its_answer_settles_it():

@@ -256,7 +256,7 @@ class _Assembly:
         legend, index = self.classes.legend(), self.classes.indices()
         if self._sources.heights:
             why = tr("What is high becomes trees, unless it is a building.")
-            require_roles(legend, why, np.not_equal(legend.names, REST))
+            require_roles(legend, why, ~np.isin(legend.names, [REST]))
         rest = None
         if on_rest or {index[code] for code in codes} & {index[code] for code in below}:
             rest = self.classes.code_of(tidy(self._sources.rest_name) or REST, _REST_COLOUR)

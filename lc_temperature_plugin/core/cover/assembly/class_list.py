@@ -105,7 +105,7 @@ class Classes:
         roles = [known.classes[index].role for index in indices]
         below = np.array([bool(earlier.intersection(each.codes)) for each in known.classes])
         below[indices] = False
-        below &= np.not_equal(known.names, REST)  # which fills what any raster leaves
+        below &= ~np.isin(known.names, [REST])  # which fills what any raster leaves
         for code, index, role in zip(codes, indices, roles):
             name = known.names[index]
             if indices.count(index) > 1:

@@ -194,7 +194,8 @@ def _survey(measure: Measure, area: Grid, limit: float, progress: Progress) -> _
             whole_numbers = whole_numbers and max(ends) <= _MOST_CODES and not (read % 1 > 0).any()
             beyond = read[read > limit]
             least_over, over = beyond.min(initial=least_over), over + beyond.size
-            positive, tall = positive + np.count_nonzero(read > 0), tall + np.count_nonzero(read >= _TALL_TREE)
+            positive += int(np.count_nonzero(read > 0))
+            tall += int(np.count_nonzero(read >= _TALL_TREE))
     low, high = min(ends, default=math.inf), max(ends, default=-math.inf)
     return _Survey(low, high, pixels, gaps, between, whole_numbers, over, least_over, tall / max(positive, 1))
 
