@@ -13,14 +13,16 @@ from .shared import cover, running, temperature, training
 
 
 def run(job: Job) -> list[dict[str, Any]]:
-    from ..core.models.methods.points.training import RESIDUAL_COLUMNS, SITE_COLUMNS, train_points
+    from ..core.models.methods.points.training import RESIDUAL_COLUMNS, SITE_COLUMNS, offering_files, train_points
 
     options = PointOptions(**{each.name: job[each.name.upper()] for each in fields(PointOptions)})
     if bool(job["POINTS"]) == bool(job["FILES"]):
         raise UserError(tr("Give the readings either as POINTS or as FILES."))
+    with offering_files():
+        points = job["FILES"] or job.table("POINTS", list(options.fields.values()), "ENCODING")
     trained = train_points(
         cover.map_input(job, "MAP"),
-        job["FILES"] or job.table("POINTS", list(options.fields.values()), "ENCODING"),
+        points,
         job.main_output,
         options,
         job.table("STATIONS", options.stations_fields, "STATIONS_ENCODING") if job["STATIONS"] else None,

@@ -14,8 +14,12 @@ from .layers import VectorTable
 from .sheets import Sheet, TextTable, Worksheet, worksheets
 from .table import Table
 
-TEXTS = (".csv", ".tsv", ".txt", ".dat")
+TEXTS = (".csv", ".tsv", ".txt", ".dat", ".log", ".prn")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+
+class SeveralSheetsError(UserError):
+    """Nothing says which of a workbook's sheets is meant."""
 
 
 def is_read_directly(source: str) -> bool:
@@ -49,8 +53,11 @@ def open_tables(
 
 
 def _fitting(sheets: Sequence[Worksheet]) -> list[Worksheet]:
-    """Those that have the most of the fields."""
-    return [each for each in sheets if each.matches == max(other.matches for other in sheets)]
+    """Those that have the most of the fields. The first keeps those that have some."""
+    best = [each for each in sheets if each.matches == max(other.matches for other in sheets)]
+    if best:
+        best[0].other_sheets = [each for each in sheets if 0 < each.matches < best[0].matches]
+    return best
 
 
 def open_sheet(
@@ -74,5 +81,7 @@ def open_sheet(
     if len(chosen) != 1:
         message = tr("{name} has the sheets {sheets}. Choose one as a layer, or write it so: {path}|layername={sheet}")
         names = [each.sheet for each in chosen or sheets]
-        raise UserError(message.format(name=Path(path).name, sheets=", ".join(names[:50]), path=path, sheet=names[0]))
+        raise SeveralSheetsError(
+            message.format(name=Path(path).name, sheets=", ".join(names[:50]), path=path, sheet=names[0])
+        )
     return chosen[0]

@@ -24,6 +24,8 @@ _FIRST_LINES = 200  # that may hold the header
 _LONGEST_CELL = 2**27  # characters: a polygon's WKT can pass the module's own limit
 _GEOMETRY_FIELDS = ("wkt", "wktgeom", "geometry", "geom")
 _FIGURES = re.compile(r"[-+]?\d[-\d .,:/]*")  # a number, a date or a time
+_DATE_AND_TIME = re.compile(r"\d+[-./]\d+[-./]\d+ \d\d?:\d\d")
+_NUMBERED = re.compile(r"field(\d{1,4})")
 _UTF_16 = re.compile(f"^{UNREADABLE}{{2}}|(?:[^\0]\0){{4}}")  # as it looks in another encoding
 _AS_TEXT = {
     f"OGR_{driver}_{option}": value
@@ -55,6 +57,8 @@ class Sheet(Table):
             return len(filled) > 1, _matches(line, expected), len(words)
 
         self.header, self.fields = max(first, key=fit)
+        if (start := _first_readings(first, expected)) and start <= self.header:
+            self.header, self.fields = start - 1, [f"field_{index + 1}" for index in range(len(self.fields))]
         self.titles = [line for line in first if line.number < self.header]
         for line in self.titles:  # a heading may stand a few rows above the others
             for index, cell in enumerate(line.cells if len(line.cells) == len(self.fields) else ()):
@@ -66,7 +70,7 @@ class Sheet(Table):
 
     def find(self, name: str) -> int | None:
         """Also by its number, as in "field_3", which is how QGIS calls a column without a heading."""
-        index, numbered = super().find(name), re.fullmatch(r"field(\d{1,4})", field_key(name))
+        index, numbered = super().find(name), _NUMBERED.fullmatch(field_key(name))
         return (
             int(numbered[1]) - 1 if index is None and numbered and 0 < int(numbered[1]) <= len(self.fields) else index
         )
@@ -100,6 +104,16 @@ class Sheet(Table):
             "and put text with commas in quotes."
         )
         return UserError(message.format(row=row, name=self.name))
+
+
+def _first_readings(lines: Sequence[Line], expected: Sequence[str]) -> int:
+    """If all fields are given by number, there may be no header: the first row with figures in two of them, or 0."""
+    numbered = [_NUMBERED.fullmatch(field_key(name)) for name in expected]
+    indices = {int(each[1]) - 1 for each in numbered if each and all(numbered)}
+    for number, cells in lines if indices else ():
+        if sum(bool(_FIGURES.match(cell)) for index, cell in enumerate(cells) if index in indices) > 1:
+            return number
+    return 0
 
 
 def _matches(line: Line, expected: Sequence[str]) -> int:
@@ -145,6 +159,9 @@ class TextTable(Sheet):
     def _squared(self, row: list[str], number: int) -> list[str]:
         """A last cell may have been split, if nothing else can explain the extra ones."""
         last = len(self.fields) - 1
+        if self.separator == " " and row[last + 1 :]:  # a date and its time, under one heading
+            at = next((at for at in range(len(row)) if _DATE_AND_TIME.match(" ".join(row[at : at + 2]))), None)
+            row = row if at is None else [*row[:at], " ".join(row[at : at + 2]), *row[at + 2 :]]
         if self.separator == " " and row[last + 1 :] and not any(map(_FIGURES.fullmatch, row[last:])):
             return [*row[:last], " ".join(row[last:])]  # a name of several words
         if self.separator == "," and len(row) == last + 2:

@@ -18,6 +18,8 @@ CHUNK = 250  # rows: so few are freed before Python's collector runs, which woul
 Rows = Sequence[Sequence[Any]]
 _NUMBER = re.compile(r"'?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?)\s*(?:[°o\ufffd]|deg)?\s*[cfk]?")
 _ACCOUNTANTS_MINUS = re.compile(r"^\(([\d.,]+)\)$|^([\d.,]+)-$")
+_FLAGGED = re.compile(r"([-+]0\d{3}|\+9999),([0-9a-z])")  # NOAA's ISD: a whole number, and then its quality
+_DOUBTED = "2367"  # its codes for suspect and erroneous
 UNREADABLE = "\ufffd"  # stands for bytes that are no letter in the table's encoding
 
 
@@ -29,6 +31,7 @@ class Table(ABC):
     coordinates: tuple[str, str] | None = None  # the fields of x and y, if the user has named them
     path = ""  # of its file, if it is read from one
     sheet = ""  # its name in a workbook
+    other_sheets: Sequence[Table] = ()  # of its workbook, with fewer of the expected fields
     own_groups = False  # whether it numbers its tracks from 0, as every other file of its kind does
     encoding_parameter = ""  # by which the user can declare its encoding
 
@@ -84,5 +87,7 @@ def text_of(cell: object) -> str:
 def number_in(cell: object) -> float:
     """Also with a decimal comma or a unit. NaN for anything else, such as "NA"."""
     text = unicodedata.normalize("NFKC", str(cell)).strip().lower().replace("−", "-").replace("–", "-")
+    if flagged := _FLAGGED.fullmatch(text):
+        return math.nan if flagged[2] in _DOUBTED else float(flagged[1])
     found = _NUMBER.fullmatch(_ACCOUNTANTS_MINUS.sub(r"-\1\2", text))
     return float(found[1].replace(",", ".")) if found else math.nan

@@ -15,13 +15,14 @@ from ...errors import UserError
 from ...progress import Progress
 from ...rasters.grid import Grid
 from ...tables.columns import Labels, read_columns, stacked
+from ...tables.sheets import Sheet
 from ...tables.table import Table, field_key, text_of
 from ...text import tr
 from .headings import bare_name, find_column, require_column, stated_unit, words_of
 from .network import Stations, listing, station_key
 from .options import PointOptions
 from .positions import Positions, locate, position_fields
-from .times import heading_offset
+from .times import NAMED_ZONE, ZONE_IN_HEADING, heading_offset
 from .units import cell_unit, refuse_hinted_unit, units_in
 
 # The columns that are gathered, besides those that a parameter names.
@@ -49,6 +50,7 @@ class Gathered(NamedTuple):
     positions: Positions
     passed_over: int  # rows that KEEP_ROWS or their unit rule out
     notes: list[str]
+    zones: set[str]  # that the times' headings and the titles mention
 
 
 def named(table: Table, pattern: str) -> list[str]:
@@ -68,7 +70,11 @@ def gather(
         columns = _stacked_columns(parts)
         positions = network.place(columns[STATION].as_names(), field, reader.notes)
     numbers = np.concatenate([part.numbers for part in parts])
-    return Gathered(parts, numbers, columns, positions, reader.passed_over, reader.notes)
+    read = {part.table for part in parts}
+    if unread := [other.sheet for table in tables for other in table.other_sheets if other not in read]:
+        message = tr("These sheets are left out, since they lack some of the fields: {names}.")
+        reader.notes.append(message.format(names=listing(list(dict.fromkeys(unread)))))
+    return Gathered(parts, numbers, columns, positions, reader.passed_over, reader.notes, reader.zones)
 
 
 def _stacked_columns(parts: Sequence[Part]) -> dict[str, Labels]:
@@ -100,6 +106,7 @@ class _Reader:
     def __init__(self, options: PointOptions, progress: Progress) -> None:
         self.options, self.progress = options, progress
         self.notes: list[str] = []
+        self.zones: set[str] = set()
         self.passed_over = 0
 
     def with_positions(self, tables: Sequence[Table], grid: Grid) -> tuple[list[Part], Positions]:
@@ -142,13 +149,15 @@ class _Reader:
         chosen = (
             table.fields[at] for table in tables if (at := find_column(table, self.options.value_field)) is not None
         )
-        headings = list(dict.fromkeys(heading for table in tables for heading in table.fields))
+        others = [other for table in tables for other in table.other_sheets]
+        headings = list(dict.fromkeys(heading for table in (*tables, *others) for heading in table.fields))
         field, pattern, stations = network.in_headings(headings, next(chosen, ""))
         named_otherwise = len(tables) > 1 or (any(pattern) and self._shared(tables[0], network.table))
         if len(set(stations.values())) < (_LEAST_COLUMNS if named_otherwise else 2):
             return None
         parts, dropped = [], []
-        for table in tables:
+        more = stations.keys() - {heading for table in tables for heading in table.fields}
+        for table in (*tables, *(other for other in others if more.intersection(other.fields))):
             own = {index: stations[name] for index, name in enumerate(table.fields) if name in stations}
             found, _ = self._read(table, own or {self._value(table): ""}, {}, [], " ".join(pattern[0] + pattern[1]))
             parts += [
@@ -207,7 +216,8 @@ class _Reader:
         if stations.find(self.options.group_field) is not None:
             return [self.options.group_field]
         taken = {"", "fid", *map(field_key, self.options.fields.values())}
-        return [name for name in table.fields if field_key(name) not in taken and stations.find(name) is not None]
+        shared = set(map(field_key, stations.fields)) - taken
+        return [name for name in table.fields if field_key(name) in shared]
 
     def _fields(self, table: Table, parameter: str) -> list[int]:
         name = self.options.fields[parameter]
@@ -250,6 +260,9 @@ class _Reader:
                 of_rows = Labels(codes, list(map(cell_unit, cells)))
                 kept &= np.array([bool(cell_unit(cell)) or not text_of(cell) for cell in cells], bool)[codes]
         clock = " ".join(table.fields[index] for key in _JOINERS for index in wanted.get(key, ()))
+        around = [" ".join(line.cells) for line in table.titles] if isinstance(table, Sheet) else []
+        around += [str(cell) for index in wanted.get(TIME, ()) for cell in labels[index].cells[:1]]  # a row of units
+        self.zones.update(ZONE_IN_HEADING.findall(clock) or NAMED_ZONE.findall(" | ".join(around)))
         parts = []
         for index, own, remarks in zip(values, numbers, texts):
             part = Part(table, np.where(kept, own, np.nan), {**columns}, frozenset([*values, *labels]))

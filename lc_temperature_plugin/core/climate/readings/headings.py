@@ -90,8 +90,9 @@ def heading_patterns(heading: str, stations: Mapping[Words, str]) -> dict[Patter
 def stations_of_files(names: Sequence[str], stations: Mapping[Words, str]) -> dict[str, str]:
     """By file's name. A station's name is all of it, or stands where it does in most: the 7 of "7_2024-08-01"."""
     by_place: dict[Words, dict[str, str]] = defaultdict(dict)
+    glued = not any(any(_stations_in(name, stations)) for name in names)  # as in "logger7data"
     for name in names:
-        for before, station, _ in _stations_in(name, stations):
+        for before, station, _ in _stations_in(name, stations, glued):
             by_place[_masked(before, r"\d+")].setdefault(name, station)
     ranked = sorted(by_place.values(), key=lambda found: -len(set(found.values())))
     found: dict[str, str] = {}

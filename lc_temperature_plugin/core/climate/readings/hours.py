@@ -73,7 +73,9 @@ def select(
     if not hours:
         return {period or UNDATED: chosen}
     if not times.clocked:
-        raise UserError(tr("HOURS needs times of day, and the readings have none. Set TIME_FIELD, or leave it empty."))
+        raise UserError(
+            tr("HOURS needs times of day, and none were read. Set TIME_FIELD or TIME_FORMAT, or leave it empty.")
+        )
     periods = {}
     for name, minutes in hours:
         if minutes:

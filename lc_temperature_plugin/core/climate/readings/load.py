@@ -78,7 +78,7 @@ def load_readings(
     centre = grid.to_map(*np.median(positions.cells[placed], 0).clip(0, (grid.height, grid.width)))
     longitude, latitude = map(float, transform_points(grid.wkt, "EPSG:4326", *centre))
 
-    moments, times = _times(columns, options) or (np.zeros(len(kept), "i4"), None)
+    moments, times = _times(columns, options, found.zones) or (np.zeros(len(kept), "i4"), None)
     clock = times or Times(np.zeros(1), np.full(1, np.nan), False, False)
     timed, on_days = np.isfinite(clock.written)[moments], on_chosen_days(clock, options)[moments]
     if not (timed & on_days).any():
@@ -135,10 +135,9 @@ def _require_one_quantity(
         codes, cells = columns[key]
         if key != TITLE or len(cells) < len(kept) / 3:  # or else it numbers the rows
             sensors = sensors * len(cells) + codes
-    exact = np.unique(np.nan_to_num(clock.instants), return_inverse=True)[1][moments[timed]]
     # With a date or an hour alone, repeats are of other hours or days.
-    known = clock.dated and clock.clocked
-    refuse_several_quantities(found.parts, kept[timed], sensors[timed], exact if known else None, progress)
+    seconds = clock.instants[moments[timed]] if clock.dated and clock.clocked else None
+    refuse_several_quantities(found.parts, kept[timed], sensors[timed], seconds, progress)
 
 
 def with_own_times(table: Table, options: PointOptions) -> PointOptions:
@@ -151,8 +150,8 @@ def with_own_times(table: Table, options: PointOptions) -> PointOptions:
     return replace(options, time_field="".join(clocks), date_field=dates[0] if separate else "")
 
 
-def _times(columns: dict[str, Labels], options: PointOptions) -> tuple[np.ndarray, Times] | None:
-    """Each row's index into the times, and those."""
+def _times(columns: dict[str, Labels], options: PointOptions, zones: set[str]) -> tuple[np.ndarray, Times] | None:
+    """Each row's index into the times, and those. `zones` are those that the tables mention."""
     stamps, field = _stamps(columns, options), options.time_field or options.date_field
     if stamps is None:
         return None
@@ -162,14 +161,9 @@ def _times(columns: dict[str, Labels], options: PointOptions) -> tuple[np.ndarra
         cells, offsets = map(list, zip(*pairs))
     zone = parse_zone(options.time_zone) if options.time_zone else None
     own_zone = parse_zone(options.readings_zone, "READINGS_ZONE") if options.readings_zone else None
-    if field_key(field) in _USUALLY_UTC and options.time_zone.upper() not in ("", "UTC") and not own_zone:
-        message = tr(
-            "The times in {field} state no zone, and weather services give them in UTC. Set READINGS_ZONE to UTC, or "
-            "to the zone that they are in."
-        )
-        raise UserError(message.format(field=field))
+    hints = [] if own_zone else sorted(zones) + ["UTC"] * (field_key(field) in _USUALLY_UTC)
     times = read_times(
-        cells, field, options.date_order, own_zone or zone, options.time_format, np.array(offsets, float)
+        cells, field, options.date_order, own_zone or zone, options.time_format, np.array(offsets, float), hints
     )
     return codes, times.in_zone(zone) if zone and own_zone else times
 

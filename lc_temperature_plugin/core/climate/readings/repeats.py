@@ -13,27 +13,33 @@ from ...tables.table import field_key, text_of
 from ...text import tr
 from .gathering import Part
 from .network import listing
+from .times import HOUR
 
 _SAMPLE = 300_000  # readings
 # Clocks that go back, and overlapping downloads, repeat a few times.
 LEAST_PART, LEAST_REPEATS = 0.02, 10
 MOST_KINDS, TELLING = 100, 0.9  # a field with so few values, that tells this part of the repeats apart, explains them
 ALIKE = 1.0  # degrees within which repeats that no field explains are averaged, as when a spreadsheet drops the seconds
+# A station may stamp its quantities one after the other: within a part of its usual gap (a quantile), and seconds.
+AT_ONCE, USUAL_GAP, LONGEST_ROUND = 0.1, 0.85, 60
 _KINDS = r"(parameter|variable|element|quantity|datatype|measurand)s?(name|id|code)?"
 
 
 def refuse_several_quantities(
-    parts: list[Part], rows: np.ndarray, sensors: np.ndarray, moments: np.ndarray | None, progress: Progress
+    parts: list[Part], rows: np.ndarray, sensors: np.ndarray, seconds: np.ndarray | None, progress: Progress
 ) -> None:
-    """`rows` count through all parts. `sensors` and `moments` number each of those rows' sensor and exact time."""
+    """`rows` count through all parts. `sensors` number those rows' sensors, and `seconds` are their times."""
     starts = np.cumsum([0, *(len(part.numbers) for part in parts)])
     first = rows < starts[1]
     _refuse_named_kinds(parts[0], rows[first], sensors[first], progress)
-    if moments is None:
+    if seconds is None:
         return
-    some = np.flatnonzero(moments % (len(rows) // _SAMPLE + 1) == 0)
+    some = np.flatnonzero((seconds // HOUR - seconds[0] // HOUR) % (len(rows) // _SAMPLE + 1) == 0)
+    some = some[np.lexsort((seconds[some], sensors[some]))]
     rows, values = rows[some], np.concatenate([part.numbers for part in parts])[rows[some]]
-    entry = np.unique(sensors[some] * (moments.max() + 1.0) + moments[some], return_inverse=True)[1]
+    gaps = np.where(np.diff(sensors[some], prepend=-1), np.inf, np.diff(seconds[some], prepend=0))
+    usual = np.quantile(np.append(gaps[np.isfinite(gaps)], 0), USUAL_GAP)
+    entry = np.cumsum(gaps > min(usual * AT_ONCE, LONGEST_ROUND)) - 1
     low, high = np.full(entry.max() + 1, np.inf), np.full(entry.max() + 1, -np.inf)
     np.minimum.at(low, entry, values)
     np.maximum.at(high, entry, values)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
@@ -29,13 +30,27 @@ _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*([a
 _OFFSET = re.compile(r"(?:z|utc|gmt)?\s*(?:([-+])(\d\d?)(?::?(\d\d))?)?")
 # Only those that mean one zone: CST, IST and BST do not.
 _ZONES = {"wet": "+0", "west": "+1", "cet": "+1", "mez": "+1", "cest": "+2", "mesz": "+2", "eet": "+2", "eest": "+3"}
-_ZONES |= {"edt": "-4", "est": "-5", "cdt": "-5", "mdt": "-6", "mst": "-7", "pdt": "-7", "pst": "-8"}
+_ZONES |= {"edt": "-4", "est": "-5", "cdt": "-5", "mdt": "-6", "mst": "-7", "pdt": "-7", "pst": "-8", "zulu": "z"}
 _WITH_SUMMER_TIME = ("wet", "cet", "eet")  # as a TIME_ZONE
+NAMED_ZONE = re.compile(
+    r"(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|Etc|US)/[\w/+-]+"
+    r"|(?:utc|gmt)(?:[\s_]*[-+−–]?\s*\d+(?:[:.]\d+)?| \w+ time)?",
+    re.I,
+)
+# Also what only looks like a zone, such as BST or Eastern Daylight Time.
 ZONE_IN_HEADING = re.compile(
-    rf"(?:utc|gmt)(?:\s*[-+−]\s*\d\d?(?::?\d\d)?)?|(?<![a-z])(?:{'|'.join(_ZONES)})(?![a-z])|[-+]\d\d:?\d\d\b", re.I
+    rf"{NAMED_ZONE.pattern}|(?<![a-z])(?:{'|'.join(_ZONES)})(?![a-z])|[-+]\d\d:?\d\d\b"
+    r"|(?<=[(\[])(?:z|[-+]\d\d?|\w[\w ]* (?:standard|daylight|summer) time)(?=[)\]])"
+    r"|(?-i:(?<=[a-z(\[/ _])[A-Z]{1,2}[SD]T(?=[)\]/ ]|$))",
+    re.I,
 )
 _NO_DATE = re.compile(r"^1899.12.3\d[ T]")  # a spreadsheet's, before a time of day
 _DIGIT = re.compile(r"\d")
+_MONTH, _DAY, _HOUR = "(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])", r"([01]\d|2[0-4])"
+_LIKE_UNIX_TIME = re.compile(  # ten digits, in any order of day and month
+    rf"(\d\d{_MONTH}{_DAY}|({_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d){_HOUR}[0-5]\d|({_DAY}{_MONTH}|{_MONTH}{_DAY})20\d\d{_HOUR}"
+)
+_BEYOND_CHANCE = 10  # Unix times that all look like dates
 _SCATTERED = 10  # times as long a span of days makes an order of day, month and year doubtful
 _SPREADSHEET_DAYS, _SPREADSHEET_EPOCH = (29_000, 73_000), 25_569  # 1979 to 2099; the number of 1 January 1970
 
@@ -92,7 +107,7 @@ def parse_zone(text: str, parameter: str = "TIME_ZONE") -> tzinfo:
 
 
 def _offset(text: str) -> float | None:
-    found = _OFFSET.fullmatch(_ZONES.get(text, text).replace("−", "-"))
+    found = _OFFSET.fullmatch(_ZONES.get(text, text).replace("−", "-").replace("–", "-"))
     if not (text and found) or int(found[2] or 0) > 14:
         return None
     return (int(found[2] or 0) * HOUR + int(found[3] or 0) * 60) * (-1 if found[1] == "-" else 1)
@@ -105,8 +120,12 @@ def read_times(
     zone: tzinfo | None = None,
     time_format: str = "",
     offsets: np.ndarray | float = math.nan,
+    hints: Iterable[str] = (),
 ) -> Times:
-    """`order` is one of DATE_ORDERS. `offsets` are those that the cells' headings state, or NaN."""
+    """`order` is one of DATE_ORDERS. `offsets` are those that the cells' headings state, or NaN.
+
+    `hints` are zones that the table mentions. Unless `zone` agrees with each, the user is asked.
+    """
     if order not in DATE_ORDERS:
         raise UserError(tr("DATE_ORDER cannot be “{order}”. Choose day, month or year.").format(order=order))
     texts = [text_of(cell).lower().lstrip("'") for cell in cells]
@@ -117,6 +136,8 @@ def read_times(
         times = _from_format(texts, field, time_format)
     elif _compact(texts):
         times = _from_stamps([text + "00" * (len(text) == 10) for text in texts], field, order)
+    elif len(texts) > _BEYOND_CHANCE and all(_LIKE_UNIX_TIME.fullmatch(text.zfill(10)) for text in texts if text):
+        raise _unreadable(next(filter(None, texts)), field)
     elif all(number_in(text) == number_in(text) for text in texts if text):
         times = _from_numbers(np.array([number_in(text) for text in texts]), field)
     else:
@@ -124,6 +145,8 @@ def read_times(
     if times.clocked:
         times = replace(times, offsets=np.where(np.isnan(times.offsets), offsets, times.offsets))
     if zone:
+        for hint in hints:
+            _require_agreement(times, zone, hint, field)
         return times.in_zone(zone)
     if times.zoned and np.isnan(times.offsets[np.isfinite(times.written)]).any():
         message = tr(
@@ -131,6 +154,20 @@ def read_times(
         )
         raise UserError(message.format(field=field))
     return times
+
+
+def _require_agreement(times: Times, zone: tzinfo, hint: str, field: str) -> None:
+    if not (times.dated and times.clocked and np.isnan(times.offsets[np.isfinite(times.written)]).any()):
+        return
+    with suppress(UserError):
+        other = times.in_zone(parse_zone(hint))
+        if np.array_equal(other.instants, times.in_zone(zone).instants, equal_nan=True):
+            return
+    message = tr(
+        "The times in {field} may be in {hint}, and not in TIME_ZONE. Set READINGS_ZONE to the zone that they are in, "
+        "such as UTC, UTC-6 or Europe/London."
+    )
+    raise UserError(message.format(field=field, hint=hint))
 
 
 def clock_texts(cells: Sequence[object]) -> dict[str, str]:

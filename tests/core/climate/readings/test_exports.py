@@ -5,15 +5,17 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 from helpers import CRS, LEFT, TOP
+from osgeo import ogr
 from point_worlds import PIXEL, SIDE, loggers, to_map
 
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.models.methods.points.rides import find_rides
+from lc_temperature_plugin.core.models.methods.points.training import offering_files
 from lc_temperature_plugin.core.rasters.earth import transform_points
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
-from lc_temperature_plugin.core.tables.opening import open_table
+from lc_temperature_plugin.core.tables.opening import open_table, open_tables
 
 GRID = Grid((LEFT, PIXEL, 0, TOP, 0, -PIXEL), SIDE, SIDE, spatial_reference(CRS).ExportToWkt())
 PIXELS, _, VALUES = loggers(9, 48)
@@ -202,7 +204,7 @@ def test_a_stations_letter_is_no_unit(write, heading):
     )
 
 
-@pytest.mark.parametrize(("field", "later"), [("Größe", 0), ("parameter", 5)])
+@pytest.mark.parametrize(("field", "later"), [("Größe", 0), ("Größe", 5), ("parameter", 900)])
 def test_two_quantities_in_one_column_are_asked_about(write, field, later):
     others = rows(lambda n, at, t: f"{n},{at + timedelta(seconds=later)},ground,{t + 0.3}", [4])
     files = [write("t.csv", [f"id,time,{field},value", *rows("{},{},air,{}".format), *others])]
@@ -251,3 +253,74 @@ def test_rides_at_the_same_time_are_told_apart_by_their_files(write, group):
     readings = load(files, None, "atemp", "time", group_field=group)
     assert find_rides(readings, np.full(2, PIXEL)).starts.tolist() == [0, 100]
     assert readings.sensors.cells[0].startswith("north") and "elsewhere.gpx" in readings.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *(f"id,time ({zone}),t" for zone in ("Europe/London", "BST", "Etc/GMT+2", "CST/CDT", "GMT Summer Time")),
+        "Time zone: UTC\nid,time,t",
+        "id,time,t\n,GMT+1,°C",
+    ],
+)
+def test_another_zone_that_is_only_mentioned_is_asked_about(write, header):
+    files = [write("t.csv", [header, *rows(lambda n, at, t: f"{n},{at - timedelta(hours=1)},{t}")])]
+    with pytest.raises(UserError, match="READINGS_ZONE"):
+        load(files, stations(write), "t", "time", time_zone="Europe/Berlin")
+    assert_as_planted(load(files, stations(write), "t", "time", time_zone="Europe/Berlin", readings_zone="UTC+1"))
+
+
+@pytest.mark.parametrize(
+    ("header", "line"),
+    [
+        ("id,time (Europe/Zurich),t", "{},{},{}".format),
+        ("Started at 12:00 GMT+2\nid,time,t", "{},{},{}".format),
+        ("id,time (GMT–04:00),t", lambda n, at, t: f"{n},{at - timedelta(hours=6)},{t}"),
+        ("id   time   t", "{}   {}   {}".format),
+    ],
+)
+def test_times_that_leave_no_doubt(write, header, line):
+    assert_as_planted(load([write("t.log", [header, *rows(line)])], stations(write), "t", "time", time_zone="CET"))
+
+
+@pytest.mark.parametrize("written", ["%y%m%d%H%M", "%d%m%Y%H", "%d%m%y%H%M"])
+def test_ten_digits_of_a_date_are_no_unix_time(write, written):
+    files = [write("t.csv", ["id,time,t", *rows(lambda n, at, t: f"{n},{at:{written}},{t}")])]
+    with pytest.raises(UserError, match="TIME_FORMAT"):
+        load(files, stations(write), "t", "time")
+    assert_as_planted(load(files, stations(write), "t", "time", time_format=written))
+
+
+def test_noaas_quality_codes_are_no_decimals(write):
+    cells = "+0215,1", "-0033,A", "+0400,3", "+9999,9"
+    files = [write("t.csv", ["id,time,TMP", *(f'1,{at},"{cell}"' for at, cell in zip(TIMES, cells))])]
+    assert load(files, stations(write), "TMP", "time", scale=0.1).values == pytest.approx([21.5, -3.3])
+
+
+def test_files_without_a_header_lose_no_row(write):
+    def line(_, at, t):
+        return f"0;{at:%Y.%m.%d %H:%M};{t};{'NA' if at.hour == 20 else 1}"
+
+    files = [write(f"logger{n}data.csv", rows(line, [n])) for n in NUMBERS]
+    assert_as_planted(load(files, stations(write), "field_3", "field_2"))
+
+
+def test_stations_on_further_sheets_are_read_and_other_sheets_are_listed(write, tmp_path):
+    path = tmp_path / "t.xlsx"
+    book = ogr.GetDriverByName("XLSX").CreateDataSource(str(path))
+    for name, numbers in ("North", range(1, 6)), ("South", range(6, 10)), ("Rain", []):
+        layer = book.CreateLayer(name)
+        for heading in "time", *map("L{}".format, numbers), "mm":
+            layer.CreateField(ogr.FieldDefn(heading))
+        for at, values in zip(TIMES, VALUES.T):
+            feature = ogr.Feature(layer.GetLayerDefn())
+            for index, cell in enumerate([at, *(values[n - 1] for n in numbers), 0]):
+                feature.SetField(index, str(cell))
+            layer.CreateFeature(feature)
+    del layer, book
+    places = open_table(stations(write, "L{}".format))
+    readings = load_readings(open_tables(path, ["L1", "time"]), places, PointOptions("L1", "time"), GRID)
+    assert_as_planted(readings)
+    assert readings.warnings[-1].endswith("fields: Rain.")
+    with pytest.raises(UserError, match=r"FILES.*North, South"), offering_files():
+        open_table(path, ["time"])

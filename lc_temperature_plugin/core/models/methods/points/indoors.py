@@ -17,6 +17,7 @@ FAULTY = 0.1  # of the stations, which may be broken or elsewhere
 RESOLUTION = 0.01  # °C below which no difference means anything
 # Parts of the usual disagreement: at either end of a campaign, and in its middle, where wind is likelier than a room.
 QUIET, QUIET_BETWEEN = 1 / 3, 1 / 6
+WEIGHTY = 0.2  # of a campaign: so long a spell in its middle moves the result, and is judged as one at an end
 # Outdoors, contrasts correlate with the other days' by so many standard errors, and by at least this.
 OUTDOOR_SCORE, OUTDOOR_CORRELATION = 2.2, 0.2
 FAINTEST = 0.1  # of the usual contrasts: fainter ones correlate with them by chance
@@ -53,18 +54,21 @@ def ask_about_indoor_days(table: np.ndarray, hours: np.ndarray | None, days: np.
         return [(start, end) for start, end in found if not _keeps_contrasts(means, start, end, quiet)]
 
     clocked, last = int(hours is not None), len(days) - 1
-    for start, end in spells(np.nanmin(measures, 0) < QUIET, 1 + clocked):
+    quiet, hushed = np.nanmin(measures, 0) < QUIET, np.nanmin(measures[:2], 0) < QUIET_BETWEEN
+    # Loggers that start at midnight may go out in the morning, after a single block.
+    for start, end in spells(quiet, 1 + clocked) + spells(measures[0] < QUIET_BETWEEN, 1):
         if start <= clocked and end <= last and not options.first_day:
             raise _question(days[0], days[end - 1], "FIRST_DAY", days[end] + clocked, days[0])
         if end > last - clocked and start and not options.last_day:
             raise _question(days[start], days[-1], "LAST_DAY", days[start - 1] - clocked, days[-1])
-    for start, end in spells(np.nanmin(measures[:2], 0) < QUIET_BETWEEN, 3) if clocked else ():
+    weighty = spells(np.nanmin(measures[:2], 0) < QUIET, max(3, int(WEIGHTY * len(days))))
+    for start, end in weighty + spells(hushed, 3) if clocked else ():
         if start > 1 and end < last:
             message = tr(
                 "From {first} to {last}, all loggers agree far better than usual, as they do indoors. If they were, "
                 "set SKIP_DAYS to {first} to {last}. If they were outdoors, set both FIRST_DAY and LAST_DAY."
             )
-            raise UserError(message.format(first=day_text(days[start - 1]), last=day_text(days[end])))
+            raise UserError(message.format(first=day_text(days[start]), last=day_text(days[end - 1])))
 
 
 def _disagreement(table: np.ndarray, days: np.ndarray, parts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

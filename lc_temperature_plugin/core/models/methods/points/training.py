@@ -6,6 +6,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -28,7 +29,7 @@ from ....progress import SILENT, Progress
 from ....rasters.georeference import file_of
 from ....rasters.grid import Grid
 from ....rasters.provenance import MOST_WARNINGS
-from ....tables.opening import open_table, open_tables
+from ....tables.opening import SeveralSheetsError, open_table, open_tables
 from ....tables.table import Table
 from ....text import tr
 from ...data import MAX_PERIODS, Observations, Predictors, TrainingData
@@ -270,6 +271,8 @@ def train_points(
         used = (pooled.place_of >= 0) & ~fits[period].outliers[pooled.place_of]
         days.append(learn_days(spots.extremes, spots.values, used, quantity))
         notes += spots.notes
+    if not any(roles):
+        notes.append(tr("No class has a role, so nothing is assumed about how they rank. ROLES helps a small network."))
     notes = list(dict.fromkeys([*notes, *_left_out_notes(rows), *land.notes]))
     facts.insert(1, _places_fact(rows, next(iter(fits.values()))))
     for note in (*(f"{name}: {text}" for name, text in facts), *notes):
@@ -299,21 +302,29 @@ def train_points(
     return TrainedPoints(model, fits, factors, rows, sites, land, facts, warnings)
 
 
+@contextmanager
+def offering_files() -> Iterator[None]:
+    """Around the opening of POINTS."""
+    try:
+        yield
+    except SeveralSheetsError as error:
+        raise UserError(tr("To read all sheets, give the workbook as FILES.") + f" {error}") from error
+
+
 def _tables(points: PathLike | Table | Sequence[PathLike], options: PointOptions, progress: Progress) -> list[Table]:
     if isinstance(points, Table):
         return [points]
     reading = list(options.fields.values()), options.encoding, "ENCODING"
     if isinstance(points, (str, os.PathLike)):
-        return [open_table(points, *reading)]
+        with offering_files():
+            return [open_table(points, *reading)]
     return [table for file in progress.watching(dict.fromkeys(points)) for table in open_tables(file, *reading)]
 
 
 def _roles(land: Surroundings, around: Around) -> list[str]:
     """Asks for those of the classes that the readings can show, unless the map has only codes."""
     legend = land.legend
-    named = np.array(
-        [parse_code(name.split()[-1]) not in each.codes for name, each in zip(legend.names, legend.classes)]
-    )
+    named = np.array([parse_code(name) not in each.codes for name, each in zip(legend.names, legend.classes)])
     why = tr("A small network is helped by how trees, grass, water and built land usually rank in the air.")
     require_roles(legend, why, named & (around.shares.max((0, 1)) >= NEAR_STATIONS))
     return roles_of(legend)

@@ -43,6 +43,20 @@ def test_a_room_is_found_where_the_days_contrasts_are_as_faint_as_its_own():
         ask(values)
 
 
+def test_a_first_night_indoors():
+    _, values, room = campaign()
+    values[:, :8] = 22 + room[:, :8]
+    with pytest.raises(UserError, match="FIRST_DAY"):
+        ask(values)
+
+
+def test_a_large_part_of_the_campaign_is_judged_as_its_ends_are():
+    _, values, room = campaign()
+    values[:, 96:168] = 22 + 3 * room[:, 96:168]
+    with pytest.raises(UserError, match="SKIP_DAYS to 1970-01-05 to 1970-01-07"):
+        ask(values)
+
+
 def test_days_in_between():
     _, values, room = campaign()
     values[:, 105:135] = 22 + room[:, 105:135]

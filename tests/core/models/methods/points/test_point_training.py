@@ -354,10 +354,10 @@ def test_roles_and_not_names_rank_the_classes(tmp_path):
         )
 
     plain = effect()
-    Path(legend).write_text("code,name\n1,Waterside\n2,Mets\n3,Parking\n")
+    Path(legend).write_text("code,name\n1,Waterside\n2,Mets 2\n3,Parking\n")
     with pytest.raises(UserError, match=r"Waterside; Mets.*ROLES"):
         effect()
-    assert effect(Waterside="built", Mets="trees", Parking="green") == plain
+    assert effect(**{"Waterside": "built", "Mets 2": "trees", "Parking": "green"}) == plain
 
 
 @pytest.mark.parametrize(
