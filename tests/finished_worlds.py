@@ -84,10 +84,10 @@ class Town:
                     celsius.astype("f4"),
                 )
 
-    def write_scenes(self, folder, **options):
+    def write_scenes(self, folder, scenes=None, **options):
         """Returns the files."""
         paths = []
-        for day, celsius in self.scenes(**options):
+        for day, celsius in scenes or self.scenes(**options):
             paths.append(str(Path(folder) / f"simulated_{day}.tif"))
             with create_raster(
                 paths[-1], self.grid, [""], {"QUANTITY": "simulated daytime surface"}, unit="degC"

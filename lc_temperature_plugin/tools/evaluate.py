@@ -90,9 +90,9 @@ def _projects(job: Job, layer: Features) -> list[Project]:
         scenarios.field_index(job, layer, name, "SITES")
         if job[name]
         else -1
-        if any(years)
+        if job["START_YEAR"] or year
         else find_field(layer.names, usual)
-        for name, usual in _YEAR_FIELDS.items()
+        for (name, usual), year in zip(_YEAR_FIELDS.items(), years)
     ]
     if job["NAME_FIELD"]:
         scenarios.field_index(job, layer, "NAME_FIELD", "SITES")

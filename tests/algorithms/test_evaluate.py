@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from catalogue_worlds import wkt
-from finished_worlds import Town, publish
+from finished_worlds import FOREST, URBAN, Town, publish
 from helpers import box, read_rows, write_polygons
 from qgis.core import QgsProcessingException, QgsVectorLayer
 
@@ -26,6 +26,17 @@ def test_an_outline_and_a_year_are_enough(run, stac, front, tmp_path):
     assert all(text in report for text in ("2000 to 2008", "U.S. Geological Survey", "LT05_L2SP", "LC08_L2SP"))
     layer = QgsVectorLayer(done["OUTPUT"])
     assert layer.renderer().rootRule().children()[0].label() == "Clearly cooler"
+
+
+def test_two_maps_are_enough(run, stac, front, tmp_path):
+    grid = Grid((600_000, 30, 0, 5_800_020, 0, -30), 240, 240, wkt(CRS))
+    town = Town(years=range(2009, 2015), per_year=1, grid=grid)
+    town.build(114, 114, 12, 12, -3, 2012, cover=(URBAN, FOREST))
+    publish(stac, town, "187024")
+    done = run("evaluate", **town.write_maps(tmp_path, (2011, 2013)), CATALOGUE=front.root, OUTPUT=".gpkg")
+    (row,) = read_rows(done["OUTPUT"])
+    assert (row["works_start"], row["works_end"]) == (2012, 2012) and row["area_km2"] == pytest.approx(0.13, abs=0.002)
+    assert row["lower"] < town.truth()[0] < row["upper"] < -1
 
 
 @pytest.mark.parametrize(("side", "year", "message"), [(50_000, 2012, "closer together"), (300, 1980, "run from 1984")])

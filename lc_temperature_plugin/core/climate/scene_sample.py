@@ -103,12 +103,23 @@ def _window_sums(values: np.ndarray, radius: int) -> np.ndarray:
     return reduce(np.add, (rows[..., shift : shift + width] for shift in range(2 * radius + 1)))
 
 
-def find_clouds(scenes: np.ndarray, spacing: float) -> np.ndarray:
+def _own_eras(scenes: np.ndarray, level: np.ndarray, gain: np.ndarray, eras: np.ndarray) -> np.ndarray:
+    """(scene, cell): °C above the pattern of the scenes of the same era. NaN where those are too few."""
+    residuals = np.full_like(scenes, np.nan)
+    for era in np.unique(eras):
+        own = np.where(eras == era, scenes, np.float32(np.nan))
+        witnessed = (eras == era) & (np.isfinite(own).sum(0) >= _FEWEST_WITNESSES)
+        np.copyto(residuals, own - level - gain * _pattern(own, level, gain), where=witnessed)
+    return residuals
+
+
+def find_clouds(scenes: np.ndarray, spacing: float, eras: np.ndarray | None = None) -> np.ndarray:
     """Where the scenes are cloudy.
 
     Parameters:
         scenes: (scene, row, column) in °C with NaN for gaps, from the earliest, of about one time of day and year.
         spacing: Metres from one cell to the next.
+        eras: Like `scenes`: numbers that differ where the land is known to have changed between two scenes.
 
     Returns:
         Booleans of the same shape. A scene of which much is cloud is true everywhere, if two better ones remain.
@@ -134,6 +145,12 @@ def find_clouds(scenes: np.ndarray, spacing: float) -> np.ndarray:
 
     pattern = np.where(compared, _pattern(scenes, level, gain), np.float32(np.nan))
     residuals, radius = scenes - level - gain * pattern, max(round(SMALLEST_CLOUD / spacing), 1)
+    unwitnessed = np.zeros(scenes.shape, bool)  # a cold that begins here may be the land's own
+    if eras is not None:
+        changed = (eras != eras[0]).any(0)
+        own = _own_eras(scenes[:, changed], level[:, 0], gain[:, 0], eras[judged][:, changed])
+        residuals[:, changed] = np.where(np.isnan(own), residuals[:, changed], own)
+        unwitnessed[:, changed] = np.isnan(own)
     residuals = _window_sums(np.where(known & compared, residuals, np.float32(0)), radius)
     residuals /= (2 * radius + 1) ** 2
     # How much clear ground varies is read from the warm side, for each scene and for each cell.
@@ -148,7 +165,7 @@ def find_clouds(scenes: np.ndarray, spacing: float) -> np.ndarray:
     cover = np.zeros(len(scenes))
     for index, (number, residual) in enumerate(zip(np.flatnonzero(judged), residuals)):
         spread = np.maximum(cell_spreads, scene_spreads[index])
-        core = residual < -np.maximum(_CORE_SPREADS * spread, _CORE)
+        core = (residual < -np.maximum(_CORE_SPREADS * spread, _CORE)) & ~unwitnessed[index]
         if not core.any():
             continue
         # A cold that the scene before or after shares is a change of the land.

@@ -158,8 +158,10 @@ class DatedMap(NamedTuple):
 class ScreenedSeries:
     """Going over it once, by `survey` or else by `batches` and `conclude`, checks the files and finds the clouds."""
 
-    def __init__(self, series: Series, grid: Grid) -> None:
+    def __init__(self, series: Series, grid: Grid, changes: np.ndarray | None = None) -> None:
+        """`changes` (change, row, column) are years from which a cell is known to be other land than before, or 0."""
         self.series, self.grid, self.sample = series, grid, SceneSample(series, grid)
+        self._changes = changes
         self.cloud_cover: dict[int, float] = {}  # by scene of `sample`: the part of it that was found to be cloud
         self._clouds = np.zeros(self.sample.maps.shape, bool)
         self._concluded = False
@@ -261,6 +263,13 @@ class ScreenedSeries:
             if len(scenes) >= FEWEST_SCENES and max(counts.values()) <= _MOST_PASSES
         ]
 
+    def _eras(self, scenes: list[int]) -> np.ndarray | None:
+        """(scene, row, column) of the sample: how many of its changes each cell has been through."""
+        if self._changes is None:
+            return None
+        changes = self._changes[(slice(None), *self.sample.lattice.within(self.grid.whole)[0])]
+        return np.array([(changes <= (self.sample.steps[scene].year or 0)).sum(0, "u1") for scene in scenes])
+
     def _find_clouds(self, groups: list[list[int]], progress: Progress) -> None:
         sample, steps = self.sample, self.sample.steps
         for scenes in groups:
@@ -270,7 +279,8 @@ class ScreenedSeries:
                 apart = np.abs((months[:, None] - np.ravel(season) + 6) % 12 - 6).min(1)
                 limit = np.sort(apart)[:_WITNESSES].max()
                 witnesses = self._by_date([scene for scene, each in zip(scenes, apart) if each <= limit])
-                for scene, clouds in zip(witnesses, find_clouds(sample.maps[witnesses], sample.spacing)):
+                found_clouds = find_clouds(sample.maps[witnesses], sample.spacing, self._eras(witnesses))
+                for scene, clouds in zip(witnesses, found_clouds):
                     if steps[scene].months in season:
                         self._clouds[scene] = clouds
         for scene in self._by_date(np.flatnonzero(self._clouds.any((1, 2))).tolist()):

@@ -29,10 +29,12 @@ EVIDENT_CHANGE = 4  # robust standard deviations: land that moved more has chang
 ON_CONTROLS = 0.6  # of a placebo's area, at least
 PLACEBOS, FEWEST_PLACEBOS = 200, 5  # the most alike are used; fewer separate ones give no interval
 GAIN_ERROR = 0.05  # of the contrast between a site and its placebos, which may not fade and grow as theirs do
+ADJUSTMENT_ERROR = 0.5  # of what is taken off for a sharpness beyond the placebos', since they cannot vouch for it
 DRIFTING = 1.25  # times the trend that 95% of placebos keep within
 FEWEST_TREND_YEARS = 4
 _CANDIDATES, _SAMPLED_CELLS, _PAIRS = 1200, 150, 3000  # far more than there are separate places
 _SHARE_SPREADS, _ALIKE = 2, 2  # spreads of temperature that a whole class counts as, and that leave a quarter's weight
+_LAG, _SHARPNESS = -2, -1  # among the layers
 _RIDGE = 0.02  # of a predictor's usual variance
 _LEAST_SPREAD = 0.01  # °C
 _SHOWN_WEIGHT = 0.002  # of the heaviest control's: lighter ones are not marked
@@ -83,7 +85,7 @@ class Comparison:
     half_width: float  # of its 95% interval, by the placebos; NaN if they are too few
     weather: float  # the same for the strength of contrast in the few days that were seen, which all sites share
     drift: float  # °C a year before the works; 0 unless that stands out among the placebos
-    drifted: float  # °C of `dt` that would be due to that drift, had it gon as long againe on as long again
+    drifted: float  # °C of `dt` that would be due to that drift, had it gone on as long again
     placebos: float  # about how many of them do not overlap
     covered: float  # the part of the site that was seen before and after the works
     course: Course
@@ -141,7 +143,7 @@ class _Neighbourhood(NamedTuple):
     kinds: np.ndarray  # (row, column, feature): similar land is near in these
     likeness: np.ndarray  # of each control to the site, up to 1
     ring: np.ndarray  # the weights of the controls around the site
-    layers: np.ndarray  # (row, column, layer): the years' maps, whose gaps take their period's mean, and the shares
+    layers: np.ndarray  # (row, column, layer): the years' maps with gaps filled, the shares, lag and sharpness
     scarcity: float  # the variance that clouds leave in the site's means, over that in the controls'; at least 1
 
     @classmethod
@@ -169,10 +171,18 @@ class _Neighbourhood(NamedTuple):
         ring[cells] = likeness[cells] * (beyond < FARTHEST) / (1 + np.square(beyond)) ** 2
         if not ring.any():
             return None
-        layers = np.dstack([maps, shares])
+        layers = np.dstack([maps, shares, _sharpness(earlier, counts[..., 0] > 0, reach.footprint)])
         np.copyto(layers[..., : len(periods)], means @ np.array([periods[:, 0], 1 - periods[:, 0]]), where=weights == 0)
         scarcity = np.sum(1 / _mean(site, counts)) / np.sum(1 / _mean(ring, counts))
         return cls(window, known, site, controls, kinds, likeness, ring, layers, max(float(scarcity), 1))
+
+
+def _sharpness(values: np.ndarray, known: np.ndarray, footprint: float) -> np.ndarray:
+    """What a coarser sensor would lose of a map. Landsat's resolve from 60 to 120 m, which would pass for a change."""
+    total, count = (
+        ndimage.uniform_filter(each.astype("f4"), round(footprint) // 2 * 2 + 3) for each in (values * known, known)
+    )
+    return np.asarray((values - total / np.maximum(count, np.float32(1e-6))) * known)
 
 
 def _mean(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -198,15 +208,24 @@ def compare(
     later_scenes = shows & (record.scene_years > works.end)
     gain, gain_error = record.gain(later_scenes)
     gain_error = math.hypot(gain_error, record.gain(shows & (record.scene_years < works.start))[1], GAIN_ERROR)
-    gaps, level = _gap_operators(_gram(place, reach), year_weights, before)
+    unlike = _beyond(contrast, placebos)
+    # No control may lag as the site does, as around a lone pond. But it is known what a lag does to each year.
+    lagging = np.zeros(len(contrast))
+    lagging[: len(years)], lagging[_LAG] = record.lagging(shows), record.lag_shown
+    lagging *= np.clip(unlike[_LAG] / max(record.lag_shown, 1e-6), -1, 1)
+    gaps, level = _gap_operators(_gram(place, reach) + np.outer(lagging, lagging), year_weights, before)
     gaps *= gain
     change = gaps @ _normalised(year_weights * after)
     dt, by_year = float(contrast @ change), change[: len(years)] / gain
 
     early = shown & before
     history = _history(np.vstack([contrast, placebos]) @ gaps[:, early], years[early], year_weights[early], separate)
-    unlike = (contrast - placebos.mean(0)) @ level if len(placebos) else 0
-    own_errors = math.hypot(gain_error * unlike, history.unsteadiness * np.linalg.norm(by_year))
+    own_errors = math.hypot(
+        gain_error * ((contrast - placebos.mean(0)) @ level if len(placebos) else 0),
+        history.unsteadiness * np.linalg.norm(by_year),
+        lagging @ change,
+        ADJUSTMENT_ERROR * unlike[_SHARPNESS] * change[_SHARPNESS],
+    )
     half = math.hypot(_half_width(placebos @ change, separate) * place.scarcity**0.5, INTERVAL_WIDTH * own_errors)
     weather = INTERVAL_WIDTH * SCENE_SPREAD * abs(dt / gain) / math.sqrt(later_scenes.sum())
     # A drift is taken to go on for no longer than it was seen to.
@@ -217,6 +236,14 @@ def compare(
     change_map = _change_map(place, change, ring_mean @ change, outline, reach)
     covered = float(place.site.sum() * outline.near / outline.cells)
     return Comparison(dt, half, weather, history.drift, drifted, separate, covered, course, change_map)
+
+
+def _beyond(contrast: np.ndarray, placebos: np.ndarray) -> np.ndarray:
+    """(layer,): by how much the site lies outside the middle 90% of `placebos` (placebo, layer)."""
+    if not len(placebos):
+        return np.zeros_like(contrast)
+    low, high = np.quantile(placebos, [0.05, 0.95], axis=0)
+    return np.asarray(contrast - np.clip(contrast, low, high))
 
 
 class _History(NamedTuple):
@@ -298,7 +325,7 @@ def _gap_operators(gram: np.ndarray, year_weights: np.ndarray, before: np.ndarra
     """
     layers, count = np.eye(len(gram)), len(year_weights)
     level = layers[:, :count] @ _normalised(year_weights * before)
-    departures, shares = layers[:, :count] - level[:, None], layers[:, count:]
+    departures, kinds = layers[:, :count] - level[:, None], (layers[:, count:_SHARPNESS], layers[:, _SHARPNESS:])
 
     def unexplained(targets: np.ndarray, *groups: np.ndarray) -> np.ndarray:
         predictors = np.hstack(groups)
@@ -306,9 +333,9 @@ def _gap_operators(gram: np.ndarray, year_weights: np.ndarray, before: np.ndarra
         normal = predictors.T @ gram @ predictors + np.diag(_RIDGE * np.concatenate(sizes) + 1e-6)
         return targets - predictors @ np.linalg.solve(normal, predictors.T @ gram @ targets)
 
-    gaps = unexplained(departures, departures[:, before & (year_weights > 0)], shares)
+    gaps = unexplained(departures, departures[:, before & (year_weights > 0)], *kinds)
     # An earlier year would explain itself, and its neighbours would hide a drift.
-    gaps[:, before] = unexplained(departures[:, before], shares)
+    gaps[:, before] = unexplained(departures[:, before], *kinds)
     return gaps, level
 
 

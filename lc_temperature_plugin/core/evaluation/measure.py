@@ -191,8 +191,8 @@ def measure_sites(
         grid = scenes.grid.part(window).coarsened(step)
         nearby = [each for each in placed if not each.window.clipped(window).empty]
         local = {each.number: _on_tile(each, window, step) for each in nearby}
-        tile = _Tile(grid, list(local.values()), maps, part)
-        screened = ScreenedSeries(scenes.series, grid)
+        tile = _Tile(grid, list(local.values()), projects, maps, part)
+        screened = ScreenedSeries(scenes.series, grid, tile.changes)
         own = [local[each.number] for each in group]
         # Every tile would repeat the same warnings.
         reading = replace(part, warn=lambda text: None) if done else part
@@ -249,13 +249,26 @@ def _on_tile(site: Placed, window: Window, step: int) -> Placed:
 class _Tile:
     """The land around some sites."""
 
-    def __init__(self, grid: Grid, sites: Sequence[Placed], maps: CoverLayer | None, progress: Progress) -> None:
+    def __init__(
+        self,
+        grid: Grid,
+        sites: Sequence[Placed],
+        projects: Sequence[Project],
+        maps: CoverLayer | None,
+        progress: Progress,
+    ) -> None:
         self._whole, self._change = grid.whole, None
         controls, shares = np.ones((grid.height, grid.width), bool), np.zeros((grid.height, grid.width, 0), "f4")
+        self.changes = np.zeros((2, *controls.shape), "i2")  # the first years of the works, and after them
+        nearest = np.full(controls.shape, np.inf, "f4")
         for site in progress.watching(sites):
             window = site.outline.edges.window().grown(math.ceil(site.reach.spillover)).clipped(grid.whole)
             if (covered := site.outline.covered(window)).any():
-                controls[window.slices] &= ndimage.distance_transform_edt(covered == 0) > site.reach.spillover
+                distance, (start, end) = ndimage.distance_transform_edt(covered == 0), projects[site.number].works
+                controls[window.slices] &= distance > site.reach.spillover
+                own = distance <= np.minimum(site.reach.spillover, nearest[window.slices])
+                nearest[window.slices][own] = distance[own]
+                self.changes[(slice(None), *window.slices)][:, own] = [[start], [end + 1]]
         if maps:
             cover, blur = cover_on(maps, grid, progress.unreported), BLUR * sites[0].reach.footprint
             self._change, shares = np.asarray(cover.change), np.nan_to_num(cover.shares)

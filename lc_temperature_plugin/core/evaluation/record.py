@@ -39,6 +39,7 @@ class Record:
     maps: np.ndarray  # (row, column, year): °C above the level, at a gain of 1; 0 where unseen
     weights: np.ndarray  # like `maps`: about the number of scenes in each
     lag: np.ndarray  # (row, column): what it gains on the land for each °C that a day is warmer; about -0.7 for water
+    lag_shown: float  # the part of a true lag that `lag` holds: near 0 if the earlier days were all as warm
     scene_years: np.ndarray  # (scene,)
     fits: SceneFits
     shows: np.ndarray  # (site, scene): whether it is used, and clear over the site
@@ -48,6 +49,12 @@ class Record:
         step = max(self.maps.shape[:2]) // side + 1
         maps, weights = self.maps[::step, ::step], self.weights[::step, ::step]
         return np.asarray((maps * weights).sum(-1) / np.where(weights.any(-1), weights.sum(-1), np.nan))
+
+    def lagging(self, scenes: np.ndarray) -> np.ndarray:
+        """(year,): what a lag of 1 adds to a place's `maps`, if the chosen scenes show it."""
+        level, gain, _, weight = self.fits
+        weights = (self.years[:, None] == self.scene_years) * (weight * scenes)
+        return np.asarray(weights @ (level - np.median(level)) / np.maximum(weights @ gain, 1e-9))
 
     def gain(self, scenes: np.ndarray) -> tuple[float, float]:
         """The mean strength of contrast of the chosen scenes, and its standard error."""
@@ -131,6 +138,12 @@ class _Lag:
         overlap = mixed / np.maximum(gains, np.float32(1e-9))
         return np.asarray((by_warmth - overlap * by_gain) / (warmths - overlap * mixed + np.float32(_LEAST_WARMTH**2)))
 
+    def shown(self) -> float:
+        """The part of their true size that the slopes of the clearest cells have."""
+        warmths, mixed, gains = self._sums[2:]
+        spread = float(np.max(warmths - mixed**2 / np.maximum(gains, np.float32(1e-9))))
+        return spread / (spread + _LEAST_WARMTH**2)
+
 
 def read_record(
     scenes: ScreenedSeries,
@@ -171,4 +184,5 @@ def read_record(
         # A ratio of sums, since dividing each scene by its gain would magnify the noise of the faint ones.
         maps[..., index], weights[..., index] = total / np.maximum(gains, np.float32(1e-9)), gains
     unusable = (fits.weight == 0) & fits.weight.any()  # if all are, it is controls that lack and not scenes
-    return Record(np.unique(dates), maps, weights, lag.slopes(), dates, fits, (np.transpose(seen) >= SEEN) & ~unusable)
+    shows = (np.transpose(seen) >= SEEN) & ~unusable
+    return Record(np.unique(dates), maps, weights, lag.slopes(), lag.shown(), dates, fits, shows)

@@ -11,6 +11,7 @@ import pytest
 from finished_worlds import CROPS, CRS, FOREST, URBAN, WATER, Town
 from helpers import box, read_rows, write_polygons, write_raster
 from known_model import known_model, listening
+from scipy import ndimage
 
 from lc_temperature_plugin import api
 from lc_temperature_plugin.core.errors import UserError
@@ -129,6 +130,45 @@ def test_a_site_unlike_all_around_it_is_not_pulled_towards_them(tmp_path):
     hot = world.build(70, 70, 12, 12, lambda year: 8)
     (row,) = evaluate(tmp_path, [hot], world.write_scenes(tmp_path), start_year=2006)
     assert row["lower"] < 0 < row["upper"] and "Few scenes: 3 before the works and 3 after" in row["note"]
+
+
+@pytest.mark.parametrize(("first", "effect", "counts"), [(1999, -12, (14, 2)), (2005, 12, (2, 14))])
+def test_a_strong_change_that_few_scenes_show_is_no_cloud(tmp_path, first, effect, counts):
+    world = Town(120, range(first, first + 9), 2, seed=1)
+    site = world.build(50, 50, 14, 14, effect)
+    (row,) = evaluate(tmp_path, [site], world.write_scenes(tmp_path, months=(7, 9)), start_year=2006)
+    assert (row["scenes_before"], row["scenes_after"]) == counts and row["lower"] < world.truth()[0] < row["upper"]
+
+
+def test_a_cloud_over_a_site_that_changed_much_is_still_left_out(tmp_path):
+    world = Town(120, range(2001, 2010), 2, seed=1)
+    site = world.build(50, 50, 14, 14, 12)
+    scenes = list(world.scenes())
+    scenes[-3][1][48:66, 48:66] -= 15
+    (row,) = evaluate(tmp_path, [site], world.write_scenes(tmp_path, scenes), start_year=2006)
+    assert row["scenes_after"] == 5 and row["lower"] < world.truth()[0] < row["upper"]
+
+
+def test_a_lone_pond_is_not_changed_by_hotter_or_cooler_days(tmp_path):
+    world = Town(220, range(2003, 2010), 2, seed=3, noise=0.3)
+    world.before[world.before == WATER] = CROPS
+    ponds = [world.build(at, at, 7, 7, 0, cover=(WATER, WATER)) for at in (40, 100, 160)]
+    rows = evaluate(tmp_path, ponds, world.write_scenes(tmp_path), start_year=2006)
+    assert all(-1.2 < row["lower"] < 0 < row["upper"] < 1.2 for row in rows)
+
+
+def test_a_sharper_sensor_does_not_warm_a_hot_spot(tmp_path):
+    world = Town(200, range(2001, 2012), 2, seed=1, drift=0.05, noise=0.3)
+    world.before[world.before == WATER] = CROPS
+    spots = [world.build(row, column, 5, 5, lambda year: 7) for row in (40, 100, 160) for column in (40, 100, 160)]
+    scenes = [(day, ndimage.gaussian_filter(celsius, 1.3 * (day.year < 2006))) for day, celsius in world.scenes()]
+    rows = evaluate(tmp_path, spots, world.write_scenes(tmp_path, scenes), start_year=2006)
+    assert abs(rows.results["MEAN_DT"]) < 0.15 and sum(row["lower"] < 0 < row["upper"] for row in rows) >= 8
+
+
+def test_a_last_year_in_the_dialog_keeps_the_sites_own_first_years(town, tmp_path):
+    (row,) = evaluate(tmp_path, [(town.sites["park"], {"start_year": 2005})], town.scenes, end_year=2009)
+    assert (row["works_start"], row["works_end"]) == (2005, 2009)
 
 
 def test_each_site_may_have_its_own_years_and_be_read_apart(town, found, tmp_path, monkeypatch):
