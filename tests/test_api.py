@@ -160,10 +160,10 @@ def test_a_field_that_a_script_names_must_exist(done):
 def test_the_brief_needs_no_qgis_and_keeps_users_text(done):
     name = "<b>[% 1 %] 公园 حديقة"
     gdal.VectorTranslate(
-        "named.gpkg", done.plans, SQLStatement=f"SELECT *, '{name}' AS own FROM {Path(done.plans).stem}"
+        "named.gpkg", done.plans, SQLStatement=f"SELECT *, '{name}' || length(plan) AS own FROM {Path(done.plans).stem}"
     )
     given = "model.lctm", done.today, "named.gpkg"
-    api.scenario(*given, name_field="own", brief="named.html")
+    api.scenario(*given, project_field="own", brief="named.html")
     page = Path("named.html").read_text("utf-8")
     assert name in html.unescape(page) and "<b>" not in page and "data:image/png" in page
     if not any(map(importlib.util.find_spec, ("PyQt5", "PyQt6"))):
