@@ -160,7 +160,7 @@ def test_a_field_that_a_script_names_must_exist(done):
 def test_the_brief_needs_no_qgis_and_keeps_users_text(done):
     name = "<b>[% 1 %] 公园 حديقة"
     gdal.VectorTranslate(
-        "named.gpkg", done.plans, SQLStatement=f"SELECT *, '{name}' || length(plan) AS own FROM {Path(done.plans).stem}"
+        "named.gpkg", done.plans, SQLStatement=f"SELECT *, '{name}' || plan AS own FROM {Path(done.plans).stem}"
     )
     given = "model.lctm", done.today, "named.gpkg"
     api.scenario(*given, project_field="own", brief="named.html")
