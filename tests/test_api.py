@@ -171,7 +171,7 @@ def test_the_brief_needs_no_qgis_and_keeps_users_text(done):
             api.scenario(*given, brief="named.pdf")
         return
     script = "import sys; sys.modules['qgis'] = None; from lc_temperature_plugin import api;"
-    script += "api.scenario(*sys.argv[1:], name_field='own', brief='named.pdf')"
+    script += "api.scenario(*sys.argv[1:], project_field='own', brief='named.pdf')"
     path = os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")])
     subprocess.run([sys.executable, "-c", script, *given], env={**os.environ, "PYTHONPATH": path}, check=True)
     assert Path("named.pdf").read_bytes().count(b"/Type /Page\n") == 1
