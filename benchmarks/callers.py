@@ -28,7 +28,8 @@ def own_profile() -> Profile:
 
 def qgis_process(algorithm: str, **parameters: Any) -> None:
     """As `harness.run`."""
-    arguments = (f"{key}={value}" for key, value in with_paths(parameters).items())
+    lists = {key: value if isinstance(value, list) else [value] for key, value in with_paths(parameters).items()}
+    arguments = (f"{key}={value}" for key, values in lists.items() for value in values)
     done = own_profile().process("run", f"lctemp:{algorithm}", "--", *arguments)
     if done.returncode:
         sys.exit(done.stderr)

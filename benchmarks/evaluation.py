@@ -12,10 +12,11 @@ import sys
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import harness  # first, since it puts the tests' simulators on the path
 import numpy as np
+from callers import other_ways
 from finished_worlds import CROPS, CRS, URBAN, Town
 from harness import Case, Inputs, scratch
 from helpers import box, read_raster, write_polygons
@@ -39,13 +40,25 @@ def prepare(folder: Path, size: str) -> Inputs:
     return {"INPUT": scenes, "SITES": write_polygons(scratch("sites.gpkg"), sites, CRS), **town.write_maps(folder)}
 
 
+def evaluate(inputs: Inputs, call: Callable[..., object] = harness.run) -> None:
+    call("evaluate", **inputs, OUTPUT=".gpkg", REPORT=".html")
+
+
+def script(inputs: Inputs) -> None:
+    given = {"inputs" if name == "INPUT" else name.lower(): value for name, value in inputs.items()}
+    api.evaluate(scratch("measured.gpkg"), report=scratch("measured.html"), **given)
+
+
 CASES = [
     Case(
         "evaluate",
         {"small": "1 site, 100 scenes of 6 × 6 km, two maps", "large": "100 sites, 100 scenes of 18 × 18 km, two maps"},
         prepare,
-        lambda inputs: harness.run("evaluate", **inputs, OUTPUT=".gpkg", REPORT=".html"),
-        references={"Without the report": lambda inputs: harness.run("evaluate", **inputs, OUTPUT=".gpkg")},
+        evaluate,
+        references={
+            "Without the report": lambda inputs: harness.run("evaluate", **inputs, OUTPUT=".gpkg"),
+            **other_ways(evaluate, script),
+        },
         target="10 s, 1 GB",
     )
 ]

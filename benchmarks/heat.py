@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Callable
 
 import numpy as np
 import town
-from harness import Case, Inputs, run
+from callers import other_ways
+from harness import Case, Inputs, run, scratch
 from osgeo import gdal, ogr
 
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
 from lc_temperature_plugin.core.rasters.grid import Grid
 
@@ -45,10 +48,15 @@ def prepare(folder: Path, size: str) -> Inputs:
     return files
 
 
-def heat_today(inputs: Inputs, **more: str) -> None:
+def heat_today(inputs: Inputs, call: Callable[..., object] = run, **more: str) -> None:
     given = {"MODEL": "model", "BASELINE": "map", "TEMPERATURE": "today", "ZONES": "zones", "POPULATION": "people"}
     given = {name: inputs[key] for name, key in given.items()}
-    run("heattoday", **given, REFERENCE=str(town.FIELDS), OUTPUT=".tif", TABLE=".gpkg", **more)
+    call("heattoday", **given, REFERENCE=str(town.FIELDS), OUTPUT=".tif", TABLE=".gpkg", **more)
+
+
+def script(inputs: Inputs) -> None:
+    given = inputs["model"], inputs["map"], scratch("added.tif"), inputs["today"], inputs["zones"]
+    api.heat_today(*given, population=inputs["people"], reference=str(town.FIELDS), table=scratch("zones.gpkg"))
 
 
 def by_hand(inputs: Inputs) -> None:
@@ -74,6 +82,6 @@ CASES = [
         prepare,
         heat_today,
         {"A scenario for each class, and exactextract's means": by_hand},
-        {"With the report": lambda inputs: heat_today(inputs, REPORT=".html")},
+        {"With the report": lambda inputs: heat_today(inputs, REPORT=".html"), **other_ways(heat_today, script)},
     )
 ]

@@ -10,11 +10,13 @@ from typing import Callable
 
 import numpy as np
 import town
+from callers import other_ways
 from cover import CLASSES, LAEA, LEFT, PER_CELL, PIXEL, SIDES, TOP, create, landscape
 from harness import Case, Inputs, run, scratch
 from osgeo import gdal, ogr
 from scipy import ndimage
 
+from lc_temperature_plugin import api
 from lc_temperature_plugin.core.cover.layer import open_cover
 from lc_temperature_plugin.core.geometry.multipolygons import polygon_through
 from lc_temperature_plugin.core.rasters.access import create_raster
@@ -143,9 +145,13 @@ def compare(inputs: Inputs) -> None:
     run("comparescenarios", **given(inputs), SCENARIO=inputs["polygons"], GROUP_FIELD="plan", OUTPUT=".gpkg")
 
 
-def mitigate(inputs: Inputs) -> None:
+def mitigate(inputs: Inputs, call: Callable[..., object] = run) -> None:
     measure = {"ADD_CLASS": "1", "TAKE_CLASS": "2", "TARGET": -0.05}
-    run("mitigate", **given(inputs), SCENARIO=inputs["polygons"], **measure, OUTPUT=".gpkg")
+    call("mitigate", **given(inputs), SCENARIO=inputs["polygons"], **measure, OUTPUT=".gpkg")
+
+
+def mitigate_in_a_script(inputs: Inputs) -> None:
+    api.mitigate(*given(inputs).values(), inputs["polygons"], "1", scratch("plan.gpkg"), "2", -0.05)
 
 
 def opportunity(inputs: Inputs) -> None:
@@ -189,7 +195,13 @@ CASES = [
         *(scenario, PEERS, IN_FULL, "2x"),
     ),
     Case("comparescenarios", {"small": "10 plans of 10 polygons", "large": "10 plans of 100"}, scaled, compare),
-    Case("mitigate", {"small": "100 polygons", "large": "1,000 polygons"}, scaled, mitigate),
+    Case(
+        "mitigate",
+        {"small": "100 polygons", "large": "1,000 polygons"},
+        scaled,
+        mitigate,
+        references=other_ways(mitigate, mitigate_in_a_script),
+    ),
     Case("opportunity", described("every cell"), prepare_model, opportunity),
     Case("predict", described("every cell, with bounds,"), prepare_model, predict),
 ]
