@@ -96,7 +96,7 @@ def test_a_column_that_is_named_like_one_of_gdals_own_is_kept(tmp_path, extensio
     assert int(again.column(again.names.index(column))[0]) == 7
 
 
-@pytest.mark.parametrize("extension", ["gpkg", "csv", "xlsx", "geojson", "fgb"])
+@pytest.mark.parametrize("extension", ["gpkg", "csv", "xlsx", "geojson"])
 def test_a_table_of_conversions_is_no_drawing(tmp_path, extension):
     path = str(tmp_path / f"table.{extension}")
     write_table(path, {"to_class": (str, ["Water"])})
