@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import checkout
@@ -16,6 +16,7 @@ from lc_temperature_plugin.tools.framework import spec
 
 REFERENCE = checkout.ROOT / "docs" / "algorithms.md"
 MODELS = checkout.ROOT / "resources" / "models"
+Row = tuple[str, str, str]  # name, kind, meaning
 _INTRODUCTION = """# Algorithms
 
 <!-- Made from the tools' declarations by `make generated`. -->
@@ -27,10 +28,9 @@ qgis_process plugins enable lc_temperature_plugin
 qgis_process run lctemp:sampledata -- OUTPUT=sample
 ```
 
-In a [script](scripts.md), a parameter's name is in small letters, unless another stands beside it. A choice is given by
-its number, or in a script also by the key in brackets. Every output but `OUTPUT` can be skipped. A run's files appear
-together or not at all, and never replace an input.
-Rasters are saved as GeoTIFF, and tables as GeoPackage, CSV, XLSX, GeoJSON or FlatGeobuf.
+In a [script](scripts.md), a parameter's name is in small letters, unless another stands in brackets. A choice is given by
+its number, or in a script also by the key in brackets. Every output but `OUTPUT` can be skipped.
+[Saving results](outputs.md) has their formats. An optional input that several tools share is described at the first.
 """
 
 
@@ -38,10 +38,14 @@ def _text(text: str) -> str:
     return re.sub(r"([|*<])", r"\\\1", text).replace("\n", " ")
 
 
-def _row(each: spec.Parameter) -> str:
+def _link(algorithm: Any) -> str:
+    return f"[{algorithm.displayName()}](#{anchor_of(algorithm.displayName())})"
+
+
+def _row(each: spec.Parameter) -> Row:
     name, kind, help = f"`{each.name}`", each.kind, f"**{_text(each.title)}.** {_text(each.help)}".strip()
     if each.argument:
-        name += f", `{each.argument}`"
+        name += f" (`{each.argument}`)"
     if isinstance(each, spec.Choice):
         keys = (f" (`{key}`)" if key not in ("", label) else "" for key, label in each.options.items())
         options = (f"{n} {_text(label)}{key}" for n, (label, key) in enumerate(zip(each.options.values(), keys)))
@@ -54,10 +58,23 @@ def _row(each: spec.Parameter) -> str:
             kind += ", optional"
         name = f"`{each.keyword}`" if each.only_in == "script" else name
         kind += {"": "", "script": ", only in scripts", "qgis": ", only in QGIS"}[each.only_in]
-    return f"| {name} | {kind} | {help} |"
+    return name, kind, help
 
 
-def _section(algorithm: Any) -> Iterator[str]:
+def _rows(listed: Sequence[spec.Parameter], link: str, described_at: dict[Row, str]) -> Iterator[Row]:
+    """Notes where each row first stands, and refers there for an optional input that comes again."""
+    shared: dict[str, list[str]] = {}
+    for each in listed:
+        row = _row(each)
+        is_optional_input = isinstance(each, spec.Input) and (not each.required or each.default is not None)
+        if described_at.setdefault(row, link) == link or not is_optional_input:
+            yield row
+        else:
+            shared.setdefault(described_at[row], []).append(row[0])
+    yield from ((", ".join(names), "", f"As in {first}") for first, names in shared.items())
+
+
+def _section(algorithm: Any, described_at: dict[Row, str]) -> Iterator[str]:
     function = "" if isinstance(algorithm, Workflow) else f", `api.{algorithm.tool.script.function}`"
     yield f"\n## {algorithm.displayName()}\n\n`{algorithm.id()}`{function}\n"
     yield "\n\n".join(_text(paragraph) for paragraph in algorithm.shortHelpString().splitlines() if paragraph)
@@ -74,17 +91,17 @@ def _section(algorithm: Any) -> Iterator[str]:
     ):
         if listed:
             yield f"\n| {title} | Kind | Meaning |\n|---|---|---|"
-            yield from map(_row, listed)
+            rows = _rows(listed, _link(algorithm), described_at)
+            yield from (f"| {' | '.join(row)} |" for row in rows)
 
 
 def reference(provider: Any) -> str:
     listed = map(provider.algorithm, [*GROUP_OF, *(workflow().name() for workflow in WORKFLOWS)])
     algorithms = sorted(listed, key=lambda algorithm: algorithm.group())
     lines = [_INTRODUCTION, "| Group | Algorithm | Id |\n|---|---|---|"]
-    for algorithm in algorithms:
-        anchor = anchor_of(algorithm.displayName())
-        lines.append(f"| {algorithm.group()} | [{algorithm.displayName()}](#{anchor}) | `{algorithm.id()}` |")
-    return "\n".join([*lines, *(line for algorithm in algorithms for line in _section(algorithm)), ""])
+    lines += (f"| {algorithm.group()} | {_link(algorithm)} | `{algorithm.id()}` |" for algorithm in algorithms)
+    described_at: dict[Row, str] = {}
+    return "\n".join([*lines, *(line for each in algorithms for line in _section(each, described_at)), ""])
 
 
 if __name__ == "__main__":
