@@ -487,6 +487,8 @@ def use_my_own_files():
     seen["own files drawn"], seen["own files report"] = rows(), not ui.report.visibleRegion().isEmpty()
     picture("own_files") if os.environ.get("LCTEMP_ALL_PICTURES") else None
     ui.scenario.currentLayer().rollBack()
+    zones = in_dialog(ui.heat, "own_heat", lambda wrappers: None)["Heat in each zone"]
+    seen["own files heat"] = next(zones.getFeatures())["temperature"] or None
 
 
 def use_a_model_dialog():

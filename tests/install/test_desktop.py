@@ -55,6 +55,10 @@ def test_own_files_lead_to_a_drawn_effect(seen):
     assert row["dt_JJA"] == pytest.approx(seen["drawn"][-1]["dt_JJA"], rel=0.25) and seen["own files report"]
 
 
+def test_the_heat_of_today_starts_from_the_temperatures_that_the_model_was_made_of(seen):
+    assert seen["own files heat"] == pytest.approx(24.5, abs=0.5)
+
+
 def test_a_dialog_names_an_input_by_its_label_and_keeps_what_was_typed(seen):
     assert "“Months” cannot be “Summer of MONTHS”" in seen["own files refused"]
 

@@ -40,7 +40,7 @@ class Tools:
     def __init__(self, iface: Any, controls: Controls, live: LiveScenario, scope: str) -> None:
         self._iface, self._controls, self._live, self._scope = iface, controls, live, scope
         controls.export.clicked.connect(lambda: self._open("scenario", self._scenario() | stored_letterhead(scope)))
-        controls.heat.clicked.connect(lambda: self._open("heattoday", self._model()))
+        controls.heat.clicked.connect(self._map_heat)
         controls.mitigate.clicked.connect(self._mitigate)
         controls.people.clicked.connect(lambda: self._open("exposure", self._scenario()))
         controls.sites.clicked.connect(self._find_sites)
@@ -61,6 +61,13 @@ class Tools:
         given = {"MODEL": setup.model, "BASELINE": baseline, "BAND": setup.band, "PERIOD": ui.period.currentData()}
         roles = [cell for name, role in setup.roles if ui.to_class.findData(name) >= 0 for cell in (name, role)]
         return {**given, "ROLES": roles} if roles else given
+
+    def _map_heat(self) -> None:
+        """A model that the panel made has its temperatures beside it."""
+        given, model = self._model(), Path(self._live.setup.model)
+        if model.name == _MODEL and model.with_name(_TEMPERATURE).exists():
+            given["TEMPERATURE"] = str(model.with_name(_TEMPERATURE))
+        self._open("heattoday", given)
 
     def _categories(self) -> dict[str, Any]:
         setup = self._live.setup
@@ -214,7 +221,8 @@ class Starter:
 
         self.abandon()
         folder = new_folder(home_folder(self._project) / "model")
-        outputs = {"OUTPUT": str(folder / _MODEL), "REPORT": str(folder / _REPORT)}
+        names = {"OUTPUT": _MODEL, "TEMPERATURE": _TEMPERATURE, "REPORT": _REPORT}
+        outputs = {key: str(folder / name) for key, name in names.items()}
         self._dialog = processing.createAlgorithmDialog("lctemp:filemodel", outputs)
         self._dialog.algorithmFinished.connect(self._show_own)
         self._dialog.show()
