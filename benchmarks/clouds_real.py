@@ -1,4 +1,4 @@
-"""The search for unmarked clouds on real scenes, which are not part of this project. docs/temperature.md has the table.
+"""The search for unmarked clouds on real scenes, which are not part of this project. docs/accuracy.md has the table.
 
 FOLDER holds Landsat 5's summer scenes of Staten Island, 1984 to 2011, in °C and named as LT05_BT_19840719.tif.
 """

@@ -1,4 +1,4 @@
-"""Held-out errors and distance curves on real readings, which are not part of this project. docs/method.md names them.
+"""Held-out errors and distance curves on real readings. They are not part of this project: see docs/accuracy.md.
 
 FOLDER holds biel/ (landcover_10m.tif, stations.csv, daily.csv), bern/ (stations.csv, daily.csv, class_counts.csv) and
 madison/ (Ziter_UrbanTemp_Dataset_S3.csv). The last two have shares within radii and no map, so they enter the fit

@@ -1,7 +1,7 @@
 """Every figure on the accuracy of real places in the docs, but those of the air, which `points_real.py` gives.
 
 python benchmarks/real_places.py FOLDER [TABLE ...]
-FOLDER holds the places that docs/method.md names, each in a folder of its own: see `places.py` and `hindcast.py`.
+FOLDER holds the places that docs/accuracy.md names, each in a folder of its own: see `places.py` and `hindcast.py`.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Tropical nights at stations that the model has not seen, on real readings that are not part of this project.
 
-FOLDER holds Biel's landcover_10m.tif, stations.csv and daily.csv, which docs/method.md names. Each station in turn is
+FOLDER holds Biel's landcover_10m.tif, stations.csv and daily.csv, which docs/accuracy.md names. Each station in turn is
 left out of the table, and the model is trained again. Counts are over the nights that the station measured.
 """
 

@@ -28,8 +28,8 @@ qgis_process plugins enable lc_temperature_plugin
 qgis_process run lctemp:sampledata -- OUTPUT=sample
 ```
 
-In a [script](scripts.md), a parameter's name is in small letters, unless another stands in brackets. A choice is given by
-its number, or in a script also by the key in brackets. Every output but `OUTPUT` can be skipped.
+In a [script](scripts.md), a parameter's name is in small letters, unless another stands in brackets.
+A choice is given by its number, or in a script also by the key in brackets. Every output but `OUTPUT` can be skipped.
 [Saving results](outputs.md) has their formats. An optional input that several tools share is described at the first.
 """
 

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from .change import Change
 
-# Standard errors. docs/method.md gives the real changes that they were checked on.
+# Standard errors. docs/accuracy.md gives the real changes that they were checked on.
 NEW_LAND_ERROR = (
     0.15  # of an effect: new greenery cooled 0.74 of what established greenery does, new building warmed 1.21
 )

@@ -108,7 +108,7 @@ class Heat:
 def heat_today(
     model: Model, baseline: CoverMap, question: HeatQuestion, files: HeatFiles, progress: Progress = SILENT
 ) -> Heat:
-    """Map what land cover adds to the temperature today, and give a row for each zone. docs/heat-plan.md lists them.
+    """Map what land cover adds to the temperature today, and give a row for each zone. docs/people.md lists them.
 
     `baseline` comes from `open_baseline`. `files` says which rasters to write, on the model's grid.
     """

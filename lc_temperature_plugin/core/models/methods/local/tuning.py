@@ -1,4 +1,4 @@
-"""The tuning numbers of Local effects. docs/method.md measures what each mechanism is worth."""
+"""The tuning numbers of Local effects. docs/accuracy.md measures what each mechanism is worth."""
 
 # Scales. A *step* is a cell or, where cells are smaller, LEAST_STEP.
 LEAST_STEP = 125.0  # m: keeps reaches the same on any finer grid, at about the footprint of Landsat
