@@ -211,6 +211,7 @@ class TemperatureFile:
             known = np.where(np.isin(stored, units.USUAL_FILLS), np.nan, stored)
             self.refuse_cloud(known * celsius.scale + celsius.offset, steps)
         if self.assumed and self.unit == "C":
+            units.refuse_index(stack, stored, steps)
             units.check_celsius(stack, stored, steps, self.quantity)
         surface, polar = not self.quantity.is_air, not abs(stack.middle[1]) < _POLAR_LATITUDE
         units.check_each_step(stack, self.unit, celsius, stored, surface, polar)

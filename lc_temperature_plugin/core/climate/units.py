@@ -40,6 +40,8 @@ _FEWEST_ZEROS = _FEWEST_LEVELS = 10  # with fewer, or fewer other values, a spik
 _CLOUD_PART = 0.1
 _WIDEST_CLEAR_RANGE = 35  # °C between the coldest and the warmest tenth of a Landsat scene
 _UNKNOWN_SENSOR_MARGIN = 15  # °C, as its scenes may be of the night
+# Reflectance, albedo and vegetation indices lie within 1, but for a little overshoot and a few glints or clouds.
+_LARGEST_INDEX, _INDEX_PART = 1.1, 0.98
 _FAHRENHEIT = re.compile(r"fahrenheit|deg_?f(?![a-z])|°f|_f(\.|$)", re.I)
 
 
@@ -190,6 +192,18 @@ def check_celsius(stack: Stack, stored: np.ndarray, steps: Sequence[Step], quant
                 "time of year. Set UNITS to Fahrenheit, or to Celsius if they are. For scaled numbers, set SCALE too."
             )
             raise UserError(message.format(title=stack.title, value=median))
+
+
+def refuse_index(stack: Stack, stored: np.ndarray, steps: Sequence[Step]) -> None:
+    """Refuse a sample (step, value) without a unit that stays within about ±1. A dated series may pass through that."""
+    sizes = (np.abs(measured(values) * stack.packing.scale + stack.packing.offset) for values in stored)
+    small = [(np.mean(each <= _LARGEST_INDEX) >= _INDEX_PART, step) for each, step in zip(sizes, steps) if each.size]
+    if any(is_small and (not step.months or all(each for each, _ in small)) for is_small, step in small):
+        message = tr(
+            "{title} states no unit, and has a map with values between about −1 and 1, like reflectance, albedo or a "
+            "vegetation index. Choose a layer of temperatures or, if these are temperatures, set UNITS."
+        )
+        raise UserError(message.format(title=stack.title))
 
 
 def _date(step: Step) -> Step:

@@ -83,7 +83,30 @@ def test_a_mask_of_zeros_beside_cool_values(tmp_path, decimals, tags):
     "values", [np.round(RIPPLE), np.round(RIPPLE, 1), np.trunc(3 * RIPPLE), np.round(RIPPLE / 5.8)]
 )
 def test_true_zeros_stay(tmp_path, values):
-    assert_close(seasonal(tmp_path, at(tmp_path, "lst_2020-01.tif", values)).values, values)
+    assert_close(seasonal(tmp_path, at(tmp_path, "lst_2020-01.tif", values), units="C").values, values)
+
+
+@pytest.mark.parametrize(
+    "values", [RIPPLE / 3, 0.15 + RIPPLE / 30, np.where(MASKED, -9999, RIPPLE / 4), np.where(RIPPLE > 2.97, 1.6, 0.2)]
+)
+def test_an_index_is_no_temperature_unless_a_unit_says_so(tmp_path, values):
+    path, expected = at(tmp_path, "a_2020-01-15.tif", values), np.where(values == -9999, np.nan, values)
+    with pytest.raises(UserError, match=r"vegetation index.*UNITS"):
+        seasonal(tmp_path, path, at(tmp_path, "b_2020-01-20.tif", RIPPLE))
+    with pytest.raises(UserError, match=r"vegetation index.*UNITS"):
+        open_temperature(path, expected_kind="mean")
+    assert_close(open_temperature(path, "C", expected_kind="mean").read(), expected)
+    assert_close(open_temperature(path, expected_kind="change").read(), expected)
+    tagged = at(tmp_path, "c_2020-01-15.tif", values, metadata={"units": "degC"})
+    assert_close(seasonal(tmp_path, tagged).values, expected)
+
+
+def test_an_index_is_found_in_any_band_but_a_series_may_pass_through_zero(tmp_path):
+    with pytest.raises(UserError, match="vegetation index"):
+        open_temperature(at(tmp_path, "stack.tif", np.stack([20 + RIPPLE, RIPPLE / 4])), expected_kind="mean")
+    months = np.arange(12.0)[:, None, None] + RIPPLE[:3, :4] / 4
+    assert np.isfinite(seasonal(tmp_path, write_series(tmp_path / "a.nc", months, {"units": ""})).values).all()
+    assert_close(seasonal(tmp_path, at(tmp_path, "lst_2020-01.tif", RIPPLE / 1.5)).values, RIPPLE / 1.5)
 
 
 def test_a_scene_that_is_all_mask_adds_nothing(tmp_path):
