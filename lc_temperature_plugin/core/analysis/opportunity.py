@@ -252,7 +252,7 @@ def _per_km2(
     if counts is None:
         return model.summed(effects, change, period) / amount
     unknown = too_unknown(counts.unknown_effect(model, effects, change, period))
-    return np.where(unknown, np.nan, counts.weighted(model, effects, change, period) / (amount * land))
+    return np.where(unknown, np.nan, counts.weighted(model, effects, change, period, land) / (amount * land))
 
 
 def _map(

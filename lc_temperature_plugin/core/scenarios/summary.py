@@ -165,7 +165,8 @@ class Attribution:
             parts.append((model.cell_effects(self._alone, period, site_loads=True), self._alone, self._alone_land))
         sums = [self._shared_out(*(model.summed(each, change, period) * land for each, change, land in parts))]
         if counts:
-            sums.append(self._shared_out(*(counts.weighted(model, each, change, period) for each, change, _ in parts)))
+            weighted = (counts.weighted(model, each, change, period, land) for each, change, land in parts)
+            sums.append(self._shared_out(*weighted))
             unknown = self._shared_out(counts.unknown_effect(model, effects, self.joint, period))
             sums.append(np.pad(unknown, [(0, SITE_LOADS), (0, 0)]))
         return sums

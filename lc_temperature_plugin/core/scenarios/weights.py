@@ -50,12 +50,21 @@ class Counts(NamedTuple):
 
     window: Window
     values: np.ndarray
+    occupied: np.ndarray  # the km² of each cell that have a count above zero
+    areas: np.ndarray  # the km² of each cell
     outside: np.ndarray  # the part of each cell that lies beyond the raster's edge
     blank: np.ndarray  # whether a cell lies in a margin of nodata, which may be sea or land
 
-    def weighted(self, model: Model, effects: CellEffects, change: Change, period: int) -> np.ndarray:
-        """The estimate (component, cell) of each changed cell's effect, times the counts where it lands."""
-        return model.summed(effects, change, period, (self.values, self.window))
+    def weighted(self, model: Model, effects: CellEffects, change: Change, period: int, land: np.ndarray) -> np.ndarray:
+        """The estimate (component, cell) of each changed cell's effect, times the counts where it lands.
+
+        A cell's effect is that of its km² of mapped `land`. Only so much of the cell spills over, and only the counts
+        that fit on it feel the rest: all of them on a coast, but not where the map ends in a town.
+        """
+        at = change.rows - self.window.row, change.columns - self.window.column
+        direct = effects.direct * (land / np.maximum(self.occupied[at], land.clip(1e-30)))
+        spillover = None if effects.spillover is None else effects.spillover * (land / self.areas[at])
+        return model.summed(CellEffects(direct, spillover), change, period, (self.values, self.window))
 
     def unknown_effect(self, model: Model, effects: CellEffects, change: Change, period: int) -> np.ndarray:
         """(2, cell): the size of each changed cell's effect that lands on unknown counts, and of all its effect.
@@ -118,13 +127,14 @@ class Weights:
         """The counts in `window` and within `reach` of it."""
         window = window.grown(reach)
         cells, raster = self.model_grid.part(window), open_georeferenced(self.source)
-        counts, covered, valued = np.zeros((3, window.height, window.width))
+        counts, covered, valued, occupied = np.zeros((4, window.height, window.width))
         for block in self.grid.covering(cells).tiles(BLOCK, BLOCK):
             values = read_sum(raster, self.bands, block, self.ids, self.least_fill)
             density = np.nan_to_num(values) / (self.unit.km2 or self.grid.cell_areas(block))
-            sums, on_block = area_sums(self.grid.part(block), cells, [density, np.isfinite(values)])
+            sums, on_block = area_sums(self.grid.part(block), cells, [density, np.isfinite(values), density > 0])
             counts += sums[0]
             valued += sums[1]
+            occupied += sums[2]
             covered += on_block
         # No more can be asked of a raster than that it covers the model's area.
         outside, modelled = np.zeros_like(covered), window.clipped(self.model_grid.whole).within(window).slices
@@ -133,7 +143,7 @@ class Weights:
         if blank.any():
             rows, columns = np.nonzero(blank)
             blank[blank] = self._in_margin(*self.grid.locate(cells, rows + 0.5, columns + 0.5))
-        return Counts(window, counts, outside, blank)
+        return Counts(window, counts, occupied, cells.cell_areas(), outside, blank)
 
     def within(self, edges: Edges, count: int, progress: Progress) -> np.ndarray:
         """The exact count in each of `count` shapes, whose edges are in the model's cells."""

@@ -252,3 +252,13 @@ def test_a_name_or_a_price_that_suggests_another_unit_is_asked_about(tmp_path, n
         searched(tmp_path, uniform(CROPS), Search("Forest", cost=cost, budget_cost=200 * price))
     search = Search("Forest", cost=ValueRaster(cost, "ha"), budget_cost=200 * price)
     assert searched(tmp_path, uniform(CROPS), search)[1].whole["converted_km2"] == pytest.approx(2, 1e-4)
+
+
+def test_partly_mapped_cells_rank_no_higher_under_even_weights(tmp_path):
+    codes = uniform(CROPS)
+    codes[:, 200:] = codes[:, 46:50] = 0
+    people = write_raster(tmp_path / "people.tif", np.full((CELLS, CELLS), 10, "f4"), 1000)
+    plain, *_ = searched(tmp_path, codes, Search("Forest", period="JJA"))
+    values, sites, summary, _ = searched(tmp_path, codes, Search("Forest", period="JJA", budget_km2=5, weights=people))
+    assert values[:, 1:] == pytest.approx(10 * plain[:, 1:], 1e-4, nan_ok=True)
+    assert column_sum(summary, "weighted_JJA") == pytest.approx(5 * -29, 1e-4)

@@ -207,3 +207,22 @@ def test_the_unit_of_a_netcdf_variable_counts(tmp_path):
     dataset.GetRasterBand(1).SetMetadataItem("units", "km-2")
     gdal.Translate(str(tmp_path / "people.nc"), dataset, format="netCDF")
     assert weighted(tmp_path, tmp_path / "people.nc") == pytest.approx([-160, -160], 1e-4)
+
+
+@pytest.mark.parametrize("mapped", [3, 6, 10])
+def test_people_beside_the_mapped_part_of_a_cell_do_not_add_to_its_effect(tmp_path, mapped):
+    codes = uniform(CROPS)
+    codes[:, 120 + mapped :] = 0
+    weights = write_raster(tmp_path / "people.tif", ten_in_each_cell(), 1000)
+    (row,) = applied(tmp_path, codes, [(cells(12, 4, 13, 8), "Forest")], weights=weights)[0].rows
+    assert row["total_JJA"] == pytest.approx(-0.4 * mapped, 1e-4)
+    assert row["weighted_JJA"] == pytest.approx(10 * row["total_JJA"], 1e-4)
+
+
+def test_people_on_a_coast_feel_all_of_their_own_cells_effect(tmp_path):
+    codes = uniform(CROPS)
+    codes[:, 126:] = 0
+    weights = write_raster(tmp_path / "people.tif", np.where(codes, 0.1, 0).astype("f4"))
+    (row,) = applied(tmp_path, codes, [(cells(12, 4, 13, 5), "Forest")], weights=weights)[0].rows
+    # Six people. Of the spill-over from 0.6 km², half goes out to sea.
+    assert row["weighted_JJA"] == pytest.approx(-6 * (0.6 + 0.4 * 0.6 * 0.5), 1e-4)
