@@ -14,6 +14,8 @@ from lc_temperature_plugin.core.rasters.grid import spatial_reference
 from lc_temperature_plugin.core.saving.tables import Geometries, write_table
 from lc_temperature_plugin.core.saving.targets import Target, saving
 
+PDF = b"%%PDF-1.4\n(%d)\nxref\ntrailer\n<< >>\nstartxref\n13\n%%%%EOF\n"
+
 
 def save(path, value):
     with saving({"OUTPUT": Target(str(path))}, []) as saver:
@@ -21,6 +23,8 @@ def save(path, value):
             write_raster(saver.drafts["OUTPUT"], np.full((9, 9), value, "f4"))
         elif path.suffix == ".html":
             Path(saver.drafts["OUTPUT"]).write_text(f"<p>{value}</p>")
+        elif path.suffix == ".pdf":
+            Path(saver.drafts["OUTPUT"]).write_bytes(PDF % value)
         else:
             shapes = Geometries(
                 [ogr.CreateGeometryFromWkt(box(0, 0, 1, 1)).ExportToWkb()], spatial_reference(CRS).ExportToWkt()
@@ -82,3 +86,19 @@ def test_a_changed_table_is_kept(tmp_path, extension):
     remove_output(path)
     save(path, 3)
     save(path, 4)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [lambda pdf: pdf + b"(signed)\nstartxref\n99\n%%EOF\n", lambda pdf: pdf.replace(b"(2)", b"(7)"), lambda _: PDF % 2],
+    ids=["added to", "changed", "saved anew"],
+)
+def test_only_a_pdf_as_we_wrote_it_is_replaced(tmp_path, edit):
+    for value in 1, 2:
+        save(path := tmp_path / "brief.pdf", value)
+    written = path.read_bytes()
+    assert written.startswith(b"%PDF-1.4\n(2)\nxref") and written.endswith(b"\nstartxref\n13\n%%EOF\n")
+    path.write_bytes(edit(written))
+    with pytest.raises(UserError, match="Choose another name"):
+        save(path, 3)
+    assert path.read_bytes() == edit(written) and list(tmp_path.iterdir()) == [path]

@@ -1,11 +1,12 @@
 """Checksums that show whether a saved file has been changed since. A GeoPackage notes that by itself.
 
-A GeoTIFF holds its own as a metadata item, and a page as a last comment. Tables get a side file.
+A GeoTIFF holds its own as a metadata item, and a page or a PDF as a comment at its end. Tables get a side file.
 """
 
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _MAPS, _PAGES, _TABLES = (".tif", ".tiff"), (".html", ".htm"), (".csv", ".xlsx", ".geojson", ".fgb", ".shp")
 _ITEM, _COMMENT = "LCTEMP_CHECKSUM", b"<!-- lctemp-checksum "
+_PDF_COMMENT, _PDF_END = b"%lctemp-checksum ", b"startxref"
 _CHUNK = 2**26  # bytes between two looks at Cancel
 
 
@@ -32,13 +34,20 @@ def seal(file: Path, progress: Progress = SILENT) -> None:
         store_item(file, _ITEM, _of_map(file, open_raster(file), progress))
     elif file.suffix.lower() in _PAGES:
         file.write_bytes(_sealed_page(file.read_bytes()))
+    elif file.suffix.lower() == ".pdf":
+        file.write_bytes(_sealed_pdf(file.read_bytes()))
     elif file.suffix.lower() in _TABLES:
         _side_file(file).write_bytes(_of_table(file, progress))
 
 
 def require_unchanged(file: Path, progress: Progress = SILENT) -> None:
-    """A file that was never sealed passes."""
-    if file.is_file() and file.stat().st_size and _is_changed(file, progress):
+    """A file that was never sealed passes, but no such PDF: a program that saves one anew drops its comments."""
+    if not (file.is_file() and file.stat().st_size):
+        return
+    if file.suffix.lower() == ".pdf" and (pdf := file.read_bytes()) != _sealed_pdf(pdf):
+        message = tr("{path} exists, and may hold notes or a signature. Choose another name, or delete it.")
+        raise UserError(message.format(path=file))
+    if _is_changed(file, progress):
         raise edited_error(str(file))
 
 
@@ -64,6 +73,13 @@ def _is_changed(file: Path, progress: Progress) -> bool:
 def _sealed_page(page: bytes) -> bytes:
     text = page.partition(_COMMENT)[0]
     return text + _COMMENT + hashlib.sha256(text).hexdigest().encode() + b" -->\n"
+
+
+def _sealed_pdf(pdf: bytes) -> bytes:
+    """Before the last keyword, a comment moves no object, and the file still ends as the format demands."""
+    plain = re.sub(_PDF_COMMENT + rb"\w+\n", b"", pdf)
+    body, keyword, end = plain.rpartition(_PDF_END)
+    return body + _PDF_COMMENT + hashlib.sha256(plain).hexdigest().encode() + b"\n" + keyword + end
 
 
 def _of_map(file: Path, dataset: gdal.Dataset, progress: Progress) -> str:
