@@ -127,6 +127,8 @@ HEIGHTS = np.where(WOOD, np.random.default_rng(1).uniform(4, 25, WOOD.shape), 0)
         (WOOD * 255, None, "PERCENT_WHOLE", {"percent_wholes": ["255"]}),
         (WOOD * 255, 255, "PERCENT_WHOLE", {"percent_wholes": ["255"]}),
         (WOOD * 255, 0, "PERCENT_WHOLE", {"percent_wholes": ["255"], "gaps": "none"}),
+        (WOOD * 50, None, "PERCENT_WHOLE", {"percent_wholes": ["50"]}),
+        (np.where(WOOD, 50, 255), 255, "PERCENT_WHOLE", {"percent_wholes": ["50"], "gaps": "none"}),
         (2 - WOOD, None, "PERCENT_WHOLE", {"percent_wholes": ["1"]}),
         (np.where(WOOD, 1, 255), None, "GAPS", {"gaps": "none"}),
         (WOOD * 100, 0, "GAPS", {"gaps": "none"}),
@@ -138,6 +140,12 @@ def test_a_mask_is_asked_about_and_the_answer_settles_it(build, tmp_path, values
     with pytest.raises(UserError, match=question):
         build(percents={"Trees": path})
     close(build(percents={"Trees": path}, **answer)["Trees"], WOOD)
+
+
+def test_two_values_are_percentages_if_the_user_says_so(build):
+    close(build(percents={"Trees": (WOOD * 50).astype("u1")}, percent_wholes=["100"])["Trees"], WOOD / 2)
+    for whole in 1, 100:
+        close(build(percents={"Trees": (WOOD * whole).astype("u1")})["Trees"], WOOD)
 
 
 @pytest.mark.parametrize(("name", "pixel", "unit"), [("a", 1, ""), ("city_CHM", 30, ""), ("a", 30, "m")])
@@ -384,7 +392,9 @@ def test_a_baseline_in_the_models_codes_may_be_named_for_canopy(tmp_path):
 def test_a_percent_layer_in_another_crs(build, tmp_path):
     source = write_raster(tmp_path / "flat.tif", np.full((40, 40), 30, "u1"), 30, nodata=255)
     gdal.Warp(str(tmp_path / "degrees.tif"), source, dstSRS="EPSG:4326").FlushCache()
-    result = build(np.full((100, 100), 2, "u1"), percents={"Trees": str(tmp_path / "degrees.tif")})
+    result = build(
+        np.full((100, 100), 2, "u1"), percents={"Trees": str(tmp_path / "degrees.tif")}, percent_wholes=["100"]
+    )
     close(result["Trees"][result["mapped"] > 0] - 0.3, 0 * result["mapped"][result["mapped"] > 0])
     assert result["m2"]["Grass"] == pytest.approx(0.7e6, 0.03)
 

@@ -281,11 +281,14 @@ def _require_percentages(layer: PercentLayer, found: _Survey) -> None:
         and max(measure.grid.cell_size) < 1.1 * _CROWN
     )
     named = _HEIGHT_TITLE.search(measure.title) and (found.between or found.high > 1)
-    if _metres_in(measure.unit) or named or stunted or (many and found.whole_numbers and found.high > 1):
+    # A mask has two values, or one and gaps. Only 1 and 100 plainly mean all of a pixel.
+    two_valued = not found.between and (found.low < found.high or found.gaps > 0)
+    marked = two_valued and found.high not in (1, 100) and found.pixels + found.gaps >= _ENOUGH_PIXELS
+    if _metres_in(measure.unit) or named or stunted or marked or (many and found.whole_numbers and found.high > 1):
         message = tr(
-            'The percent layer "{name}" ({file}) runs from {low:g} to {high:g} {unit}, and may hold heights or '
-            "classes. Give heights as HEIGHTS, and classes as INPUT. If these are percentages, set PERCENT_WHOLE to "
-            "100; for a mask, to the value that marks the class."
+            'The percent layer "{name}" ({file}) runs from {low:g} to {high:g} {unit}, and may hold heights, '
+            "classes or a mask. Give heights as HEIGHTS, and classes as INPUT. If these are percentages, set "
+            "PERCENT_WHOLE to 100; for a mask, to the value that marks the class."
         )
         text = message.format(name=layer.name, file=measure.title, low=found.low, high=found.high, unit=measure.unit)
         raise UserError(text.replace(" ,", ","))
