@@ -33,7 +33,13 @@ class Transform:
 
     def inverse(self, spectra: np.ndarray) -> np.ndarray:
         """It overwrites `spectra`."""
-        rows, columns = self._inner
+        return self._inverse(spectra, *self._inner)
+
+    def corner(self, spectra: np.ndarray, height: int, width: int) -> np.ndarray:
+        """As `inverse`, but from the first row and column on, where only zeros may have wrapped."""
+        return self._inverse(spectra, slice(height), slice(width))
+
+    def _inverse(self, spectra: np.ndarray, rows: slice, columns: slice) -> np.ndarray:
         return fft.irfft(fft.ifft(spectra, axis=-2, overwrite_x=True)[..., rows, :], self._width)[..., columns]
 
 

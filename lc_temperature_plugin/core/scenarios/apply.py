@@ -131,8 +131,6 @@ def map_overlay(
             surroundings = shares_on(measured_on, model.grid, canvas, quiet).shares
         patch = Patch(model, in_cells(change, reaching), window, 0.0, surroundings)
         rows, columns = change.rows[own], change.columns[own]
-        # Errors cost most, and without maps of the interval they are needed only under the polygons.
-        inner = window_around(rows, columns) if averaged and len(own) and not files.has_interval else window
         sums: list[Sums] = []
         if averaged:
             pieces, cell = entries_of(overlay.pieces.cell, own)
@@ -146,13 +144,15 @@ def map_overlay(
         for period in progress.unreported.each(range(periods)):
             summed = period in averaged
             effects = patch.cell_effects(period, summed or files.has_interval, summed)
-            estimate = patch.effect(effects, period, inner if summed else window)
-            value = estimate if inner == window or not summed else patch.effect(effects and effects.values, period)
-            effect[period] = np.where(patch.blank(period), np.nan, value[0])
+            # Errors cost most, and without maps of the interval only their sums are needed.
+            estimate = patch.effect(effects if files.has_interval else effects and effects.values, period)
+            effect[period] = np.where(patch.blank(period), np.nan, estimate[0])
             if files.has_interval:
                 width[period] = half_width(split_site_loads(estimate)[0] if summed else estimate)
-            if summed:
-                sums[0].estimates[period] = (over_area @ estimate[:, rows - inner.row, columns - inner.column].T).T
+            if summed and files.has_interval:
+                sums[0].estimates[period] = (over_area @ estimate[:, rows - window.row, columns - window.column].T).T
+            elif summed:
+                sums[0].estimates[period] = patch.sums(effects, period, over_area, rows, columns)
             if summary:
                 for each, found in zip(sums[1:], attribution.totals(effects, period, counts)):
                     each.estimates.append(found)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
-from ..geometry.edges import inside, window_around
+from ..geometry.edges import inside
 from ..progress import Progress
 from .overlay import Overlay
 from .regions import Patch, find_regions, in_cells
@@ -62,11 +62,9 @@ def means_over(overlay: Overlay, ground: Ground, periods: range, progress: Progr
     for window, cells in find_regions(change, model.reach, model.grid.whole):
         if not len(here := np.flatnonzero(inside(ground.rows, ground.columns, window))):
             continue
-        rows, columns, weights = ground.rows[here], ground.columns[here], ground.km2[:, here] / total
-        part = window_around(rows, columns)
-        patch, sums = Patch(model, in_cells(change, cells), part), [np.zeros((1, len(areas)))] * len(model.periods)
+        weights = sparse.csr_matrix(ground.km2[:, here] / total), ground.rows[here], ground.columns[here]
+        patch, sums = Patch(model, in_cells(change, cells), window), [np.zeros((1, len(areas)))] * len(model.periods)
         for period in progress.watching(periods):
-            estimate = patch.effect(patch.cell_effects(period, True, True), period)
-            sums[period] = estimate[:, rows - part.row, columns - part.column] @ weights.T
+            sums[period] = patch.sums(patch.cell_effects(period, True, True), period, *weights)
         means.add(Sums(areas, sums))
     return means

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 from ..geometry.edges import expanded, inside, window_around
 from ..models.change import Change, Conversions
 from ..models.footprint import blur_radius, blurred
 from ..models.model import Model
+from ..models.receivers import Receivers
 from ..models.response import CellEffects
 from ..models.sensor import Sensor
 from ..models.support import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
@@ -125,6 +126,21 @@ class Patch:
         canvas = window.grown(sensor.radius if sensor else 0)
         ground = self.model.landed(effects, self.known, canvas, period, len(effects.direct) > 1)
         return self._measured(ground, sensor, period, window) if sensor else ground
+
+    def sums(
+        self, effects: CellEffects | None, period: int, weights: sparse.spmatrix, rows: np.ndarray, columns: np.ndarray
+    ) -> np.ndarray:
+        """Their estimate (component, area), summed with `weights` (area, cell) over some cells of `window`."""
+        kernel, areas = self.model.responses[period].kernel, weights.shape[0]
+        if effects is None or not len(rows):
+            return np.zeros((1, areas))
+        part = window_around(rows, columns)
+        at = slice(None), rows - part.row, columns - part.column
+        if self._sensor(period) or not Receivers.suit(kernel, areas):
+            return (weights @ self.effect(effects, period, part)[at].T).T
+        maps = np.zeros((areas, part.height, part.width), "f4")
+        maps[at] = weights.toarray()
+        return Receivers(np.asarray(kernel), maps, part).sums(effects, self.known)
 
     def contributions(self, period: int) -> np.ndarray:
         if not len(self.known):

@@ -14,10 +14,11 @@ from ...models.response import half_width
 from ...models.scores import TransplantScores
 from ...models.verdicts import verdict_name
 from ...progress import Progress
-from ...scenarios.apply import apply_scenario
+from ...scenarios.apply import NO_FILES, map_overlay
 from ...scenarios.columns import with_range
+from ...scenarios.overlay import overlay_scenario
 from ...scenarios.polygons import Polygon, Scenario
-from ...scenarios.summary import polygon_verdicts
+from ...scenarios.summary import polygon_verdicts, summary_rows
 
 LEAST_SHARE = 0.01  # of a zone: a class with less is no measure
 MOST_TAKEN = 0.3  # of a class: a measure thins it out, and does not clear it
@@ -62,14 +63,16 @@ def try_measure(
     old, new = (model.legend.names[index] for index in conversion[:2])
     polygon = Polygon(zone.polygons[0].label, zone.polygons[0].wkb, new, old, conversion[2])
     quiet = Progress(cancelled=progress.cancelled, info=lambda _: None, warn=lambda _: None)
-    result = apply_scenario(model, baseline, Scenario([polygon], zone.wkt), progress=quiet)
-    verdict = verdict_name(polygon_verdicts(result.overlay, result.sums)[0, 0])
-    value, lower, upper = with_range(result.rows[0], "dt", model.periods[0])
-    return (
-        None
-        if value is None or value >= 0
-        else Measure(*conversion, result.rows[0]["converted_km2"], value, lower, upper, verdict)
-    )
+    overlay = overlay_scenario(model, baseline, Scenario([polygon], zone.wkt), quiet)
+    if not overlay.on_map:
+        return None
+    _, sums = map_overlay(overlay, NO_FILES, True, None, quiet)
+    (row,) = summary_rows(overlay, {"dt": sums["dt"]}, whole=True)
+    value, lower, upper = with_range(row, "dt", model.periods[0])
+    if value is None or value >= 0:
+        return None
+    verdict = verdict_name(polygon_verdicts(overlay, sums)[0, 0])
+    return Measure(*conversion, row["converted_km2"], value, lower, upper, verdict)
 
 
 def of_one_period(model: Model, period: int) -> Model:

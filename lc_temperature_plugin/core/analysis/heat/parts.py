@@ -10,6 +10,7 @@ import numpy as np
 from ...cover.layer import Cover
 from ...models.change import Change, Conversions
 from ...models.model import Model
+from ...models.response import CellEffects
 from ...models.support import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
 from ...rasters.grid import Window
 from ...scenarios.overlay import counted_part
@@ -37,8 +38,8 @@ class Clearing:
         change = Change(rows + canvas.row, columns + canvas.column, cover.shares[rows, columns], conversions)
         self._change = with_footprints(change, model.blur)
 
-    def parts(self, window: Window, errors: bool) -> Iterator[tuple[int, np.ndarray]]:
-        """Each class, and the estimate (component, row, column) of the °C that it adds on `window`.
+    def parts(self, errors: bool) -> Iterator[tuple[int, CellEffects, Change]]:
+        """Each class, with the effects and the cells of its conversion. It adds the opposite of those.
 
         A class's part is its own conversion's. What all together do beyond that is shared by their amounts in the cell.
         """
@@ -58,7 +59,7 @@ class Clearing:
             for rest, own in zip(joint, effects):
                 if rest is not None and own is not None:
                     own[0] += rest[0, cell[old == index]] * portion[old == index]
-            yield index, -model.landed(effects, change, window, period, errors)
+            yield index, effects, change
 
     @cached_property
     def _doubts(self) -> np.ndarray:

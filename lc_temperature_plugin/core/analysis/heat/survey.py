@@ -17,6 +17,7 @@ from ...executor import THREADS
 from ...geometry.edges import NEIGHBOURHOOD, Edges, coverage, cut_into_tiles
 from ...models.footprint import blur_radius
 from ...models.model import Model
+from ...models.receivers import Receivers
 from ...models.response import half_width
 from ...models.support import NO_EVIDENCE
 from ...outputs import PathLike
@@ -74,8 +75,15 @@ class _Adder:
             by_shape += sparse.csr_matrix((np.append(-runs.coverage, runs.coverage), ends), by_shape.shape)
         by_zone = zones.members @ by_shape
         self.zones = np.flatnonzero(np.diff(by_zone.indptr))
-        self.covered = -by_zone[-1].toarray().reshape(self._shape).cumsum(1)[:, :-1]  # each cell's part in any zone
         self._ends = by_zone[self.zones]
+        self.covered = self._parts(by_zone[-1])[0]  # each cell's part in any zone
+
+    def _parts(self, ends: sparse.csr_matrix) -> np.ndarray:
+        return -ends.toarray().reshape(-1, *self._shape).cumsum(-1)[..., :-1]
+
+    def weights(self, km2: np.ndarray) -> np.ndarray:
+        """(zone, row, column): the km² of each cell in each zone."""
+        return self._parts(self._ends) * km2
 
     def __call__(self, maps: np.ndarray, km2: np.ndarray) -> np.ndarray:
         """(zone, map) from (map, row, column). A map with NaN on some of the land has no sums."""
@@ -190,13 +198,17 @@ def _survey_tile(
     measured_km2 = km2 * np.isfinite(today.values) if today else 0 * km2
 
     total = np.zeros((1, *km2.shape), "f4")
-    for index, estimate in progress.watching(clearing.parts(window, bool(adder) or files.has_interval)):
+    kernel, receivers = model.responses[period].kernel, None
+    if adder and not files.has_interval and Receivers.suit(kernel, len(adder.zones)):
+        receivers = Receivers(np.asarray(kernel), adder.weights(km2), window)
+    errors = bool(adder) or files.has_interval
+    for index, effects, change in progress.watching(clearing.parts(errors)):
+        mapped = effects.values if receivers else effects
+        estimate = -model.landed(mapped, change, window, period, errors and not receivers)
         total = estimate + total if len(total) == len(estimate) else estimate
         if adder:
-            sums[f"part {index}"], sums[f"measured part {index}"] = (
-                adder(estimate, km2),
-                adder(estimate[:1], measured_km2),
-            )
+            sums[f"part {index}"] = -receivers.sums(effects, change).T if receivers else adder(estimate, km2)
+            sums[f"measured part {index}"] = adder(estimate[:1], measured_km2)
     maps["added"] = np.where((km2 > 0) & (maps["evidence"] != NO_EVIDENCE), total[0], np.nan)
     maps["width"] = half_width(total)
     if today:
