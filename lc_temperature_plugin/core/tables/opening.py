@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from osgeo import gdal
 
 from ..errors import UserError
 from ..outputs import PathLike
+from ..rasters.access import gdal_errors
 from ..text import tr
 from .gpx import GpxTable
 from .layers import VectorTable
@@ -16,6 +21,7 @@ from .table import Table
 
 TEXTS = (".csv", ".tsv", ".txt", ".dat", ".log", ".prn")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_SNIFFED = 512  # bytes, among which a binary file has a NUL
 
 
 class SeveralSheetsError(UserError):
@@ -25,7 +31,19 @@ class SeveralSheetsError(UserError):
 def is_read_directly(source: str) -> bool:
     """Whether it is a file in which QGIS and OGR miss titles, sheets or extensions."""
     path = source.partition("|layername=")[0]
-    return path.lower().endswith((*TEXTS, *WORKBOOKS, ".gpx")) and os.path.isfile(path)  # noqa: PTH113
+    return os.path.isfile(path) and not _is_layer(path)  # noqa: PTH113
+
+
+def _is_layer(path: str) -> bool:
+    """Whether it is left to OGR. Text that no driver knows is a table under any suffix: .tab is MapInfo's too."""
+    if path.lower().endswith((*TEXTS, *WORKBOOKS, ".gpx")):
+        return path.startswith("/vsi")
+    with suppress(OSError, UserError), gdal_errors(""), Path(path).open("rb") as file:
+        start = file.read(_SNIFFED)
+        is_text = b"\0" not in start or start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if is_text and gdal.IdentifyDriverEx(path, gdal.OF_VECTOR) is None:
+            return False
+    return True
 
 
 def open_table(
@@ -35,11 +53,11 @@ def open_table(
     path, _, layer = os.fspath(source).partition("|layername=")
     if path.lower().endswith(".gpx"):
         return GpxTable(path, layer == "waypoints")
-    if not path.lower().endswith(TEXTS + WORKBOOKS) or path.startswith("/vsi"):
+    if _is_layer(path):
         return VectorTable(path, layer)
     table = open_sheet(source, expected, encoding, encoding_parameter)
     if isinstance(table, TextTable) and Path(path).with_suffix(".prj").is_file():
-        table.crs = VectorTable(path).crs
+        table.crs = VectorTable(f"CSV:{path}").crs
     return table
 
 
@@ -63,18 +81,18 @@ def _fitting(sheets: Sequence[Worksheet]) -> list[Worksheet]:
 def open_sheet(
     source: PathLike, expected: Sequence[str] = (), encoding: str = "", encoding_parameter: str = ""
 ) -> Sheet:
-    """A workbook's sheet, or else a text file, whatever its suffix.
+    """A workbook's sheet, a layer's attributes, or else a text file, whatever its suffix.
 
     Args:
         source: May end in "|layername=sheet".
         expected: Fields that will be read. They help to find the header, and the sheet that has them.
-        encoding: Of a text file, as the user or the layer declares it. Empty: UTF-8.
+        encoding: Of a text file or a dBASE table, as the user or the layer declares it. Empty: UTF-8.
         encoding_parameter: By which the user can declare it, for messages.
     """
     path, _, name = os.fspath(source).partition("|layername=")
-    if not path.lower().endswith(WORKBOOKS):
+    if not (path.lower().endswith(WORKBOOKS) or _is_layer(path)):
         return TextTable(path, expected, encoding, encoding_parameter)
-    sheets = worksheets(path, expected)
+    sheets = worksheets(path, expected, encoding)
     if not sheets:
         raise UserError(tr("{name} is empty.").format(name=Path(path).name))
     chosen = _fitting([each for each in sheets if name in ("", each.sheet)])
@@ -84,4 +102,5 @@ def open_sheet(
         raise SeveralSheetsError(
             message.format(name=Path(path).name, sheets=", ".join(names[:50]), path=path, sheet=names[0])
         )
+    chosen[0].encoding_parameter = encoding_parameter
     return chosen[0]

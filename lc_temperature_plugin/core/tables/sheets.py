@@ -27,9 +27,10 @@ _FIGURES = re.compile(r"[-+]?\d[-\d .,:/]*")  # a number, a date or a time
 _DATE_AND_TIME = re.compile(r"\d+[-./]\d+[-./]\d+ \d\d?:\d\d")
 _NUMBERED = re.compile(r"field(\d{1,4})")
 _UTF_16 = re.compile(f"^{UNREADABLE}{{2}}|(?:[^\0]\0){{4}}")  # as it looks in another encoding
+_WORKBOOK_DRIVERS = "XLSX", "XLS", "ODS"
 _AS_TEXT = {
     f"OGR_{driver}_{option}": value
-    for driver in ("XLSX", "XLS", "ODS")
+    for driver in _WORKBOOK_DRIVERS
     for option, value in (("HEADERS", "DISABLE"), ("FIELD_TYPES", "STRING"))
 }
 
@@ -229,17 +230,24 @@ class Worksheet(Sheet):
             yield list(map(list, self._rows[start : start + CHUNK]))
 
 
-def worksheets(path: str, expected: Sequence[str] = ()) -> list[Worksheet]:
-    """Those that hold anything. Dates come as "2024/07/31 14:30:00"."""
-    failure = tr("{path} cannot be read as a workbook. Check its path, or save it as CSV UTF-8.").format(path=path)
+def _as_text(cell: str | bytes) -> str:
+    """GDAL gives what is not UTF-8 as bytes, or with escapes."""
+    return (cell if isinstance(cell, bytes) else cell.encode(errors="surrogateescape")).decode(errors="replace")
+
+
+def worksheets(path: str, expected: Sequence[str] = (), encoding: str = "") -> list[Worksheet]:
+    """Those that hold anything, or another file's layers. Dates come as "2024/07/31 14:30:00"."""
+    failure = tr("{path} cannot be read as a table. Check its path, or save it as CSV UTF-8.").format(path=path)
     sheets = []
-    with thread_options(_AS_TEXT), gdal_errors(failure):
+    with thread_options(_AS_TEXT | ({"SHAPE_ENCODING": encoding} if encoding else {})), gdal_errors(failure):
         book = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
         if book is None:
             raise UserError(failure)
         for layer in map(book.GetLayer, range(book.GetLayerCount())):
             fields = range(layer.GetLayerDefn().GetFieldCount())
-            rows = [[row.GetFieldAsString(field) for field in fields] for row in layer]
+            rows = [[_as_text(row.GetFieldAsString(field)) for field in fields] for row in layer]
+            if book.GetDriver().ShortName not in _WORKBOOK_DRIVERS:
+                rows.insert(0, [_as_text(each.name) for each in layer.schema])
             if any(cell.strip() for row in rows for cell in row):
                 sheets.append(Worksheet(path, layer.GetName(), rows, expected))
     return sheets

@@ -38,7 +38,7 @@ LEGEND_FILE = spec.File(
         "A table or workbook with each class's code and name and, if you like, its colour and role; a QGIS style; or "
         "a colour map. Codes that share a name form one class. A code named “No data” is left out."
     ),
-    filter=tr("Legends") + " (*.csv *.txt *.tsv *.xlsx *.xls *.ods *.qml *.sld *.clr)",
+    filter=tr("Legends") + " (*.csv *.txt *.tsv *.xlsx *.xls *.ods *.dbf *.qml *.sld *.clr)",
 )
 LEGEND_DETAILS = (
     spec.Names(

@@ -45,6 +45,23 @@ def test_tables_as_spreadsheets_save_them(tmp_path, form):
     assert read_legend(legend_file(tmp_path, SAVED[form])).legend == LEGEND
 
 
+@pytest.mark.parametrize("name", ["map.tif.vat.dbf", "legend.gpkg"])
+def test_a_layers_attributes(tmp_path, name):
+    text = legend_file(tmp_path, "Value,Class_Name,colour\n" + ROWS)
+    options = ["ENCODING=UTF-8"] if name.endswith("dbf") else []
+    gdal.VectorTranslate(str(tmp_path / name), str(text), layerName="legend", layerCreationOptions=options)
+    assert read_legend(tmp_path / name).legend == LEGEND
+
+
+def test_a_dbf_that_does_not_state_its_encoding(tmp_path):
+    text, path = legend_file(tmp_path, "Value,Class_Name,colour\n" + ROWS), tmp_path / "legend.dbf"
+    gdal.VectorTranslate(str(path), str(text), layerCreationOptions=["ENCODING=CP1252"])
+    path.with_suffix(".cpg").unlink()
+    with pytest.raises(UserError, match="LEGEND_ENCODING"):
+        read_legend(path)
+    assert read_legend(path, encoding="windows-1252").legend == LEGEND
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -1,5 +1,5 @@
 import pytest
-from osgeo import ogr
+from osgeo import gdal, ogr
 
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.progress import SILENT
@@ -82,3 +82,11 @@ def test_gpx_gives_what_extensions_nest(tmp_path):
     assert list(table.rows(fields)) == [[["7", "0", "20"], ["7", "1", "21"]]]
     with pytest.raises(UserError, match="whole"):
         open_table(text(tmp_path, "<gpx><trk>", name="t.gpx"))
+
+
+def test_the_content_tells_text_from_a_layer(tmp_path):
+    assert_as_written(open_table(text(tmp_path, joined("\t"), name="text.tab")))
+    assert_as_written(open_table(text(tmp_path, joined(";"), "utf-16", "t.asc"), encoding="utf-16"))
+    source = str(text(tmp_path, joined(","), name="t.csv"))
+    gdal.VectorTranslate(str(tmp_path / "mapinfo.tab"), source, format="MapInfo File")
+    assert open_table(tmp_path / "mapinfo.tab").fields == ROWS[0]

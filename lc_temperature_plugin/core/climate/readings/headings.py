@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations_with_replacement
 
 from ...tables.table import Table, field_key
 from .times import ZONE_IN_HEADING
@@ -80,11 +81,15 @@ def heading_patterns(heading: str, stations: Mapping[Words, str]) -> dict[Patter
     """The stations that a heading may name. Columns of one quantity share a pattern, whatever their units."""
     if words_of(heading) in stations:
         return {((), ()): stations[words_of(heading)]}
-    return {
-        (_masked(before, _SERIAL_NUMBER), _masked(after, _SERIAL_NUMBER)): station
-        for text in (heading, _UNIT.sub(" ", heading))
-        for before, station, after in _stations_in(text, stations, glued=True)
-    }
+    found = {}
+    for text in dict.fromkeys(" ".join(words_of(each)) for each in (heading, _UNIT.sub(" ", heading))):
+        # A name may start or end within a word, as in TempL101, but not within a number.
+        spans = [each.span() for each in re.finditer(r"\d+|\S", text)]
+        for (start, _), (_, end) in combinations_with_replacement(spans, 2):
+            if (name := tuple(text[start:end].split())) in stations:
+                before, after = (_masked(tuple(each.split()), _SERIAL_NUMBER) for each in (text[:start], text[end:]))
+                found[before, after] = stations[name]
+    return found
 
 
 def stations_of_files(names: Sequence[str], stations: Mapping[Words, str]) -> dict[str, str]:

@@ -32,6 +32,7 @@ _ANGLE = re.compile(
     r"([NSEW]?)\s*(-?[\d.,]+)(?:[°º\ufffd\s]+([\d.,]+)(?:['′’\s]+([\d.,]+))?)?[°º\ufffd'′’\"″”\s]*([NSEW]?)"
 )
 _SEMICIRCLE = 180 / 2**31  # degrees: Garmin's unit
+_E7 = 1e-7  # degrees: the unit of u-blox receivers, drones and Google's location history
 _ENVELOPE_BYTES = (0, 32, 48, 48, 64, 0, 0, 0)  # by the flags of a GeoPackage's blob
 _NOWHERE = (math.nan, math.nan)
 
@@ -93,6 +94,13 @@ def _from_minutes(numbers: np.ndarray) -> np.ndarray:
     return np.copysign(np.where(np.isfinite(numbers) & (minutes < 60), degrees + minutes / 60, np.nan), numbers)
 
 
+def _from_seconds(numbers: np.ndarray) -> np.ndarray:
+    """471230 is 47° 12' 30". Unless all can be read so, none is: they may be degrees times 10,000."""
+    minutes, seconds = np.divmod(np.abs(np.nan_to_num(numbers)), 100)
+    packed = (seconds <= 60).all() and (minutes % 100 < 60).all()
+    return _from_minutes(np.sign(numbers) * (minutes + seconds / 60)) if packed else np.nan * numbers
+
+
 def locate(table: Table, fields: list[int], labels: Mapping[int, Labels], grid: Grid, progress: Progress) -> Positions:
     """`fields` are those of `position_fields`, and `labels` holds their cells."""
     columns = [labels[field] for field in fields]
@@ -118,7 +126,7 @@ def locate(table: Table, fields: list[int], labels: Mapping[int, Labels], grid: 
         and np.median(np.abs(xy[known, 1])) > 90
         and (not table.crs or spatial_reference(table.crs).IsGeographic())
     ):
-        attempts += [(degrees, _from_minutes(xy)), (degrees, xy * _SEMICIRCLE)]
+        attempts += [(degrees, each) for each in (_from_minutes(xy), _from_seconds(xy), xy * _SEMICIRCLE, xy * _E7)]
     for crs, numbers in attempts:
         cells, (x, y) = np.full(xy.shape, np.nan), numbers.T
         if (sound := np.isfinite(x + y)).any():
@@ -130,7 +138,8 @@ def locate(table: Table, fields: list[int], labels: Mapping[int, Labels], grid: 
             return Positions(codes, cells)
     message = tr(
         "No point of {name} lies on MAP. The points lie around x {x:.8g}, y {y:.8g}, and the map covers {extent}. "
-        "Give the layer its right CRS, and check that x and y are not swapped."
+        "Give the layer its right CRS, and check that x and y are not swapped. If they are scaled or packed, add "
+        "fields in decimal degrees, and set X_FIELD and Y_FIELD to those."
     )
     x, y = np.median(xy[known], 0)
     raise UserError(message.format(name=table.name, x=x, y=y, extent=grid.extent_text))

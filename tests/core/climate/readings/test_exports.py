@@ -324,3 +324,31 @@ def test_stations_on_further_sheets_are_read_and_other_sheets_are_listed(write, 
     assert readings.warnings[-1].endswith("fields: Rain.")
     with pytest.raises(UserError, match=r"FILES.*North, South"), offering_files():
         open_table(path, ["time"])
+
+
+@pytest.mark.parametrize("heading", ["TempL10{}", "TEMPL10{}", "l10{}temp", "T_L10{} (°C)"])
+@pytest.mark.parametrize("file", ["wide.csv", "wide.asc", "wide.tab"])
+def test_a_stations_name_may_be_joined_to_other_letters(write, heading, file):
+    header = ["time", *map(heading.format, NUMBERS), *map("RHL10{}".format, NUMBERS)]
+    lines = [header, *([at, *values, *[60] * 9] for at, values in zip(TIMES, VALUES.T))]
+    wide = write(file, ["\t".join(map(str, line)) for line in lines])
+    assert_as_planted(load([wide], stations(write, "L10{}".format), heading.format(1), "time"))
+
+
+def packed(degrees):
+    minutes, seconds = divmod(3600 * degrees, 60)
+    return f"{minutes // 60:.0f}{minutes % 60:02.0f}{seconds:06.3f}"
+
+
+@pytest.mark.parametrize("form", [packed, lambda degrees: round(degrees * 1e7)])
+def test_packed_degrees(write, form):
+    readings = write("readings.csv", ["id,time,t", *rows("{},{},{}".format)])
+    lines = [f"{n},{form(x)},{form(y)}" for n, (x, y) in zip(NUMBERS, PLACES)]
+    assert_as_planted(load([readings], write("stations.csv", ["id,lon,lat", *lines]), "t", "time"))
+
+
+def test_other_scaled_degrees_are_refused_with_a_remedy(write):
+    readings = write("readings.csv", ["id,time,t", *rows("{},{},{}".format)])
+    lines = [f"{n},{x * 1e4:.0f},{y * 1e4:.0f}" for n, (x, y) in zip(NUMBERS, PLACES)]
+    with pytest.raises(UserError, match=r"decimal degrees.*X_FIELD"):
+        load([readings], write("stations.csv", ["id,lon,lat", *lines]), "t", "time")
