@@ -259,6 +259,6 @@ def test_partly_mapped_cells_rank_no_higher_under_even_weights(tmp_path):
     codes[:, 200:] = codes[:, 46:50] = 0
     people = write_raster(tmp_path / "people.tif", np.full((CELLS, CELLS), 10, "f4"), 1000)
     plain, *_ = searched(tmp_path, codes, Search("Forest", period="JJA"))
-    values, sites, summary, _ = searched(tmp_path, codes, Search("Forest", period="JJA", budget_km2=5, weights=people))
+    values, _, summary, _ = searched(tmp_path, codes, Search("Forest", period="JJA", budget_km2=5, weights=people))
     assert values[:, 1:] == pytest.approx(10 * plain[:, 1:], 1e-4, nan_ok=True)
     assert column_sum(summary, "weighted_JJA") == pytest.approx(5 * -29, 1e-4)

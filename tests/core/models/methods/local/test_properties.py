@@ -23,9 +23,11 @@ from scipy import ndimage
 from lc_temperature_plugin.core.cover.legend import Legend
 from lc_temperature_plugin.core.errors import Cancelled, UserError
 from lc_temperature_plugin.core.models.change import Change
+from lc_temperature_plugin.core.models.receivers import Receivers
 from lc_temperature_plugin.core.models.response import half_width
 from lc_temperature_plugin.core.models.training import train
 from lc_temperature_plugin.core.progress import Progress
+from lc_temperature_plugin.core.rasters.grid import Window
 
 seeds = pytest.mark.parametrize("seed", range(3))
 
@@ -56,6 +58,18 @@ def effect(model, change):
 def test_no_change_is_exactly_zero(seed):
     data, model = world(seed)
     assert not effect(model, scattered(data, seed, CROPS, CROPS)).any()
+
+
+@seeds
+@pytest.mark.parametrize("window", [Window(0, 0, 25, 40), Window(17, 23, 9, 4)])
+def test_an_areas_sum_is_that_of_the_maps_with_all_its_errors(seed, window):
+    data, model = world(seed)
+    change, weights = scattered(data, seed), np.random.default_rng(seed).random((3, *window[2:])) ** 4
+    effects = model.cell_effects(change, 0, True)
+    expected = np.tensordot(model.landed(effects, change, window, 0, True), weights, [(1, 2), (1, 2)])
+    found = Receivers(model.responses[0].kernel, weights, window).sums(effects, change)
+    np.testing.assert_allclose(found[0], expected[0], 1e-4)
+    np.testing.assert_allclose(found[1:], expected[1:], atol=2e-3 * np.abs(expected[1:]).max())
 
 
 @seeds
