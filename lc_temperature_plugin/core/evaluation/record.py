@@ -112,9 +112,9 @@ def _gains(contrasts: np.ndarray, separate_part: float) -> tuple[np.ndarray, np.
 
 def _pairs(controls: np.ndarray, lag: float) -> np.ndarray:
     """(2, pair): the flat indices of some of `controls` (row, column), and of another about `lag` from each."""
-    random = np.random.default_rng(0)
-    first = np.sort(random.permutation(np.flatnonzero(controls))[:_FITTED_PAIRS])
-    turn = random.uniform(0, 2 * np.pi, len(first))
+    generator = np.random.default_rng(0)
+    first = np.sort(generator.permutation(np.flatnonzero(controls))[:_FITTED_PAIRS])
+    turn = generator.uniform(0, 2 * np.pi, len(first))
     places = np.unravel_index(first, controls.shape) + np.rint(lag * np.array([np.cos(turn), np.sin(turn)])).astype(int)
     second = np.ravel_multi_index(tuple(places), controls.shape, "clip")
     return np.array([first, second])[:, controls.take(second) & (first != second)]

@@ -45,7 +45,7 @@ class Receivers:
         errors = self._kernel[1 : len(spillover)]
         sent = self._transform.forward(change.placed(spillover[0].astype("f4"), self._canvas))
         by_distance = self._transform.corner(self._conjugates * sent, *errors.shape[1:])
-        spilled[1 : len(errors) + 1] += np.tensordot(errors, by_distance, [(1, 2), (1, 2)])
+        spilled[1 : len(errors) + 1] += np.tensordot(errors, by_distance, ((1, 2), (1, 2)))
         # Areas out of reach stay exactly zero.
         return sums + spilled * (received.max(1, initial=0) > self._rounding)
 
