@@ -167,16 +167,13 @@ def _ogr_table(layer: qgs.QgsVectorLayer, expected: Sequence[str], encoding: str
         or subset.lstrip().lower().startswith("select")
     ):
         return None
+    own = _declared(layer.dataProvider().encoding())
     if is_read_directly(path):
         source = f"{path}|layername={name}" if name else path
-        return (
-            None
-            if subset
-            else open_table(source, expected, encoding or _declared(layer.dataProvider().encoding()), parameter)
-        )
+        return None if subset else open_table(source, expected, encoding or own, parameter)
     if not name and len(layer.dataProvider().subLayers()) > 1:
         return None
-    return VectorTable(path, name, subset)
+    return VectorTable(path, name, subset, own)
 
 
 def _text_table(layer: qgs.QgsVectorLayer, expected: Sequence[str], encoding: str, parameter: str) -> Table | None:

@@ -15,7 +15,7 @@ from osgeo import gdal
 from ..climate.calendars import calendar_of, decode_times, is_time_unit, read_label
 from ..climate.periods import years_text
 from ..errors import UserError
-from ..rasters.access import gdal_errors
+from ..rasters.access import gdal_errors, open_vector
 from ..rasters.georeference import Raster, file_of
 from ..text import tr
 from .legend import Legend, LegendTable, hex_colour, parse_code, tidy
@@ -93,7 +93,7 @@ def _table_columns(raster: Raster, band: gdal.Band) -> dict[str, list[Any]]:
     if not Path(beside).is_file():
         return {}
     with gdal_errors(tr("{path} cannot be read. Fetch it again, or remove it.").format(path=beside)):
-        source = gdal.OpenEx(beside, gdal.OF_VECTOR)
+        source = open_vector(beside)
         records = [feature.items() for feature in islice(source.GetLayer(0), _MOST_ROWS)] if source else []
     return {title.lower(): [record[title] for record in records] for title in (records[0] if records else ())}
 

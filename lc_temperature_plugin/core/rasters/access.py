@@ -63,6 +63,18 @@ def thread_options(options: Mapping[str, str]) -> Iterator[None]:
             gdal.SetThreadLocalConfigOption(key, value)
 
 
+def open_vector(path: str, encoding: str = "") -> gdal.Dataset | None:
+    """A shapefile is read in `encoding`, or else in its own, which GDAL ignores once QGIS has loaded any shapefile."""
+    flags = gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR
+    dataset = gdal.OpenEx(path, flags)
+    stated = dataset.GetLayer(0).GetMetadata("SHAPEFILE") if dataset and dataset.GetLayerCount() else {}
+    used = stated.get("SOURCE_ENCODING", "")
+    encoding = encoding or used or stated.get("ENCODING_FROM_CPG") or stated.get("ENCODING_FROM_LDID", "")
+    if encoding == used or dataset is None or dataset.GetDriver().ShortName != "ESRI Shapefile":
+        return dataset
+    return gdal.OpenEx(path, flags, open_options=[f"ENCODING={encoding}"])
+
+
 def open_raster(source: PathLike, options: Iterable[str] = ()) -> gdal.Dataset:
     failure = tr("{source} cannot be opened as a raster. Check its path and that it is whole.").format(source=source)
     try:

@@ -19,7 +19,7 @@ from osgeo import gdal, ogr, osr
 from ..errors import UserError
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
-from ..rasters.access import gdal_errors
+from ..rasters.access import gdal_errors, open_vector
 from ..rasters.earth import wkt_of
 from ..tables.opening import TEXTS
 from ..tables.sheets import TextTable
@@ -228,7 +228,7 @@ def _address(path: str) -> str:
 
 
 def _opened(path: str) -> gdal.Dataset | None:
-    return gdal.OpenEx(_address(path), gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+    return open_vector(_address(path))
 
 
 def _only_layer(layers: Sequence[ogr.Layer], path: str) -> ogr.Layer:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from osgeo import gdal
 
 from ..errors import UserError
-from ..rasters.access import gdal_errors
+from ..rasters.access import gdal_errors, open_vector
 from ..rasters.earth import wkt_of
 from ..text import tr
 from .table import CHUNK, GEOMETRY, Rows, Table
@@ -24,15 +24,15 @@ _COPY = "lctemp"
 class VectorTable(Table):
     """A layer that OGR opens. All but a GeoPackage's are first copied into one, which SQLite reads."""
 
-    def __init__(self, path: str, layer: str = "", where: str = "") -> None:
-        self.path, self._where, self.name = path, where, Path(path).name
+    def __init__(self, path: str, layer: str = "", where: str = "", encoding: str = "") -> None:
+        self.path, self._where, self._encoding, self.name = path, where, encoding, Path(path).name
         failure = tr("{path} cannot be read as one table or layer. Check it, or name one: {path}|layername=name")
         self._failure = failure.format(path=path)
         with gdal_errors(self._failure):
-            dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+            dataset = open_vector(path, encoding)
             layers = map(dataset.GetLayer, range(dataset.GetLayerCount())) if dataset else ()
             found = [each for each in layers if layer in ("", each.GetName()) and each.GetName() != "layer_styles"]
-            if len(found) != 1:
+            if dataset is None or len(found) != 1:
                 raise UserError(self._failure)
             self._layer, self._geometry = found[0].GetName(), found[0].GetGeometryColumn()
             crs = found[0].GetSpatialRef()
@@ -65,7 +65,7 @@ class VectorTable(Table):
         with gdal_errors(self._failure):
             written = gdal.VectorTranslate(
                 copy,
-                gdal.OpenEx(self.path, gdal.OF_VECTOR),
+                open_vector(self.path, self._encoding),
                 options=["-unsetFid", "-mapFieldType", "Date=String,DateTime=String,Time=String"],
                 format="GPKG",
                 layers=[self._layer],

@@ -12,10 +12,8 @@ from operator import itemgetter, methodcaller
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from osgeo import gdal
-
 from ..errors import UserError
-from ..rasters.access import gdal_errors, thread_options
+from ..rasters.access import gdal_errors, open_vector, thread_options
 from ..text import tr
 from .table import CHUNK, GEOMETRY, UNREADABLE, Rows, Table, field_key, wrong_encoding
 
@@ -239,8 +237,8 @@ def worksheets(path: str, expected: Sequence[str] = (), encoding: str = "") -> l
     """Those that hold anything, or another file's layers. Dates come as "2024/07/31 14:30:00"."""
     failure = tr("{path} cannot be read as a table. Check its path, or save it as CSV UTF-8.").format(path=path)
     sheets = []
-    with thread_options(_AS_TEXT | ({"SHAPE_ENCODING": encoding} if encoding else {})), gdal_errors(failure):
-        book = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+    with thread_options(_AS_TEXT), gdal_errors(failure):
+        book = open_vector(path, encoding)
         if book is None:
             raise UserError(failure)
         for layer in map(book.GetLayer, range(book.GetLayerCount())):

@@ -8,6 +8,8 @@ from lc_temperature_plugin.core.cover.builtin import builtin_legends
 from lc_temperature_plugin.core.cover.legend import LandClass, Legend, default_colour
 from lc_temperature_plugin.core.cover.legend_files import builtin_legend, read_legend
 from lc_temperature_plugin.core.errors import UserError
+from lc_temperature_plugin.core.rasters.access import thread_options
+from lc_temperature_plugin.core.tables.layers import VectorTable
 
 LEGEND = Legend((LandClass("Forêt, dense", (10, 20), "#006400"), LandClass("Prés", (130,), "#ffb432")))
 ROWS = '10,"Forêt, dense",#006400\n20,"Forêt, dense",\n130,Prés,#ffb432\n'
@@ -53,13 +55,18 @@ def test_a_layers_attributes(tmp_path, name):
     assert read_legend(tmp_path / name).legend == LEGEND
 
 
-def test_a_dbf_that_does_not_state_its_encoding(tmp_path):
+@pytest.mark.parametrize("setting", [None, ""])  # QGIS sets the second when it loads a shapefile
+def test_a_dbf_is_read_in_the_encoding_that_it_or_the_user_states(tmp_path, setting):
     text, path = legend_file(tmp_path, "Value,Class_Name,colour\n" + ROWS), tmp_path / "legend.dbf"
-    gdal.VectorTranslate(str(path), str(text), layerCreationOptions=["ENCODING=CP1252"])
-    path.with_suffix(".cpg").unlink()
-    with pytest.raises(UserError, match="LEGEND_ENCODING"):
-        read_legend(path)
-    assert read_legend(path, encoding="windows-1252").legend == LEGEND
+    with thread_options({"SHAPE_ENCODING": "CP1252"}):
+        gdal.VectorTranslate(str(path), str(text), layerCreationOptions=["ENCODING=CP1252"])
+    with thread_options({"SHAPE_ENCODING": setting}):
+        assert read_legend(path).legend == LEGEND
+        assert "Prés" in {name for rows in VectorTable(str(path)).rows([1]) for (name,) in rows}
+        path.with_suffix(".cpg").unlink()
+        with pytest.raises(UserError, match="LEGEND_ENCODING"):
+            read_legend(path)
+        assert read_legend(path, encoding="windows-1252").legend == LEGEND
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ from ...geometry.nesting import acting_order
 from ...geometry.shapes import polygon_edges
 from ...outputs import PathLike
 from ...progress import Progress
-from ...rasters.access import credits_in, gdal_errors
+from ...rasters.access import credits_in, gdal_errors, open_vector
 from ...rasters.earth import wkt_of
 from ...rasters.grid import Grid, Window
 from ...text import tr
@@ -85,10 +85,10 @@ def open_polygons(source: PathLike, class_field: str = "", width_field: str = ""
     failure = tr("{path} cannot be read as one layer of polygons. Check it, or name one: {path}|layername=name")
     failure = failure.format(path=path)
     with gdal_errors(failure):
-        dataset = gdal.OpenEx(path, gdal.OF_VECTOR | gdal.OF_VERBOSE_ERROR)
+        dataset = open_vector(path)
         layers = map(dataset.GetLayer, range(dataset.GetLayerCount())) if dataset else ()
         found = [each for each in layers if name in ("", each.GetName()) and each.GetGeomType() != ogr.wkbNone]
-        if len(found) != 1:
+        if dataset is None or len(found) != 1:
             raise UserError(failure)
         layer, names = found[0], [each.name for each in found[0].schema]
         fields = fields_named(names, class_field, width_field)
