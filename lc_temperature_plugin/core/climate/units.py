@@ -195,10 +195,11 @@ def check_celsius(stack: Stack, stored: np.ndarray, steps: Sequence[Step], quant
 
 
 def refuse_index(stack: Stack, stored: np.ndarray, steps: Sequence[Step]) -> None:
-    """Refuse a sample (step, value) without a unit that stays within about ±1. A dated series may pass through that."""
+    """Refuse a sample (step, value) without a unit that stays within about ±1. A series may, but not in summer."""
     sizes = (np.abs(measured(values) * stack.packing.scale + stack.packing.offset) for values in stored)
     small = [(np.mean(each <= _LARGEST_INDEX) >= _INDEX_PART, step) for each, step in zip(sizes, steps) if each.size]
-    if any(is_small and (not step.months or all(each for each, _ in small)) for is_small, step in small):
+    suspect = [step for is_small, step in small if is_small]
+    if any(len(suspect) == len(small) or not step.months or _is_summer(stack.middle[1], step) for step in suspect):
         message = tr(
             "{title} states no unit, and has a map with values between about −1 and 1, like reflectance, albedo or a "
             "vegetation index. Choose a layer of temperatures or, if these are temperatures, set UNITS."
@@ -255,12 +256,15 @@ def zero_is_fill(stack: Stack, stored: np.ndarray) -> bool:
     return bool(apart or any(map(_zeros_stand_out, stored)))
 
 
+def _is_summer(latitude: float, step: Step) -> bool:
+    """One without frost, so not near the poles."""
+    summer = {6, 7, 8} if latitude > 0 else {12, 1, 2}
+    return bool(step.months) and set(step.months) <= summer and abs(latitude) < 60
+
+
 def _coldest_ground(latitude: float, step: Step) -> float:
     """A generous lower limit in °C for daytime ground."""
-    summer = {6, 7, 8} if latitude > 0 else {12, 1, 2}
-    if step.months and set(step.months) <= summer and abs(latitude) < 60:
-        return -10
-    return -10 - 1.4 * max(abs(latitude) - 25, 0)
+    return -10 if _is_summer(latitude, step) else -10 - 1.4 * max(abs(latitude) - 25, 0)
 
 
 def evidently_cloudy(celsius: np.ndarray, steps: Sequence[Step], latitude: float, landsat: bool) -> bool:

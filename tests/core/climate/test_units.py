@@ -133,7 +133,7 @@ def test_bands_with_scales_of_their_own_and_a_mask(tmp_path):
 def test_zero_is_a_fill_only_far_from_the_other_values(tmp_path):
     summer = np.where(PATTERN < 1, 0, 30 + PATTERN)
     assert_close(seasonal(tmp_path, write_raster(tmp_path / "a.tif", summer)).values, np.where(summer, summer, np.nan))
-    winter = np.where(PATTERN < 1, 0, PATTERN - 2.1)
+    winter = np.where(PATTERN < 1, 0, PATTERN - 2.6)
     assert_close(seasonal(tmp_path, write_raster(tmp_path / "b.tif", winter)).values, winter)
 
 

@@ -86,7 +86,8 @@ def heading_patterns(heading: str, stations: Mapping[Words, str]) -> dict[Patter
         # A name may start or end within a word, as in TempL101, but not within a number.
         spans = [each.span() for each in re.finditer(r"\d+|\S", text)]
         for (start, _), (_, end) in combinations_with_replacement(spans, 2):
-            if (name := tuple(text[start:end].split())) in stations:
+            name, whole = tuple(text[start:end].split()), not (text[start - 1 : start] + text[end : end + 1]).strip()
+            if name in stations and (whole or end - start > 1):  # the C of TempC is no station
                 before, after = (_masked(tuple(each.split()), _SERIAL_NUMBER) for each in (text[:start], text[end:]))
                 found[before, after] = stations[name]
     return found

@@ -286,12 +286,12 @@ def _require_percentages(layer: PercentLayer, found: _Survey) -> None:
     marked = two_valued and found.high not in (1, 100) and found.pixels + found.gaps >= _ENOUGH_PIXELS
     if _metres_in(measure.unit) or named or stunted or marked or (many and found.whole_numbers and found.high > 1):
         message = tr(
-            'The percent layer "{name}" ({file}) runs from {low:g} to {high:g} {unit}, and may hold heights, '
+            'The percent layer "{name}" ({file}) runs from {low:g} to {high}, and may hold heights, '
             "classes or a mask. Give heights as HEIGHTS, and classes as INPUT. If these are percentages, set "
             "PERCENT_WHOLE to 100; for a mask, to the value that marks the class."
         )
-        text = message.format(name=layer.name, file=measure.title, low=found.low, high=found.high, unit=measure.unit)
-        raise UserError(text.replace(" ,", ","))
+        high = f"{found.high:g} {measure.unit}".strip()
+        raise UserError(message.format(name=layer.name, file=measure.title, low=found.low, high=high))
 
 
 def _require_clear_gaps(layer: PercentLayer, found: _Survey, area: Grid) -> None:

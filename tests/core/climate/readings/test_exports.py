@@ -8,6 +8,7 @@ from helpers import CRS, LEFT, TOP
 from osgeo import ogr
 from point_worlds import PIXEL, SIDE, loggers, to_map
 
+from lc_temperature_plugin.core.climate.readings.headings import heading_patterns, words_of
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
 from lc_temperature_plugin.core.errors import UserError
@@ -352,3 +353,9 @@ def test_other_scaled_degrees_are_refused_with_a_remedy(write):
     lines = [f"{n},{x * 1e4:.0f},{y * 1e4:.0f}" for n, (x, y) in zip(NUMBERS, PLACES)]
     with pytest.raises(UserError, match=r"decimal degrees.*X_FIELD"):
         load([readings], write("stations.csv", ["id,lon,lat", *lines]), "t", "time")
+
+
+@pytest.mark.parametrize(("heading", "station"), [("TempC", None), ("Ta", None), ("Temp C", "C"), ("C_temp", "C")])
+def test_a_letter_at_the_end_of_a_word_names_no_station(heading, station):
+    found = heading_patterns(heading, {words_of(name): name for name in "ABCDF"})
+    assert next(iter(found.values()), None) == station
