@@ -24,7 +24,6 @@ LEFT, WIDTH, TOP, BOTTOM, GAP = 12, 186, 10, 291, 2
 MAPS_WIDTH, CAPTION = 153, 6  # of a small and the large map together, and the height of a map's title
 LOWEST_MAP = 55  # the large one is lower than its width allows if the text needs the room
 PIXEL = 25.4 / 96  # of HTML
-MOST_CLASSES = 11  # in the legend
 _NORTH_ARROW = ":/images/north_arrows/layout_default_north_arrow.svg"
 
 
@@ -40,9 +39,9 @@ def add_scenario_layout(project: qgs.QgsProject, brief: Brief, site: SiteMap) ->
     _add_text(layout, above, (LEFT, top, WIDTH, _height_of(above) + GAP))
     top += _height_of(above) + GAP + CAPTION
     highest = (2 * (MAPS_WIDTH - GAP) * site.shape + CAPTION) / 3
-    height = min(max(BOTTOM - top - 2 * GAP - _height_of(below), LOWEST_MAP), highest)
-    _add_text(layout, below, (LEFT, top + height + 2 * GAP, WIDTH, BOTTOM - top - height - 2 * GAP))
-    _add_maps(layout, add_site_layers(project, site, layout.name()), site, top, height)
+    room = max(BOTTOM - top - 2 * GAP - _height_of(below), LOWEST_MAP)
+    end = _add_maps(layout, add_site_layers(project, site, layout.name()), site, top, min(room, highest), room)
+    _add_text(layout, below, (LEFT, end + 2 * GAP, WIDTH, BOTTOM - end - 2 * GAP))
     project.layoutManager().addLayout(layout)
     return layout
 
@@ -58,7 +57,10 @@ def _add_letterhead(layout: qgs.QgsPrintLayout, brief: Brief) -> float:
     return TOP + height
 
 
-def _add_maps(layout: qgs.QgsPrintLayout, layers: SiteLayers, site: SiteMap, top: float, height: float) -> None:
+def _add_maps(
+    layout: qgs.QgsPrintLayout, layers: SiteLayers, site: SiteMap, top: float, height: float, room: float
+) -> float:
+    """Returns where they end. Their legend may be higher than they are, up to `room`."""
     root, small, width = layout.project().layerTreeRoot(), (height - CAPTION) / 2, height / site.shape
     left = LEFT + small / site.shape + GAP
     checked = root.checkedLayers()
@@ -79,12 +81,14 @@ def _add_maps(layout: qgs.QgsPrintLayout, layers: SiteLayers, site: SiteMap, top
         tr("Site boundary"): layers.boundary,
         tr("Land cover"): layers.land[0] if layers.land else None,
     }
-    legend_box = left + width + 1, top - GAP, LEFT + WIDTH - left - width - 1, height
-    _add_legend(layout, map_item, {title: layer for title, layer in explained.items() if layer is not None}, legend_box)
+    legend_box = left + width + 1, top - GAP, LEFT + WIDTH - left - width - 1, room + 2 * GAP
+    present = {title: layer for title, layer in explained.items() if layer is not None}
+    legend_height = _add_legend(layout, map_item, present, legend_box)
     _add_scale_bar(layout, map_item, (left + 1, top + height - 9, 50, 8))
     arrow = _add_picture(layout, _NORTH_ARROW, (left + width - 10, top + 2, 8, 10))
     arrow.setLinkedMap(map_item)
     arrow.setNorthMode(qgs.QgsLayoutItemPicture.NorthMode.TrueNorth)
+    return top + max(height, legend_height - 2 * GAP)
 
 
 def _place(layout: qgs.QgsPrintLayout, item: Any, box: Box) -> None:
@@ -160,7 +164,8 @@ def _true_to_scale(layer: qgs.QgsRasterLayer) -> qgs.QgsCoordinateReferenceSyste
 
 def _add_legend(
     layout: qgs.QgsPrintLayout, map_item: qgs.QgsLayoutItemMap, layers: dict[str, qgs.QgsMapLayer], box: Box
-) -> None:
+) -> float:
+    """Returns its height. Classes that do not fit into `box` are left out."""
     legend = qgs.QgsLayoutItemLegend(layout)
     legend.setLinkedMap(map_item)
     if hasattr(legend, "setSyncMode"):  # QGIS 4
@@ -170,10 +175,11 @@ def _add_legend(
     root = legend.model().rootGroup()
     if root is layout.project().layerTreeRoot():  # it still follows the project, whose layers must stay
         _place(layout, legend, box)
-        return
+        return box[3]
     root.removeAllChildren()
     legend.setSymbolWidth(5)
     legend.setSymbolHeight(3)
+    legend.setStyleMargin(qgs.QgsLegendStyle.Style.Symbol, qgs.QgsLegendStyle.Side.Top, 1)
     for component, size in (qgs.QgsLegendStyle.Style.Subgroup, 8), (qgs.QgsLegendStyle.Style.SymbolLabel, 7):
         style = legend.style(component)
         if hasattr(style, "setTextFormat"):  # QGIS 3.30
@@ -184,31 +190,40 @@ def _add_legend(
     for title, layer in layers.items():
         node = root.addLayer(layer)
         node.setCustomProperty("legend/title-label", title)
-        _tidy(legend, node)
-    _place(layout, legend, box)
+        kept = _tidied(legend, node)
+        while kept:
+            qgs.QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
+            legend.model().refreshLayerLegend(node)
+            if _legend_height(legend) <= box[3]:
+                break
+            kept.pop()
+    _place(layout, legend, (*box[:3], _legend_height(legend)))
+    return _legend_height(legend)
 
 
-def _tidy(legend: qgs.QgsLayoutItemLegend, node: qgs.QgsLayerTreeLayer) -> None:
-    """Leave out a raster's band name, and all but the unit after a ramp's ends: the titles say the rest."""
+def _legend_height(legend: qgs.QgsLayoutItemLegend) -> float:
+    return float(qgs.QgsLegendRenderer(legend.model(), legend.legendSettings()).minimumSize().height())
+
+
+def _tidied(legend: qgs.QgsLayoutItemLegend, node: qgs.QgsLayerTreeLayer) -> list[int]:
+    """The entries to show. The titles say a raster's band name, and all but the unit after a ramp's ends."""
     entries = legend.model().layerOriginalLegendNodes(node)
     for index, entry in enumerate(entries):
         if isinstance(entry, qgs.QgsColorRampLegendNode):
             settings = entry.settings()
             settings.setSuffix(" °C")
             qgs.QgsMapLayerLegendUtils.setLegendNodeColorRampSettings(node, index, settings)
-            qgs.QgsMapLayerLegendUtils.setLegendNodeSymbolSize(node, index, QSizeF(5, 24))
+            qgs.QgsMapLayerLegendUtils.setLegendNodeSymbolSize(node, index, QSizeF(5, 16))
     labels = [entry.data(Qt.ItemDataRole.DisplayRole) for entry in entries]  # a class may have several codes
     for index, label in enumerate(labels):
         if "[%" in (label or ""):  # which would begin an expression
             qgs.QgsMapLayerLegendUtils.setLegendNodeUserLabel(node, index, label.replace("[%", "[% '[' %]%"))
-    kept = [
+    return [
         index
         for index, entry in enumerate(entries)
         if not isinstance(entry, qgs.QgsSimpleLegendNode)
         and (not labels[index] or labels.index(labels[index]) == index)
-    ][:MOST_CLASSES]
-    qgs.QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
-    legend.model().refreshLayerLegend(node)
+    ]
 
 
 def _add_scale_bar(layout: qgs.QgsPrintLayout, map_item: qgs.QgsLayoutItemMap, box: Box) -> None:

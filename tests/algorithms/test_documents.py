@@ -15,6 +15,7 @@ from PIL import Image
 from qgis.core import (
     QgsLayoutExporter,
     QgsLayoutItemLabel,
+    QgsLayoutItemLegend,
     QgsLayoutItemMap,
     QgsLayoutItemPicture,
     QgsProcessingException,
@@ -161,3 +162,22 @@ def test_the_print_layout_evaluates_no_name(given, km, project, tmp_path):
     QgsLayoutExporter(layout).exportToPdf(str(tmp_path / "page.pdf"), settings)
     text = "".join(subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True).split())
     assert "[%40+2%]" in text and "42" not in text
+
+
+@pytest.mark.parametrize("sites", [1, 12])
+def test_the_print_layouts_legend_covers_no_text(given, km, project, tmp_path, sites):
+    import processing
+
+    squares = [
+        (km(2 * at + 6, 16.5, 2 * at + 7.5, 18), {"plan": f"Site {at}", "to_class": ("Forest", "Built-up")[at % 2]})
+        for at in range(sites)
+    ]
+    values = {**given, "SCENARIO": write_polygons(tmp_path / "plan.gpkg", squares), "ADD_LAYOUT": True}
+    processing.runAndLoadResults("lctemp:scenario", values | {"OUTPUT": "TEMPORARY_OUTPUT"})
+    (layout,) = project.layoutManager().layouts()
+    colours_of(layout)  # a legend takes its size when it is drawn
+    (legend,) = (each for each in layout.items() if isinstance(each, QgsLayoutItemLegend))
+    text = max((each for each in layout.items() if isinstance(each, QgsLayoutItemLabel)), key=lambda each: each.y())
+    assert legend.y() + legend.rect().height() <= text.y()
+    listed = legend.model().layerLegendNodes(legend.model().rootGroup().findLayers()[-1])
+    assert {"Cropland", "Forest"} <= {each.data(0) for each in listed}

@@ -32,7 +32,8 @@ CONTEXT = 0.2  # the margin around a site, as a part of its size
 NOTICEABLE = 1 / 3  # of the largest effect: land that gets more is in the frame
 WIDEST_GAP = 5  # pixels: narrower gaps between polygons are inside the site
 MOST_OUTLINED, MOST_PARTS = 0.04, 300  # a boundary over more of the pixels, or in more parts, would hide the map
-MOST_NAMES = 20
+MOST_NAMES, MOST_NAMED_PARTS = 20, 3
+APART = 0.04  # of the frame's height: closer parts of a project share one label
 LARGE_SITE = 0.25  # of the frame's height: it can hold its name
 _NO_CLASS = -(2**31)
 
@@ -195,15 +196,29 @@ def _converted(before: np.ndarray, pixels: Grid, overlay: Overlay, view: Window,
 
 
 def placed_names(edges: Edges, names: Sequence[str], height: float) -> list[Name]:
-    """Each shape's name in its middle or, if it is small in a view of that `height`, above it. Only the first few."""
+    """The first few names, in the middle of their shapes' parts or, if those are small in a view of `height`, above."""
     placed = []
     for shape, name in [each for each in enumerate(names) if each[1]][:MOST_NAMES]:
-        if (corners := edges.start[:, edges.shape == shape]).size:
+        for corners in _largest_parts(edges.take(np.flatnonzero(edges.shape == shape)), height):
             (top, left), (bottom, right) = corners.min(1), corners.max(1)
             placed.append(
                 Name(name, (top + bottom) / 2 if bottom - top > LARGE_SITE * height else top, (left + right) / 2)
             )
     return placed
+
+
+def _largest_parts(edges: Edges, height: float) -> list[np.ndarray]:
+    """The corners (2, corner) of a few groups of rings, each of which looks like one place in a view of `height`."""
+    if not len(edges.shape):
+        return []
+    step = APART * max(height, np.ptp(edges.start, axis=1).max())
+    edges = edges.densified(step)
+    squares = tuple(((edges.start - edges.start.min(1, keepdims=True)) // step).astype(int))
+    touched = np.zeros(np.max(squares, 1) + 1, bool)
+    touched[squares] = True
+    part = ndimage.label(ndimage.binary_fill_holes(touched), np.ones((3, 3)))[0][squares] - 1
+    areas = np.abs(edges._replace(shape=part).areas())
+    return [edges.start[:, part == each] for each in np.argsort(-areas)[:MOST_NAMED_PARTS]]
 
 
 def north_in(grid: Grid, view: Window) -> float:

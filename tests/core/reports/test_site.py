@@ -7,8 +7,17 @@ import pytest
 from known_model import CROPS, applied, baseline_of, cells, known_model, uniform
 from scipy import ndimage
 
+from lc_temperature_plugin.core.geometry.edges import Edges
 from lc_temperature_plugin.core.rasters.grid import Grid, Window, spatial_reference
-from lc_temperature_plugin.core.reports.site import frame, north_in, pixels_of, read_effect, site_map, site_pixels
+from lc_temperature_plugin.core.reports.site import (
+    frame,
+    north_in,
+    pixels_of,
+    placed_names,
+    read_effect,
+    site_map,
+    site_pixels,
+)
 
 
 def test_a_drawing_is_framed_with_one_boundary_and_shows_what_is_smaller_than_a_pixel(tmp_path):
@@ -44,3 +53,9 @@ def test_scattered_trees_are_not_blacked_out_by_their_outlines(tmp_path):
 def test_the_arrow_points_to_true_north(crs, x, y, degrees):
     grid = Grid((x - 150, 30, 0, y + 150, 0, -30), 10, 10, spatial_reference(crs).ExportToWkt())
     assert math.degrees(north_in(grid, Window(0, 0, 10, 10))) == pytest.approx(degrees, abs=0.1)
+
+
+def test_a_project_in_several_places_is_named_on_them_and_not_between():
+    places = [Window(0, 0, 40, 40), Window(0, 41, 40, 39), Window(70, 90, 10, 10)]
+    names = placed_names(Edges.joined(map(Edges.of_window, places)), ["Green belt"], 100)
+    assert names == [("Green belt", 20, 40), ("Green belt", 70, 95)]
