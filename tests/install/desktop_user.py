@@ -562,7 +562,7 @@ def unload_and_reload():
 def show_the_toolbox():
     toolbox = window.findChild(QDockWidget, "ProcessingToolbox")
     toolbox.setFloating(True)
-    toolbox.resize(420, 580)
+    toolbox.resize(420, 720)
     toolbox.show()
     toolbox.findChild(QLineEdit, "searchBox").setText("Land cover temperature")
     QTest.qWait(500)

@@ -108,10 +108,9 @@ class Evaluation:
         elif not has_interval(site):
             yield tr("Too little unchanged land lies around it to tell its change from chance. Give larger scenes.")
         elif has_few_scenes(site):
-            text = tr(
-                "Few scenes: {before} before the works and {after} after. Each side should have {scenes}, from "
-                "{years} years or more."
-            )
+            text = tr("Few scenes: {before} before the works and {after} after. Each side should have {scenes}.")
+            if min(counts.values()) >= FEW_SCENES:
+                text = tr("Few years: the scenes before the works, and those after, should each span {years} or more.")
             yield text.format(scenes=FEW_SCENES, years=FEW_YEARS, **counts)
         if found and found.covered < MOSTLY_SEEN:
             yield tr("Only {part:.0%} of it was seen. The rest lies in a gap of the scenes.").format(part=found.covered)

@@ -279,7 +279,11 @@ def _conclusion(
         together = tr("Over all of their land, the mean is {value} °C ({range}).")
         sentences.insert(0, together.format(value=degrees(site.dt), range=site.range_text))
     headline = f"{name}: {tr(', and ').join(map(_clause, means))}."
-    return headline, " ".join([_ranges(means, model), *sentences]), all(each.is_clear for each in [*means, *changing])
+    return (
+        headline,
+        " ".join([_ranges(means, model, bool(projects)), *sentences]),
+        all(each.is_clear for each in [*means, *changing]),
+    )
 
 
 def _sites(count: int) -> str:
@@ -301,10 +305,11 @@ def _clause(mean: Mean) -> str:
     )
 
 
-def _ranges(means: Sequence[Mean], model: Model) -> str:
+def _ranges(means: Sequence[Mean], model: Model, several_sites: bool) -> str:
     texts = tr(" and ").join(each.range_text for each in means)
     if not model.sites:
         return tr("For a typical place, the 95% interval is {intervals} °C.").format(intervals=texts)
     if len(means) == 1:
-        return tr("The 95% range for this site is {range} °C.").format(range=texts)
+        form = tr("The 95% range is {range} °C.") if several_sites else tr("The 95% range for this site is {range} °C.")
+        return form.format(range=texts)
     return tr("The 95% ranges for these sites are {ranges} °C.").format(ranges=texts)

@@ -59,7 +59,7 @@ class Counts(NamedTuple):
         """The estimate (component, cell) of each changed cell's effect, times the counts where it lands.
 
         A cell's effect is that of its km² of mapped `land`. Only so much of the cell spills over, and only the counts
-        that fit on it feel the rest: all of them on a coast, but not where the map ends in a town.
+        that fit on it feel the rest: all of them where the counts' own pixels show a coast.
         """
         at = change.rows - self.window.row, change.columns - self.window.column
         direct = effects.direct * (land / np.maximum(self.occupied[at], land.clip(1e-30)))

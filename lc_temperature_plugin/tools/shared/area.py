@@ -53,7 +53,7 @@ INPUTS = (
     ),
     spec.Choice(
         "TEMPERATURE_SOURCE",
-        tr("Surface temperature"),
+        tr("Satellite"),
         tr("By size, it is Landsat up to 2,500 km² and MODIS by day beyond. Landsat's limit is 10,000 km²."),
         options=dict(zip(TEMPERATURE_SOURCES, _TEMPERATURES)),
     ),

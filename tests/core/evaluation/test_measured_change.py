@@ -260,3 +260,10 @@ def test_years_are_read_as_users_write_them():
     assert works_of("", None, "2007") == (2007, 2007)
     with pytest.raises(UserError, match="names no year"):
         works_of("", "05", None)
+
+
+def test_enough_scenes_from_one_year_are_noted_as_few_years(tmp_path):
+    world = Town(150, range(2005, 2008), 5, seed=3)
+    site = world.build(70, 70, 12, 12, lambda year: 2 * (year >= 2006))
+    (row,) = evaluate(tmp_path, [site], world.write_scenes(tmp_path), start_year=2006)
+    assert "Few years" in row["note"] and "Few scenes" not in row["note"]
