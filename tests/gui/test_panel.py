@@ -113,6 +113,27 @@ def test_the_baselines_style_is_checked_in_the_panel_and_in_processing(trained, 
         run("scenario", MODEL=model, BASELINE=baseline, SCENARIO=plans, OUTPUT=".tif")
 
 
+def test_the_table_shows_the_polygon_that_was_just_drawn(trained, plans, project):
+    window = QMainWindow()
+    canvas = QgsMapCanvas(window)
+    panel = ScenarioPanel(SimpleNamespace(mainWindow=lambda: window, mapCanvas=lambda: canvas), "test")
+    panel.live.outcomes, table = [], panel.controls.table
+    panel.live.updated.connect(panel.live.outcomes.append)
+    table.setFixedHeight(120)
+    window.setCentralWidget(panel)
+    window.show()
+    baseline = project.addMapLayer(QgsRasterLayer(str(trained / FILES["COVER_AFTER"]), "map"))
+    panel.choose(str(trained / running.MODEL), baseline, project.addMapLayer(plans))
+    earlier = latest(panel.live).feature_ids
+    drawn = plans.getFeature(1)
+    drawn["fid"] = None
+    plans.addFeature(drawn)
+    (row,) = (at for at, each in enumerate(latest(panel.live).feature_ids) if each not in earlier)
+    in_view = table.viewport().rect().contains(table.visualRect(table.model().index(row, 0)).center())
+    panel.shut_down()
+    assert row > 2 and in_view
+
+
 def test_a_new_project_forgets_the_picked_change(plugin, project):
     window = QMainWindow()
     canvas = QgsMapCanvas(window)

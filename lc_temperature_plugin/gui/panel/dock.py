@@ -277,6 +277,9 @@ class ScenarioPanel(QgsDockWidget):
         if outcome.baseline and baseline and isinstance(baseline.renderer(), QgsSingleBandGrayRenderer):
             in_class_colours(baseline, outcome.baseline)
         self._show_numbers()
+        added = set(outcome.feature_ids).difference(earlier.feature_ids)
+        if len(added) == 1 and not ui.effects.categories:  # the polygon that was just drawn
+            ui.table.scrollTo(ui.effects.index(outcome.feature_ids.index(added.pop()), 0))
 
     def _show_numbers(self) -> None:
         ui, model = self.controls, self.outcome.model
