@@ -241,7 +241,7 @@ class Entry:
 
     def checkParameterValues(self: Any, parameters: dict[str, Any], context: QgsProcessingContext) -> tuple[bool, str]:
         for definition in self.parameterDefinitions():
-            value = parameters.get(definition.name())
+            value = parameters.get(definition.name(), definition.defaultValue())  # QGIS 3.22 forgets a field's default
             # QGIS turns down some NetCDF paths that GDAL reads, and opening a file gives a better message.
             opened_later = value and (
                 takes_rasters(definition) or definition.type() == "file" or _is_table_file(definition, value)

@@ -207,7 +207,7 @@ def load_instead(context: qgs.QgsProcessingContext, old: str, new: str | None) -
 class _Styler(qgs.QgsProcessingLayerPostProcessorInterface):
     """`loaded` is shared by a run's stylers: the id of the layer at each level of its stack."""
 
-    def __init__(self, style: styles.Style, level: int, loaded: dict[int, str]) -> None:
+    def __init__(self, style: styles.Style | None, level: int, loaded: dict[int, str]) -> None:
         super().__init__()
         self._style, self._level, self._loaded = style, level, loaded
         _stylers.append(self)
@@ -219,7 +219,8 @@ class _Styler(qgs.QgsProcessingLayerPostProcessorInterface):
         self, layer: qgs.QgsMapLayer, context: qgs.QgsProcessingContext, feedback: qgs.QgsProcessingFeedback
     ) -> None:
         layer.reload()  # Processing reuses a layer that shows the earlier file
-        self._style(layer)
+        if self._style:
+            self._style(layer)
         layer.setCustomProperty(styles.OF_TOOL, True)
         if context.project():
             styles.share_scale(layer, context.project())
@@ -248,5 +249,4 @@ def prepare_loading(context: qgs.QgsProcessingContext, outputs: Mapping[str, sty
             details = context.layerToLoadOnCompletionDetails(path)
             if _SORTS_LAYERS:
                 details.layerSortKey = level
-            if style is not None:
-                details.setPostProcessor(_Styler(style, level, loaded))
+            details.setPostProcessor(_Styler(style, level, loaded))
