@@ -42,6 +42,7 @@ _WIDEST_CLEAR_RANGE = 35  # °C between the coldest and the warmest tenth of a L
 _UNKNOWN_SENSOR_MARGIN = 15  # °C, as its scenes may be of the night
 # Reflectance, albedo and vegetation indices lie within 1, but for a little overshoot and a few glints or clouds.
 _LARGEST_INDEX, _INDEX_PART = 1.1, 0.98
+_NEAR_FREEZING = 6  # °C: about a month's step in spring, so a series that reaches 0 has another map this near
 _FAHRENHEIT = re.compile(r"fahrenheit|deg_?f(?![a-z])|°f|_f(\.|$)", re.I)
 
 
@@ -195,11 +196,12 @@ def check_celsius(stack: Stack, stored: np.ndarray, steps: Sequence[Step], quant
 
 
 def refuse_index(stack: Stack, stored: np.ndarray, steps: Sequence[Step]) -> None:
-    """Refuse a sample (step, value) without a unit that stays within about ±1. A series may, but not in summer."""
+    """Refuse a sample (step, value) without a unit that stays within about ±1. A cold series may pass through that."""
     sizes = (np.abs(measured(values) * stack.packing.scale + stack.packing.offset) for values in stored)
-    small = [(np.mean(each <= _LARGEST_INDEX) >= _INDEX_PART, step) for each, step in zip(sizes, steps) if each.size]
-    suspect = [step for is_small, step in small if is_small]
-    if any(len(suspect) == len(small) or not step.months or _is_summer(stack.middle[1], step) for step in suspect):
+    usual = [(np.quantile(each, _INDEX_PART), np.median(each), step) for each, step in zip(sizes, steps) if each.size]
+    suspect = [step for largest, _, step in usual if largest <= _LARGEST_INDEX]
+    is_cold = any(largest > _LARGEST_INDEX and middle < _NEAR_FREEZING for largest, middle, _ in usual)
+    if any(not (is_cold and step.months) or _is_summer(stack.middle[1], step) for step in suspect):
         message = tr(
             "{title} states no unit, and has a map with values between about −1 and 1, like reflectance, albedo or a "
             "vegetation index. Choose a layer of temperatures or, if these are temperatures, set UNITS."

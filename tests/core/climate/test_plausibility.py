@@ -108,6 +108,9 @@ def test_an_index_is_found_in_any_band_but_a_series_may_pass_through_zero(tmp_pa
     assert np.isfinite(seasonal(tmp_path, write_series(tmp_path / "a.nc", months, {"units": ""})).values).all()
     with pytest.raises(UserError, match="vegetation index"):
         seasonal(tmp_path, write_series(tmp_path / "b.nc", np.roll(months, 6, 0), {"units": ""}))
+    months[1:] += 20
+    with pytest.raises(UserError, match="vegetation index"):
+        seasonal(tmp_path, write_series(tmp_path / "c.nc", np.roll(months, 4, 0), {"units": ""}))
     assert_close(seasonal(tmp_path, at(tmp_path, "lst_2020-01.tif", RIPPLE / 1.5)).values, RIPPLE / 1.5)
 
 

@@ -86,11 +86,16 @@ def heading_patterns(heading: str, stations: Mapping[Words, str]) -> dict[Patter
         # A name may start or end within a word, as in TempL101, but not within a number.
         spans = [each.span() for each in re.finditer(r"\d+|\S", text)]
         for (start, _), (_, end) in combinations_with_replacement(spans, 2):
-            name, whole = tuple(text[start:end].split()), not (text[start - 1 : start] + text[end : end + 1]).strip()
-            if name in stations and (whole or end - start > 1):  # the C of TempC is no station
+            if (name := tuple(text[start:end].split())) in stations:
                 before, after = (_masked(tuple(each.split()), _SERIAL_NUMBER) for each in (text[:start], text[end:]))
                 found[before, after] = stations[name]
     return found
+
+
+def named_by_chance(named: Mapping[str, str], stations: int) -> bool:
+    """Whether headings hold only a few of so many stations, as single letters of a word: TempC and TempF."""
+    joined = (len(name) == 1 and words_of(name)[0] not in words_of(heading) for heading, name in named.items())
+    return all(joined) and len(set(named.values())) <= stations / 2
 
 
 def stations_of_files(names: Sequence[str], stations: Mapping[Words, str]) -> dict[str, str]:

@@ -15,7 +15,7 @@ from ...rasters.grid import Grid
 from ...tables.columns import Labels, read_columns
 from ...tables.table import UNREADABLE, Table, text_of
 from ...text import tr
-from .headings import Pattern, Words, heading_patterns, stations_of_files, words_of
+from .headings import Pattern, Words, heading_patterns, named_by_chance, stations_of_files, words_of
 from .options import PointOptions
 from .positions import Positions, locate, position_fields
 
@@ -64,6 +64,7 @@ class Stations:
             patterns = heading_patterns(chosen, self._by_words(field))
             named = {each: heading_patterns(each, self._by_words(field)) for each in headings if patterns}
             alike = [(key, {each: own[key] for each, own in named.items() if key in own}) for key in patterns]
+            alike = [each for each in alike if not named_by_chance(each[1], len(self._by_words(field)))]
             return max(alike, key=lambda each: len(set(each[1].values())), default=(((), ()), {}))
 
         field = self._best(lambda each: _evidence(found(each)[1].values(), 2))

@@ -8,7 +8,6 @@ from helpers import CRS, LEFT, TOP
 from osgeo import ogr
 from point_worlds import PIXEL, SIDE, loggers, to_map
 
-from lc_temperature_plugin.core.climate.readings.headings import heading_patterns, words_of
 from lc_temperature_plugin.core.climate.readings.load import load_readings
 from lc_temperature_plugin.core.climate.readings.options import PointOptions
 from lc_temperature_plugin.core.errors import UserError
@@ -355,7 +354,13 @@ def test_other_scaled_degrees_are_refused_with_a_remedy(write):
         load([readings], write("stations.csv", ["id,lon,lat", *lines]), "t", "time")
 
 
-@pytest.mark.parametrize(("heading", "station"), [("TempC", None), ("Ta", None), ("Temp C", "C"), ("C_temp", "C")])
-def test_a_letter_at_the_end_of_a_word_names_no_station(heading, station):
-    found = heading_patterns(heading, {words_of(name): name for name in "ABCDF"})
-    assert next(iter(found.values()), None) == station
+def test_a_joined_letter_names_a_station_only_if_most_are_named_so(write):
+    letters = dict(zip(NUMBERS, "ABCDEFGHI"))
+    places = stations(write, letters.get)
+    lines = [["time", *map("Temp{}".format, letters.values())], *([at, *each] for at, each in zip(TIMES, VALUES.T))]
+    assert_as_planted(load([write("wide.csv", [",".join(map(str, line)) for line in lines])], places, "TempA", "time"))
+    both_units = rows(lambda n, at, t: f"{letters[n]},{at},{t},{t * 1.8 + 32}")
+    files = [write("long.csv", ["logger,time,TempC,TempF", *both_units])]
+    with pytest.raises(UserError, match="Set STATION_FIELD"):
+        load(files, places, "TempC", "time")
+    assert_as_planted(load(files, places, "TempC", "time", station_field="logger"))
