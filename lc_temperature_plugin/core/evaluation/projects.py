@@ -24,6 +24,8 @@ from ..text import tr
 MOST_SITES = 2000  # about a minute's work
 CHANGED = 0.5  # of a cell, for it to belong to a changed patch
 _YEAR = re.compile(r"(?<![\d])(?:19|20)\d\d(?=(?:\d{4})?(?!\d))")  # also in 20050301
+_SHORT_END = re.compile(r"(?<!\d)((?:19|20)\d\d)\s*([-/–—])\s*(\d\d?)(?![-/.]?\d)")  # 1995-99, but also 2005-07
+_LONGEST_WORKS = 25  # years: 2005-03 is no span
 _STRIP_CELLS = 2**19
 
 
@@ -50,7 +52,8 @@ def works_of(label: str, start: object, end: object) -> Works:
     for value, parameter in (start, "START_FIELD"), (end, "END_FIELD"):
         if is_blank(value):
             continue
-        if not (found := _YEAR.findall(str(value))):
+        text = _with_full_years(label, str(value), is_blank(start) or is_blank(end))
+        if not (found := _YEAR.findall(text)):
             message = tr("{feature}: “{value}” names no year. Write it as 2005 or 2005-03-01, or set {parameter}.")
             raise UserError(message.format(feature=label, value=value, parameter=parameter))
         years.append(list(map(int, found)))
@@ -62,6 +65,23 @@ def works_of(label: str, start: object, end: object) -> Works:
         message = tr("{feature}: The works end in {end}, before they start in {start}. Check START_YEAR and END_YEAR.")
         raise UserError(message.format(feature=label, **works._asdict()))
     return works
+
+
+def _with_full_years(label: str, text: str, alone: bool) -> str:
+    """Spells out the end of "1995-99". What may be a month is one, unless it stands `alone` for all of the works."""
+    if not (found := _SHORT_END.search(text)):
+        return text
+    first, short = int(found[1]), int(found[3])
+    last, may_be_month = first + (short - first) % 10 ** len(found[3]), 1 <= short <= 12 and found[2] in "-/"
+    if not first < last <= first + _LONGEST_WORKS or (may_be_month and not alone):
+        return text
+    if may_be_month:
+        message = tr(
+            "{feature}: “{value}” may be a month, or the years {first} to {last}. For a month, set both START_FIELD "
+            "and END_FIELD to its field. For years, write {first}-{last}, or set END_YEAR."
+        )
+        raise UserError(message.format(feature=label, value=text, first=first, last=last))
+    return text.replace(found[0], f"{first}-{last}")
 
 
 def no_area() -> UserError:

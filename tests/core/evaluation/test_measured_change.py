@@ -267,3 +267,24 @@ def test_enough_scenes_from_one_year_are_noted_as_few_years(tmp_path):
     site = world.build(70, 70, 12, 12, lambda year: 2 * (year >= 2006))
     (row,) = evaluate(tmp_path, [site], world.write_scenes(tmp_path), start_year=2006)
     assert "Few years" in row["note"] and "Few scenes" not in row["note"]
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "works"),
+    [
+        ("1995-99", "", (1995, 1999)),
+        ("1998/15 (all phases)", None, (1998, 2015)),
+        ("1998–03", "", (1998, 2003)),
+        ("2005-03", "", (2005, 2005)),
+        ("2005-07-14", "", (2005, 2005)),
+        ("2005-07", "2005-07", (2005, 2005)),
+        ("2005-07", "2008-10", (2005, 2008)),
+    ],
+)
+def test_a_short_last_year_is_told_from_a_month(start, end, works):
+    assert works_of("", start, end) == works
+
+
+def test_a_last_year_that_may_be_a_month_is_asked_about():
+    with pytest.raises(UserError, match=r"a month, or the years 2005 to 2007.*END_FIELD"):
+        works_of("", "2005-07", "")
