@@ -173,7 +173,9 @@ def _ogr_table(layer: qgs.QgsVectorLayer, expected: Sequence[str], encoding: str
         return None if subset else open_table(source, expected, encoding or own, parameter)
     if not name and len(layer.dataProvider().subLayers()) > 1:
         return None
-    return VectorTable(path, name, subset, own)
+    if not encoding and own.upper() not in ("", "UTF-8"):  # Qt and GDAL differ on the names and letters of others
+        return None
+    return VectorTable(path, name, subset, encoding or own, parameter)
 
 
 def _text_table(layer: qgs.QgsVectorLayer, expected: Sequence[str], encoding: str, parameter: str) -> Table | None:

@@ -155,3 +155,24 @@ def test_the_report_says_how_the_weights_were_read(run, canopy, sample):
     report = run("scenario", **canopy, WEIGHTS=sample["POPULATION"], OUTPUT=".tif", REPORT=".html")["REPORT"]
     answer = Path(report).read_text("utf-8").partition("Appendix: methods")[0]
     assert "simulated_population.tif: read in each pixel of" in answer
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding", "stated"), [("서울", "CP949", "949"), ("東京①", "CP932", "932"), ("Süd", "CP1252", "")]
+)
+def test_a_shapefiles_rows_are_chosen_in_its_own_encoding_or_the_given_one(
+    run, canopy, sample, tmp_path, word, encoding, stated
+):
+    left, _, _, top, _, _ = (land := read_raster(sample["COVER_AFTER"])).transform
+    tract, census = box(left + 3000, top - 9000, left + 9000, top - 3000), tmp_path / "census.shp"
+    rows = [(tract, {"n": 700, "part": "@" * 8}), (tract, {"n": 50, "part": "other"})]
+    gdal.VectorTranslate(str(census), str(write_polygons(tmp_path / "census.gpkg", rows, land.wkt))).FlushCache()
+    table = bytearray(census.with_suffix(".dbf").read_bytes().replace(b"@" * 8, word.encode(encoding).ljust(8)))
+    table[29] = 0  # the code page in the header
+    census.with_suffix(".dbf").write_bytes(table)
+    census.with_suffix(".cpg").write_text(stated)
+    asked = {**canopy, "PEOPLE": str(census), "PEOPLE_FIELD": "n", "PEOPLE_ROWS": f"part = {word}", "OUTPUT": ".gpkg"}
+    if not stated:
+        with pytest.raises(QgsProcessingException, match="PEOPLE_ENCODING"):
+            run("exposure", **asked)
+    assert run("exposure", **asked, PEOPLE_ENCODING="" if stated else encoding)["PEOPLE"] == pytest.approx(700)

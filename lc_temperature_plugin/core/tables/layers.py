@@ -24,7 +24,10 @@ _COPY = "lctemp"
 class VectorTable(Table):
     """A layer that OGR opens. All but a GeoPackage's are first copied into one, which SQLite reads."""
 
-    def __init__(self, path: str, layer: str = "", where: str = "", encoding: str = "") -> None:
+    def __init__(
+        self, path: str, layer: str = "", where: str = "", encoding: str = "", encoding_parameter: str = ""
+    ) -> None:
+        self.encoding_parameter = encoding_parameter
         self.path, self._where, self._encoding, self.name = path, where, encoding, Path(path).name
         failure = tr("{path} cannot be read as one table or layer. Check it, or name one: {path}|layername=name")
         self._failure = failure.format(path=path)

@@ -54,7 +54,7 @@ def open_table(
     if path.lower().endswith(".gpx"):
         return GpxTable(path, layer == "waypoints")
     if _is_layer(path):
-        return VectorTable(path, layer)
+        return VectorTable(path, layer, "", encoding, encoding_parameter)
     table = open_sheet(source, expected, encoding, encoding_parameter)
     if isinstance(table, TextTable) and Path(path).with_suffix(".prj").is_file():
         table.crs = VectorTable(f"CSV:{path}").crs
