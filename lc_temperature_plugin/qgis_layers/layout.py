@@ -165,7 +165,7 @@ def _true_to_scale(layer: qgs.QgsRasterLayer) -> qgs.QgsCoordinateReferenceSyste
 def _add_legend(
     layout: qgs.QgsPrintLayout, map_item: qgs.QgsLayoutItemMap, layers: dict[str, qgs.QgsMapLayer], box: Box
 ) -> float:
-    """Returns its height. Classes that do not fit into `box` are left out."""
+    """Returns its height. The rarest classes are left out if they do not fit into `box`, and its title says so."""
     legend = qgs.QgsLayoutItemLegend(layout)
     legend.setLinkedMap(map_item)
     if hasattr(legend, "setSyncMode"):  # QGIS 4
@@ -191,12 +191,15 @@ def _add_legend(
         node = root.addLayer(layer)
         node.setCustomProperty("legend/title-label", title)
         kept = _tidied(legend, node)
+        whole = len(kept)
         while kept:
             qgs.QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
             legend.model().refreshLayerLegend(node)
             if _legend_height(legend) <= box[3]:
                 break
             kept.pop()
+            fewer = tr("{title} ({shown} of {count})").format(title=title, shown=len(kept), count=whole)
+            node.setCustomProperty("legend/title-label", fewer)
     _place(layout, legend, (*box[:3], _legend_height(legend)))
     return _legend_height(legend)
 

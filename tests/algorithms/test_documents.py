@@ -181,3 +181,22 @@ def test_the_print_layouts_legend_covers_no_text(given, km, project, tmp_path, s
     assert legend.y() + legend.rect().height() <= text.y()
     listed = legend.model().layerLegendNodes(legend.model().rootGroup().findLayers()[-1])
     assert {"Cropland", "Forest"} <= {each.data(0) for each in listed}
+
+
+@needs_pdftotext
+def test_the_brief_says_when_its_numbers_are_the_sensors(run, site_plan):
+    ground, sensed = (text_of(run("scenario", **site_plan, AS_MEASURED=each, BRIEF=".pdf")["BRIEF"]) for each in (0, 1))
+    assert "sensor" in sensed[:600] and "sensor" not in ground
+
+
+def test_a_temporary_table_follows_the_saved_project(given, sample, project, tmp_path):
+    import processing
+
+    from lc_temperature_plugin.gui.project_files import Gathering
+
+    values = {**given, "SCENARIO": sample["PLANS"], "OUTPUT": "TEMPORARY_OUTPUT"}
+    processing.runAndLoadResults("lctemp:comparescenarios", values)
+    project.setFileName(str(tmp_path / "job.qgz"))
+    Gathering(project).layers([])
+    (ranked,) = project.mapLayers().values()
+    assert tmp_path in Path(ranked.source()).parents and ranked.featureCount() == 3

@@ -16,7 +16,7 @@ from ..text import shortened, tr
 from .appendix import earlier_warnings, learned_from
 from .findings import Findings
 from .letterhead import Letterhead
-from .means import largest, mean_cells, mean_header, shared_cells_note, uneven_note, weak_conversions
+from .means import largest, mean_cells, mean_header, shared_cells_note, uneven_note, view_note, weak_conversions
 from .page import source_lines
 from .trust import judgement, quantity_name, simulation_note, surface_note
 
@@ -64,7 +64,7 @@ def brief_of(findings: Findings, letterhead: Letterhead) -> Brief:
     tone, model_headline, _ = judgement(model)
     warning = diagnostics.veto or ("" if diagnostics.quotable[period] else " ".join(diagnostics.caveats))
     notes = ["" if tone == "good" else model_headline, *([] if warning else diagnostics.warnings)]
-    notes += [*weak_conversions(model, conversions, period), *overlay_warnings(overlay)]
+    notes += [*weak_conversions(model, conversions, period, MOST_ROWS), *overlay_warnings(overlay)]
     categories = answer.categories if len(answer.categories) > 1 else []
     notes += [shared_cells_note(model) if categories else "", uneven_note(model)]
     notes += [simulation_note(model), surface_note(model), tr("Far-reaching effects are not counted.")]
@@ -89,7 +89,7 @@ def brief_of(findings: Findings, letterhead: Letterhead) -> Brief:
         letterhead,
         subject_of(model, period),
         answer.headline,
-        answer.detail,
+        f"{answer.detail} {view_note(result)}" if result.as_measured else answer.detail,
         warning,
         [_mean_table(title, first, means, model, unit) for title, first, means in groups if first or means],
         " ".join(filter(None, notes)),

@@ -10,6 +10,7 @@ from ..areas import AreaUnit
 from ..models.model import Model
 from ..models.verdicts import verdict_name
 from ..scenarios.answer import Mean
+from ..scenarios.apply import ScenarioResult
 from ..scenarios.summary import ConversionResult, undependable
 from ..text import tr
 from .page import MISSING, Html, Number, number
@@ -49,11 +50,24 @@ def digits_for(*values: float) -> int:
     )
 
 
-def weak_conversions(model: Model, results: list[ConversionResult], period: int) -> list[str]:
-    """A sentence that names those without a dependable number, if there are any."""
+def view_note(result: ScenarioResult) -> str:
+    if not result.as_measured:
+        return tr("Effects are those on the ground.")
+    if not any(response.sensor for response in result.overlay.model.responses):
+        return tr("This model does not tell the sensor from the ground, so the effect as measured is the same.")
+    return tr(
+        "Maps and mean effects are as the sensor would measure them, blurred and shifted. Totals are those on the "
+        "ground."
+    )
+
+
+def weak_conversions(model: Model, results: list[ConversionResult], period: int, most: int = 0) -> list[str]:
+    """A sentence that names those without a dependable number, if there are any: all, or the `most` largest."""
     names = [
         f"{each.name(model.legend)} ({verdict_name(each.verdicts[period])})" for each in undependable(results, period)
     ]
+    if 0 < most < len(names) - 1:
+        names[most:] = [tr("{count:,} more").format(count=len(names) - most)]
     message = tr("These changes have no dependable number: {changes}.")
     return [message.format(changes="; ".join(names))] if names and not model.diagnostics.veto else []
 

@@ -14,7 +14,6 @@ from ..models.verdicts import verdicts_explained
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..scenarios.answer import Answer, Mean
-from ..scenarios.apply import ScenarioResult
 from ..scenarios.columns import Row, with_range
 from ..scenarios.notes import overlay_warnings, weights_warnings
 from ..scenarios.overlay import Overlay
@@ -34,6 +33,7 @@ from .means import (
     mean_header,
     shared_cells_note,
     uneven_note,
+    view_note,
     weak_conversions,
 )
 from .page import (
@@ -90,7 +90,7 @@ def write_scenario_report(
     )
     parts = [
         finding(model, answer.clear and not cautions, answer.headline, answer.detail, *cautions),
-        embedded(site_figure(site, limit), f"{caption} {uneven_note(model)} {_view_note(result)}"),
+        embedded(site_figure(site, limit), f"{caption} {uneven_note(model)} {view_note(result)}"),
         *_mean_sections(answer, model, unit),
         *_close_ups(findings, limit, progress),
         heading(tr("All the polygons together")),
@@ -161,17 +161,6 @@ def changes_of(overlay: Overlay, progress: Progress) -> Html:
     if len(counts) > len(lines):
         lines.append(tr("{count:,} more").format(count=len(counts) - len(lines)))
     return bullets(lines)
-
-
-def _view_note(result: ScenarioResult) -> str:
-    if not result.as_measured:
-        return tr("Effects are those on the ground.")
-    if not any(response.sensor for response in result.overlay.model.responses):
-        return tr("This model does not tell the sensor from the ground, so the effect as measured is the same.")
-    return tr(
-        "Maps and mean effects are as the sensor would measure them, blurred and shifted. Totals are those on the "
-        "ground."
-    )
 
 
 def finding(model: Model, sure: bool, headline: str, *sentences: str) -> Html:

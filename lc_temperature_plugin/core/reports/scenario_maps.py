@@ -37,7 +37,7 @@ from .site import (
 MOST_CLASSES, MOST_PALE_CLASSES = 20, 9  # in a legend
 PALE, DULL = 0.3, 0.35  # the strength and saturation of the classes' colours beneath an effect
 LEGEND_COLUMNS = 4
-ONE_LINE = 100  # characters of a legend
+ONE_LINE, ENTRY_ROOM = 100, 8  # characters of a legend, and of the colour and the gap beside each label
 TALLEST, GAP, TITLE_ROOM, BAR_ROOM = 5.6, 0.15, 0.35, 1.2  # inches
 OUTLINE = "#202020"
 HATCH = "////"
@@ -57,11 +57,12 @@ def shared_limit(maps: Sequence[EffectMap]) -> float:
 def site_figure(site: SiteMap, limit: float | None = None) -> Any:
     """The land before and after, one above the other, beside a larger map of the effect."""
     effect, view, model = site.effect, site.view, site.effect.overlay.model
-    shape = shape_of(model.grid, view)
+    shape, colours = shape_of(model.grid, view), _class_colours(model.legend)
     # The two small maps and the title between them are as high as the large one.
     small = min((WIDTH - BAR_ROOM - GAP - TITLE_ROOM / shape) / 3, (TALLEST - TITLE_ROOM) / 2 / shape)
     height, classes = 2 * small * shape + TITLE_ROOM, sorted(site.classes[:MOST_CLASSES])
-    below = _legend_height(len(classes) + 2)
+    entries = _class_entries(model.legend, colours, classes)
+    below = _legend_height(entries, 2)
     figure = new_figure(below + height + TITLE_ROOM, constrained=False)
     size = np.tile(figure.get_size_inches(), 2)
     main = figure.add_axes((small + GAP if site.land else small / 2, below, height / shape, height) / size)
@@ -69,13 +70,12 @@ def site_figure(site: SiteMap, limit: float | None = None) -> Any:
     marks |= _finish(main, view, site.boundary, site.title, DIVERGING(0.5))
     orient(main, model.grid, view)
     _write_names(main, site.names)
-    colours = _class_colours(model.legend)
     for title, land, bottom in zip((tr("Land before"), tr("Land after")), site.land, (height - small * shape, 0)):
         axes = figure.add_axes((0.02, below + bottom, small, small * shape) / size)
         axes.imshow(colours[land], extent=sides_of(view), interpolation="antialiased")
         _finish(axes, view, site.boundary, title, "white")
     _colour_bar(figure, main, image, model.quantity)
-    _legend_below(figure, [*_class_entries(model.legend, colours, classes), *marks.values()])
+    _legend_below(figure, [*entries, *marks.values()])
     return figure
 
 
@@ -89,7 +89,8 @@ def effect_figure(maps: Sequence[EffectMap], baseline: CoverMap | None = None, l
     colours = _class_colours(model.legend)
     # Dull, or red roofs would pass for warming.
     colours = 1 - PALE * (1 - DULL * colours - (1 - DULL) * colours.mean(1, keepdims=True))
-    figure, panels = map_panels(model.grid, view, len(maps), columns, BAR_ROOM, _legend_height(len(classes) + 3))
+    entries = _class_entries(model.legend, colours, classes)
+    figure, panels = map_panels(model.grid, view, len(maps), columns, BAR_ROOM, _legend_height(entries, 3))
     marks: dict[str, Any] = {}
     for axes, each in zip(panels, maps):
         if land is not None:
@@ -99,7 +100,7 @@ def effect_figure(maps: Sequence[EffectMap], baseline: CoverMap | None = None, l
         marks |= _finish(axes, view, boundary, each.title, DIVERGING(0.5)) | own
         orient(axes, model.grid, view)
     _colour_bar(figure, panels[columns - 1], image, model.quantity)
-    _legend_below(figure, [*marks.values(), *_class_entries(model.legend, colours, classes)])
+    _legend_below(figure, [*marks.values(), *entries])
     return figure
 
 
@@ -142,13 +143,20 @@ def _colour_bar(figure: Any, beside: Any, image: Any, quantity: str) -> None:
     bar.set_label(tr("Change in °C") + (f"\n({label(quantity, 60)})" if quantity else ""))
 
 
-def _legend_height(entries: int) -> float:
-    return 0.2 + 0.22 * -(-entries // LEGEND_COLUMNS)
+def _legend_height(entries: list[Any], marks: int) -> float:
+    """With room for so many `marks` beside the entries."""
+    return 0.2 + 0.22 * -(-(len(entries) + marks) // _legend_columns(entries))
+
+
+def _legend_columns(entries: list[Any]) -> int:
+    longest = max((len(each.get_label()) for each in entries), default=0)
+    return min(ONE_LINE // (longest + ENTRY_ROOM), LEGEND_COLUMNS)
 
 
 def _legend_below(figure: Any, handles: list[Any]) -> None:
     if handles:
-        columns = len(handles) if sum(len(each.get_label()) + 8 for each in handles) < ONE_LINE else LEGEND_COLUMNS
+        fit = sum(len(each.get_label()) + ENTRY_ROOM for each in handles) < ONE_LINE
+        columns = len(handles) if fit else _legend_columns(handles)
         figure.legend(handles=handles, loc="lower center", ncol=columns, frameon=False, fontsize=10)
 
 

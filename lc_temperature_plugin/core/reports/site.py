@@ -34,6 +34,7 @@ WIDEST_GAP = 5  # pixels: narrower gaps between polygons are inside the site
 MOST_OUTLINED, MOST_PARTS = 0.04, 300  # a boundary over more of the pixels, or in more parts, would hide the map
 MOST_NAMES, MOST_NAMED_PARTS = 20, 3
 APART = 0.04  # of the frame's height: closer parts of a project share one label
+LETTER = 0.06  # of the frame's height: a line of a name, whose letters are half as wide
 LARGE_SITE = 0.25  # of the frame's height: it can hold its name
 _NO_CLASS = -(2**31)
 
@@ -196,15 +197,28 @@ def _converted(before: np.ndarray, pixels: Grid, overlay: Overlay, view: Window,
 
 
 def placed_names(edges: Edges, names: Sequence[str], height: float) -> list[Name]:
-    """The first few names, in the middle of their shapes' parts or, if those are small in a view of `height`, above."""
-    placed = []
-    for shape, name in [each for each in enumerate(names) if each[1]][:MOST_NAMES]:
-        for corners in _largest_parts(edges.take(np.flatnonzero(edges.shape == shape)), height):
-            (top, left), (bottom, right) = corners.min(1), corners.max(1)
-            placed.append(
-                Name(name, (top + bottom) / 2 if bottom - top > LARGE_SITE * height else top, (left + right) / 2)
-            )
+    """The first few names, in the middle of their shapes' parts or, if those are small in a view of `height`, above.
+
+    One that would cover another goes below its part. If that is taken too, only a shape's largest part keeps it.
+    """
+    parts = [
+        (rank, name, corners)
+        for shape, name in [each for each in enumerate(names) if each[1]][:MOST_NAMES]
+        for rank, corners in enumerate(_largest_parts(edges.take(np.flatnonzero(edges.shape == shape)), height))
+    ]
+    placed: list[Name] = []
+    for rank, name, corners in sorted(parts, key=lambda part: part[0]):
+        (top, left), (bottom, right) = corners.min(1), corners.max(1)
+        rows = (top + bottom) / 2 if bottom - top > LARGE_SITE * height else top, bottom + LETTER * height
+        places = [Name(name, row, (left + right) / 2) for row in rows]
+        free = [place for place in places if not any(_overlap(place, other, height) for other in placed)]
+        placed += (free if rank else free + places)[:1]
     return placed
+
+
+def _overlap(one: Name, other: Name, height: float) -> bool:
+    half_widths = (len(one.text) + len(other.text)) * LETTER * height / 4
+    return abs(one.row - other.row) < LETTER * height and abs(one.column - other.column) < half_widths
 
 
 def _largest_parts(edges: Edges, height: float) -> list[np.ndarray]:

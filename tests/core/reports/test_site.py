@@ -59,3 +59,10 @@ def test_a_project_in_several_places_is_named_on_them_and_not_between():
     places = [Window(0, 0, 40, 40), Window(0, 41, 40, 39), Window(70, 90, 10, 10)]
     names = placed_names(Edges.joined(map(Edges.of_window, places)), ["Green belt"], 100)
     assert names == [("Green belt", 20, 40), ("Green belt", 70, 95)]
+
+
+def test_neighbours_names_do_not_cover_each_other():
+    park = Edges.joined(map(Edges.of_window, [Window(0, 0, 12, 12), Window(70, 80, 10, 10)]))
+    works = Edges.of_window(Window(70, 90, 10, 10))
+    edges = Edges(*map(np.hstack, zip(park._replace(shape=0 * park.shape), works._replace(shape=0 * works.shape + 1))))
+    assert placed_names(edges, ["Park", "Works"], 100) == [("Park", 0, 6), ("Works", 70, 95), ("Park", 86, 85)]
