@@ -161,10 +161,9 @@ class ProcessingJob(Job):
         direct = isinstance(self._item(name), str) and is_read_directly(self[name])
         if whole and (direct or self._names_no_layer(name)):
             return open_table(self[name], expected, encoding, encoding_parameter)
-        layer = self._layer(name) if whole else None
-        return (None if layer is None else file_table(layer, expected, encoding, encoding_parameter)) or FeatureTable(
-            self._source(name)
-        )
+        layer = self._layer(name)
+        from_file = file_table(layer, expected, encoding, encoding_parameter) if whole and layer is not None else None
+        return from_file or FeatureTable(self._source(name), layer)
 
     def styled_classes(self, name: str) -> dict[int, tuple[str, str]]:
         """From the style of a loaded layer, or from the one that QGIS would load with a file."""

@@ -89,19 +89,42 @@ def _batches(source: qgs.QgsProcessingFeatureSource, saved: SavedLayer, fields: 
 class FeatureTable(Table):
     """Any source, with its unsaved edits, filter and selection."""
 
-    def __init__(self, source: qgs.QgsProcessingFeatureSource) -> None:
+    def __init__(self, source: qgs.QgsProcessingFeatureSource, layer: qgs.QgsVectorLayer | None) -> None:
+        self._text_file = layer.source() if layer is not None and layer.providerType() == "delimitedtext" else ""
         self._source, self.name, self.fields = source, source.sourceName(), source.fields().names()
         self.spatial, self.crs = source.wkbType() != qgs.QgsWkbTypes.Type.NoGeometry, crs_wkt(source.sourceCrs())
 
     def rows(self, fields: Sequence[int]) -> Iterator[Rows]:
         request = qgs.QgsFeatureRequest().setSubsetOfAttributes([field for field in fields if field != GEOMETRY])
         features = self._source.getFeatures(request, qgs.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
-        rows = (
-            [bytes(each.geometry().asWkb()) if field == GEOMETRY else value_of(each, field) for field in fields]
-            for each in features
-        )
+        written = self._as_written(fields) if self._text_file else {}
+
+        def cell(feature: qgs.QgsFeature, field: int) -> Any:
+            if field in written:
+                return written[field].get(feature.id())
+            return bytes(feature.geometry().asWkb()) if field == GEOMETRY else value_of(feature, field)
+
+        rows = ([cell(each, field) for field in fields] for each in features)
         while chunk := list(islice(rows, CHUNK)):
             yield chunk
+
+    def _as_written(self, fields: Sequence[int]) -> dict[int, dict[int, Any]]:
+        """By field and feature, the text that QGIS took for decimals: 1.467 may be over a thousand."""
+        url = QUrl.fromEncoded(self._text_file.encode())
+        query = QUrlQuery(url)
+        for option in "detectTypes", "field", "subset", "spatialIndex":
+            query.removeAllQueryItems(option)
+        query.addQueryItem("detectTypes", "no")
+        url.setQuery(query)
+        plain = qgs.QgsVectorLayer(bytes(url.toEncoded()).decode(), "", "delimitedtext")
+        decimals = (field for field in fields if 0 <= field < len(plain.fields()))
+        written: dict[int, dict[int, Any]] = {
+            field: {} for field in decimals if self._source.fields()[field].typeName() == "double"
+        }
+        for feature in plain.getFeatures() if written else ():
+            for field, texts in written.items():
+                texts[feature.id()] = value_of(feature, field)
+        return written
 
 
 def is_narrowed(value: Any) -> bool:

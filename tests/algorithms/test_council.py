@@ -176,3 +176,21 @@ def test_a_shapefiles_rows_are_chosen_in_its_own_encoding_or_the_given_one(
         with pytest.raises(QgsProcessingException, match="PEOPLE_ENCODING"):
             run("exposure", **asked)
     assert run("exposure", **asked, PEOPLE_ENCODING="" if stated else encoding)["PEOPLE"] == pytest.approx(700)
+
+
+@pytest.mark.parametrize("narrowed", ["filter", "selection"])
+def test_a_text_layers_thousands_are_read_alike_in_some_of_its_rows(run, canopy, sample, project, tmp_path, narrowed):
+    from qgis.core import QgsProcessingFeatureSourceDefinition, QgsVectorLayer
+
+    left, _, _, top, _, _ = read_raster(sample["COVER_AFTER"]).transform
+    rows = ("2011", "9.999"), ("2022", "1.467"), ("2022", "830"), ("2022", "2.000")
+    lines = [f"{left + 3000 + 900 * at};{top - 5000};{year};{count}" for at, (year, count) in enumerate(rows)]
+    (path := tmp_path / "census ü.csv").write_text("\n".join(["x;y;year;n", *lines]))
+    source = f"{path.as_uri()}?type=csv&delimiter=;&xField=x&yField=y&crs=EPSG:3035&detectTypes=yes"
+    people = layer = project.addMapLayer(QgsVectorLayer(source, "census", "delimitedtext"))
+    if narrowed == "filter":
+        layer.setSubsetString("year = 2022")
+    else:
+        layer.selectByExpression("year = 2022")
+        people = QgsProcessingFeatureSourceDefinition(layer.id(), True)
+    assert run("exposure", **canopy, PEOPLE=people, PEOPLE_FIELD="n", OUTPUT=".gpkg")["PEOPLE"] == pytest.approx(4297)
