@@ -200,8 +200,9 @@ def refuse_index(stack: Stack, stored: np.ndarray, steps: Sequence[Step]) -> Non
     sizes = (np.abs(measured(values) * stack.packing.scale + stack.packing.offset) for values in stored)
     usual = [(np.quantile(each, _INDEX_PART), np.median(each), step) for each, step in zip(sizes, steps) if each.size]
     suspect = [step for largest, _, step in usual if largest <= _LARGEST_INDEX]
-    is_cold = any(largest > _LARGEST_INDEX and middle < _NEAR_FREEZING for largest, middle, _ in usual)
-    if any(not (is_cold and step.months) or _is_summer(stack.middle[1], step) for step in suspect):
+    cold = [step for largest, middle, step in usual if largest > _LARGEST_INDEX and middle < _NEAR_FREEZING]
+    cold_season = {(month + shift - 1) % 12 + 1 for step in cold for month in step.months for shift in (-1, 0, 1)}
+    if any(cold_season.isdisjoint(step.months) for step in suspect):
         message = tr(
             "{title} states no unit, and has a map with values between about −1 and 1, like reflectance, albedo or a "
             "vegetation index. Choose a layer of temperatures or, if these are temperatures, set UNITS."
@@ -258,15 +259,12 @@ def zero_is_fill(stack: Stack, stored: np.ndarray) -> bool:
     return bool(apart or any(map(_zeros_stand_out, stored)))
 
 
-def _is_summer(latitude: float, step: Step) -> bool:
-    """One without frost, so not near the poles."""
-    summer = {6, 7, 8} if latitude > 0 else {12, 1, 2}
-    return bool(step.months) and set(step.months) <= summer and abs(latitude) < 60
-
-
 def _coldest_ground(latitude: float, step: Step) -> float:
     """A generous lower limit in °C for daytime ground."""
-    return -10 if _is_summer(latitude, step) else -10 - 1.4 * max(abs(latitude) - 25, 0)
+    summer = {6, 7, 8} if latitude > 0 else {12, 1, 2}
+    if step.months and set(step.months) <= summer and abs(latitude) < 60:
+        return -10
+    return -10 - 1.4 * max(abs(latitude) - 25, 0)
 
 
 def evidently_cloudy(celsius: np.ndarray, steps: Sequence[Step], latitude: float, landsat: bool) -> bool:

@@ -24,7 +24,8 @@ from ..text import tr
 MOST_SITES = 2000  # about a minute's work
 CHANGED = 0.5  # of a cell, for it to belong to a changed patch
 _YEAR = re.compile(r"(?<![\d])(?:19|20)\d\d(?=(?:\d{4})?(?!\d))")  # also in 20050301
-_SHORT_END = re.compile(r"(?<!\d)((?:19|20)\d\d)\s*([-/–—])\s*(\d\d?)(?![-/.]?\d)")  # 1995-99, but also 2005-07
+# As in 1995-99 or 1995 to '99, but also in 2005-07. A year and a month before a day are no span.
+_SHORT_END = re.compile(r"(?<!\d)((?:19|20)\d\d)\s*([-/\u2010-\u2015\u2212]|[^\W\d]+(?=\s))\s*['’]?(\d\d?)(?![-/.]?\d)")
 _LONGEST_WORKS = 25  # years: 2005-03 is no span
 _STRIP_CELLS = 2**19
 
@@ -68,20 +69,25 @@ def works_of(label: str, start: object, end: object) -> Works:
 
 
 def _with_full_years(label: str, text: str, alone: bool) -> str:
-    """Spells out the end of "1995-99". What may be a month is one, unless it stands `alone` for all of the works."""
-    if not (found := _SHORT_END.search(text)):
-        return text
-    first, short = int(found[1]), int(found[3])
-    last, may_be_month = first + (short - first) % 10 ** len(found[3]), 1 <= short <= 12 and found[2] in "-/"
-    if not first < last <= first + _LONGEST_WORKS or (may_be_month and not alone):
-        return text
-    if may_be_month:
-        message = tr(
-            "{feature}: “{value}” may be a month, or the years {first} to {last}. For a month, set both START_FIELD "
-            "and END_FIELD to its field. For years, write {first}-{last}, or set END_YEAR."
-        )
-        raise UserError(message.format(feature=label, value=text, first=first, last=last))
-    return text.replace(found[0], f"{first}-{last}")
+    """Spells out the end of "1995-99". A doubtful end is asked about if the text stands `alone` for all the works."""
+
+    alone = alone and len(_YEAR.findall(text)) == 1
+
+    def spelled_out(found: re.Match[str]) -> str:
+        first, between, short = int(found[1]), found[2], int(found[3])
+        last = first + (short - first) % 10 ** len(found[3])
+        doubtful = between.isalpha() or (1 <= short <= 12 and between in "-/")  # another number, or a month
+        if not first < last <= first + _LONGEST_WORKS or (doubtful and not alone):
+            return found[0]
+        if doubtful:
+            message = tr(
+                "{feature}: “{value}” may mean the years {first} to {last}. If so, write {first}-{last}, or set "
+                "END_YEAR. If not, as for a month, set both START_FIELD and END_FIELD to its field."
+            )
+            raise UserError(message.format(feature=label, value=text, first=first, last=last))
+        return f"{first}-{last}"
+
+    return _SHORT_END.sub(spelled_out, text)
 
 
 def no_area() -> UserError:

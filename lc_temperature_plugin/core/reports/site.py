@@ -199,7 +199,7 @@ def _converted(before: np.ndarray, pixels: Grid, overlay: Overlay, view: Window,
 def placed_names(edges: Edges, names: Sequence[str], height: float) -> list[Name]:
     """The first few names, in the middle of their shapes' parts or, if those are small in a view of `height`, above.
 
-    One that would cover another goes below its part. If that is taken too, only a shape's largest part keeps it.
+    One that would cover another goes below its part. If that is taken too, it is left out. Largest parts come first.
     """
     parts = [
         (rank, name, corners)
@@ -207,12 +207,11 @@ def placed_names(edges: Edges, names: Sequence[str], height: float) -> list[Name
         for rank, corners in enumerate(_largest_parts(edges.take(np.flatnonzero(edges.shape == shape)), height))
     ]
     placed: list[Name] = []
-    for rank, name, corners in sorted(parts, key=lambda part: part[0]):
+    for _, name, corners in sorted(parts, key=lambda part: part[0]):
         (top, left), (bottom, right) = corners.min(1), corners.max(1)
         rows = (top + bottom) / 2 if bottom - top > LARGE_SITE * height else top, bottom + LETTER * height
         places = [Name(name, row, (left + right) / 2) for row in rows]
-        free = [place for place in places if not any(_overlap(place, other, height) for other in placed)]
-        placed += (free if rank else free + places)[:1]
+        placed += [place for place in places if not any(_overlap(place, other, height) for other in placed)][:1]
     return placed
 
 

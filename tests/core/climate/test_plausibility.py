@@ -106,9 +106,7 @@ def test_an_index_is_found_in_any_band_but_a_series_may_pass_through_zero(tmp_pa
         open_temperature(at(tmp_path, "stack.tif", np.stack([20 + RIPPLE, RIPPLE / 4])), expected_kind="mean")
     months = np.arange(12.0)[:, None, None] + RIPPLE[:3, :4] / 4
     assert np.isfinite(seasonal(tmp_path, write_series(tmp_path / "a.nc", months, {"units": ""})).values).all()
-    with pytest.raises(UserError, match="vegetation index"):
-        seasonal(tmp_path, write_series(tmp_path / "b.nc", np.roll(months, 6, 0), {"units": ""}))
-    months[1:] += 20
+    months[[1, 11]] += 20  # the cold maps that are left lie in other months
     with pytest.raises(UserError, match="vegetation index"):
         seasonal(tmp_path, write_series(tmp_path / "c.nc", np.roll(months, 4, 0), {"units": ""}))
     assert_close(seasonal(tmp_path, at(tmp_path, "lst_2020-01.tif", RIPPLE / 1.5)).values, RIPPLE / 1.5)

@@ -275,6 +275,8 @@ def test_enough_scenes_from_one_year_are_noted_as_few_years(tmp_path):
         ("1995-99", "", (1995, 1999)),
         ("1998/15 (all phases)", None, (1998, 2015)),
         ("1998–03", "", (1998, 2003)),
+        ("1990-92, 1995\u2011'99", "", (1990, 1999)),
+        ("March 2005 to 20 July 2008", "", (2005, 2008)),
         ("2005-03", "", (2005, 2005)),
         ("2005-07-14", "", (2005, 2005)),
         ("2005-07", "2005-07", (2005, 2005)),
@@ -285,6 +287,7 @@ def test_a_short_last_year_is_told_from_a_month(start, end, works):
     assert works_of("", start, end) == works
 
 
-def test_a_last_year_that_may_be_a_month_is_asked_about():
-    with pytest.raises(UserError, match=r"a month, or the years 2005 to 2007.*END_FIELD"):
-        works_of("", "2005-07", "")
+@pytest.mark.parametrize("text", ["2005-07", "2005 to 07"])
+def test_a_doubtful_last_year_is_asked_about(text):
+    with pytest.raises(UserError, match=r"the years 2005 to 2007.*END_FIELD"):
+        works_of("", text, "")
