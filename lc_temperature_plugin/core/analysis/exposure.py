@@ -186,6 +186,7 @@ def band_of(layer: TemperatureLayer, model: Model, period: int) -> int:
     require_overlap(model.grid, layer.grid, "MODEL", "TEMPERATURE")
     own, other = Quantity(layer.quantity), Quantity(model.quantity)
     other_kind = (own.is_air and other.is_surface) or (own.is_surface and other.is_air)
+    other_kind |= own.is_air and other.is_air and own.extreme != other.extreme
     if other_kind or (own.time_of_day and other.time_of_day and own.time_of_day != other.time_of_day):
         message = tr("TEMPERATURE holds {own}, but the model's effects are of {other}. Give the model's kind.")
         raise UserError(message.format(own=describe_quantity(own), other=describe_quantity(other)))

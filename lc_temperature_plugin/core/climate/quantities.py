@@ -49,6 +49,11 @@ class Quantity(str):
         """DAY, NIGHT or empty."""
         return time_of_day_in(self)
 
+    @property
+    def extreme(self) -> str:
+        """The word minimum or maximum, if it is a day's."""
+        return next((each for each in ("minimum", "maximum") if each in self.lower()), "")
+
 
 def time_of_day_in(name: str) -> str:
     """DAY or NIGHT, if a name has just one of the words."""

@@ -109,9 +109,31 @@ def test_a_night_is_not_cut_at_midnight(step):
     table = (20 + night - 5 * np.cos(2 * np.pi * (hours - 3) / 24))[None] + np.arange(6)[:, None]
     diary, dark = Diary(table, hours, times // 24), (hours >= 21) | (hours < 7)
     lowest = 15 + np.arange(10) + np.arange(6)[:, None]
-    assert list(found := diary.during(dark).extremes("21-6 h")) == [NIGHTS] and found[NIGHTS] == pytest.approx(lowest)
+    assert list(found := diary.extremes("21-6 h", dark)) == [NIGHTS] and found[NIGHTS] == pytest.approx(lowest)
+    later = diary._replace(table=table - 2 * (hours == 6))  # the night is coldest after the period
+    assert later.extremes("21-3 h", (hours >= 21) | (hours < 4))[NIGHTS] == pytest.approx(lowest + 3 - 5 / 2**0.5)
     # The whole day's mean hides that trees cool the day and warm the night. A summer's day begins before six.
-    assert not diary.extremes("Mean") and list(diary.during((hours >= 5) & (hours < 21)).extremes("JJA Day")) == [DAYS]
-    assert not diary.during(~dark).extremes("JJA Night")  # on a distant clock
+    assert not diary.extremes("Mean", hours >= 0)
+    assert list(diary.extremes("JJA Day", (hours >= 5) & (hours < 21))) == [DAYS]
+    assert not diary.extremes("JJA Night", ~dark)  # on a distant clock
     periods, _ = with_hottest({"Night": dark, "Day": ~dark}, diary)
     assert (periods["Night hottest"] == dark & (night >= 8)).all() and "Day hottest" in periods
+
+
+@pytest.mark.parametrize("quantity", ["daily maximum air", "air"])
+def test_maxima_and_means_are_no_temperatures_for_a_model_of_minima(campaign, tmp_path, quantity):
+    place, tags = (LEFT, PIXEL, 0, TOP, 0, -PIXEL), {"QUANTITY": quantity, "units": "degC"}
+    maxima = write_raster(tmp_path / "t.tif", 27 + town() / 9, crs=CRS, transform=place, metadata=tags)
+    with pytest.raises(UserError, match=f"holds {quantity} .* of daily minimum"):
+        api.heat_today(*campaign, tmp_path / "added.tif", maxima)
+
+
+def test_hourly_readings_are_no_daily_minima(tmp_path):
+    (pixels, _, values), (land, legend) = loggers(30, 48), write_town(tmp_path)
+    rows = [{"min" if key == "temp" else key: cell for key, cell in row.items()} for row in long_rows(pixels, values)]
+    given = land, write_rows(tmp_path / "hours.csv", rows), tmp_path / "model.lctm", "min"
+    options = {"time_field": "time", "group_field": "logger", "legend_file": legend, "cell_size": 2 * PIXEL}
+    with pytest.raises(UserError, match="several a day"):
+        api.train_points(*given, quantity="daily minimum air", **options)
+    api.train_points(*given, **options)
+    assert load_model(given[2]).quantity == "air"

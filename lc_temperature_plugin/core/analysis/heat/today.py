@@ -99,7 +99,8 @@ class Heat:
         """What the counts of days are, or why a model of the air gives none."""
         none = tr(
             "Tropical nights and hot days are counted only from stations' daily minima or maxima, or in a period of "
-            "the night or of the day. To get them, train with QUANTITY, or with HOURS such as 22-5, 12-17."
+            "the night or of the day. To get them, train with QUANTITY if the readings are such extremes, or "
+            "else with HOURS such as 22-5, 12-17."
         )
         return " ".join(each.explanation for each in self.subject.counts) or none * bool(self.subject.model.campaigns)
 

@@ -43,18 +43,19 @@ class Diary(NamedTuple):
             dates = dates - (self.hours < present[gaps.argmax() if gaps.max() > 2 * np.median(gaps) else opposite])
         return np.unique(dates, return_inverse=True)[1]
 
-    def extremes(self, period: str) -> dict[str, np.ndarray]:
-        """By kind, (station, day) °C; NaN where much of the day is missing."""
-        if self.hours is None or len(np.unique(self.dates)) == len(self.dates):
-            single_days = len(self.dates) > 1 and np.diff(self.dates).min() == 1  # and not weeks or months
-            return {ONE_A_DAY: self.table} if single_days else {}
-        found = {}
+    def extremes(self, period: str, chosen: np.ndarray) -> dict[str, np.ndarray]:
+        """By kind, (station, day) °C, of the whole nights or days of the `chosen` times; NaN where much is missing."""
+        dates, found = self.dates[chosen], {}
+        if self.hours is None or len(np.unique(dates)) == len(dates):
+            single_days = len(dates) > 1 and np.diff(dates).min() == 1  # and not weeks or months
+            return {ONE_A_DAY: self.table[:, chosen]} if single_days else {}
         for kind, other, extreme in (NIGHTS, DAYTIME, np.fmin), (DAYS, NIGHT, np.fmax):
-            in_half = np.isin(self.hours, _HALF_OF[kind]).mean() >= LEAST_IN_HALF
-            if in_half and np.isin(_HOURS_OF[kind], self.hours).any() and other not in period.split():
-                day = self.day_of(kind)
+            in_half = np.isin(self.hours[chosen], _HALF_OF[kind]).mean() >= LEAST_IN_HALF
+            if in_half and np.isin(_HOURS_OF[kind], self.hours[chosen]).any() and other not in period.split():
+                whole = self.during(chosen | (np.isin(self.hours, _HALF_OF[kind]) & np.isin(self.dates, dates)))
+                day = whole.day_of(kind)
                 order = np.argsort(day, kind="stable")
-                table, starts = self.table[:, order], np.flatnonzero(np.diff(day[order], prepend=-1))
+                table, starts = whole.table[:, order], np.flatnonzero(np.diff(day[order], prepend=-1))
                 counts = np.add.reduceat(np.isfinite(table), starts, axis=1, dtype=int)
                 # Each logger has an interval of its own.
                 usual = np.array([np.median(own[own > 0]) if own.any() else 1 for own in counts])[:, None]

@@ -216,7 +216,7 @@ def station_spots(readings: Readings, cell_size: np.ndarray, hottest: bool = Fal
     notes, found = [note.format(count=indoors)] if indoors else [], {}
     diary = Diary(table, hours, days) if readings.times and readings.times.dated else None
     # Days are counted over the whole campaign, whichever of them a period's means are of.
-    extremes = {name: diary.during(own).extremes(name) for name, own in periods.items() if diary and own.any()}
+    extremes = {name: diary.extremes(name, own) for name, own in periods.items() if diary and own.any()}
     if hottest:
         periods, on_days = with_hottest(periods, diary and diary._replace(table=table[sound]))
         notes += on_days

@@ -14,10 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import spatial
 
-from ....climate.quantities import quantity_of
+from ....climate.quantities import Quantity, quantity_of
 from ....climate.readings.load import Readings, load_readings, with_own_times
 from ....climate.readings.network import listing
 from ....climate.readings.options import PointOptions
+from ....climate.readings.times import DAY
 from ....cover.build import DEFAULTS, CoverOptions, MapInput
 from ....cover.legend import Legend, parse_code
 from ....cover.maps import open_map
@@ -247,6 +248,7 @@ def train_points(
     opened = open_map(cover_map.source, cover_map.band, None, "MAP", cover.variable, cover.no_data, cover_map.style)
     by_period, readings = _spots(tables, stations, options, opened.grid, progress)
     notes, facts, warnings = [*readings.notes], [*readings.facts], readings.warnings
+    quantity = _quantity(options, tables[0].name, _several_a_day(readings, by_period))
     del readings
     progress.update(0.3)
     every, index = np.unique(np.vstack([spots.cells for spots in by_period.values()]), axis=0, return_inverse=True)
@@ -256,7 +258,6 @@ def train_points(
     ends = np.cumsum([len(spots.cells) for spots in by_period.values()])
 
     fits, days, fitting = {}, [], progress.part(0.5, 0.9)
-    quantity = _quantity(options, tables[0].name)
     rows: list[Row] = []
     for step, ((period, spots), own) in enumerate(zip(by_period.items(), np.split(index.ravel(), ends))):
         here = Around(*(each[own] for each in around))
@@ -408,8 +409,22 @@ def _name(source: PathLike) -> str:
     return PurePath(file_of(source)).name
 
 
-def _quantity(options: PointOptions, table: str) -> str:
-    field = options.value_field
+def _several_a_day(readings: Readings, by_period: dict[str, Spots]) -> bool:
+    """Whether the usual place has more readings in a day of some period than a row and its copy."""
+    if not (readings.times and readings.times.dated):
+        return False
+    days = {name: len(np.unique(readings.times.written[own] // DAY)) for name, own in readings.periods.items()}
+    return any(np.median(spots.readings) > 2 * days[name] for name, spots in by_period.items() if name in days)
+
+
+def _quantity(options: PointOptions, table: str, several_a_day: bool) -> str:
+    if several_a_day and Quantity(options.quantity).extreme:
+        message = tr(
+            "QUANTITY says that each reading is a day's lowest or highest, but the stations have several a day. Leave "
+            "it unset, and set HOURS to 22-5 for tropical nights, or to 12-17 for hot days."
+        )
+        raise UserError(message)
+    field = "" if several_a_day else options.value_field
     named = quantity_of(re.sub(r"(?<![a-z])(min|max)(?![a-z])", r"\1imum", field.lower()) + " temperature", {})
     quantity = options.quantity or (named if named.endswith(" air") else "air")
     return "simulated " + quantity if table.startswith("simulated") else quantity
