@@ -22,7 +22,7 @@ def run(job: Job) -> list[dict[str, Any]]:
     save_model(model, job.main_output)
     job.write_table("SCORES", COLUMNS, comparison.rows())
     if report := job.output("REPORT"):
-        from ..core.reports.training import write_methods_report
+        from ..core.reports.method_comparison import write_methods_report
 
         write_methods_report(comparison, report, job.progress.part(0.9, 1))
     job.progress.info(comparison.finding)

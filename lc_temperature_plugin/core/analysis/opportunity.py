@@ -21,12 +21,13 @@ from ..models.support import EXTRAPOLATED, LEAST_AMOUNT, NO_EVIDENCE, SUPPORTED,
 from ..outputs import PathLike
 from ..progress import SILENT, Progress
 from ..rasters.grid import Window
-from ..scenarios.overlay import ZonalTable, common_window, edges_in_cells, tabulate_zones
+from ..scenarios.overlay import common_window, edges_in_cells
 from ..scenarios.polygons import Scenario, is_blank, period_index
 from ..scenarios.rasters import EffectFiles, EffectMaps, create_effect_rasters
 from ..scenarios.regions import UNCHANGED, cell_support, regrouped
 from ..scenarios.value_rasters import ValueRaster
 from ..scenarios.weights import Counts, WeightSource, open_weights, too_unknown
+from ..scenarios.zonal import ZonalTable, tabulate_zones
 from ..text import tr
 from .costs import Costs
 from .sites import (

@@ -36,12 +36,12 @@ from ..progress import Progress
 from ..rasters.access import gdal_errors
 from ..rasters.grid import Grid, Window
 from ..scenarios.notes import NOTICEABLE
-from ..scenarios.overlay import tabulate_zones
 from ..scenarios.polygons import Polygon, Scenario
 from ..scenarios.regions import entries_of
 from ..scenarios.value_rasters import Parameters
 from ..scenarios.value_units import DENSEST_KM2, crowding
 from ..scenarios.weights import Weights, WeightSource, open_weights
+from ..scenarios.zonal import tabulate_zones
 from ..text import rounded_count, tr
 from .census import Census, overlap_remedy
 

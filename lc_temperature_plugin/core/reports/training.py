@@ -1,4 +1,4 @@
-"""The reports on a newly trained model and on a comparison of methods, with the figures of how it was fitted."""
+"""The report on a newly trained model, with the figures of how it was fitted."""
 
 from __future__ import annotations
 
@@ -16,11 +16,10 @@ from ..analysis.marginal_effects import (
     part_leaving,
     permutation_importance,
 )
-from ..analysis.method_comparison import NO_EFFECT, MethodComparison
 from ..cover.roles import roles_of
 from ..models.data import TrainingData
 from ..models.footprint import in_fitted_cells, sensor_blur
-from ..models.methods.registry import FREQUENT_EVENTS, LOCAL_EFFECTS, method_label
+from ..models.methods.registry import FREQUENT_EVENTS, method_label
 from ..models.model import Model
 from ..models.scores import FOLDS
 from ..models.training import Trained
@@ -31,7 +30,6 @@ from ..progress import SILENT, Progress
 from ..rasters.grid import Grid
 from ..text import tr
 from . import effect_figures, page
-from .effect_figures import interval_figure
 from .figures import (
     DIVERGING,
     SERIES,
@@ -44,7 +42,7 @@ from .figures import (
     panels,
     symmetric_limit,
 )
-from .model import about_section, repeat_section, sites_section, skill_explanation, skill_section
+from .model import about_section, repeat_section, sites_section, skill_section
 from .page import Html
 from .trust import model_verdict, scope_note
 
@@ -332,72 +330,3 @@ def importance_figure(names: Sequence[str], periods: Sequence[str], importance: 
         "matters by being common as well as by being warm or cool."
     )
     return embedded(figure, caption)
-
-
-def write_methods_report(comparison: MethodComparison, path: PathLike, progress: Progress = SILENT) -> None:
-    model, entries = comparison.winner.model, comparison.entries
-    labels = {entry.method: entry.label for entry in entries}
-    tried = [entry for entry in entries if entry.method != NO_EFFECT]
-    _, sections = training_sections(comparison.winner, progress)
-    saved = tr("{method} was saved. The rest of this report is about it.").format(method=labels[model.method])
-    advice = ""
-    if model.method != LOCAL_EFFECTS:
-        advice = tr(
-            "Skill shows how well a method fits changes of the size that the data holds. For scenarios that convert "
-            "more of a cell, or where effects spill over or differ between regions, Local effects is the safer choice."
-        )
-    header = [tr("Method"), tr("Period"), tr("RMSE (°C)"), tr("MAE (°C)"), tr("Skill")]
-    rows = [
-        [
-            labels[row["method"]],
-            row["period"],
-            *(_plus_minus(row[key], row[f"{key}_sd"]) for key in ("rmse", "mae", "skill")),
-        ]
-        for row in comparison.rows()
-    ]
-    parts = [
-        model_verdict(model, comparison.finding),
-        scope_note(model),
-        page.heading(tr("The ranking")),
-        page.paragraph(skill_explanation(), " ", tr("± is the standard deviation over the folds."), " ", advice),
-        _ranking(comparison),
-        interval_figure(
-            [entry.label for entry in tried],
-            model.periods,
-            np.array([entry.scores.period_skill for entry in tried]),
-            np.array([entry.scores.period_skill_sd for entry in tried]),
-            tr("Skill"),
-            tr("Each method's skill and its spread over the folds. Further right is better; the line is no effect."),
-        ),
-        page.element("details", page.element("summary", tr("All scores, by period")), page.table(header, rows)),
-        page.paragraph(page.element("b", saved)),
-        *sections,
-        *repeat_section(model, {"METHODS": [entry.label for entry in tried]}),
-    ]
-    page.write_page(path, tr("Methods compared"), parts, model.credits)
-
-
-def _ranking(comparison: MethodComparison) -> Html:
-    rows, tied = [], [entry.method for entry in comparison.tied]
-    for rank, entry in enumerate(comparison.entries, 1):
-        row = [rank, entry.label, _plus_minus(entry.scores.skill, entry.scores.skill_sd), "", ""]
-        if entry.method != comparison.winner.model.method:
-            lead, margin = comparison.lead(entry)
-            row[3:] = (
-                page.interval(lead, lead - margin, lead + margin, 3),
-                tr("no") if entry.method in tied else tr("yes"),
-            )
-        rows.append([*row, page.number(entry.seconds, 1)])
-    header = [
-        tr("Rank"),
-        tr("Method"),
-        tr("Skill"),
-        tr("The winner's lead (95%)"),
-        tr("More than noise"),
-        tr("Seconds"),
-    ]
-    return page.table(header, rows)
-
-
-def _plus_minus(value: float, deviation: float | None) -> Html:
-    return page.Number(f"{page.number(value, 3)} ± {page.number(deviation, 3)}")

@@ -25,9 +25,9 @@ from ..rasters.access import create_raster
 from ..rasters.grid import Window, require_overlap
 from ..text import tr
 from .notes import left_out_texts
-from .overlay import counted_part
 from .rasters import EffectFiles, EffectMaps, create_effect_rasters, model_metadata
 from .regions import LARGEST, Patch, with_footprints
+from .zonal import counted_part
 
 LEAST_CHANGE = 1e-6  # of a cell: less is the rounding of stored shares
 

@@ -30,7 +30,7 @@ from lc_temperature_plugin.core.cover.maps import open_baseline
 from lc_temperature_plugin.core.cover.roles import with_roles
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.rasters.grid import spatial_reference
-from lc_temperature_plugin.core.scenarios import overlay as table
+from lc_temperature_plugin.core.scenarios import zonal
 from lc_temperature_plugin.core.scenarios.apply import apply_scenario
 from lc_temperature_plugin.core.scenarios.polygons import Polygon, Scenario
 from lc_temperature_plugin.core.scenarios.rasters import EffectFiles
@@ -53,7 +53,7 @@ def column_sum(rows, name):
 
 
 def test_the_map_and_the_sites_agree_with_the_scenario(tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "TILE_PIXELS", 80)
+    monkeypatch.setattr(zonal, "TILE_PIXELS", 80)
     codes = mixed()
     codes[:10, :10] = FOREST
     values, sites, summary, warnings = searched(tmp_path, codes, Search("forest", "crops", "DJF", 5))

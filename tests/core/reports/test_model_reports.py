@@ -10,8 +10,9 @@ from lc_temperature_plugin.core.analysis.method_comparison import compare
 from lc_temperature_plugin.core.models.methods.contract import Options
 from lc_temperature_plugin.core.models.training import train
 from lc_temperature_plugin.core.reports.effects import write_effects_report
+from lc_temperature_plugin.core.reports.method_comparison import write_methods_report
 from lc_temperature_plugin.core.reports.model import write_model_report
-from lc_temperature_plugin.core.reports.training import write_methods_report, write_training_report
+from lc_temperature_plugin.core.reports.training import write_training_report
 from lc_temperature_plugin.core.reports.trust import judgement
 
 AWKWARD = ("<script>x</script>", r"$\oops{$", "_Wald & {Wiese}", "A very long name " * 9)

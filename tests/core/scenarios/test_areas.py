@@ -11,7 +11,7 @@ from osgeo import ogr, osr
 from lc_temperature_plugin.core.errors import UserError
 from lc_temperature_plugin.core.geometry.multipolygons import polygons_in
 from lc_temperature_plugin.core.rasters.grid import Grid, spatial_reference
-from lc_temperature_plugin.core.scenarios import overlay as table
+from lc_temperature_plugin.core.scenarios import zonal
 
 CORNERS = (5230, 5110), (7915, 5777), (6021, 7345), (5230, 5110)
 TRIANGLE = "POLYGON((" + ",".join(f"{LEFT + x} {TOP - y}" for x, y in CORNERS) + "))"
@@ -67,8 +67,8 @@ def test_a_polygon_converts_exactly_the_land_under_it(tmp_path, crs, pixel, flip
 
 def test_reading_in_small_blocks_changes_nothing(tmp_path, monkeypatch):
     whole = applied(tmp_path, mixed(), [(TRIANGLE, "Forest")])[1]
-    monkeypatch.setattr(table, "BLOCK_VALUES", 40)
-    monkeypatch.setattr(table, "TILE_PIXELS", 10)
+    monkeypatch.setattr(zonal, "BLOCK_VALUES", 40)
+    monkeypatch.setattr(zonal, "TILE_PIXELS", 10)
     assert applied(tmp_path, mixed(), [(TRIANGLE, "Forest")])[1] == pytest.approx(whole, abs=1e-6)
 
 

@@ -13,8 +13,8 @@ from ...models.model import Model
 from ...models.response import CellEffects
 from ...models.support import EXTRAPOLATED, NO_EVIDENCE, SUPPORTED
 from ...rasters.grid import Window
-from ...scenarios.overlay import counted_part
 from ...scenarios.regions import LEAST_SUPPORTED, regrouped, with_footprints
+from ...scenarios.zonal import counted_part
 
 MOST_UNKNOWN = 0.5  # of a cell or a zone, in classes without evidence, for it to get a number
 

@@ -1,4 +1,4 @@
-"""From a map and readings at points to a validated model of air temperature, its residuals and new sites."""
+"""From a map and readings at points to a validated model of air temperature and its residuals."""
 
 from __future__ import annotations
 
@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from scipy import spatial
 
 from ....climate.quantities import Quantity, quantity_of
 from ....climate.readings.load import Readings, load_readings, with_own_times
@@ -23,7 +22,7 @@ from ....cover.build import DEFAULTS, CoverOptions, MapInput
 from ....cover.legend import Legend, parse_code
 from ....cover.maps import open_map
 from ....cover.provenance import provenance_of_map
-from ....cover.roles import has_role, require_roles, roles_of
+from ....cover.roles import require_roles, roles_of
 from ....errors import UserError
 from ....outputs import PathLike
 from ....progress import SILENT, Progress
@@ -45,6 +44,7 @@ from . import tuning
 from .days import learn_days
 from .fit import PointFit, fit_places, scores_of
 from .kriging import campaign_of
+from .new_sites import NewSite, new_sites
 from .prior import Prior
 from .response import Factors, PointResponse, factors_of, half_distance
 from .rides import find_rides, ride_spots, with_delay
@@ -53,10 +53,6 @@ from .stations import has_many_readings, station_spots
 from .surroundings import Around, Surroundings
 
 SITE_COLUMNS = {"rank": int, "land": str, "narrowing": float}  # the last in per cent
-SITE_COUNT = 10
-CANDIDATES = 1200
-APART = 200.0  # m from any other logger
-BEYOND = 500.0  # m outside the network's bounds: further out, the background is unknown
 INDEPENDENT = 150.0  # m along a route, after which its surroundings are new evidence
 NEAR_STATIONS = 0.02  # of the land around some point: a rarer class hardly enters the fit
 _MEDIAN_RADIUS = 1.177  # of a bell, in standard deviations
@@ -74,44 +70,6 @@ RESIDUAL_COLUMNS = {
     "fold": int,
     "note": str,
 }
-
-
-class NewSite(NamedTuple):
-    point: np.ndarray  # on the map's grid
-    land: str  # the commonest class around it
-    narrowing: float  # the part by which it and the sites before it narrow the effects' intervals
-
-
-def new_sites(fits: Sequence[PointFit], land: Surroundings, progress: Progress) -> list[NewSite]:
-    """For the period with the least certain effects."""
-    fit = max(fits, key=lambda each: each.posterior.covariance.trace())
-    places, grid = fit.places, land.model_grid
-    low, high = places.positions.min(0) - BEYOND, places.positions.max(0) + BEYOND
-    step = max(np.sqrt(np.prod(high - low) / CANDIDATES), APART / 4)
-    metres = np.mgrid[low[0] : high[0] : step, low[1] : high[1] : step].reshape(2, -1).T
-    points = np.column_stack(land.map_grid.locate(grid, *(metres / grid.cell_size).T))
-    around, names = land.around(points, progress), land.legend.names
-    wet = has_role(land.legend, "water")
-    distances = spatial.cKDTree(places.positions).query(metres)[0]
-    free = around.mapped & (around.shares[:, 0] @ wet < 0.25) & (distances > APART)
-
-    usual = places.shares.mean(0).ravel()
-    features = around.shares.reshape(len(points), -1) - usual
-    targets = features[around.mapped]  # the land-cover term everywhere is what is to be known
-    spread, covariance = targets.T @ targets, fit.posterior.covariance
-    deviation, length = fit.background
-    noise = fit.posterior.nugget - deviation**2 * np.expm1(-((distances / length) ** 2))
-    before = (covariance * spread).sum()
-    sites: list[NewSite] = []
-    while len(sites) < SITE_COUNT and free.any() and before > 0:
-        moved = features @ covariance
-        variances = (moved * features).sum(1) + noise
-        best = np.where(free, (moved @ spread * moved).sum(1) / variances, -1).argmax()
-        covariance = covariance - np.outer(moved[best], moved[best]) / variances[best]
-        free &= np.hypot(*(metres - metres[best]).T) > max(APART, 2 * step)
-        narrowing = 1 - np.sqrt(max((covariance * spread).sum(), 0) / before)
-        sites.append(NewSite(points[best], names[around.shares[best, 3].argmax()], float(narrowing)))
-    return sites
 
 
 def _pairs(fit: PointFit, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
