@@ -90,14 +90,16 @@ class FeatureTable(Table):
     """Any source, with its unsaved edits, filter and selection."""
 
     def __init__(self, source: qgs.QgsProcessingFeatureSource, layer: qgs.QgsVectorLayer | None) -> None:
-        self._text_file = layer.source() if layer is not None and layer.providerType() == "delimitedtext" else ""
+        self._text_uri = layer.source() if layer is not None and layer.providerType() == "delimitedtext" else ""
         self._source, self.name, self.fields = source, source.sourceName(), source.fields().names()
         self.spatial, self.crs = source.wkbType() != qgs.QgsWkbTypes.Type.NoGeometry, crs_wkt(source.sourceCrs())
 
     def rows(self, fields: Sequence[int]) -> Iterator[Rows]:
         request = qgs.QgsFeatureRequest().setSubsetOfAttributes([field for field in fields if field != GEOMETRY])
         features = self._source.getFeatures(request, qgs.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks)
-        written = self._as_written(fields) if self._text_file else {}
+        # What QGIS took for a decimal, such as 1.467, may be over a thousand.
+        decimals = [field for field in fields if field >= 0 and self._source.fields()[field].typeName() == "double"]
+        written = _as_written(self._text_uri, decimals) if self._text_uri and decimals else {}
 
         def cell(feature: qgs.QgsFeature, field: int) -> Any:
             if field in written:
@@ -108,23 +110,21 @@ class FeatureTable(Table):
         while chunk := list(islice(rows, CHUNK)):
             yield chunk
 
-    def _as_written(self, fields: Sequence[int]) -> dict[int, dict[int, Any]]:
-        """By field and feature, the text that QGIS took for decimals: 1.467 may be over a thousand."""
-        url = QUrl.fromEncoded(self._text_file.encode())
-        query = QUrlQuery(url)
-        for option in "detectTypes", "field", "subset", "spatialIndex":
-            query.removeAllQueryItems(option)
-        query.addQueryItem("detectTypes", "no")
-        url.setQuery(query)
-        plain = qgs.QgsVectorLayer(bytes(url.toEncoded()).decode(), "", "delimitedtext")
-        decimals = (field for field in fields if 0 <= field < len(plain.fields()))
-        written: dict[int, dict[int, Any]] = {
-            field: {} for field in decimals if self._source.fields()[field].typeName() == "double"
-        }
-        for feature in plain.getFeatures() if written else ():
-            for field, texts in written.items():
-                texts[feature.id()] = value_of(feature, field)
-        return written
+
+def _as_written(uri: str, fields: Sequence[int]) -> dict[int, dict[int, Any]]:
+    """By field and feature, the text in a delimited-text layer's file. Virtual and joined fields have none."""
+    url = QUrl.fromEncoded(uri.encode())
+    query = QUrlQuery(url)
+    for option in "detectTypes", "field", "subset", "spatialIndex":
+        query.removeAllQueryItems(option)
+    query.addQueryItem("detectTypes", "no")
+    url.setQuery(query)
+    plain = qgs.QgsVectorLayer(bytes(url.toEncoded()).decode(), "", "delimitedtext")
+    written: dict[int, dict[int, Any]] = {field: {} for field in fields if field < len(plain.fields())}
+    for feature in plain.getFeatures() if written else ():
+        for field, texts in written.items():
+            texts[feature.id()] = value_of(feature, field)
+    return written
 
 
 def is_narrowed(value: Any) -> bool:

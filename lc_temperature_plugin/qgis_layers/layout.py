@@ -188,20 +188,23 @@ def _add_legend(
             style.setFont(_text_format(size).toQFont())
         legend.setStyle(component, style)
     for title, layer in layers.items():
-        node = root.addLayer(layer)
-        node.setCustomProperty("legend/title-label", title)
-        kept = _tidied(legend, node)
-        whole = len(kept)
-        while kept:
-            qgs.QgsMapLayerLegendUtils.setLegendNodeOrder(node, kept)
-            legend.model().refreshLayerLegend(node)
-            if _legend_height(legend) <= box[3]:
-                break
-            kept.pop()
-            fewer = tr("{title} ({shown} of {count})").format(title=title, shown=len(kept), count=whole)
-            node.setCustomProperty("legend/title-label", fewer)
-    _place(layout, legend, (*box[:3], _legend_height(legend)))
-    return _legend_height(legend)
+        _list_entries(legend, root.addLayer(layer), title, box[3])
+    height = _legend_height(legend)
+    _place(layout, legend, (*box[:3], height))
+    return height
+
+
+def _list_entries(legend: qgs.QgsLayoutItemLegend, node: qgs.QgsLayerTreeLayer, title: str, room: float) -> None:
+    """As many of a layer's as keep the legend within a height of `room`."""
+    node.setCustomProperty("legend/title-label", title)
+    entries = _tidied(legend, node)
+    for shown in range(len(entries), 0, -1):
+        qgs.QgsMapLayerLegendUtils.setLegendNodeOrder(node, entries[:shown])
+        legend.model().refreshLayerLegend(node)
+        if _legend_height(legend) <= room:
+            return
+        fewer = tr("{title} ({shown} of {count})").format(title=title, shown=shown - 1, count=len(entries))
+        node.setCustomProperty("legend/title-label", fewer)
 
 
 def _legend_height(legend: qgs.QgsLayoutItemLegend) -> float:
