@@ -68,7 +68,7 @@ def add_site_layers(project: qgs.QgsProject, site: SiteMap, title: str) -> SiteL
         styles.outline(boundary, 0.3)
     if names is not None:
         names.setRenderer(qgs.QgsNullSymbolRenderer())
-        names.setLabeling(haloed_labels('"name"'))
+        names.setLabeling(haloed_labels('"name"', above_points=True))
         names.setLabelsEnabled(True)
     return SiteLayers(shown, land, hatching, boundary, names)
 

@@ -104,10 +104,13 @@ def _set_labels(layer: qgs.QgsVectorLayer, shown: bool) -> None:
     layer.setLabelsEnabled(shown)
 
 
-def haloed_labels(expression: str) -> qgs.QgsVectorLayerSimpleLabeling:
+def haloed_labels(expression: str, above_points: bool = False) -> qgs.QgsVectorLayerSimpleLabeling:
     """Labels that can be read on any background."""
     settings = qgs.QgsPalLayerSettings()
     settings.fieldName, settings.isExpression = expression, True
+    if above_points:  # or QGIS sets each to one side, where it may seem to name a neighbour
+        placements = getattr(qgs.Qgis, "LabelPlacement", None) or qgs.QgsPalLayerSettings  # the first from QGIS 3.26
+        settings.placement, settings.yOffset = placements.OverPoint, -2  # mm
     text = settings.format()
     halo = text.buffer()
     halo.setEnabled(True)

@@ -9,7 +9,7 @@ from typing import Any
 from qgis.core import QgsProcessingException, QgsProject, QgsSingleBandGrayRenderer, QgsVectorLayer
 from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import QUrl
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFileDialog, QFrame, QTabWidget, QWidget
 
@@ -279,6 +279,7 @@ class ScenarioPanel(QgsDockWidget):
         self._show_numbers()
         added = set(outcome.feature_ids).difference(earlier.feature_ids)
         if len(added) == 1 and not ui.effects.categories:  # the polygon that was just drawn
+            QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)  # a longer answer shrinks the table
             ui.table.scrollTo(ui.effects.index(outcome.feature_ids.index(added.pop()), 0))
 
     def _show_numbers(self) -> None:
